@@ -1,0 +1,1 @@
+"""The values that every other package exchanges, and their stored forms."""

@@ -1,0 +1,54 @@
+"""The asset graph as plain values. Assets are named as "a/b"."""
+
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+ColumnLineage = Mapping[str, Sequence[tuple[str, str]]]
+"""For each column of an asset, the (asset, column) pairs that it is made from."""
+
+
+@dataclass(frozen=True)
+class Graph:
+    parents: Mapping[str, Sequence[str]]
+    """Has every asset as a key."""
+    owners: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @cached_property
+    def children(self) -> Mapping[str, Sequence[str]]:
+        children: dict[str, list[str]] = {asset: [] for asset in self.parents}
+        for asset, parents in self.parents.items():
+            for parent in parents:
+                children.setdefault(parent, []).append(asset)
+        return children
+
+    def downstream(self, asset: str) -> dict[str, int]:
+        """Every asset below, with its distance, nearest first."""
+        return _distances(asset, self.children)
+
+    def upstream(self, asset: str) -> dict[str, int]:
+        """Every asset above, with its distance, nearest first."""
+        return _distances(asset, self.parents)
+
+    def with_edges(self, edges: Iterable[tuple[str, str]]) -> "Graph":
+        """A graph that also has these (parent, child) edges."""
+        parents = dict(self.parents)
+        for parent, child in edges:
+            parents.setdefault(parent, ())
+            if parent not in parents.setdefault(child, ()):
+                parents[child] = (*parents[child], parent)
+        return Graph(parents, self.owners)
+
+
+def _distances(start: str, neighbours: Mapping[str, Sequence[str]]) -> dict[str, int]:
+    distances = {start: 0}
+    queue = deque([start])
+    while queue:
+        asset = queue.popleft()
+        for neighbour in neighbours.get(asset, ()):
+            if neighbour not in distances:
+                distances[neighbour] = distances[asset] + 1
+                queue.append(neighbour)
+    del distances[start]
+    return dict(sorted(distances.items(), key=lambda item: (item[1], item[0])))

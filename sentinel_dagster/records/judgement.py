@@ -1,0 +1,25 @@
+"""The stored outcome of checking one batch."""
+
+from datetime import datetime
+
+from .batch import Acceptance
+from .finding import Finding
+from .stored import Stored
+
+
+class Judgement(Stored):
+    """Recorded on the asset, where it is history, and in the outbox, where the sensor finds it.
+
+    It speaks only of the checks that its findings name, and each of those has at least one finding.
+    """
+
+    asset: str
+    at: datetime
+    """As `Batch.at`."""
+    findings: tuple[Finding, ...]
+    partition: str | None = None
+    run_id: str | None = None
+    """Of the run that made the batch."""
+    storage_id: int | None = None
+    """Of the event that holds the batch's profile."""
+    acceptance: Acceptance | None = None

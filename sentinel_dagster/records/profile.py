@@ -1,0 +1,62 @@
+"""The schema and metrics of one batch. `None` stands for "not measured" throughout."""
+
+from typing import Literal
+
+from .stored import Record, Stored
+from .summary import Summary
+
+LogicalType = Literal[
+    "number",
+    "boolean",
+    "text",
+    "binary",
+    "date",
+    "timestamp",
+    "time",
+    "duration",
+    "list",
+    "struct",
+    "other",
+    "unknown",
+]
+"""The same in every engine. "unknown" is a column with no type, because all of it is null."""
+
+MAX_SEGMENTS = 100
+
+
+class ColumnProfile(Record):
+    type: LogicalType
+    nulls: int | None = None
+    """Exact. NaN is null."""
+    infinite: int | None = None
+    """Exact."""
+    mean: float | None = None
+    """Of a number column's finite values, in the sample."""
+    summary: Summary | None = None
+    problem: str | None = None
+    """Why the column has counts but no summary."""
+
+
+class Segment(Record):
+    """The exact counts of the rows that share one value of the policy's `segment_by`."""
+
+    rows: int
+    nulls: dict[str, int] = {}
+    """By column, where there are any."""
+
+
+class Profile(Stored):
+    rows: int | None = None
+    columns: dict[str, ColumnProfile] = {}
+    duplicates: int | None = None
+    """Rows that repeat an earlier row: in the `key` columns, or in all of them where there is no key."""
+    key: tuple[str, ...] = ()
+    seconds: float | None = None
+    segment_by: str | None = None
+    segments: dict[str, Segment] = {}
+    """The largest `MAX_SEGMENTS`."""
+    segments_left_out: int = 0
+    problems: dict[str, str] = {}
+    """Why a check has nothing to judge, by its name: for example "duplicates", where a key column is missing."""
+    notes: tuple[str, ...] = ()
+    """Sentences about how the table was measured, which the results repeat."""

@@ -1,0 +1,41 @@
+"""The versioned envelope in which a record is stored."""
+
+from typing import ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class UnreadableRecord(ValueError):
+    """A stored record is corrupt, or was written by a newer release."""
+
+
+class Record(BaseModel):
+    """An immutable value."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
+
+
+class Stored(Record):
+    """A record that outlives the process. Raise `FORMAT` when an older release would misread it."""
+
+    FORMAT: ClassVar[int] = 1
+
+    def pack(self) -> dict[str, int | str]:
+        # Dagster reads one string three times as fast as nested JSON, and its UI folds a JSON value into a link.
+        return {"format": self.FORMAT, "data": self.model_dump_json(exclude_defaults=True)}
+
+    @classmethod
+    def unpack(cls, packed: object) -> Self:
+        what = f"the stored {cls.__name__.lower()}"
+        match packed:
+            case {"format": int(version)} if version > cls.FORMAT:
+                raise UnreadableRecord(
+                    f"{what} has the newer format {version}, and this release reads up to {cls.FORMAT}: "
+                    "upgrade sentinel_dagster"
+                )
+            case {"format": int(), "data": str(data)}:
+                try:
+                    return cls.model_validate_json(data)
+                except ValidationError as error:
+                    raise UnreadableRecord(f"{what} is corrupt: {error.errors()[0]['msg']}") from None
+        raise UnreadableRecord(f"{what} is corrupt: it has no format or no data")

@@ -1,0 +1,36 @@
+"""Phrases that several kinds of message share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def counted(count: int, singular: str, plural: str | None = None) -> str:
+    """For example "1 asset" or "1,200 assets"."""
+    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def listed(names: Iterable[str], most: int = 5) -> str:
+    """For example "a, b and c", or "a, b and 7 more"."""
+    shown = list(names)
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def percent(share: float) -> str:
+    """Two significant digits, but never "100%" for less than all."""
+    if 0.995 <= share < 1:
+        return f"{min(share, 0.999):.1%}"
+    return f"{float(f'{100 * share:.2g}'):,.6f}".rstrip("0").rstrip(".") + "%"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, with its leading space, or nothing."""
+    nearest = get_close_matches(name, list(known), n=1, cutoff=0.5)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def cause(error: BaseException, most: int = 300) -> str:
+    """An exception in one line."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line[:most]}".rstrip(": .")
