@@ -1,0 +1,123 @@
+"""A column's sample, reduced to a summary that holds no one's data."""
+
+import json
+import math
+import zlib
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..records.profile import LogicalType
+from ..records.summary import BUCKETS, QUANTILES, SEVERAL, Summary
+
+if TYPE_CHECKING:
+    import polars as pl
+
+FEW_VALUES = 60
+MOST_BUCKETED = 300
+CATEGORY_BYTES = 380
+LONGEST_CATEGORY = 80
+LETTERED_VALUES = 300
+PLACEHOLDERS = frozenset({"", "-", "?", "0", "n/a", "na", "nan", "none", "null", "unknown", "undefined", "missing"})
+"""Words that describe nobody, and so may be named in a column of any kind."""
+
+_MIDDLES = (np.arange(QUANTILES) + 0.5) / QUANTILES
+
+
+def summarise(values: "pl.Series", type: LogicalType, *, private: bool) -> Summary | None:
+    """None where there are no values, or their type has no shape to compare: timestamps only ever rise."""
+    if values.is_empty():
+        return None
+    if type == "number":
+        return _of_numbers(values.to_numpy(), private)
+    if type in ("text", "boolean"):
+        return _of_text(values.cast(str) if type == "boolean" else values, private)
+    return None
+
+
+def _of_numbers(numbers: np.ndarray, private: bool) -> Summary | None:
+    ordered = np.sort(numbers)
+    ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+    if not (sampled := len(ordered)):
+        return None
+    edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+    repeats = np.diff(edges)
+    top = repeats.argmax()
+    # Evenly spaced order statistics give the mean as well as all of them do.
+    sizes = np.log10(np.abs(ordered[ordered != 0][:: 1 + sampled // 2500]))
+    return Summary(
+        sampled=sampled,
+        distinct=len(repeats),
+        blanks=int(ordered.searchsorted(0, "right") - ordered.searchsorted(0)),
+        commonest=int(repeats[top]),
+        mode=None if private or repeats[top] < SEVERAL else _rounded(ordered[edges[top]]),
+        magnitude=round(float(sizes.mean()), 1 if private else 3) if len(sizes) else None,
+        magnitude_spread=round(float(sizes.std()), 2) if len(sizes) else 0,
+        negatives=int(ordered.searchsorted(0)),
+        quantiles=() if private else tuple(map(_rounded, ordered[(_MIDDLES * sampled).astype(int)].tolist())),
+    )
+
+
+def _rounded(number: float) -> float:
+    """Five digits: too few for an account or telephone number."""
+    rounded = float(f"{number:.5g}") + 0.0
+    return rounded if math.isfinite(rounded) else float(number)
+
+
+def _of_text(text: "pl.Series", private: bool) -> Summary:
+    lengths = text.str.len_bytes().to_numpy()
+    if lengths.max() > 4 * LONGEST_CATEGORY:
+        text = text.str.slice(0, 4 * LONGEST_CATEGORY)
+    counts = Counter(text.to_list())
+    mode, commonest = counts.most_common(1)[0]
+    categories = {} if private or len(counts) > FEW_VALUES else _categories(counts)
+    nameable = mode in categories or (not private and mode.strip().lower() in PLACEHOLDERS and len(mode) < 12)
+    upper, lower, digits = _lettering(counts)
+    return Summary(
+        sampled=len(text),
+        distinct=len(counts),
+        blanks=counts[""] + sum(counts[value] for value in filter(str.isspace, counts)),
+        commonest=commonest,
+        mode=mode if nameable and len(mode) < 12 else None,
+        length=round(float(lengths.mean()), 3),
+        upper=upper,
+        lower=lower,
+        digits=digits,
+        categories=categories,
+        buckets=() if private or len(counts) > MOST_BUCKETED else _buckets(counts),
+    )
+
+
+def _categories(counts: Counter[str]) -> dict[str, int]:
+    kept, room = {}, CATEGORY_BYTES
+    for value, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
+        if len(value) > LONGEST_CATEGORY:
+            continue
+        # A stored profile is JSON within JSON, so its text is escaped twice.
+        room -= len(json.dumps(json.dumps(value))) + len(str(count))
+        if count < SEVERAL or room < 0:
+            break
+        kept[value] = count
+    return kept
+
+
+def _buckets(counts: Counter[str]) -> tuple[int, ...]:
+    buckets = [0] * BUCKETS
+    for value, count in counts.items():
+        buckets[zlib.crc32(value.encode()) % BUCKETS] += count
+    return tuple(buckets)
+
+
+def _lettering(counts: Counter[str]) -> tuple[float, float, float]:
+    """The mean shares of ASCII capitals, small letters and digits, over the values that are not empty."""
+    values = list(filter(None, counts))
+    values = values[:: 1 + len(values) // LETTERED_VALUES]
+    if not values:
+        return 0, 0, 0
+    lengths = np.fromiter(map(len, values), int)
+    weights = np.array([counts[value] for value in values])
+    codes = np.frombuffer("".join(values).encode("ascii", "replace"), np.uint8)
+    shares = np.bincount(codes, np.repeat(weights / lengths, lengths), 128) / weights.sum()
+    upper, lower, digits = (round(float(shares[ord(a) : ord(z) + 1].sum()), 3) for a, z in ("AZ", "az", "09"))
+    return upper, lower, digits
