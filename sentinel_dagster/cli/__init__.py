@@ -1,0 +1,89 @@
+"""The `sentinel` command. It exits 0 when all is fine, 2 when a gate failed, and 1 for anything else."""
+
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from ..records.wording import cause, suggestion
+from .terminal import complain
+
+# Each is `command` in the module of its name. The summaries are here so that --help imports none of them.
+COMMANDS = {
+    "backtest": "Replay a table or stored history, and list the alerts.",
+    "report": "Write the health of every asset to one HTML page.",
+    "status": "List what is failing now. Exits 2 while an ERROR is open.",
+    "impact": "Show the assets below or above one, as a tree.",
+    "accept": "Make an asset's last batch the new normal.",
+    "silence": "Mute an asset's alerts for a while.",
+    "seed": "Load a table's past as an asset's history.",
+    "test-alert": "Send a test alert through every channel.",
+    "export": "Write history and findings to Parquet or Delta, for SQL.",
+    "spark": "Analyse a Spark event log. Exits 2 on a breached budget.",
+    "model": "Show whether a trained model is still valid. Exits 2 on BLOCK.",
+    "preflight": "Show what a planned change would break. Exits 2 on BLOCK.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"There is no command {cmd_name!r}.{suggestion(cmd_name, COMMANDS)}")
+        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception as error:
+            if ctx.params["traceback"]:
+                raise
+            raise click.ClickException(_explained(error)) from error
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="sentinel-dagster", message="sentinel %(version)s")
+@click.option("--traceback", is_flag=True, help="Show where an error came from.")
+def sentinel(traceback: bool) -> None:
+    """Data observability for Dagster.
+
+    Exit status: 0 fine, 2 a gate failed, 1 anything else.
+    """
+
+
+def main() -> NoReturn:
+    # Click would exit 2 on a usage error, which a CI gate would take for a breach.
+    try:
+        sys.exit(sentinel.main(prog_name="sentinel", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+    except click.UsageError as error:
+        hint = f"\nSee '{error.ctx.command_path} --help'." if error.ctx else ""
+        complain(f"Error: {error.format_message()}{hint}")
+    except click.ClickException as error:
+        complain(f"Error: {error.format_message()}")
+    except click.Abort:
+        complain("Interrupted.")
+    sys.exit(1)
+
+
+def _explained(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    if isinstance(error, ValidationError):
+        problems = ((".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors())
+        return "\n".join(f"{field}: {problem}" if field else problem for field, problem in problems)
+    if isinstance(error, ValueError | OSError | ImportError):
+        return str(error)
+    return f"{cause(error)}. Run 'sentinel --traceback …' to see where it came from."

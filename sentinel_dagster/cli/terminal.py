@@ -1,0 +1,95 @@
+"""Output in which users' text stays text: no markup is read from it, and no escape code gets through."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, TextIO, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from rich.console import Console, RenderableType
+    from rich.table import Table
+    from rich.text import Text
+
+T = TypeVar("T")
+
+GATE_FAILED = 2
+"""The exit status of a failed gate: `sys.exit(GATE_FAILED)`."""
+
+SEVERITY_STYLES = {"LOW": "dim", "MEDIUM": "yellow", "HIGH": "red", "CRITICAL": "bold red"}
+
+
+def printable(value: object) -> str:
+    """One line, with control characters spelt out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
+
+
+def text(value: object, style: str = "") -> "Text":
+    """Wrap all that a user may have named in this, before it goes into a panel, a tree or a table."""
+    from rich.text import Text
+
+    return Text(printable(value), style)
+
+
+def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str] = ()) -> "Table":
+    """A table whose cells are made safe. The columns named in `numbers` align right."""
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        shown.add_column(text(header), justify="right" if header in numbers else "left", overflow="fold")
+    for row in rows:
+        shown.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
+    return shown
+
+
+def show(*parts: "RenderableType") -> None:
+    """Print each part to stdout, on its own lines. A plain string is made safe, and is not wrapped."""
+    from rich.text import Text
+
+    for part in parts:
+        _console().print(text(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
+
+
+def complain(message: str) -> None:
+    """Print to stderr."""
+    click.echo("\n".join(map(printable, message.split("\n"))), err=True)
+
+
+def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """Draws a bar on stderr, where that is a terminal."""
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    yield from track(items, label, total=total, console=console, transient=True, disable=not console.is_terminal)
+
+
+def show_json(value: object) -> None:
+    """Print strict JSON. It takes records and times too; NaN and infinity become null."""
+    from pydantic_core import to_json
+
+    plain = json.loads(to_json(value, fallback=str), parse_constant=lambda _: None)
+    print(json.dumps(plain, indent=2), file=reserve_stdout(), flush=True)
+
+
+@cache
+def reserve_stdout() -> TextIO:
+    """The real stdout. From now on, whatever else writes there (users' definitions, a JVM) goes to stderr."""
+    sys.stdout.flush()
+    reserved = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    return reserved
+
+
+@cache
+def _console() -> "Console":
+    from rich.console import Console
+
+    # In a pipe or a CI log, rich's 80 columns would break the sentences that people search for.
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
