@@ -1,0 +1,114 @@
+"""What a channel is, and which messages are meant for it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
+
+from pydantic import Field
+
+from ..records.finding import Severity
+from ..records.judgement import Judgement
+from ..records.notification import Notification
+from ..records.options import Options
+from ..records.policy import Names
+from .secrets import variable_of
+
+DEFAULT_TIMEOUT = 10.0
+MAX_TIMEOUT = 30.0
+"""Half of a sensor's tick."""
+
+
+@runtime_checkable
+class Channel(Protocol):
+    """Anything with a `send` method. It may also have `name`, `min_severity`, `selection`, `owners` and `timeout`."""
+
+    def send(self, notification: Notification) -> None:
+        """Deliver one message, or raise: it is then sent again later, with the same `id`."""
+
+
+@runtime_checkable
+class Recorder(Protocol):
+    """A channel that keeps a record. It gets judgements, passes included, whatever the incidents and silences."""
+
+    def record(self, judgements: Sequence[Judgement]) -> None:
+        """Store them, or raise. One may come twice. With none, only prove that the store can be reached."""
+
+
+Destination = Channel | Recorder
+
+
+class ChannelOptions(Options):
+    """The options that every channel has."""
+
+    DIGESTS: ClassVar[bool] = False
+    """People read this channel, so a flood reaches it as a digest."""
+    PAUSE: ClassVar[float] = 0
+    """The seconds between two messages that the service asks for."""
+
+    name: str | None = None
+    min_severity: Severity | None = None
+    selection: Any = None
+    owners: Names = ()
+    timeout: Annotated[float, Field(gt=0, le=MAX_TIMEOUT)] = DEFAULT_TIMEOUT
+
+    def _address(self) -> Iterable[str]:
+        """The settings that tell this channel from another of its kind. Only a short hash of them is kept."""
+        return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route:
+    """A channel, ours or a user's own, with its options filled in."""
+
+    channel: Destination
+    id: str
+    """Such as "Slack-3fa2c1". It survives restarts, reordering and a changed filter, and holds no secret."""
+    min_severity: Severity | None
+    """None leaves it to the project's, or for a recorder means any."""
+    selection: Any
+    """In Dagster's syntax or objects, or None for every asset."""
+    owners: Sequence[str]
+    timeout: float
+    digests: bool
+    pause: float
+
+
+def routes(channels: Iterable[Destination]) -> list[Route]:
+    """One for each channel. Raises where something is no channel, so call it when definitions load."""
+    found = []
+    seen: Counter[str] = Counter()
+    for channel in channels:
+        options = _options_of(channel)
+        name = options.name or _default_name(channel, options)
+        seen[name] += 1
+        found.append(
+            Route(
+                channel=channel,
+                id=name if seen[name] == 1 else f"{name}-{seen[name]}",
+                min_severity=options.min_severity,
+                selection=options.selection,
+                owners=options.owners,
+                timeout=options.timeout,
+                digests=options.DIGESTS,
+                pause=options.PAUSE,
+            )
+        )
+    return found
+
+
+def _options_of(channel: object) -> ChannelOptions:
+    if isinstance(channel, type):
+        raise TypeError(f"The channel {channel.__name__} is a class: pass an instance of it.")
+    if not isinstance(channel, Channel | Recorder):
+        raise TypeError(f"A channel needs a send(notification) method, and a {type(channel).__name__} has none.")
+    if isinstance(channel, ChannelOptions):
+        return channel
+    given = {name: getattr(channel, name, None) for name in ChannelOptions.model_fields}
+    return ChannelOptions.model_validate({name: value for name, value in given.items() if value is not None})
+
+
+def _default_name(channel: Destination, options: ChannelOptions) -> str:
+    address = "\n".join(variable_of(part) or part for part in options._address())
+    return type(channel).__name__ + (f"-{sha256(address.encode()).hexdigest()[:6]}" if address else "")

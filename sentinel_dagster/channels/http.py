@@ -1,0 +1,77 @@
+"""Posting JSON to a URL that is a secret."""
+
+import json
+import time
+from collections.abc import Mapping
+from email.utils import mktime_tz, parsedate_tz
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator
+
+from .errors import Refused, RetryLater
+from .secrets import Secret, redact, reveal, variable_of
+
+MAX_RETRY_AFTER = 3600
+_REPLY_BYTES = 2000
+_NOT_A_URL = "the URL must start with https:// or http://, and name a host"
+
+
+def _is_url(text: str) -> bool:
+    return text.lower().startswith(("https://", "http://")) and bool(urlsplit(text).hostname)
+
+
+def _check_literal(url: str) -> str:
+    if not variable_of(url) and not _is_url(url.strip()):
+        raise ValueError(_NOT_A_URL)
+    return url
+
+
+SecretUrl = Annotated[Secret, AfterValidator(_check_literal)]
+
+
+def encode(body: Any) -> bytes:
+    return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode(errors="replace")
+
+
+def post(url: str, body: Any, *, timeout: float, headers: Mapping[str, str] | None = None) -> str:
+    """The start of the reply to an accepted request. The URL and the headers' values may be `dg.EnvVar`s."""
+    import requests
+
+    url = reveal(url)
+    if not _is_url(url):
+        raise Refused(_NOT_A_URL)
+    extra = {name: reveal(value) for name, value in (headers or {}).items()}
+    parts = urlsplit(url)
+    try:
+        # A followed redirect would turn the POST into a GET, and report success for a lost message.
+        with requests.post(
+            url,
+            data=encode(body),
+            headers={"Content-Type": "application/json; charset=utf-8", "User-Agent": "sentinel-dagster", **extra},
+            timeout=timeout,
+            allow_redirects=False,
+            stream=True,
+        ) as response:
+            reply = next(response.iter_content(_REPLY_BYTES), b"").decode(errors="replace")
+    except ValueError as error:
+        raise Refused(f"the URL or a header is malformed ({type(error).__name__})") from None
+    except requests.RequestException as error:  # Its text holds the URL.
+        raise RetryLater(f"could not reach {parts.hostname} ({type(error).__name__})") from None
+
+    status = response.status_code
+    if 200 <= status < 300:
+        return reply
+    reply = redact(reply, [url, parts.path.strip("/"), parts.query, *extra.values()])
+    reason = f"{parts.hostname} answered {status}: {' '.join(reply.split())[:200]}".rstrip(": ")
+    if status in (408, 429) or status >= 500:
+        raise RetryLater(reason, retry_after=_seconds(response.headers.get("Retry-After", "")))
+    raise Refused(reason)
+
+
+def _seconds(retry_after: str) -> float | None:
+    """The header holds either seconds or a date."""
+    if retry_after.isdecimal():
+        return min(float(retry_after), MAX_RETRY_AFTER)
+    moment = parsedate_tz(retry_after)
+    return min(max(mktime_tz(moment) - time.time(), 0), MAX_RETRY_AFTER) if moment else None

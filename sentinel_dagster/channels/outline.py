@@ -1,0 +1,181 @@
+"""The words of a notification, the same in every channel that people read, and how they are cut to fit."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC
+from typing import TypeVar
+
+from ..records.notification import Anomaly, AtRisk, Notification
+from ..records.wording import counted
+
+_CUTS = ((10, 500), (8, 300), (5, 300), (3, 200), (2, 120), (1, 60))
+"""Ever shorter forms: the lines of each section, and the characters of each piece of text."""
+
+_MAX_URL = 1000
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Line:
+    """Reads as "label: text". A channel that has links puts `url` on the label."""
+
+    label: str
+    text: str = ""
+    url: str | None = None
+
+    @property
+    def rest(self) -> str:
+        """What follows the label."""
+        return f": {self.text}" if self.label and self.text else self.text
+
+
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Every text is one plain line."""
+
+    title: str
+    lead: str
+    sections: Sequence[Section]
+    footer: str
+    url: str | None
+
+
+def fitted(notification: Notification, render: Callable[[Outline], T], fits: Callable[[T], bool]) -> T:
+    """The fullest rendering that fits, or else the shortest."""
+    for lines, characters in _CUTS:
+        rendered = render(outline(notification, lines, characters))
+        if fits(rendered):
+            break
+    return rendered
+
+
+def outline(notification: Notification, lines: int = _CUTS[0][0], characters: int = _CUTS[0][1]) -> Outline:
+    def shorten(line: Line) -> Line:
+        return Line(one_line(line.label, characters), one_line(line.text, characters), _link(line.url))
+
+    sections = []
+    for heading, items, left_out in _sections(notification):
+        shown = [shorten(line) for line in items[:lines]]
+        if hidden := left_out + len(items) - len(shown):
+            shown.append(Line("", f"… and {hidden:,} more, not shown"))
+        if shown:
+            sections.append(Section(heading, shown))
+    return Outline(
+        title=one_line(_title(notification), 150),
+        lead=one_line(_lead(notification), 2 * characters),
+        sections=sections,
+        footer=one_line(_footer(notification), characters),
+        url=_link(notification.url),
+    )
+
+
+def summary(notification: Notification) -> str:
+    """The whole message in one line of at most 1,000 characters."""
+    return one_line(f"{_title(notification)}. {_lead(notification)}", 1000)
+
+
+def one_line(text: str, most: int) -> str:
+    """Line breaks and control characters become spaces, so users' text cannot pose as a line of ours."""
+    text = _INVISIBLE.sub(" ", text).strip()
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def _link(url: str | None) -> str | None:
+    return url if url and len(url) <= _MAX_URL and re.fullmatch(r"https?://[^\s<>|]+", url) else None
+
+
+def _title(n: Notification) -> str:
+    match n.event:
+        case "test":
+            return "Test alert from Sentinel"
+        case "digest":
+            return f"Digest: {counted(len(n.entries) + n.entries_left_out, 'alert')}, the worst {n.severity}"
+        case "resolved":
+            return f"{(n.ending or 'resolved').capitalize()}: {n.asset}"
+        case "updated":
+            return f"Worse, {n.severity}: {n.asset}"
+        case "reminder":
+            return f"Still open, {n.severity}: {n.asset}"
+        case "opened":
+            return f"{n.severity}: {n.asset}"
+
+
+def _lead(n: Notification) -> str:
+    match n.event:
+        case "test":
+            return "This channel works. Nothing is wrong."
+        case "digest":
+            return "Too many came at once to send one by one."
+        case "resolved":
+            flagged = len(n.partitions) + n.partitions_left_out
+            still = f" Flagged data is still in {counted(flagged, 'partition')}." if flagged else ""
+            return _ENDINGS[n.ending or "recovered"] + still
+    worst = one_line(n.findings[0].finding.message, 400).removesuffix(".") + "." if n.findings else ""
+    at_risk = len(n.at_risk) + n.at_risk_left_out
+    return f"{worst} {counted(at_risk, 'asset')} at risk." if at_risk else worst
+
+
+_ENDINGS = {
+    "recovered": "Its checks pass again.",
+    "accepted": "The change was accepted as the new normal.",
+    "adopted": "The change lasted, so it was adopted as the new normal. The data did not go back.",
+}
+
+
+def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
+    """Each with its heading, its lines, and the count of those that were cut before."""
+    resolved = n.event == "resolved"
+    yield "Alerts", [Line(_title(entry), _lead(entry), entry.url) for entry in n.entries], n.entries_left_out
+    yield "What was wrong" if resolved else "Findings", [_finding(a) for a in n.findings], n.findings_left_out
+    if n.partitions:
+        heading = "Partitions that still hold flagged data" if resolved else "Flagged partitions"
+        yield heading, [Line("", _some(n.partitions, n.partitions_left_out, 10))], 0
+    yield "Likely cause", [Line("", cause) for cause in n.causes], 0
+    yield "Also failing below it", [_finding(a, f"{a.asset}, ") for a in n.symptoms], n.symptoms_left_out
+    yield "At risk", [_at_risk(entry) for entry in n.at_risk], n.at_risk_left_out
+    if n.unaffected:
+        yield "Not using the flagged columns", [Line("", _some(n.unaffected, n.unaffected_left_out, 5))], 0
+    yield "Notes", [Line("", note) for note in n.notes], 0
+
+
+def _finding(anomaly: Anomaly, prefix: str = "") -> Line:
+    finding = anomaly.finding
+    details = ", ".join(filter(None, [finding.severity, anomaly.partition]))
+    return Line(prefix + finding.check + (f" ({details})" if details else ""), finding.message, anomaly.url)
+
+
+def _at_risk(entry: AtRisk) -> Line:
+    facts = [
+        f"{counted(entry.distance, 'step')} below",
+        {True: "has already consumed the bad data", False: "has not consumed it", None: ""}[entry.consumed],
+        _named("owner", entry.owners),
+        _named("partition", entry.partitions, entry.partitions_left_out),
+        _named("column", entry.columns),
+        "by an observed, undeclared dependency" if entry.observed else "",
+        f"in code location {entry.location}" if entry.location else "",
+    ]
+    return Line(entry.asset, "; ".join(filter(None, facts)), entry.url)
+
+
+def _footer(n: Notification) -> str:
+    opened = f"opened {n.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if n.opened_at else ""
+    return "; ".join(filter(None, [f"Incident {n.incident}", opened, _named("owner", n.owners)]))
+
+
+def _named(kind: str, names: Sequence[str], left_out: int = 0) -> str:
+    """For example "owner ana", or "columns a, b, c and 2 more"."""
+    return f"{kind}{'s' * (len(names) + left_out > 1)} {_some(names, left_out, 3)}" if names else ""
+
+
+def _some(names: Sequence[str], left_out: int, most: int) -> str:
+    hidden = left_out + len(names[most:])
+    return ", ".join(names[:most]) + (f" and {hidden:,} more" if hidden else "")

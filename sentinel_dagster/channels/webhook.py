@@ -1,0 +1,73 @@
+"""Versioned JSON for a program to read."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from ..records.notification import Anomaly, Notification
+from .channel import ChannelOptions
+from .http import SecretUrl, post
+from .outline import summary
+from .secrets import Setting
+
+VERSION = 1
+"""Fields may be added within a version, never changed or removed."""
+
+MAX_ITEMS = 1000
+_LISTS = ("partitions", "findings", "symptoms", "at_risk", "unaffected", "entries")
+
+
+class Webhook(ChannelOptions):
+    """Posts each notification as JSON. docs/channels.md lists the fields."""
+
+    url: SecretUrl
+    headers: Mapping[str, Setting] = Field(default={}, repr=False)
+
+    def send(self, notification: Notification) -> None:
+        headers = {"Idempotency-Key": notification.id, **self.headers}
+        post(self.url, payload(notification), headers=headers, timeout=self.timeout)
+
+    def _address(self) -> Iterable[str]:
+        return [self.url]
+
+
+def payload(notification: Notification, most: int = MAX_ITEMS) -> dict[str, Any]:
+    """With at most `most` items in each list."""
+    n = notification
+    return {
+        "version": VERSION,
+        "id": n.id,
+        "event": n.event,
+        "incident": n.incident,
+        "asset": n.asset,
+        "severity": n.severity.value,
+        "summary": summary(n),
+        "at": n.at.isoformat(),
+        "opened_at": n.opened_at and n.opened_at.isoformat(),
+        "ending": n.ending,
+        "owners": n.owners,
+        "url": n.url,
+        "run_id": n.run_id,
+        "partitions": n.partitions[:most],
+        "findings": [_anomaly(anomaly) for anomaly in n.findings[:most]],
+        "symptoms": [_anomaly(anomaly) for anomaly in n.symptoms[:most]],
+        "causes": n.causes,
+        "at_risk": [entry.asset for entry in n.at_risk[:most]],
+        "impact": [entry.model_dump() for entry in n.at_risk[:most]],
+        "unaffected": n.unaffected[:most],
+        "notes": n.notes,
+        "entries": [payload(entry, most=min(most, 5)) for entry in n.entries[:most]],
+        "left_out": {name: getattr(n, f"{name}_left_out") + len(getattr(n, name)[most:]) for name in _LISTS},
+    }
+
+
+def _anomaly(anomaly: Anomaly) -> dict[str, Any]:
+    # JSON has no NaN or infinity, and an open-ended range is one.
+    finding = json.loads(anomaly.finding.model_dump_json(exclude={"evidence", "resolution"}), parse_constant=_null)
+    return {"asset": anomaly.asset, "partition": anomaly.partition, **finding, "url": anomaly.url}
+
+
+def _null(_: str) -> None:
+    return None

@@ -1,0 +1,86 @@
+"""One message, before a channel words it. Assets are named as "a/b", and all text is plain."""
+
+from datetime import datetime
+from typing import Literal
+
+from .finding import Finding, Severity
+from .stored import Record
+
+Event = Literal["opened", "updated", "reminder", "resolved", "digest", "test"]
+Ending = Literal["recovered", "accepted", "adopted"]
+
+
+class Anomaly(Record):
+    """A failed finding, and where it was found."""
+
+    asset: str
+    finding: Finding
+    partition: str | None = None
+    url: str | None = None
+    """Of its check in the Dagster UI."""
+
+
+class AtRisk(Record):
+    """An asset below the origin."""
+
+    asset: str
+    distance: int
+    """1 for a child."""
+    owners: tuple[str, ...] = ()
+    partitions: tuple[str, ...] = ()
+    partitions_left_out: int = 0
+    consumed: bool | None = None
+    """Whether it has already read the bad data, where that is known."""
+    columns: tuple[str, ...] = ()
+    """Its columns that are made from the flagged ones, where column lineage tells."""
+    observed: bool = False
+    """It hangs on an edge that was seen at run time, and that no definition declares."""
+    location: str | None = None
+    """Its code location, if that is not the origin's."""
+    url: str | None = None
+
+
+class Notification(Record):
+    """What there is to say of one incident. Each `…_left_out` counts what was cut from the list of that name."""
+
+    id: str
+    """Of this message. A repeated delivery carries the same."""
+    event: Event
+    incident: str
+    """The same in every message of one incident. A digest and a test alert have their own."""
+    asset: str
+    """The origin. In a digest, that of its worst entry."""
+    severity: Severity
+    """The worst that the incident reached, also once it is resolved."""
+    at: datetime
+    opened_at: datetime | None = None
+    owners: tuple[str, ...] = ()
+    url: str | None = None
+    """Of the origin's checks in the Dagster UI."""
+    run_id: str | None = None
+
+    partitions: tuple[str, ...] = ()
+    """The origin's partitions that hold flagged data: once resolved, those that still do."""
+    partitions_left_out: int = 0
+    findings: tuple[Anomaly, ...] = ()
+    """The origin's, worst first. Once resolved, those that it had."""
+    findings_left_out: int = 0
+    symptoms: tuple[Anomaly, ...] = ()
+    """The anomalies below the origin that joined the incident."""
+    symptoms_left_out: int = 0
+    causes: tuple[str, ...] = ()
+    """One sentence for each likely cause."""
+    at_risk: tuple[AtRisk, ...] = ()
+    """Nearest first."""
+    at_risk_left_out: int = 0
+    unaffected: tuple[str, ...] = ()
+    """The assets below that use none of the flagged columns."""
+    unaffected_left_out: int = 0
+    notes: tuple[str, ...] = ()
+    """Further sentences: why a list is incomplete, who accepted the batch, what got worse."""
+
+    ending: Ending | None = None
+    """Set once resolved."""
+    entries: tuple["Notification", ...] = ()
+    """What a digest stands for, worst first. People see one line of each."""
+    entries_left_out: int = 0
