@@ -1,0 +1,1 @@
+"""Whether a trained model is still right for its data."""
