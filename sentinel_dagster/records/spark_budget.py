@@ -2,6 +2,9 @@
 
 from .options import Options
 
+PROFILING_TAG = "sentinel-profiling"
+"""On the Spark jobs that our profiling runs, which count against no budget and are no lineage."""
+
 
 class SparkBudget(Options):
     """Only the budgets that are set are enforced."""
