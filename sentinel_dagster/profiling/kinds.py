@@ -1,0 +1,64 @@
+"""Which kind of table an object is, told from the modules that are already imported."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+Kind = Literal["pandas", "polars", "lazy", "spark", "duckdb", "delta", "dataset", "arrow", "stream", "path"]
+
+_CLASSES: tuple[tuple[str, str, Kind | None], ...] = (
+    ("pandas", "DataFrame", "pandas"),
+    ("polars", "DataFrame", "polars"),
+    ("polars", "LazyFrame", "lazy"),
+    ("pyspark.sql", "DataFrame", "spark"),
+    ("duckdb", "DuckDBPyRelation", "duckdb"),
+    ("deltalake", "DeltaTable", "delta"),
+    ("pyarrow.dataset", "Dataset", "dataset"),
+    ("pyarrow", "Table", "arrow"),
+    ("pyarrow", "RecordBatch", "arrow"),
+    # These offer an Arrow stream too, but of a single column.
+    ("pandas", "Series", None),
+    ("polars", "Series", None),
+    ("pyarrow", "ChunkedArray", None),
+)
+
+
+def kind_of(obj: object) -> Kind | None:
+    """Any text counts as a path here. A "stream" is one that may be readable only once."""
+    if isinstance(obj, str | os.PathLike):
+        return "path"
+    for module, name, kind in _CLASSES:
+        if isinstance(obj, getattr(sys.modules.get(module), name, ())):
+            return kind
+    return "stream" if hasattr(type(obj), "__arrow_c_stream__") else None
+
+
+def is_table(obj: object) -> bool:
+    """Imports no engine and reads no rows. A path counts only if it leads to Parquet or Delta on this machine."""
+    kind = kind_of(obj)
+    return _is_stored_table(obj) if kind == "path" else kind is not None
+
+
+def is_data_file(relative: str) -> bool:
+    """Writers hide their markers, checksums and unfinished work behind "_" and "."."""
+    hidden = (part.startswith(("_", ".")) and "=" not in part for part in Path(relative).parts)
+    return not any(hidden)
+
+
+def _is_stored_table(location: Any) -> bool:
+    text = str(location).removeprefix("file://")
+    # os.path answers False where pathlib raises: for text that is too long for a path, or holds a NUL.
+    if not os.path.isdir(text):  # noqa: PTH112
+        return os.path.isfile(text) and _is_parquet(Path(text))  # noqa: PTH113
+    folder = Path(text)
+    if (folder / "_delta_log").is_dir():
+        return True
+    files = (file for file in folder.rglob("*") if file.is_file() and is_data_file(str(file.relative_to(folder))))
+    first = next(files, None)
+    return first is not None and _is_parquet(first) and all(f.suffix == first.suffix for f in files)
+
+
+def _is_parquet(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(4) == b"PAR1"

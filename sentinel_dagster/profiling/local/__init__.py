@@ -1,0 +1,1 @@
+"""The one engine for tables that this process can read."""

@@ -1,0 +1,48 @@
+"""Counting the rows that repeat an earlier row."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from .column import Frame
+
+FIRST_COLUMNS = 16
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def count_duplicates(frame: Frame) -> int:
+    """Hash the cheapest columns first, and the others only where hashes repeat. Then compare those rows by value."""
+    suspects: np.ndarray | None = None
+    hashes = np.zeros(frame.rows, np.uint64)
+    for names in _rounds(frame):
+        hashes *= _ODD
+        start = 0
+        for piece in frame.select(names).slices(suspects):
+            hashes[start : start + piece.rows] += piece.values().hash_rows().to_numpy()
+            start += piece.rows
+        repeated = repeats(hashes)
+        if not len(repeated):
+            return 0
+        suspects, hashes = repeated if suspects is None else suspects[repeated], hashes[repeated]
+    if suspects is None:
+        return 0
+    # Equal rows are neighbours now, and the overlap carries each run of them into the next slice.
+    pieces = frame.slices(suspects[np.argsort(hashes)], overlap=1)
+    return sum(piece.rows - piece.values().n_unique() for piece in pieces)
+
+
+def repeats(hashes: np.ndarray) -> np.ndarray:
+    """The positions of the hashes that occur more than once."""
+    ordered = np.sort(hashes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    del ordered
+    if not len(repeated):
+        return np.empty(0, int)
+    return pl.Series(hashes).is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
+
+
+def _rounds(frame: Frame) -> Iterator[list[str]]:
+    cheap = [name for name, column in frame.columns.items() if column.cheap]
+    costly = [name for name, column in frame.columns.items() if not column.cheap]
+    return filter(None, [cheap[:FIRST_COLUMNS], cheap[FIRST_COLUMNS:], costly])

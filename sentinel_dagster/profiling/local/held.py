@@ -1,0 +1,30 @@
+"""Profiling a table that is in memory, where any row can be looked at again."""
+
+import numpy as np
+
+from ...records.profile import Profile
+from ..parts import Split, rows_by_part
+from ..scope import SEED, Scope
+from ..tally import Tally
+from .column import Frame
+from .counting import count, sampled_columns
+from .duplicates import count_duplicates
+
+
+def profile_held(frame: Frame, scope: Scope, split: Split | None) -> list[Profile]:
+    if split is None:
+        return [_profile(frame, scope)]
+    pieces = frame.select([split.column]).slices()
+    positions = [np.empty(0, int), *(split.positions(piece.columns[split.column].values()) for piece in pieces)]
+    needed = frame.select(scope.needed)
+    return [_profile(needed.take(rows), scope) for rows in rows_by_part(np.concatenate(positions), len(split.parts))]
+
+
+def _profile(frame: Frame, scope: Scope) -> Profile:
+    tally = Tally(scope)
+    count(frame, tally)
+    tally.duplicates = count_duplicates(frame.select(scope.compared))
+    sample = sampled_columns(frame, tally)
+    if frame.rows > (size := scope.sample_rows()):
+        sample = sample.take(np.sort(np.random.default_rng(SEED).choice(frame.rows, size, replace=False)))
+    return tally.profile({name: column.sample() for name, column in sample.columns.items()})

@@ -1,0 +1,98 @@
+"""A column of Python objects."""
+
+import math
+import sys
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Self
+from uuid import UUID
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from ...records.profile import LogicalType
+from ..spelling import encodable, spell
+from .column import Column, Rows
+
+# Narrowest first: a bool is a number to Python, and a datetime a date.
+_TYPES: tuple[tuple[Any, LogicalType], ...] = (
+    ((str, UUID), "text"),
+    ((bool, np.bool_), "boolean"),
+    ((timedelta, np.timedelta64), "duration"),
+    ((Real, Decimal), "number"),
+    ((datetime, np.datetime64), "timestamp"),
+    (date, "date"),
+    (time, "time"),
+    ((bytes, bytearray, memoryview), "binary"),
+    (Mapping, "struct"),
+    ((list, tuple, Set, np.ndarray), "list"),
+)
+
+
+@dataclass
+class ObjectColumn(Column):
+    objects: np.ndarray
+    type: LogicalType
+    absent: np.ndarray | None
+    """None where no value is missing."""
+    only_strings: bool
+
+    @classmethod
+    def of(cls, objects: np.ndarray | Sequence[object]) -> Self:
+        if not isinstance(objects, np.ndarray):
+            objects = np.fromiter(objects, object, len(objects))
+        # This pass is several times as fast as the search for nulls, which it makes needless for most text.
+        if pd.api.types.infer_dtype(objects, skipna=False) == "string":
+            return cls(objects, "text", None, only_strings=True)
+        absent = pd.isna(objects)
+        present = objects[~absent]
+        if pd.api.types.infer_dtype(present, skipna=False) == "string":
+            return cls(objects, "text", absent, only_strings=True)
+        types = set(map(_logical_type, set(map(type, present))))
+        return cls(objects, types.pop() if len(types) == 1 else "other", absent, only_strings=False)
+
+    @property
+    def cheap(self) -> bool:
+        return False
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, objects=self.objects[rows], absent=None if self.absent is None else self.absent[rows])
+
+    def missing(self) -> np.ndarray:
+        return np.zeros(len(self.objects), bool) if self.absent is None else self.absent
+
+    def infinite(self) -> int:
+        present = self.objects[~self.missing()]
+        return int(np.count_nonzero((present == math.inf) | (present == -math.inf)))
+
+    def values(self) -> pl.Series:
+        if self.only_strings:
+            try:
+                return pl.Series(pa.array(self.objects, pa.large_string(), mask=self.absent))
+            except UnicodeError:
+                pass
+        return self._converted((lambda value: encodable(str(value))) if self.type == "text" else spell, pl.String)
+
+    def sample(self) -> pl.Series:
+        if self.type == "number":
+            return self._converted(_as_float, pl.Float64)
+        return self._converted(bool, pl.Boolean) if self.type == "boolean" else self.values()
+
+    def _converted(self, convert: Any, dtype: Any) -> pl.Series:
+        pairs = zip(self.objects, self.missing().tolist(), strict=True)
+        return pl.Series([None if absent else convert(value) for value, absent in pairs], dtype=dtype)
+
+
+def _logical_type(kind: type) -> LogicalType:
+    return next((name for kinds, name in _TYPES if issubclass(kind, kinds)), "other")
+
+
+def _as_float(number: Any) -> float:
+    if isinstance(number, int):
+        number = max(-sys.float_info.max, min(number, sys.float_info.max))
+    return float(number)

@@ -1,0 +1,87 @@
+"""Columns that pandas holds. They are taken one by one, as converting a whole frame raises on many."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+
+from ...records.profile import LogicalType
+from ..spelling import column_names
+from .arrow_column import column_of_arrow
+from .column import Column, Frame, Rows
+from .object_column import ObjectColumn
+
+_MASKED = (pd.arrays.IntegerArray, pd.arrays.FloatingArray, pd.arrays.BooleanArray)
+
+
+@dataclass
+class NumpyColumn(Column):
+    array: np.ndarray
+    type: LogicalType
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, array=self.array[rows])
+
+    def missing(self) -> np.ndarray:
+        return np.isnan(self.array) if self.array.dtype.kind == "f" else np.zeros(len(self.array), bool)
+
+    def infinite(self) -> int:
+        return int(np.count_nonzero(np.isinf(self.array))) if self.array.dtype.kind == "f" else 0
+
+    def values(self) -> pl.Series:
+        return pl.Series(self.array, nan_to_null=True)
+
+
+@dataclass
+class CodedColumn(Column):
+    """A categorical: positions in its categories, and -1 for null."""
+
+    codes: np.ndarray
+    categories: Column
+    type: LogicalType
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, codes=self.codes[rows])
+
+    def missing(self) -> np.ndarray:
+        return self.codes < 0
+
+    def infinite(self) -> int:
+        return self.categories.infinite() and self.categories.take(self.codes[self.codes >= 0]).infinite()
+
+    def values(self) -> pl.Series:
+        return self._decoded().values().scatter(np.flatnonzero(self.missing()), None)
+
+    def sample(self) -> pl.Series:
+        return self._decoded().sample().scatter(np.flatnonzero(self.missing()), None)
+
+    def _decoded(self) -> Column:
+        return self.categories.take(self.codes.clip(0))
+
+
+def frame_of_pandas(table: pd.DataFrame) -> Frame:
+    """A named index is data, as after a `groupby`. An unnamed one only numbers the rows."""
+    held: list[tuple[object, Any]] = [
+        (name, table.index.get_level_values(level))
+        for level, name in enumerate(table.index.names)
+        if name is not None and name not in table.columns
+    ]
+    held += table.items()
+    columns = (_column_of(series.array) for _, series in held)
+    return Frame(len(table), dict(zip(column_names(name for name, _ in held), columns, strict=True)))
+
+
+def _column_of(array: Any) -> Column:
+    if isinstance(array, pd.Categorical) and len(array.categories):
+        categories = _column_of(array.categories.array)
+        return CodedColumn(array.codes, categories, categories.type)
+    if isinstance(array, (pd.arrays.ArrowExtensionArray, pd.arrays.DatetimeArray, pd.arrays.TimedeltaArray, *_MASKED)):
+        return column_of_arrow(pa.array(array))
+    dense = np.asarray(array)
+    if dense.dtype.kind in "biuf" and dense.dtype.itemsize <= 8:
+        native = np.float32 if dense.dtype == np.float16 else dense.dtype.newbyteorder("=")
+        return NumpyColumn(dense.astype(native, copy=False), "boolean" if dense.dtype.kind == "b" else "number")
+    return ObjectColumn.of(np.asarray(array, object))

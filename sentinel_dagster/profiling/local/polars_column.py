@@ -1,0 +1,80 @@
+"""Columns that Polars holds."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from ...records.profile import LogicalType
+from .column import Column, Frame, Rows
+
+# By name, because only newer releases of Polars have some of them.
+_TYPES: dict[str, LogicalType] = {
+    "Boolean": "boolean",
+    "String": "text",
+    "Categorical": "text",
+    "Enum": "text",
+    "Binary": "binary",
+    "Date": "date",
+    "Datetime": "timestamp",
+    "Time": "time",
+    "Duration": "duration",
+    "List": "list",
+    "Array": "list",
+    "Struct": "struct",
+    "Map": "struct",
+    "Null": "unknown",
+}
+
+
+@dataclass
+class PolarsColumn(Column):
+    series: pl.Series
+    type: LogicalType
+
+    def take(self, rows: Rows) -> Self:
+        return replace(self, series=self.series[rows])
+
+    def missing(self) -> np.ndarray:
+        absent = self.series.is_nan().fill_null(True) if self.series.dtype.is_float() else self.series.is_null()
+        return absent.to_numpy()
+
+    def nulls(self) -> int:
+        return self.series.null_count() + self._nans()
+
+    def infinite(self) -> int:
+        return int(self.series.is_infinite().sum()) if self.series.dtype.is_float() else 0
+
+    def values(self) -> pl.Series:
+        if self.type == "text":
+            return self.series.cast(pl.String)
+        return self.series.fill_nan(None) if self._nans() else self.series
+
+    def _nans(self) -> int:
+        return int(self.series.is_nan().sum()) if self.series.dtype.is_float() else 0
+
+
+def frame_of_polars(table: pl.DataFrame) -> Frame:
+    return Frame(table.height, {series.name: column_of_polars(series.alias("")) for series in table.get_columns()})
+
+
+def column_of_polars(series: pl.Series) -> Column:
+    if _needs_python(series.dtype):
+        from .object_column import ObjectColumn
+
+        return ObjectColumn.of(series.to_list())
+    return PolarsColumn(series, logical_type(series.dtype))
+
+
+def logical_type(dtype: pl.DataType) -> LogicalType:
+    return "number" if dtype.is_numeric() else _TYPES.get(type(dtype).__name__, "other")
+
+
+def _needs_python(dtype: object) -> bool:
+    """Polars can't compare objects, and compares maps by the order of their keys."""
+    if isinstance(dtype, pl.Struct):
+        return any(_needs_python(field.dtype) for field in dtype.fields)
+    if isinstance(dtype, pl.List | pl.Array):
+        return _needs_python(dtype.inner)
+    return type(dtype).__name__ in ("Object", "Map", "Extension")

@@ -1,0 +1,88 @@
+"""The counts that every engine gathers, and the profile that they make."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
+from ..records.summary import Summary
+from ..records.wording import cause
+from .scope import Scope
+from .summaries import summarise
+
+SAMPLED_TYPES = ("number", "text", "boolean")
+MOST_SEGMENTS_COUNTED = 100_000
+LONGEST_SEGMENT_NAME = 200
+
+
+@dataclass
+class Tally:
+    scope: Scope
+    rows: int = 0
+    duplicates: int | None = None
+    types: dict[str, LogicalType] = field(default_factory=dict)
+    nulls: Counter[str] = field(default_factory=Counter)
+    infinite: Counter[str] = field(default_factory=Counter)
+    segment_rows: Counter[str] = field(default_factory=Counter)
+    segment_nulls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """By column, then by segment."""
+
+    @property
+    def too_many_segments(self) -> bool:
+        return len(self.segment_rows) > MOST_SEGMENTS_COUNTED
+
+    def profile(self, sample: Mapping[str, pl.Series]) -> Profile:
+        scope, problems = self.scope, dict(self.scope.problems)
+        if self.too_many_segments:
+            problems["volume"] = (
+                f"The segment column {scope.segment_by!r} has more than {MOST_SEGMENTS_COUNTED:,} values: "
+                "choose one with fewer."
+            )
+        segmented = "volume" not in problems
+        return Profile(
+            rows=self.rows,
+            columns={name: self._column(name, sample.get(name)) for name in scope.measured},
+            duplicates=None if "duplicates" in problems else self.duplicates,
+            key=tuple(scope.policy.key),
+            segment_by=scope.segment_by if segmented else None,
+            segments=self._largest_segments() if segmented else {},
+            segments_left_out=max(0, len(self.segment_rows) - MAX_SEGMENTS) if segmented else 0,
+            problems=problems,
+        )
+
+    def _column(self, name: str, sample: pl.Series | None) -> ColumnProfile:
+        nulls = self.nulls[name]
+        # Engines invent different types for a column with no values, so it has none.
+        type = self.types[name] if nulls < self.rows else "unknown"
+        infinite = self.infinite[name] if type == "number" else None
+        if sample is None or type not in SAMPLED_TYPES:
+            return ColumnProfile(type=type, nulls=nulls, infinite=infinite)
+        try:
+            mean, summary = _describe(sample, type, self.scope.is_private(name))
+        except Exception as error:
+            return ColumnProfile(type=type, nulls=nulls, infinite=infinite, problem=cause(error))
+        return ColumnProfile(type=type, nulls=nulls, infinite=infinite, mean=mean, summary=summary)
+
+    def _largest_segments(self) -> dict[str, Segment]:
+        largest = sorted(self.segment_rows.items(), key=lambda item: (-item[1], item[0]))[:MAX_SEGMENTS]
+        return {
+            segment[:LONGEST_SEGMENT_NAME]: Segment(
+                rows=rows, nulls={name: n[segment] for name, n in self.segment_nulls.items() if n[segment]}
+            )
+            for segment, rows in largest
+        }
+
+
+def _describe(sample: pl.Series, type: LogicalType, private: bool) -> tuple[float | None, Summary | None]:
+    values = sample.drop_nulls() if sample.null_count() else sample
+    mean = _finite_mean(values.to_numpy()) if type == "number" and not private else None
+    return mean, summarise(values, type, private=private)
+
+
+def _finite_mean(numbers: np.ndarray) -> float | None:
+    finite = numbers[np.isfinite(numbers)]
+    # Dividing first keeps the sum of huge numbers finite.
+    return float(f"{(finite / len(finite)).sum():.7g}") if len(finite) else None
