@@ -1,14 +1,58 @@
-"""Reads a user's table file."""
+"""Reads a user's table file. What had to be assumed or left out is logged as a warning."""
 
 from pathlib import Path
 
 import polars as pl
 
+from ..records.wording import cause
+from .csv_cells import read_cells
+from .csv_types import typed
 
-def read_table(path: Path) -> pl.DataFrame:
+_UNSUPPORTED = {".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".feather", ".arrow"}
+
+
+def read_table(path: Path, *, encoding: str = "utf-8", time_format: str | None = None) -> pl.DataFrame:
     """A Parquet file or folder, a Delta table or a CSV file. Raises `ValueError` with the cause."""
-    if (path / "_delta_log").is_dir():
+    if path.suffix.lower() in _UNSUPPORTED and path.is_file():
+        raise ValueError(f"{path} is a {path.suffix} file. Save the table as CSV, Parquet or Delta.")
+    try:
+        if (path / "_delta_log").is_dir():
+            return _read_delta(path)
+        if path.is_dir():
+            return _read_folder(path)
+        if _is_parquet(path):
+            return pl.read_parquet(path, glob=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise ValueError(f"{path} could not be read: {cause(error)}.") from error
+    return typed(read_cells(path, encoding), time_format)
+
+
+def _is_parquet(path: Path) -> bool:
+    if not path.is_file():  # A pipe can be read only once.
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
+
+
+def _read_folder(path: Path) -> pl.DataFrame:
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file() and not file.name.startswith((".", "_")) and _is_parquet(file)
+    )
+    if not files:
+        raise ValueError(f"{path} is a folder with no Parquet files, and no Delta table.")
+    # One by one, so that a column that came or went over the years is no error.
+    parts = [pl.read_parquet(file, glob=False, hive_partitioning=True) for file in files]
+    return pl.concat(parts, how="diagonal_relaxed")
+
+
+def _read_delta(path: Path) -> pl.DataFrame:
+    try:
+        from deltalake.exceptions import DeltaError
+    except ImportError:
+        raise ImportError("Reading Delta needs an extra: pip install 'sentinel-dagster[delta]'") from None
+    try:
         return pl.read_delta(str(path))
-    if path.is_dir() or path.suffix.lower() == ".parquet":
-        return pl.read_parquet(path)
-    return pl.read_csv(path, try_parse_dates=True, infer_schema_length=None)
+    except DeltaError as error:
+        raise ValueError(f"{path} could not be read: {cause(error)}.") from error

@@ -1,0 +1,152 @@
+"""Cuts a table into one batch for each hour, day, week or month."""
+
+import logging
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta, timezone
+from typing import Literal, cast
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import polars as pl
+
+from ..records.wording import counted, listed, suggestion
+from .times import AmbiguousTimes, parse_times
+
+Period = Literal["hour", "day", "week", "month"]
+
+MAX_PERIODS = 20_000
+
+_INTERVALS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
+
+log = logging.getLogger(__name__)
+
+
+def column_named(name: str, columns: Sequence[str]) -> str:
+    """The column of that name, in any letter case and with spaces or underscores."""
+    matches = [column for column in columns if _folded(column) == _folded(name)]
+    if name in columns or len(matches) == 1:
+        return name if name in columns else matches[0]
+    hint = suggestion(name, columns) or f" The columns are {listed(map(repr, columns), most=20)}."
+    raise ValueError(f"There is no column {name!r}.{hint}")
+
+
+def _folded(name: str) -> str:
+    return name.strip().casefold().replace(" ", "_")
+
+
+def row_times(table: pl.DataFrame, column: str | None, time_format: str | None, zone: str | None) -> pl.Series:
+    """Each row's time, in the zone whose calendar cuts the periods: `zone`, else the column's own, else UTC."""
+    if table.is_empty():
+        raise ValueError("The table has no rows.")
+    name = column_named(column, table.columns) if column else _only_time_column(table)
+    times = _as_times(name, table.get_column(name).alias(""), time_format)
+    if missing := times.null_count():
+        if missing == times.len():
+            raise ValueError(f"The column {name!r} is empty.")
+        log.warning(f"Left out {counted(missing, 'row')} with no {name!r}.")
+    return _in_zone(times, zone)
+
+
+def _only_time_column(table: pl.DataFrame) -> str:
+    names = [name for name, kind in table.schema.items() if kind in (pl.Date, pl.Datetime)]
+    if len(names) != 1:
+        choices = listed(map(repr, names or table.columns), most=20)
+        raise ValueError(f"Say with --time-column which column holds each row's time. There are {choices}.")
+    return names[0]
+
+
+def _as_times(name: str, column: pl.Series, time_format: str | None) -> pl.Series:
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column
+    if column.dtype.is_nested() or column.dtype == pl.Binary:
+        raise ValueError(f"The column {name!r} holds {column.dtype.base_type()} values, not times.")
+    spelt = column.cast(pl.String).str.strip_chars()
+    if not time_format and spelt.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all():
+        time_format = "%Y%m%d"
+    try:
+        times = parse_times(spelt, time_format)
+    except AmbiguousTimes as error:
+        raise ValueError(f"In the column {name!r}, {error}") from None
+    strays = (times.is_null() & (spelt != "")).arg_true()
+    if strays.len():
+        advice = (
+            "For Unix seconds, add --time-format %s. Save a spreadsheet's serial numbers as dates."
+            if column.dtype.is_numeric()
+            else "Correct it, or give the spelling with --time-format, such as %d.%m.%Y."
+        )
+        raise ValueError(f"Row {strays[0] + 1:,} of {name!r} holds {spelt[strays[0]][:40]!r}, not a date. {advice}")
+    return times.dt.replace_time_zone("UTC") if time_format == "%s" and times.dtype == pl.Datetime else times
+
+
+def _in_zone(times: pl.Series, zone: str | None) -> pl.Series:
+    own = getattr(times.dtype, "time_zone", None)
+    try:
+        zone = ZoneInfo(zone).key if zone else own or "UTC"
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError(f"There is no time zone {zone!r}. Give a name such as Europe/Paris.") from None
+    if own:
+        return times.dt.convert_time_zone(zone).dt.cast_time_unit("us")
+    naive = times.cast(pl.Datetime("us"))
+    placed, an_hour_on = (
+        clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        for clock in (naive, naive + timedelta(hours=1))
+    )
+    return placed.fill_null(an_hour_on)  # For the hour that summer time skips.
+
+
+def split(
+    table: pl.DataFrame, times: pl.Series, period: Period, *, since: date | None = None, until: date | None = None
+) -> dict[datetime, pl.DataFrame]:
+    """The rows of every period from the first to the last, by its start. A period with no rows is an empty table."""
+    days = times.dt.date()
+    wanted = days.is_between(since or date.min, until or date.max).fill_null(False)
+    if not wanted.any():
+        raise ValueError(f"No row is within --since and --until. The table runs from {days.min()!s} to {days.max()!s}.")
+    if not wanted.all():
+        table, times = table.filter(wanted), times.filter(wanted)
+    starts = times.dt.truncate(_INTERVALS[period])
+    if not starts.is_sorted():
+        order = starts.to_frame("start").with_row_index("row").sort("start", maintain_order=True)["row"]
+        table, times, starts = table[order], times.gather(order), starts.gather(order)
+
+    every_start = _every_start(starts, period)
+    edges = [*starts.search_sorted(every_start, side="left"), table.height]
+    table = table.rechunk()
+    batches = {start: table[edges[i] : edges[i + 1]] for i, start in enumerate(_instants(every_start))}
+    if period in ("week", "month"):
+        _drop_partial_ends(batches, times, starts, period)
+    return batches
+
+
+def _instants(starts: pl.Series) -> list[datetime]:
+    # Python holds the two 01:00s of an autumn night equal, unless each has a plain offset.
+    return [
+        start.astimezone(timezone(start.utcoffset())) if start.fold else start  # type: ignore[arg-type]
+        for start in cast(list[datetime], starts.to_list())
+    ]
+
+
+def _every_start(starts: pl.Series, period: Period) -> pl.Series:
+    first, last = starts[0], starts[-1]
+    hours = {"hour": 1, "day": 24, "week": 168, "month": 730}[period]
+    if (count := (last - first) // timedelta(hours=hours) + 1) > MAX_PERIODS:
+        raise ValueError(
+            f"The table runs from {first.date()} to {last.date()}: {counted(count, period)}, and the limit is "
+            f"{MAX_PERIODS:,}. Narrow it with --since and --until, or choose a longer --period."
+        )
+    span = pl.datetime_range(pl.first().first(), pl.first().last(), _INTERVALS[period])
+    return starts.to_frame("start").select(span).to_series()
+
+
+def _drop_partial_ends(
+    batches: dict[datetime, pl.DataFrame], times: pl.Series, starts: pl.Series, period: Period
+) -> None:
+    """A file seldom starts on a Monday or ends with the month, and its stub of a period is no drop in volume."""
+    rows = pl.DataFrame({"start": starts, "day": times.dt.date()})
+    spans = rows.group_by("start").agg(days=(pl.max("day") - pl.min("day")).dt.total_days() + 1).sort("start")["days"]
+    if spans.len() < 3:
+        return
+    usual = cast(float, spans.median())
+    for start, days in ((min(batches), spans[0]), (max(batches), spans[-1])):
+        if days < 0.9 * usual:
+            log.warning(f"Left out the {period} of {start.date()}: the table covers {counted(days, 'day')} of it.")
+            del batches[start]
