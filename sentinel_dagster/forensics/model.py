@@ -1,0 +1,168 @@
+"""One model of a Spark application, whether it was read from a log or a live session.
+
+Times are in milliseconds, and moments count them from the epoch. These are slotted dataclasses because a log can
+hold a hundred thousand stages.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from .datasets import Dataset
+
+QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
+
+Outcome = Literal["succeeded", "failed", "killed"]
+Status = Literal["running", "succeeded", "failed"]
+
+
+class UnreadableLog(ValueError):
+    """There is no Spark event log to analyse."""
+
+
+class Metrics(NamedTuple):
+    """Of one task, or summed over many."""
+
+    duration_ms: int = 0
+    run_ms: int = 0
+    gc_ms: int = 0
+    memory_spilled_bytes: int = 0
+    disk_spilled_bytes: int = 0
+    input_bytes: int = 0
+    input_records: int = 0
+    output_bytes: int = 0
+    output_records: int = 0
+    shuffle_read_bytes: int = 0
+    shuffle_read_records: int = 0
+    shuffle_write_bytes: int = 0
+    shuffle_write_records: int = 0
+
+    @classmethod
+    def total(cls, parts: Iterable["Metrics"]) -> "Metrics":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+
+class Task(NamedTuple):
+    outcome: Outcome
+    host: str
+    metrics: Metrics
+    failure: str | None = None
+    """The exception's class. Its message is left out, as it may quote data."""
+
+
+class Spread(NamedTuple):
+    """The `QUANTILES` of each measure over a stage's successful tasks."""
+
+    duration_ms: tuple[int, ...]
+    run_ms: tuple[int, ...]
+    read_records: tuple[int, ...]
+    read_bytes: tuple[int, ...]
+    shuffle_write_bytes: tuple[int, ...]
+
+
+def median_of(quantiles: tuple[int, ...]) -> int:
+    return quantiles[QUANTILES.index(0.5)]
+
+
+@dataclass(frozen=True, slots=True)
+class HotTask:
+    """A task that both ran longer and read more than the stage's median task."""
+
+    duration_ms: int
+    time_ratio: float
+    data_ratio: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stage:
+    """One attempt of a stage that was submitted. Skipped stages never are."""
+
+    id: int
+    attempt: int = 0
+    name: str = ""
+    status: Status = "running"
+    submitted: int | None = None
+    completed: int | None = None
+    succeeded_tasks: int = 0
+    failed_tasks: int = 0
+    killed_tasks: int = 0
+    totals: Metrics = field(default_factory=Metrics)
+    """Over every attempt of every task, as Spark's UI counts them."""
+    spread: Spread | None = None
+    hot_task: HotTask | None = None
+    slowest_host: str | None = None
+    wasted_ms: int = 0
+    """In tasks that failed or were killed."""
+    failure: str | None = None
+    """Why the first failed task failed."""
+
+    @property
+    def tasks(self) -> int:
+        return self.succeeded_tasks + self.failed_tasks + self.killed_tasks
+
+    @property
+    def duration_ms(self) -> int:
+        return max(0, self.completed - self.submitted) if self.completed and self.submitted else 0
+
+    @property
+    def skew(self) -> float:
+        return min(self.hot_task.time_ratio, self.hot_task.data_ratio) if self.hot_task else 1.0
+
+    @property
+    def number(self) -> str:
+        return f"{self.id}.{self.attempt}" if self.attempt else str(self.id)
+
+    @property
+    def label(self) -> str:
+        return f"Stage {self.number}" + (f" ({self.name})" if self.name else "")
+
+
+@dataclass(slots=True, kw_only=True)
+class Job:
+    id: int
+    stage_ids: tuple[int, ...]
+    submitted: int | None
+    status: Status = "running"
+    tags: tuple[str, ...] = ()
+    completed: int | None = None
+    query: int | None = None
+    """The key of its `Query`."""
+
+
+@dataclass(slots=True)
+class Executor:
+    cores: int
+    added: int
+    removed: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """What one statement's plans read and write."""
+
+    reads: frozenset[Dataset] = frozenset()
+    writes: frozenset[Dataset] = frozenset()
+    paths_cut: bool = False
+    """Whether a scan has more paths than Spark listed."""
+
+    def __or__(self, other: "Query") -> "Query":
+        return Query(self.reads | other.reads, self.writes | other.writes, self.paths_cut or other.paths_cut)
+
+
+@dataclass(kw_only=True)
+class Application:
+    id: str | None = None
+    name: str | None = None
+    spark_version: str | None = None
+    started: int | None = None
+    ended: int | None = None
+    last_seen: int = 0
+    """The latest moment that the source tells of."""
+    cores_per_task: int = 1
+    jobs: dict[int, Job] = field(default_factory=dict)
+    stages: list[Stage] = field(default_factory=list)
+    executors: dict[str, Executor] = field(default_factory=dict)
+    queries: dict[int, Query] = field(default_factory=dict)
+    """By the id of the root execution: one `saveAsTable` is three executions."""
+    gaps: list[str] = field(default_factory=list)
+    """A clause for each way in which evidence is missing."""
