@@ -1,13 +1,11 @@
 """Table -> Profile. The engines are imported only when a table needs them."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from ..records.policy import Policy
 from ..records.profile import Profile
 from .kinds import is_table
-
-if TYPE_CHECKING:
-    from .parts import Parts
 
 __all__ = ["is_table", "profile", "profile_parts"]
 
@@ -19,9 +17,14 @@ def profile(table: Any, *, policy: Policy | None = None) -> Profile:
     return measure(table, policy or Policy(), None)[0]
 
 
-def profile_parts(table: Any, column: str, parts: "Parts", *, policy: Policy | None = None) -> dict[str, Profile]:
-    """One profile for each partition, by the value in `column`. A partition with no rows gets an empty one."""
+def profile_parts(
+    table: Any, column: str | tuple[str, ...], parts: Mapping[str, Any], *, policy: Policy | None = None
+) -> dict[str, Profile]:
+    """One profile for each partition, in one pass. A partition with no rows gets an empty one.
+
+    `parts` gives each partition's window of time, or the text that `column` holds for it.
+    """
     from .engines import measure
     from .parts import Split
 
-    return dict(zip(parts, measure(table, policy or Policy(), Split(column, parts)), strict=True)) if parts else {}
+    return dict(zip(parts, measure(table, policy or Policy(), Split.of(column, parts)), strict=True)) if parts else {}

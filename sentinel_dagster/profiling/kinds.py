@@ -24,6 +24,10 @@ _CLASSES: tuple[tuple[str, str, Kind | None], ...] = (
 )
 
 
+class NoPartitionColumn(ValueError):
+    """Raised before any row is read."""
+
+
 def kind_of(obj: object) -> Kind | None:
     """Any text counts as a path here. A "stream" is one that may be readable only once."""
     if isinstance(obj, str | os.PathLike):
@@ -40,7 +44,21 @@ def is_table(obj: object) -> bool:
     return _is_stored_table(obj) if kind == "path" else kind is not None
 
 
-def is_data_file(relative: str) -> bool:
+def is_lazy(table: object) -> bool:
+    """Whether reading it does its work again, and may give other rows than were written."""
+    return kind_of(table) in ("lazy", "spark", "duckdb", "dataset", "stream") and not _holds_rows(table)
+
+
+def is_one_shot(table: object) -> bool:
+    return kind_of(table) == "stream" and not _holds_rows(table)
+
+
+def _holds_rows(table: object) -> bool:
+    """A stream that knows its length is a table of some other library."""
+    return kind_of(table) == "stream" and hasattr(type(table), "__len__")
+
+
+def _is_data_file(relative: str) -> bool:
     """Writers hide their markers, checksums and unfinished work behind "_" and "."."""
     hidden = (part.startswith(("_", ".")) and "=" not in part for part in Path(relative).parts)
     return not any(hidden)
@@ -54,7 +72,7 @@ def _is_stored_table(location: Any) -> bool:
     folder = Path(text)
     if (folder / "_delta_log").is_dir():
         return True
-    files = (file for file in folder.rglob("*") if file.is_file() and is_data_file(str(file.relative_to(folder))))
+    files = (file for file in folder.rglob("*") if file.is_file() and _is_data_file(str(file.relative_to(folder))))
     first = next(files, None)
     return first is not None and _is_parquet(first) and all(f.suffix == first.suffix for f in files)
 

@@ -1,55 +1,110 @@
-"""Which partition of a range each row belongs to."""
+"""Which partition each row belongs to."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from .spelling import label
 
-Parts = Mapping[str, tuple[datetime, datetime] | str]
-"""By partition key: a window that includes its start, or the text of a static key."""
+Part = tuple[datetime, datetime] | str
+"""A window that includes its start, or the text of a static key."""
 
 NO_PART = -1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
-class Split:
+class Dimension:
+    """One column, and the distinct parts that its values fall into."""
+
     column: str
-    parts: Parts
+    parts: Sequence[Part]
+    names: Mapping[str, int]
+    """The text that stands for a part, with its position."""
+
+    @classmethod
+    def of(cls, column: str, by_key: Mapping[str, Part]) -> Self:
+        parts = sorted(set(by_key.values()))
+        position = {part: n for n, part in enumerate(parts)}
+        names = {part if isinstance(part, str) else key: position[part] for key, part in by_key.items()}
+        return cls(column, parts, names)
+
+    @cached_property
+    def windows(self) -> list[tuple[datetime, datetime]]:
+        return [part for part in self.parts if isinstance(part, tuple)]
 
     def positions(self, values: pl.Series) -> np.ndarray:
-        """For each value, the position of its part in `parts`, or NO_PART."""
-        timed = all(isinstance(part, tuple) for part in self.parts.values())
-        if timed and isinstance(values.dtype, pl.Datetime | pl.Date):
-            aware = isinstance(values.dtype, pl.Datetime) and values.dtype.time_zone is not None
-            return self._windows_of(values.dt.epoch("us"), aware)
+        """For each value, the position of its part, or NO_PART."""
+        if self.windows and isinstance(values.dtype, pl.Datetime | pl.Date):
+            return self._windows_of(values.dt.epoch("us"), _is_aware(values.dtype))
         labels, codes = factorise(values)
-        named = {part if isinstance(part, str) else key: n for n, (key, part) in enumerate(self.parts.items())}
-        positions = np.array([named.get(text, NO_PART) for text in labels], int)
-        if timed:
+        names = dict(self.names)
+        if values.dtype.is_numeric():
+            # A folder named "store=007" is read as the number 7.
+            names |= {name.lstrip("0") or "0": position for name, position in names.items() if name.isdigit()}
+        positions = np.array([names.get(text, NO_PART) for text in labels], int)
+        if self.windows:
             positions = np.where(positions == NO_PART, self._windows_of_text(labels), positions)
         return np.asarray(positions[codes])
 
+    def span(self, dtype: pl.DataType) -> tuple[Any, Any] | None:
+        """The least and greatest value of this type that a part may hold, by which a scan skips files."""
+        if not self.windows:
+            return (self.parts[0], self.parts[-1]) if dtype == pl.String else None
+        start, end = self.windows[0][0], self.windows[-1][1]
+        if _is_aware(dtype):
+            return start.astimezone(UTC), end.astimezone(UTC)
+        bounds: tuple[date, date] = start.replace(tzinfo=None), end.replace(tzinfo=None)
+        if dtype == pl.Date:
+            bounds = start.date(), (end - timedelta(microseconds=1)).date()
+        return bounds if dtype in (pl.Date, pl.Datetime) else None
+
     def _windows_of_text(self, labels: list[str]) -> np.ndarray:
         moments = list(map(_moment, labels))
-        micros = pl.Series(
-            [moment and _micros(moment, moment.tzinfo is not None) for moment in moments], dtype=pl.Int64
-        )
         aware = [moment is not None and moment.tzinfo is not None for moment in moments]
-        return np.where(aware, self._windows_of(micros, True), self._windows_of(micros, False))
+        times = pl.Series([moment and micros(moment, bool(moment.tzinfo)) for moment in moments], dtype=pl.Int64)
+        return np.where(aware, self._windows_of(times, True), self._windows_of(times, False))
 
-    def _windows_of(self, micros: pl.Series, aware: bool) -> np.ndarray:
-        bounds = np.array(
-            [[_micros(at, aware) for at in part] for part in self.parts.values() if isinstance(part, tuple)]
-        )
-        order = np.argsort(bounds[:, 0], kind="stable")
-        times = micros.fill_null(np.iinfo(np.int64).min).to_numpy()
-        nearest = order[np.searchsorted(bounds[order, 0], times, "right") - 1]
-        return np.where((bounds[nearest, 0] <= times) & (times < bounds[nearest, 1]), nearest, NO_PART)
+    def _windows_of(self, times: pl.Series, aware: bool) -> np.ndarray:
+        starts, ends = np.array([[micros(at, aware) for at in window] for window in self.windows]).T
+        moments = times.fill_null(np.iinfo(np.int64).min).to_numpy()
+        nearest = np.searchsorted(starts, moments, "right") - 1
+        return np.where((nearest >= 0) & (moments < ends[nearest]), nearest, NO_PART)
+
+
+@dataclass(frozen=True)
+class Split:
+    dimensions: Sequence[Dimension]
+    cells: np.ndarray
+    """By a position in each dimension, the position of the partition. Each axis ends in NO_PART."""
+    count: int
+
+    @classmethod
+    def of(cls, column: str | tuple[str, ...], parts: Mapping[str, Any]) -> Self:
+        """For multi-partitions, `column` and each part are tuples with an entry for each dimension."""
+        if isinstance(column, str):
+            column, parts = (column,), {key: (part,) for key, part in parts.items()}
+        dimensions = [
+            Dimension.of(name, {key: part[n] for key, part in parts.items()}) for n, name in enumerate(column)
+        ]
+        cells = np.full([len(dimension.parts) + 1 for dimension in dimensions], NO_PART)
+        axes = [{part: n for n, part in enumerate(dimension.parts)} for dimension in dimensions]
+        for position, part in enumerate(parts.values()):
+            cells[tuple(axis[entry] for axis, entry in zip(axes, part, strict=True))] = position
+        return cls(dimensions, cells, len(parts))
+
+    @property
+    def columns(self) -> list[str]:
+        return [dimension.column for dimension in self.dimensions]
+
+    def positions(self, values: Mapping[str, pl.Series]) -> np.ndarray:
+        """For each row, the position of its partition, or NO_PART."""
+        return np.asarray(self.cells[tuple(each.positions(values[each.column]) for each in self.dimensions)])
 
 
 def factorise(values: pl.Series) -> tuple[list[str], np.ndarray]:
@@ -66,9 +121,13 @@ def rows_by_part(positions: np.ndarray, parts: int) -> list[np.ndarray]:
     return np.split(order, np.searchsorted(positions[order], np.arange(parts)))[1:]
 
 
-def _micros(moment: datetime, aware: bool) -> int:
+def micros(moment: datetime, aware: bool) -> int:
     """A time without a zone is read on the partitions' own clock, as Dagster's database IO managers read it."""
     return ((moment if aware else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta(microseconds=1)
+
+
+def _is_aware(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
 
 
 def _moment(text: str) -> datetime | None:

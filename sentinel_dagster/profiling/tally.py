@@ -13,7 +13,6 @@ from ..records.wording import cause
 from .scope import Scope
 from .summaries import summarise
 
-SAMPLED_TYPES = ("number", "text", "boolean")
 MOST_SEGMENTS_COUNTED = 100_000
 LONGEST_SEGMENT_NAME = 200
 
@@ -22,17 +21,14 @@ LONGEST_SEGMENT_NAME = 200
 class Tally:
     scope: Scope
     rows: int = 0
-    duplicates: int | None = None
+    duplicates: int = 0
     types: dict[str, LogicalType] = field(default_factory=dict)
     nulls: Counter[str] = field(default_factory=Counter)
     infinite: Counter[str] = field(default_factory=Counter)
     segment_rows: Counter[str] = field(default_factory=Counter)
     segment_nulls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By column, then by segment."""
-
-    @property
-    def too_many_segments(self) -> bool:
-        return len(self.segment_rows) > MOST_SEGMENTS_COUNTED
+    too_many_segments: bool = False
 
     def profile(self, sample: Mapping[str, pl.Series]) -> Profile:
         scope, problems = self.scope, dict(self.scope.problems)
@@ -45,7 +41,7 @@ class Tally:
         return Profile(
             rows=self.rows,
             columns={name: self._column(name, sample.get(name)) for name in scope.measured},
-            duplicates=None if "duplicates" in problems else self.duplicates,
+            duplicates=self.duplicates if scope.counts_duplicates else None,
             key=tuple(scope.policy.key),
             segment_by=scope.segment_by if segmented else None,
             segments=self._largest_segments() if segmented else {},
@@ -58,7 +54,7 @@ class Tally:
         # Engines invent different types for a column with no values, so it has none.
         type = self.types[name] if nulls < self.rows else "unknown"
         infinite = self.infinite[name] if type == "number" else None
-        if sample is None or type not in SAMPLED_TYPES:
+        if sample is None or not self.scope.samples(type):
             return ColumnProfile(type=type, nulls=nulls, infinite=infinite)
         try:
             mean, summary = _describe(sample, type, self.scope.is_private(name))

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ...records.profile import LogicalType
+from ..scope import LONGEST_SAMPLED_TEXT
 
 Rows = slice | np.ndarray
 
@@ -40,7 +41,10 @@ class Column(ABC):
 
     def sample(self) -> pl.Series:
         """The values as a summary takes them."""
-        return self.values().cast(pl.Float64) if self.type == "number" else self.values()
+        values = self.values()
+        if self.type == "number":
+            return values.cast(pl.Float64)
+        return values.str.head(LONGEST_SAMPLED_TEXT) if self.type == "text" else values
 
     @property
     def cheap(self) -> bool:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..parts import factorise
-from ..tally import SAMPLED_TYPES, Tally
+from ..parts import Split, factorise
+from ..tally import MOST_SEGMENTS_COUNTED, Tally
 from .column import Frame
 
 
@@ -26,7 +26,13 @@ def count(frame: Frame, tally: Tally) -> None:
 
 
 def sampled_columns(frame: Frame, tally: Tally) -> Frame:
-    return frame.select(name for name in tally.scope.measured if frame.columns[name].type in SAMPLED_TYPES)
+    return frame.select(name for name in tally.scope.measured if tally.scope.samples(frame.columns[name].type))
+
+
+def part_positions(frame: Frame, split: Split) -> np.ndarray:
+    pieces = frame.select(split.columns).slices()
+    found = (split.positions({name: column.values() for name, column in piece.columns.items()}) for piece in pieces)
+    return np.concatenate([np.empty(0, int), *found])
 
 
 def _count_segments(frame: Frame, segment_by: str, holed: list[str], tally: Tally) -> None:
@@ -39,3 +45,4 @@ def _count_segments(frame: Frame, segment_by: str, holed: list[str], tally: Tall
         counts = np.bincount(counted)
         for code in np.flatnonzero(counts).tolist():
             counter[labels[code]] += int(counts[code])
+    tally.too_many_segments = len(tally.segment_rows) > MOST_SEGMENTS_COUNTED

@@ -3,21 +3,20 @@
 import numpy as np
 
 from ...records.profile import Profile
-from ..parts import Split, rows_by_part
+from ..parts import rows_by_part
 from ..scope import SEED, Scope
 from ..tally import Tally
 from .column import Frame
-from .counting import count, sampled_columns
+from .counting import count, part_positions, sampled_columns
 from .duplicates import count_duplicates
 
 
-def profile_held(frame: Frame, scope: Scope, split: Split | None) -> list[Profile]:
-    if split is None:
+def profile_held(frame: Frame, scope: Scope) -> list[Profile]:
+    frame = frame.select(scope.needed)
+    if scope.split is None:
         return [_profile(frame, scope)]
-    pieces = frame.select([split.column]).slices()
-    positions = [np.empty(0, int), *(split.positions(piece.columns[split.column].values()) for piece in pieces)]
-    needed = frame.select(scope.needed)
-    return [_profile(needed.take(rows), scope) for rows in rows_by_part(np.concatenate(positions), len(split.parts))]
+    parts = rows_by_part(part_positions(frame, scope.split), scope.parts)
+    return [_profile(frame.take(rows), scope) for rows in parts]
 
 
 def _profile(frame: Frame, scope: Scope) -> Profile:

@@ -81,7 +81,7 @@ class ObjectColumn(Column):
     def sample(self) -> pl.Series:
         if self.type == "number":
             return self._converted(_as_float, pl.Float64)
-        return self._converted(bool, pl.Boolean) if self.type == "boolean" else self.values()
+        return self._converted(bool, pl.Boolean) if self.type == "boolean" else super().sample()
 
     def _converted(self, convert: Any, dtype: Any) -> pl.Series:
         pairs = zip(self.objects, self.missing().tolist(), strict=True)

@@ -1,0 +1,39 @@
+"""For assets that write their own output."""
+
+from typing import Any
+
+import dagster as dg
+
+from ..profiling.kinds import is_one_shot
+from ..records.policy import Policy
+from .capture import publish
+from .guard import guarded
+from .project import KeyLike, as_key
+from .spark.clock import own_work
+from .tables.outputs import Measured, Split, measure_table
+
+
+def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike | None = None) -> None:
+    """Put the table's profile into the materialization that this step is about to record. Never raises.
+
+    A lazy table is evaluated, so attach what was written and not the plan that wrote it.
+    `asset_key` says which asset of a multi-asset the table is.
+    """
+
+    def measure(policy: Policy, split: Split | None) -> Measured:
+        if is_one_shot(table):
+            raise ValueError("attach() would use up this stream: give it a table, or the path that was written.")
+        return measure_table(table, policy, split)
+
+    with guarded(dg.get_dagster_logger(), "attach a profile"), own_work():
+        publish(context, _key(context, asset_key), measure)
+
+
+def _key(context: dg.AssetExecutionContext, named: KeyLike | None) -> dg.AssetKey:
+    keys = context.assets_def.keys
+    if named is None and len(keys) > 1:
+        raise ValueError("This step makes several assets: say which one with attach(…, asset_key=…).")
+    key = context.asset_key if named is None else as_key(named)
+    if key not in keys:
+        raise ValueError(f"This step doesn't make the asset {key.to_user_string()!r}.")
+    return key

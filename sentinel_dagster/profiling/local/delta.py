@@ -1,0 +1,112 @@
+"""Delta tables: the log where it is enough and can be trusted, a scan of the partitions concerned elsewhere."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from ...records.policy import Policy
+from ...records.profile import Profile
+from ..parts import NO_PART, Dimension, Split
+from ..scope import Scope
+from ..tally import Tally
+from .arrow_column import frame_of_arrow
+from .streamed import profile_streamed
+from .streams import stream_of_arrow, stream_of_lazy
+
+if TYPE_CHECKING:
+    from deltalake import DeltaTable
+
+
+def open_delta(location: str) -> "DeltaTable":
+    try:
+        from deltalake import DeltaTable
+    except ImportError:
+        raise ImportError(f"{location} is a Delta table: install sentinel-dagster[delta] to read it.") from None
+    return DeltaTable(location)
+
+
+def profile_delta(table: "DeltaTable", policy: Policy, split: Split | None) -> list[Profile]:
+    schema = pa.schema(table.schema().to_arrow())
+    scope = Scope.of(schema.names, policy, split)
+    files = _files(table)
+    logged = _logged_columns(table, schema, files, scope)
+    if logged is None:
+        return _scan(table, files, scope)
+    profiles = [_from_log(schema, part, replace(scope, measured=logged)) for part in _by_part(files, scope)]
+    if not (rest := [name for name in scope.measured if name not in logged]):
+        return profiles
+    merged = []
+    for profile, scanned in zip(profiles, _scan(table, files, replace(scope, measured=rest)), strict=True):
+        columns = profile.columns | scanned.columns
+        merged.append(scanned.model_copy(update={"columns": {name: columns[name] for name in scope.measured}}))
+    return merged
+
+
+def _files(table: "DeltaTable") -> pa.Table:
+    return pa.table(table.get_add_actions(flatten=True))
+
+
+def _logged_columns(table: "DeltaTable", schema: pa.Schema, files: pa.Table, scope: Scope) -> list[str] | None:
+    """The columns whose nulls the log knows. None where the rows must be read anyway, or the log miscounts them."""
+    partitioned_by = table.metadata().partition_columns
+    if scope.compared or scope.summarises or scope.segment_by is not None or _maps_columns(table):
+        return None
+    if scope.split and not set(scope.split.columns) <= set(partitioned_by):
+        return None
+    if not _is_complete(files, "num_records") or _has_deletion_vectors(table):
+        return None
+    # The log doesn't count NaN as null, and counts a nested column's nulls by its fields.
+    plain = (field.name for field in schema if not pa.types.is_floating(field.type) and not field.type.num_fields)
+    known = {name for name in plain if name in partitioned_by or _is_complete(files, f"null_count.{name}")}
+    return [name for name in scope.measured if name in known]
+
+
+def _is_complete(files: pa.Table, statistic: str) -> bool:
+    return statistic in files.column_names and not files[statistic].null_count
+
+
+def _has_deletion_vectors(table: "DeltaTable") -> bool:
+    allowed = "deletionVectors" in (table.protocol().reader_features or ())
+    return allowed and any(batch.num_rows for batch in table.deletion_vectors())
+
+
+def _maps_columns(table: "DeltaTable") -> bool:
+    protocol = table.protocol()
+    return protocol.min_reader_version == 2 or "columnMapping" in (protocol.reader_features or ())
+
+
+def _by_part(files: pa.Table, scope: Scope) -> list[pa.Table]:
+    if scope.split is None:
+        return [files]
+    positions = scope.split.positions({name: pl.Series(files[f"partition.{name}"]) for name in scope.split.columns})
+    return [files.filter(positions == position) for position in range(scope.parts)]
+
+
+def _from_log(schema: pa.Schema, files: pa.Table, scope: Scope) -> Profile:
+    rows = files["num_records"].to_numpy()
+    tally = Tally(scope, rows=int(rows.sum()))
+    for name, column in frame_of_arrow(schema.empty_table()).select(scope.measured).columns.items():
+        partition = f"partition.{name}"
+        in_folders = partition in files.column_names
+        nulls = rows[np.asarray(files[partition].is_null())] if in_folders else files[f"null_count.{name}"].to_numpy()
+        tally.types[name], tally.nulls[name] = column.type, int(nulls.sum())
+    return tally.profile({})
+
+
+def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Profile]:
+    if _maps_columns(table):  # Polars refuses these. The engine that reads them keeps no order and is slower.
+        return profile_streamed(stream_of_arrow(table.scan(scope.needed or None)).read(scope), scope)
+    plan = pl.scan_delta(table)
+    names = plan.collect_schema().names()
+    for dimension in scope.split.dimensions if scope.split else ():
+        if f"partition.{dimension.column}" in files.column_names:
+            plan = plan.filter(pl.nth(names.index(dimension.column)).is_in(_wanted_values(files, dimension)))
+    return profile_streamed(stream_of_lazy(plan).read(scope), scope)
+
+
+def _wanted_values(files: pa.Table, dimension: Dimension) -> pl.Series:
+    values = pl.Series(files[f"partition.{dimension.column}"]).unique()
+    return values.filter(dimension.positions(values) != NO_PART).implode()

@@ -1,0 +1,99 @@
+"""Lazy frames, Arrow streams and Arrow datasets, as slices."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from ..parts import NO_PART, Dimension
+from ..scope import Scope
+from ..spelling import column_names
+from .arrow_column import frame_of_arrow
+from .column import Frame, slice_rows
+from .polars_column import frame_of_polars
+from .streamed import Stream
+
+SLICE_BYTES = 64 << 20
+
+
+def stream_of_lazy(plan: pl.LazyFrame) -> Stream:
+    schema = plan.collect_schema()
+    names = schema.names()
+
+    def read(scope: Scope) -> Iterator[Frame]:
+        narrowed = plan
+        for dimension in scope.split.dimensions if scope.split else ():
+            dtype = schema[dimension.column]
+            if span := dimension.span(dtype):
+                bounds = (pl.lit(bound).cast(dtype) for bound in span)
+                narrowed = narrowed.filter(pl.nth(names.index(dimension.column)).is_between(*bounds))
+        needed = scope.needed or names[:1]
+        if len(needed) < len(names):
+            narrowed = narrowed.select(pl.nth([names.index(name) for name in needed]))
+        return map(frame_of_polars, narrowed.collect_batches(chunk_size=slice_rows(len(needed))))
+
+    return Stream(names, read)
+
+
+def stream_of_arrow(source: Any) -> Stream:
+    """Of anything that has `__arrow_c_stream__`."""
+    reader = pa.RecordBatchReader.from_stream(source)
+    return Stream(_names(reader.schema), lambda _: _frames(reader))
+
+
+def stream_of_dataset(dataset: Any) -> Stream:
+    def read(scope: Scope) -> Iterator[Frame]:
+        batches = dataset.to_batches(
+            columns=scope.needed,
+            filter=_dataset_filter(dataset, scope),
+            batch_size=min(65_536, slice_rows(len(scope.needed))),
+            batch_readahead=2,
+            fragment_readahead=1,
+        )
+        return _frames(batches)
+
+    return Stream(_names(dataset.schema), read)
+
+
+def _names(schema: Any) -> list[str]:
+    """Without the unnamed index that pandas writes beside a table's columns."""
+    return [name for name in column_names(schema.names) if not name.startswith("__index_level_")]
+
+
+def _frames(batches: Iterable[Any]) -> Iterator[Frame]:
+    """Small batches are joined, since each slice has a fixed cost."""
+    held, rows, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        rows, size = rows + batch.num_rows, size + batch.nbytes
+        if 2 * rows >= slice_rows(batch.num_columns) or size >= SLICE_BYTES:
+            yield frame_of_arrow(pa.Table.from_batches(held))
+            held, rows, size = [], 0, 0
+    if held:
+        yield frame_of_arrow(pa.Table.from_batches(held))
+
+
+def _dataset_filter(dataset: Any, scope: Scope) -> Any:
+    import pyarrow.dataset as ds
+
+    wanted = ds.scalar(True)
+    for dimension in scope.split.dimensions if scope.split else ():
+        field, kind = ds.field(dimension.column), dataset.schema.field(dimension.column).type
+        if folders := _folder_values(dataset, dimension):
+            positions = dimension.positions(pl.Series(folders))
+            kept = [value for value, position in zip(folders, positions, strict=True) if position != NO_PART]
+            wanted &= field.isin(pa.array(kept, kind))
+        elif span := dimension.span(frame_of_arrow(pa.table({"": pa.array([], kind)})).values().dtypes[0]):
+            wanted &= (field >= span[0]) & (field <= span[1])
+    return wanted
+
+
+def _folder_values(dataset: Any, dimension: Dimension) -> list[Any]:
+    """The values that folder names such as "day=2024-01-01" give the column."""
+    import pyarrow.dataset as ds
+
+    if not isinstance(dataset, ds.FileSystemDataset) or not getattr(dataset, "partitioning", None):
+        return []
+    keys = (ds.get_partition_keys(fragment.partition_expression) for fragment in dataset.get_fragments())
+    return list({key.get(dimension.column) for key in keys} - {None})
