@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from .orchestration.lineage import upstream as upstream
     from .orchestration.models.gate import require_valid_model as require_valid_model
     from .orchestration.monitor import monitor as monitor
+    from .orchestration.quarantine import quarantine as quarantine
     from .orchestration.queries import findings as findings
     from .orchestration.queries import history as history
-    from .orchestration.quarantine import quarantine as quarantine
     from .orchestration.seeding import seed as seed
     from .orchestration.spark.by_hand import record_lineage as record_lineage
     from .profiling import profile as profile

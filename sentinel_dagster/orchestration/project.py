@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -13,7 +14,7 @@ from ..records.policy import Policy
 from ..records.wording import suggestion
 
 if TYPE_CHECKING:
-    from ..channels.channel import Channel
+    from ..channels.channel import Destination
 
 SENSOR_NAME = "sentinel_alerts"
 
@@ -24,7 +25,7 @@ KeyLike = dg.AssetKey | str | Sequence[str]
 class Settings:
     """The project-wide options of `monitor()`."""
 
-    channels: Sequence["Channel"] = ()
+    channels: Sequence["Destination"] = ()
     min_severity: Severity = Severity.MEDIUM
     webserver_url: str | None = None
     remind_after: timedelta | None = timedelta(hours=24)
@@ -54,6 +55,10 @@ class Project:
     checks: Mapping[str, tuple[str, ...]]
     """The short names of our checks on each monitored asset."""
     settings: Settings
+
+    @cached_property
+    def watches_spark(self) -> bool:
+        return any({"spark", "lineage"} & set(checks) for checks in self.checks.values())
 
     def name(self, key: KeyLike) -> str:
         """The asset's name, or an error that suggests the nearest."""

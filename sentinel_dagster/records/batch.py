@@ -40,7 +40,6 @@ class Batch(Record):
         note = f"Accepted by {acceptance.by}" + (f" ({acceptance.reason})" if acceptance.reason else "")
         passed = {"status": "pass", "severity": None, "resolution": "accepted"}
         findings = tuple(
-            f.model_copy(update={**passed, "message": f"{note}: {f.message}"}) if f.failed else f
-            for f in self.findings
+            f.model_copy(update={**passed, "message": f"{note}: {f.message}"}) if f.failed else f for f in self.findings
         )
         return self.model_copy(update={"findings": findings, "acceptance": acceptance})

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Any, Literal, Self
 
 from .stored import Record
+from .wording import cause
 
 
 class Severity(StrEnum):
@@ -70,6 +71,10 @@ class Finding(Record):
     @classmethod
     def unknown(cls, check: str, message: str) -> Self:
         return cls(check=check, rule="unmeasured", status="unknown", severity=Severity.MEDIUM, message=message)
+
+    @classmethod
+    def broken(cls, check: str, error: BaseException) -> Self:
+        return cls.unknown(check, f"The check could not run. {cause(error)}.")
 
     @property
     def failed(self) -> bool:

@@ -1,8 +1,9 @@
 """The stored outcome of checking one batch."""
 
 from datetime import datetime
+from typing import Self
 
-from .batch import Acceptance
+from .batch import Acceptance, Batch
 from .finding import Finding
 from .stored import Stored
 
@@ -23,3 +24,7 @@ class Judgement(Stored):
     storage_id: int | None = None
     """Of the event that holds the batch's profile."""
     acceptance: Acceptance | None = None
+
+    @classmethod
+    def of(cls, asset: str, batch: Batch) -> Self:
+        return cls(asset=asset, **{name: value for name, value in batch if name != "profile"})

@@ -1,0 +1,74 @@
+"""Defines each asset's checks: one op for them all, since every op is a process under the default executor."""
+
+import re
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import dagster as dg
+
+from ..records.policy import CHECK_PREFIX
+from .check_step import run_checks
+from .project import Project
+
+DESCRIPTIONS = {
+    "volume": "The row count is in line with earlier batches.",
+    "nulls": "No column has more nulls than usual.",
+    "duplicates": "No key is repeated, and no more rows than usual.",
+    "schema": "No column was added, dropped or retyped.",
+    "distribution": "Each column's values look like those of earlier batches.",
+    "duration": "The run time is in line with earlier runs, and within its budget.",
+    "quarantine": "The share of rejected rows is within its limit, and isn't creeping up.",
+    "spark": "The step's Spark jobs are within their budgets.",
+    "lineage": "The step reads only what it declares.",
+    "model": "The data that the model was trained on still has the same shape.",
+}
+
+
+def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
+    stems = {asset: re.sub(r"\W", "_", asset.replace("/", "__"), flags=re.ASCII) for asset in project.checks}
+    uses = Counter(stems.values())
+    resources = _bound_default_manager(project)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", dg.PreviewWarning)  # Partitioned checks.
+        return [
+            _definition(
+                project, asset, stem if uses[stem] == 1 else f"{stem}_{zlib.crc32(asset.encode()):x}", resources
+            )
+            for asset, stem in stems.items()
+        ]
+
+
+def _definition(project: Project, asset: str, stem: str, resources: dict[str, Any]) -> dg.AssetChecksDefinition:
+    spec, policy = project.specs[asset], project.policies[asset]
+    rejected = [project.key(policy.rejected)] if policy.rejected else []
+    specs = [
+        dg.AssetCheckSpec(
+            CHECK_PREFIX + check,
+            asset=spec.key,
+            description=DESCRIPTIONS[check],
+            blocking=policy.blocks(check),
+            partitions_def=spec.partitions_def,
+            additional_deps=rejected if check == "quarantine" else None,
+        )
+        for check in project.checks[asset]
+    ]
+
+    @dg.multi_asset_check(name=f"{stem}_sentinel", specs=specs, can_subset=True, resource_defs=resources)
+    def check_step(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
+        yield from run_checks(context, project, asset)
+
+    return check_step
+
+
+def _bound_default_manager(project: Project) -> dict[str, Any]:
+    """Where `with_resources` gave assets their own default manager, Dagster allows no second one in a job."""
+    bound = next((asset.resource_defs for asset in project.assets if "io_manager" in asset.resource_defs), {})
+    needed, pending = {}, ["io_manager"] if bound else []
+    while pending:
+        key = pending.pop()
+        needed[key] = bound[key]
+        pending += bound[key].get_required_resource_keys(bound)
+    return needed

@@ -1,0 +1,84 @@
+"""Accepting a change as the new normal."""
+
+import getpass
+from datetime import UTC, datetime
+
+import dagster as dg
+from pydantic import Field
+
+from ..records.batch import Acceptance, Batch
+from ..records.judgement import Judgement
+from ..records.policy import CHECK_PREFIX
+from .events import judgement_events
+from .internals import evaluation_target
+from .presentation import result_of
+from .project import KeyLike, Project, as_key
+
+
+def accept(
+    instance: dg.DagsterInstance,
+    asset_key: KeyLike,
+    *,
+    partition: str | None = None,
+    by: str | None = None,
+    reason: str = "",
+) -> Batch:
+    """Makes the newest batch, or that of one partition, the new normal, and turns its checks green."""
+    from .queries import history
+
+    key = as_key(asset_key)
+    newest = history(instance, key, partition=partition, limit=1)
+    if not newest:
+        where = "" if partition is None else f" in the partition {partition!r}"
+        raise ValueError(f"There is nothing to accept: {key.to_user_string()!r} has no batch{where}.")
+    batch = newest[0].accepted(Acceptance(by=by or getpass.getuser(), reason=reason, at=datetime.now(UTC)))
+    for event in judgement_events(instance, key, Judgement.of(key.to_user_string(), batch)):
+        instance.report_runless_asset_event(event)
+    for check in dict.fromkeys(anomaly.check for anomaly in newest[0].anomalies):
+        instance.report_runless_asset_event(_passing_evaluation(instance, key, batch, check))
+    return batch
+
+
+class AcceptConfig(dg.Config):
+    asset: str = Field(description="The asset's key, such as silver/orders.")
+    by: str = Field(description="Who accepts the change.")
+    reason: str = Field(description="Why it is the new normal.")
+    partition: str | None = Field(default=None, description="By default, the newest batch is accepted.")
+
+
+def accept_job(project: Project) -> dg.JobDefinition:
+    """`accept` from the UI's Launchpad."""
+
+    @dg.op(name="sentinel_accept_change", out={})
+    def accept_op(context: dg.OpExecutionContext, config: AcceptConfig) -> None:
+        asset = project.name(config.asset)
+        batch = accept(
+            context.instance, project.key(asset), partition=config.partition, by=config.by, reason=config.reason
+        )
+        context.log.info("Accepted the batch of %s from %s.", asset, batch.partition or f"{batch.at:%Y-%m-%d %H:%M %Z}")
+
+    @dg.job(
+        name="sentinel_accept",
+        description="Accept an asset's change as the new normal.",
+        executor_def=dg.in_process_executor,
+        resource_defs={"io_manager": dg.mem_io_manager},
+    )
+    def job() -> None:
+        accept_op()
+
+    return job
+
+
+def _passing_evaluation(
+    instance: dg.DagsterInstance, key: dg.AssetKey, batch: Batch, check: str
+) -> dg.AssetCheckEvaluation:
+    own = dg.AssetRecordsFilter(key, storage_ids=[batch.storage_id or 0])
+    target = next(map(evaluation_target, instance.fetch_materializations(own, limit=1).records), None)
+    findings = sorted((f for f in batch.findings if f.check == check), key=lambda f: f.resolution != "accepted")
+    return dg.AssetCheckEvaluation(
+        key,
+        CHECK_PREFIX + check,
+        partition=batch.partition,
+        target_materialization_data=target,
+        **result_of(findings).fields(),
+    )
