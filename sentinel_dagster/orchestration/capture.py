@@ -122,7 +122,7 @@ def _asset_being_written(project: Project, output: dg.OutputContext) -> str | No
         in_step = output.step_context is dg.AssetExecutionContext.get().get_step_execution_context()
     except (dg.DagsterError, AttributeError):
         return None
-    wanted = "volume" in project.checks.get(asset, ()) and project.policies[asset].source is None
+    wanted = project.has_table_checks(asset) and project.policies[asset].source is None
     return asset if in_step and wanted else None
 
 

@@ -10,6 +10,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 )
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 from dagster._core.definitions.job_definition import default_job_io_manager_with_fs_io_manager_schema
+from dagster._core.definitions.partitions.mapping import infer_partition_mapping
 from dagster._core.execution.build_resources import wrap_resource_for_execution
 
 # `FilesystemIOManager` is no substitute: the implicit default honours DAGSTER_DEFAULT_IO_MANAGER_MODULE.
@@ -64,3 +65,48 @@ def evaluation_target(materialization: dg.EventLogRecord) -> AssetCheckEvaluatio
 def listen(instance: dg.DagsterInstance, run_id: str, listener: Callable[[dg.EventLogEntry], None]) -> None:
     """The only notice, in a step's own process, of its start and of an output that no IO manager stores."""
     instance.add_event_listener(run_id, listener)
+
+
+def materialized_partitions(instance: dg.DagsterInstance, key: dg.AssetKey, before: int | None = None) -> set[str]:
+    """Those written before a storage id. The public way reads every event, or knows only the present."""
+    return instance.get_materialized_partitions(key, before_cursor=before)
+
+
+def partitions_read(graph: AssetGraph, child: dg.AssetKey, partition: str | None, parent: dg.AssetKey) -> set[str]:
+    """Only the graph knows the mapping that Dagster infers where none is declared."""
+    read = graph.get_parent_partition_keys_for_child(partition, parent, child)
+    return set(read.partitions_subset.get_partition_keys())
+
+
+def partitions_below(
+    instance: dg.DagsterInstance, parent: dg.AssetSpec, child: dg.AssetSpec, keys: Iterable[str]
+) -> Iterable[str]:
+    """The child's partitions that read these of the parent. Subsets and the default mapping are not public."""
+    above, below = parent.partitions_def, child.partitions_def
+    assert above is not None and below is not None
+    declared = next((dep.partition_mapping for dep in child.deps if dep.asset_key == parent.key), None)
+    with dg.partition_loading_context(dynamic_partitions_store=instance):
+        mapping = infer_partition_mapping(declared, below, above)
+        subset = mapping.get_downstream_partitions_for_partitions(above.subset_with_partition_keys(keys), above, below)
+        return list(subset.get_partition_keys())
+
+
+def kept_value(instance: dg.DagsterInstance, key: str) -> str | None:
+    """From the instance's key-value table. The public places, cursors and events, keep a copy of every version."""
+    return instance.daemon_cursor_storage.get_cursor_values({key}).get(key)
+
+
+def keep_value(instance: dg.DagsterInstance, key: str, value: str) -> None:
+    instance.daemon_cursor_storage.set_cursor_values({key: value})
+
+
+def run_events(
+    instance: dg.DagsterInstance, run_id: str, types: set[dg.DagsterEventType]
+) -> Sequence[dg.EventLogRecord]:
+    """Check evaluations have no public reader."""
+    return instance.get_records_for_run(run_id, of_type=types).records
+
+
+def location_of(context: dg.SensorEvaluationContext) -> str | None:
+    """The code location's name. A context from `build_sensor_context` has none."""
+    return context.code_location_origin.location_name if context.code_location_origin else None

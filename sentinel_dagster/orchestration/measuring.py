@@ -112,7 +112,7 @@ def _read_table(
         reports = (reported_profile(metadata_of(observation)) for observation in islice(observations, 10))
         return None if event else next(filter(None, reports), None)
     stores_nothing = output_type(project.definitions[asset], key) in (None, type(None))
-    if event is None or stores_nothing or is_captured(project, asset) or "volume" not in project.checks[asset]:
+    if event is None or stores_nothing or is_captured(project, asset) or not project.has_table_checks(asset):
         return None
     return _load(context, project, asset, partition)
 

@@ -59,8 +59,10 @@ def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
     """The short names of an asset's checks, given the annotation of what it returns."""
     untyped_model = policy.model and not _is_table_type(output_type)
     if policy.source is not None or (_may_be_table(output_type) and not untyped_model):
-        return (*TABLE_CHECKS, *policy.requested_checks)
-    return (*(() if policy.max_seconds is None else ("duration",)), *policy.requested_checks)
+        checks: Sequence[str] = TABLE_CHECKS
+    else:
+        checks = () if policy.max_seconds is None else ("duration",)
+    return tuple(check for check in (*checks, *policy.requested_checks) if check not in policy.skip)
 
 
 def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any:

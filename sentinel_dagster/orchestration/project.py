@@ -10,7 +10,7 @@ import dagster as dg
 
 from ..records.finding import Severity
 from ..records.graph import Graph
-from ..records.policy import Policy
+from ..records.policy import TABLE_CHECKS, Policy
 from ..records.wording import suggestion
 
 if TYPE_CHECKING:
@@ -59,6 +59,9 @@ class Project:
     @cached_property
     def watches_spark(self) -> bool:
         return any({"spark", "lineage"} & set(checks) for checks in self.checks.values())
+
+    def has_table_checks(self, asset: str) -> bool:
+        return any(check in TABLE_CHECKS and check != "duration" for check in self.checks.get(asset, ()))
 
     def name(self, key: KeyLike) -> str:
         """The asset's name, or an error that suggests the nearest."""

@@ -30,6 +30,7 @@ class Policy(Options):
     """How an asset is measured and judged. docs/policies.md explains each field."""
 
     blocking: bool | Names = False
+    skip: Names = ()
     sensitivity: Literal["low", "medium", "high"] = "medium"
     z_threshold: Positive | None = None
     max_history: Annotated[int, Field(ge=3, le=10_000)] = 720
@@ -58,12 +59,12 @@ class Policy(Options):
     model: bool = False
     features: Names | None = None
 
-    @field_validator("blocking")
+    @field_validator("blocking", "skip")
     @classmethod
-    def _name_real_checks(cls, blocking: bool | Sequence[str]) -> bool | Sequence[str]:
-        if isinstance(blocking, bool):
-            return blocking
-        names = tuple(name.removeprefix(CHECK_PREFIX) for name in blocking)
+    def _name_real_checks(cls, checks: bool | Sequence[str]) -> bool | Sequence[str]:
+        if isinstance(checks, bool):
+            return checks
+        names = tuple(name.removeprefix(CHECK_PREFIX) for name in checks)
         for name in names:
             if name not in CHECKS:
                 raise ValueError(f"there is no check {name!r}.{suggestion(name, CHECKS)}")
