@@ -118,7 +118,7 @@ def _lead(n: Notification) -> str:
         case "resolved":
             flagged = len(n.partitions) + n.partitions_left_out
             still = f" Flagged data is still in {counted(flagged, 'partition')}." if flagged else ""
-            return _ENDINGS[n.ending or "recovered"] + still
+            return _ending(n) + still
     worst = one_line(n.findings[0].finding.message, 400).removesuffix(".") + "." if n.findings else ""
     at_risk = len(n.at_risk) + n.at_risk_left_out
     return f"{worst} {counted(at_risk, 'asset')} at risk." if at_risk else worst
@@ -128,7 +128,14 @@ _ENDINGS = {
     "recovered": "Its checks pass again.",
     "accepted": "The change was accepted as the new normal.",
     "adopted": "The change lasted, so it was adopted as the new normal. The data did not go back.",
+    "removed": "The asset or its check is no longer in the project.",
 }
+
+
+def _ending(n: Notification) -> str:
+    ending = n.ending or "recovered"
+    was_late = {anomaly.finding.check for anomaly in n.findings} == {"late"}
+    return "The data has arrived." if was_late and ending == "recovered" else _ENDINGS[ending]
 
 
 def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:

@@ -7,7 +7,7 @@ from .finding import Finding, Severity
 from .stored import Record
 
 Event = Literal["opened", "updated", "reminder", "resolved", "digest", "test"]
-Ending = Literal["recovered", "accepted", "adopted"]
+Ending = Literal["recovered", "accepted", "adopted", "removed"]
 
 
 class Anomaly(Record):

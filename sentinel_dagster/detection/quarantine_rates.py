@@ -1,0 +1,125 @@
+"""The statistics of one series of rejection rates: has it doubled, and is it creeping up?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import numpy as np
+from scipy.special import bdtrc, stdtr
+
+LEAST_BATCHES = 3
+USUAL_SPAN = timedelta(days=14)
+JUMP_CHANCE = 0.005
+
+CREEP_WINDOWS = (90, 45, 21, 10)
+"""In days that had a batch."""
+LEAST_CREEP_DAYS = 7
+CREEP_CHANCE = 0.0005
+CREEP_CHANCE_ONCE_WARNED = 0.05
+"""Looser, so that one low batch doesn't end a warning that the next would open again."""
+HORIZON_DAYS = 90
+
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Point:
+    at: datetime
+    rows: int
+    rejected: int
+    rules: Mapping[str, int] = field(default_factory=dict)
+    failed: frozenset[str] = frozenset()
+    """The check's rules that it failed."""
+    resolution: str | None = None
+
+    @property
+    def rate(self) -> float:
+        return self.rejected / self.rows
+
+
+@dataclass(frozen=True)
+class Creep:
+    start_rate: float
+    days: int
+    reaches_limit: datetime
+
+
+def mean_rate(points: Sequence[Point]) -> float:
+    return sum(point.rejected for point in points) / sum(point.rows for point in points)
+
+
+def usual_points(past: Sequence[Point], now: datetime, adopted_after: int) -> list[Point]:
+    """Those of the last 14 days, or the last three if they are fewer. A flagged one counts once it is adopted."""
+    usual: list[Point] = []
+    for position, point in enumerate(past):
+        if point.resolution:
+            usual = list(past[max(0, position - adopted_after + 1) : position]) if point.resolution == "adopted" else []
+        if not point.failed & {"limit", "jump"}:
+            usual.append(point)
+    recent = [point for point in usual if now - point.at <= USUAL_SPAN]
+    return recent if len(recent) >= LEAST_BATCHES else usual[-LEAST_BATCHES:]
+
+
+def has_doubled(now: Point, usual: Sequence[Point], series: int) -> bool:
+    """Beyond what chance gives a batch of this size, and beyond the series' own swings."""
+    mean = mean_rate(usual)
+    if now.rate <= 2 * mean:
+        return False
+    # One more rejected row stands for all that a short, clean past can't rule out.
+    plausible = mean + 1 / sum(point.rows for point in usual)
+    swing = float(np.std([point.rate for point in usual], ddof=1))
+    return now.rate > mean + 3 * swing and bool(bdtrc(now.rejected - 1, now.rows, plausible) < JUMP_CHANCE / series)
+
+
+def recurs_weekly(now: Point, past: Sequence[Point]) -> bool:
+    """Whether it was about as high at this time in each of the last two weeks."""
+    high = [now.at - point.at for point in past if point.rate >= now.rate / 1.5 and "limit" not in point.failed]
+    return all(any(abs(ago - weeks * 7 * _DAY) < _DAY / 2 for ago in high) for weeks in (1, 2))
+
+
+def creep_of(now: Point, past: Sequence[Point], limit: float, series: int) -> Creep | None:
+    """A rise that a line fits better than any single step, and that reaches the limit within the horizon."""
+    start = max((n for n, point in enumerate(past) if point.resolution == "accepted"), default=0)
+    days, rows, rates = _daily([*(point for point in past[start:] if "limit" not in point.failed), now])
+    if len(days) < LEAST_CREEP_DAYS:
+        return None
+    warned = "creep" in past[-1].failed
+    if _line(days[-LEAST_CREEP_DAYS:], rates[-LEAST_CREEP_DAYS:])[0] <= 0 and not warned:
+        return None
+    fits = []
+    for window in {min(window, len(days)) for window in CREEP_WINDOWS}:
+        x, y = days[-window:], rates[-window:]
+        slope, level, squares = _line(x, y)
+        if slope * HORIZON_DAYS <= max(limit - level, 0):
+            continue
+        variance = max(squares / (window - 2), float(np.mean(y * (1 - y) / rows[-window:])), 1e-18)
+        chance = stdtr(window - 2, -slope * np.sqrt(window * x.var() / variance))
+        steady = squares < _squares_around_a_step(y) * (1.5 if warned else 1)
+        still_rising = y[-1] >= level - 3 * np.sqrt(variance) and y[-3:].mean() > y[-min(window, 14) : -3].mean()
+        if steady and still_rising and chance < (CREEP_CHANCE_ONCE_WARNED if warned else CREEP_CHANCE / series):
+            reaches = now.at + max((limit - level) / slope, 1) * _DAY
+            fits.append((variance, Creep(float(y[:3].mean()), round(-x[0]), reaches)))
+    return min(fits, key=lambda fit: fit[0])[1] if fits else None
+
+
+def _daily(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The days up to the last point's, which is 0, each with its rows and its rate. Pooling cancels a daily rhythm."""
+    ago = np.array([(points[-1].at - point.at) / _DAY for point in points])
+    # Half a usual gap of slack keeps batches that come a little early or late in their own day.
+    slack = min(0.5, float(np.median(-np.diff(ago))) / 2) if len(ago) > 1 else 0
+    days, day = np.unique(-np.floor(ago + slack), return_inverse=True)
+    rows = np.bincount(day, [point.rows for point in points])
+    return days, rows, np.bincount(day, [point.rejected for point in points]) / rows
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
+    """The least-squares slope, the value at 0, and the sum of squared residuals."""
+    slope = float(np.mean((x - x.mean()) * y) / x.var())
+    level = float(y.mean() - slope * x.mean())
+    return slope, level, float(np.sum((y - level - slope * x) ** 2))
+
+
+def _squares_around_a_step(y: np.ndarray) -> float:
+    """The sum of squared residuals around the best two constant levels."""
+    before, sums = np.arange(1, len(y)), np.cumsum(y - y.mean())[:-1]
+    return float(len(y) * y.var() - np.max(sums**2 * len(y) / (before * (len(y) - before))))
