@@ -1,0 +1,1 @@
+"""From findings to notifications. Pure: no I/O and no clock."""

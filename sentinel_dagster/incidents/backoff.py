@@ -1,0 +1,28 @@
+"""When to try a failed delivery again."""
+
+from datetime import datetime, timedelta
+
+from ..records.stored import Record
+
+FIRST_WAIT = timedelta(seconds=5)
+LONGEST_WAIT = timedelta(minutes=5)
+LONGEST_RETRY_AFTER = timedelta(hours=1)
+
+
+class Retry(Record):
+    failures: int
+    at: datetime
+
+
+def next_retry(last: Retry | None, now: datetime, retry_after: float | None = None) -> Retry:
+    """On the next tick, then after 5, 10, 20 … seconds, unless the service named a time."""
+    failures = last.failures + 1 if last else 1
+    if retry_after is not None:
+        wait = timedelta(seconds=min(retry_after, LONGEST_RETRY_AFTER.total_seconds()))
+    else:
+        wait = min(FIRST_WAIT * 2 ** min(failures - 2, 10), LONGEST_WAIT) if failures > 1 else timedelta()
+    return Retry(failures=failures, at=now + wait)
+
+
+def waiting(retry: Retry | None, now: datetime) -> bool:
+    return retry is not None and now < retry.at

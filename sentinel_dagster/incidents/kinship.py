@@ -1,0 +1,54 @@
+"""Whether a failure upstream plausibly caused one below it."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime, timedelta
+from typing import Literal
+
+from ..records.incident import Failure
+from ..records.policy import CHECK_PREFIX
+from .signal import LATE
+
+WINDOW = timedelta(hours=6)
+"""How long after its cause a symptom may show."""
+CHECK_LAG = timedelta(minutes=15)
+"""How long before its cause it may show: checks run in no fixed order."""
+
+Partitions = frozenset[str] | None
+"""None stands for the whole asset."""
+Reach = Callable[[str, Partitions], Mapping[str, Partitions]]
+"""Given some partitions of an asset, the assets below that read them, with the partitions that do."""
+
+Kind = Literal["data", "late", "execution", "unmeasured"]
+_KINDS: dict[str, Kind] = {LATE: "late", "duration": "execution", "spark": "execution", "lineage": "execution"}
+
+
+def kind_of(failure: Failure) -> Kind:
+    if all(finding.status == "unknown" for finding in failure.latest.findings):
+        return "unmeasured"
+    if not failure.check.startswith(CHECK_PREFIX):
+        return "data"
+    return _KINDS.get(failure.check.removeprefix(CHECK_PREFIX), "data")
+
+
+def explains(cause: Failure, symptom: Failure, reach: Reach) -> bool:
+    """`cause` is on an asset above `symptom`."""
+    if kind_of(cause) == "late":
+        starved = kind_of(symptom) == "late" or symptom.check == f"{CHECK_PREFIX}volume"
+        return starved and not cause.ending
+    # Bad data can also block a step or slow it down. A slow or unmeasured step harms no data.
+    if kind_of(cause) not in ("data", kind_of(symptom)):
+        return False
+    if cause.latest.partition is None:
+        return not cause.ending and _close(cause, cause.latest.seen_at, symptom)
+    suspects = frozenset(key for key, seen_at in cause.flagged.items() if _close(cause, seen_at, symptom))
+    if not suspects:
+        return False
+    reached = reach(cause.asset, suspects).get(symptom.asset, frozenset())
+    if reached is None:
+        return True
+    return bool(reached) if symptom.latest.partition is None else not reached.isdisjoint(symptom.flagged)
+
+
+def _close(cause: Failure, seen_at: datetime, symptom: Failure) -> bool:
+    same_run = cause.latest.run_id and cause.latest.run_id == symptom.latest.run_id
+    return bool(same_run) or -CHECK_LAG <= symptom.latest.seen_at - seen_at <= WINDOW

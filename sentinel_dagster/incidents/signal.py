@@ -1,0 +1,34 @@
+"""What incidents are made from."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..records.finding import Finding
+from ..records.judgement import Judgement
+from ..records.policy import CHECK_PREFIX
+
+LATE = "late"
+"""The `check` of a finding about late data. Dagster has no such check."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Signal:
+    """A judgement as it reached the sensor."""
+
+    judgement: Judgement
+    seen_at: datetime
+    series: str = ""
+    """As `Failure.series`."""
+    run_id: str | None = None
+    """Of the run that judged it, which may have more to say."""
+    foreign: bool = False
+    """It comes from another tool's checks."""
+
+    @property
+    def by_check(self) -> dict[str, list[Finding]]:
+        """By Dagster's name for the check, so that a user's own "volume" is not taken for ours."""
+        findings = defaultdict(list)
+        for finding in self.judgement.findings:
+            findings[finding.check if self.foreign else CHECK_PREFIX + finding.check].append(finding)
+        return findings

@@ -1,0 +1,102 @@
+"""Shows incidents in the Dagster UI: in the tick's log, in its reason, and on a reserved asset."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC
+from hashlib import sha256
+
+import dagster as dg
+
+from ...channels.channel import Route
+from ...channels.outline import one_line
+from ...channels.text import plain_text
+from ...records.finding import Severity
+from ...records.incident import Incident
+from ...records.notification import Notification
+from ...records.wording import counted, listed
+from .ledger import Ledger
+
+INCIDENTS = dg.AssetKey(["sentinel", "incidents"])
+_MAX_ROWS = 100
+_LEVELS = {
+    Severity.LOW: logging.INFO,
+    Severity.MEDIUM: logging.WARNING,
+    Severity.HIGH: logging.ERROR,
+    Severity.CRITICAL: logging.CRITICAL,
+}
+
+
+@dataclass(frozen=True)
+class TickLog:
+    """The channel that every project has. Dagster colours a line by its level."""
+
+    log: logging.Logger
+
+    def send(self, notification: Notification) -> None:
+        over = all(each.event == "resolved" for each in notification.entries or [notification])
+        self.log.log(logging.INFO if over else _LEVELS[notification.severity], plain_text(notification))
+
+    @property
+    def route(self) -> Route:
+        return Route(
+            channel=self, id="(log)", min_severity=None, selection=None, owners=(), timeout=10, digests=True, pause=0
+        )
+
+
+def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
+    return sorted(incidents, key=lambda i: (not i.active, -i.severity.rank, i.opened_at, i.asset))
+
+
+def status_line(ledger: Ledger) -> str:
+    """The open incidents and the channels in trouble, in a few hundred characters."""
+    incidents = worst_first(incident for incident in ledger.incidents.values() if incident.active)
+    names = listed((f"{one_line(incident.asset, 60)} ({incident.severity})" for incident in incidents), most=3)
+    sentences = [f"{counted(len(incidents), 'open incident')}: {names}." if incidents else "No open incident."]
+    return one_line(" ".join([*sentences, *_problems(ledger)]), 500)
+
+
+def show(instance: dg.DagsterInstance, ledger: Ledger) -> None:
+    """Records the incidents as an observation, when they have changed. One that has ended is shown once more."""
+    incidents = worst_first(incident for incident in ledger.incidents.values() if incident.announced)
+    state = [(i.id, i.asset, i.severity, i.symptoms, _status(i, ledger)) for i in incidents if not i.resolved_at]
+    troubled = [name for name, account in ledger.accounts.items() if account.problem]
+    ended = any(i.resolved_at == ledger.saved_at for i in incidents if i.resolved_at)
+    shown = sha256(repr((state, troubled)).encode()).hexdigest()[:16] if state or troubled else ""
+    if shown == ledger.shown and not ended:
+        return
+    metadata: dict[str, dg.MetadataValue[object] | int | str] = {"open incidents": len(state)}
+    if incidents:
+        title = "incidents" if len(incidents) <= _MAX_ROWS else f"the worst {_MAX_ROWS} of {len(incidents):,} incidents"
+        metadata[title] = dg.MetadataValue.table([_row(incident, ledger) for incident in incidents[:_MAX_ROWS]])
+    if troubled:
+        metadata["channels in trouble"] = " ".join(_problems(ledger))
+    metadata["code location"] = ledger.name.removesuffix("/__repository__")
+    instance.report_runless_asset_event(dg.AssetObservation(INCIDENTS, status_line(ledger), metadata=metadata))
+    ledger.shown = shown
+
+
+def _row(incident: Incident, ledger: Ledger) -> dg.TableRecord:
+    return dg.TableRecord(
+        {
+            "status": _status(incident, ledger),
+            "severity": incident.severity.value,
+            "origin": incident.asset,
+            "finding": one_line(incident.headline, 300),
+            "flagged partitions": listed(incident.partitions, most=3),
+            "also failing": listed(incident.symptoms, most=3),
+            "opened (UTC)": f"{incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M}",
+            "id": incident.id,
+        }
+    )
+
+
+def _status(incident: Incident, ledger: Ledger) -> str:
+    if incident.resolved_at:
+        return incident.ending
+    silence = ledger.silences.get(incident.asset)
+    return f"silenced until {silence.until:%Y-%m-%d %H:%M} UTC" if silence else "open"
+
+
+def _problems(ledger: Ledger) -> list[str]:
+    return [account.problem for account in ledger.accounts.values() if account.problem]

@@ -1,0 +1,66 @@
+"""What can be done from the Dagster UI."""
+
+from datetime import timedelta
+
+import dagster as dg
+
+from ..project import Project
+
+
+def silence_job(project: Project) -> dg.JobDefinition:
+    @dg.op(
+        name="sentinel_silence_asset",
+        out={},
+        config_schema={
+            "asset": dg.Field(str, description="Its key, as a/b."),
+            "hours": dg.Field(float, default_value=24.0, description="0 lifts a silence."),
+            "reason": str,
+            "by": dg.Field(str, default_value="the Dagster UI"),
+        },
+    )
+    def silence_asset(context: dg.OpExecutionContext) -> None:
+        from .silences import lift, silence
+
+        config = context.op_config
+        asset = project.name(config["asset"])
+        if config["hours"] == 0:
+            lift(context.instance, asset, by=config["by"])
+            context.log.info(f"{asset} is no longer silenced.")
+        else:
+            until = timedelta(hours=config["hours"])
+            made = silence(context.instance, asset, until=until, reason=config["reason"], by=config["by"])
+            context.log.info(f"{asset} is silenced until {made.until:%Y-%m-%d %H:%M} UTC. Its checks still run.")
+
+    return _job("sentinel_silence", "Mutes an asset's alerts for some hours. Its checks still run.", silence_asset)
+
+
+def test_alert_job(project: Project) -> dg.JobDefinition:
+    @dg.op(name="sentinel_send_test_alert", out={})
+    def send(context: dg.OpExecutionContext) -> None:
+        from .probe import send_test_alert
+
+        outcomes = send_test_alert(project)
+        if not outcomes:
+            context.log.warning("There is no channel: alerts go to the sensor's log only. See monitor(channels=…).")
+        for channel in (channel for channel, error in outcomes.items() if error is None):
+            context.log.info(f"{channel} works.")
+        if errors := [f"{channel}: {error}" for channel, error in outcomes.items() if error is not None]:
+            raise dg.Failure("\n".join(["The test alert did not get through.", *errors]), allow_retries=False)
+
+    return _job("sentinel_test_alert", "Sends a test alert through every channel.", send)
+
+
+def _job(name: str, description: str, op: dg.OpDefinition) -> dg.JobDefinition:
+    """With an executor and an IO manager of its own, so that it starts none of the user's."""
+
+    @dg.job(
+        name=name,
+        description=description,
+        executor_def=dg.in_process_executor,
+        resource_defs={"io_manager": dg.mem_io_manager},
+        tags={"dagster/max_retries": "0"},
+    )
+    def job() -> None:
+        op()
+
+    return job
