@@ -92,7 +92,7 @@ def _show_stages(work: "Work") -> None:
     rows = [
         (
             s.number,
-            s.name,
+            s.call_site,
             duration(s.duration_ms) if s.completed else "running",
             f"{s.tasks:,}",
             f"{s.failed_tasks:,}",

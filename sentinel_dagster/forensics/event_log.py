@@ -14,6 +14,7 @@ from ..records.wording import cause, counted
 from .datasets import without_secrets
 from .model import Application, UnreadableLog
 from .replay import MALFORMED, QUERY_START, TASK_END, Replay
+from .scope import Scope
 from .sources import decompressed, log_files
 from .storage import StorageOptions
 
@@ -25,10 +26,10 @@ _KIND = re.compile(rb'\{\s?"Event"\s?:\s?"([\w.$]+)"')
 _BROKEN_STREAM = (ZstdError, zlib.error, EOFError, BadZipFile)
 
 
-def read_log(location: str, options: StorageOptions | None = None) -> Application:
+def read_log(location: str, options: StorageOptions | None = None, scope: Scope | None = None) -> Application:
     """Raises `UnreadableLog`. A log that is only damaged is read as far as it can be, and its `gaps` say so."""
     try:
-        return _read(location, options or {})
+        return _read(location, options or {}, scope)
     except UnreadableLog as error:
         problem = str(error)
     except FileNotFoundError:
@@ -38,9 +39,9 @@ def read_log(location: str, options: StorageOptions | None = None) -> Applicatio
     raise UnreadableLog(f"Can't read {without_secrets(location)} as a Spark event log: {problem}.")
 
 
-def _read(location: str, options: StorageOptions) -> Application:
+def _read(location: str, options: StorageOptions, scope: Scope | None) -> Application:
     reader = _Reader()
-    with log_files(location, options) as files:
+    with log_files(location, options, scope) as files:
         for open_file in files.openers:
             with open_file() as file:
                 reader.read(file)

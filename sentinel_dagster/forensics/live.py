@@ -32,12 +32,16 @@ class LiveSession:
         self._mapper = self._jvm.com.fasterxml.jackson.databind.ObjectMapper()
         self._mapper.registerModule(self._jvm.com.fasterxml.jackson.module.scala.DefaultScalaModule())
         self._ended_stages: dict[tuple[int, int], Stage] = {}
+        self.app_id: str = self._context.applicationId()
+
+    def jobs_submitted(self) -> int:
+        return int(self._context.dagScheduler().numTotalJobs())
 
     def read(self, scope: Scope) -> Application:
         """The application, with the details of only those jobs that are in scope."""
         self._context.listenerBus().waitUntilEmpty()
         app = Application(
-            id=self._context.applicationId(),
+            id=self.app_id,
             name=self._context.appName(),
             spark_version=self._context.version(),
             started=self._context.startTime(),
@@ -70,8 +74,8 @@ class LiveSession:
         for id in sorted(ids):
             try:
                 attempts = self._fetch(self._store.stageData(id, False, None, False, no_quantiles))
-            except Exception as error:
-                if not (isinstance(error, Py4JJavaError) and "NoSuchElementException" in str(error)):
+            except Py4JJavaError as error:
+                if "NoSuchElementException" not in str(error):
                     raise
                 continue  # Evicted. If it had any tasks, its job's count gives that away.
             yield from (self._stage(attempt) for attempt in attempts if attempt["submissionTime"])

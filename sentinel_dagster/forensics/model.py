@@ -4,6 +4,7 @@ Times are in milliseconds, and moments count them from the epoch. These are slot
 hold a hundred thousand stages.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ from typing import Literal, NamedTuple
 from .datasets import Dataset
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
+_PLUMBING = re.compile(r" at (\w+Accessor\w*\.java|<unknown>):\d+$")
 
 Outcome = Literal["succeeded", "failed", "killed"]
 Status = Literal["running", "succeeded", "failed"]
@@ -113,8 +115,13 @@ class Stage:
         return f"{self.id}.{self.attempt}" if self.attempt else str(self.id)
 
     @property
+    def call_site(self) -> str:
+        """The name, without what points into the JVM's plumbing and not at the user's code."""
+        return "" if self.name.startswith("$anonfun") else _PLUMBING.sub("", self.name)
+
+    @property
     def label(self) -> str:
-        return f"Stage {self.number}" + (f" ({self.name})" if self.name else "")
+        return f"Stage {self.number}" + (f" ({self.call_site})" if self.call_site else "")
 
 
 @dataclass(slots=True, kw_only=True)

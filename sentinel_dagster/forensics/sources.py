@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from ..records.wording import counted, listed
 from .model import UnreadableLog
+from .scope import Scope
 from .storage import StorageOptions, locate
 
 MAX_DOWNLOAD_BYTES = 10 * 2**30
@@ -24,6 +25,9 @@ _ROLLED = re.compile(r"events_(\d{1,9})_(.+?)(\.(zstd|lz4|lzf|snappy|gz))?(\.com
 _HISTORY_PAGE = re.compile(r"(.*?)/(?:history|api/v1/applications)/([^/?#]+)(/\d+(?=/|$))?")
 _OTHER_CODECS = {b"LZ4Block": "lz4", b"\x82SNAPPY": "snappy", b"ZV\x01": "lzf", b"ZV\x00": "lzf"}
 
+Logs = dict[str, dict[int, str]]
+"""The paths of each log's files, by its name and their number."""
+
 
 @dataclass(frozen=True)
 class LogFiles:
@@ -33,15 +37,21 @@ class LogFiles:
 
 
 @contextmanager
-def log_files(location: str, options: StorageOptions) -> Iterator[LogFiles]:
-    """`location` is a file, a folder or a zip, local or remote, or a History Server's URL for the application."""
+def log_files(location: str, options: StorageOptions, scope: Scope | None = None) -> Iterator[LogFiles]:
+    """`location` is a file, a folder or a zip, local or remote, or a History Server's URL for the application.
+
+    A step's `scope` picks its log out of a folder that many applications log to.
+    """
     if location.lower().startswith(("http://", "https://")):
         with _downloaded(location) as file:
             yield _in_file(file)
         return
     filesystem, path = locate(location, options)
     if filesystem.isdir(path):
-        yield _one_application(filesystem.find(path, maxdepth=2), lambda name: filesystem.open(name, "rb"))
+        logs = _logs_among(filesystem.find(path, maxdepth=2))
+        if scope and not PurePosixPath(path).name.startswith("eventlog_v2_"):
+            logs = _logs_of_step(logs, scope, lambda name: filesystem.modified(name).timestamp())
+        yield _one_application(logs, lambda name: filesystem.open(name, "rb"))
         return
     # Spark adds these to the application's id, which may be all that a template knows.
     spellings = (path + codec + state for codec in ("", ".zstd") for state in ("", ".inprogress"))
@@ -76,12 +86,13 @@ def _in_file(file: IO[bytes]) -> LogFiles:
         file.seek(0)
         if is_zip:
             archive = zipfile.ZipFile(file)
-            return _one_application([name for name in archive.namelist() if not name.endswith("/")], archive.open)
+            names = [name for name in archive.namelist() if not name.endswith("/")]
+            return _one_application(_logs_among(names), archive.open)
     return LogFiles([lambda: file])
 
 
-def _one_application(paths: Sequence[str], open_file: Callable[[str], IO[bytes]]) -> LogFiles:
-    logs: dict[str, dict[int, str]] = {}
+def _logs_among(paths: Sequence[str]) -> Logs:
+    logs: Logs = {}
     for path in sorted(paths):  # A compacted file sorts after the one that it replaces.
         name = PurePosixPath(path).name
         if rolled := _ROLLED.fullmatch(name):
@@ -90,6 +101,18 @@ def _one_application(paths: Sequence[str], open_file: Callable[[str], IO[bytes]]
             logs[name] = {1: path}
     if not logs:
         raise UnreadableLog("it holds no log files")
+    return logs
+
+
+def _logs_of_step(logs: Logs, scope: Scope, modified: Callable[[str], float]) -> Logs:
+    own = {name: files for name, files in logs.items() if scope.app_id and name.partition(".")[0] == scope.app_id}
+    found = own or {name: files for name, files in logs.items() if modified(files[max(files)]) >= scope.started // 1000}
+    if not found:
+        raise UnreadableLog("no log in it was written since the step began")
+    return found
+
+
+def _one_application(logs: Logs, open_file: Callable[[str], IO[bytes]]) -> LogFiles:
     files = logs[_last_attempt(list(logs))]
     compacted = max((index for index, path in files.items() if path.endswith(".compact")), default=0)
     gaps = []

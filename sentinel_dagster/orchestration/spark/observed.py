@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import dagster as dg
 
+from ...forensics.datasets import Dataset
 from ...records.stored import Record, Stored, UnreadableRecord
 from ..events import as_metadata, stored_in
 
@@ -23,7 +24,7 @@ class Observed(Record):
 
     parents: tuple[str, ...] = ()
     """The assets that it read without declaring them."""
-    writes: tuple[str, ...] = ()
+    writes: tuple[Dataset, ...] = ()
     """The tables and paths that it wrote, where their names don't give the asset away."""
 
 
