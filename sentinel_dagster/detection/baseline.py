@@ -1,0 +1,66 @@
+"""What a history leads us to expect of the next batch."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from ..records.batch import Batch
+from ..records.finding import Finding
+from ..records.policy import Policy
+from ..records.profile import Profile
+from .distribution import Distribution
+from .duplicates import Duplicates
+from .duration import Duration
+from .expectation import Tolerance
+from .nulls import Nulls
+from .past import Past
+from .schema import Schema
+from .segments import Segments
+from .volume import Volume
+
+SHARES = {"volume": 0.4, "nulls": 0.2, "duplicates": 0.1, "schema": 0.0, "distribution": 0.25, "duration": 0.05}
+"""Of a batch's false-alarm budget. Each check divides its share among its columns."""
+
+
+class Baseline:
+    """Learning is most of the work, so one baseline can judge several profiles of the same time."""
+
+    def __init__(self, history: Sequence[Batch], policy: Policy, *, at: datetime) -> None:
+        history = history[-policy.max_history :]
+        ignored = set(policy.ignore_dates)
+        past = Past([batch for batch in history if batch.at.date() not in ignored], at)
+        self._policy = policy
+        self._checks: dict[str, Volume | Nulls | Duplicates | Schema | Distribution | Duration] = {
+            "volume": Volume(past, policy),
+            "nulls": Nulls(past, policy),
+            "duplicates": Duplicates(past, policy),
+            "schema": Schema(Past(history, at) if ignored else past, policy),
+            "distribution": Distribution(past, policy),
+            "duration": Duration(past, policy),
+        }
+        self._segments = Segments(past, policy) if policy.segment_by and at.date() not in ignored else None
+
+    def judge(self, profile: Profile, *, sensitivity: Literal["low", "medium", "high"] | None = None) -> list[Finding]:
+        """At least one finding for each table check."""
+        policy = self._policy.model_copy(update={"sensitivity": sensitivity}) if sensitivity else self._policy
+        if policy.ignore:
+            columns = {name: column for name, column in profile.columns.items() if name not in policy.ignore}
+            profile = profile.model_copy(update={"columns": columns})
+        budget = Tolerance.of(policy)
+        return [found for check, share in SHARES.items() for found in self._check(check, profile, budget.part(share))]
+
+    def _check(self, check: str, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if self._segments and profile.segments and check in ("volume", "nulls"):
+            half = tolerance.part(0.5)
+            by_segment = self._segments.volume if check == "volume" else self._segments.nulls
+            findings = self._checks[check].judge(profile, half) + by_segment(profile, half)
+        else:
+            findings = self._checks[check].judge(profile, tolerance)
+        if check not in profile.problems:
+            return findings
+        return [Finding.unknown(check, profile.problems[check]), *(f for f in findings if f.rule != "skipped")]
+
+
+def judge(profile: Profile, history: Sequence[Batch], policy: Policy, *, at: datetime) -> list[Finding]:
+    """At least one finding for each table check. The history holds comparable earlier batches, oldest first."""
+    return Baseline(history, policy, at=at).judge(profile)

@@ -1,0 +1,132 @@
+"""One column's past summaries as series, and a new summary's departures from them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+import numpy as np
+
+from ..records.summary import Summary
+from .expectation import LEARNING, Band, Expectation, Tolerance
+from .forecast import Series
+from .past import Mark
+from .rates import Rate, angle
+from .references import Categories, Mix, References, Shape
+from .robust import Floats, Indices
+
+LEAST_EFFECTS = {
+    "blanks": 0.1,
+    "commonest": 0.2,
+    "new": 0.03,
+    "missed": 0.05,
+    "magnitude": math.log10(2),
+    "length": 0.3,
+    "upper": 0.2,
+    "lower": 0.2,
+    "digits": 0.2,
+    "shape": 0.2,
+    "mix": 0.2,
+}
+"""A share of the values; a logarithm, for magnitude and length; a distance, for shape and mix."""
+LEAST_COUNTER_JUMP = math.log10(30)
+DISTANCES = ("shape", "mix")
+_FIELDS = ("sampled", "blanks", "commonest", "magnitude", "magnitude_spread", "length", "upper", "lower", "digits")
+_fields_of = attrgetter(*_FIELDS)
+_ABSENT = (None,) * len(_FIELDS)
+
+
+@dataclass(frozen=True)
+class Departure:
+    """A metric outside its band."""
+
+    value: float
+    band: Band
+    expectation: Expectation
+
+
+class Column:
+    def __init__(self, summaries: Sequence[Summary | None], marks: Indices) -> None:
+        """At least one summary is of a batch that wasn't flagged."""
+        self.good = [s for s, mark in zip(summaries, marks, strict=True) if s and mark != Mark.FLAGGED]
+        fields = np.array([_fields_of(s) if s else _ABSENT for s in summaries], float).T
+        sampled, blanks, commonest = fields[:3]
+        # A distance is measured from the batches since the last adopted change, so it has no level to move.
+        unmoved = np.where(marks == Mark.FLAGGED, marks, Mark.GOOD)
+
+        def references(field: str) -> References | None:
+            usable = np.array([bool(s and getattr(s, field)) for s in summaries])
+            return References(usable, marks) if getattr(self.good[-1], field) else None
+
+        self.shape = Shape(summaries, found) if (found := references("quantiles")) else None
+        self.mix = Mix(summaries, found) if (found := references("buckets")) else None
+        named = found and any(s.categories for s in self.good)
+        self.categories = Categories(summaries, found) if found and named else None
+        self._rates = {
+            "blanks": Rate(blanks, sampled, marks, LEAST_EFFECTS["blanks"], fewest=3),
+            "commonest": Rate(commonest, sampled, marks, LEAST_EFFECTS["commonest"]),
+        }
+        if self.categories:
+            self._rates["new"] = Rate(self.categories.new, sampled, unmoved, LEAST_EFFECTS["new"])
+            self._rates["missed"] = Rate(self.categories.missed, sampled, unmoved, LEAST_EFFECTS["missed"], fewest=20)
+        self.series = {metric: rate.series for metric, rate in self._rates.items()}
+        for metric, (values, noise) in _averages(fields).items():
+            self.series[metric] = Series(values, noise, marks, LEAST_EFFECTS[metric])
+        for metric, distance in (("shape", self.shape), ("mix", self.mix)):
+            if distance:
+                self.series[metric] = Series(*distance.past, unmoved, LEAST_EFFECTS[metric])
+
+    def departures(
+        self, summary: Summary, expectations: Mapping[str, Expectation], tolerance: Tolerance
+    ) -> dict[str, Departure]:
+        found = {}
+        for metric, value, noise in self._readings(summary):
+            expectation = expectations.get(metric)
+            if expectation is None or expectation.count < LEARNING - 1:
+                continue
+            # Most readings are within the least effect, which is cheap to tell.
+            if abs(value - expectation.expected) < LEAST_EFFECTS[metric] * tolerance.effect_scale:
+                continue
+            band = self._band(metric, expectation, summary, noise, tolerance)
+            if value == value and value not in band:
+                found[metric] = Departure(value, band, expectation)
+        return found
+
+    def _band(self, metric: str, expectation: Expectation, now: Summary, noise: float, tolerance: Tolerance) -> Band:
+        if metric in self._rates:
+            return self._rates[metric].band(expectation, now.sampled, tolerance)
+        effect = LEAST_COUNTER_JUMP if self._counts_up else LEAST_EFFECTS[metric]
+        band = expectation.band(noise, effect, tolerance)
+        return Band(-math.inf, band.expected, band.high) if metric in DISTANCES else band
+
+    @property
+    def _counts_up(self) -> bool:
+        return bool(self.shape and self.shape.counts_up)
+
+    def _readings(self, summary: Summary) -> Iterator[tuple[str, float, float]]:
+        counts: dict[str, float] = {"blanks": summary.blanks, "commonest": summary.commonest}
+        if self.categories:
+            counts["new"] = sum(self.categories.new_in(summary).values())
+            counts["missed"] = sum(self.categories.missing_from(summary).values()) * summary.sampled
+        for metric, count in counts.items():
+            yield metric, angle(count / summary.sampled), summary.sampled**-0.5
+        readings = _averages(np.array(_fields_of(summary), float))
+        if self.shape and summary.quantiles and not self._counts_up:
+            readings["shape"] = self.shape.read(summary)
+        if self.mix and summary.buckets:
+            readings["mix"] = self.mix.read(summary)
+        for metric, (value, noise) in readings.items():
+            yield metric, float(value), float(noise)
+
+
+def _averages(fields: Floats) -> dict[str, tuple[Floats, Floats]]:
+    """The metrics that are means over the sample, with their sampling errors."""
+    sampled, blanks, _, magnitude, magnitude_spread, length, upper, lower, digits = fields
+    filled = np.maximum(sampled - blanks, 1)
+    if not np.isnan(magnitude).all():
+        return {"magnitude": (magnitude, np.maximum(magnitude_spread, 0.1) / np.sqrt(filled))}
+    if np.isnan(length).all():
+        return {}
+    noise, letters = 0.3 / np.sqrt(filled), {"upper": upper, "lower": lower, "digits": digits}
+    lettering = {metric: (np.where(sampled > blanks, share, np.nan), noise) for metric, share in letters.items()}
+    return {"length": (np.log1p(length), noise), **lettering}

@@ -1,0 +1,68 @@
+"""Row counts, judged on a logarithmic scale that stays gentle near zero."""
+
+import math
+
+import numpy as np
+
+from ..records.finding import Finding, Severity
+from ..records.wording import counted, percent
+from . import phrases
+from .expectation import Band, Expectation, Tolerance
+from .forecast import Series
+from .outcomes import adopted, failed, passed
+from .past import Past
+from .robust import Floats, Indices
+
+OFFSET = 3
+LEAST_EFFECT = 0.15
+LEAST_LOSS_WHEN_CONSTANT = 0.05
+LEAST_ROWS = 3
+
+
+def count_series(rows: Floats, marks: Indices) -> Series:
+    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, LEAST_EFFECT)
+
+
+def expected_count(expectation: Expectation) -> float:
+    return _count(expectation.expected)
+
+
+def judge_count(
+    rows: int, expectation: Expectation, tolerance: Tolerance, past: Past, segment: str | None = None
+) -> Finding:
+    expected = expected_count(expectation)
+    noise, either_way = (expected + OFFSET) ** -0.5, tolerance.part(1, among=2)
+    band = expectation.band(noise, LEAST_EFFECT, either_way)
+    floor = expectation.band(noise, LEAST_LOSS_WHEN_CONSTANT, either_way).low if expectation.constant else band.low
+    slack = max(LEAST_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
+    low = math.ceil(max(0, min(_count(floor), expected - slack)))
+    high = math.floor(max(_count(band.high), expected + slack))
+
+    size = counted(rows, "row") if segment is None else f"Segment {phrases.quoted(segment)} has {counted(rows, 'row')}"
+    context = f"expected {low:,} to {high:,} from {past.source(expectation.count)}."
+    numbers = {"metric": "rows", "value": rows, "expected": round(expected), "low": low, "high": high}
+    if low <= rows <= high:
+        return passed("volume", "range", f"{size}; {context}", segment=segment, **numbers)
+    severity = harm(rows, expected)
+    message = f"{size}, {_change(rows, expected)}; {context}"
+    anomaly = failed("volume", "drop" if rows < low else "spike", severity, message, segment=segment, **numbers)
+    return adopted(
+        anomaly, expectation.excuse(math.log(rows + OFFSET), Band(floor, band.expected, band.high), severity)
+    )
+
+
+def harm(rows: float, expected: float) -> Severity:
+    if rows <= 0.05 * expected:
+        return Severity.CRITICAL
+    return Severity.HIGH if rows <= 0.4 * expected or rows >= 3 * expected else Severity.MEDIUM
+
+
+def _count(logarithm: float) -> float:
+    return max(0, math.exp(min(logarithm, 50)) - OFFSET)
+
+
+def _change(rows: int, expected: float) -> str:
+    ratio = rows / max(expected, 1)
+    if ratio >= 2:
+        return f"{phrases.times(ratio)} the usual number"
+    return f"{percent(abs(ratio - 1))} {'more' if ratio > 1 else 'fewer'} than usual"

@@ -1,0 +1,155 @@
+"""What happened to a column, from the metrics that departed: the most specific explanation wins."""
+
+import calendar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from difflib import SequenceMatcher
+
+from ..records.finding import Severity
+from ..records.summary import Summary
+from ..records.wording import listed, percent
+from . import phrases
+from .column import Column, Departure
+from .expectation import SETTLED
+from .pairs import remixed, shifted
+from .rates import share_of
+
+UNIT_CHANGE = 0.9
+"""In powers of ten."""
+LEAST_REPLACED = 0.03
+ALIKE = 0.8
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    rule: str
+    severity: Severity
+    predicate: str
+    """The rest of a sentence that starts with the column's name."""
+    departure: Departure | None = None
+
+
+Departures = Mapping[str, Departure]
+
+
+def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    explanations: tuple[Callable[[Column, Summary, Departures], Diagnosis | None], ...] = (
+        (_respelt, _flooded, _rescaled, _new_or_vanished, _reformatted, _drifted) if departures else (_respelt,)
+    )
+    return next(filter(None, (explain(column, now, departures) for explain in explanations)), _replaced(column, now))
+
+
+def follows_calendar(summary: Summary, at: datetime) -> bool:
+    """Whether all of the column is a part of the batch's date, or of the day before: a month or a year, say."""
+    if summary.distinct > 1:
+        return False
+    value = summary.quantiles[0] if summary.quantiles else next(iter(summary.categories), None)
+    for day in (at, at - timedelta(days=1)):
+        parts = (day.year, (day.month + 2) // 3, day.month, day.isocalendar().week, day.day, day.weekday(), day.hour)
+        names = (str(day.year), calendar.month_abbr[day.month], calendar.day_abbr[day.weekday()], f"Q{parts[1]}")
+        if value in parts or value in (f"{part:02}" for part in parts):
+            return True
+        if isinstance(value, str) and value.title().startswith(names):
+            return True
+    return False
+
+
+def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    """A regular category gave way to one that is spelt nearly the same. That needs no statistics."""
+    if not column.categories or not (new := column.categories.new_in(now)):
+        return None
+    pairs = [
+        (old, value)
+        for old, share in column.categories.missing_from(now).items()
+        for value, count in new.items()
+        if 1 / 3 < count / now.sampled / share < 3 and _alike(old, value)
+    ]
+    if not pairs:
+        return None
+    changes = listed((f"{phrases.quoted(old)} is now {phrases.quoted(value)}" for old, value in pairs), most=3)
+    return Diagnosis("respelt", Severity.MEDIUM, f"is spelt differently: {changes}", departures.get("new"))
+
+
+def _alike(old: str, new: str) -> bool:
+    """Values that differ in a digit, such as two dates or versions, are different values."""
+    if list(filter(str.isdigit, old)) != list(filter(str.isdigit, new)):
+        return False
+    return SequenceMatcher(None, old.strip().casefold(), new.strip().casefold()).ratio() >= ALIKE
+
+
+def _flooded(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if departure := departures.get("blanks"):
+        what = "blank" if now.length is not None else "0"
+    elif departure := departures.get("commonest"):
+        value = next(iter(now.categories), now.mode)
+        what = "one value" if value is None else phrases.quoted(value)
+    else:
+        return None
+    share, usual = share_of(departure.value), share_of(departure.band.expected)
+    context = (
+        f"usually in {percent(usual)}" if "blanks" in departures else f"usually no value fills over {percent(usual)}"
+    )
+    severity = Severity.HIGH if share - usual >= 0.5 else Severity.MEDIUM
+    return Diagnosis("placeholder", severity, f"is {what} in {percent(share)} of its values; {context}", departure)
+
+
+def _rescaled(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if not (departure := departures.get("magnitude")):
+        return None
+    powers = max(-300, min(departure.value - departure.band.expected, 300))
+    severity = Severity.HIGH if abs(powers) >= UNIT_CHANGE else Severity.MEDIUM
+    return Diagnosis("rescaled", severity, f"is {phrases.times(10**powers)} its usual size", departure)
+
+
+def _new_or_vanished(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if not column.categories:
+        return None
+    parts = []
+    if "new" in departures:
+        new = column.categories.new_in(now)
+        values = f"{'new values' if len(new) > 1 else 'a new value'}, {listed(map(phrases.quoted, new), most=3)},"
+        parts.append(f"has {values} in {percent(sum(new.values()) / now.sampled)} of its rows")
+    if "missed" in departures:
+        gone = column.categories.missing_from(now)
+        values = listed(map(phrases.quoted, sorted(gone, key=gone.__getitem__, reverse=True)), most=3)
+        parts.append(f"has lost {values}, usually {percent(sum(gone.values()))} of its rows")
+    if not parts:
+        return None
+    rule, metric = ("new_category", "new") if "new" in departures else ("vanished_category", "missed")
+    return Diagnosis(rule, Severity.MEDIUM, ", and ".join(parts), departures[metric])
+
+
+def _reformatted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    for metric, kind in (("upper", "capitals"), ("digits", "digits"), ("lower", "small letters")):
+        if departure := departures.get(metric):
+            share, usual = percent(departure.value), percent(min(max(departure.band.expected, 0), 1))
+            predicate = f"is written differently: {share} of its characters are {kind}, and usually {usual}"
+            return Diagnosis("format", Severity.MEDIUM, predicate, departure)
+    if departure := departures.get("length"):
+        length, usual = (phrases.number(summary.length or 0) for summary in (now, column.good[-1]))
+        predicate = f"is written differently: its values are {length} bytes long on average, and usually {usual}"
+        return Diagnosis("format", Severity.MEDIUM, predicate, departure)
+    return None
+
+
+def _drifted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if column.shape and (departure := departures.get("shape")):
+        predicate = shifted(column.good[-1].model_copy(update={"quantiles": tuple(column.shape.usual)}), now)
+    elif departure := departures.get("mix"):
+        predicate = remixed(column.good[-1], now)
+    else:
+        return None
+    return Diagnosis("drift", Severity.MEDIUM, predicate, departure)
+
+
+def _replaced(column: Column, now: Summary) -> Diagnosis | None:
+    """In a column of labels that has never changed, some were replaced by others."""
+    mix, usual = column.mix, column.good[-1]
+    if not mix or not mix.frozen or mix.frozen_for < SETTLED or not now.buckets or now.sampled != sum(mix.frozen):
+        return None
+    changed = sum(max(new - old, 0) for new, old in zip(now.buckets, mix.frozen, strict=True))
+    if changed < LEAST_REPLACED * now.sampled or usual.distinct < usual.sampled / 2:
+        return None
+    predicate = f"had never changed, and now differs in at least {changed:,} of its {now.sampled:,} values"
+    return Diagnosis("replaced", Severity.LOW, predicate)

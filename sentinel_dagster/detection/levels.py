@@ -1,0 +1,58 @@
+"""Rival forecasts of a series' next value. Each series gets the one that would have served it best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import robust
+from .robust import Floats
+
+WINDOW = 7
+BACKTEST = 28
+"""The latest forecasts by which the rivals are compared."""
+ADVANTAGE = 1.5
+"""In mean errors, summed over the backtest: what a rival must gain over the plain median."""
+
+
+@dataclass(frozen=True)
+class Level:
+    expected: Floats
+    errors: Floats
+    """Of the chosen forecast, had it been made before each past value."""
+    widening: Floats
+    """For a series that wanders, how much less sure the forecast is after a gap."""
+
+
+def best_level(values: Floats, steps: Floats, now: float) -> Level:
+    """`values` has a row for each series, with any NaN at its start. `steps` holds the time of each value."""
+    times = np.concatenate([steps, np.full((len(values), 1), now)], axis=1)
+    known = np.where(np.isnan(values), np.nan, steps)
+    usual, last = robust.trailing_medians(values, WINDOW), robust.trailing_medians(values, 1)
+    since_usual, since_last = times - robust.trailing_medians(known, WINDOW), times - robust.trailing_medians(known, 1)
+    forecasts = np.array(
+        [
+            usual,
+            robust.trailing_medians(values, 3 * WINDOW),
+            robust.trailing_medians(values, 3),
+            last,
+            usual + _slopes(values, steps, lag=WINDOW, window=2 * WINDOW) * since_usual,
+            last + _slopes(values, steps, lag=1, window=WINDOW) * since_last,
+        ]
+    )
+    errors = values - forecasts[..., :-1]
+    recent = np.abs(errors[..., -BACKTEST:])
+    losses = robust.mean(recent)
+    losses[1:] *= 1 + ADVANTAGE / np.maximum(robust.counts(recent[0]), 1)
+    best, each = losses.argmin(0), np.arange(len(values))
+    wanders = best > 1
+    widening = np.where(wanders, np.sqrt(np.fmax(since_last[:, -1], 1)), 1)
+    return Level(forecasts[best, each, -1], errors[best, each], widening)
+
+
+def _slopes(values: Floats, steps: Floats, *, lag: int, window: int) -> Floats:
+    """The median change in a step, as known before each value. Zero until three changes were seen."""
+    changes = np.full_like(values, np.nan)
+    changes[:, lag:] = (values[:, lag:] - values[:, :-lag]) / np.maximum(steps[:, lag:] - steps[:, :-lag], lag / 2)
+    slopes = robust.trailing_medians(changes, window)
+    slopes[:, 1:][np.cumsum(changes == changes, axis=1) < 3] = 0
+    return slopes

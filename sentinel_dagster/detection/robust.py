@@ -1,0 +1,69 @@
+"""Order statistics along the last axis of an array, with NaN for a missing value."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+_NORMAL = NormalDist()
+
+
+def counts(values: Floats) -> Indices:
+    return np.asarray((values == values).sum(-1))
+
+
+def ranked(ordered: Floats, ranks: Indices) -> Floats:
+    """One element of each row."""
+    rows = ordered.reshape(-1, ordered.shape[-1])
+    return rows[np.arange(len(rows)), ranks.ravel()].reshape(ranks.shape)
+
+
+def middles(values: Floats) -> tuple[Floats, Floats]:
+    """The two middle values, which are the same one where the count is odd."""
+    ordered, count = np.sort(values), counts(values)
+    return ranked(ordered, (count - 1) // 2), ranked(ordered, count // 2)
+
+
+def median(values: Floats) -> Floats:
+    low, high = middles(values)
+    return (low + high) / 2
+
+
+def mean(values: Floats) -> Floats:
+    """Zero where there are no values."""
+    return np.asarray(np.fmax(values, 0).sum(-1) + np.fmin(values, 0).sum(-1)) / np.maximum(counts(values), 1)
+
+
+def spread(errors: Floats, coverage: float = 0.5) -> Floats:
+    """The standard deviation that the middle `coverage` of the errors imply: interquartile by default."""
+    ranks = np.rint((counts(errors) - 1) * coverage).astype(np.intp)
+    return np.fmax(ranked(np.sort(np.abs(errors)), ranks), 0) / _NORMAL.inv_cdf((1 + coverage) / 2)
+
+
+def trailing_medians(values: Floats, window: int) -> Floats:
+    """Column i is the median of the `window` values before i, so there is one column more than in `values`."""
+    padded = np.concatenate([np.full((len(values), window), np.nan), values], axis=1)
+    if window == 1:
+        return padded
+    return median(padded[:, np.arange(values.shape[1] + 1)[:, None] + np.arange(window)].copy())
+
+
+def centred_medians(values: Floats, window: int) -> Floats:
+    """The median around each value. Windows keep their size at the ends, and long ones move in strides."""
+    length = values.shape[1]
+    window = min(window, length)
+    stride = max(1, window // 7)
+    starts = np.clip(np.arange(length) - window // 2, 0, length - window)
+    starts, nearest = np.unique(length - window - (length - window - starts) // stride * stride, return_inverse=True)
+    return median(values[:, starts[:, None] + np.arange(window)].copy())[:, nearest]
+
+
+def t_limit(chance: float, freedom: float) -> float:
+    """What Student's t exceeds with this chance. Wallace's approximation spares every check the import of scipy."""
+    z = -_NORMAL.inv_cdf(chance) * (8 * freedom + 3) / (8 * freedom + 1)
+    return math.sqrt(freedom * math.expm1(z * z / freedom))

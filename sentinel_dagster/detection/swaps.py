@@ -1,0 +1,44 @@
+"""Two columns that have changed places."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..records.summary import Summary
+from .column import Column
+from .distances import jensen_shannon, quantile_distance
+
+CLOSER = 0.4
+"""Each must be at most this far from the other's past, as a share of its distance from its own."""
+MOST_SUSPECTS = 20
+
+
+def swapped(suspects: list[str], now: Mapping[str, Summary], columns: Mapping[str, Column]) -> dict[str, str]:
+    """Pairs of columns that each look like the other's past. The first of each is a suspect."""
+    pairs: dict[str, str] = {}
+    for name in suspects[:MOST_SUSPECTS]:
+        if name in pairs.values():
+            continue
+        own = _unlikeness(now[name], columns[name])
+        others = {other: _unlikeness(now[name], columns[other]) for other in now if other not in (name, *pairs)}
+        other = min(others, key=others.__getitem__, default=None)
+        if other is None or not others[other] < CLOSER * own:
+            continue
+        if _unlikeness(now[other], columns[name]) < CLOSER * _unlikeness(now[other], columns[other]):
+            pairs[name] = other
+    return pairs
+
+
+def _unlikeness(summary: Summary, column: Column) -> float:
+    usual = column.good[-1]
+    if summary.quantiles and column.shape:
+        return float(quantile_distance(np.array(summary.quantiles), column.shape.usual))
+    if summary.length is None or usual.length is None:
+        return math.inf
+    form = abs(math.log1p(summary.length) - math.log1p(usual.length))
+    form += abs(summary.upper - usual.upper) + abs(summary.digits - usual.digits)
+    if not summary.buckets or not column.mix:
+        return form + (bool(summary.buckets) != bool(column.mix))
+    shares = np.array(summary.buckets) / summary.sampled
+    return form + float(jensen_shannon(shares, column.mix.usual / column.mix.usual.sum()))
