@@ -101,10 +101,15 @@ def _after_write(
         return
     context = dg.AssetExecutionContext.get()
     with guarded(context.log, f"record the profile of {asset}"), _off_the_spark_clock(project):
-        from .tables import measure_output
+        if "quarantine" in project.checks[asset]:
+            from .quarantine import claim
 
-        taken = {*manager_entries, *(output.output_metadata or ())}
-        _publish(context, project, asset, partial(measure_output, manager, output, obj), taken)
+            claim(context, output.asset_key, obj)
+        if project.has_table_checks(asset) and project.policies[asset].source is None:
+            from .tables import measure_output
+
+            taken = {*manager_entries, *(output.output_metadata or ())}
+            _publish(context, project, asset, partial(measure_output, manager, output, obj), taken)
 
 
 def _off_the_spark_clock(project: Project) -> AbstractContextManager[None]:
@@ -122,8 +127,7 @@ def _asset_being_written(project: Project, output: dg.OutputContext) -> str | No
         in_step = output.step_context is dg.AssetExecutionContext.get().get_step_execution_context()
     except (dg.DagsterError, AttributeError):
         return None
-    wanted = project.has_table_checks(asset) and project.policies[asset].source is None
-    return asset if in_step and wanted else None
+    return asset if in_step and asset in project.policies else None
 
 
 def _publish(

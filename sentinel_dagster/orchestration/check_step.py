@@ -79,9 +79,7 @@ def _judge_all(
     found = targets(context, project, asset, partitions, tables=not set(checks).isdisjoint(TABLE_CHECKS))
     for target in sorted(found, key=lambda target: target.batch.at):
         batch, timeline = target.batch, timeline_of(spec.partitions_def, target.batch.partition)
-        history = histories.get(timeline) or read_history(
-            context.instance, spec.key, batch, timeline, policy.max_history
-        )
+        history = histories.get(timeline) or read_history(context.instance, spec.key, batch, timeline, policy)
         evaluation = evaluate(
             Subject(
                 context=context,
@@ -96,7 +94,7 @@ def _judge_all(
         )
         judged = _judged(batch, evaluation.findings)
         if timeline:
-            histories[timeline] = history.followed_by(judged, policy.max_history)
+            histories[timeline] = history.followed_by(judged, policy)
 
         beside = {PROFILE: as_metadata(batch.profile)} if target.measured_here else {}
         if checkpoint := history.checkpoint():

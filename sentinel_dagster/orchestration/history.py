@@ -10,9 +10,10 @@ from itertools import islice, takewhile
 
 import dagster as dg
 
-from ..detection import abridged
+from ..detection import abridged, trimmed
 from ..records.batch import DETAILED_BATCHES, Batch
 from ..records.checkpoint import Checkpoint
+from ..records.policy import Policy
 from ..records.stored import UnreadableRecord
 from .batches import assemble
 from .events import CHECKPOINT, SEED_PARTITION, in_partition, metadata_of, newest_first, stored_in
@@ -43,15 +44,16 @@ class History:
             return None
         return Checkpoint(seen=self.seen, batches=tuple(map(abridged, self.batches)))
 
-    def followed_by(self, batch: Batch, most: int) -> "History":
+    def followed_by(self, batch: Batch, policy: Policy) -> "History":
         """The history of the next partition in a range run."""
         since = 0 if self.checkpoint() else self.since_checkpoint
-        return replace(self, batches=_trimmed([*self.batches, batch], most), since_checkpoint=since + 1)
+        return replace(self, batches=trimmed([*self.batches, batch], policy), since_checkpoint=since + 1)
 
 
 def read_history(
-    instance: dg.DagsterInstance, key: dg.AssetKey, batch: Batch, timeline: Timeline | None, most: int
+    instance: dg.DagsterInstance, key: dg.AssetKey, batch: Batch, timeline: Timeline | None, policy: Policy
 ) -> History:
+    most = policy.max_history
     if timeline:
         events, checkpoint = _earlier_partitions(instance, key, timeline.keys_before(batch.at, most))
     else:
@@ -63,7 +65,7 @@ def read_history(
     batches, unreadable = assemble(events, timeline, checkpoint.batches)
     # On a timeline a rerun replaces its partition. Elsewhere only a seed can share another batch's time.
     by_time = {past.at: past for past in sorted(batches, key=_real_last) if _is_comparable(past, batch, timeline)}
-    earlier = _trimmed([by_time[at] for at in sorted(by_time)], most)
+    earlier = trimmed([by_time[at] for at in sorted(by_time)], policy)
     newest_known = max((past.at for past in checkpoint.batches), default=None)
     return History(
         batches=earlier,
@@ -83,11 +85,6 @@ def _is_comparable(past: Batch, batch: Batch, timeline: Timeline | None) -> bool
     if timeline:
         return past.partition is None or timeline.start_of(past.partition) is not None
     return batch.partition in (None, past.partition)
-
-
-def _trimmed(batches: list[Batch], most: int) -> list[Batch]:
-    kept = batches[-most:]
-    return [*map(abridged, kept[:-DETAILED_BATCHES]), *kept[-DETAILED_BATCHES:]]
 
 
 def _own_past(instance: dg.DagsterInstance, key: dg.AssetKey, batch: Batch, most: int) -> tuple[Events, Checkpoint]:

@@ -10,7 +10,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 )
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 from dagster._core.definitions.job_definition import default_job_io_manager_with_fs_io_manager_schema
-from dagster._core.definitions.partitions.mapping import infer_partition_mapping
+from dagster._core.definitions.partitions.utils.mapping import infer_partition_mapping
 from dagster._core.execution.build_resources import wrap_resource_for_execution
 
 # `FilesystemIOManager` is no substitute: the implicit default honours DAGSTER_DEFAULT_IO_MANAGER_MODULE.

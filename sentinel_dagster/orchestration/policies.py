@@ -49,10 +49,24 @@ def resolve_policies(
             policy = base
             for layer in layers.get(name, ()):
                 policy = policy.overridden_by(layer)
-            if policy.rejected is not None:
-                known_name(policy.rejected, specs)
             policies[name] = policy
+    for name, policy in policies.items():
+        if policy.rejected is not None:
+            _pair_with_rejected(name, known_name(policy.rejected, specs), specs, policies)
     return policies
+
+
+def _pair_with_rejected(
+    valid: str, rejected: str, specs: Mapping[str, dg.AssetSpec], policies: dict[str, Policy]
+) -> None:
+    """Each source's rate needs its rows in both assets, so the rejected one is segmented like the valid one."""
+    policy = policies[valid]
+    if policy.max_quarantine_rate is None:
+        raise ValueError(f"The policy of {valid} names its rejected rows, so it needs a max_quarantine_rate too.")
+    if rejected == valid or specs[rejected].partitions_def != specs[valid].partitions_def:
+        raise ValueError(f"The rejected rows of {valid} must be another asset with the same partitions.")
+    if rejected in policies and policy.segment_by is not None:
+        policies[rejected] = Policy(segment_by=policy.segment_by).overridden_by(policies[rejected])
 
 
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:

@@ -92,7 +92,7 @@ def _is_self_contained(project: Project, asset: str, event: dg.EventLogRecord) -
 def _judge_now(instance: dg.DagsterInstance, project: Project, asset: str, batch: Batch) -> Batch:
     spec, policy, checks = project.specs[asset], project.policies[asset], project.checks[asset]
     timeline = timeline_of(spec.partitions_def, batch.partition)
-    earlier = read_history(instance, spec.key, batch, timeline, policy.max_history).batches
+    earlier = read_history(instance, spec.key, batch, timeline, policy).batches
     measured = [] if policy.source is not None else judge_table(batch, earlier, policy)
     found = [finding for finding in measured if finding.check in checks]
     missing = [check for check in checks if check not in {finding.check for finding in found}]
