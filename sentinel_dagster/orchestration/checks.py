@@ -1,7 +1,6 @@
 """Defines each asset's checks: one op for them all, since every op is a process under the default executor."""
 
 import re
-import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -31,14 +30,10 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
     stems = {asset: re.sub(r"\W", "_", asset.replace("/", "__"), flags=re.ASCII) for asset in project.checks}
     uses = Counter(stems.values())
     resources = _bound_default_manager(project)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", dg.PreviewWarning)  # Partitioned checks.
-        return [
-            _definition(
-                project, asset, stem if uses[stem] == 1 else f"{stem}_{zlib.crc32(asset.encode()):x}", resources
-            )
-            for asset, stem in stems.items()
-        ]
+    return [
+        _definition(project, asset, stem if uses[stem] == 1 else f"{stem}_{zlib.crc32(asset.encode()):x}", resources)
+        for asset, stem in stems.items()
+    ]
 
 
 def _definition(project: Project, asset: str, stem: str, resources: dict[str, Any]) -> dg.AssetChecksDefinition:

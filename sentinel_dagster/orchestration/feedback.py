@@ -49,7 +49,7 @@ class AcceptConfig(dg.Config):
 def accept_job(project: Project) -> dg.JobDefinition:
     """`accept` from the UI's Launchpad."""
 
-    @dg.op(name="sentinel_accept_change", out={})
+    @dg.op(name="sentinel_accept_change")
     def accept_op(context: dg.OpExecutionContext, config: AcceptConfig) -> None:
         asset = project.name(config.asset)
         batch = accept(

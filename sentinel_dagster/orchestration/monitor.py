@@ -1,5 +1,6 @@
 """The one line."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -57,7 +58,12 @@ def monitor(
         report_schedule=report_schedule,
         judge=judge,
     )
-    project = _project(defs, selection, policy, overrides or {}, settings)
+    with warnings.catch_warnings():
+        # The features that we use, such as partitioned checks, are no concern of the user's.
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        project = _project(defs, selection, policy, overrides or {}, settings)
+        additions = _additions(project)
     theirs = dg.Definitions(
         assets=defs.assets,
         asset_checks=defs.asset_checks,
@@ -70,7 +76,7 @@ def monitor(
         metadata=defs.metadata,
         component_tree=defs.component_tree,
     )
-    monitored = dg.Definitions.merge(theirs, *_additions(project))
+    monitored = dg.Definitions.merge(theirs, *additions)
     register(project, monitored)
     return monitored
 
