@@ -15,9 +15,8 @@ from ..records.options import Options
 from ..records.policy import Names
 from .secrets import variable_of
 
-DEFAULT_TIMEOUT = 10.0
-MAX_TIMEOUT = 30.0
-"""Half of a sensor's tick."""
+Timeout = Annotated[float, Field(gt=0, le=30)]
+"""In seconds, and at most half of a sensor's tick."""
 
 
 @runtime_checkable
@@ -51,7 +50,7 @@ class ChannelOptions(Options):
     min_severity: Severity | None = None
     selection: Any = None
     owners: Names = ()
-    timeout: Annotated[float, Field(gt=0, le=MAX_TIMEOUT)] = DEFAULT_TIMEOUT
+    timeout: Timeout = 10
 
     def _address(self) -> Iterable[str]:
         """The settings that tell this channel from another of its kind. Only a short hash of them is kept."""

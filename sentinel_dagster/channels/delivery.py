@@ -1,6 +1,6 @@
 """One attempt at a delivery, which ends in time whatever the channel does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future, wait
 from threading import Thread
 from typing import cast
@@ -29,7 +29,10 @@ def _attempt(deliver: Callable[[], object], seconds: float) -> None:
 
     def run() -> None:
         try:
-            deliver()
+            if isinstance(sending := deliver(), Coroutine):
+                import asyncio
+
+                asyncio.run(sending)
         except BaseException as error:
             outcome.set_result(error)
         else:

@@ -1,8 +1,9 @@
 """Posting JSON to a URL that is a secret."""
 
 import json
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -14,11 +15,16 @@ from .secrets import Secret, redact, reveal, variable_of
 
 MAX_RETRY_AFTER = 3600
 _REPLY_BYTES = 2000
+_SHORTEST_TOKEN = 8
 _NOT_A_URL = "the URL must start with https:// or http://, and name a host"
 
 
 def _is_url(text: str) -> bool:
-    return text.lower().startswith(("https://", "http://")) and bool(urlsplit(text).hostname)
+    try:
+        parts = urlsplit(text)
+    except ValueError:
+        return False
+    return parts.scheme in ("https", "http") and bool(parts.hostname)
 
 
 def _check_literal(url: str) -> str:
@@ -34,8 +40,10 @@ def encode(body: Any) -> bytes:
     return json.dumps(body, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode(errors="replace")
 
 
-def post(url: str, body: Any, *, timeout: float, headers: Mapping[str, str] | None = None) -> str:
-    """The start of the reply to an accepted request. The URL and the headers' values may be `dg.EnvVar`s."""
+def post(
+    url: str, body: Any, *, timeout: float, headers: Mapping[str, str] | None = None, secrets: Iterable[str] = ()
+) -> str:
+    """The start of the reply. The URL and the headers' values may be `dg.EnvVar`s, and stay out of errors."""
     import requests
 
     url = reveal(url)
@@ -62,7 +70,8 @@ def post(url: str, body: Any, *, timeout: float, headers: Mapping[str, str] | No
     status = response.status_code
     if 200 <= status < 300:
         return reply
-    reply = redact(reply, [url, parts.path.strip("/"), parts.query, *extra.values()])
+    tokens = [piece for piece in re.split("[/?&=]", f"{parts.path}?{parts.query}") if len(piece) >= _SHORTEST_TOKEN]
+    reply = redact(reply, [*tokens, *extra.values(), *secrets])
     reason = f"{parts.hostname} answered {status}: {' '.join(reply.split())[:200]}".rstrip(": ")
     if status in (408, 429) or status >= 500:
         raise RetryLater(reason, retry_after=_seconds(response.headers.get("Retry-After", "")))

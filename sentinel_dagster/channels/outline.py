@@ -71,7 +71,7 @@ def outline(notification: Notification, lines: int = _CUTS[0][0], characters: in
             sections.append(Section(heading, shown))
     return Outline(
         title=one_line(_title(notification), 150),
-        lead=one_line(_lead(notification), 2 * characters),
+        lead=_lead(notification, characters),
         sections=sections,
         footer=one_line(_footer(notification), characters),
         url=_link(notification.url),
@@ -79,8 +79,8 @@ def outline(notification: Notification, lines: int = _CUTS[0][0], characters: in
 
 
 def summary(notification: Notification) -> str:
-    """The whole message in one line of at most 1,000 characters."""
-    return one_line(f"{_title(notification)}. {_lead(notification)}", 1000)
+    """The whole message in one line of at most 600 characters."""
+    return f"{one_line(_title(notification), 150)}. {_lead(notification)}".strip()
 
 
 def one_line(text: str, most: int) -> str:
@@ -109,7 +109,7 @@ def _title(n: Notification) -> str:
             return f"{n.severity}: {n.asset}"
 
 
-def _lead(n: Notification) -> str:
+def _lead(n: Notification, characters: int = 400) -> str:
     match n.event:
         case "test":
             return "This channel works. Nothing is wrong."
@@ -119,9 +119,9 @@ def _lead(n: Notification) -> str:
             flagged = len(n.partitions) + n.partitions_left_out
             still = f" Flagged data is still in {counted(flagged, 'partition')}." if flagged else ""
             return _ending(n) + still
-    worst = one_line(n.findings[0].finding.message, 400).removesuffix(".") + "." if n.findings else ""
+    worst = one_line(n.findings[0].finding.message, characters).removesuffix(".") + "." if n.findings else ""
     at_risk = len(n.at_risk) + n.at_risk_left_out
-    return f"{worst} {counted(at_risk, 'asset')} at risk." if at_risk else worst
+    return f"{worst} {counted(at_risk, 'asset')} at risk.".strip() if at_risk else worst
 
 
 _ENDINGS = {
@@ -143,7 +143,8 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
     resolved = n.event == "resolved"
     yield "Alerts", [Line(_title(entry), _lead(entry), entry.url) for entry in n.entries], n.entries_left_out
     yield "What was wrong" if resolved else "Findings", [_finding(a) for a in n.findings], n.findings_left_out
-    if n.partitions:
+    unnamed = set(n.partitions) - {anomaly.partition for anomaly in n.findings[:1]}
+    if unnamed or (resolved and n.partitions):
         heading = "Partitions that still hold flagged data" if resolved else "Flagged partitions"
         yield heading, [Line("", _some(n.partitions, n.partitions_left_out, 10))], 0
     yield "Likely cause", [Line("", cause) for cause in n.causes], 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from pydantic import Field, PlainValidator
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from .errors import Refused
 
@@ -18,6 +18,7 @@ def _keep_as_given(value: Any) -> str:
 
 Setting = Annotated[str, PlainValidator(_keep_as_given)]
 Secret = Annotated[Setting, Field(repr=False)]
+Settings = Annotated[tuple[Setting, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 def variable_of(setting: str) -> str | None:

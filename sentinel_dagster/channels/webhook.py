@@ -1,7 +1,7 @@
 """Versioned JSON for a program to read."""
 
-import json
 from collections.abc import Iterable, Mapping
+from math import isfinite
 from typing import Any
 
 from pydantic import Field
@@ -17,6 +17,20 @@ VERSION = 1
 
 MAX_ITEMS = 1000
 _LISTS = ("partitions", "findings", "symptoms", "at_risk", "unaffected", "entries")
+_FINDING_FIELDS = {
+    "check",
+    "rule",
+    "status",
+    "severity",
+    "message",
+    "column",
+    "segment",
+    "metric",
+    "value",
+    "expected",
+    "low",
+    "high",
+}
 
 
 class Webhook(ChannelOptions):
@@ -65,9 +79,6 @@ def payload(notification: Notification, most: int = MAX_ITEMS) -> dict[str, Any]
 
 def _anomaly(anomaly: Anomaly) -> dict[str, Any]:
     # JSON has no NaN or infinity, and an open-ended range is one.
-    finding = json.loads(anomaly.finding.model_dump_json(exclude={"evidence", "resolution"}), parse_constant=_null)
+    fields = anomaly.finding.model_dump(include=_FINDING_FIELDS)
+    finding = {name: None if isinstance(v, float) and not isfinite(v) else v for name, v in fields.items()}
     return {"asset": anomaly.asset, "partition": anomaly.partition, **finding, "url": anomaly.url}
-
-
-def _null(_: str) -> None:
-    return None

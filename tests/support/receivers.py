@@ -1,10 +1,17 @@
 """Loopback servers that stand in for the services that alerts go to."""
 
+import email
+import email.policy
 import json
+import re
 import threading
 from collections import deque
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.machine import free_port
 
 SECRET = "s3cr3t-t0ken"
 
@@ -14,6 +21,10 @@ class Reply:
     status: int
     body: str = ""
     headers: dict = field(default_factory=dict)
+
+
+def _not_json(constant):
+    raise ValueError(f"{constant} is not JSON")
 
 
 class Receiver:
@@ -35,7 +46,7 @@ class Receiver:
         return Reply(200)
 
     def _handle(self, raw, headers):
-        body = json.loads(raw, parse_constant=lambda name: 1 / 0)
+        body = json.loads(raw, parse_constant=_not_json)
         self.attempts.append(body)
         self.headers.append(headers)
         reply = self.script.popleft() if self.script else self.fault and self.fault(body)
@@ -68,3 +79,119 @@ class Receiver:
     def __exit__(self, *_):
         self._server.shutdown()
         self._server.server_close()
+
+
+def objects_in(value):
+    """Every JSON object within a value, itself included."""
+    if isinstance(value, dict):
+        yield value
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from objects_in(item)
+
+
+class SlackReceiver(Receiver):
+    """An incoming webhook, with Block Kit's limits."""
+
+    def answer(self, body, size):
+        blocks = body.get("blocks", [])
+        if not blocks and not body.get("text"):
+            return Reply(400, "no_text")
+        if len(blocks) > 50 or size > 13_000 or not all(map(self._is_valid, blocks)):
+            return Reply(400, "invalid_blocks")
+        return Reply(200, "ok")
+
+    def _is_valid(self, block):
+        match block:
+            case {"type": "header", "text": {"type": "plain_text"} as text}:
+                return self._is_text(text, 150)
+            case {"type": "section", "text": text}:
+                return self._is_text(text, 3000)
+            case {"type": "context", "elements": [*texts]}:
+                return 0 < len(texts) <= 10 and all(self._is_text(text, 3000) for text in texts)
+        return False
+
+    def _is_text(self, text, most):
+        option = {"plain_text": "emoji", "mrkdwn": "verbatim"}[text["type"]]
+        return 0 < len(text["text"]) <= most and set(text) <= {"type", "text", option}
+
+
+class TeamsReceiver(Receiver):
+    """A Workflows webhook. Its limit is 28 KB as Microsoft counts, and 24 KB as sent has failed."""
+
+    def answer(self, body, size):
+        if size >= 24_000:
+            return Reply(413, "RequestEntityTooLarge")
+        match body:
+            case {
+                "type": "message",
+                "attachments": [
+                    {
+                        "contentType": "application/vnd.microsoft.card.adaptive",
+                        "content": {"type": "AdaptiveCard", "version": "1.2" | "1.3" | "1.4" | "1.5", "body": [_, *_]},
+                    }
+                ],
+            }:
+                return Reply(202)
+        return Reply(400, '{"error": {"code": "TriggerInputSchemaMismatch"}}')
+
+
+class PagerDutyReceiver(Receiver):
+    """The Events API v2. `open` has the payload of each unresolved alert, by routing key and dedup key."""
+
+    def __init__(self, fault=None):
+        super().__init__(fault)
+        self.open = {}
+
+    def answer(self, body, size):
+        key = body.get("routing_key", ""), body.get("dedup_key", "")
+        if size > 512 * 1024 or not re.fullmatch(r"\w{32}", key[0]) or not 0 < len(key[1]) <= 255:
+            return Reply(400, f"Invalid routing key {key[0]}, dedup key or size")
+        match body:
+            case {"event_action": "resolve"}:
+                self.open.pop(key, None)
+            case {
+                "event_action": "trigger",
+                "payload": {
+                    "summary": summary,
+                    "source": source,
+                    "severity": "critical" | "error" | "warning" | "info",
+                },
+            } if source and 0 < len(summary) <= 1024 and datetime.fromisoformat(body["payload"]["timestamp"]):
+                self.open[key] = body["payload"]
+            case _:
+                return Reply(400, '{"status": "invalid event", "message": "Event object is invalid"}')
+        return Reply(202, json.dumps({"status": "success", "message": "Event processed", "dedup_key": key[1]}))
+
+
+class Mailbox:
+    """What a real SMTP server took. `replies` gives its answer to a recipient, such as "550 no such user"."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.replies = {}
+        self.received = []
+        self.recipients = []
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address not in self.replies:
+            envelope.rcpt_tos.append(address)
+        return self.replies.get(address, "250 OK")
+
+    async def handle_DATA(self, server, session, envelope):
+        self.received.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        self.recipients.append(envelope.rcpt_tos)
+        return "250 OK"
+
+
+@contextmanager
+def smtp_server(**options):
+    """Yields a `Mailbox`. The options are those of aiosmtpd's `Controller`."""
+    from aiosmtpd.controller import Controller
+
+    mailbox = Mailbox()
+    server = Controller(mailbox, hostname="127.0.0.1", port=mailbox.port, server_hostname="localhost", **options)
+    server.start()
+    try:
+        yield mailbox
+    finally:
+        server.stop()

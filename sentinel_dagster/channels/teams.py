@@ -1,0 +1,70 @@
+"""Adaptive Cards for a Teams Workflows webhook."""
+
+import json
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+from ..records.notification import Notification
+from .channel import ChannelOptions
+from .http import SecretUrl, post
+from .outline import Line, Outline, fitted
+
+MAX_BYTES = 20_000
+"""Microsoft's limit is 28 KB, but it counts more than is sent."""
+
+Element = dict[str, Any]
+
+
+class Teams(ChannelOptions):
+    """Posts a card through a workflow whose trigger is "When a Teams webhook request is received"."""
+
+    DIGESTS: ClassVar[bool] = True
+    PAUSE: ClassVar[float] = 0.25
+
+    url: SecretUrl
+
+    def send(self, notification: Notification) -> None:
+        colour = _colour(notification)
+        message = fitted(notification, lambda words: _message(words, colour), lambda m: len(json.dumps(m)) <= MAX_BYTES)
+        post(self.url, message, timeout=self.timeout)
+
+    def _address(self) -> Iterable[str]:
+        return [self.url]
+
+
+def _colour(notification: Notification) -> str:
+    if notification.event in ("resolved", "test"):
+        return "good"
+    return "attention" if notification.severity.is_error else "warning"
+
+
+def _message(words: Outline, colour: str) -> dict[str, Any]:
+    body = [_paragraph(_run(words.title, size="large", weight="bolder", color=colour)), _paragraph(_run(words.lead))]
+    for section in words.sections:
+        body.append(_paragraph(_run(section.heading, weight="bolder"), spacing="medium"))
+        body += map(_line, section.lines)
+    body.append(_paragraph(_run(words.footer, size="small", isSubtle=True), spacing="medium"))
+    card = {
+        "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",
+        "type": "AdaptiveCard",
+        "version": "1.4",
+        "msteams": {"width": "Full"},
+        "body": [paragraph for paragraph in body if paragraph["inlines"]],
+        "actions": [{"type": "Action.OpenUrl", "title": "Open in Dagster", "url": words.url}] if words.url else [],
+    }
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
+    return {"type": "message", "attachments": [attachment]}
+
+
+def _line(line: Line) -> Element:
+    link = {"color": "accent", "selectAction": {"type": "Action.OpenUrl", "url": line.url}} if line.url else {}
+    return _paragraph(_run(line.label, **link), _run(line.rest), spacing="small")
+
+
+def _paragraph(*runs: Element, **style: Any) -> Element:
+    # A TextBlock would read users' text as Markdown. A TextRun doesn't.
+    return {"type": "RichTextBlock", "inlines": [run for run in runs if run["text"]], **style}
+
+
+def _run(text: str, **style: Any) -> Element:
+    return {"type": "TextRun", "text": text, **style}
