@@ -10,7 +10,6 @@ from ..project import Project
 def silence_job(project: Project) -> dg.JobDefinition:
     @dg.op(
         name="sentinel_silence_asset",
-        out={},
         config_schema={
             "asset": dg.Field(str, description="Its key, as a/b."),
             "hours": dg.Field(float, default_value=24.0, description="0 lifts a silence."),
@@ -35,7 +34,7 @@ def silence_job(project: Project) -> dg.JobDefinition:
 
 
 def test_alert_job(project: Project) -> dg.JobDefinition:
-    @dg.op(name="sentinel_send_test_alert", out={})
+    @dg.op(name="sentinel_send_test_alert")
     def send(context: dg.OpExecutionContext) -> None:
         from .probe import send_test_alert
 
