@@ -77,8 +77,11 @@ class Opinion(Record):
 class Verdict(Stored):
     model: str
     partition: str | None = None
+    series: str = ""
+    """The partition without its time. A newer verdict replaces an older one of the same series."""
     level: Level
     summary: str
+    at: datetime
     trained_at: datetime | None = None
     training_run: str | None = None
     accepted: str | None = None
@@ -126,8 +129,13 @@ class Verdict(Stored):
 
 def verdict_in(findings: Iterable[Finding]) -> Verdict | None:
     """The verdict that these findings were made from, if any. Raises `UnreadableRecord`."""
-    packed = next((f.evidence["verdict"] for f in findings if f.check == CHECK and "verdict" in f.evidence), None)
-    return None if packed is None else Verdict.unpack(packed)
+    carrier = next((f for f in findings if f.check == CHECK and "verdict" in f.evidence), None)
+    if carrier is None:
+        return None
+    verdict = Verdict.unpack(carrier.evidence["verdict"])
+    if carrier.resolution == "accepted":
+        return verdict.model_copy(update={"level": "PASS", "summary": carrier.message, "risks": (), "opinion": None})
+    return verdict
 
 
 def _finding(risk: Risk) -> Finding:

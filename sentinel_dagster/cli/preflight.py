@@ -1,0 +1,95 @@
+"""`sentinel preflight`: what a change would break, before it ships."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from .model import LEVEL_STYLES, panel
+from .options import CodeLocation, json_option, open_instance, project_options
+from .terminal import GATE_FAILED, show, show_json, table, text
+
+if TYPE_CHECKING:
+    from ..models.preflight import Preflight
+    from ..records.policy import Policy
+    from ..records.profile import LogicalType, Profile
+
+
+@click.command()
+@click.argument("key")
+@click.option("--drop", metavar="COLUMN", multiple=True, help="A column that would go. Repeat it for more.")
+@click.option("--retype", metavar="COLUMN=TYPE", multiple=True, help="A column's new type, such as text or int64.")
+@click.option(
+    "--sample", type=click.Path(exists=True, path_type=Path), help="Rows of the new table: Parquet, Delta or CSV."
+)
+@click.option("--encoding", default="utf-8", show_default=True, help="Of a CSV sample.")
+@project_options
+@json_option
+def command(
+    key: str,
+    drop: tuple[str, ...],
+    retype: tuple[str, ...],
+    sample: Path | None,
+    encoding: str,
+    location: CodeLocation,
+    as_json: bool,
+) -> None:
+    """Show which models a change to the asset KEY would invalidate, and what else is at risk. Exits 2 on BLOCK."""
+    if not (drop or retype or sample):
+        raise click.UsageError("Describe the change with --drop, --retype or --sample.")
+    instance = open_instance()
+
+    from ..models.preflight import Plan
+    from ..orchestration.models.preflight import preflight
+
+    types = dict(map(_new_type, retype))
+    project = location.project()
+    asset = project.name(key)
+    sampled = _profile_of(sample, encoding, project.policies.get(asset)) if sample else None
+    result = preflight(instance, project, Plan(asset=asset, drop=drop, retype=types, sample=sampled))
+    if as_json:
+        show_json(result)
+    else:
+        _show(result)
+    if result.level == "BLOCK":
+        sys.exit(GATE_FAILED)
+
+
+def _new_type(option: str) -> tuple[str, "LogicalType"]:
+    from ..orchestration.reported import logical_type
+
+    column, _, name = option.rpartition("=")
+    if not column or logical_type(name) in ("other", "unknown"):
+        raise click.UsageError(
+            f"--retype takes COLUMN=TYPE, not {option!r}. TYPE is number, text, boolean, date, timestamp, time, "
+            "duration, binary, list or struct, or your engine's name for one of them."
+        )
+    return column, logical_type(name)
+
+
+def _profile_of(sample: Path, encoding: str, policy: "Policy | None") -> "Profile":
+    from ..backtest.reading import read_table
+    from ..profiling import profile
+
+    rows = read_table(sample, encoding=encoding)
+    if rows.is_empty():
+        raise ValueError(f"The sample {sample} has no rows.")
+    return profile(rows, policy=policy)
+
+
+def _show(result: "Preflight") -> None:
+    from ..records.wording import counted, listed
+
+    blocked = list(dict.fromkeys(verdict.model for verdict in result.models if verdict.level == "BLOCK"))
+    outcome = f"would invalidate {listed(blocked)}" if blocked else "would invalidate no model"
+    show(text(f"{result.level}: this change to {result.asset} {outcome}.", f"bold {LEVEL_STYLES[result.level]}"))
+    show(*(f"  {change}." for change in result.changes or ["It is the same as the latest batch"]))
+    for verdict in result.models:
+        show("", f"{verdict.model}: PASS" if verdict.level == "PASS" and not verdict.unverified else panel(verdict))
+    if result.at_risk:
+        rows = [(a.asset, a.distance, ", ".join(a.owners), ", ".join(a.columns or ())) for a in result.at_risk]
+        show("", text(f"{counted(len(rows), 'asset')} at risk", "bold"))
+        show(table("Asset", "Steps away", "Owners", "Columns", rows=rows, numbers=["Steps away"]))
+    if result.unaffected:
+        show("", f"Not affected: {listed(result.unaffected, 20)}.")

@@ -1,0 +1,53 @@
+"""Runs `sentinel_model` again when something above a model changes, though the model itself didn't run."""
+
+import re
+from collections.abc import Iterator, Mapping
+from hashlib import sha256
+
+import dagster as dg
+
+from ...records.policy import CHECK_PREFIX
+from ...records.verdict import CHECK
+from ..project import Project
+
+SENSOR_NAME = "sentinel_models"
+
+
+def definitions(project: Project) -> dg.Definitions:
+    """One job for each model, since a job can't mix partitionings."""
+    names = {model: _job_name(model) for model, policy in project.policies.items() if policy.model}
+    jobs = [
+        dg.define_asset_job(
+            name,
+            dg.AssetSelection.checks(dg.AssetCheckKey(project.key(model), CHECK_PREFIX + CHECK)),
+            description=f"Checks whether the model {model} is still valid.",
+        )
+        for model, name in names.items()
+    ]
+
+    @dg.sensor(name=SENSOR_NAME, jobs=jobs, default_status=dg.DefaultSensorStatus.RUNNING)
+    def sensor(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
+        """Checks each model again when an asset above it changes."""
+        yield from _requests(context, project, names) or [dg.SkipReason("No model needs a new verdict now.")]
+
+    return dg.Definitions(jobs=jobs, sensors=[sensor])
+
+
+def _requests(context: dg.SensorEvaluationContext, project: Project, jobs: Mapping[str, str]) -> list[dg.RunRequest]:
+    from ..guard import guarded
+    from .log import Log
+    from .staleness import Staleness
+
+    staleness, requests = Staleness(Log(context.instance, project)), []
+    for model, job in jobs.items():
+        with guarded(context.log, f"look for changes above the model {model}"):
+            requests += [
+                dg.RunRequest(run_key=f"{model}:{partition or ''}:{state}", job_name=job, partition_key=partition)
+                for partition, state in staleness.due(model, job)
+            ]
+    return requests
+
+
+def _job_name(model: str) -> str:
+    name = re.sub(r"\W", "_", model, flags=re.ASCII)
+    return f"{CHECK_PREFIX}{CHECK}_{name}" + ("" if name == model else f"_{sha256(model.encode()).hexdigest()[:6]}")

@@ -1,0 +1,105 @@
+"""A model's verdict as of now. It is computed afresh from the event log, so it never waits for a sensor."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from ...models.case import Case
+from ...models.verdict import verdict_of
+from ...records.graph import ColumnLineage
+from ...records.verdict import LEVELS, Verdict
+from ...records.wording import listed
+from ..events import metadata_of
+from ..project import KeyLike, Project
+from .baseline import Baseline
+from .comparisons import Comparisons
+from .log import Log
+from .past import Bookmark, Past, past_of
+from .versions import version_of
+
+COLUMN_LINEAGE = "dagster/column_lineage"
+
+
+def models_of(project: Project) -> list[str]:
+    return [asset for asset, policy in project.policies.items() if policy.model]
+
+
+def model_named(project: Project, key: KeyLike) -> str:
+    name, models = project.name(key), models_of(project)
+    if name not in models:
+        known = f" The models are {listed(models)}." if models else ""
+        raise ValueError(f"{name!r} isn't marked as a model: give it Policy(model=True).{known}")
+    return name
+
+
+def current_verdict(
+    instance: dg.DagsterInstance,
+    project: Project,
+    asset: str,
+    partition: str | None = None,
+    *,
+    judge: str | None = None,
+) -> Verdict:
+    """For a partitioned model and no `partition`, the worst of its newest ones. Only a named `judge` is asked."""
+    log = Log(instance, project)
+    if partition and not log.is_partitioned(asset):
+        raise ValueError(f"{asset} has no partitions, so it has no partition {partition!r}.")
+    cases = [case_of(log, asset, each) for each in ([partition] if partition else log.newest_partitions(asset))]
+    judged = [(verdict_on(log, case, past), case, past) for case, past in cases]
+    verdict, case, past = max(judged, key=lambda entry: LEVELS.index(entry[0].level))
+    return verdict_on(log, case, past, judge=judge) if judge else verdict
+
+
+def verdict_on(log: Log, case: Case, past: Past, *, judge: str | None = None) -> Verdict:
+    """An opinion stands for as long as the changes that it was given are the same, so each is paid for once."""
+    verdict = verdict_of(case, at=datetime.now(UTC))
+    opinion = past.verdict.opinion if past.verdict and _gist(past.verdict) == _gist(verdict) else None
+    if opinion and not opinion.failure and opinion.judge == (judge or log.project.settings.judge):
+        return verdict.with_opinion(opinion)
+    if judge and verdict.changes:
+        from ...models.judge import opinion_of
+
+        return verdict.with_opinion(opinion_of(judge, case, verdict))
+    return verdict
+
+
+def _gist(verdict: Verdict) -> set[tuple[str, ...]]:
+    return {(change.asset, change.column, change.kind, change.link) for change in verdict.changes}
+
+
+def case_of(log: Log, model: str, partition: str | None, *, scored: Collection[str] = ()) -> tuple[Case, Past]:
+    project, versions = log.project, log.versions(model, partition)
+    series = log.series_of(model, partition)
+    case = Case(model=model, graph=project.graph, policies=project.policies, partition=partition, series=series)
+    written = versions.written()
+    if written is None:
+        return replace(case, unverified=["Everything: the model has no materialization."]), Past(Bookmark())
+    training = version_of(written)
+    past = past_of(versions, training.storage_id)
+    baseline = Baseline(log, model, training)
+    pairing = Comparisons(log, model, training, past.bookmark.accepted_at, scored)
+    comparisons = [c for (asset, reader), read in baseline.read.items() for c in pairing.of(asset, reader, read)]
+    no_inputs = [] if baseline.read else [f"{model} has no inputs: declare its training data as a dependency."]
+    return replace(
+        case,
+        trained_at=datetime.fromtimestamp(training.timestamp, UTC),
+        training_run=training.run_id,
+        acceptance=past.bookmark.acceptance,
+        comparisons=comparisons,
+        lineage=dict(column_lineage(log, project.graph.upstream(model))),
+        unverified=[*no_inputs, *pairing.unverified, *baseline.unverified],
+    ), past
+
+
+def column_lineage(log: Log, assets: Iterable[str]) -> Iterator[tuple[str, ColumnLineage]]:
+    """As each asset last reported it, or else as its definition has it."""
+    for asset in assets:
+        written = log.versions(asset).written()
+        entry = metadata_of(written).get(COLUMN_LINEAGE) if written else None
+        entry = entry or log.project.specs[asset].metadata.get(COLUMN_LINEAGE)
+        lineage = entry.value if isinstance(entry, dg.MetadataValue) else entry
+        if isinstance(lineage, dg.TableColumnLineage):
+            deps = lineage.deps_by_column
+            yield asset, {name: [(d.asset_key.to_user_string(), d.column_name) for d in deps[name]] for name in deps}
