@@ -32,13 +32,16 @@ class LiveSession:
         self._mapper = self._jvm.com.fasterxml.jackson.databind.ObjectMapper()
         self._mapper.registerModule(self._jvm.com.fasterxml.jackson.module.scala.DefaultScalaModule())
         self._ended_stages: dict[tuple[int, int], Stage] = {}
+        self._jobs_at_last_reading: int | None = None
         self.app_id: str = self._context.applicationId()
 
-    def jobs_submitted(self) -> int:
-        return int(self._context.dagScheduler().numTotalJobs())
+    def has_news(self) -> bool:
+        """Whether a job was submitted since the last reading, or there was none."""
+        return bool(self._context.dagScheduler().numTotalJobs() != self._jobs_at_last_reading)
 
     def read(self, scope: Scope) -> Application:
         """The application, with the details of only those jobs that are in scope."""
+        self._jobs_at_last_reading = self._context.dagScheduler().numTotalJobs()
         self._context.listenerBus().waitUntilEmpty()
         app = Application(
             id=self.app_id,

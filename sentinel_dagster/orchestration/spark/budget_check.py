@@ -1,6 +1,7 @@
 """`sentinel_spark`: a step's budgets, what to try, and the saved report."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -40,7 +41,7 @@ def judge_budgets(subject: Subject, evidence: Evidence) -> Evaluation:
         *(_budget_finding(result, severity, learning) for result in results),
         *map(_advice_finding, advice),
     ]
-    metadata = _metadata(work, advice)
+    metadata = _metadata(work)
     if budget.report is not None:
         report = {**report_of(work, results, advice), "asset": subject.asset, "run_id": subject.batch.run_id}
         try:
@@ -69,26 +70,21 @@ def _baseline(history: Sequence[Batch], run_id: str | None, partitions: int) -> 
 def _summary(
     work: Work, results: Sequence[BudgetResult], advice: Sequence[Advice], partitions: int, learning: int | None
 ) -> Finding:
-    if not work.jobs or work.gaps:
+    summary = partial(Finding, check=CHECK, rule="summary", status="pass")
+    if work.gaps or not work.jobs:
         message = f"Spark ran {headline(work)}, but {listed(work.gaps, 2)}." if work.gaps else "No Spark job ran."
         # Where there are budgets, each says for itself that it is inconclusive.
-        return (
-            Finding(check=CHECK, rule="summary", status="pass", message=message)
-            if results
-            else _unknown("summary", message)
-        )
+        return summary(message=message) if results else _unknown("summary", message)
     met = sum(result.outcome == "met" for result in results)
-    verdict = f"; {met} of {counted(len(results), 'budget')} met" if results else ""
+    sentences = [f"Spark ran {headline(work)}" + (f"; {met} of {counted(len(results), 'budget')} met." if met else ".")]
     if learning is not None and any(result.budget == "max_regression" for result in results):
-        verdict += f" (max_regression is learning: {learning} of {RUNS_TO_LEARN} runs)"
-    return Finding(
-        check=CHECK,
-        rule="summary",
-        status="pass",
-        message=f"Spark ran {headline(work)}{verdict}." + (f" {advice[0].message}" if advice else ""),
-        value=work.seconds,
-        evidence={"partitions": partitions},
-    )
+        sentences.append(_still_learning(learning))
+    sentences += [item.message for item in advice[:1]]
+    return summary(message=" ".join(sentences), value=work.seconds, evidence={"partitions": partitions})
+
+
+def _still_learning(runs: int) -> str:
+    return f"max_regression is learning: {runs} of {RUNS_TO_LEARN} runs."
 
 
 def _budget_finding(result: BudgetResult, severity: Severity, learning: int | None) -> Finding:
@@ -103,8 +99,7 @@ def _budget_finding(result: BudgetResult, severity: Severity, learning: int | No
         high=result.limit if result.budget.startswith("max_") else None,
     )
     if result.budget == "max_regression" and learning is not None:
-        message = f"max_regression is learning: {learning} of {RUNS_TO_LEARN} runs."
-        return finding.model_copy(update={"status": "learning", "message": message})
+        return finding.model_copy(update={"status": "learning", "message": _still_learning(learning)})
     if result.outcome == "inconclusive":
         return finding.model_copy(update={"status": "unknown", "severity": Severity.MEDIUM})
     if result.outcome == "breached":
@@ -115,20 +110,18 @@ def _budget_finding(result: BudgetResult, severity: Severity, learning: int | No
 
 def _advice_finding(advice: Advice) -> Finding:
     evidence = {"stage": advice.stage, "remedy": advice.remedy}
-    return Finding(check=CHECK, rule=advice.kind, status="pass", message=advice.message, evidence=evidence)
+    message = f"{advice.message} {advice.remedy}"
+    return Finding(check=CHECK, rule=advice.kind, status="pass", message=message, evidence=evidence)
 
 
 def _unknown(rule: str, message: str) -> Finding:
     return Finding.unknown(CHECK, message).model_copy(update={"rule": rule})
 
 
-def _metadata(work: Work, advice: Sequence[Advice]) -> dict[str, Any]:
+def _metadata(work: Work) -> dict[str, Any]:
     numbers = {**work.measures, "shuffle_gb": work.totals.shuffle_write_bytes / 2**30}
     metadata: dict[str, Any] = {name: float(f"{value:.4g}") for name, value in numbers.items() if value is not None}
     metadata |= {"jobs": work.jobs, "tasks": work.tasks}
-    if advice:
-        rows = [dg.TableRecord({"finding": item.message, "remedy": item.remedy}) for item in advice]
-        metadata["remedies"] = dg.MetadataValue.table(rows)
     return metadata
 
 

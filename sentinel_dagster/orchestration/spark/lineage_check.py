@@ -26,8 +26,9 @@ Matches = Mapping[Dataset, set[str]]
 
 
 def judge_lineage(subject: Subject, evidence: Evidence) -> Evaluation:
-    if evidence.work is None and not evidence.by_hand:
-        return Evaluation([Finding.unknown(CHECK, f"{evidence.why_no_work} {_BY_HAND}")])
+    if not (evidence.by_hand or (evidence.work and evidence.work.jobs)):
+        problem = "No Spark job ran." if evidence.work else evidence.why_no_work
+        return Evaluation([Finding.unknown(CHECK, f"{problem} {_BY_HAND}")])
     project, asset = subject.project, subject.asset
     definition = project.definitions.get(asset)
     # Jobs belong to a step, so the assets of one step share their dependencies.

@@ -11,13 +11,11 @@ from ...forensics.datasets import Dataset
 from ...forensics.scope import Scope
 from ...forensics.work import Work
 from ...records.stored import Stored
-from ..events import as_metadata, stored_in
+from ..events import as_metadata, in_partition, newest_first, stored_in
 from ..project import Project
 
 NOTES = dg.AssetKey(["sentinel", "spark"])
 ENTRY = "sentinel/spark"
-
-_PAGE = 20
 
 
 class StepNote(Stored):
@@ -50,17 +48,12 @@ def notes_on(instance: dg.DagsterInstance, project: Project, run_id: str, asset:
     """Oldest first: each step's last reading, and all that was recorded by hand."""
     if asset not in project.definitions:
         return []
-    wanted = dg.AssetRecordsFilter(NOTES, asset_partitions=[_address(project, run_id, asset)])
+    wanted = in_partition(NOTES, _address(project, run_id, asset))
     notes: dict[object, StepNote] = {}
-    cursor = None
-    while True:
-        page = instance.fetch_observations(wanted, limit=_PAGE, cursor=cursor, ascending=True)
-        for event in page.records:
-            if (note := stored_in(event, ENTRY, StepNote)) and asset in note.assets:
-                notes[note.step if note.scope else event.storage_id] = note
-        if not page.has_more:
-            return list(notes.values())
-        cursor = page.cursor
+    for event in newest_first(instance.fetch_observations, wanted):
+        if (note := stored_in(event, ENTRY, StepNote)) and asset in note.assets:
+            notes.setdefault(note.step if note.scope else event.storage_id, note)
+    return list(reversed(notes.values()))
 
 
 def _address(project: Project, run_id: str, asset: str) -> str:

@@ -4,7 +4,6 @@ It is a log of changes on one reserved asset. Steps change only their own entry,
 and now and then one of them writes a snapshot, so that reading stays cheap.
 """
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ import dagster as dg
 
 from ...forensics.datasets import Dataset
 from ...records.stored import Record, Stored, UnreadableRecord
-from ..events import as_metadata, stored_in
+from ..events import as_metadata, newest_first, stored_in
 
 LINEAGE = dg.AssetKey(["sentinel", "lineage"])
 ENTRY = "sentinel/lineage"
@@ -59,7 +58,7 @@ def observed_edges(instance: dg.DagsterInstance) -> list[tuple[str, str]]:
 def observed_lineage(instance: dg.DagsterInstance) -> ObservedLineage:
     changes: list[tuple[float, LineageChange]] = []
     newest_id, covered = None, -1
-    for event in _newest_first(instance):
+    for event in newest_first(instance.fetch_observations, dg.AssetRecordsFilter(LINEAGE), SNAPSHOT_AFTER + 10):
         if event.storage_id <= covered:
             break
         newest_id = newest_id or event.storage_id
@@ -71,13 +70,3 @@ def observed_lineage(instance: dg.DagsterInstance) -> ObservedLineage:
     changes.sort(key=lambda pair: pair[0])
     assets = {asset: observed for _, change in changes for asset, observed in change.assets.items()}
     return ObservedLineage({a: o for a, o in assets.items() if o != Observed()}, newest_id, len(changes))
-
-
-def _newest_first(instance: dg.DagsterInstance) -> Iterator[dg.EventLogRecord]:
-    cursor = None
-    while True:
-        page = instance.fetch_observations(LINEAGE, limit=SNAPSHOT_AFTER + 10, cursor=cursor)
-        yield from page.records
-        if not page.has_more:
-            return
-        cursor = page.cursor

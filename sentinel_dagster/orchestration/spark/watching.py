@@ -30,6 +30,7 @@ _STARTS = {_Type.STEP_START, _Type.STEP_RESTARTED}
 _ENDS = {_Type.STEP_SUCCESS, _Type.STEP_FAILURE, _Type.STEP_UP_FOR_RETRY}
 _OUTPUTS = {_Type.STEP_OUTPUT, _Type.HANDLED_OUTPUT}
 
+_STOPPED = "the session was stopped before the step's last output"
 _CONNECT = "a Spark Connect session can't be read live"
 
 _watches: WeakValueDictionary[tuple[int, str], "_RunWatch"] = WeakValueDictionary()
@@ -49,22 +50,28 @@ class _RunWatch:
         self._project = project
         self._log = log
         self._steps: dict[str, _StepWatch] = {}
+        self._last_materialized: object = None
 
     def __call__(self, entry: dg.EventLogEntry) -> None:
         if entry.dagster_event and entry.step_key:
             with guarded(self._log, f"follow the Spark jobs of {entry.step_key}"):
-                self._hear(entry.step_key, entry.dagster_event.event_type)
+                self._hear(entry.step_key, entry.dagster_event)
 
-    def _hear(self, step_key: str, event: dg.DagsterEventType) -> None:
-        if event in _STARTS:
+    def _hear(self, step_key: str, event: dg.DagsterEvent) -> None:
+        if event.event_type in _STARTS:
+            self._last_materialized = None
             self._steps[step_key] = _StepWatch(step_key, self._log)
             self._steps[step_key].mark_session()
         elif step_key not in self._steps:
             return
-        elif event in _ENDS:
+        elif event.event_type in _ENDS:
             self._steps.pop(step_key).unmark_session()
-        # A materialization follows the IO manager's write. The inner ops of a graph asset have none.
-        elif event == _Type.ASSET_MATERIALIZATION or (event in _OUTPUTS and "." in step_key):
+        elif event.event_type == _Type.ASSET_MATERIALIZATION:
+            # It follows the IO manager's write. A range run has one for each partition, and the first will do.
+            if not (event.partition and self._last_materialized == (step_key, event.asset_key)):
+                self._steps[step_key].take_note(self._project)
+            self._last_materialized = (step_key, event.asset_key)
+        elif event.event_type in _OUTPUTS and "." in step_key:  # The inner ops of a graph asset materialize nothing.
             self._steps[step_key].take_note(self._project)
 
 
@@ -77,7 +84,6 @@ class _StepWatch:
         self._own_seconds_before = own_seconds()
         self._marks = ExitStack()
         self._live: LiveSession | None = None
-        self._noted: object = None
 
     def mark_session(self) -> None:
         if session := current_session():
@@ -101,15 +107,14 @@ class _StepWatch:
             leave(context, project, note.model_copy(update=news))
 
     def _news(self, scope: Scope) -> dict[str, Any] | None:
-        """The fields of a new note, unless the last one said it all: a range run materializes many times."""
+        """The fields of a new note, unless Spark has run nothing since the last."""
         with guarded(self._log, f"read the Spark session of {self._step_key}") as attempt:
             return self._read(current_session(), scope)
         return {"problem": f"the Spark session could not be read ({cause(attempt.error)})"}
 
     def _read(self, session: Any, scope: Scope) -> dict[str, Any] | None:
         if session is None:
-            # An earlier reading stays the best there is, should the body have stopped the session since.
-            return None if self._is_noted("no session") or self._live else {}
+            return {"problem": _STOPPED} if self._live else {}
         if is_connect(session):
             identity = {"app_id": session.conf.get("spark.app.id", None), "connect_session": session.session_id}
             return {"problem": _CONNECT, "scope": scope.model_copy(update=identity)}
@@ -118,14 +123,10 @@ class _StepWatch:
 
         if not (self._live and self._live.app_id == session.sparkContext.applicationId):
             self._live = LiveSession(session)
-        if self._is_noted((self._live.app_id, self._live.jobs_submitted())):
+        if not self._live.has_news():
             return None
         scope = scope.model_copy(update={"app_id": self._live.app_id})
         return {"scope": scope, "work": work_of_step(self._live.read(scope), scope)}
-
-    def _is_noted(self, state: object) -> bool:
-        previous, self._noted = self._noted, state
-        return previous == state
 
 
 def _now() -> int:
