@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta, timezone
+from itertools import pairwise
 from typing import Literal, cast
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -93,25 +94,32 @@ def _in_zone(times: pl.Series, zone: str | None) -> pl.Series:
     return placed.fill_null(an_hour_on)  # For the hour that summer time skips.
 
 
-def split(
-    table: pl.DataFrame, times: pl.Series, period: Period, *, since: date | None = None, until: date | None = None
-) -> dict[datetime, pl.DataFrame]:
-    """The rows of every period from the first to the last, by its start. A period with no rows is an empty table."""
+def between(
+    table: pl.DataFrame, times: pl.Series, since: date | None = None, until: date | None = None
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The rows of those days, and their times, in the order of time."""
     days = times.dt.date()
     wanted = days.is_between(since or date.min, until or date.max).fill_null(False)
     if not wanted.any():
         raise ValueError(f"No row is within --since and --until. The table runs from {days.min()!s} to {days.max()!s}.")
-    if not wanted.all():
-        table, times = table.filter(wanted), times.filter(wanted)
-    starts = times.dt.truncate(_INTERVALS[period])
-    if not starts.is_sorted():
-        order = starts.to_frame("start").with_row_index("row").sort("start", maintain_order=True)["row"]
-        table, times, starts = table[order], times.gather(order), starts.gather(order)
+    if wanted.all() and times.is_sorted():
+        return table.rechunk(), times
+    order = times.to_frame("at").with_row_index("row").filter(wanted).sort("at", maintain_order=True)["row"]
+    return table[order], times.gather(order)
 
-    every_start = _every_start(starts, period)
-    edges = [*starts.search_sorted(every_start, side="left"), table.height]
-    table = table.rechunk()
-    batches = {start: table[edges[i] : edges[i + 1]] for i, start in enumerate(_instants(every_start))}
+
+def cut(table: pl.DataFrame, times: pl.Series, edges: Sequence[datetime]) -> list[pl.DataFrame]:
+    """The rows from each edge up to the next. The times are sorted."""
+    rows = times.dt.epoch("us").search_sorted(pl.Series([round(edge.timestamp() * 1e6) for edge in edges]), side="left")
+    return [table[start:end] for start, end in pairwise(rows)]
+
+
+def split(table: pl.DataFrame, times: pl.Series, period: Period) -> dict[datetime, pl.DataFrame]:
+    """The rows of every period from the first to the last, by its start. A period with no rows is an empty table."""
+    starts = times.dt.truncate(_INTERVALS[period])
+    edges = _instants(_every_start(starts, period))
+    tables = cut(table, times, [*edges, times[-1] + timedelta(hours=2)])
+    batches = dict(zip(edges, tables, strict=True))
     if period in ("week", "month"):
         _drop_partial_ends(batches, times, starts, period)
     return batches

@@ -1,5 +1,6 @@
 """Reads a user's table file. What had to be assumed or left out is logged as a warning."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import polars as pl
@@ -47,11 +48,15 @@ def _read_folder(path: Path) -> pl.DataFrame:
     return pl.concat(parts, how="diagonal_relaxed")
 
 
+def require_delta() -> None:
+    if find_spec("deltalake") is None:
+        raise ImportError("Delta tables need an extra: pip install 'sentinel-dagster[delta]'")
+
+
 def _read_delta(path: Path) -> pl.DataFrame:
-    try:
-        from deltalake.exceptions import DeltaError
-    except ImportError:
-        raise ImportError("Reading Delta needs an extra: pip install 'sentinel-dagster[delta]'") from None
+    require_delta()
+    from deltalake.exceptions import DeltaError
+
     try:
         return pl.read_delta(str(path))
     except DeltaError as error:

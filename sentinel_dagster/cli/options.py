@@ -45,9 +45,33 @@ class CodeLocation:
             return load_definitions(file=self.file, module=self.module)
 
     def project(self) -> "Project":
-        from ..orchestration.monitor import project_of
+        from ..orchestration.registry import project_of
 
         return project_of(self.definitions())
+
+    def assets(self, instance: "dg.DagsterInstance") -> dict[str, "dg.AssetKey"]:
+        """Those of the project or, where there is none, all that the instance has seen."""
+        from ..orchestration.loading import NoProject, assets_seen
+
+        try:
+            return {name: spec.key for name, spec in self.project().specs.items()}
+        except NoProject:
+            return assets_seen(instance)
+
+    def key(self, instance: "dg.DagsterInstance", name: str) -> "dg.AssetKey":
+        """One of `assets`, or an error that suggests the nearest."""
+        from ..orchestration.project import known_name
+
+        assets = self.assets(instance)
+        return assets[known_name(name, assets)]
+
+
+def monitored(project: "Project", key: str) -> str:
+    """The name of an asset that has our checks."""
+    name = project.name(key)
+    if name not in project.policies:
+        raise ValueError(f"The asset {name!r} has no sentinel checks.")
+    return name
 
 
 def project_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from rich.table import Table
     from rich.text import Text
 
+    from ..records.finding import Finding
+
 T = TypeVar("T")
 
 GATE_FAILED = 2
@@ -68,6 +70,11 @@ def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
 
     console = Console(stderr=True)
     yield from track(items, label, total=total, console=console, transient=True, disable=not console.is_terminal)
+
+
+def finding_json(finding: "Finding") -> dict[str, object]:
+    """Without its evidence, whose form is ours to change."""
+    return finding.model_dump(exclude={"evidence", "resolution"})
 
 
 def show_json(value: object) -> None:

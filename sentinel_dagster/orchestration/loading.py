@@ -12,10 +12,21 @@ from typing import Any
 import dagster as dg
 
 from ..records.wording import cause, listed
+from .events import OUTBOX
+
+
+class NoProject(ValueError):
+    """None was named, and none was found."""
 
 
 def load_instance(home: Path) -> dg.DagsterInstance:
     return dg.DagsterInstance.from_config(str(home))
+
+
+def assets_seen(instance: dg.DagsterInstance) -> dict[str, dg.AssetKey]:
+    """Every asset with an event, less the reserved ones."""
+    keys = (key for key in instance.get_asset_keys() if key.path[:-1] != OUTBOX.path[:-1])
+    return dict(sorted((key.to_user_string(), key) for key in keys))
 
 
 def load_definitions(*, file: Path | None = None, module: str | None = None) -> dg.Definitions:
@@ -48,7 +59,7 @@ def _find_project(start: Path) -> tuple[Path, Path | str]:
             return folder, module
         if folder == start and (folder / "definitions.py").is_file():
             return folder, Path("definitions.py")
-    raise ValueError("There is no Dagster project in this folder. Name yours with -f definitions.py or -m MODULE.")
+    raise NoProject("There is no Dagster project in this folder. Name yours with -f definitions.py or -m MODULE.")
 
 
 def _toml(path: Path) -> dict[str, Any]:

@@ -1,0 +1,95 @@
+"""Judges a history again, with the checks' own code, and asks the sensor's own code what it would have sent."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+import polars as pl
+
+from ..detection import Baseline, trimmed
+from ..incidents.signal import Signal
+from ..incidents.telling import Audience, Told, due
+from ..incidents.tracker import Tracker
+from ..profiling import profile
+from ..records.batch import Batch
+from ..records.finding import Severity
+from ..records.graph import Graph
+from ..records.incident import Incident
+from ..records.judgement import Judgement
+from ..records.policy import Policy
+from ..records.rehearsal import Step, Trial
+from .periods import column_named
+
+SENSITIVITIES: tuple[Literal["low", "medium", "high"], ...] = ("low", "medium", "high")
+
+_ASSET = "table"
+
+
+def with_columns_of(policy: Policy, columns: Sequence[str]) -> Policy:
+    """The policy with its columns spelt as the table has them. One that the table lacks is an error."""
+    lists = {field: getattr(policy, field) for field in ("key", "ignore", "private")}
+    spelt: dict[str, object] = {field: tuple(column_named(n, columns) for n in names) for field, names in lists.items()}
+    spelt["segment_by"] = policy.segment_by and column_named(policy.segment_by, columns)
+    return policy.model_copy(update=spelt)
+
+
+def profiled(tables: Mapping[datetime, pl.DataFrame], policy: Policy) -> Iterator[Step]:
+    return (Step(Batch(at=at, profile=profile(table, policy=policy))) for at, table in tables.items())
+
+
+def stored(timelines: Mapping[str, Sequence[Batch]]) -> list[Step]:
+    """The batches that measured a table, oldest first."""
+    steps = (Step(batch, name) for name, batches in timelines.items() for batch in batches)
+    tables = (step for step in steps if step.batch.profile.rows is not None or step.batch.profile.columns)
+    return sorted(tables, key=lambda step: step.batch.at)
+
+
+def replay(
+    steps: Iterable[Step],
+    policy: Policy,
+    *,
+    min_severity: Severity = Severity.MEDIUM,
+    remind_after: timedelta | None = timedelta(hours=24),
+) -> dict[str, Trial]:
+    """A trial for each sensitivity, from steps that come oldest first.
+
+    Learning is most of the work, so all three judge by one baseline: that of the policy's own sensitivity.
+    """
+    histories: dict[str, list[Batch]] = defaultdict(list)
+    judged: dict[str, list[Step]] = {sensitivity: [] for sensitivity in SENSITIVITIES}
+    for step in steps:
+        baseline = Baseline(histories[step.timeline], policy, at=step.batch.at)
+        for sensitivity in SENSITIVITIES:
+            findings = baseline.judge(step.batch.profile, sensitivity=sensitivity)
+            batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
+            judged[sensitivity].append(replace(step, batch=batch))
+        learned = _as_left(judged[policy.sensitivity][-1].batch, step.batch)
+        histories[step.timeline] = trimmed([*histories[step.timeline], learned], policy)
+    audience = Audience(least=min_severity, remind_after=remind_after)
+    return {sensitivity: Trial(_with_alerts(found, audience)) for sensitivity, found in judged.items()}
+
+
+def _as_left(judged: Batch, stored: Batch) -> Batch:
+    """A change that somebody accepted still alerts, and is the new normal from then on."""
+    return judged.accepted(stored.acceptance) if stored.acceptance else judged
+
+
+def _with_alerts(steps: Sequence[Step], audience: Audience) -> list[Step]:
+    incidents: dict[str, Incident] = {}
+    told: dict[str, Told] = {}
+    graph, least, alerted = Graph({_ASSET: ()}), min(Severity.MEDIUM, audience.least), []
+    for step in steps:
+        now, alert = step.batch.at.astimezone(UTC), None
+        if incidents or step.batch.anomalies:
+            tracker = Tracker(incidents, graph=graph, reach=lambda *_: {}, least=least, now=now)
+            tracker.observe(Signal(judgement=Judgement.of(_ASSET, step.batch), seen_at=now, series=step.timeline))
+            tracker.release(running=lambda _: False)
+        for incident in incidents.values():
+            for message in due(incident, told.get(incident.id), audience, now):
+                told[incident.id] = message.told
+                alert = alert if message.event == "resolved" else message.event
+        incidents = {name: incident for name, incident in incidents.items() if not incident.resolved_at}
+        alerted.append(replace(step, alert=alert))
+    return alerted

@@ -1,0 +1,185 @@
+"""`sentinel backtest`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from .options import CodeLocation, json_option, monitored, open_instance, project_options
+from .table_options import Reading, table_options
+from .terminal import SEVERITY_STYLES, complain, finding_json, show, show_json, table, text, with_progress
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from ..records.policy import Policy
+    from ..records.rehearsal import Rehearsal
+
+MAX_LISTED = 50
+
+_MEASURED_BY = ("key", "segment_by")
+"""These decide what a profile holds, so stored profiles cannot be judged under other values."""
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(exists=True, path_type=Path))
+@table_options
+@click.option("--asset", metavar="KEY", help="Replay this asset's stored history instead of a file.")
+@project_options
+@click.option("--sensitivity", type=click.Choice(["low", "medium", "high"]), help="The one whose alerts are listed.")
+@click.option("--set", "settings", multiple=True, metavar="FIELD=VALUE", help="A policy field, as ignore=id,note.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Also write a page with charts.")
+@json_option
+def command(
+    file: Path | None,
+    reading: Reading,
+    asset: str | None,
+    location: CodeLocation,
+    sensitivity: str | None,
+    settings: tuple[str, ...],
+    html: Path | None,
+    as_json: bool,
+) -> None:
+    """Replay a CSV, Parquet or Delta table period by period, and list the alerts that would have been sent.
+
+    \b
+    sentinel backtest orders.parquet --time-column date --html orders.html
+    sentinel backtest --asset silver/orders --sensitivity low
+    """
+    from ..records.policy import Policy
+
+    policy = Policy(**dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {}))
+    if asset and reading.given:
+        raise click.UsageError(f"{reading.given[0]} is for a FILE, not for --asset.")
+    if file and html and html.resolve() == file.resolve():
+        raise click.UsageError("--html would overwrite the table.")
+    if file and not asset:
+        rehearsal = _of_file(file, reading, policy)
+    elif asset and not file:
+        rehearsal = _of_asset(asset, location, policy)
+    else:
+        raise click.UsageError("Give either a FILE or --asset KEY.")
+
+    show_json(_as_json(rehearsal)) if as_json else _show(rehearsal)
+    if html:
+        from ..report.backtest_page import backtest_page
+        from ..report.html import save
+
+        save(backtest_page(rehearsal), html)
+        complain(f"Wrote {html}")
+
+
+def _field(setting: str) -> tuple[str, Any]:
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise click.BadParameter(f"{setting!r} is not FIELD=VALUE.", param_hint="--set")
+    name = name.strip().replace("-", "_")
+    if value.startswith(("[", "{")):
+        try:
+            return name, json.loads(value)
+        except json.JSONDecodeError as error:
+            raise click.BadParameter(f"{value!r} is not JSON: {error}.", param_hint="--set") from None
+    return name, [part.strip() for part in value.split(",")] if "," in value else value
+
+
+def _of_file(file: Path, reading: Reading, policy: "Policy") -> "Rehearsal":
+    from ..backtest.periods import split
+    from ..backtest.replay import profiled, replay, with_columns_of
+    from ..records.finding import Severity
+    from ..records.rehearsal import Rehearsal
+
+    period = reading.period or "day"
+    rows, times = reading.rows(file)
+    policy, batches = with_columns_of(policy, rows.columns), split(rows, times, period)
+    trials = replay(with_progress(profiled(batches, policy), len(batches), "Replaying"), policy)
+    return Rehearsal(
+        source=file.name, period=period, sensitivity=policy.sensitivity, min_severity=Severity.MEDIUM, trials=trials
+    )
+
+
+def _of_asset(asset: str, location: CodeLocation, changes: "Policy") -> "Rehearsal":
+    instance, project = open_instance(), location.project()
+
+    from ..backtest.periods import MAX_PERIODS
+    from ..backtest.replay import replay, stored
+    from ..orchestration.snapshot import timelines_of
+    from ..records.rehearsal import Rehearsal
+
+    name, settings = monitored(project, asset), project.settings
+    policy = project.policies[name].overridden_by(changes)
+    for field in _MEASURED_BY:
+        if getattr(policy, field) != getattr(project.policies[name], field):
+            raise ValueError(f"Stored profiles were measured without that {field}. Backtest the table's file instead.")
+    steps = stored(timelines_of(instance, project, name, MAX_PERIODS))
+    if not steps:
+        raise ValueError(f"{name!r} has no stored profiles yet. Materialize it, seed it, or backtest its file.")
+    shown = with_progress(steps, len(steps), "Replaying")
+    trials = replay(shown, policy, min_severity=settings.min_severity, remind_after=settings.remind_after)
+    return Rehearsal(
+        source=name, period=None, sensitivity=policy.sensitivity, min_severity=settings.min_severity, trials=trials
+    )
+
+
+def _as_json(rehearsal: "Rehearsal") -> dict[str, Any]:
+    steps = rehearsal.own.steps
+    return {
+        "source": rehearsal.source,
+        "period": rehearsal.period,
+        "first": steps[0].batch.at.isoformat(),
+        "last": steps[-1].batch.at.isoformat(),
+        "batches": len(steps),
+        "sensitivity": rehearsal.sensitivity,
+        "sensitivities": {
+            name: {"alerts": len(trial.alerts), "incidents": trial.incidents, "flagged": len(trial.flagged)}
+            for name, trial in rehearsal.trials.items()
+        },
+        "anomalies": [
+            {"at": step.batch.at.isoformat(), "partition": step.batch.partition, "alert": step.alert}
+            | finding_json(anomaly)
+            for step in steps
+            for anomaly in step.batch.anomalies
+        ],
+    }
+
+
+def _show(rehearsal: "Rehearsal") -> None:
+    from ..detection.expectation import LEARNING
+
+    steps = rehearsal.own.steps
+    span = f"{steps[0].batch.at:%Y-%m-%d} to {steps[-1].batch.at:%Y-%m-%d}, {steps[0].batch.at.tzinfo}"
+    show(text(f"{rehearsal.source}: {rehearsal.headline.lower()}", "bold").append(f" ({span})", "not bold"), "")
+    if alerts := rehearsal.own.alerts:
+        show(_alert_table(rehearsal), "")
+    if len(alerts) > MAX_LISTED:
+        show(f"… and {len(alerts) - MAX_LISTED:,} more. --json lists them all.", "")
+    show(_comparison(rehearsal))
+    if len(steps) <= LEARNING:
+        show("", f"The first {LEARNING} batches only teach. Try a longer table, or a shorter --period.")
+
+
+def _alert_table(rehearsal: "Rehearsal") -> "Table":
+    from ..report.figures import is_timed
+
+    timed = is_timed(step.batch.at for step in rehearsal.own.steps)
+    rows = []
+    for step in rehearsal.own.alerts[:MAX_LISTED]:
+        when = f"{step.batch.at:%a %Y-%m-%d}" + (f" {step.batch.at:%H:%M}" if timed else "")
+        anomalies = step.batch.anomalies
+        message = text(anomalies[0].message if anomalies else "Another partition is still failing.")
+        message.append(f" (+{len(anomalies) - 1} more)" if anomalies[1:] else "", "dim")
+        severity = text(step.worst or "", SEVERITY_STYLES.get(step.worst or "", ""))
+        rows.append([f"{when} {step.timeline}".strip(), severity, step.outcome, message])
+    return table("When", "Severity", "Alert", "Finding", rows=rows)
+
+
+def _comparison(rehearsal: "Rehearsal") -> "Table":
+    from ..records.wording import percent
+
+    rows = (
+        [name, f"{len(trial.alerts):,}", f"{trial.incidents:,}", percent(len(trial.alerts) / len(trial.steps))]
+        + ["← listed" if name == rehearsal.sensitivity else ""]
+        for name, trial in rehearsal.trials.items()
+    )
+    numbers = ("Alerts", "Incidents", "Of batches")
+    return table("Sensitivity", *numbers, "", rows=rows, numbers=numbers)

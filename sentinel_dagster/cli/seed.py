@@ -1,0 +1,78 @@
+"""`sentinel seed`."""
+
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..records.wording import counted, listed
+from .options import CodeLocation, json_option, monitored, open_instance, project_options
+from .table_options import Reading, table_options
+from .terminal import show, show_json, with_progress
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ..orchestration.partitions import Timeline
+
+
+@click.command()
+@click.argument("key")
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
+@table_options
+@click.option("--partition", help="The static partition whose past the file holds.")
+@project_options
+@json_option
+def command(
+    key: str, file: Path, reading: Reading, partition: str | None, location: CodeLocation, as_json: bool
+) -> None:
+    """Store a table's past periods as an asset's history, so that its checks needn't wait to learn.
+
+    An asset with time partitions is cut at its own. No automation is triggered, and twice is the same as once.
+
+    \b
+    sentinel seed silver/orders orders.parquet --time-column date
+    """
+    instance, project = open_instance(), location.project()
+
+    from ..orchestration.seeding import seed
+    from ..orchestration.windows import timeline_to_seed
+    from ..profiling import profile
+
+    asset = monitored(project, key)
+    policy, timeline = project.policies[asset], timeline_to_seed(project.specs[asset], partition)
+    cut = _by_partition(file, reading, timeline, policy.max_history) if timeline else _by_period(file, reading)
+    tables = list(cut.items())[-policy.max_history :]
+    profiles = {when: profile(rows, policy=policy) for when, rows in with_progress(tables, len(tables), "Measuring")}
+    stored = seed(instance, project.key(asset), profiles, partition=None if timeline else partition, policy=policy)
+
+    first, last = tables[0][0], tables[-1][0]
+    types = {name: column.type for name, column in profiles[last].columns.items()}
+    if as_json:
+        show_json(
+            {"asset": asset, "batches": len(tables), "stored": stored, "first": first, "last": last, "columns": types}
+        )
+        return
+    span = " to ".join(when if isinstance(when, str) else f"{when:%Y-%m-%d}" for when in (first, last))
+    show(f"{asset}: {counted(len(tables), 'batch', 'batches')} from {span}, of which {stored:,} new or changed.")
+    show(f"The next batch should have these columns: {listed((f'{n} ({t})' for n, t in types.items()), most=30)}.")
+
+
+def _by_period(file: Path, reading: Reading) -> "dict[datetime, pl.DataFrame]":
+    from ..backtest.periods import split
+
+    return split(*reading.rows(file), reading.period or "day")
+
+
+def _by_partition(file: Path, reading: Reading, timeline: "Timeline", most: int) -> "dict[str, pl.DataFrame]":
+    from ..backtest.periods import cut
+    from ..orchestration.windows import windows_between
+
+    if reading.period or reading.timezone:
+        raise click.UsageError("The asset's time partitions set the period and the zone: leave out those options.")
+    rows, times = replace(reading, timezone=timeline.windows.timezone).rows(file)
+    windows = windows_between(timeline, times[0], times[-1], most)
+    starts, ends = zip(*windows.values(), strict=True)
+    return dict(zip(windows, cut(rows, times, [*starts, ends[-1]]), strict=True))

@@ -1,0 +1,95 @@
+"""`sentinel status`."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..records.wording import counted, listed
+from .options import CodeLocation, json_option, open_instance, project_options
+from .silence import silence_table
+from .terminal import GATE_FAILED, SEVERITY_STYLES, finding_json, show, show_json, table, text, with_progress
+
+if TYPE_CHECKING:
+    from ..records.incident import Incident
+    from ..report.content import Snapshot
+
+BATCHES = 10
+"""Enough to meet the newest batch of each of a few partitions. Failures further back are in open incidents."""
+
+
+@click.command()
+@project_options
+@json_option
+def command(location: CodeLocation, as_json: bool) -> None:
+    """List open incidents and failed checks. Exits 2 while an ERROR (HIGH or CRITICAL) is open, silenced or not."""
+    instance, project = open_instance(), location.project()
+
+    from ..orchestration.snapshot import snapshot_of
+
+    snapshot = snapshot_of(
+        instance, project, batches=BATCHES, progress=lambda names: with_progress(names, len(names), "Reading")
+    )
+    show_json(_as_json(snapshot)) if as_json else _show(snapshot)
+    if "error" in snapshot.health.values():
+        sys.exit(GATE_FAILED)
+
+
+def _as_json(snapshot: "Snapshot") -> dict[str, Any]:
+    return {
+        "incidents": [
+            {
+                "incident": incident.id,
+                "asset": incident.asset,
+                "severity": incident.severity,
+                "opened_at": incident.opened_at,
+                "message": incident.headline,
+                "partitions": incident.partitions,
+                "symptoms": incident.symptoms,
+                "at_risk": list(snapshot.graph.downstream(incident.asset)),
+            }
+            for incident in snapshot.incidents
+        ],
+        "assets": [
+            {
+                "asset": name,
+                "health": health,
+                "silenced_until": silence.until if (silence := snapshot.assets[name].silence) else None,
+                "anomalies": [{"partition": a.partition} | finding_json(a.finding) for a in snapshot.anomalies[name]],
+            }
+            for name, health in snapshot.health.items()
+        ],
+    }
+
+
+def _show(snapshot: "Snapshot") -> None:
+    from ..report.content import HEALTH
+    from ..report.health_page import headline
+
+    counts = Counter(snapshot.health.values())
+    tally = ", ".join(f"{count:,} {HEALTH[health].lower()}" for health, count in counts.items())
+    show(text(headline(snapshot), "bold"), f"{counted(len(snapshot.assets), 'asset')}: {tally}")
+    for incident in snapshot.incidents:
+        _show_incident(incident, snapshot)
+    told = {failure.asset for incident in snapshot.incidents for failure in incident.active}
+    others = [(name, found[0].finding) for name, found in snapshot.anomalies.items() if found and name not in told]
+    if others:
+        rows = ([name, text(f.severity, SEVERITY_STYLES[str(f.severity)]), f.message] for name, f in others)
+        show("", table("In no incident", "Severity", "Finding", rows=rows))
+    if silences := [asset.silence for asset in snapshot.assets.values() if asset.silence]:
+        show("", silence_table(silences))
+
+
+def _show_incident(incident: "Incident", snapshot: "Snapshot") -> None:
+    from ..report.figures import ago
+
+    title = text(incident.severity, SEVERITY_STYLES[incident.severity]) + " " + text(incident.asset, "bold")
+    show("", title + text(f"  opened {ago(incident.opened_at, snapshot.at)}", "dim"), f"  {incident.headline}")
+    facts = {
+        "Partitions": incident.partitions,
+        "Owners": snapshot.graph.owners.get(incident.asset, ()),
+        "Also failing": incident.symptoms,
+        "At risk": list(snapshot.graph.downstream(incident.asset)),
+    }
+    show(*(text(f"  {label}: ", "dim") + text(listed(names), "not dim") for label, names in facts.items() if names))

@@ -1,0 +1,66 @@
+"""Reads the state of a whole project from the instance, as plain records."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from ..records.batch import Batch
+from ..records.incident import Silence
+from ..report.content import Asset, Past, Snapshot
+from .alerts.locations import page_of
+from .alerts.mapping import Lineage
+from .alerts.signals import place
+from .alerts.silences import active_silences
+from .alerts.status import open_incidents
+from .project import Project
+from .queries import history
+
+
+def snapshot_of(
+    instance: dg.DagsterInstance,
+    project: Project,
+    *,
+    batches: int,
+    progress: Callable[[Sequence[str]], Iterable[str]] = iter,
+) -> Snapshot:
+    """With the newest `batches` of each monitored asset. Nothing is written."""
+    graph = Lineage(instance, project).graph
+    silences = {silence.asset: silence for silence in active_silences(instance)}
+    names = list(project.specs)
+    return Snapshot(
+        at=datetime.now(UTC),
+        incidents=open_incidents(instance, project),
+        assets={name: _asset(instance, project, name, batches, silences.get(name)) for name in progress(names)},
+        graph=graph,
+        observed={(p, child) for child in names for p in graph.parents[child] if p not in project.graph.parents[child]},
+    )
+
+
+def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, limit: int) -> dict[str, list[Batch]]:
+    """The newest batches, oldest first, grouped with those that they are compared with."""
+    timelines: dict[str, dict[datetime, Batch]] = defaultdict(dict)
+    newest = history(instance, project.key(asset), limit=limit)
+    # A rerun replaces its partition, and a real batch its seed.
+    for batch in sorted(newest, key=lambda batch: (batch.run_id is not None, batch.storage_id)):
+        name, start = place(project, asset, batch.partition)
+        timelines[name.strip("|")][start or batch.at] = batch.model_copy(update={"at": start or batch.at})
+    return {name: [batches[at] for at in sorted(batches)] for name, batches in sorted(timelines.items())}
+
+
+def _asset(instance: dg.DagsterInstance, project: Project, name: str, batches: int, silence: Silence | None) -> Asset:
+    spec, policy, verdict = project.specs[name], project.policies.get(name), None
+    if policy and policy.model:
+        from .models.verdicts import current_verdict
+
+        verdict = current_verdict(instance, project, name)
+    return Asset(
+        name=name,
+        group="" if spec.group_name in (None, "default") else str(spec.group_name),
+        monitored=policy is not None,
+        past=Past.of(name, timelines_of(instance, project, name, batches) if policy else {}),
+        verdict=verdict,
+        silence=silence,
+        url=page_of(project.settings.webserver_url, list(spec.key.path), None),
+    )

@@ -1,0 +1,1 @@
+"""Plain records -> one self-contained HTML page."""

@@ -1,0 +1,141 @@
+"""The geometry of one chart: a value over its expected band. Batches are spaced evenly."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from .figures import figure, is_timed, moment, short_figure, short_moment
+from .series import Point, Series
+
+STEPS = 400
+"""The plot's height in the units of its paths. Across, the unit is one batch."""
+
+_MOST_READINGS = 800
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A place in the plot, in percent from its top left corner."""
+
+    x: float
+    y: float
+    label: str = ""
+    kind: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    latest: str
+    description: str
+    span: int
+    line: str
+    band: str
+    limit: str
+    levels: list[Mark]
+    dates: list[Mark]
+    marks: list[Mark]
+    readings: list[str]
+    """What the pointer shows for each batch."""
+
+
+@dataclass(frozen=True)
+class _Scale:
+    bottom: float
+    top: float
+
+    def y(self, value: float) -> int:
+        return round(STEPS * min(1.0, max(0.0, (self.top - value) / (self.top - self.bottom))))
+
+
+def chart(series: Series, *, with_readings: bool = True) -> Chart:
+    points = series.points
+    levels = _levels(series)
+    scale = _Scale(levels[0], levels[-1])
+    span = max(1, len(points) - 1)
+    timed = is_timed(point.at for point in points)
+
+    def mark(index: int, value: float, label: str = "", kind: str = "") -> Mark:
+        return Mark(round(100 * index / span, 2), round(100 * scale.y(value) / STEPS, 1), label, kind)
+
+    measured = [(index, point, point.value) for index, point in enumerate(points) if point.value is not None]
+    last_index, last, last_value = measured[-1]
+    marks = [
+        mark(index, value, _reading(point, series, timed), "error" if point.severity.is_error else "warning")
+        for index, point, value in measured
+        if point.severity
+    ]
+    dated = sorted({round(step * (len(points) - 1) / 3) for step in range(4)})
+    return Chart(
+        title=series.title,
+        latest=figure(last_value, series.unit),
+        description=f"{series.title}: {len(marks)} of {len(measured)} flagged. {_reading(last, series, timed)}",
+        span=span,
+        line=_line([point.value for point in points], scale),
+        band=_band(points, scale),
+        limit=_line([point.limit for point in points], scale),
+        levels=[mark(0, level, short_figure(level, series.unit, levels[1] - levels[0])) for level in levels],
+        dates=[mark(index, scale.bottom, short_moment(points[index].at, points[0].at, last.at)) for index in dated],
+        marks=marks if last.severity else [*marks, mark(last_index, last_value, kind="latest")],
+        readings=[_reading(p, series, timed) for p in points] if with_readings and span < _MOST_READINGS else [],
+    )
+
+
+def sparkline(values: Sequence[float | None]) -> str:
+    """A path in the same units, from zero to the largest value."""
+    return _line(values, _Scale(0, max(filter(None, values), default=1)))
+
+
+def _reading(point: Point, series: Series, timed: bool) -> str:
+    value, low, high, limit = (
+        None if number is None else figure(number, series.unit)
+        for number in (point.value, point.low, point.high, point.limit)
+    )
+    expected = f"{low} to {high}" if low and high else f"at most {high}" if high else low and f"at least {low}"
+    parts = [value or "not measured", expected and f"expected {expected}", limit and f"budget {limit}", point.severity]
+    return f"{moment(point.at, timed)}: {', '.join(filter(None, parts))}"
+
+
+def _levels(series: Series) -> list[float]:
+    """Round numbers that enclose the values, and as much of the band as leaves them room."""
+    values = [number for p in series.points for number in (p.value, p.limit) if number is not None]
+    low, high = min(values), max(values)
+    reach = max(high - low, 0.3 * max(abs(low), abs(high))) or math.inf
+    bounds = [b for p in series.points for b in (p.low, p.high) if b is not None and low - reach <= b <= high + reach]
+    low, high = min([low, *bounds]), max([high, *bounds])
+    if min(values) >= 0 and (low < 0.5 * high or low == high):
+        low = 0
+    if series.unit == "share" and max(values) <= 1:
+        high = min(1, max(high, 0.01))
+    step = _round_step((high - low) / 3 or abs(high) or 1, whole=series.unit == "count")
+    first = math.floor(low / step)
+    return [step * n for n in range(first, max(first + 1, math.ceil(high / step - 1e-9)) + 1)]
+
+
+def _round_step(least: float, whole: bool) -> float:
+    power = 10.0 ** math.floor(math.log10(max(least, 1 if whole else 1e-300)))
+    return next(power * digit for digit in (1, 2, 5, 10) if power * digit >= least)
+
+
+def _line(values: Iterable[float | None], scale: _Scale) -> str:
+    runs = groupby(enumerate(values), key=lambda pair: pair[1] is not None)
+    return "".join(
+        "M" + " ".join(f"{index} {scale.y(value)}" for index, value in run if value is not None) + "h0"
+        for measured, run in runs
+        if measured
+    )
+
+
+def _band(points: Sequence[Point], scale: _Scale) -> str:
+    """One shape for each run of batches that had a range. A missing side reaches the plot's edge."""
+    shapes = []
+    for ranged, group in groupby(enumerate(points), key=lambda pair: (pair[1].low, pair[1].high) != (None, None)):
+        if ranged:
+            run: list[tuple[float, Point]] = list(group)
+            if len(run) == 1:
+                run = [(run[0][0] + side, run[0][1]) for side in (-0.4, 0.4)]
+            upper = (f"{x:g} {scale.y(math.inf if p.high is None else p.high)}" for x, p in run)
+            lower = (f"{x:g} {scale.y(-math.inf if p.low is None else p.low)}" for x, p in reversed(run))
+            shapes.append(f"M{' '.join([*upper, *lower])}z")
+    return "".join(shapes)

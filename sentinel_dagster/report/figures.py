@@ -1,0 +1,57 @@
+"""Numbers and times as a page shows them."""
+
+import math
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Literal
+
+from ..records.wording import counted, percent
+
+Unit = Literal["count", "share", "seconds", "number"]
+
+
+def figure(value: float, unit: Unit) -> str:
+    if unit == "share":
+        return percent(value)
+    if abs(value) >= 1e15:
+        return f"{value:.3g}"
+    digits = f"{value:,.0f}" if unit == "count" or abs(value) >= 100 else f"{value:.3g}"
+    return f"{digits} s" if unit == "seconds" else digits
+
+
+def short_figure(value: float, unit: Unit, step: float) -> str:
+    """For an axis whose labels are `step` apart."""
+    if unit == "share":
+        return f"{100 * value:.4g}%"
+    size, suffix = next(
+        ((size, suffix) for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if size <= abs(value) < 1e3 * size),
+        (1, ""),
+    )
+    digits = 1 + max(3, math.ceil(math.log10(max(abs(value), step) / step)))
+    return f"{value / size:.{digits}g}{suffix}{' s' if unit == 'seconds' else ''}"
+
+
+def is_timed(times: Iterable[datetime]) -> bool:
+    """Whether their dates alone would leave something out."""
+    return any(at.hour or at.minute for at in times)
+
+
+def moment(at: datetime, timed: bool = True) -> str:
+    return f"{at:%a} {at.day} {at:%b %Y}" + (f", {at:%H:%M}" if timed else "")
+
+
+def short_moment(at: datetime, first: datetime, last: datetime) -> str:
+    """As little as tells the times between `first` and `last` apart."""
+    if last - first > timedelta(days=400):
+        return f"{at:%b %Y}"
+    if last - first < timedelta(days=1) and is_timed([first, last]):
+        return f"{at:%H:%M}"
+    return f"{at.day} {at:%b}"
+
+
+def ago(at: datetime, now: datetime) -> str:
+    seconds = (now - at).total_seconds()
+    for size, name in ((86_400, "day"), (3_600, "hour"), (60, "minute")):
+        if seconds >= size:
+            return f"{counted(int(seconds // size), name)} ago"
+    return "just now"

@@ -1,0 +1,142 @@
+"""The report: incidents, then lineage, then every asset."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..records.incident import Incident
+from ..records.notification import Anomaly
+from ..records.wording import counted
+from .chart import Chart, chart, sparkline
+from .content import HEALTH, Asset, Health, Snapshot, anomalies_in
+from .html import render
+from .lineage import NODE_HEIGHT, NODE_WIDTH, Layout, layout
+
+MAX_INCIDENTS = 20
+"""Shown in full. The others are found under their assets."""
+
+_UNFOLDED = 5
+_WHOLE_GRAPH_UP_TO = 40
+
+
+@dataclass(frozen=True)
+class _Detail:
+    charts: int
+    batches: int
+    lines: int
+    readings: bool = False
+
+
+# By an asset's place in the list, worst first. This is what keeps the page's size in bounds.
+_DETAILS = (
+    (25, _Detail(charts=9, batches=120, lines=12, readings=True)),
+    (100, _Detail(charts=3, batches=60, lines=5)),
+    (600, _Detail(charts=2, batches=30, lines=3)),
+)
+_LEAST_DETAIL = _Detail(charts=0, batches=30, lines=1)
+
+
+@dataclass(frozen=True)
+class _Entry:
+    asset: Asset
+    anchor: str
+    health: Health
+    sentence: str
+    anomalies: Sequence[Anomaly]
+    charts: list[Chart]
+    sparkline: str
+    span: int
+    lines: int
+    unfolded: bool
+
+
+@dataclass(frozen=True)
+class _Card:
+    incident: Incident
+    findings: list[Anomaly]
+    """Those beyond its headline."""
+    at_risk: dict[str, int]
+    chart: Chart | None
+
+
+def health_page(snapshot: Snapshot) -> str:
+    entries = {name: _entry(snapshot, name, place) for place, name in enumerate(snapshot.health)}
+    focus, whole = _maps(snapshot)
+    return render(
+        "health.html",
+        snapshot=snapshot,
+        headline=headline(snapshot),
+        counts=Counter(snapshot.health.values()),
+        cards=[_card(snapshot, incident) for incident in snapshot.incidents[:MAX_INCIDENTS]],
+        entries=entries,
+        budgets=any(one.limit for entry in entries.values() for one in entry.charts),
+        focus=focus,
+        whole=whole,
+        HEALTH=HEALTH,
+        NODE=(NODE_WIDTH, NODE_HEIGHT),
+    )
+
+
+def headline(snapshot: Snapshot) -> str:
+    if snapshot.incidents:
+        at_risk = f", {counted(len(snapshot.threats), 'asset')} at risk" if snapshot.threats else ""
+        return counted(len(snapshot.incidents), "open incident") + at_risk
+    if failing := sum(map(bool, snapshot.anomalies.values())):
+        return f"No open incidents, {counted(failing, 'asset')} with a failed check"
+    return "All checks pass" if set(snapshot.health.values()) - {"unchecked"} else "Nothing has been checked yet"
+
+
+def _entry(snapshot: Snapshot, name: str, place: int) -> _Entry:
+    asset = snapshot.assets[name]
+    detail = next((detail for before, detail in _DETAILS if place < before), _LEAST_DETAIL)
+    shown = [series.newest(detail.batches) for series in asset.past.series]
+    rows = next(([point.value for point in series.points[-30:]] for series in shown if series.is_volume), [])
+    return _Entry(
+        asset=asset,
+        anchor=f"asset-{place}",
+        health=snapshot.health[name],
+        sentence=_sentence(snapshot, asset),
+        anomalies=snapshot.anomalies[name],
+        charts=[chart(series, with_readings=detail.readings) for series in shown[: detail.charts] if series.measured],
+        sparkline=sparkline(rows) if len(rows) > 1 else "",
+        span=len(rows) - 1,
+        lines=detail.lines,
+        unfolded=place < _UNFOLDED and bool(snapshot.anomalies[name]),
+    )
+
+
+def _sentence(snapshot: Snapshot, asset: Asset) -> str:
+    latest = asset.past.latest
+    if anomalies := snapshot.anomalies[asset.name]:
+        return anomalies[0].finding.message
+    if asset.name in snapshot.threats:
+        return f"It depends on {snapshot.threats[asset.name]}."
+    if asset.verdict:
+        return asset.verdict.summary
+    if latest and latest.findings:
+        return latest.findings[0].message
+    if latest:
+        return "Its last batch was not judged."
+    return "It has no batch yet." if asset.monitored else "It is not monitored."
+
+
+def _card(snapshot: Snapshot, incident: Incident) -> _Card:
+    first, *others = anomalies_in(incident)
+    series = snapshot.assets[first.asset].past.series if first.asset in snapshot.assets else ()
+    plotted = next((one for one in series if one.points[-1].severity), None)
+    return _Card(
+        incident=incident,
+        findings=[anomaly for anomaly in others if anomaly.finding.message != first.finding.message],
+        at_risk=snapshot.graph.downstream(incident.asset),
+        chart=chart(plotted.newest(120)) if plotted else None,
+    )
+
+
+def _maps(snapshot: Snapshot) -> tuple[Layout | None, Layout]:
+    """The whole graph and, where that is too large to take in, the part around what is wrong."""
+    whole = layout(snapshot.graph, list(snapshot.health))
+    troubled = [name for name, health in snapshot.health.items() if health in ("error", "warning", "risk")]
+    inputs = [parent for name in troubled if snapshot.anomalies[name] for parent in snapshot.graph.parents[name]]
+    near = dict.fromkeys([*troubled, *inputs])
+    worthwhile = len(snapshot.assets) > _WHOLE_GRAPH_UP_TO and 0 < len(near) <= len(snapshot.assets) / 2
+    return layout(snapshot.graph, near) if worthwhile else None, whole

@@ -1,0 +1,74 @@
+"""The templates, with all that they share. Every value is escaped, and the page may load nothing."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
+from importlib.resources import files
+from pathlib import Path
+from uuid import uuid4
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ..channels.outline import one_line
+from ..records.finding import Severity
+from ..records.wording import counted, listed, percent
+from .chart import STEPS
+from .figures import ago, moment
+
+
+@dataclass(frozen=True)
+class _Inline:
+    text: Markup
+    digest: Markup
+    """Lets the page's content security policy allow this, and nothing else."""
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def save(page: str, path: Path) -> None:
+    """In one step, so that a web server never serves half a page."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid4().hex}.html")
+    try:
+        draft.write_text(page, encoding="utf-8", errors="replace")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def tone(severity: Severity | None) -> str:
+    if severity is None or severity == Severity.LOW:
+        return "low"
+    return "error" if severity.is_error else "warning"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(style=_inline("style.css"), script=_inline("script.js"), STEPS=STEPS)
+    environment.filters.update(
+        ago=ago,
+        clipped=lambda text, most=400: one_line(str(text), most),
+        counted=counted,
+        grouped="{:,}".format,
+        listed=listed,
+        moment=moment,
+        percent=percent,
+        tone=tone,
+    )
+    return environment
+
+
+def _inline(name: str) -> _Inline:
+    text = (files(__package__) / "templates" / name).read_text(encoding="utf-8")
+    return _Inline(Markup(text), Markup("sha256-" + b64encode(sha256(text.encode()).digest()).decode()))

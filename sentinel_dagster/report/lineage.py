@@ -1,0 +1,128 @@
+"""Lays the asset graph out from left to right, one connected part after another."""
+
+from collections import deque
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from statistics import fmean
+
+from ..records.graph import Graph
+
+NODE_WIDTH, NODE_HEIGHT = 188, 46
+_COLUMN, _ROW = 228, 62
+_COLUMNS_ON_A_PAGE = 5
+
+Cells = dict[str, tuple[int, float]]
+"""Each asset's column and row."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    width: int
+    height: int
+    corners: dict[str, tuple[int, int]]
+    edges: list[tuple[str, str, str]]
+    """Each one's parent, child and SVG path."""
+
+
+def layout(graph: Graph, shown: Collection[str]) -> Layout:
+    """Of the `shown` assets only. The parts come in the order of their first asset in `shown`."""
+    kept = set(shown)
+    part = Graph({asset: [p for p in graph.parents[asset] if p in kept and p != asset] for asset in shown})
+    cells = _packed([_arranged(part, assets) for assets in _connected_parts(part)])
+    corners = {asset: (column * _COLUMN, round(row * _ROW)) for asset, (column, row) in cells.items()}
+    return Layout(
+        width=max((x + NODE_WIDTH for x, _ in corners.values()), default=0),
+        height=max((y + _ROW for _, y in corners.values()), default=0),
+        corners=corners,
+        edges=[(p, child, _path(corners[p], corners[child])) for child in shown for p in part.parents[child]],
+    )
+
+
+def _connected_parts(graph: Graph) -> Iterator[list[str]]:
+    both_ways = Graph({asset: [*graph.parents[asset], *graph.children[asset]] for asset in graph.parents})
+    seen: set[str] = set()
+    for asset in graph.parents:
+        if asset not in seen:
+            part = [asset, *both_ways.upstream(asset)]
+            seen.update(part)
+            yield part
+
+
+def _columns(graph: Graph, assets: list[str]) -> list[list[str]]:
+    """Each asset stands right of all its parents, and a source just left of its first child."""
+    waiting = {asset: len(graph.parents[asset]) for asset in assets}
+    ready = deque(asset for asset in assets if not waiting[asset])
+    depth: dict[str, int] = {}
+    while waiting:
+        asset = ready.popleft() if ready else next(iter(waiting))  # Observed edges can close a cycle.
+        del waiting[asset]
+        depth[asset] = 1 + max((depth.get(parent, -1) for parent in graph.parents[asset]), default=-1)
+        for child in graph.children[asset]:
+            if child in waiting:
+                waiting[child] -= 1
+                if not waiting[child]:
+                    ready.append(child)
+    columns: list[list[str]] = [[] for _ in range(max(depth.values()) + 1)]
+    for asset in assets:
+        if not graph.parents[asset]:
+            depth[asset] = min((depth[child] for child in graph.children[asset]), default=1) - 1
+        columns[depth[asset]].append(asset)
+    return columns
+
+
+def _arranged(graph: Graph, assets: list[str]) -> Cells:
+    """Sweeps to and fro, moving each asset level with its neighbours, so that few edges cross."""
+    columns = _columns(graph, assets)
+    rows = {asset: float(row) for column in columns for row, asset in enumerate(column)}
+    for neighbours, sweep in [(graph.parents, columns), (graph.children, columns[::-1])] * 2 + [
+        (graph.parents, columns)
+    ]:
+        for column in sweep:
+            wanted = {a: fmean([rows[n] for n in neighbours[a]] or [rows[a]]) for a in column}
+            rows.update(_spread(wanted))
+    height = max(map(len, columns))
+    cells = {}
+    top = min(rows.values())
+    for position, column in enumerate(columns):
+        lowest = float(height)
+        for above, asset in reversed(list(enumerate(sorted(column, key=rows.__getitem__)))):
+            lowest = max(above, min(round(rows[asset] - top), lowest - 1))
+            cells[asset] = (position, lowest)
+    return cells
+
+
+def _spread(wanted: dict[str, float]) -> dict[str, float]:
+    """A row apart, in the wanted order and around the wanted places."""
+    rows, last = {}, float("-inf")
+    for asset in sorted(wanted, key=wanted.__getitem__):
+        rows[asset] = last = max(wanted[asset], last + 1)
+    shift = fmean([rows[asset] - wanted[asset] for asset in rows] or [0])
+    return {asset: row - shift for asset, row in rows.items()}
+
+
+def _packed(parts: list[Cells]) -> Cells:
+    """Small parts share a shelf."""
+    cells: Cells = {}
+    left, top, bottom = 0, 0.0, 0.0
+    for part in parts:
+        width = 1 + max(column for column, _ in part.values())
+        if left and left + width > _COLUMNS_ON_A_PAGE:
+            left, top = 0, bottom
+        cells.update({asset: (left + column, top + row) for asset, (column, row) in part.items()})
+        left += width
+        bottom = max(bottom, top + 1 + max(row for _, row in part.values()))
+    return cells
+
+
+def _path(parent: tuple[int, int], child: tuple[int, int]) -> str:
+    start, end = (parent[0] + NODE_WIDTH, parent[1] + NODE_HEIGHT // 2), (child[0], child[1] + NODE_HEIGHT // 2)
+    gap = _COLUMN - NODE_WIDTH
+    if end[0] - start[0] == gap:
+        return f"M{start[0]} {start[1]}{_bend(gap, end[1] - start[1])}"
+    # A longer edge runs between two rows, so that it doesn't seem to touch the assets that it passes.
+    lane = end[1] + (_ROW // 2 if start[1] >= end[1] else -_ROW // 2)
+    return f"M{start[0]} {start[1]}{_bend(gap, lane - start[1])}H{end[0] - gap}{_bend(gap, end[1] - lane)}"
+
+
+def _bend(across: int, down: int) -> str:
+    return f"c{across // 2} 0 {across // 2} {down} {across} {down}"

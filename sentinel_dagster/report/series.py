@@ -1,0 +1,171 @@
+"""A history as one series for each metric that is worth a chart."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import NamedTuple
+
+from ..records.batch import Batch
+from ..records.finding import Finding, Severity
+from ..records.profile import Profile
+from .figures import Unit
+
+MAX_SERIES = 12
+
+_METRICS: dict[str, tuple[str, Unit]] = {
+    "rows": ("Rows", "count"),
+    "quarantine_rate": ("Quarantined rows", "share"),
+    "runtime_seconds": ("Spark run time", "seconds"),
+    "spill_gb": ("Spark spill, GB", "number"),
+    "skew": ("Spark skew", "number"),
+    "failed_task_rate": ("Spark failed tasks", "share"),
+    "efficiency": ("Spark efficiency", "share"),
+    "regression": ("Spark run time change", "share"),
+    "null_rate": ("Nulls", "share"),
+    "duplicate_rate": ("Duplicates", "share"),
+    "seconds": ("Run time", "seconds"),
+    "mean": ("Mean", "number"),
+}
+"""In the order in which they are shown."""
+
+_BUDGETED = ("quarantine", "spark")
+"""These checks' bounds are declared, not learned."""
+
+
+class _Topic(NamedTuple):
+    metric: str
+    column: str | None = None
+    segment: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Point:
+    at: datetime
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    limit: float | None = None
+    severity: Severity | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    title: str
+    unit: Unit
+    points: Sequence[Point]
+    is_volume: bool = False
+
+    @property
+    def measured(self) -> bool:
+        return any(point.value is not None for point in self.points)
+
+    def newest(self, count: int) -> "Series":
+        return replace(self, points=self.points[-count:])
+
+    def urgency(self) -> tuple[int, bool]:
+        """Sorts what fails now first, and then the rows."""
+        now = self.points[-1].severity
+        return -now.rank if now else 1, not self.is_volume
+
+
+def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
+    """Rows, budgets, what was ever flagged, and a few metrics that move. The batches are oldest first."""
+    found = [_by_topic(batch) for batch in batches]
+    series = (
+        Series(
+            title=_title(topic, timeline),
+            unit=_METRICS[topic.metric][1],
+            points=[_point(batch, topic, each.get(topic)) for batch, each in zip(batches, found, strict=True)],
+            is_volume=topic == _Topic("rows"),
+        )
+        for topic in _topics(batches, found)
+    )
+    return [one for one in series if one.measured]
+
+
+def _by_topic(batch: Batch) -> dict[_Topic, Finding]:
+    """The worst finding on each topic."""
+    topics: dict[_Topic, Finding] = {}
+    for finding in (*batch.anomalies, *batch.findings):
+        if finding.check == "distribution" and finding.failed and finding.column:
+            # Its own measure is a distance that nobody can picture, so it is marked on the column's mean.
+            topics.setdefault(_Topic("mean", finding.column), finding.model_copy(update={"metric": None}))
+        elif finding.metric in _METRICS and finding.check != "distribution":
+            topics.setdefault(_Topic(finding.metric, finding.column, finding.segment), finding)
+    return topics
+
+
+def _topics(batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) -> list[_Topic]:
+    if not batches:
+        return []
+    newest_first = [pair for each in reversed(found) for pair in each.items()]
+    flagged = [topic for topic, finding in newest_first if finding.failed]
+    budgets = [topic for topic, finding in newest_first if finding.check in _BUDGETED and topic.segment is None]
+    columns = batches[-1].profile.columns
+    emptiest = max(columns, key=lambda name: columns[name].nulls or 0, default=None)
+    usual = [_Topic("null_rate", emptiest), _Topic("duplicate_rate"), _Topic("seconds")]
+    moving = [topic for topic in usual if any(_measure(batch.profile, topic) for batch in batches)]
+    plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _has_mean(batches, t))
+    chosen = list(dict.fromkeys([_Topic("rows"), *budgets, *plottable, *moving]))[:MAX_SERIES]
+    return sorted(chosen, key=lambda topic: list(_METRICS).index(topic.metric))
+
+
+def _has_mean(batches: Sequence[Batch], topic: _Topic) -> bool:
+    return any(_measure(batch.profile, topic) is not None for batch in batches)
+
+
+def _title(topic: _Topic, timeline: str) -> str:
+    name = _METRICS[topic.metric][0]
+    if topic.column is not None:
+        name += f" {'of' if topic.metric == 'mean' else 'in'} {topic.column}"
+    return " · ".join(filter(None, [name, topic.segment, timeline]))
+
+
+def _point(batch: Batch, topic: _Topic, finding: Finding | None) -> Point:
+    if finding is None or finding.metric is None:
+        value, severity = _finite(_measure(batch.profile, topic)), finding.severity if finding else None
+        return Point(batch.at, value, high=_usual_high(batch, topic), severity=severity)
+    value, low, high = map(_finite, (finding.value, finding.low, finding.high))
+    if finding.check in _BUDGETED:
+        return Point(batch.at, value, limit=low if high is None else high, severity=finding.severity)
+    if finding.rule == "empty":  # Its only bound is "at least one row", which is no range.
+        low = None
+    return Point(batch.at, value, low if low or topic.metric == "rows" else None, high, severity=finding.severity)
+
+
+def _usual_high(batch: Batch, topic: _Topic) -> float | None:
+    """A passing column has no finding of its own."""
+    if topic.metric != "null_rate" or topic.segment is not None:
+        return None
+    highs = next((f.evidence["highs"] for f in batch.findings if f.check == "nulls" and "highs" in f.evidence), {})
+    return _finite(highs.get(topic.column))
+
+
+def _measure(profile: Profile, topic: _Topic) -> float | None:
+    column = None if topic.column is None else profile.columns.get(topic.column)
+    segment = None if topic.segment is None else profile.segments.get(topic.segment)
+    match topic:
+        case ("rows", _, None):
+            return profile.rows
+        case ("seconds", _, _):
+            return profile.seconds
+        case ("duplicate_rate", _, _):
+            return _share(profile.duplicates, profile.rows)
+        case ("null_rate", _, None) if column:
+            return _share(column.nulls, profile.rows)
+        case ("mean", _, _) if column:
+            return column.mean
+        case ("rows", _, _) if segment:
+            return segment.rows
+        case ("null_rate", str(name), _) if segment:
+            return _share(segment.nulls.get(name, 0), segment.rows)
+    return None
+
+
+def _share(count: int | None, rows: int | None) -> float | None:
+    return count / rows if rows and count is not None else None
+
+
+def _finite(number: float | None) -> float | None:
+    return number if number is not None and math.isfinite(number) and abs(number) < 1e300 else None
