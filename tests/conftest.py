@@ -49,3 +49,12 @@ def browser():
 
     with chromium() as browser:
         yield browser
+
+
+@pytest.fixture
+def memory():
+    """Dagster's in-memory instance, which starts runs much faster."""
+    import dagster as dg
+
+    with dg.DagsterInstance.ephemeral() as instance:
+        yield instance

@@ -9,6 +9,7 @@ import dagster as dg
 from ..records.batch import Batch
 from ..records.finding import Finding
 from ..records.policy import Policy
+from .presentation import Result
 from .project import Project
 
 
@@ -32,7 +33,16 @@ class Subject:
 @dataclass(frozen=True)
 class Evaluation:
     findings: Sequence[Finding]
-    """A result's sentence is that of its worst anomaly, or else of its first finding."""
+    """A result's sentence is that of its worst anomaly, or else of its first finding that was accepted or adopted, or its first."""
     metadata: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """More for the UI to show, by the check's short name."""
     events: Sequence[dg.AssetObservation] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that a step has to report of one batch."""
+
+    results: Mapping[str, Result]
+    events: Sequence[dg.AssetObservation]
+    materialization: dg.EventLogRecord | None = None

@@ -74,7 +74,7 @@ def _passing_evaluation(
 ) -> dg.AssetCheckEvaluation:
     own = dg.AssetRecordsFilter(key, storage_ids=[batch.storage_id or 0])
     target = next(map(evaluation_target, instance.fetch_materializations(own, limit=1).records), None)
-    findings = sorted((f for f in batch.findings if f.check == check), key=lambda f: f.resolution != "accepted")
+    findings = [finding for finding in batch.findings if finding.check == check]
     return dg.AssetCheckEvaluation(
         key,
         CHECK_PREFIX + check,

@@ -1,5 +1,6 @@
 """The one line."""
 
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
@@ -93,7 +94,9 @@ def _project(
     definitions = {key.to_user_string(): asset for asset in assets if asset.is_materializable for key in asset.keys}
     policies = resolve_policies(assets, specs, selection, policy, overrides)
     checks = {
-        name: checks_for(own, output_type(definitions.get(name), specs[name].key)) for name, own in policies.items()
+        name: checks_for(own, output_type(definitions.get(name), specs[name].key))
+        for name, own in policies.items()
+        if _can_have_checks(name)
     }
     return Project(
         assets=assets,
@@ -105,6 +108,13 @@ def _project(
         checks={name: own for name, own in checks.items() if own},
         settings=settings,
     )
+
+
+def _can_have_checks(asset: str) -> bool:
+    if re.fullmatch(r"[\w./-]+", asset, flags=re.ASCII):
+        return True
+    warnings.warn(f"{asset!r} is not monitored: Dagster allows no check on a key with such characters.", stacklevel=5)
+    return False
 
 
 def _additions(project: Project) -> list[dg.Definitions]:

@@ -29,7 +29,7 @@ def resolve_policies(
     overrides: Mapping[Any, PolicyLike],
 ) -> dict[str, Policy]:
     """The default policy, then the asset's metadata, then `overrides`: selections in order, and its own key last."""
-    select = _selector(assets, specs)
+    select = selector(assets, specs)
     layers = {
         name: [_as_policy(spec.metadata[POLICY_METADATA], f"the metadata of {name}")]
         for name, spec in specs.items()
@@ -125,7 +125,7 @@ def _is_key(target: object) -> bool:
     return isinstance(target, dg.AssetKey)
 
 
-def _selector(
+def selector(
     assets: Sequence[dg.AssetsDefinition], specs: Mapping[str, dg.AssetSpec]
 ) -> Callable[[Selection], list[str]]:
     graph = cache(lambda: asset_graph(assets))

@@ -35,7 +35,7 @@ def result_of(
 ) -> Result:
     """One check's result. `at_risk` gives each downstream asset's distance."""
     anomalies = anomalies_of(findings)
-    lead = (anomalies or findings)[0]
+    lead = (anomalies or [finding for finding in findings if finding.resolution] or findings)[0]
     harmed = at_risk if at_risk and any(finding.status == "fail" for finding in anomalies) else {}
     sentences = [lead.message]
     if len(anomalies) > 1:
@@ -69,7 +69,7 @@ def summary_of(results: Mapping[str, Result]) -> Result:
     worst = max(failed, key=lambda partition: failed[partition].severity == dg.AssetCheckSeverity.ERROR)
     rows = [{"partition": partition, "result": result.description} for partition, result in failed.items()]
     description = f"{len(failed):,} of {total} failed. {worst}: {failed[worst].description}"
-    return Result(False, failed[worst].severity, description, {"failed partitions": _table(rows)})
+    return Result(False, failed[worst].severity, description, {"failed partitions": table_of(rows)})
 
 
 def _numbers(findings: Sequence[Finding]) -> dict[str, Any]:
@@ -94,7 +94,7 @@ def _rounded(value: Any) -> int | float:
 
 
 def _findings_table(findings: Sequence[Finding]) -> dg.TableMetadataValue:
-    return _table(
+    return table_of(
         [
             {"result": f.severity.value if f.severity else f.resolution or f.status, "finding": f.message}
             for f in findings
@@ -103,7 +103,7 @@ def _findings_table(findings: Sequence[Finding]) -> dg.TableMetadataValue:
 
 
 def _risk_table(at_risk: Mapping[str, int], graph: Graph) -> dg.TableMetadataValue:
-    return _table(
+    return table_of(
         [
             {"asset": asset, "steps away": str(distance), "owners": ", ".join(graph.owners.get(asset, ()))}
             for asset, distance in at_risk.items()
@@ -111,7 +111,7 @@ def _risk_table(at_risk: Mapping[str, int], graph: Graph) -> dg.TableMetadataVal
     )
 
 
-def _table(rows: Sequence[Mapping[str, str]]) -> dg.TableMetadataValue:
+def table_of(rows: Sequence[Mapping[str, str]]) -> dg.TableMetadataValue:
     names = list(rows[0])
     if len(rows) > MOST_ROWS:
         rows = [*rows[:MOST_ROWS], {**dict.fromkeys(names, ""), names[0]: f"and {len(rows) - MOST_ROWS:,} more"}]
