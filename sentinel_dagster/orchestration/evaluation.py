@@ -33,7 +33,7 @@ class Subject:
 @dataclass(frozen=True)
 class Evaluation:
     findings: Sequence[Finding]
-    """A result's sentence is that of its worst anomaly, or else of its first finding that was accepted or adopted, or its first."""
+    """A result's sentence is that of its worst anomaly, or of a change that passed, or else of its first."""
     metadata: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """More for the UI to show, by the check's short name."""
     events: Sequence[dg.AssetObservation] = ()

@@ -19,6 +19,7 @@ SEED_PARTITION = "sentinel_seed"
 ROW_COUNT = "dagster/row_count"
 PARTITION_ROW_COUNT = "dagster/partition_row_count"
 COLUMN_SCHEMA = "dagster/column_schema"
+COLUMN_LINEAGE = "dagster/column_lineage"
 LAST_UPDATED = "dagster/last_updated_timestamp"
 DATA_VERSION_TAG = "dagster/data_version"
 

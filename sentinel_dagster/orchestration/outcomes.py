@@ -34,7 +34,11 @@ def judge_batches(
     found = targets(context, project, asset, partitions, tables=not set(checks).isdisjoint(TABLE_CHECKS))
     for target in sorted(found, key=lambda target: target.batch.at):
         batch, timeline = target.batch, timeline_of(spec.partitions_def, target.batch.partition)
-        history = histories.get(timeline) or read_history(context.instance, spec.key, batch, timeline, policy)
+        history = histories.get(timeline) or (
+            History()
+            if list(checks) == ["model"]
+            else read_history(context.instance, spec.key, batch, timeline, policy)
+        )
         subject = Subject(
             context=context,
             project=project,

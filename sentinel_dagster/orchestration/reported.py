@@ -21,8 +21,8 @@ _TYPE_NAMES: dict[LogicalType, str] = {
     "date": r"date",
     "time": r"time",
     "boolean": r"bool|bit$",
-    "number": r"(u|big|small|tiny|medium|huge|ubig|byte)?(int|serial)|(big)?(num|dec)|float|double|real|(long|short|byte)(type|$)"
-    r"|fixed|(small)?money",
+    "number": r"(u|big|small|tiny|medium|huge|ubig|byte)?(int|serial)|(big)?(num|dec)|float|double|real"
+    r"|(long|short|byte)(type|$)|fixed|(small)?money",
     "text": r"(large_?|n|var|nvar|bp)?(char|str|text|utf8)|(long|medium|tiny|ci)text|categor|enum|uuid|clob",
     "binary": r"(large_?|var)?(binary|byte)|blob",
     "unknown": r"(null|void|none|unknown|any|object|\?)?$",

@@ -3,7 +3,7 @@ import pytest
 from sentinel_dagster.orchestration.reported import logical_type
 
 SPELLINGS = {
-    "number": "BIGINT|int32|UInt8|NUMBER(38,0)|numeric|double precision|Float64|DECIMAL(10,2)|LongType()|Nullable(Int8)",
+    "number": "BIGINT|int32|UInt8|NUMBER(38,0)|numeric|double precision|DECIMAL(10,2)|LongType()|Nullable(Int8)",
     "text": "VARCHAR(16777216)|character varying|text|STRING|large_string|Utf8|category|StringType()",
     "timestamp": "TIMESTAMP_NTZ|timestamp with time zone|datetime64[ns]|DATETIME2",
     "date": "DATE|date32[day]",

@@ -8,7 +8,7 @@ from functools import lru_cache
 from ...channels.channel import Recorder, Route, routes
 from ...records.finding import Severity
 from ...records.wording import suggestion
-from ..policies import selector as selector
+from ..policies import selector
 from ..project import Project
 
 

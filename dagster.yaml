@@ -1,0 +1,3 @@
+# `dagster dev` reads this where DAGSTER_HOME is unset.
+telemetry:
+  enabled: false

@@ -1,0 +1,47 @@
+"""The manual's code runs, and its links lead somewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import sentinel_dagster as sentinel
+from sentinel_dagster.records.policy import Policy
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def samples(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda page: page.name)
+def test_a_pages_samples_run_in_order(page, instance, tmp_path, monkeypatch):
+    monkeypatch.setenv("DAGSTER_HOME", instance.root_directory)
+    script = tmp_path / "samples.py"
+    script.write_text("\n".join(samples(page)))
+    ran = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert ran.returncode == 0, ran.stderr[-3000:]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), flags=re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w\- ]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_every_public_name_and_policy_field_is_documented():
+    manual = "\n".join(page.read_text() for page in PAGES)
+    assert [
+        name for name in sentinel.__all__ if not (getattr(sentinel, name) and re.search(rf"[`.]{name}\b", manual))
+    ] == []
+    policies = (ROOT / "docs" / "policies.md").read_text()
+    assert [field for field in Policy.model_fields if f"`{field}`" not in policies] == []
