@@ -16,7 +16,7 @@ VERSION = 1
 """Fields may be added within a version, never changed or removed."""
 
 MAX_ITEMS = 1000
-_LISTS = ("partitions", "findings", "symptoms", "at_risk", "unaffected", "entries")
+_LISTS = ("partitions", "findings", "symptoms", "at_risk", "unaffected")
 _FINDING_FIELDS = {
     "check",
     "rule",
@@ -47,9 +47,8 @@ class Webhook(ChannelOptions):
         return [self.url]
 
 
-def payload(notification: Notification, most: int = MAX_ITEMS) -> dict[str, Any]:
-    """With at most `most` items in each list."""
-    n = notification
+def payload(notification: Notification) -> dict[str, Any]:
+    n, most = notification, MAX_ITEMS
     return {
         "version": VERSION,
         "id": n.id,
@@ -72,7 +71,6 @@ def payload(notification: Notification, most: int = MAX_ITEMS) -> dict[str, Any]
         "impact": [entry.model_dump() for entry in n.at_risk[:most]],
         "unaffected": n.unaffected[:most],
         "notes": n.notes,
-        "entries": [payload(entry, most=min(most, 5)) for entry in n.entries[:most]],
         "left_out": {name: getattr(n, f"{name}_left_out") + len(getattr(n, name)[most:]) for name in _LISTS},
     }
 

@@ -22,6 +22,9 @@ SURE_REJECTED_ROWS = 10
 CHANCE = 0.001
 ADOPTED_AFTER = 5
 """Batches in a row at a doubled rate."""
+STANDS_OUT = 1.5
+"""A source is blamed if its rate is this many times that of the other rows."""
+BLAME_BATCHES = 28
 
 
 def judge_quarantine(
@@ -32,12 +35,18 @@ def judge_quarantine(
     comparable = counts.partitions == 1
     past = _points([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
     case = _Case(counts, policy.max_quarantine_rate, at, past)
-    findings = [case.limit_of_whole(), *case.limits_of_sources()]
-    breached = {finding.segment for finding in findings if finding.failed}
-    for source in (None, *(() if counts.private else counts.sources)):
-        if comparable and source not in breached and case.tally(source).rows:
-            findings += case.warnings(source)
-    return findings
+    whole = case.limit_of_whole()
+    if whole.failed:
+        return [whole]
+    breaches = list(case.limits_of_sources())
+    if not comparable or not counts.whole.rows:
+        return [whole, *breaches]
+    warnings = list(case.warnings(None))
+    # What is said of the whole is not said again of each source.
+    said, breached = {finding.rule for finding in warnings}, {finding.segment for finding in breaches}
+    sources = [] if counts.private else [source for source in counts.sources if source not in breached]
+    warnings += [finding for source in sources for finding in case.warnings(source) if finding.rule not in said]
+    return [whole, *breaches, *warnings]
 
 
 @dataclass(frozen=True)
@@ -126,27 +135,36 @@ class _Case:
 
     def _blame(self, source: str | None, *, rising: bool) -> str:
         """Names the source and the rule with the most rejected rows: beyond their usual, if the news is a rise."""
-        usual = {name: points[-28:] for name, points in self.past.items()} if rising else {}
-        parts = []
         tally = self.tally(source)
-        suspects = {name: each for name, each in self.counts.sources.items() if each.rejected}
-        if source is None and suspects:
-            level = min(self.limit, tally.rate)
-
-            def excess(name: str) -> float:
-                return suspects[name].rejected - suspects[name].rows * (
-                    mean_rate(usual[name]) if name in usual else level
+        worst = self._worst_source(rising) if source is None else None
+        if worst is not None:
+            own = self.tally(worst)
+            rest = Tally(rows=tally.rows - own.rows, rejected=tally.rejected - own.rejected)
+            if own.rate > STANDS_OUT * rest.rate:
+                rule = self._worst_rule(own, rising)
+                return (
+                    f" Most to blame: source {worst} ({percent(own.rate)} rejected){rule and ' and, there, ' + rule}."
                 )
+        rule = self._worst_rule(tally, rising)
+        spread = "" if worst is None else f" No source stands out: {worst} is at {percent(self.tally(worst).rate)}."
+        return (rule and f" Most to blame: {rule}.") + spread
 
-            if excess(worst := max(suspects, key=excess)) >= 0:
-                tally = suspects[worst]
-                parts.append(f"source {worst} ({percent(tally.rate)} rejected)")
-        if tally.rules:
-            before = usual.get(None, [])
-            scale = tally.rows / max(1, sum(point.rows for point in before))
-            rule = max(tally.rules, key=lambda r: tally.rules[r] - scale * sum(p.rules.get(r, 0) for p in before))
-            parts.append(f"rule {rule} ({counted(tally.rules[rule], 'row')})")
-        return f" Most to blame: {' and '.join(parts)}." if parts else ""
+    def _worst_source(self, rising: bool) -> str | None:
+        level = min(self.limit, self.counts.whole.rate)
+
+        def excess(source: str) -> float:
+            before = self.past.get(source, [])[-BLAME_BATCHES:] if rising else []
+            return self.tally(source).rejected - self.tally(source).rows * (mean_rate(before) if before else level)
+
+        return max((name for name, tally in self.counts.sources.items() if tally.rejected), key=excess, default=None)
+
+    def _worst_rule(self, tally: Tally, rising: bool) -> str:
+        if not tally.rules:
+            return ""
+        before = self.past.get(None, [])[-BLAME_BATCHES:] if rising else []
+        scale = tally.rows / max(1, sum(point.rows for point in before))
+        rule = max(tally.rules, key=lambda r: tally.rules[r] - scale * sum(p.rules.get(r, 0) for p in before))
+        return f"rule {rule} ({counted(tally.rules[rule], 'row')})"
 
 
 def _distinct_from(rate: float, limit: float) -> str:
@@ -170,7 +188,7 @@ def _points(history: Sequence[Batch]) -> dict[str | None, list[Point]]:
         if counts is None:
             continue
         for source, (rows, rejected) in [(None, (counts["rows"], counts["rejected"])), *counts["sources"].items()]:
-            own = [finding for finding in findings if finding.segment == source]
+            own = [finding for finding in findings if finding.segment in (None, source)]
             point = Point(
                 batch.at,
                 rows,

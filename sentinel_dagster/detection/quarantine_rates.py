@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Self
 
 import numpy as np
 from scipy.special import bdtrc, stdtr
@@ -14,10 +15,12 @@ JUMP_CHANCE = 0.005
 CREEP_WINDOWS = (90, 45, 21, 10)
 """In days that had a batch."""
 LEAST_CREEP_DAYS = 7
-CREEP_CHANCE = 0.0005
+CREEP_CHANCE = 0.002
 CREEP_CHANCE_ONCE_WARNED = 0.05
 """Looser, so that one low batch doesn't end a warning that the next would open again."""
 HORIZON_DAYS = 90
+LEAST_CLIMB = 0.25
+"""The share of the way to the limit that a creep has covered. Rates wander by less with no cause."""
 
 _DAY = timedelta(days=1)
 
@@ -78,28 +81,63 @@ def recurs_weekly(now: Point, past: Sequence[Point]) -> bool:
 
 
 def creep_of(now: Point, past: Sequence[Point], limit: float, series: int) -> Creep | None:
-    """A rise that a line fits better than any single step, and that reaches the limit within the horizon."""
+    """A steady rise, beyond chance, that reaches the limit within the horizon."""
     start = max((n for n, point in enumerate(past) if point.resolution == "accepted"), default=0)
     days, rows, rates = _daily([*(point for point in past[start:] if "limit" not in point.failed), now])
     if len(days) < LEAST_CREEP_DAYS:
         return None
     warned = "creep" in past[-1].failed
-    if _line(days[-LEAST_CREEP_DAYS:], rates[-LEAST_CREEP_DAYS:])[0] <= 0 and not warned:
+    most_chance = CREEP_CHANCE_ONCE_WARNED if warned else CREEP_CHANCE / series
+    lines = [_Line.through(days[-n:], rows[-n:], rates[-n:]) for n in {min(n, len(days)) for n in CREEP_WINDOWS}]
+    creeps = [line for line in lines if line.chance < most_chance and line.threatens(limit, warned)]
+    creeps = [line for line in creeps if line.is_steady(warned)]
+    if not creeps:
         return None
-    fits = []
-    for window in {min(window, len(days)) for window in CREEP_WINDOWS}:
-        x, y = days[-window:], rates[-window:]
-        slope, level, squares = _line(x, y)
-        if slope * HORIZON_DAYS <= max(limit - level, 0):
-            continue
-        variance = max(squares / (window - 2), float(np.mean(y * (1 - y) / rows[-window:])), 1e-18)
-        chance = stdtr(window - 2, -slope * np.sqrt(window * x.var() / variance))
-        steady = squares < _squares_around_a_step(y) * (1.5 if warned else 1)
-        still_rising = y[-1] >= level - 3 * np.sqrt(variance) and y[-3:].mean() > y[-min(window, 14) : -3].mean()
-        if steady and still_rising and chance < (CREEP_CHANCE_ONCE_WARNED if warned else CREEP_CHANCE / series):
-            reaches = now.at + max((limit - level) / slope, 1) * _DAY
-            fits.append((variance, Creep(float(y[:3].mean()), round(-x[0]), reaches)))
-    return min(fits, key=lambda fit: fit[0])[1] if fits else None
+    best = min(creeps, key=lambda line: line.variance)
+    reaches = now.at + max((limit - best.level) / best.slope, 1) * _DAY
+    return Creep(best.start, round(-best.days[0]), reaches)
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A least-squares line through daily rates."""
+
+    days: np.ndarray
+    rates: np.ndarray
+    slope: float
+    level: float
+    """Its rate on the last day, which is day 0."""
+    squares: float
+    variance: float
+    """Of a day around the line, and never less than counting rows would give."""
+
+    @classmethod
+    def through(cls, days: np.ndarray, rows: np.ndarray, rates: np.ndarray) -> Self:
+        slope = float(np.mean((days - days.mean()) * rates) / days.var())
+        level = float(rates.mean() - slope * days.mean())
+        squares = float(np.sum((rates - level - slope * days) ** 2))
+        variance = max(squares / (len(days) - 2), float(np.mean(rates * (1 - rates) / rows)), 1e-18)
+        return cls(days, rates, slope, level, squares, variance)
+
+    @property
+    def start(self) -> float:
+        return max(float(self.level + self.slope * self.days[0]), float(self.rates.min()))
+
+    @property
+    def chance(self) -> float:
+        """Of so steep a line through rates that don't rise."""
+        count = len(self.days)
+        return float(stdtr(count - 2, -self.slope * np.sqrt(count * self.days.var() / self.variance)))
+
+    def threatens(self, limit: float, warned: bool) -> bool:
+        in_sight = self.slope * HORIZON_DAYS > max(limit - self.level, 0)
+        return in_sight and self.level - self.start >= LEAST_CLIMB / (3 if warned else 1) * (limit - self.start)
+
+    def is_steady(self, warned: bool) -> bool:
+        """No single step explains the rise clearly better, and it has neither been fixed nor levelled off."""
+        gradual = self.squares < _squares_around_a_step(self.rates) + self.variance * (6 if warned else 2)
+        unfixed = self.rates[-1] >= self.level - 3 * np.sqrt(self.variance)
+        return bool(gradual and unfixed and self.rates[-3:].mean() > self.rates[-14:-3].mean())
 
 
 def _daily(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -110,13 +148,6 @@ def _daily(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     days, day = np.unique(-np.floor(ago + slack), return_inverse=True)
     rows = np.bincount(day, [point.rows for point in points])
     return days, rows, np.bincount(day, [point.rejected for point in points]) / rows
-
-
-def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
-    """The least-squares slope, the value at 0, and the sum of squared residuals."""
-    slope = float(np.mean((x - x.mean()) * y) / x.var())
-    level = float(y.mean() - slope * x.mean())
-    return slope, level, float(np.sum((y - level - slope * x) ** 2))
 
 
 def _squares_around_a_step(y: np.ndarray) -> float:

@@ -41,19 +41,20 @@ class LocalMarked:
     rejected: Any
     frame: Frame
     breaches: Breaches
-    by: str | None
+    by: pl.Series | None
+    """Each row's source."""
 
     def groups(self, *, by_source: bool, partitions: Split | None = None) -> Groups | None:
         sources: Sequence[str | None] = [None]
-        codes = positions = np.zeros(self.frame.rows, np.int64)
-        if by_source and self.by:
-            values = _values(self.frame.columns[self.by])
-            if values.n_unique() > MAX_SOURCES:
+        keys, group = np.arange(1), np.zeros(self.frame.rows, np.int64)
+        if by_source and self.by is not None:
+            if self.by.n_unique() > MAX_SOURCES:
                 return None
-            sources, codes = factorise(values)
+            sources, group = factorise(self.by)
+            keys = np.arange(len(sources))
         if partitions:
             positions = partitions.positions({name: self.frame.columns[name].values() for name in partitions.columns})
-        keys, group = np.unique(positions * len(sources) + codes, return_inverse=True)
+            keys, group = np.unique(positions * len(sources) + group, return_inverse=True)
 
         def count(rows: np.ndarray | slice) -> list[int]:
             return list(map(int, np.bincount(group[rows], minlength=len(keys))))
@@ -73,42 +74,41 @@ def mark_pandas(table: "pd.DataFrame", rules: Sequence[Rule], by: str | None) ->
     from ..profiling.local.pandas_column import frame_of_pandas
 
     frame = frame_of_pandas(table)
-    by = by and find_column(by, frame.columns, "by")
-    breaches = _breaches(frame, rules)
+    breaches, sources = _evaluate(frame, rules, by)
     # `take` gives frames of their own, so changing one raises no SettingWithCopyWarning.
     valid, rejected = (table.take(np.flatnonzero(flags)) for flags in (~breaches.rejected, breaches.rejected))
     # Unlike object, the string type survives an empty table on its way to Parquet or Delta.
     rejected[BROKEN_RULES] = breaches.names().to_pandas().astype("string").array
-    return LocalMarked(valid, rejected, frame, breaches, by)
+    return LocalMarked(valid, rejected, frame, breaches, sources)
 
 
 def mark_polars(table: pl.DataFrame | pl.LazyFrame, rules: Sequence[Rule], by: str | None) -> LocalMarked:
     # A lazy plan is run once: a second run could give other rows, and so lose or double some.
     eager = table.collect() if isinstance(table, pl.LazyFrame) else table
     frame = frame_of_polars(eager)
-    by = by and find_column(by, frame.columns, "by")
-    breaches = _breaches(frame, rules)
+    breaches, sources = _evaluate(frame, rules, by)
     flags = pl.Series(breaches.rejected)
     valid, rejected = eager.filter(~flags), eager.filter(flags).hstack([breaches.names()])
     if isinstance(table, pl.LazyFrame):
-        return LocalMarked(valid.lazy(), rejected.lazy(), frame, breaches, by)
-    return LocalMarked(valid, rejected, frame, breaches, by)
+        return LocalMarked(valid.lazy(), rejected.lazy(), frame, breaches, sources)
+    return LocalMarked(valid, rejected, frame, breaches, sources)
 
 
-def _breaches(frame: Frame, rules: Sequence[Rule]) -> Breaches:
+def _evaluate(frame: Frame, rules: Sequence[Rule], by: str | None) -> tuple[Breaches, pl.Series | None]:
     refuse_taken_name(frame.columns)
+    by = by and find_column(by, frame.columns, "by")
     named = {
         name: find_column(name, frame.columns, f"The quarantine rule {rule.name!r}")
         for rule in rules
         for name in columns_named(rule)
     }
-    values = {name: _values(frame.columns[column]) for name, column in named.items()}
+    values = {column: _values(frame.columns[column]) for column in {*named.values(), *([by] if by else [])}}
     rejected, rows = np.zeros(frame.rows, bool), {}
     for rule in rules:
-        broken = ~holds(rule, {name: values[name] for name in columns_named(rule)}, frame.rows)
+        broken = ~holds(rule, {name: values[named[name]] for name in columns_named(rule)}, frame.rows)
         rejected |= broken
         rows[rule.name] = np.flatnonzero(broken)
-    return Breaches(rejected, rows)
+    return Breaches(rejected, rows), values[by] if by else None
 
 
 def _values(column: Column) -> pl.Series:

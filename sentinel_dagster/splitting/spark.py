@@ -2,7 +2,8 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pyspark.errors import AnalysisException, PySparkException
@@ -48,12 +49,8 @@ class SparkMarked:
         )
         grouped = (with_part(keyed, partitions, columns) if partitions else keyed).groupBy("part", "source")
         tallied = grouped.agg(F.count("*").alias("rows"), *(F.count_if(flag).alias(flag) for flag in flags))
-        try:
+        with _naming_the_rule(self.rules):
             counted = tallied.limit(MAX_SOURCES + 1).collect()
-        except PySparkException as error:
-            if culprit := _culprit(error, self.rules):
-                raise culprit.failed_on_a_value(error.getCondition() or type(error).__name__) from None
-            raise
         if len(counted) > MAX_SOURCES:
             return None
         return {
@@ -79,7 +76,8 @@ def mark_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> Spark
     flags = [_broken(rule, seen, row, schema.names).alias(f"broke_{n}") for n, rule in enumerate(rules)]
     any_flag = F.greatest(F.lit(False), *(f"broke_{n}" for n in range(len(rules))))
     # Cached, so that the counts and both halves come from one run of the plan: a second could give other rows.
-    marked = seen.select(row, *flags).withColumn("rejected", any_flag).persist()
+    with _naming_the_rule(rules):
+        marked = seen.select(row, *flags).withColumn("rejected", any_flag).persist()
     return SparkMarked(marked, row, rules, schema, by)
 
 
@@ -107,10 +105,17 @@ def _explained(error: AnalysisException, rule: Rule, columns: Sequence[str]) -> 
     return rule.error(f"{problem}: {str(error).strip().splitlines()[0][:300]}")
 
 
-def _culprit(error: PySparkException, rules: Sequence[Rule]) -> Rule | None:
-    """None where the fault lies in the user's own plan."""
-    fragments = [context.fragment() for context in error.getQueryContext()]
-    return next((rule for rule in rules for fragment in fragments if fragment and fragment in rule.sql), None)
+@contextmanager
+def _naming_the_rule(rules: Sequence[Rule]) -> Iterator[None]:
+    """An error that no rule caused lies in the user's own plan, and stays as it is."""
+    try:
+        yield
+    except PySparkException as error:
+        fragments = [context.fragment() for context in error.getQueryContext()]
+        for rule in rules:
+            if any(fragment and fragment in rule.sql for fragment in fragments):
+                raise rule.failed_on_a_value(error.getCondition() or type(error).__name__) from None
+        raise
 
 
 def _nan_as_null(column: Column, kind: T.DataType) -> Column:
