@@ -1,0 +1,71 @@
+"""An asset that misses its turn."""
+
+import time
+
+import dagster as dg
+import pytest
+
+from tests.orchestration.alerts.sites import Site, blank, entry, insert
+
+HOUR, DAY = 3600, 86_400
+SCHEDULED = {"dagster/schedule_name": "nightly"}
+
+
+def arrived(site, assets, *, every, last=0, tags=SCHEDULED):
+    """Seven runs, the last of them `last` seconds ago."""
+    entries = []
+    for turn in reversed(range(7)):
+        run = site.instance.add_run(dg.DagsterRun("job", tags=tags))
+        at = time.time() - last - turn * every
+        entries += [entry(dg.AssetMaterialization(asset), at=at, run_id=run.run_id) for asset in assets]
+    insert(site.instance, entries[: -len(assets)])
+    for each in entries[-len(assets) :]:
+        site.instance.event_log_storage.store_event(each)
+
+
+def test_a_missed_turn_is_one_incident_for_the_chain_and_ends_when_the_data_comes(any_instance):
+    site = Site(any_instance, [blank("a"), blank("b", deps=["a"])])
+    arrived(site, "ab", every=DAY, last=25 * HOUR)
+    assert site.tick() == "No open incident."
+    site.tick(hours=2)
+    site.tick(hours=3)
+    (alert,) = site.inbox
+    assert (alert.asset, alert.symptoms[0].asset, alert.severity) == ("a", "b", "MEDIUM")
+    assert "it comes every day" in alert.findings[0].finding.message
+
+
+def test_a_run_by_hand_ends_it_at_once(instance):
+    site = Site(instance, [blank("a")])
+    arrived(site, "a", every=6 * HOUR, last=8 * HOUR)
+    site.tick()
+    site.run(checks=False)
+    site.tick()
+    site.tick(hours=3)
+    assert site.inbox.events == [("opened", "a"), ("resolved", "a")]
+
+
+def test_an_asset_that_gains_a_rhythm_after_the_sensor_started_is_watched(instance):
+    site = Site(instance, [blank("a")])
+    site.tick()
+    arrived(site, "a", every=HOUR, last=HOUR)
+    site.run(checks=False, tags={"dagster/auto_materialize": "true"})
+    site.tick(minutes=70)
+    assert site.inbox == []
+    site.tick(minutes=80)
+    assert site.inbox.events == [("opened", "a")]
+
+
+@pytest.mark.parametrize(
+    ("history", "options"),
+    [
+        pytest.param({"every": HOUR, "last": 5 * HOUR, "tags": {}}, {}, id="run by hand"),
+        pytest.param({"every": 60, "last": 14 * 60}, {}, id="under 15 minutes"),
+        pytest.param({"every": DAY, "last": 365 * DAY}, {}, id="retired before the sensor started"),
+        pytest.param({"every": HOUR, "last": 5 * HOUR}, {"late_data": False}, id="switched off"),
+        pytest.param({"every": HOUR, "last": 5 * HOUR}, {"selection": "b"}, id="not monitored"),
+    ],
+)
+def test_this_is_not_late(instance, history, options):
+    site = Site(instance, [blank("a"), blank("b")], **options)
+    arrived(site, "a", **history)
+    assert site.tick() == "No open incident."
