@@ -21,19 +21,13 @@ def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike 
     """
 
     def measure(policy: Policy, split: Split | None) -> Measured:
+        if len(keys) > 1:
+            raise ValueError("This step makes several assets: say which one with attach(…, asset_key=…).")
         if is_one_shot(table):
             raise ValueError("attach() would use up this stream: give it a table, or the path that was written.")
         return measure_table(table, policy, split)
 
     with guarded(dg.get_dagster_logger(), "attach a profile"), own_work():
-        publish(context, _key(context, asset_key), measure)
-
-
-def _key(context: dg.AssetExecutionContext, named: KeyLike | None) -> dg.AssetKey:
-    keys = context.assets_def.keys
-    if named is None and len(keys) > 1:
-        raise ValueError("This step makes several assets: say which one with attach(…, asset_key=…).")
-    key = context.asset_key if named is None else as_key(named)
-    if key not in keys:
-        raise ValueError(f"This step doesn't make the asset {key.to_user_string()!r}.")
-    return key
+        keys = context.selected_asset_keys if asset_key is None else {as_key(asset_key)}
+        for key in keys:
+            publish(context, key, measure)

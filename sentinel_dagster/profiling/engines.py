@@ -22,7 +22,7 @@ SUPPORTED = "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB
 def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """One profile for each part of the split, or one for the whole table."""
     try:
-        return _measure(_opened(table) if kind_of(table) == "path" else table, policy, split)
+        return _measure(_opened(table, split) if kind_of(table) == "path" else table, policy, split)
     except pl.exceptions.PanicException as panic:
         # A panic is no Exception, so it would pass every guard and fail the user's run.
         raise RuntimeError(f"Polars could not read the table: {panic}") from panic
@@ -65,12 +65,12 @@ def _stream(table: Any, kind: Kind) -> Stream:
     return stream_of_dataset(table) if kind == "dataset" else stream_of_arrow(table)
 
 
-def _opened(path: str | os.PathLike[str]) -> Any:
+def _opened(path: str | os.PathLike[str], split: Split | None) -> Any:
     from .local.delta import open_delta
     from .local.parquet import open_parquet
 
-    location = str(path) if "://" in str(path) else str(Path(path).expanduser())
-    return open_delta(location) if _has_delta_log(location) else open_parquet(location)
+    location = str(path) if "://" in str(path) else str(Path(path).expanduser().absolute())
+    return open_delta(location) if _has_delta_log(location) else open_parquet(location, split)
 
 
 def _has_delta_log(location: str) -> bool:

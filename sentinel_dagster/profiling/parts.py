@@ -46,7 +46,7 @@ class Dimension:
         names = dict(self.names)
         if values.dtype.is_numeric():
             # A folder named "store=007" is read as the number 7.
-            names |= {name.lstrip("0") or "0": position for name, position in names.items() if name.isdigit()}
+            names = {name.lstrip("0") or "0": position for name, position in names.items() if name.isdigit()} | names
         positions = np.array([names.get(text, NO_PART) for text in labels], int)
         if self.windows:
             positions = np.where(positions == NO_PART, self._windows_of_text(labels), positions)

@@ -34,7 +34,7 @@ class Scope:
                 raise NoPartitionColumn(_no_column("partition", name, names))
         measured = [name for name in names if name not in policy.ignore]
         compared, segment_by, problems = list(dict.fromkeys(policy.key)) or measured, policy.segment_by, {}
-        if "duplicates" in getattr(policy, "skip", ()):
+        if "duplicates" in policy.skip:
             compared = []
         elif absent := [name for name in policy.key if name not in names]:
             compared, problems["duplicates"] = [], _no_column("key", absent[0], names)
@@ -57,11 +57,11 @@ class Scope:
 
     @property
     def counts_duplicates(self) -> bool:
-        return "duplicates" not in (*getattr(self.policy, "skip", ()), *self.problems)
+        return "duplicates" not in (*self.policy.skip, *self.problems)
 
     @property
     def summarises(self) -> bool:
-        return "distribution" not in getattr(self.policy, "skip", ())
+        return "distribution" not in self.policy.skip
 
     def samples(self, type: LogicalType) -> bool:
         return self.summarises and type in ("number", "text", "boolean")

@@ -1,5 +1,6 @@
 """The counts that every engine gathers, and the profile that they make."""
 
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -37,7 +38,7 @@ class Tally:
                 f"The segment column {scope.segment_by!r} has more than {MOST_SEGMENTS_COUNTED:,} values: "
                 "choose one with fewer."
             )
-        segmented = "volume" not in problems
+        segmented = scope.segment_by is not None and not self.too_many_segments
         return Profile(
             rows=self.rows,
             columns={name: self._column(name, sample.get(name)) for name in scope.measured},
@@ -65,11 +66,16 @@ class Tally:
     def _largest_segments(self) -> dict[str, Segment]:
         largest = sorted(self.segment_rows.items(), key=lambda item: (-item[1], item[0]))[:MAX_SEGMENTS]
         return {
-            segment[:LONGEST_SEGMENT_NAME]: Segment(
+            _shortened(segment): Segment(
                 rows=rows, nulls={name: n[segment] for name, n in self.segment_nulls.items() if n[segment]}
             )
             for segment, rows in largest
         }
+
+
+def _shortened(segment: str) -> str:
+    fits = len(segment) <= LONGEST_SEGMENT_NAME
+    return segment if fits else f"{segment[: LONGEST_SEGMENT_NAME - 9]}…{zlib.crc32(segment.encode()):08x}"
 
 
 def _describe(sample: pl.Series, type: LogicalType, private: bool) -> tuple[float | None, Summary | None]:

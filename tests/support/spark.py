@@ -2,7 +2,7 @@
 
 import os
 import sys
-from functools import cache
+from contextlib import contextmanager
 
 from tests.support.machine import need
 
@@ -20,15 +20,26 @@ SMALL = {
 """Also fit for `PySparkResource(spark_config=SMALL)`."""
 
 
-@cache
-def _builder():
+def local_session():
+    """The one session of this process, started again if a test stopped it. Its JVM ends with the process."""
+    return _session(SMALL)
+
+
+@contextmanager
+def own_session(settings):
+    """A session with other settings. The JVM keeps those of its first session, so a plain one goes first."""
+    local_session().stop()
+    java = {"spark.executor.extraJavaOptions": SMALL["spark.driver.extraJavaOptions"]}
+    session = _session(SMALL | java | settings)
+    try:
+        yield session
+    finally:
+        session.stop()
+
+
+def _session(settings):
+    need("java")
     from pyspark.sql import SparkSession
 
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    return SparkSession.Builder().config(map=SMALL)
-
-
-def local_session():
-    """The one session of this process, started again if a test stopped it. Its JVM ends with the process."""
-    need("java")
-    return _builder().getOrCreate()
+    return SparkSession.Builder().config(map=settings).getOrCreate()

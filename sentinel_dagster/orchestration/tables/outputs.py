@@ -8,7 +8,7 @@ from ...profiling import is_table, profile, profile_parts
 from ...profiling.kinds import is_lazy, is_one_shot, kind_of
 from ...records.policy import Policy
 from ...records.profile import Profile
-from ...records.wording import cause
+from ...records.wording import cause, counted
 from .read_back import NotReadBack, read_back
 
 Split = tuple[Any, dict[str, Any]]
@@ -48,8 +48,8 @@ def measure_table(table: Any, policy: Policy, split: Split | None) -> Measured:
     strays = len(table) - sum(part.rows or 0 for part in profiles.values())
     if strays and strays == len(table):
         raise ValueError(f"No row belongs to any partition of this run, by the column {split[0]!r}.")
-    note = f"{strays:,} of the run's {len(table):,} rows belong to none of its partitions, and were left out."
-    return {key: _with_note(part, note) for key, part in profiles.items()} if strays else profiles
+    note = f"Left out {counted(strays, 'row')} of {len(table):,}, which no partition of this run holds."
+    return _noted(profiles, note) if strays else profiles
 
 
 def _measure_written(

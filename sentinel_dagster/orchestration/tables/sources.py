@@ -37,6 +37,8 @@ def measure_source(
 
 def _measure_returned(table: Any, spec: dg.AssetSpec, policy: Policy, partition: str | None) -> Profile:
     """A function may return every partition or just this one, and then even without the partition column."""
+    if table is None:
+        raise TypeError("The source function returned None, and not a table.")
     if partition is None or not (split := split_of(spec, policy, [partition])):
         return profile(table, policy=policy)
     try:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ...records.profile import LogicalType
 from ..spelling import column_names
 from .column import Column, Frame, Rows
-from .polars_column import PolarsColumn, column_of_polars, logical_type
+from .polars_column import column_of_polars, logical_type
 
 
 @dataclass
@@ -33,7 +33,7 @@ class ArrowColumn(Column):
         return int(pc.sum(pc.is_inf(self.array), min_count=0).as_py()) if pa.types.is_floating(self.array.type) else 0
 
     def values(self) -> pl.Series:
-        return PolarsColumn(pl.Series("", self.array), self.type).values()
+        return column_of_polars(pl.Series("", self.array)).values()
 
 
 def frame_of_arrow(table: Any) -> Frame:
@@ -50,6 +50,8 @@ def column_of_arrow(array: Any) -> Column:
         return column_of_arrow(pc.run_end_decode(array))
     if pa.types.is_float16(kind):
         return column_of_arrow(array.cast(pa.float32()))
+    if pa.types.is_date64(kind):
+        return column_of_arrow(array.cast(pa.date32(), safe=False))
     if pa.types.is_timestamp(kind) and kind.tz:
         # Polars knows no zones like "+05:30".
         return ArrowColumn(array.cast(pa.timestamp(kind.unit, "UTC")), "timestamp")
@@ -57,6 +59,8 @@ def column_of_arrow(array: Any) -> Column:
         from .object_column import ObjectColumn
 
         column = ObjectColumn.of(array.to_pylist(maps_as_pydicts="lossy"))
+        if isinstance(kind, pa.ExtensionType):  # As pandas' periods, which would pass for the numbers that hold them.
+            return replace(column, type="other")
         return replace(column, type="duration") if pa.types.is_interval(kind) else column
     if kind.num_fields or pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
         return column_of_polars(pl.Series("", array))

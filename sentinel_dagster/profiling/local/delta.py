@@ -97,16 +97,27 @@ def _from_log(schema: pa.Schema, files: pa.Table, scope: Scope) -> Profile:
 
 
 def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Profile]:
-    if _maps_columns(table):  # Polars refuses these. The engine that reads them keeps no order and is slower.
-        return profile_streamed(stream_of_arrow(table.scan(scope.needed or None)).read(scope), scope)
+    wanted = {
+        dimension.column: _wanted_values(files, dimension)
+        for dimension in (scope.split.dimensions if scope.split else ())
+        if f"partition.{dimension.column}" in files.column_names
+    }
+    if _maps_columns(table):  # Polars refuses these. The engine that reads them keeps no order, and so no seed.
+        predicate = " and ".join(_is_in(name, values) for name, values in wanted.items())
+        return profile_streamed(stream_of_arrow(table.scan(scope.needed or None, predicate or None)).read(scope), scope)
     plan = pl.scan_delta(table)
     names = plan.collect_schema().names()
-    for dimension in scope.split.dimensions if scope.split else ():
-        if f"partition.{dimension.column}" in files.column_names:
-            plan = plan.filter(pl.nth(names.index(dimension.column)).is_in(_wanted_values(files, dimension)))
+    for name, values in wanted.items():
+        plan = plan.filter(pl.nth(names.index(name)).is_in(values.implode()))
     return profile_streamed(stream_of_lazy(plan).read(scope), scope)
 
 
 def _wanted_values(files: pa.Table, dimension: Dimension) -> pl.Series:
     values = pl.Series(files[f"partition.{dimension.column}"]).unique()
-    return values.filter(dimension.positions(values) != NO_PART).implode()
+    return values.filter(dimension.positions(values) != NO_PART)
+
+
+def _is_in(column: str, values: pl.Series) -> str:
+    name = '"' + column.replace('"', '""') + '"'
+    literals = ", ".join("'" + text.replace("'", "''") + "'" for text in values.cast(pl.String))
+    return f"{name} in ({literals})" if literals else "false"

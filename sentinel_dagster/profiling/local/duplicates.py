@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from .column import Frame
+from .cores import on_all_cores
 
 FIRST_COLUMNS = 16
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -18,9 +19,9 @@ def count_duplicates(frame: Frame) -> int:
     for names in _rounds(frame):
         hashes *= _ODD
         start = 0
-        for piece in frame.select(names).slices(suspects):
-            hashes[start : start + piece.rows] += piece.values().hash_rows().to_numpy()
-            start += piece.rows
+        for found in on_all_cores(_hashes, frame.select(names).slices(suspects), rows=len(hashes)):
+            hashes[start : start + len(found)] += found
+            start += len(found)
         repeated = repeats(hashes)
         if not len(repeated):
             return 0
@@ -29,7 +30,7 @@ def count_duplicates(frame: Frame) -> int:
         return 0
     # Equal rows are neighbours now, and the overlap carries each run of them into the next slice.
     pieces = frame.slices(suspects[np.argsort(hashes)], overlap=1)
-    return sum(piece.rows - piece.values().n_unique() for piece in pieces)
+    return sum(on_all_cores(lambda piece: piece.rows - piece.values().n_unique(), pieces, rows=len(hashes)))
 
 
 def repeats(hashes: np.ndarray) -> np.ndarray:
@@ -40,6 +41,10 @@ def repeats(hashes: np.ndarray) -> np.ndarray:
     if not len(repeated):
         return np.empty(0, int)
     return pl.Series(hashes).is_in(pl.Series(repeated).implode()).arg_true().to_numpy()
+
+
+def _hashes(frame: Frame) -> np.ndarray:
+    return frame.values().hash_rows().to_numpy()
 
 
 def _rounds(frame: Frame) -> Iterator[list[str]]:

@@ -24,14 +24,9 @@ class Fingerprints:
     def __init__(self, files: ExitStack) -> None:
         self._buckets = [files.enter_context(SpooledTemporaryFile(BUCKET_BYTES_IN_MEMORY)) for _ in range(BUCKETS)]  # noqa: SIM115
 
-    def add(self, frame: Frame, parts: np.ndarray | int) -> None:
-        values = frame.values()
-        records = np.empty(frame.rows, _RECORD)
-        records["high"], records["low"] = (values.hash_rows(seed).to_numpy() for seed in (1, 2))
-        records["part"] = parts
-        chosen = (records["high"] % BUCKETS).astype(np.uint8)
-        for bucket, rows in zip(self._buckets, rows_by_part(chosen, BUCKETS), strict=True):
-            bucket.write(records.take(rows).tobytes())
+    def add(self, fingerprints: list[bytes]) -> None:
+        for bucket, records in zip(self._buckets, fingerprints, strict=False):
+            bucket.write(records)
 
     def duplicates(self, parts: int) -> list[int]:
         """For each part, how many of its rows repeat an earlier one of its rows."""
@@ -44,3 +39,15 @@ class Fingerprints:
                 counts += np.bincount(suspects["part"], minlength=parts)
                 counts -= np.bincount(distinct["part"].to_numpy(), minlength=parts)
         return list(map(int, counts))
+
+
+def fingerprints_of(frame: Frame, parts: np.ndarray | None) -> list[bytes]:
+    """What each bucket gets. Nothing, where there are no rows or no columns."""
+    if not (frame.rows and frame.columns):
+        return []
+    values = frame.values()
+    records = np.empty(frame.rows, _RECORD)
+    records["high"], records["low"] = (values.hash_rows(seed).to_numpy() for seed in (1, 2))
+    records["part"] = 0 if parts is None else parts
+    chosen = (records["high"] % BUCKETS).astype(np.uint8)
+    return [records.take(rows).tobytes() for rows in rows_by_part(chosen, BUCKETS)]

@@ -1,67 +1,90 @@
 """A Parquet file, folder or pattern, opened as one dataset."""
 
 import glob
-import os
+import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
+import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 
 from ...records.wording import cause
+from ..parts import NO_PART, Split
 
 # Reading ahead would hold a whole row group's bytes, and a row group may be the whole file.
 _FORMAT = ds.ParquetFileFormat(pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20)
+_FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
-def open_parquet(location: str) -> Any:
-    source = _files_at(location)
+def open_parquet(location: str, split: Split | None) -> Any:
+    """Files in the folders of other partitions are never opened: another run may be writing them."""
+    listing, root = _listing(location)
+    folders = _folder_columns([file.removeprefix(root) for file in listing.files])
+    wanted = np.ones(len(listing.files), bool)
+    for dimension in split.dimensions if split else ():
+        if dimension.column in folders.column_names:
+            wanted &= dimension.positions(pl.Series(folders[dimension.column])) != NO_PART
+    fragments = list(listing.get_fragments())
+    chosen = [fragments[position] for position in np.flatnonzero(wanted)]
+    stored = _schema(chosen or fragments[:1], location)
+    in_folders = [field for field in folders.schema if field.name not in stored.names]
+    return ds.dataset(
+        [fragment.path for fragment in chosen],
+        schema=pa.schema([*stored, *in_folders]),
+        format=_FORMAT,
+        filesystem=listing.filesystem,
+        partitioning=ds.partitioning(pa.schema(in_folders), flavor="hive"),
+    )
+
+
+def _listing(location: str) -> tuple[Any, str]:
+    """The files, not yet opened, and the path below which folder names are columns."""
+    source: str | list[str] = location
+    root = unquote(location.partition("://")[2]) if "://" in location else location
+    if "://" not in location and not Path(location).exists():
+        source, root = sorted(glob.glob(location, recursive=True)), re.split(r"[^/]*[*?[]", location)[0]  # noqa: PTH207
+        if not source:
+            raise FileNotFoundError(f"There is no file or folder {location}.")
+    listing = ds.dataset(source, format=_FORMAT, schema=pa.schema([]))
+    if not listing.files:
+        raise FileNotFoundError(f"There are no Parquet files in {location}.")
+    return listing, root
+
+
+def _folder_columns(files: list[str]) -> Any:
+    """For each file, the values in folder names such as "day=2024-01-01", typed as Spark and Polars type them."""
+    keys = [{unquote(name): unquote(value) for name, value in _FOLDER.findall(file)} for file in files]
+    names = dict.fromkeys(name for key in keys for name in key)
+    return pa.table({name: _typed([key.get(name, _NULL_FOLDER) for key in keys]) for name in names})
+
+
+def _typed(values: list[str]) -> Any:
+    text = pa.array([None if value == _NULL_FOLDER else value for value in values], pa.string())
+    for kind in (pa.int64(), pa.date32()):
+        with suppress(pa.ArrowInvalid):
+            return text.cast(kind)
+    return text
+
+
+def _schema(fragments: list[Any], location: str) -> Any:
+    """Files written one by one differ: a column is added, or pandas makes floats of integers beside a null."""
     try:
-        found = ds.dataset(source, format=_FORMAT, partitioning="hive" if isinstance(source, str) else None)
-        schemas = [fragment.physical_schema for fragment in found.get_fragments()]
+        schemas = dict.fromkeys(fragment.physical_schema.remove_metadata() for fragment in fragments)
     except pa.ArrowInvalid as error:
         raise ValueError(
             f"{location} is neither Parquet nor a Delta table. For another format, give a function that reads it. "
             f"{cause(error)}"
         ) from None
-    if not schemas:
-        raise FileNotFoundError(f"There are no Parquet files in {location}.")
-    stored = _unified(schemas, location)
-    folders = pa.schema(_folder_fields(found, stored))
-    schema = pa.schema([*stored, *(field for field in folders if field.name not in stored.names)])
-    partitioning = ds.partitioning(folders, flavor="hive") if folders.names else None
-    return ds.dataset(source, schema=schema, format=_FORMAT, partitioning=partitioning)
-
-
-def _files_at(location: str) -> str | list[str]:
-    if "://" in location or os.path.exists(location):  # noqa: PTH110
-        return location
-    if files := sorted(glob.glob(location, recursive=True)):  # noqa: PTH207
-        return files
-    raise FileNotFoundError(f"There is no file or folder {location}.")
-
-
-def _unified(schemas: list[Any], location: str) -> Any:
-    """Files written one by one differ: a column is added, or pandas makes floats of integers beside a null."""
     try:
-        return pa.unify_schemas(list(dict.fromkeys(schemas)), promote_options="permissive")
+        return pa.unify_schemas([pa.schema(map(_decoded, schema)) for schema in schemas], promote_options="permissive")
     except pa.ArrowException as error:
         raise ValueError(f"The Parquet files in {location} don't make one table. {cause(error)}") from None
 
 
-def _folder_fields(found: Any, stored: Any) -> list[Any]:
-    """The columns in folder names. Spark and Polars read dates there as dates, so we do too."""
-    keys = [ds.get_partition_keys(fragment.partition_expression) for fragment in found.get_fragments()]
-    fields = []
-    for name in dict.fromkeys(name for key in keys for name in key):
-        field = stored.field(name) if name in stored.names else found.schema.field(name)
-        dated = name not in stored.names and _are_dates([key.get(name) for key in keys])
-        fields.append(field.with_type(pa.date32()) if dated else field)
-    return fields
-
-
-def _are_dates(values: list[Any]) -> bool:
-    try:
-        pa.array(values, pa.string()).cast(pa.date32())
-    except pa.ArrowException:
-        return False
-    return True
+def _decoded(field: Any) -> Any:
+    return field.with_type(field.type.value_type) if pa.types.is_dictionary(field.type) else field

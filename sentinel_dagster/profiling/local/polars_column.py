@@ -1,5 +1,6 @@
 """Columns that Polars holds."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -32,27 +33,26 @@ _TYPES: dict[str, LogicalType] = {
 class PolarsColumn(Column):
     series: pl.Series
     type: LogicalType
+    finite: bool
+    """Whether the column is known to hold no NaN and no infinity."""
 
     def take(self, rows: Rows) -> Self:
         return replace(self, series=self.series[rows])
 
     def missing(self) -> np.ndarray:
-        absent = self.series.is_nan().fill_null(True) if self.series.dtype.is_float() else self.series.is_null()
+        absent = self.series.is_null() if self.finite else self.series.is_nan().fill_null(True)
         return absent.to_numpy()
 
     def nulls(self) -> int:
-        return self.series.null_count() + self._nans()
+        return self.series.null_count() if self.finite else super().nulls()
 
     def infinite(self) -> int:
-        return int(self.series.is_infinite().sum()) if self.series.dtype.is_float() else 0
+        return 0 if self.finite else int(self.series.is_infinite().sum())
 
     def values(self) -> pl.Series:
         if self.type == "text":
             return self.series.cast(pl.String)
-        return self.series.fill_nan(None) if self._nans() else self.series
-
-    def _nans(self) -> int:
-        return int(self.series.is_nan().sum()) if self.series.dtype.is_float() else 0
+        return self.series if self.finite else self.series.fill_nan(None)
 
 
 def frame_of_polars(table: pl.DataFrame) -> Frame:
@@ -64,7 +64,9 @@ def column_of_polars(series: pl.Series) -> Column:
         from .object_column import ObjectColumn
 
         return ObjectColumn.of(series.to_list())
-    return PolarsColumn(series, logical_type(series.dtype))
+    # A sum is finite only if all its terms are, and it is the quickest pass there is.
+    finite = not series.dtype.is_float() or math.isfinite(series.sum())
+    return PolarsColumn(series, logical_type(series.dtype), finite)
 
 
 def logical_type(dtype: pl.DataType) -> LogicalType:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,8 +12,9 @@ from ..parts import NO_PART, rows_by_part
 from ..scope import Scope
 from ..tally import Tally
 from .column import Frame
+from .cores import on_all_cores
 from .counting import count, part_positions, sampled_columns
-from .fingerprints import Fingerprints
+from .fingerprints import Fingerprints, fingerprints_of
 from .reservoir import Reservoir
 
 
@@ -28,11 +30,10 @@ def profile_streamed(frames: Iterable[Frame], scope: Scope) -> list[Profile]:
     reservoirs = [Reservoir(scope.sample_rows(scope.parts)) for _ in tallies]
     with ExitStack() as files:
         fingerprints = Fingerprints(files)
-        for whole in (piece for frame in frames for piece in frame.select(scope.needed).slices()):
-            frame, positions = _within_parts(whole, scope)
-            if scope.compared and frame.rows:
-                fingerprints.add(frame.select(scope.compared), 0 if positions is None else positions)
-            for position, part in _by_part(frame, positions, scope):
+        pieces = (piece for frame in frames for piece in frame.select(scope.needed).slices())
+        for parts, found in on_all_cores(partial(_split_and_hashed, scope), pieces):
+            fingerprints.add(found)
+            for position, part in parts:
                 count(part, tallies[position])
                 reservoirs[position].add(sampled_columns(part, tallies[position]))
         for tally, duplicates in zip(tallies, fingerprints.duplicates(scope.parts), strict=True):
@@ -40,15 +41,11 @@ def profile_streamed(frames: Iterable[Frame], scope: Scope) -> list[Profile]:
     return [tally.profile(reservoir.sample()) for tally, reservoir in zip(tallies, reservoirs, strict=True)]
 
 
-def _within_parts(frame: Frame, scope: Scope) -> tuple[Frame, np.ndarray | None]:
+def _split_and_hashed(scope: Scope, frame: Frame) -> tuple[list[tuple[int, Frame]], list[bytes]]:
+    """The rows of each part that has any, with its position, and the fingerprints of all those rows."""
     if scope.split is None:
-        return frame, None
+        return [(0, frame)], fingerprints_of(frame.select(scope.compared), None)
     positions = part_positions(frame, scope.split)
+    parts = [(n, frame.take(rows)) for n, rows in enumerate(rows_by_part(positions, scope.parts)) if len(rows)]
     wanted = np.flatnonzero(positions != NO_PART)
-    return (frame, positions) if len(wanted) == frame.rows else (frame.take(wanted), positions[wanted])
-
-
-def _by_part(frame: Frame, positions: np.ndarray | None, scope: Scope) -> Iterable[tuple[int, Frame]]:
-    if positions is None:
-        return [(0, frame)]
-    return ((n, frame.take(rows)) for n, rows in enumerate(rows_by_part(positions, scope.parts)) if len(rows))
+    return parts, fingerprints_of(frame.select(scope.compared).take(wanted), positions[wanted])

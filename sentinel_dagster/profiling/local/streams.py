@@ -6,10 +6,9 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from ..parts import NO_PART, Dimension
 from ..scope import Scope
 from ..spelling import column_names
-from .arrow_column import frame_of_arrow
+from .arrow_column import ArrowColumn, column_of_arrow, frame_of_arrow
 from .column import Frame, slice_rows
 from .polars_column import frame_of_polars
 from .streamed import Stream
@@ -46,7 +45,7 @@ def stream_of_dataset(dataset: Any) -> Stream:
     def read(scope: Scope) -> Iterator[Frame]:
         batches = dataset.to_batches(
             columns=scope.needed,
-            filter=_dataset_filter(dataset, scope),
+            filter=_dataset_filter(dataset.schema, scope),
             batch_size=min(65_536, slice_rows(len(scope.needed))),
             batch_readahead=2,
             fragment_readahead=1,
@@ -74,26 +73,12 @@ def _frames(batches: Iterable[Any]) -> Iterator[Frame]:
         yield frame_of_arrow(pa.Table.from_batches(held))
 
 
-def _dataset_filter(dataset: Any, scope: Scope) -> Any:
+def _dataset_filter(schema: Any, scope: Scope) -> Any:
     import pyarrow.dataset as ds
 
     wanted = ds.scalar(True)
     for dimension in scope.split.dimensions if scope.split else ():
-        field, kind = ds.field(dimension.column), dataset.schema.field(dimension.column).type
-        if folders := _folder_values(dataset, dimension):
-            positions = dimension.positions(pl.Series(folders))
-            kept = [value for value, position in zip(folders, positions, strict=True) if position != NO_PART]
-            wanted &= field.isin(pa.array(kept, kind))
-        elif span := dimension.span(frame_of_arrow(pa.table({"": pa.array([], kind)})).values().dtypes[0]):
-            wanted &= (field >= span[0]) & (field <= span[1])
+        empty = column_of_arrow(pa.array([], schema.field(dimension.column).type))
+        if isinstance(empty, ArrowColumn) and (span := dimension.span(empty.values().dtype)):
+            wanted &= (ds.field(dimension.column) >= span[0]) & (ds.field(dimension.column) <= span[1])
     return wanted
-
-
-def _folder_values(dataset: Any, dimension: Dimension) -> list[Any]:
-    """The values that folder names such as "day=2024-01-01" give the column."""
-    import pyarrow.dataset as ds
-
-    if not isinstance(dataset, ds.FileSystemDataset) or not getattr(dataset, "partitioning", None):
-        return []
-    keys = (ds.get_partition_keys(fragment.partition_expression) for fragment in dataset.get_fragments())
-    return list({key.get(dimension.column) for key in keys} - {None})

@@ -1,0 +1,30 @@
+"""NumPy, Arrow and Polars release the interpreter's lock, so threads use every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import polars as pl
+
+MOST_THREADS = 8
+"""Each thread holds a slice, so this bounds memory."""
+LEAST_ROWS = 20_000
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def on_all_cores(work: Callable[[T], R], items: Iterable[T], *, rows: int = LEAST_ROWS) -> Iterator[R]:
+    """Like `map`. It reads only a few items ahead, and spares a table of few rows the threads."""
+    if rows < LEAST_ROWS:
+        yield from map(work, items)
+        return
+    threads = min(MOST_THREADS, pl.thread_pool_size())
+    with ThreadPoolExecutor(threads) as pool:
+        running: deque[Future[R]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)

@@ -1,0 +1,135 @@
+"""`Policy(source=…)`, for assets that write their own output."""
+
+from contextlib import contextmanager
+from datetime import date
+
+import dagster as dg
+import polars as pl
+import pytest
+
+import sentinel_dagster as sentinel
+from tests.support.projects import DAYS, checks, failed, monitored, run
+
+SHOPS = dg.MultiPartitionsDefinition({"day": DAYS, "shop": dg.StaticPartitionsDefinition(["a", "b"])})
+SALES = pl.DataFrame({"day": [date(2024, 1, day) for day in (1, 2, 2, 2)], "shop": list("aaab")})
+
+
+class Warehouse(dg.ConfigurableResource):
+    rows: int
+
+    def read(self):
+        return pl.DataFrame({"n": range(self.rows)})
+
+
+class Client(dg.ConfigurableResource):
+    warehouse: dg.ResourceDependency[Warehouse]
+
+
+@dg.resource
+def broken():
+    raise ConnectionError("no route")
+
+
+def check(instance, source, *, resources=None, partitions_def=None, metadata=None, **run_options):
+    @dg.asset(partitions_def=partitions_def, metadata=metadata)
+    def orders() -> None: ...
+
+    result = run(monitored(orders, resources=resources, policy={"source": source}), instance, **run_options)
+    assert result.success
+    return result
+
+
+def rows(instance):
+    return {batch.partition: batch.profile.rows for batch in sentinel.history(instance, "orders")}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        lambda context: context.resources.warehouse.read(),
+        lambda ctx: ctx.resources.warehouse.read(),
+        lambda warehouse: warehouse.read(),
+        lambda context, *, warehouse, limit=9: warehouse.read().head(limit),
+        lambda: Warehouse(rows=3).read(),
+    ],
+    ids=["context", "any name", "parameter", "both", "neither"],
+)
+def test_a_function_gets_the_resources_it_uses_and_no_others(instance, source):
+    assert not failed(check(instance, source, resources={"warehouse": Warehouse(rows=3), "broken": broken}))
+    assert rows(instance) == {None: 3}
+
+
+def test_a_nested_resource_gets_its_config_from_the_run(instance):
+    warehouse = Warehouse.configure_at_launch()
+    resources = {"client": Client(warehouse=warehouse), "warehouse": warehouse}
+    run_config = {"resources": {"warehouse": {"config": {"rows": 7}}}}
+    check(instance, lambda client: client.warehouse.read(), resources=resources, run_config=run_config)
+    assert rows(instance) == {None: 7}
+
+
+def test_a_resource_stays_open_until_its_lazy_table_is_measured(instance, tmp_path):
+    @dg.resource(required_resource_keys={"warehouse"})
+    @contextmanager
+    def export(context):
+        context.resources.warehouse.read().write_parquet(path := tmp_path / "export.parquet")
+        yield path
+        path.unlink()
+
+    check(
+        instance, lambda export: pl.scan_parquet(export), resources={"export": export, "warehouse": Warehouse(rows=2)}
+    )
+    assert rows(instance) == {None: 2}
+    assert not (tmp_path / "export.parquet").exists()
+
+
+@pytest.mark.parametrize(
+    "source, said",
+    [
+        (lambda broken: None, "no route"),
+        (lambda context: context.resources.brokn, "no resource 'brokn'. Did you mean 'broken'?"),
+        (lambda context: None, "returned None"),
+        ("absent.parquet", "no file or folder"),
+    ],
+)
+def test_a_source_that_fails_is_a_warning_that_names_the_cause(instance, source, said):
+    volume = checks(check(instance, source, resources={"broken": broken}))["volume"]
+    assert (volume.passed, volume.severity) == (False, dg.AssetCheckSeverity.WARN)
+    assert said in volume.description
+
+
+@pytest.mark.parametrize(
+    "template, partitions_def, key, path",
+    [
+        ("{asset}/{partition}", DAYS, "2024-01-02", "orders/2024-01-02"),
+        ("{start:%Y/%m/%d}/{other}", DAYS, "2024-01-02", "2024/01/02/{other}"),
+        ("{shop}/{day}/{start:%d}", SHOPS, "2024-01-02|b", "b/2024-01-02/02"),
+    ],
+)
+def test_a_template_finds_the_partition(instance, tmp_path, template, partitions_def, key, path):
+    SALES.write_parquet(tmp_path / path, mkdir=True)
+    check(instance, f"{tmp_path}/{template}", partitions_def=partitions_def, partition_key=key)
+    assert rows(instance) == {key: 4}
+
+
+@pytest.mark.parametrize("by_function", [False, True])
+def test_partition_columns_find_the_partition(instance, tmp_path, by_function):
+    SALES.write_delta(tmp_path / "sales", delta_write_options={"partition_by": "day"})
+    source = (lambda: SALES) if by_function else tmp_path / "sales"
+    metadata = {"partition_expr": {"day": "day", "shop": "shop"}}
+    check(instance, source, partitions_def=SHOPS, metadata=metadata, partition_key="2024-01-02|a")
+    assert rows(instance) == {"2024-01-02|a": 2}
+
+
+def test_a_path_that_cannot_be_split_says_what_to_do(instance, tmp_path):
+    result = check(instance, tmp_path, partitions_def=DAYS, partition_key="2024-01-02")
+    assert "put {partition} in its path" in checks(result)["volume"].description
+
+
+def test_in_a_range_run_a_function_sees_one_partition_at_a_time(instance):
+    def source(context):
+        assert context.partition_key == f"{context.partition_time_window.start:%F}"
+        return SALES.filter(day=context.partition_time_window.start.date()).drop("day")
+
+    options = {"partitions_def": DAYS, "metadata": {"partition_expr": "day"}}
+    check(instance, source, partitions=("2024-01-01", "2024-01-02"), **options)
+    assert rows(instance) == {"2024-01-01": 1, "2024-01-02": 3}

@@ -1,0 +1,167 @@
+"""Spark is held to the same reference as the local engine."""
+
+import math
+from contextlib import contextmanager
+from datetime import date
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+
+from sentinel_dagster import Policy, profile
+from sentinel_dagster.profiling import is_table, profile_parts
+from sentinel_dagster.profiling.scope import SAMPLE_ROWS
+from sentinel_dagster.profiling.spark import counting
+from sentinel_dagster.records.spark_budget import PROFILING_TAG
+from tests.profiling.engines import KINDS, cases, counts, reference
+from tests.profiling.splits import DAYS, SPLITS
+from tests.support.machine import free_port
+from tests.support.spark import local_session, own_session
+
+EVERY_KIND = pa.table(
+    {
+        name: pa.array([[None, *values][n % 12 % (len(values) + 1)] for n in range(20)], type)
+        for name, (_, type, values) in KINDS.items()
+    }
+)
+
+
+@pytest.fixture
+def spark():
+    return local_session()
+
+
+def in_spark(spark, table):
+    """Spark would read a timestamp without a zone in the session's zone."""
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    return spark.createDataFrame(table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+
+
+@contextmanager
+def jobs_run(spark):
+    tracker, jobs = spark.sparkContext._jsc.sc().statusTracker(), []
+    before = set(tracker.getJobIdsForTag(PROFILING_TAG))
+    yield jobs
+    spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
+    jobs += set(tracker.getJobIdsForTag(PROFILING_TAG)) - before
+
+
+@settings(max_examples=12)
+@given(case=cases())
+def test_spark_agrees_with_the_plain_reference(spark, case):
+    table, policy = case
+    assert counts(profile(in_spark(spark, table), policy=policy)) == reference(table, policy)
+
+
+def test_moving_to_spark_changes_nothing_in_the_profile(spark):
+    policy = Policy(segment_by="moment", private="text", ignore="bytes")
+    assert is_table(frame := in_spark(spark, EVERY_KIND))
+    assert profile(frame, policy=policy) == profile(EVERY_KIND.to_pandas(), policy=policy)
+
+
+def test_nan_is_null_and_infinity_stays_out_of_the_mean(spark):
+    measured = profile(in_spark(spark, pa.table({"x": [1, None, math.nan, math.inf]}))).columns["x"]
+    assert (measured.nulls, measured.infinite, measured.mean) == (2, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "rows, duplicates",
+    [
+        ("(null, 1), (1, null), (1, 2), (2, 1), (0, null), (null, 0)", 0),
+        ("(array(1), array()), (array(), array(1)), (array(null, 1), null), (array(1, null), null)", 0),
+        ("(map('a', 1, 'b', 2)), (map('b', 2, 'a', 1)), (map('a', 2, 'b', 1)), (map()), (null)", 1),
+        ("(named_struct('a`b', array(map(1, 0.0d)))), (named_struct('a`b', array(map(1, -0.0d)))), (null)", 1),
+    ],
+)
+def test_what_counts_as_equal(spark, rows, duplicates):
+    assert (
+        profile(spark.sql(f"select * from values {rows}"), policy=Policy(skip="distribution")).duplicates == duplicates
+    )
+
+
+def test_types_that_only_spark_has_are_counted(spark):
+    frame = spark.range(3).selectExpr(
+        "parse_json(string(id % 2)) v", "make_interval(1) i", "interval 1 year y", "null n"
+    )
+    result = profile(frame)
+    assert [column.type for column in result.columns.values()] == ["other", "duration", "duration", "unknown"]
+    assert result.duplicates == 1
+
+
+def test_each_of_many_odd_names_keeps_its_own_counts(spark):
+    names = ["a", "a", "A", "a.b", "*", "^a$", "`", "part", "c0", "1) --", *map(str, range(60))]
+    frame = spark.range(70).selectExpr(*(f"if(id < {n}, null, 1)" for n in range(70))).toDF(*names)
+    result = profile(frame, policy=Policy(key="a.b", skip="distribution"))
+    assert [(name, each.nulls) for name, each in result.columns.items()] == [
+        *zip(["a", "a (2)", *names[2:]], range(70), strict=True)
+    ]
+    assert result.duplicates == 68
+
+
+@pytest.mark.parametrize(
+    "split", ["instants", "wall clock", "instants as text", "static", "none at all", "two dimensions"]
+)
+def test_each_row_goes_to_its_partition(spark, split):
+    columns, column, parts, expected = SPLITS[split]
+    profiles = profile_parts(in_spark(spark, pa.table(columns)), column, parts, policy=Policy(skip="distribution"))
+    assert {key: each.rows for key, each in profiles.items()} == expected
+
+
+def test_parts_get_their_own_duplicates_segments_and_samples(spark):
+    table = pa.table({"day": [date(2024, 3, 30), date(2024, 3, 31)] * 6, "id": [1, 1, 2, None] * 3})
+    policy = Policy(key="id", segment_by="id")
+    assert profile_parts(in_spark(spark, table), "day", DAYS, policy=policy) == profile_parts(
+        table, "day", DAYS, policy=policy
+    )
+
+
+def test_too_many_segments_leave_the_counts_whole(spark, monkeypatch):
+    monkeypatch.setattr(counting, "MOST_SEGMENTS_COUNTED", 10)
+    result = profile(spark.range(50), policy=Policy(segment_by="id", skip="distribution"))
+    assert (result.rows, result.duplicates, result.segments, list(result.problems)) == (50, 0, {}, ["volume"])
+
+
+def test_the_table_is_scanned_twice_in_tagged_jobs_and_only_a_sample_reaches_the_driver(spark):
+    with jobs_run(spark) as jobs:
+        result = profile(spark.range(300_000).selectExpr("id", "id % 3 as shop"), policy=Policy(segment_by="shop"))
+    assert 2 <= len(jobs) <= 4  # The three stages of the aggregation, and the sample.
+    assert PROFILING_TAG not in spark.sparkContext.getJobTags()
+    assert result.columns["id"].summary.sampled == pytest.approx(SAMPLE_ROWS, rel=0.03)
+    assert result.columns["id"].mean == pytest.approx(150_000, rel=0.02)
+
+
+def test_a_streaming_frame_is_refused(spark):
+    with pytest.raises(ValueError, match="streaming frame"):
+        profile(spark.readStream.format("rate").load())
+
+
+def test_executors_in_their_own_processes_give_the_same_counts():
+    cluster = {"spark.master": "local-cluster[2,1,1024]", "spark.scheduler.minRegisteredResourcesRatio": "1"}
+    with own_session(cluster) as spark:
+        frame = spark.range(0, 1000, 1, 4).selectExpr("id % 900 as id", "if(id % 10 = 0, double('nan'), 1) as x")
+        result = profile(frame)
+        executors = spark.sparkContext._jsc.sc().getExecutorMemoryStatus().size() - 1
+    assert (executors, result.rows, result.duplicates, result.columns["x"].nulls) == (2, 1000, 100, 100)
+
+
+def test_a_connect_session_gives_the_same_profiles(monkeypatch):
+    from pyspark.sql.connect.session import SparkSession
+
+    port, policy = free_port(), Policy(segment_by="flag")
+    server = {
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(port),
+    }
+    columns, column, parts, expected = SPLITS["two dimensions"]
+    with own_session(server):
+        monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+        remote = SparkSession(f"sc://127.0.0.1:{port}")
+        try:
+            assert profile(in_spark(remote, EVERY_KIND), policy=policy) == profile(EVERY_KIND, policy=policy)
+            profiles = profile_parts(in_spark(remote, pa.table(columns)), column, parts)
+            assert {key: each.rows for key, each in profiles.items()} == expected
+            assert not remote.getTags()
+        finally:
+            remote.stop()
