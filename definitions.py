@@ -109,18 +109,29 @@ def load_history(instance: dg.DagsterInstance) -> None:
         sentinel.seed(instance, gold.key, {day: gold(table) for day, table in silver.items()})
 
 
-def story(name: str, days: list[str], status: dg.DefaultSensorStatus) -> dg.SensorDefinition:
-    @dg.sensor(name=name, job=pipeline, default_status=status, minimum_interval_seconds=3)
-    def one_day_at_a_time(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-        played = int(context.cursor or 0)
-        runs = context.instance.get_runs(dg.RunsFilter(job_name=pipeline.name), limit=1)
-        if played < len(days) and all(run.is_finished for run in runs):
-            if not played:
-                load_history(context.instance)
-            context.update_cursor(str(played + 1))
-            yield dg.RunRequest(run_key=days[played], partition_key=days[played])
+@dg.op
+def seed_history(context: dg.OpExecutionContext) -> None:
+    load_history(context.instance)
 
-    return one_day_at_a_time
+
+@dg.job(executor_def=dg.in_process_executor, resource_defs={"io_manager": dg.mem_io_manager})
+def warm_start() -> None:
+    seed_history()
+
+
+def story(name: str, steps: list[dg.RunRequest], status: dg.DefaultSensorStatus) -> dg.SensorDefinition:
+    @dg.sensor(name=name, jobs=[warm_start, pipeline], default_status=status, minimum_interval_seconds=3)
+    def one_run_at_a_time(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+        played = int(context.cursor or 0)
+        if played < len(steps) and all(run.is_finished for run in context.instance.get_runs(limit=1)):
+            context.update_cursor(str(played + 1))
+            yield steps[played]
+
+    return one_run_at_a_time
+
+
+def runs_of(days: list[str]) -> list[dg.RunRequest]:
+    return [dg.RunRequest(job_name=pipeline.name, partition_key=day) for day in days]
 
 
 def project(storage: str) -> dg.Definitions:
@@ -128,8 +139,12 @@ def project(storage: str) -> dg.Definitions:
         assets=[flights, departures, route_delays, carrier_miles],
         jobs=[pipeline],
         sensors=[
-            story("blizzard", BLIZZARD, dg.DefaultSensorStatus.RUNNING),
-            story("days_after", DAYS_AFTER, dg.DefaultSensorStatus.STOPPED),
+            story(
+                "blizzard",
+                [dg.RunRequest(job_name=warm_start.name), *runs_of(BLIZZARD)],
+                dg.DefaultSensorStatus.RUNNING,
+            ),
+            story("days_after", runs_of(DAYS_AFTER), dg.DefaultSensorStatus.STOPPED),
         ],
         resources={
             "io_manager": DeltaLakePandasIOManager(

@@ -50,6 +50,8 @@ def command(
     from ..records.policy import Policy
 
     policy = Policy(**dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {}))
+    if policy.requested_checks:
+        raise click.UsageError(f"A backtest replays the table checks only, not {policy.requested_checks[0]}.")
     if asset and reading.given:
         raise click.UsageError(f"{reading.given[0]} is for a FILE, not for --asset.")
     if file and html and html.resolve() == file.resolve():
@@ -177,9 +179,13 @@ def _comparison(rehearsal: "Rehearsal") -> "Table":
     from ..records.wording import percent
 
     rows = (
-        [name, f"{len(trial.alerts):,}", f"{trial.incidents:,}", percent(len(trial.alerts) / len(trial.steps))]
-        + ["← listed" if name == rehearsal.sensitivity else ""]
+        [
+            name + (" (listed)" if name == rehearsal.sensitivity else ""),
+            f"{len(trial.alerts):,}",
+            f"{trial.incidents:,}",
+            percent(len(trial.alerts) / len(trial.steps)),
+        ]
         for name, trial in rehearsal.trials.items()
     )
     numbers = ("Alerts", "Incidents", "Of batches")
-    return table("Sensitivity", *numbers, "", rows=rows, numbers=numbers)
+    return table("Sensitivity", *numbers, rows=rows, numbers=numbers)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from .options import json_option
-from .terminal import GATE_FAILED, show, show_json, table, text
+from .terminal import GATE_FAILED, reserve_stdout, show, table, text
 
 if TYPE_CHECKING:
     from ..forensics.advice import Advice
@@ -41,7 +41,7 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
     from ..forensics.advice import advice_on
     from ..forensics.budgets import enforce
     from ..forensics.event_log import read_log
-    from ..forensics.report import report_of
+    from ..forensics.report import report_json
     from ..forensics.work import whole_application
     from ..records.spark_budget import SparkBudget
 
@@ -52,7 +52,8 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
     work = whole_application(read_log(log))
     results, advice = enforce(budget, work, earlier_seconds), advice_on(work)
     if as_json:
-        show_json(report_of(work, results, advice))
+        reserve_stdout().writelines(report_json(work, results, advice))
+        reserve_stdout().flush()
     else:
         _show_summary(work)
         _show_stages(work)

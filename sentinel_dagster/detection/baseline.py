@@ -18,7 +18,7 @@ from .schema import Schema
 from .segments import Segments
 from .volume import Volume
 
-SHARES = {"volume": 0.4, "nulls": 0.2, "duplicates": 0.1, "schema": 0.0, "distribution": 0.25, "duration": 0.05}
+SHARES = {"volume": 0.45, "nulls": 0.2, "duplicates": 0.1, "schema": 0.0, "distribution": 0.2, "duration": 0.05}
 """Of a batch's false-alarm budget. Each check divides its share among its columns."""
 
 
@@ -41,13 +41,14 @@ class Baseline:
         self._segments = Segments(past, policy) if policy.segment_by and at.date() not in ignored else None
 
     def judge(self, profile: Profile, *, sensitivity: Literal["low", "medium", "high"] | None = None) -> list[Finding]:
-        """At least one finding for each table check."""
+        """At least one finding for each table check that the policy doesn't skip."""
         policy = self._policy.model_copy(update={"sensitivity": sensitivity}) if sensitivity else self._policy
         if policy.ignore:
             columns = {name: column for name, column in profile.columns.items() if name not in policy.ignore}
             profile = profile.model_copy(update={"columns": columns})
         budget = Tolerance.of(policy)
-        return [found for check, share in SHARES.items() for found in self._check(check, profile, budget.part(share))]
+        shares = {check: share for check, share in SHARES.items() if check not in policy.skip}
+        return [found for check, share in shares.items() for found in self._check(check, profile, budget.part(share))]
 
     def _check(self, check: str, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if self._segments and profile.segments and check in ("volume", "nulls"):

@@ -8,11 +8,12 @@ from operator import attrgetter
 import numpy as np
 
 from ..records.summary import Summary
+from .categories import Categories
 from .expectation import LEARNING, Band, Expectation, Tolerance
 from .forecast import Series
 from .past import Mark
 from .rates import Rate, angle
-from .references import Categories, Mix, References, Shape
+from .references import Mix, References, Shape
 from .robust import Floats, Indices
 
 LEAST_EFFECTS = {
@@ -25,11 +26,12 @@ LEAST_EFFECTS = {
     "upper": 0.2,
     "lower": 0.2,
     "digits": 0.2,
-    "shape": 0.2,
-    "mix": 0.2,
+    "shape": 0.18,
+    "mix": 0.15,
 }
 """A share of the values; a logarithm, for magnitude and length; a distance, for shape and mix."""
 LEAST_COUNTER_JUMP = math.log10(30)
+UNIT_CHANGE = math.log10(7)
 DISTANCES = ("shape", "mix")
 _FIELDS = ("sampled", "blanks", "commonest", "magnitude", "magnitude_spread", "length", "upper", "lower", "digits")
 _fields_of = attrgetter(*_FIELDS)
@@ -48,19 +50,20 @@ class Departure:
 class Column:
     def __init__(self, summaries: Sequence[Summary | None], marks: Indices) -> None:
         """At least one summary is of a batch that wasn't flagged."""
-        self.good = [s for s, mark in zip(summaries, marks, strict=True) if s and mark != Mark.FLAGGED]
+        self.good = [s for s, mark in zip(summaries, marks.tolist(), strict=True) if s and mark != Mark.FLAGGED]
         fields = np.array([_fields_of(s) if s else _ABSENT for s in summaries], float).T
         sampled, blanks, commonest = fields[:3]
         # A distance is measured from the batches since the last adopted change, so it has no level to move.
-        unmoved = np.where(marks == Mark.FLAGGED, marks, Mark.GOOD)
+        unmoved = np.where(marks >= Mark.ADOPTED, Mark.GOOD, marks)
 
         def references(field: str) -> References | None:
-            usable = np.array([bool(s and getattr(s, field)) for s in summaries])
-            return References(usable, marks) if getattr(self.good[-1], field) else None
+            if not getattr(self.good[-1], field):
+                return None
+            return References(np.array([bool(s and getattr(s, field)) for s in summaries]), marks)
 
         self.shape = Shape(summaries, found) if (found := references("quantiles")) else None
         self.mix = Mix(summaries, found) if (found := references("buckets")) else None
-        named = found and any(s.categories for s in self.good)
+        named = 2 * sum(bool(s.categories) for s in self.good) > len(self.good)
         self.categories = Categories(summaries, found) if found and named else None
         self._rates = {
             "blanks": Rate(blanks, sampled, marks, LEAST_EFFECTS["blanks"], fewest=3),
@@ -68,7 +71,7 @@ class Column:
         }
         if self.categories:
             self._rates["new"] = Rate(self.categories.new, sampled, unmoved, LEAST_EFFECTS["new"])
-            self._rates["missed"] = Rate(self.categories.missed, sampled, unmoved, LEAST_EFFECTS["missed"], fewest=20)
+            self._rates["missed"] = Rate(self.categories.missed, sampled, unmoved, LEAST_EFFECTS["missed"])
         self.series = {metric: rate.series for metric, rate in self._rates.items()}
         for metric, (values, noise) in _averages(fields).items():
             self.series[metric] = Series(values, noise, marks, LEAST_EFFECTS[metric])
@@ -95,9 +98,18 @@ class Column:
     def _band(self, metric: str, expectation: Expectation, now: Summary, noise: float, tolerance: Tolerance) -> Band:
         if metric in self._rates:
             return self._rates[metric].band(expectation, now.sampled, tolerance)
-        effect = LEAST_COUNTER_JUMP if self._counts_up else LEAST_EFFECTS[metric]
-        band = expectation.band(noise, effect, tolerance)
-        return Band(-math.inf, band.expected, band.high) if metric in DISTANCES else band
+        if metric in DISTANCES:
+            # Some drift is always there, so a distance must be surely beyond the least effect, and not just beyond it.
+            width = expectation.reach(noise, tolerance) + expectation.least(LEAST_EFFECTS[metric], tolerance)
+            return Band(-math.inf, expectation.expected, expectation.expected - min(expectation.tentative, 0) + width)
+        return expectation.band(noise, self._least_rescale if metric == "magnitude" else LEAST_EFFECTS[metric], tolerance)
+
+    @property
+    def _least_rescale(self) -> float:
+        """Where the values themselves span powers of ten, a bad day can double them without any change of unit."""
+        if self._counts_up:
+            return LEAST_COUNTER_JUMP
+        return min(max(1.5 * self.good[-1].magnitude_spread, LEAST_EFFECTS["magnitude"]), UNIT_CHANGE)
 
     @property
     def _counts_up(self) -> bool:
@@ -129,4 +141,4 @@ def _averages(fields: Floats) -> dict[str, tuple[Floats, Floats]]:
         return {}
     noise, letters = 0.3 / np.sqrt(filled), {"upper": upper, "lower": lower, "digits": digits}
     lettering = {metric: (np.where(sampled > blanks, share, np.nan), noise) for metric, share in letters.items()}
-    return {"length": (np.log1p(length), noise), **lettering}
+    return {"length": (np.log1p(np.where(sampled > blanks, length * sampled / filled, np.nan)), noise), **lettering}

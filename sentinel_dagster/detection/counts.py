@@ -1,26 +1,27 @@
 """Row counts, judged on a logarithmic scale that stays gentle near zero."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ..records.finding import Finding, Severity
 from ..records.wording import counted, percent
 from . import phrases
-from .expectation import Band, Expectation, Tolerance
+from .expectation import Expectation, Tolerance
 from .forecast import Series
 from .outcomes import adopted, failed, passed
 from .past import Past
 from .robust import Floats, Indices
 
 OFFSET = 3
-LEAST_EFFECT = 0.15
-LEAST_LOSS_WHEN_CONSTANT = 0.05
+LEAST_LOSS, LEAST_GAIN = -math.log(0.85), math.log(1.25)
+LEAST_LOSS_WHEN_CONSTANT = -math.log(0.95)
 LEAST_ROWS = 3
 
 
 def count_series(rows: Floats, marks: Indices) -> Series:
-    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, LEAST_EFFECT)
+    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, LEAST_GAIN)
 
 
 def expected_count(expectation: Expectation) -> float:
@@ -32,10 +33,10 @@ def judge_count(
 ) -> Finding:
     expected = expected_count(expectation)
     noise, either_way = (expected + OFFSET) ** -0.5, tolerance.part(1, among=2)
-    band = expectation.band(noise, LEAST_EFFECT, either_way)
-    floor = expectation.band(noise, LEAST_LOSS_WHEN_CONSTANT, either_way).low if expectation.constant else band.low
+    loss = LEAST_LOSS_WHEN_CONSTANT if expectation.constant else LEAST_LOSS
+    band = replace(expectation.band(noise, LEAST_GAIN, either_way), low=expectation.band(noise, loss, either_way).low)
     slack = max(LEAST_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
-    low = math.ceil(max(0, min(_count(floor), expected - slack)))
+    low = math.ceil(max(0, min(_count(band.low), expected - slack)))
     high = math.floor(max(_count(band.high), expected + slack))
 
     size = counted(rows, "row") if segment is None else f"Segment {phrases.quoted(segment)} has {counted(rows, 'row')}"
@@ -47,7 +48,7 @@ def judge_count(
     message = f"{size}, {_change(rows, expected)}; {context}"
     anomaly = failed("volume", "drop" if rows < low else "spike", severity, message, segment=segment, **numbers)
     return adopted(
-        anomaly, expectation.excuse(math.log(rows + OFFSET), Band(floor, band.expected, band.high), severity)
+        anomaly, expectation.excuse(math.log(rows + OFFSET), band, severity)
     )
 
 

@@ -10,13 +10,11 @@ from ..records.finding import Severity
 from ..records.summary import Summary
 from ..records.wording import listed, percent
 from . import phrases
-from .column import Column, Departure
+from .column import UNIT_CHANGE, Column, Departure
 from .expectation import SETTLED
 from .pairs import remixed, shifted
 from .rates import share_of
 
-UNIT_CHANGE = 0.9
-"""In powers of ten."""
 LEAST_REPLACED = 0.03
 ALIKE = 0.8
 
@@ -56,14 +54,14 @@ def follows_calendar(summary: Summary, at: datetime) -> bool:
 
 
 def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
-    """A regular category gave way to one that is spelt nearly the same. That needs no statistics."""
-    if not column.categories or not (new := column.categories.new_in(now)):
-        return None
+    """A category gave way to one that is spelt nearly the same. That needs no statistics."""
+    seen = column.categories.seen if column.categories else {}
     pairs = [
-        (old, value)
-        for old, share in column.categories.missing_from(now).items()
-        for value, count in new.items()
-        if 1 / 3 < count / now.sampled / share < 3 and _alike(old, value)
+        (old, new)
+        for new, count in now.categories.items()
+        if new not in seen
+        for old, share in seen.items()
+        if old not in now.categories and _alike(old, new, loosely=1 / 3 < share * now.sampled / count < 3)
     ]
     if not pairs:
         return None
@@ -71,11 +69,14 @@ def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis 
     return Diagnosis("respelt", Severity.MEDIUM, f"is spelt differently: {changes}", departures.get("new"))
 
 
-def _alike(old: str, new: str) -> bool:
+def _alike(old: str, new: str, *, loosely: bool) -> bool:
     """Values that differ in a digit, such as two dates or versions, are different values."""
     if list(filter(str.isdigit, old)) != list(filter(str.isdigit, new)):
         return False
-    return SequenceMatcher(None, old.strip().casefold(), new.strip().casefold()).ratio() >= ALIKE
+    short, long = sorted((old.strip().casefold(), new.strip().casefold()), key=len)
+    if short == long or any(long[i] == long[i - 1] and long[:i] + long[i + 1 :] == short for i in range(1, len(long))):
+        return True
+    return loosely and SequenceMatcher(None, short, long).ratio() >= ALIKE
 
 
 def _flooded(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:

@@ -27,10 +27,10 @@ class Distribution:
             self._learn(name)
         series = {(name, metric): one for name, c in self._columns.items() for metric, one in c.series.items()}
         self._expectations: dict[str, dict[str, Expectation]] = defaultdict(dict)
-        self._moving = 0
+        self._contenders = 0
         for (name, metric), expectation in expectations(self._past.timeline, series).items():
             self._expectations[name][metric] = expectation
-            self._moving += not expectation.constant
+            self._contenders += expectation.contends
 
     def _learn(self, name: str) -> None:
         """From the batches in which the column had its latest sound type."""
@@ -54,7 +54,7 @@ class Distribution:
             return [skipped("distribution", "Distributions aren't judged in an empty table.")]
         problems = [f"{name} ({column.problem})" for name, column in profile.columns.items() if column.problem]
         unmeasured = [Finding.unknown("distribution", f"Could not summarise {listed(problems, 3)}.")] * bool(problems)
-        return unmeasured + self._by_history(profile, tolerance.part(1, among=self._moving))
+        return unmeasured + self._by_history(profile, tolerance.part(1, among=self._contenders))
 
     def _by_history(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         summaries = {name: column.summary for name, column in profile.columns.items() if column.summary}

@@ -13,8 +13,6 @@ LEARNING = 3
 """Batches needed before anything is judged against history."""
 SETTLED = 14
 """Until there are this many, a change must be larger to be reported."""
-TAIL_FREEDOM = 10
-"""Real errors have heavier tails than a normal curve, however long the history."""
 ADOPTED_AFTER = {Severity.LOW: 3, Severity.MEDIUM: 3, Severity.HIGH: 10, Severity.CRITICAL: 30}
 """Failed batches in a row, after which the same change passes."""
 
@@ -41,9 +39,9 @@ class Tolerance:
         """A share of the false-alarm budget, divided among several tests."""
         return replace(self, chance=self.chance * share / max(among, 1))
 
-    def limit(self, errors: int) -> float:
-        """The z-score to exceed, where the spread was estimated from this many errors."""
-        return self.z_threshold or t_limit(self.chance, 1 / (1 / TAIL_FREEDOM + 1 / (2 * errors + 1)))
+    def limit(self, freedom: float) -> float:
+        """The z-score to exceed."""
+        return self.z_threshold or t_limit(self.chance, freedom)
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,10 @@ class Expectation:
     """Of the error, for a batch of the usual size."""
     usual_noise: float
     """The sampling error of such a batch."""
+    kurtosis: float = 0
+    """How much heavier than a normal curve's the tails of the errors are."""
+    contends: bool = False
+    """Whether noise alone could reach the least effect. Only such series need a share of the false-alarm budget."""
     tentative: float = 0
     """A part of `expected` that comes from a season seen only twice."""
     constant: bool = False
@@ -81,7 +83,9 @@ class Expectation:
 
     def reach(self, noise: float, tolerance: Tolerance) -> float:
         """The largest error that is no surprise."""
-        return tolerance.limit(self.count - 1) * self.spread(noise)
+        # Student's t allows both for heavy tails and for a spread that was estimated from few errors.
+        freedom = 1 / (self.kurtosis / (4 * self.kurtosis + 6) + 1 / (self.count + 2))
+        return tolerance.limit(freedom) * self.spread(noise)
 
     def least(self, effect: float, tolerance: Tolerance) -> float:
         """The smallest change worth reporting, given how young the history is."""

@@ -15,10 +15,14 @@ from .seasons import seasonal_effects
 from .timeline import Timeline
 
 ERRORS = 84
-"""The latest errors that set the spread, or two weeks' if that is more."""
+"""The latest errors that set the spread, or two cycles' if that is more."""
 RECENT_ERRORS = 14
 OUTLIER = 8
-"""Interquartile deviations beyond which a batch is left out even though it was never flagged."""
+"""Interquartile deviations beyond which a batch that was never judged is left out."""
+OUT_OF_REACH = 6
+"""Deviations that noise is taken never to reach."""
+KURTOSIS_PRIOR = 40
+"""The errors that it takes to count as much as the assumption of heavy tails."""
 UNDONE_WITHIN = 5
 
 Key = TypeVar("Key", bound=Hashable)
@@ -68,23 +72,35 @@ def _fit(timeline: Timeline, values: Floats, noise: Floats, marks: Indices, effe
     good = np.where(marks == Mark.FLAGGED, np.nan, plain)
     shifts = _level_out(good, marks)
     count, usual_noise = robust.counts(good), robust.median(noise)
-    good[_outlying(good - robust.centred_medians(good, WINDOW), noise, effects)] = np.nan
+    unjudged = marks == Mark.UNJUDGED
+    good[unjudged & _outlying(good - robust.centred_medians(good, WINDOW), noise, effects)] = np.nan
 
     # Moving the gaps to the front makes a window hold as many good batches after an outage as before it.
-    kept = max(ERRORS, 2 * timeline.batches_a_week)
+    kept = max(ERRORS, 2 * timeline.cycle)
     order = np.argsort(good == good, axis=1, kind="stable")[:, -kept - WINDOW :]
     picked = (np.arange(len(good))[:, None], order)
     level = best_level(good[picked], timeline.steps[order], timeline.steps[-1])
     errors = np.where(marks[picked] >= Mark.ADOPTED, np.nan, level.errors * seasons.optimism[picked])
-    errors[_outlying(errors, noise[picked], effects)] = np.nan
-    variance = _variance(errors[:, -kept:], noise[picked][:, -kept:], usual_noise) * level.widening**2
+    errors[unjudged[picked] & _outlying(errors, noise[picked], effects)] = np.nan
+    variance, kurtosis = _moments(errors[:, -kept:], noise[picked][:, -kept:], usual_noise)
+    variance *= level.widening**2
 
     constant = np.fmax.reduce(good, axis=1) == np.fmin.reduce(good, axis=1)
     failing = _trailing_failures(plain - level.expected[:, None], marks)
-    columns = (level.expected + seasons.values[:, -1], count, variance, usual_noise, seasons.tentative, constant)
     return [
-        Expectation(*fields, run, shift)  # type: ignore[call-arg]
-        for *fields, run, shift in zip(*(column.tolist() for column in columns), failing, shifts, strict=True)
+        Expectation(
+            expected=float(level.expected[i] + seasons.values[i, -1]),
+            count=int(count[i]),
+            variance=float(variance[i]),
+            usual_noise=float(usual_noise[i]),
+            kurtosis=float(kurtosis[i]),
+            contends=bool(OUT_OF_REACH * variance[i] ** 0.5 > effects[i, 0]),
+            tentative=float(seasons.tentative[i]),
+            constant=bool(constant[i]),
+            failing=failing[i],
+            shift=shifts[i],
+        )
+        for i in range(len(values))
     ]
 
 
@@ -111,14 +127,18 @@ def _outlying(errors: Floats, noise: Floats, effects: Floats) -> Flags:
     return np.asarray(np.abs(errors) > limit)
 
 
-def _variance(errors: Floats, noise: Floats, usual_noise: Floats) -> Floats:
-    """Of a usual batch's error. Sampling noise counts as one more error, so it matters most while there are few."""
+def _moments(errors: Floats, noise: Floats, usual_noise: Floats) -> tuple[Floats, Floats]:
+    """The variance and excess kurtosis of a usual batch's error, each starting from a prior that history outweighs."""
     rough = np.maximum(robust.spread(errors, 0.9)[:, None], 1e-9)
     weights = rough**2 / np.maximum(rough**2 + noise**2 - usual_noise[:, None] ** 2, rough**2 / 2)
     squares = np.minimum(errors**2 * weights, (3 * np.maximum(rough, noise / 2)) ** 2)
     count, overall = robust.counts(squares), robust.mean(squares)
     observed = np.maximum(overall, (overall + robust.mean(squares[:, -RECENT_ERRORS:])) / 2)
-    return (count * observed + usual_noise**2) / (count + 1)
+    variance = (count * observed + usual_noise**2) / (count + 1)
+    # Sampling noise is close to normal. It is the world's own part of the variance that has heavy tails.
+    prior = np.maximum(1 - usual_noise**2 / variance, 0) ** 2
+    seen = np.maximum(robust.mean(squares**2) / np.maximum(overall**2, 1e-36) - 3, 0)
+    return variance, (count * seen + KURTOSIS_PRIOR * prior) / (count + KURTOSIS_PRIOR)
 
 
 def _trailing_failures(errors: Floats, marks: Indices) -> list[tuple[float, ...]]:

@@ -42,7 +42,7 @@ class Growth:
         gains, elapsed = np.diff(past.rows[measured]), np.diff(past.timeline.steps[measured])
         rates = gains / np.maximum(elapsed, 1e-9)
         comparable = (elapsed > 0.25) & (marks[before] != Mark.FLAGGED)
-        usual = rates[comparable & (marks[after] == Mark.GOOD)][-RECENT_CHANGES:]
+        usual = rates[comparable & (marks[after] <= Mark.GOOD)][-RECENT_CHANGES:]
         if len(usual) < LEAST_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
             return None
         pace = float(np.median(usual[usual > 0]))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from .past import Mark, Past, floats
 from .rates import STRAYS, Rate, angle, share_of
 
 LEAST_EFFECT = 0.03
+LEAST_JOINT_EFFECT = 0.1
+"""For columns whose nulls swing together, and beyond chance: they follow events in the world."""
 HARMFUL = 0.25
 METRIC = "null_rate"
 
@@ -47,8 +50,8 @@ class Nulls:
         shares = {name: c.nulls / rows for name, c in profile.columns.items() if rows and c.nulls is not None}
         if not rows or not shares:
             return [skipped("nulls", "No counts of nulls were reported.")]
-        moving = sum(not expectation.constant for expectation in self._expectations.values())
-        tolerance = tolerance.part(1, among=moving)
+        contenders = sum(expectation.contends for expectation in self._expectations.values())
+        tolerance = tolerance.part(1, among=contenders)
         findings = [self._column(name, shares, rows, tolerance) for name in shares]
         notable = capped(findings) + self._unknown_columns(profile)
         return notable if any(finding.failed for finding in notable) else [*notable, _most_telling(findings)]
@@ -72,7 +75,10 @@ class Nulls:
             return failed("nulls", "all_null", Severity.CRITICAL, message, column=name, metric=METRIC, value=1)
         if expectation is None or expectation.count < LEARNING:
             return learning("nulls", expectation.count if expectation else 0, column=name, metric=METRIC, value=share)
-        band = self._rates[name].band(expectation, rows, tolerance)
+        rate = self._rates[name]
+        if name in self._companions and expectation.variance > 1.5 * expectation.usual_noise**2:
+            rate = replace(rate, effect=LEAST_JOINT_EFFECT)
+        band = rate.band(expectation, rows, tolerance)
         if self._cannot_be_all_null(name, expectation, rows, tolerance):
             band = Band(band.low, band.expected, min(band.high, angle(1 - 0.5 / rows)))
         finding = judge_null_rate(name, share, band, expectation, self._past)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ..records.summary import SEVERAL, Summary
+from ..records.summary import Summary
 from ..records.wording import percent
 from . import phrases
+from .categories import beyond_hiding, most_unnamed
 from .distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
 
 LEAST_FACTOR = 2.0
@@ -45,13 +46,9 @@ def new_categories(before: Summary, after: Summary) -> list[str]:
     """The commonest first. A value that `before` may have held without naming it must have become far commoner."""
     if not before.categories:
         return []
-    unnamed = before.sampled - sum(before.categories.values())
-    hidden = min(unnamed, max(SEVERAL, min(before.categories.values()))) / before.sampled
-    return [
-        value
-        for value, count in after.categories.items()
-        if value not in before.categories and count / after.sampled > 3 * hidden
-    ]
+    hidden = np.array(most_unnamed(before) / before.sampled * after.sampled)
+    unseen = {value: count for value, count in after.categories.items() if value not in before.categories}
+    return [value for value, count in unseen.items() if beyond_hiding(np.array(count), hidden)]
 
 
 def shifted(before: Summary, after: Summary) -> str:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -25,7 +24,10 @@ OVERFLOW_RULE = "more"
 """Stands for the findings that were left out, which its evidence lists under "also"."""
 
 
-class Mark(IntEnum):
+class Mark:
+    """Plain integers, because numpy is many times slower to compare an array with an enum."""
+
+    UNJUDGED = -1
     GOOD = 0
     FLAGGED = 1
     ADOPTED = 2
@@ -55,7 +57,7 @@ class Past:
         return list(dict.fromkeys(name for batch in self.batches for name in batch.profile.columns))
 
     def marks(self, check: str, column: str | None = None, segment: str | None = None) -> Indices:
-        marks = self._unjudged_marks.copy()
+        marks = self._plain_marks.copy()
         for position, (mark, _) in self._outcomes.get((check, column, segment), {}).items():
             marks[position] = mark
         return marks
@@ -77,13 +79,12 @@ class Past:
         return counted(count, f"earlier {unit}", "earlier batches" if unit == "batch" else None)
 
     @cached_property
-    def _unjudged_marks(self) -> Indices:
-        """Accepting a batch that was never judged accepts all of it."""
-        return np.array([Mark.ACCEPTED if b.acceptance and not b.findings else 0 for b in self.batches], np.intp)
+    def _plain_marks(self) -> Indices:
+        return np.array([_plain_mark(batch) for batch in self.batches], np.intp)
 
     @cached_property
-    def _outcomes(self) -> dict[Topic, dict[int, tuple[Mark, str]]]:
-        outcomes: dict[Topic, dict[int, tuple[Mark, str]]] = defaultdict(dict)
+    def _outcomes(self) -> dict[Topic, dict[int, tuple[int, str]]]:
+        outcomes: dict[Topic, dict[int, tuple[int, str]]] = defaultdict(dict)
         for position, batch in enumerate(self.batches):
             for finding in batch.findings:
                 if _tells_on_batch(finding):
@@ -116,6 +117,13 @@ def trimmed(history: Sequence[Batch], policy: Policy) -> list[Batch]:
     kept = list(history[-policy.max_history :])
     kept[:-DETAILED_BATCHES] = [abridged(b) if b.profile.columns else b for b in kept[:-DETAILED_BATCHES]]
     return kept
+
+
+def _plain_mark(batch: Batch) -> int:
+    """Of the metrics that no finding names. Accepting a batch that was never judged accepts all of it."""
+    if not batch.findings:
+        return Mark.ACCEPTED if batch.acceptance else Mark.UNJUDGED
+    return Mark.UNJUDGED if batch.findings[0].status == "learning" else Mark.GOOD
 
 
 def _tells_on_batch(finding: Finding) -> bool:

@@ -10,8 +10,6 @@ from .past import Mark
 from .robust import Flags, Floats, Indices
 
 REFERENCE = 7
-REGULAR = 0.8
-"""A category is missed only if at least this share of the earlier batches had it."""
 
 Reading = tuple[Floats, Floats]
 """Values and their sampling errors."""
@@ -88,33 +86,3 @@ class Mix:
         chance = divergence_by_chance(kinds, 1 / (1 / sampled + 1 / pooled))
         divergence = jensen_shannon(counts / sampled[..., None], usual / pooled[..., None])
         return np.sqrt(np.maximum(divergence - chance / 2, 0)), np.sqrt(chance / np.maximum(kinds - 1, 1))
-
-
-class Categories:
-    """Text, by the values that its summaries name."""
-
-    def __init__(self, summaries: Sequence[Summary | None], references: References) -> None:
-        self._index = {value: i for i, value in enumerate({v: 0 for s in summaries if s for v in s.categories})}
-        counts = np.zeros((len(summaries), len(self._index)))
-        for row, summary in zip(counts, summaries, strict=True):
-            for value, count in summary.categories.items() if summary else ():
-                row[self._index[value]] = count
-        self.sampled = np.array([s.sampled if s else 1 for s in summaries], float)
-        shares = counts / self.sampled[:, None]
-        times_seen = np.cumsum(np.vstack([np.zeros(len(self._index)), counts[references.good] > 0]), axis=0)
-        seen = times_seen[references.before]
-        lately = (seen - times_seen[references.since]) / np.maximum(references.before - references.since, 1)[:, None]
-        usual = shares[references.positions].mean(1) * (lately >= REGULAR)
-        self.new = references.known((counts * (seen[:-1] == 0)).sum(1))
-        """How many values of each batch were of a category never seen before."""
-        self.missed = references.known((usual[:-1] * (counts == 0)).sum(1) * self.sampled)
-        """How many more it would have had of the regular categories that it lacks."""
-        self.seen = {value for value, i in self._index.items() if seen[-1, i]}
-        self.regular = {value: float(usual[-1, i]) for value, i in self._index.items() if usual[-1, i]}
-        """With their usual shares."""
-
-    def new_in(self, summary: Summary) -> dict[str, int]:
-        return {value: count for value, count in summary.categories.items() if value not in self.seen}
-
-    def missing_from(self, summary: Summary) -> dict[str, float]:
-        return {value: share for value, share in self.regular.items() if value not in summary.categories}

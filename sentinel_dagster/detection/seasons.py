@@ -30,7 +30,7 @@ def seasonal_effects(timeline: Timeline, values: Floats) -> Effects:
     total = Effects(np.zeros((series, length + 1)), np.ones((series, length + 1)), np.zeros(series))
     if not timeline.seasons:
         return total
-    residuals = values - robust.centred_medians(values, max(7, timeline.batches_a_week))
+    residuals = values - robust.centred_medians(values, max(7, timeline.cycle))
     each = np.arange(series)
     for rivals in timeline.seasons:
         fits = [_fit(season, residuals - total.values[:, :-1]) for season in rivals]

@@ -8,26 +8,38 @@ import numpy as np
 from ..records.summary import Summary
 from .column import Column
 from .distances import jensen_shannon, quantile_distance
+from .expectation import SETTLED
 
 CLOSER = 0.4
 """Each must be at most this far from the other's past, as a share of its distance from its own."""
 MOST_SUSPECTS = 20
+LEAST_MOVE = 0.12
 
 
-def swapped(suspects: list[str], now: Mapping[str, Summary], columns: Mapping[str, Column]) -> dict[str, str]:
-    """Pairs of columns that each look like the other's past. The first of each is a suspect."""
+def swapped(flagged: list[str], now: Mapping[str, Summary], columns: Mapping[str, Column]) -> dict[str, str]:
+    """Pairs of columns that each look like the other's past, which is telling even where neither was flagged."""
+    suspects = flagged + [name for name in now if name not in flagged and _has_moved(now[name], columns[name])]
     pairs: dict[str, str] = {}
     for name in suspects[:MOST_SUSPECTS]:
         if name in pairs.values():
             continue
         own = _unlikeness(now[name], columns[name])
-        others = {other: _unlikeness(now[name], columns[other]) for other in now if other not in (name, *pairs)}
+        taken = {name, *pairs, *pairs.values()}
+        others = {other: _unlikeness(now[name], columns[other]) for other in now if other not in taken}
         other = min(others, key=others.__getitem__, default=None)
         if other is None or not others[other] < CLOSER * own:
             continue
         if _unlikeness(now[other], columns[name]) < CLOSER * _unlikeness(now[other], columns[other]):
             pairs[name] = other
     return pairs
+
+
+def _has_moved(summary: Summary, column: Column) -> bool:
+    """Whether a column that is usually steady is clearly unlike its past."""
+    if not summary.quantiles or not column.shape or len(column.good) < SETTLED:
+        return False
+    distance = column.shape.read(summary)[0]
+    return bool(distance > LEAST_MOVE and (column.shape.past[0] >= distance / 2).mean() < 0.1)
 
 
 def _unlikeness(summary: Summary, column: Column) -> float:

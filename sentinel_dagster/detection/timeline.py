@@ -12,6 +12,7 @@ from .robust import Flags, Floats, Indices
 DAY = 86_400
 UNSCHEDULED = 60 / DAY
 """Batches closer than this come from a loop or a test. Their order matters, and their times don't."""
+WEEKLY = 5
 CYCLES = 10
 """A season is learned from this many of its latest cycles."""
 _PACES = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4}
@@ -44,8 +45,10 @@ class Timeline:
         """Time, in usual gaps."""
 
     @property
-    def batches_a_week(self) -> int:
-        return int((self.days[:-1] >= self.days[-1] - 7).sum()) if self.scheduled else 0
+    def cycle(self) -> int:
+        """The batches in the last week, or in the last year where they are too far apart to show a week."""
+        days = 7 if self.gap < WEEKLY else 366
+        return int((self.days[:-1] >= self.days[-1] - days).sum()) if self.scheduled else 0
 
     @property
     def unit(self) -> str:
@@ -65,11 +68,11 @@ class Timeline:
         if self._gaps[len(self._gaps) // 4] < 0.7:
             hour = _hours(clock)
             cycles.append((1, [hour, hour + 24 * weekend]))
-        if self.gap < 5:
+        if self.gap < WEEKLY:
             cycles.append((7, [weekend, weekday]))
             cycles.append((30.4, _month_edges(date)))
-        elif self.gap > 25:
-            cycles.append((365.25, [date.astype("datetime64[M]").astype(np.intp) % 12]))
+        else:
+            cycles.append((365.25, _parts_of_year(date)))
         rivals = [[season for slots in ways if (season := self._season(slots, days))] for days, ways in cycles]
         return list(filter(None, rivals))
 
@@ -79,9 +82,8 @@ class Timeline:
         groups = []
         for slot in np.unique(slots[slots >= 0]):
             group = np.flatnonzero(slots[:-1] == slot)
-            group = group[age[group] <= age[group[-1:]].sum() + CYCLES]
             if len(group) > 1 and age[group[0]] - age[group[-1]] > 0.8:
-                groups.append((slot, group))
+                groups.append((slot, group[age[group] <= age[group[-1]] + CYCLES]))
         if not groups:
             return None
         members = np.full((len(groups), max(len(group) for _, group in groups)), -1)
@@ -97,6 +99,12 @@ def _hours(clock: Floats) -> Indices:
     hours = clock % 1 * 24
     usual_minute = np.angle(np.exp(2j * np.pi * hours).sum()) / (2 * np.pi)
     return np.asarray(np.rint(hours - usual_minute).astype(np.intp) % 24)
+
+
+def _parts_of_year(date: np.ndarray) -> list[Indices]:
+    """Months, and fortnights."""
+    day = (date - date.astype("datetime64[Y]")).astype(np.intp)
+    return [date.astype("datetime64[M]").astype(np.intp) % 12, np.minimum(day // 14, 25)]
 
 
 def _month_edges(date: np.ndarray) -> list[Indices]:

@@ -23,7 +23,7 @@ class UnreadableLog(ValueError):
 
 
 class Metrics(NamedTuple):
-    """Of one task, or summed over many."""
+    """Of one task, or summed over many. Stored by position, like `Spread`: add new fields last."""
 
     duration_ms: int = 0
     run_ms: int = 0

@@ -14,7 +14,7 @@ from .model import Application, Executor, Job, Metrics, Outcome, Query, Status, 
 from .plans import Operator, query_of
 from .tally import Tally
 
-MAX_ITEMS = 150_000
+MAX_ITEMS = 100_000
 """Of jobs, of stages, of queries and of executors, in one log."""
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)

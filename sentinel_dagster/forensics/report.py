@@ -2,7 +2,7 @@
 
 import json
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -23,7 +23,28 @@ def headline(work: Work) -> str:
     return f"{jobs}, {counted(len(work.stages), 'stage')} and {counted(work.tasks, 'task')}{took}"
 
 
-def report_of(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice]) -> dict[str, Any]:
+def report_json(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice], **more: object) -> Iterator[str]:
+    """In pieces, with a line for each stage, since a hundred thousand of them would not fit in memory as JSON."""
+    summary = json.dumps({**_summary(work, budgets, advice), **more}, indent=2)
+    yield summary.removesuffix("\n}") + ',\n  "stages": ['
+    for index, stage in enumerate(work.stages):
+        yield f"{',' if index else ''}\n    {json.dumps(_stage(stage))}"
+    yield "\n  ]\n}\n"
+
+
+def save(report: Iterable[str], location: str, options: StorageOptions) -> str:
+    """Returns the file's absolute path, or its URL."""
+    filesystem, path = locate(location, options)
+    is_local = "file" in filesystem.protocol
+    if is_local:  # On S3 this would try to create the bucket.
+        filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
+    with filesystem.open(path, "wb") as file:
+        for piece in report:
+            file.write(piece.encode())
+    return path if is_local else location
+
+
+def _summary(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice]) -> dict[str, Any]:
     counts = {"jobs": work.jobs, "failed_jobs": work.failed_jobs, "tasks": work.tasks}
     return {
         "format": FORMAT,
@@ -36,18 +57,7 @@ def report_of(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advi
         "reads": list(map(asdict, work.reads)),
         "writes": list(map(asdict, work.writes)),
         "quantiles": QUANTILES,
-        "stages": list(map(_stage, work.stages)),
     }
-
-
-def save(report: dict[str, Any], location: str, options: StorageOptions) -> str:
-    """Returns the file's absolute path, or its URL."""
-    filesystem, path = locate(location, options)
-    is_local = "file" in filesystem.protocol
-    if is_local:  # On S3 this would try to create the bucket.
-        filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
-    filesystem.pipe_file(path, json.dumps(report, indent=2).encode())
-    return path if is_local else location
 
 
 def _stage(stage: Stage) -> dict[str, Any]:

@@ -88,6 +88,12 @@ def _notes(message: Message) -> Iterable[str]:
         yield f"{incident.asset} no longer fails ({incident.ending}), but what is below it does: run that again."
     if message.event == "resolved":
         below = [failure for failure in incident.failures if failure.asset != incident.asset]
+        if accepted := incident.acceptance:
+            yield f"Accepted by {accepted.by}" + (f": {accepted.reason}" if accepted.reason else ".")
+            if also := dict.fromkeys(
+                f.asset for f in below if f.ending == "accepted" and (f.flagged or not f.latest.partition)
+            ):
+                yield f"Accept {listed(also)} too, or the next batch there may open a new incident."
         left = dict.fromkeys(f"{f.asset} {partition}" for f in below for partition in sorted(f.flagged))
         if left:
             yield f"Below it, flagged data is still in {listed(left)}."

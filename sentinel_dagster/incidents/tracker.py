@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
+from ..records.batch import Acceptance
 from ..records.finding import Finding, Severity, anomalies_of
 from ..records.graph import Graph
 from ..records.incident import Failure, Incident
@@ -38,6 +39,8 @@ class Tracker:
                 self._fail(begun(signal, check, anomalies), signal)
             else:
                 self._pass(check, findings, signal)
+        if acceptance := signal.judgement.acceptance:
+            self._accept(signal.judgement.asset, acceptance)
 
     def forget(self, exists: Callable[[Failure], bool]) -> None:
         """End the failures of assets and checks that are gone, which no pass would ever end."""
@@ -65,6 +68,13 @@ class Tracker:
             )
             if failures != incident.failures:
                 self._change(incident, failures, signal.run_id)
+
+    def _accept(self, asset: str, acceptance: Acceptance) -> None:
+        """Once the cause is the new normal, so are its symptoms. If one fails again, it does so on its own."""
+        for incident in self._involving(asset):
+            if incident.asset == asset and incident.held_since and all(f.ending for f in incident.at_origin):
+                failures = tuple(f if f.ending else ended(f, "accepted", self._now) for f in incident.failures)
+                self._put(incident, failures=failures, acceptance=acceptance)
 
     def _fail(self, failure: Failure, signal: Signal) -> None:
         home = self._continued_by(failure) or self._explaining(failure) or _opened_by(failure)

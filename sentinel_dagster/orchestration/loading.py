@@ -13,6 +13,7 @@ import dagster as dg
 
 from ..records.wording import cause, listed
 from .events import OUTBOX
+from .registry import is_monitored
 
 
 class NoProject(ValueError):
@@ -38,15 +39,14 @@ def load_definitions(*, file: Path | None = None, module: str | None = None) -> 
     try:
         loaded = _import_file(target) if isinstance(target, Path) else importlib.import_module(target)
         found = _definitions_in(loaded)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise ValueError(f"Could not load {target}{_line_of(error, root)}: {cause(error)}") from error
-    if len(found) == 1:
-        return next(iter(found.values()))
-    if "defs" in found:
-        return found["defs"]
-    if found:
-        raise ValueError(f"{target} holds several Definitions ({listed(found)}). Name the monitored one 'defs'.")
-    raise ValueError(f"{target} holds no Definitions, and no function marked with @dg.definitions.")
+    if not found:
+        raise ValueError(f"{target} holds no Definitions, and no function marked with @dg.definitions.")
+    monitored = {id(defs): name for name, defs in found.items() if is_monitored(defs)}
+    if len(monitored) > 1:
+        raise ValueError(f"{target} holds several monitored Definitions, {listed(monitored.values())}. Keep one.")
+    return max(found.values(), key=is_monitored)
 
 
 def _find_project(start: Path) -> tuple[Path, Path | str]:
@@ -87,7 +87,7 @@ def _definitions_in(module: ModuleType) -> dict[str, dg.Definitions]:
     return lazy or {name: value for name, value in members if isinstance(value, dg.Definitions)}
 
 
-def _line_of(error: Exception, root: Path) -> str:
+def _line_of(error: BaseException, root: Path) -> str:
     """The last line of the user's own code that ran."""
     frames = [(Path(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     own = [(path, line) for path, line in frames if path.is_relative_to(root) and "site-packages" not in path.parts]

@@ -48,9 +48,10 @@ def seed(
     profiles = {_seed(when, partition): _measure(table, policy) for when, table in map(_pair, pairs)}
     stored = _seeded(instance, key)
     fresh = {place: measured for place, measured in profiles.items() if stored.get(place) != measured}
+    blank = neutral_observation(instance, key, SEED_PARTITION, {})
     for place, measured in fresh.items():
-        metadata = {SEED: as_metadata(place), PROFILE: as_metadata(measured)}
-        instance.report_runless_asset_event(neutral_observation(instance, key, SEED_PARTITION, metadata))
+        metadata = {**blank.metadata, SEED: as_metadata(place), PROFILE: as_metadata(measured)}
+        instance.report_runless_asset_event(blank.with_metadata(metadata))
     return len(fresh)
 
 

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from .batch import Acceptance
 from .finding import Finding, Severity
 from .notification import Ending
 from .stored import Record, Stored
@@ -62,6 +63,7 @@ class Incident(Stored):
     awaited_runs: frozenset[str] = frozenset()
     announced: bool = False
     """Somebody may know its id, so it can no longer vanish into another."""
+    acceptance: Acceptance | None = None
     resolved_at: datetime | None = None
 
     @property

@@ -1,6 +1,7 @@
 """The templates, with all that they share. Every value is escaped, and the page may load nothing."""
 
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
@@ -31,13 +32,18 @@ def render(template: str, **values: object) -> str:
 
 def save(page: str, path: Path) -> None:
     """In one step, so that a web server never serves half a page."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid4().hex}.html")
+    if path.exists() and not path.is_file():  # Such as /dev/stdout, which must not be replaced.
+        path.write_text(page, encoding="utf-8", errors="replace")
+        return
+    draft = path.resolve().with_name(f".{uuid4().hex}.html")
     try:
+        draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_text(page, encoding="utf-8", errors="replace")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        draft.replace(path.resolve())
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise OSError(f"Could not write {path}: {error.strerror}.") from error
 
 
 def tone(severity: Severity | None) -> str:

@@ -16,7 +16,7 @@ from sentinel_dagster.forensics import event_log, replay
 from sentinel_dagster.forensics.advice import advice_on
 from sentinel_dagster.forensics.budgets import enforce
 from sentinel_dagster.forensics.model import UnreadableLog
-from sentinel_dagster.forensics.report import headline, report_of
+from sentinel_dagster.forensics.report import headline, report_json
 from tests.support.spark_logs import Log, healthy, scan, task
 
 GENEROUS = SparkBudget(max_runtime=1e6, max_spill_gb=1e3, max_skew=1e3, max_failed_task_rate=1, min_efficiency=0)
@@ -37,9 +37,9 @@ def outcomes(work):
 
 
 def analyse_fully(work):
-    json.dumps(
-        report_of(work, enforce(STRICT, work, [1.0]), advice_on(work)), allow_nan=False, ensure_ascii=False
-    ).encode()
+    report = "".join(report_json(work, enforce(STRICT, work, [1.0]), advice_on(work)))
+    strict_json = json.loads(report, parse_constant=pytest.fail)
+    assert json.dumps(strict_json, ensure_ascii=False).encode(), "all of its text can be printed"
     assert headline(work)
 
 

@@ -15,7 +15,9 @@ def timetable(days, hours, weekdays=range(7), jitter=2 * MINUTE, burst=1):
     """From 4 March, and so across a change of the clocks."""
     rng = random.Random(1)
     dates = (datetime(2024, 3, 4, tzinfo=ZONE) + timedelta(days=day) for day in range(days))
-    turns = [(date + timedelta(hours=hour)).timestamp() for date in dates if date.weekday() in weekdays for hour in hours]
+    turns = [
+        (date + timedelta(hours=hour)).timestamp() for date in dates if date.weekday() in weekdays for hour in hours
+    ]
     return sorted(turn + rng.uniform(0, jitter) + part * MINUTE for turn in turns for part in range(burst))
 
 
@@ -25,7 +27,9 @@ def rhythm(arrivals, **more):
 
 
 def false_alarms(arrivals, after):
-    rhythms = ((rhythm(arrivals[:n]), arrivals[n]) for n in range(1, len(arrivals)) if arrivals[n] > arrivals[0] + after)
+    rhythms = (
+        (rhythm(arrivals[:n]), arrivals[n]) for n in range(1, len(arrivals)) if arrivals[n] > arrivals[0] + after
+    )
     return sum(found is not None and found.deadline < arrival for found, arrival in rhythms)
 
 

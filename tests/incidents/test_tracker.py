@@ -129,10 +129,17 @@ def test_a_change_that_lasted_is_adopted_and_never_recovered(world):
     assert world.tick()[-1].ending == "adopted"
 
 
-def test_an_accepted_batch_ends_it_as_accepted(world):
-    world.judge("source", failed(), day=8)
-    world.judge("source", passed(), day=8, acceptance=Acceptance(by="ana", reason="", at=START))
-    assert world.tick()[-1].ending == "accepted"
+def test_accepting_the_origin_ends_its_symptoms_too_and_accepting_a_symptom_does_not_end_it(world):
+    acceptance = Acceptance(by="ana", reason="new market", at=START)
+    for asset in ("source", "silver", "gold"):
+        world.judge(asset, failed(), day=8)
+    world.tick()
+    world.judge("gold", passed(), day=8, acceptance=acceptance)
+    assert world.tick() == []
+    world.judge("source", passed(), day=8, acceptance=acceptance)
+    (end,) = world.tick()
+    assert (end.ending, end.notes[0]) == ("accepted", "Accepted by ana: new market")
+    assert end.notes[1].startswith("Accept silver too")
 
 
 def test_it_stays_open_while_a_symptom_fails_and_the_reminder_says_so(world):

@@ -3,8 +3,9 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from hashlib import sha256
+from typing import Any
 
 import dagster as dg
 
@@ -56,16 +57,16 @@ def status_line(ledger: Ledger) -> str:
     return one_line(" ".join([*sentences, *_problems(ledger)]), 500)
 
 
-def show(instance: dg.DagsterInstance, ledger: Ledger) -> None:
+def show(instance: dg.DagsterInstance, ledger: Ledger, now: datetime) -> None:
     """Records the incidents as an observation, when they have changed. One that has ended is shown once more."""
     incidents = worst_first(incident for incident in ledger.incidents.values() if incident.announced)
     state = [(i.id, i.asset, i.severity, i.symptoms, _status(i, ledger)) for i in incidents if not i.resolved_at]
     troubled = [name for name, account in ledger.accounts.items() if account.problem]
-    ended = any(i.resolved_at == ledger.saved_at for i in incidents if i.resolved_at)
+    ended = any(incident.resolved_at == now for incident in incidents)
     shown = sha256(repr((state, troubled)).encode()).hexdigest()[:16] if state or troubled else ""
     if shown == ledger.shown and not ended:
         return
-    metadata: dict[str, dg.MetadataValue[object] | int | str] = {"open incidents": len(state)}
+    metadata: dict[str, Any] = {"open incidents": len(state)}
     if incidents:
         title = "incidents" if len(incidents) <= _MAX_ROWS else f"the worst {_MAX_ROWS} of {len(incidents):,} incidents"
         metadata[title] = dg.MetadataValue.table([_row(incident, ledger) for incident in incidents[:_MAX_ROWS]])

@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from time import monotonic, sleep
 from typing import Literal
 
 from ...channels.channel import Route
 from ...channels.delivery import record, send
 from ...channels.errors import Refused, RetryLater
-from ...incidents.backoff import next_retry, waiting
+from ...channels.outline import one_line
+from ...incidents.backoff import LONGEST_WAIT, next_retry, waiting
 from ...incidents.telling import Audience, Message, after_refusal, due, reminder_at
 from ...records.incident import Incident
 from ...records.judgement import Judgement
@@ -18,7 +19,10 @@ from ...records.notification import Notification
 from .ledger import Account
 
 FLOOD = 10
-"""More messages than this in one tick reach people as a digest."""
+"""More messages than this, in one tick or in `_STORM`, reach people as a digest."""
+_STORM = timedelta(minutes=5)
+_BETWEEN_DIGESTS = timedelta(minutes=1)
+"""While messages keep trickling in."""
 SENDING_SECONDS = 10
 """No delivery starts later than this after the first, so that a slow channel doesn't hold up the next tick."""
 _FAILURES_IN_A_ROW = 5
@@ -69,21 +73,26 @@ class Courier:
         now = self._clock()
         chains = [chain for chain in chains if not waiting(self._account.retries.get(chain[0].incident.id), now)]
         everything = [message for chain in chains for message in chain]
-        if self._route.digests and len(everything) > FLOOD:
+        sent = self._account.sent
+        storm = len(sent) == FLOOD and now - sent[0] < _STORM
+        if not (self._route.digests and (storm or len(everything) > FLOOD)):
+            for chain in chains:
+                self._send_in_order(chain, compose)
+        elif len(everything) > FLOOD or (everything and now - sent[-1] >= _BETWEEN_DIGESTS):
             self._send(everything, compose)
-            return
-        for chain in chains:
-            for message in chain:
-                if not self._send([message], compose):
-                    break
 
     def record(self, judgements: Sequence[Judgement]) -> bool:
         """Whether they were stored. A recorder's place is kept even after a refusal, so that it can catch up."""
         outcome = self._attempt(lambda route: record(route, judgements), "Its records wait.")
         if outcome != "delivered" and not waiting(self._account.pause, self._clock()):
-            wait = 300 if outcome == "refused" else None
+            wait = LONGEST_WAIT.total_seconds() if outcome == "refused" else None
             self._account.pause = next_retry(self._account.pause, self._clock(), wait)
         return outcome == "delivered"
+
+    def _send_in_order(self, chain: Sequence[Message], compose: Compose) -> None:
+        for message in chain:
+            if not self._send([message], compose):
+                return
 
     def _send(self, messages: Sequence[Message], compose: Compose) -> bool:
         if not self.ready or self._failures >= _FAILURES_IN_A_ROW:
@@ -99,7 +108,9 @@ class Courier:
             account.retries.pop(incident, None)
             before = account.told.get(incident)
             account.told[incident] = message.told if outcome == "delivered" else after_refusal(message, before)
-        self.delivered += outcome == "delivered"
+        if outcome == "delivered":
+            self.delivered += 1
+            account.sent = [*account.sent, self._clock()][-FLOOD:]
         return outcome == "delivered"
 
     def _attempt(self, deliver: Callable[[Route], None], about: str) -> Literal["delivered", "refused", "failed"]:
@@ -108,11 +119,11 @@ class Courier:
         try:
             deliver(replace(route, timeout=max(1, min(route.timeout, self._deadline - monotonic()))))
         except Refused as error:
-            account.problem = f"{route.id} refused a delivery: {str(error).rstrip('.')}."
+            account.problem = f"{route.id} refused a delivery: {_reason(error)}."
             self._log.error(f"{account.problem} {about}")
             return "refused"
         except RetryLater as error:
-            account.problem = f"{route.id} failed, and will be tried again: {str(error).rstrip('.')}."
+            account.problem = f"{route.id} failed, and will be tried again: {_reason(error)}."
             self._log.warning(f"{account.problem} {about}")
             self._failures += 1
             if error.retry_after is not None or self._failures >= _FAILURES_IN_A_ROW:
@@ -122,3 +133,7 @@ class Courier:
             self._not_before = monotonic() + route.pause
         self._failures, account.pause, account.problem = 0, None, None
         return "delivered"
+
+
+def _reason(error: Exception) -> str:
+    return one_line(str(error), 300).rstrip(".")

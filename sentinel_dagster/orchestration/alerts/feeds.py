@@ -48,32 +48,32 @@ class Position(Record):
 
 
 class Reader:
-    """Yields the unread events in order. `position` counts one as read from when it is yielded."""
+    """Yields the unread events in order. One counts as read once it is marked."""
 
     def __init__(self, instance: dg.DagsterInstance, feed: Feed, position: Position, now: float) -> None:
         self._instance = instance
         self._feed = feed
         self._since, self._floor, self._seen = position.since, position.floor, dict(position.seen)
         self._settled = now - SETTLE_SECONDS
+        self._fetched: list[tuple[int, float]] = []
+
+    def __iter__(self) -> Iterator[dg.EventLogRecord]:
+        for event in self._above_floor():
+            self._fetched.append((event.storage_id, event.timestamp))
+            if self._seen.get(event.storage_id) != event.timestamp:
+                yield event
+
+    def mark(self, event: dg.EventLogRecord) -> None:
+        self._seen[event.storage_id] = event.timestamp
 
     @property
     def position(self) -> Position:
-        return Position(since=self._since, floor=self._floor, seen=self._seen)
-
-    def __iter__(self) -> Iterator[dg.EventLogRecord]:
-        settled = True
-        for event in self._above_floor():
-            unread = self._seen.get(event.storage_id) != event.timestamp
-            settled = settled and event.timestamp < self._settled
-            if settled:
-                self._floor, self._since = event.storage_id, event.timestamp
-                self._seen.pop(event.storage_id, None)
-            else:
-                self._seen[event.storage_id] = event.timestamp
-            if unread:
-                yield event
-        # What is left under the floor was deleted with its run.
-        self._seen = {key: at for key, at in self._seen.items() if key > (self._floor or 0)}
+        floor, since = self._floor, self._since
+        for storage_id, at in self._fetched:
+            if at >= self._settled or self._seen.get(storage_id) != at:
+                break
+            floor, since = storage_id, at
+        return Position(since=since, floor=floor, seen={k: at for k, at in self._seen.items() if k > (floor or 0)})
 
     def _above_floor(self) -> Iterator[dg.EventLogRecord]:
         if not self._floor_stands():

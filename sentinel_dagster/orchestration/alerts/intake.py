@@ -1,8 +1,10 @@
 """Brings a ledger up to date with what has happened. It writes nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import cache
+from heapq import merge
+from itertools import repeat
 from time import monotonic
 from typing import TypeVar
 
@@ -24,8 +26,8 @@ from .routing import least_tracked
 from .signals import other_checks, other_signals, own_judgement, signal_of, still_defined
 from .silences import SILENCE
 
-SECONDS_EACH = 3.0
-"""For each of the five feeds, and for late data. What is left waits for the next tick."""
+SECONDS_EACH = 4.0
+"""For judgements, for ended runs, and for late data. What is left waits for the next tick."""
 
 _CHECKED = dg.DagsterEventType.ASSET_CHECK_EVALUATION
 _MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
@@ -51,27 +53,32 @@ class Intake:
         self.problems: list[str] = []
 
     def run(self, seconds_each: float = SECONDS_EACH) -> None:
-        self._read(SILENCINGS, self._silenced, seconds_each)
-        self._read(JUDGEMENTS, self._judged, seconds_each)
-        for feed in RUN_ENDS:
-            self._read(feed, self._run_ended, seconds_each)
+        self._read([SILENCINGS], self._silenced, seconds_each, since=0)
+        self._read([JUDGEMENTS], self._judged, seconds_each, since=self._ledger.since.timestamp())
+        self._read(RUN_ENDS, self._run_ended, seconds_each, since=self._ledger.since.timestamp())
         self._look_for_late_data(seconds_each)
         self._ledger.silences = {a: s for a, s in self._ledger.silences.items() if s.until > self._now}
         self._tracker.forget(lambda failure: still_defined(failure, self._project))
         self._tracker.release(running=cache(self._running), more_to_come=self.behind)
 
-    def _read(self, feed: Feed, take: Callable[[dg.EventLogRecord], None], seconds: float) -> None:
-        start = Position(since=0 if feed is SILENCINGS else self._ledger.since.timestamp())
-        reader = Reader(self._instance, feed, self._ledger.positions.get(feed.name, start), self._now.timestamp())
+    def _read(
+        self, feeds: Sequence[Feed], take: Callable[[dg.EventLogRecord], None], seconds: float, since: float
+    ) -> None:
+        """Several feeds are read as one, in order: a failed run must not come after the success that mended it."""
+        positions, now = self._ledger.positions, self._now.timestamp()
+        readers = {f.name: Reader(self._instance, f, positions.get(f.name, Position(since=since)), now) for f in feeds}
 
-        def take_or_skip(event: dg.EventLogRecord) -> None:
+        def take_or_skip(item: tuple[dg.EventLogRecord, Reader]) -> None:
+            event, reader = item
+            reader.mark(event)
             try:
                 take(event)
             except UnreadableRecord as error:
                 self.problems.append(f"Event {event.storage_id} was skipped: {error}.")
 
-        self.behind |= not _for_a_while(reader, take_or_skip, seconds)
-        self._ledger.positions[feed.name] = reader.position
+        unread = merge(*(zip(each, repeat(each)) for each in readers.values()), key=lambda item: item[0].storage_id)
+        self.behind |= not _for_a_while(unread, take_or_skip, seconds)
+        positions.update({name: reader.position for name, reader in readers.items()})
 
     def _silenced(self, event: dg.EventLogRecord) -> None:
         if silence := stored_in(event, SILENCE, Silence):

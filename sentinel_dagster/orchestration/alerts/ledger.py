@@ -37,6 +37,8 @@ class Account(Record):
     """Both by incident."""
     pause: Retry | None = None
     """Of the whole channel."""
+    sent: list[datetime] = []
+    """When its last few messages went."""
     problem: str | None = None
     """Its last error, until something gets through."""
     position: Position | None = None

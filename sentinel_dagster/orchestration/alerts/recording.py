@@ -47,6 +47,7 @@ def catch_up(
         events, queued = list(islice(unread, size)), account.queue[:size]
         batch = [*queued]
         for event in events:
+            reader.mark(event)
             with suppress(UnreadableRecord):  # The intake has reported it.
                 judgement = own_judgement(event, project)
                 batch += [judgement] if judgement and _wanted(judgement, subscription) else []

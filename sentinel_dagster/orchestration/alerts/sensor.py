@@ -45,13 +45,16 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
         return _preview(dispatch.pending(now), ledger)
 
     dispatch.queue(intake.outside_outbox)
-    # Before any message leaves: whatever a tick that is killed has sent, the next repeats under the same ids.
-    ledgers.save(instance, ledger, project, now)
-    composer = Composer(instance, project, lineage, now, alone=len(ledgers.names(instance)) == 1)
-    delivered = dispatch.deliver(composer.compose, now, deadline)
-    show(instance, ledger)
-    dispatch.close_finished(now)
-    ledgers.save(instance, ledger, project, now)
+    if any(dispatch.pending(now).values()):
+        # Whatever a tick that is killed has sent, the next then repeats under the same ids.
+        ledgers.save(instance, ledger, project, now)
+    composer = Composer(instance, project, lineage, now, alone=set(ledgers.names(instance)) <= {ledger.name})
+    try:
+        delivered = dispatch.deliver(composer.compose, now, deadline)
+        show(instance, ledger, now)
+        dispatch.close_finished(now)
+    finally:
+        ledgers.save(instance, ledger, project, now)
 
     wake_at = now if intake.behind else min([*dispatch.next_turns(now), *_appointments(ledger, now)])
     cursor = Cursor(ledger=ledger.name, glance=seen, wake_at=wake_at, status=status_line(ledger))

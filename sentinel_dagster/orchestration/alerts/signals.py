@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from ...channels.outline import one_line
 from ...incidents.signal import LATE, Signal
 from ...records.finding import Finding, Severity
 from ...records.incident import Failure
@@ -90,7 +91,7 @@ def _finding(evaluation: dg.AssetCheckEvaluation) -> Finding:
     if evaluation.passed:
         return Finding(check=name, rule="asset_check", status="pass", message=f"The check {name} passed.")
     # Only the first line: tools such as pandera go on to print the rows that failed.
-    said = (evaluation.description or "").strip().partition("\n")[0][:_MAX_SENTENCE]
+    said = one_line((evaluation.description or "").strip().partition("\n")[0], _MAX_SENTENCE)
     return Finding(
         check=name,
         rule="asset_check",

@@ -1,11 +1,13 @@
 """Expiring mutes, kept as observations on a reserved asset."""
 
 import getpass
+import warnings
 from datetime import UTC, date, datetime, time, timedelta
 
 import dagster as dg
 
 from ...records.incident import Silence
+from ...records.wording import suggestion
 from ..events import as_metadata, newest_first, stored_in
 from ..project import KeyLike, as_key
 
@@ -32,6 +34,10 @@ def silence(
         raise ValueError(f"The silence would end in the past, at {end:%Y-%m-%d %H:%M} UTC.")
     key = as_key(asset_key)
     made = Silence(asset=key.to_user_string(), until=end, reason=reason, by=by or getpass.getuser(), at=now)
+    if not instance.has_asset_key(key):
+        known = (each.to_user_string() for each in instance.get_asset_keys())
+        if hint := suggestion(made.asset, known):
+            warnings.warn(f"This instance has no event of {made.asset!r} yet.{hint}", stacklevel=2)
     what = f"silenced {made.asset} until {end:%Y-%m-%d %H:%M} UTC" if end > now else f"unsilenced {made.asset}"
     instance.report_runless_asset_event(
         dg.AssetObservation(

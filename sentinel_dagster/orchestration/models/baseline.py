@@ -33,7 +33,7 @@ class Baseline:
         for pointer in thinned(sorted(by_pointer)):
             reading = by_pointer[pointer]
             version = self._log.versions(asset).read_by(reading, pointer)
-            if version and version.pointers and asset in reading.pointers and version.storage_id != pointer:
+            if version and version.materialized and asset in reading.pointers and version.storage_id != pointer:
                 self.unverified.append(
                     f"The run that made the {asset} of training was deleted: an older one stands in."
                 )

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import dagster as dg
-
-from ...records.verdict import CHECK, LINKS, MAX_FINDINGS, Verdict
+from ...records.verdict import CHECK, LINKS, Verdict
 from ..evaluation import Evaluation, Subject
+from ..presentation import table_of
 from .log import Log
 from .staleness import Staleness
 from .verdicts import case_of, verdict_on
@@ -13,7 +12,8 @@ from .verdicts import case_of, verdict_on
 
 def evaluate(subject: Subject) -> Evaluation:
     log = Log(subject.context.instance, subject.project)
-    state = Staleness(log).state(subject.asset)  # Taken first, so that a write during the check is checked again.
+    # Taken first, so that a write during the check is checked again.
+    state = Staleness(log).state(subject.asset, subject.batch.partition)
     case, past = case_of(log, subject.asset, subject.batch.partition)
     verdict = verdict_on(log, case, past, judge=subject.project.settings.judge)
     first, *others = verdict.findings()
@@ -34,8 +34,4 @@ def shown(verdict: Verdict) -> dict[str, Any]:
         ],
         "unverified": [{"what": gap} for gap in verdict.unverified],
     }
-    return {"verdict": verdict.level} | {
-        name: dg.MetadataValue.table([dg.TableRecord(row) for row in rows[:MAX_FINDINGS]])
-        for name, rows in tables.items()
-        if rows
-    }
+    return {"verdict": verdict.level} | {name: table_of(rows) for name, rows in tables.items() if rows}

@@ -32,8 +32,10 @@ class Log:
     instance: dg.DagsterInstance
     project: Project
 
-    def versions(self, asset: str, partition: str | None = None) -> Versions:
-        return Versions(self.instance, self.project.key(asset), partition)
+    def versions(self, asset: str, *partitions: str | None) -> Versions:
+        """Of those partitions or, given none, of the whole asset."""
+        named = [partition for partition in partitions if partition is not None]
+        return Versions(self.instance, dg.AssetRecordsFilter(self.project.key(asset), asset_partitions=named or None))
 
     def is_partitioned(self, asset: str) -> bool:
         return self.project.specs[asset].partitions_def is not None

@@ -10,7 +10,7 @@ from ...records.finding import Finding
 from ...records.judgement import Judgement
 from ...records.stored import Stored, UnreadableRecord
 from ...records.verdict import Verdict, verdict_in
-from ..events import JUDGEMENT, in_partition, newest_first, stored_in
+from ..events import JUDGEMENT, newest_first, stored_in
 from .versions import Versions
 
 
@@ -36,7 +36,7 @@ class Past:
 
 
 def past_of(model: Versions, training: int) -> Past:
-    since = in_partition(model.key, model.partition)._replace(after_storage_id=training)
+    since = model.events._replace(after_storage_id=training)
     past, newest = Past(Bookmark(training=training)), 0
     for event in newest_first(model.instance.fetch_observations, since, page=5):
         newest = max(newest, event.storage_id)

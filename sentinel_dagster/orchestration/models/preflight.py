@@ -7,9 +7,10 @@ import dagster as dg
 from ...models.preflight import Plan, Preflight, assets_below
 from ...records.profile import Profile
 from ...records.verdict import LEVELS, worst
+from ..lineage import column_lineage
 from ..project import Project
 from .log import Log
-from .verdicts import case_of, column_lineage, models_of
+from .verdicts import case_of, models_of
 
 
 def _latest_profile(log: Log, asset: str) -> Profile:
@@ -32,7 +33,7 @@ def preflight(instance: dg.DagsterInstance, project: Project, plan: Plan) -> Pre
         if model in below
         for partition in log.newest_partitions(model)
     ]
-    at_risk, unaffected = assets_below(project.graph, plan.asset, changes, dict(column_lineage(log, below)))
+    at_risk, unaffected = assets_below(project.graph, plan.asset, changes, column_lineage(below, instance, project))
     return Preflight(
         asset=plan.asset,
         level=worst(verdict.level for verdict in verdicts),

@@ -11,10 +11,12 @@ from ...records.verdict import CHECK
 from ..project import Project
 
 SENSOR_NAME = "sentinel_models"
+PARTITION_TAG = "dagster/partition"
+"""A job of checks alone has no partitions, so it refuses `partition_key`. Its checks still read this tag."""
 
 
 def definitions(project: Project) -> dg.Definitions:
-    """One job for each model, since a job can't mix partitionings."""
+    """A job for each model, which people can launch too."""
     names = {model: _job_name(model) for model, policy in project.policies.items() if policy.model}
     jobs = [
         dg.define_asset_job(
@@ -42,7 +44,7 @@ def _requests(context: dg.SensorEvaluationContext, project: Project, jobs: Mappi
     for model, job in jobs.items():
         with guarded(context.log, f"look for changes above the model {model}"):
             requests += [
-                dg.RunRequest(run_key=f"{model}:{partition or ''}:{state}", job_name=job, partition_key=partition)
+                dg.RunRequest(f"{model}:{state}", job_name=job, tags={PARTITION_TAG: partition} if partition else None)
                 for partition, state in staleness.due(model, job)
             ]
     return requests

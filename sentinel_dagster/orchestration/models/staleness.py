@@ -1,13 +1,13 @@
 """Whether a model's recorded verdict is older than its data. Each verdict keeps its state, so there is no cursor."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from hashlib import sha256
 
 import dagster as dg
 
-from .log import Log
+from .log import MAX_VERSIONS, Log
 from .past import past_of
 
 PATIENCE = timedelta(minutes=15)
@@ -20,38 +20,43 @@ class Staleness:
     def __init__(self, log: Log) -> None:
         self._log = log
         self._events_of = cache(self._newest_events)
+        self._series_of = cache(lambda asset: log.by_series(asset, log.partitions(asset)))
 
-    def state(self, model: str) -> str:
+    def state(self, model: str, partition: str | None) -> str:
         """Changes with every write or measurement above the model, and with its features."""
         features = self._log.project.policies[model].features
-        events = [event.storage_id for event in self._events_above(model)]
+        events = [event.storage_id for event in self._events_above(model, partition)]
         return sha256(repr((events, features)).encode()).hexdigest()[:16]
 
     def due(self, model: str, job: str) -> Iterator[tuple[str | None, str]]:
         """Each partition to check again, with a key that is the same for as long as the reason is."""
-        state = self.state(model)
         for partition in self._log.newest_partitions(model):
             versions = self._log.versions(model, partition)
             if training := versions.written():
-                known = past_of(versions, training.storage_id).bookmark
-                if known.state != state and not self._is_busy(model, job, training):
+                known, state = past_of(versions, training.storage_id).bookmark, self.state(model, partition)
+                events = [training, *self._events_above(model, partition)]
+                if known.state != state and not self._is_busy(model, job, events):
                     yield partition, f"{training.storage_id}:{known.read_until}:{state}"
 
-    def _is_busy(self, model: str, job: str, training: dg.EventLogRecord) -> bool:
+    def _is_busy(self, model: str, job: str, events: Sequence[dg.EventLogRecord]) -> bool:
         """A run that may yet retrain the model would turn a BLOCK into a false alarm. Two checks would race."""
         instance, recently = self._log.instance, datetime.now(UTC) - PATIENCE
         if instance.get_run_records(dg.RunsFilter(job_name=job, statuses=_UNFINISHED, created_after=recently), 1):
             return True
-        newest = max([training, *self._events_above(model)], key=lambda event: event.storage_id)
+        newest = max(events, key=lambda event: event.storage_id)
         run = instance.get_run_by_id(newest.run_id) if newest.timestamp > recently.timestamp() else None
         if run is None or run.is_finished:
             return False
-        return run.asset_selection is None or self._log.project.key(model) in run.asset_selection
+        return not run.asset_selection or self._log.project.key(model) in run.asset_selection
 
-    def _events_above(self, model: str) -> list[dg.EventLogRecord]:
-        return [event for asset in self._log.project.graph.upstream(model) for event in self._events_of(asset)]
+    def _events_above(self, model: str, partition: str | None) -> list[dg.EventLogRecord]:
+        series = self._log.series_of(model, partition)
+        return [event for asset in self._log.project.graph.upstream(model) for event in self._events_of(asset, series)]
 
-    def _newest_events(self, asset: str) -> list[dg.EventLogRecord]:
-        if "schema" not in self._log.project.checks.get(asset, ()):
-            return [event for event in [self._log.versions(asset).written()] if event]
-        return self._log.versions(asset).newest_events()
+    def _newest_events(self, asset: str, series: str) -> list[dg.EventLogRecord]:
+        """A write for one region mustn't launch a check of every region's model."""
+        own = self._series_of(asset).get(series) if series and self._log.is_partitioned(asset) else None
+        versions = self._log.versions(asset, *(own or ())[-MAX_VERSIONS:])
+        if self._log.project.has_table_checks(asset):
+            return versions.newest_events()
+        return [event for event in [versions.written()] if event]

@@ -1,6 +1,6 @@
 """A model's verdict as of now. It is computed afresh from the event log, so it never waits for a sensor."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -8,18 +8,15 @@ import dagster as dg
 
 from ...models.case import Case
 from ...models.verdict import verdict_of
-from ...records.graph import ColumnLineage
 from ...records.verdict import LEVELS, Verdict
 from ...records.wording import listed
-from ..events import metadata_of
+from ..lineage import column_lineage
 from ..project import KeyLike, Project
 from .baseline import Baseline
 from .comparisons import Comparisons
 from .log import Log
 from .past import Bookmark, Past, past_of
 from .versions import version_of
-
-COLUMN_LINEAGE = "dagster/column_lineage"
 
 
 def models_of(project: Project) -> list[str]:
@@ -88,18 +85,6 @@ def case_of(log: Log, model: str, partition: str | None, *, scored: Collection[s
         training_run=training.run_id,
         acceptance=past.bookmark.acceptance,
         comparisons=comparisons,
-        lineage=dict(column_lineage(log, project.graph.upstream(model))),
+        lineage=column_lineage(project.graph.upstream(model), log.instance, project),
         unverified=[*no_inputs, *pairing.unverified, *baseline.unverified],
     ), past
-
-
-def column_lineage(log: Log, assets: Iterable[str]) -> Iterator[tuple[str, ColumnLineage]]:
-    """As each asset last reported it, or else as its definition has it."""
-    for asset in assets:
-        written = log.versions(asset).written()
-        entry = metadata_of(written).get(COLUMN_LINEAGE) if written else None
-        entry = entry or log.project.specs[asset].metadata.get(COLUMN_LINEAGE)
-        lineage = entry.value if isinstance(entry, dg.MetadataValue) else entry
-        if isinstance(lineage, dg.TableColumnLineage):
-            deps = lineage.deps_by_column
-            yield asset, {name: [(d.asset_key.to_user_string(), d.column_name) for d in deps[name]] for name in deps}

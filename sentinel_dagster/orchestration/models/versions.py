@@ -11,7 +11,7 @@ import dagster as dg
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..batches import batch_of
-from ..events import COLUMN_SCHEMA, PROFILE, SEED, in_partition, metadata_of, newest_first
+from ..events import COLUMN_SCHEMA, PROFILE, SEED, metadata_of, newest_first
 
 POINTER = "dagster/input_event_pointer/"
 LOOK_BACK = 50
@@ -24,6 +24,7 @@ class Version:
 
     storage_id: int
     timestamp: float
+    materialized: bool = False
     run_id: str | None = None
     partition: str | None = None
     profile: Profile | None = None
@@ -35,8 +36,7 @@ class Version:
 @dataclass(frozen=True)
 class Versions:
     instance: dg.DagsterInstance
-    key: dg.AssetKey
-    partition: str | None = None
+    events: dg.AssetRecordsFilter
 
     def written(self, until: int | None = None) -> dg.EventLogRecord | None:
         """The newest materialization, up to and including a storage id."""
@@ -88,7 +88,7 @@ class Versions:
 
     def _between(self, after: int | None, until: int | None) -> dg.AssetRecordsFilter:
         before = None if until is None else until + 1
-        return in_partition(self.key, self.partition)._replace(after_storage_id=after, before_storage_id=before)
+        return self.events._replace(after_storage_id=after, before_storage_id=before)
 
 
 def version_of(event: dg.EventLogRecord, measurement: dg.EventLogRecord | None = None) -> Version:
@@ -96,6 +96,7 @@ def version_of(event: dg.EventLogRecord, measurement: dg.EventLogRecord | None =
     return Version(
         storage_id=event.storage_id,
         timestamp=event.timestamp,
+        materialized=event.asset_materialization is not None,
         run_id=event.run_id or None,
         partition=event.partition_key,
         profile=_profile_in(measurement or event),

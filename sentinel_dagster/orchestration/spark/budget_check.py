@@ -1,6 +1,6 @@
 """`sentinel_spark`: a step's budgets, what to try, and the saved report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -10,7 +10,7 @@ import dagster as dg
 from ...forensics.advice import Advice, advice_on
 from ...forensics.budgets import BudgetResult, enforce
 from ...forensics.datasets import without_secrets
-from ...forensics.report import headline, report_of, save
+from ...forensics.report import headline, report_json, save
 from ...forensics.work import Work
 from ...records.batch import Batch
 from ...records.finding import Finding, Severity
@@ -43,7 +43,7 @@ def judge_budgets(subject: Subject, evidence: Evidence) -> Evaluation:
     ]
     metadata = _metadata(work)
     if budget.report is not None:
-        report = {**report_of(work, results, advice), "asset": subject.asset, "run_id": subject.batch.run_id}
+        report = report_json(work, results, advice, asset=subject.asset, run_id=subject.batch.run_id)
         try:
             metadata["report"] = _save(report, subject, budget, work)
         except Exception as error:  # Each remote file system has errors of its own.
@@ -125,7 +125,7 @@ def _metadata(work: Work) -> dict[str, Any]:
     return metadata
 
 
-def _save(report: dict[str, Any], subject: Subject, budget: SparkBudget, work: Work) -> dg.MetadataValue[Any]:
+def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Work) -> dg.MetadataValue[Any]:
     location = filled(budget.report, subject, work.app_id)
     if not location.endswith(".json"):
         location = f"{location.rstrip('/')}/{subject.asset}/{subject.batch.run_id or quote(work.app_id or '')}.json"

@@ -33,34 +33,35 @@ _OUTPUTS = {_Type.STEP_OUTPUT, _Type.HANDLED_OUTPUT}
 _STOPPED = "the session was stopped before the step's last output"
 _CONNECT = "a Spark Connect session can't be read live"
 
+# Dagster's own logger drops what is logged from inside a listener. This one reaches the step's stderr.
+_log = logging.getLogger(__name__)
 _watches: WeakValueDictionary[tuple[int, str], "_RunWatch"] = WeakValueDictionary()
 
 
 def watch(context: dg.InitResourceContext, project: Project) -> None:
     """Call it as a resource starts. Only the first call for a run does anything."""
-    if context.instance and context.run and context.log:
+    if context.instance and context.run:
         key = (id(context.instance), context.run.run_id)
         if key not in _watches:
-            _watches[key] = listener = _RunWatch(project, context.log)
+            _watches[key] = listener = _RunWatch(project)
             listen(context.instance, context.run.run_id, listener)
 
 
 class _RunWatch:
-    def __init__(self, project: Project, log: logging.Logger) -> None:
+    def __init__(self, project: Project) -> None:
         self._project = project
-        self._log = log
         self._steps: dict[str, _StepWatch] = {}
         self._last_materialized: object = None
 
     def __call__(self, entry: dg.EventLogEntry) -> None:
         if entry.dagster_event and entry.step_key:
-            with guarded(self._log, f"follow the Spark jobs of {entry.step_key}"):
+            with guarded(_log, f"follow the Spark jobs of {entry.step_key}"):
                 self._hear(entry.step_key, entry.dagster_event)
 
     def _hear(self, step_key: str, event: dg.DagsterEvent) -> None:
         if event.event_type in _STARTS:
             self._last_materialized = None
-            self._steps[step_key] = _StepWatch(step_key, self._log)
+            self._steps[step_key] = _StepWatch(step_key)
             self._steps[step_key].mark_session()
         elif step_key not in self._steps:
             return
@@ -76,9 +77,8 @@ class _RunWatch:
 
 
 class _StepWatch:
-    def __init__(self, step_key: str, log: logging.Logger) -> None:
+    def __init__(self, step_key: str) -> None:
         self._step_key = step_key
-        self._log = log
         self._tag = STEP_TAG_PREFIX + uuid.uuid4().hex
         self._started = _now()
         self._own_seconds_before = own_seconds()
@@ -108,7 +108,7 @@ class _StepWatch:
 
     def _news(self, scope: Scope) -> dict[str, Any] | None:
         """The fields of a new note, unless Spark has run nothing since the last."""
-        with guarded(self._log, f"read the Spark session of {self._step_key}") as attempt:
+        with guarded(_log, f"read the Spark session of {self._step_key}") as attempt:
             return self._read(current_session(), scope)
         return {"problem": f"the Spark session could not be read ({cause(attempt.error)})"}
 

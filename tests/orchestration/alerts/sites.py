@@ -2,12 +2,14 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from typing import ClassVar
 
 import dagster as dg
 from dagster._core.events import AssetObservationData, StepMaterializationData
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.channels.channel import ChannelOptions
 from sentinel_dagster.orchestration.alerts.sensor import evaluate
 from sentinel_dagster.orchestration.events import JUDGEMENT, OUTBOX, as_metadata
 from sentinel_dagster.orchestration.registry import project_of
@@ -31,13 +33,25 @@ class Inbox(list):
         return [(each.event, each.asset) for each in self]
 
 
+def chat(inbox):
+    """A channel that people read, whose messages land in `inbox`."""
+
+    class Chat(ChannelOptions):
+        DIGESTS: ClassVar[bool] = True
+
+        def send(self, notification):
+            inbox.send(notification)
+
+    return Chat()
+
+
 def blank(name, **spec):
     """An asset that returns nothing."""
     return dg.asset(name=name, **spec)(lambda: None)
 
 
 def many(specs):
-    return dg.multi_asset(name="many", specs=specs, can_subset=True)(lambda: None)
+    return dg.multi_asset(name="many", specs=list(specs), can_subset=True)(lambda: None)
 
 
 def entry(event, *, at=None, run_id=""):

@@ -1,6 +1,7 @@
 """No event is missed, in whatever order the database shows them."""
 
 import time
+from itertools import islice
 
 import dagster as dg
 import pytest
@@ -44,7 +45,9 @@ def test_a_reader_that_stops_anywhere_goes_on_from_there_and_forgets_what_has_se
     position, read = Position(since=0), []
     for most in (1, 650, 20, 2000):
         reader = Reader(instance, JUDGEMENTS, position, now)
-        read += [event.storage_id for _, event in zip(range(most), reader, strict=False)]
+        for event in list(islice(reader, most + 3))[:most]:
+            reader.mark(event)
+            read.append(event.storage_id)
         position = reader.position
     assert read == list(range(1, 1201))
     reader = Reader(instance, JUDGEMENTS, position, now + 600)

@@ -40,7 +40,12 @@ def test_each_asset_has_the_partitions_concerned_and_whether_it_consumed_them(in
     ]
     site = Site(instance, assets)
     bad = materialized(site, "days", "2024-01-31")
-    for asset, partition in [("same", "2024-01-31"), ("lagged", "2024-01-31"), ("months", "2024-02-01"), ("whole", None)]:
+    for asset, partition in [
+        ("same", "2024-01-31"),
+        ("lagged", "2024-01-31"),
+        ("months", "2024-02-01"),
+        ("whole", None),
+    ]:
         materialized(site, asset, partition)
     alert = alert_of(site, "days", failed(), partition="2024-01-31", storage_id=bad)
     assert [(each.asset, each.partitions, each.consumed) for each in alert.at_risk] == [

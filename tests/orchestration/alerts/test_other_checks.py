@@ -10,12 +10,13 @@ def check_on(asset, results, name="unique_id", **options):
     return dg.asset_check(asset=asset, name=name, **options)(lambda: results.pop(0))
 
 
-def test_a_failed_check_on_an_unmonitored_asset_alerts_and_recovers(any_instance):
+def test_a_failed_check_on_an_unmonitored_asset_alerts_and_recovers_though_both_runs_end_between_two_ticks(
+    any_instance,
+):
     results = [dg.AssetCheckResult(passed=False, description="3 ids repeat\n1, Ana"), dg.AssetCheckResult(passed=True)]
     check = check_on("a", results, blocking=True)
     site = Site(any_instance, [blank("a"), blank("b", deps=["a"])], checks=[check], selection="b")
     assert not site.run().success
-    site.tick()
     site.run("a")
     site.tick()
     alert, recovery = site.inbox
@@ -28,7 +29,9 @@ def test_a_check_inside_an_asset_as_dbt_has_them_joins_the_incident_above_it(ins
     def source():
         return pd.DataFrame({"id": []})
 
-    @dg.multi_asset(specs=[dg.AssetSpec("model", deps=["source"])], check_specs=[dg.AssetCheckSpec("rows", asset="model")])
+    @dg.multi_asset(
+        specs=[dg.AssetSpec("model", deps=["source"])], check_specs=[dg.AssetCheckSpec("rows", asset="model")]
+    )
     def dbt():
         yield dg.MaterializeResult(asset_key="model")
         yield dg.AssetCheckResult(passed=False, severity=dg.AssetCheckSeverity.WARN)

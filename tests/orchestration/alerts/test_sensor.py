@@ -14,7 +14,7 @@ from sentinel_dagster.orchestration.alerts.board import INCIDENTS
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.events import JUDGEMENT, OUTBOX
 from sentinel_dagster.orchestration.internals import keep_value
-from tests.orchestration.alerts.sites import Inbox, Site, blank, insert, judged, many
+from tests.orchestration.alerts.sites import Inbox, Site, blank, chat, insert, judged, many
 from tests.support.incidents import failed, passed
 from tests.support.receivers import Receiver
 
@@ -126,13 +126,8 @@ def test_an_idle_tick_does_not_load_the_ledger(instance, monkeypatch):
 
 def test_5000_failures_drain_in_short_ticks_with_a_small_cursor_and_people_get_a_digest(instance):
     names = [f"asset_{n}" for n in range(500)]
-    people, program = Inbox(name="people"), Inbox(name="program")
-
-    class Chat(sentinel.Slack):
-        def send(self, notification):
-            people.send(notification)
-
-    site = Site(instance, [many(map(dg.AssetSpec, names))], channels=[Chat(url="http://127.0.0.1/"), program])
+    people, program = Inbox(), Inbox()
+    site = Site(instance, [many(map(dg.AssetSpec, names))], channels=[chat(people), program])
     insert(instance, [judged(name, failed()) for _ in range(10) for name in names])
     for _ in range(20):
         site.tick()
@@ -140,6 +135,17 @@ def test_5000_failures_drain_in_short_ticks_with_a_small_cursor_and_people_get_a
     (digest,) = people
     assert (digest.event, len(digest.entries) + digest.entries_left_out) == ("digest", 500)
     assert sorted(each.asset for each in program) == sorted(names)
+
+
+def test_a_flood_that_trickles_in_reaches_people_as_a_digest_a_minute(instance):
+    people, names = Inbox(), [f"a{n}" for n in range(20)]
+    site = Site(instance, [many(map(dg.AssetSpec, names))], channels=[chat(people)])
+    for first in range(0, 20, 5):
+        insert(instance, [judged(name, failed()) for name in names[first : first + 5]])
+        site.tick()
+    assert len(people) == 10
+    site.tick(minutes=1)
+    assert [len(each.entries) for each in people[10:]] == [10]
 
 
 def test_channels_are_limited_by_severity_selection_and_owners(instance):
@@ -197,7 +203,10 @@ def test_a_preview_sends_nothing_and_leaves_the_alert_for_the_real_tick(instance
 
 @pytest.mark.parametrize("under_daemon", [True, False])
 def test_two_code_locations_do_not_take_each_others_alerts(instance, under_daemon):
-    sites = {"first": Site(instance, [blank("a")]), "second": Site(instance, [dg.AssetSpec("a"), blank("b", deps=["a"])])}
+    sites = {
+        "first": Site(instance, [blank("a")]),
+        "second": Site(instance, [dg.AssetSpec("a"), blank("b", deps=["a"])]),
+    }
     for asset in "ab":
         sites["first"].judge(asset, failed())
     for name, site in sites.items():
@@ -249,7 +258,10 @@ def test_the_ui_gets_a_table_of_incidents_whenever_it_changes(instance):
     ended, opened = (event.asset_observation for event in instance.fetch_observations(INCIDENTS, limit=9).records)
     assert [each.metadata["open incidents"].value for each in (opened, ended)] == [1, 0]
     rows = [each.metadata["incidents"].records[0].data for each in (opened, ended)]
-    assert [(row["status"], row["finding"]) for row in rows] == [("open", "volume is off."), ("recovered", "volume is off.")]
+    assert [(row["status"], row["finding"]) for row in rows] == [
+        ("open", "volume is off."),
+        ("recovered", "volume is off."),
+    ]
 
 
 def test_open_incidents_include_what_the_sensor_has_yet_to_read_and_take_nothing_from_it(instance):

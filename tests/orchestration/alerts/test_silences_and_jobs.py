@@ -53,6 +53,12 @@ def test_a_silence_that_would_mute_nothing_is_refused(instance, until, cause):
         sentinel.silence(instance, "a", until=until, reason="")
 
 
+def test_a_silence_on_a_misspelt_asset_warns(instance):
+    instance.report_runless_asset_event(dg.AssetMaterialization("orders"))
+    with pytest.warns(UserWarning, match="Did you mean 'orders'"):
+        sentinel.silence(instance, "ordres", until=timedelta(hours=1))
+
+
 def test_the_ui_silences_through_a_job_that_needs_none_of_the_users_resources(instance):
     site = Site(instance, [blank("orders")], resources={"io_manager": unusable_manager})
     misspelt = launch(site, "sentinel_silence", asset="ordres", reason="known")

@@ -37,7 +37,7 @@ class Runner:
         """Runs what the sensor asks for, and gives the results of the checks."""
         runs = [
             self.defs.resolve_job_def(request.job_name).execute_in_process(
-                instance=self.instance, partition_key=request.partition_key, raise_on_error=False
+                instance=self.instance, tags=request.tags, raise_on_error=False
             )
             for request in self.requests()
         ]

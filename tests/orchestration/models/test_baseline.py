@@ -10,8 +10,8 @@ from tests.orchestration.models.shop import Runner, Shop
 
 
 @pytest.fixture
-def shop(instance):
-    shop = Shop(instance)
+def shop(memory):
+    shop = Shop(memory)
     shop.train()
     return shop
 
@@ -66,17 +66,17 @@ def test_an_added_column_passes(shop):
     assert shop.verdict().level == "PASS"
 
 
-def test_a_change_to_an_unused_column_does_not_block(instance):
-    shop = Shop(instance, policy={"features": ["price", "region"]})
+def test_a_change_to_an_unused_column_does_not_block(memory):
+    shop = Shop(memory, policy={"features": ["price", "region"]})
     shop.train()
     shop.source = retyped(sales(1))
     shop.run("raw/sales", "features")
     assert [(risk.level, risk.link) for risk in shop.verdict().changes] == [("WARN", "possible"), ("PASS", "none")]
 
 
-def test_column_lineage_in_a_materialization_settles_the_link(instance):
+def test_column_lineage_in_a_materialization_settles_the_link(memory):
     lineage = dg.TableColumnLineage({"price": [dg.TableColumnDep(dg.AssetKey(["raw", "sales"]), "price")]})
-    shop = Shop(instance, policy={"features": ["price"]}, lineage=lineage)
+    shop = Shop(memory, policy={"features": ["price"]}, lineage=lineage)
     shop.train()
     shop.deliver(retyped(sales(1)))
     assert shop.verdict().level == "PASS"
@@ -84,8 +84,8 @@ def test_column_lineage_in_a_materialization_settles_the_link(instance):
     assert [(risk.level, risk.link) for risk in shop.verdict().risks] == [("BLOCK", "lineage")]
 
 
-def test_a_model_that_was_never_trained_says_so(instance):
-    shop = Shop(instance)
+def test_a_model_that_was_never_trained_says_so(memory):
+    shop = Shop(memory)
     shop.run("raw/sales", "features")
     verdict = shop.verdict()
     assert verdict.summary == "WARN: forecast was never trained, so it has no baseline to compare with."
@@ -105,18 +105,18 @@ def test_accepting_the_model_moves_its_baseline_though_no_check_has_run(shop):
     assert paths(shop.verdict()) == ["raw/sales.price → features → forecast"]
 
 
-def test_an_unmonitored_asset_is_unverified_and_those_above_it_are_still_compared(instance):
-    shop = Shop(instance, selection=["raw/sales", "forecast"], policy={"features": ["holiday_flag"]})
+def test_an_unmonitored_asset_is_unverified_and_those_above_it_are_still_compared(memory):
+    shop = Shop(memory, selection=["raw/sales", "forecast"], policy={"features": ["holiday_flag"]})
     shop.train()
     shop.deliver(retyped(sales(1)))
     verdict = shop.verdict()
     assert (verdict.level, verdict.unverified) == ("BLOCK", ("features isn't monitored, so it has no profile.",))
 
 
-def test_a_model_registered_outside_a_run_takes_the_tables_before_it_and_says_so(instance):
-    shop = Shop(instance)
+def test_a_model_registered_outside_a_run_takes_the_tables_before_it_and_says_so(memory):
+    shop = Shop(memory)
     shop.run("raw/sales", "features")
-    instance.report_runless_asset_event(dg.AssetMaterialization("forecast"))
+    memory.report_runless_asset_event(dg.AssetMaterialization("forecast"))
     shop.deliver(retyped(sales(1)))
     verdict = shop.verdict()
     assert verdict.level == "BLOCK"
@@ -125,21 +125,21 @@ def test_a_model_registered_outside_a_run_takes_the_tables_before_it_and_says_so
     )
 
 
-def test_a_deleted_run_is_named_as_a_gap(instance):
-    shop = Shop(instance)
+def test_a_deleted_run_is_named_as_a_gap(memory):
+    shop = Shop(memory)
     shop.deliver(sales(1))
     consumed = shop.deliver(sales(2))
     shop.run("features", "forecast")
-    instance.delete_run(consumed.run_id)
+    memory.delete_run(consumed.run_id)
     assert "was deleted" in shop.verdict().unverified[0]
 
 
-def test_each_branch_is_compared_with_the_version_that_it_read(instance):
+def test_each_branch_is_compared_with_the_version_that_it_read(memory):
     source = [sales()]
     raw = dg.asset(name="raw")(lambda: source[-1])
     left, right = (dg.asset(name=name)(lambda raw: raw) for name in ("left", "right"))
     forecast = dg.asset(name="forecast", metadata={"sentinel": {"model": True}})(lambda left, right: 1)
-    project = Runner(instance, [raw, left, right, forecast])
+    project = Runner(memory, [raw, left, right, forecast])
     project.run("raw", "left", "right")
     source.append(retyped(sales()))
     project.run("raw", "left", "forecast")
@@ -147,17 +147,17 @@ def test_each_branch_is_compared_with_the_version_that_it_read(instance):
 
 
 @pytest.mark.parametrize("external", [False, True], ids=["writes its own", "external"])
-def test_a_table_that_its_check_measures_is_a_baseline_too(instance, tmp_path, external):
+def test_a_table_that_its_check_measures_is_a_baseline_too(memory, tmp_path, external):
     path = tmp_path / "sales.parquet"
     metadata = {"sentinel": {"source": str(path)}}
     raw = dg.AssetSpec("raw", metadata=metadata) if external else dg.asset(name="raw", metadata=metadata)(lambda: None)
     forecast = dg.asset(name="forecast", deps=["raw"], metadata={"sentinel": {"model": True}})(lambda: 1)
-    project = Runner(instance, [raw, forecast])
+    project = Runner(memory, [raw, forecast])
 
     def measure():
         job = dg.define_asset_job("measure", dg.AssetSelection.checks_for_assets("raw"))
         defs = dg.Definitions.merge(project.defs, dg.Definitions(jobs=[job]))
-        defs.resolve_job_def("measure").execute_in_process(instance=instance)
+        defs.resolve_job_def("measure").execute_in_process(instance=memory)
 
     sales().to_parquet(path)
     if external:
@@ -174,7 +174,7 @@ def test_a_table_that_its_check_measures_is_a_baseline_too(instance, tmp_path, e
     assert [evaluation.passed for evaluation in project.tick()] == [False]
 
 
-def test_an_asset_that_only_reports_its_schema_can_block(instance):
+def test_an_asset_that_only_reports_its_schema_can_block(memory):
     types = ["bigint"]
 
     @dg.asset
@@ -183,7 +183,7 @@ def test_an_asset_that_only_reports_its_schema_can_block(instance):
         return dg.MaterializeResult(metadata={"dagster/column_schema": schema})
 
     forecast = dg.asset(name="forecast", deps=["raw"], metadata={"sentinel": {"model": True}})(lambda: 1)
-    project = Runner(instance, [raw, forecast])
+    project = Runner(memory, [raw, forecast])
     project.run("raw", "forecast")
     types.append("varchar")
     project.run("raw")

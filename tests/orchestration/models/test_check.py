@@ -12,21 +12,22 @@ from tests.support.receivers import Receiver
 
 
 @pytest.fixture
-def shop(instance):
-    shop = Shop(instance)
+def shop(memory):
+    shop = Shop(memory)
     shop.train()
     return shop
 
 
 def alert(shop, cursor=None):
     """One tick of the alerts sensor, as the daemon gives it."""
-    context = dg.build_sensor_context(instance=shop.instance, definitions=shop.defs, cursor=cursor)
-    context._last_sensor_start_time = 1.0
+    context = dg.build_sensor_context(
+        instance=shop.instance, definitions=shop.defs, cursor=cursor, last_sensor_start_time=1.0
+    )
     return shop.defs.resolve_sensor_def("sentinel_alerts").evaluate_tick(context).cursor
 
 
-def test_the_check_passes_in_the_training_run_and_the_sensor_has_nothing_to_add(instance):
-    shop = Shop(instance)
+def test_the_check_passes_in_the_training_run_and_the_sensor_has_nothing_to_add(memory):
+    shop = Shop(memory)
     evaluations = shop.train(checks=True).get_asset_check_evaluations()
     [own] = [evaluation for evaluation in evaluations if evaluation.asset_key.path == ["forecast"]]
     assert (own.check_name, own.passed, own.metadata["verdict"].value) == ("sentinel_model", True, "PASS")
@@ -66,13 +67,13 @@ def test_the_sensor_waits_for_a_run_that_may_retrain_the_model(shop):
 
     run_id = "0b9c4d3e-1111-4222-8333-444455556666"
     shop.instance.add_event_listener(run_id, ask_before_the_model_is_retrained)
-    shop.defs.get_implicit_global_asset_job_def().execute_in_process(instance=shop.instance, run_id=run_id)
+    shop.defs.resolve_implicit_global_asset_job_def().execute_in_process(instance=shop.instance, run_id=run_id)
     assert asked == [[]]
 
 
-def test_a_block_opens_an_incident_and_retraining_ends_it(instance):
+def test_a_block_opens_an_incident_and_retraining_ends_it(memory):
     with Receiver() as receiver:
-        shop = Shop(instance, channels=[sentinel.Webhook(url=receiver.url)])
+        shop = Shop(memory, channels=[sentinel.Webhook(url=receiver.url)])
         shop.train()
         shop.deliver(retyped(sales(1)))
         shop.tick()
@@ -98,8 +99,8 @@ def test_a_scoring_run_writes_nothing_after_a_block_though_no_sensor_has_ticked(
     assert shop.scored == 2
 
 
-def test_a_blocking_check_stops_scoring_within_the_training_run(instance):
-    shop = Shop(instance, policy={"blocking": True})
+def test_a_blocking_check_stops_scoring_within_the_training_run(memory):
+    shop = Shop(memory, policy={"blocking": True})
     shop.train()
     shop.deliver(retyped(sales(1)))
     result = shop.run("forecast", "orders", checks=True, raise_on_error=False)
@@ -107,8 +108,8 @@ def test_a_blocking_check_stops_scoring_within_the_training_run(instance):
 
 
 @pytest.mark.parametrize("strict", [False, True])
-def test_only_a_strict_gate_refuses_a_warning_or_a_failure_of_ours(instance, monkeypatch, strict):
-    shop = Shop(instance, strict=strict)
+def test_only_a_strict_gate_refuses_a_warning_or_a_failure_of_ours(memory, monkeypatch, strict):
+    shop = Shop(memory, strict=strict)
     shop.train()
     shop.deliver(sales().assign(region="west"))
     assert shop.run("orders", raise_on_error=False).success is not strict
@@ -124,11 +125,11 @@ def test_a_gate_on_the_wrong_asset_is_an_error(shop, name, error):
         sentinel.require_valid_model(dg.build_asset_context(instance=shop.instance), name)
 
 
-def test_the_judge_is_asked_once_for_the_same_changes_and_the_gate_honours_its_block(instance, monkeypatch):
+def test_the_judge_is_asked_once_for_the_same_changes_and_the_gate_honours_its_block(memory, monkeypatch):
     with Provider(answer("BLOCK", ("No row has a known region.", "F1"))) as provider:
         for name, value in provider.environment.items():
             monkeypatch.setenv(name, value)
-        shop = Shop(instance, judge="openai-chat:any-model")
+        shop = Shop(memory, judge="openai-chat:any-model")
         shop.train(checks=True)
         for seed in (1, 2):
             shop.deliver(sales(seed).assign(region="west"))

@@ -13,7 +13,7 @@ REGIONS = dg.StaticPartitionsDefinition(["eu", "us"])
 
 
 class Partitioned(Runner):
-    def __init__(self, instance, partitions, *, model_partitions=None, mapping=None):
+    def __init__(self, memory, partitions, *, model_partitions=None, mapping=None):
         @dg.asset(partitions_def=partitions)
         def raw():
             return self.source
@@ -34,7 +34,7 @@ class Partitioned(Runner):
         def orders(context):
             sentinel.require_valid_model(context, "forecast")
 
-        super().__init__(instance, [raw, features, forecast, orders])
+        super().__init__(memory, [raw, features, forecast, orders])
 
     def deliver(self, partition, table, *also):
         self.source = table
@@ -48,8 +48,8 @@ class Partitioned(Runner):
 
 
 @pytest.fixture
-def daily(instance):
-    daily = Partitioned(instance, DAYS)
+def daily(memory):
+    daily = Partitioned(memory, DAYS)
     for day in (2, 1):
         daily.deliver(f"2024-01-0{day}", sales(day), "features")
     daily.run("forecast")
@@ -94,8 +94,8 @@ def test_only_the_partitions_that_the_mapping_names_are_the_baseline(any_instanc
     assert project.risks() == [("raw", "2024-01-02", "retyped"), ("features", "2024-01-02", "retyped")]
 
 
-def test_a_monthly_model_is_checked_against_the_days_after_its_month(instance):
-    project = Partitioned(instance, DAYS, model_partitions=dg.MonthlyPartitionsDefinition("2024-01-01"))
+def test_a_monthly_model_is_checked_against_the_days_after_its_month(memory):
+    project = Partitioned(memory, DAYS, model_partitions=dg.MonthlyPartitionsDefinition("2024-01-01"))
     project.deliver("2024-01-31", sales(), "features")
     project.run("forecast", partition_key="2024-01-01")
     project.deliver("2024-02-01", retyped(sales()), "features")
@@ -105,21 +105,22 @@ def test_a_monthly_model_is_checked_against_the_days_after_its_month(instance):
     assert (project.verdict().level, project.verdict("2024-01-01").level) == ("PASS", "BLOCK")
 
 
-def test_each_regions_model_answers_for_its_own_region(instance):
-    project = Partitioned(instance, REGIONS, model_partitions=REGIONS)
+def test_each_regions_model_answers_for_its_own_region(memory):
+    project = Partitioned(memory, REGIONS, model_partitions=REGIONS)
     for region in ("eu", "us"):
         project.deliver(region, sales(), "features", "forecast")
+    assert [(e.partition, e.passed) for e in project.tick()] == [("eu", True), ("us", True)]
     project.deliver("eu", retyped(sales()))
     assert (project.verdict().partition, project.risks("us")) == ("eu", [])
-    assert [(e.partition, e.passed) for e in project.tick()] == [("eu", False), ("us", True)]
+    assert [(e.partition, e.passed) for e in project.tick()] == [("eu", False)]
     assert (project.scores("eu"), project.scores("us")) == (False, True)
 
-    sentinel.accept(instance, "forecast", partition="eu", by="ada")
+    sentinel.accept(memory, "forecast", partition="eu", by="ada")
     assert project.verdict().level == "PASS"
 
 
-def test_a_region_is_compared_with_itself_across_days(instance):
-    project = Partitioned(instance, dg.MultiPartitionsDefinition({"day": DAYS, "region": REGIONS}))
+def test_a_region_is_compared_with_itself_across_days(memory):
+    project = Partitioned(memory, dg.MultiPartitionsDefinition({"day": DAYS, "region": REGIONS}))
     yen = sales().assign(price=lambda table: table.price * 100)
     project.deliver("2024-01-01|eu", sales(), "features")
     project.deliver("2024-01-01|us", yen, "features")
@@ -129,9 +130,9 @@ def test_a_region_is_compared_with_itself_across_days(instance):
     assert project.risks() == [("raw", "2024-01-02|eu", "rescaled")]
 
 
-def test_a_dynamic_partition_that_is_newer_than_training_is_compared_with_the_rest(instance):
-    project = Partitioned(instance, dg.DynamicPartitionsDefinition(name="files"))
-    instance.add_dynamic_partitions("files", ["a.csv", "b.csv"])
+def test_a_dynamic_partition_that_is_newer_than_training_is_compared_with_the_rest(memory):
+    project = Partitioned(memory, dg.DynamicPartitionsDefinition(name="files"))
+    memory.add_dynamic_partitions("files", ["a.csv", "b.csv"])
     project.deliver("a.csv", sales(), "features")
     project.run("forecast")
     project.deliver("b.csv", retyped(sales()))

@@ -1,0 +1,96 @@
+"""Every row lands in exactly one period, by the right calendar."""
+
+from datetime import UTC, date, datetime, timedelta
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sentinel_dagster.backtest.periods import between, row_times, split
+
+
+def sizes(values, period="day", zone=None, time_format=None, **days):
+    table = pl.DataFrame({"Order Date": values})
+    rows = between(table, row_times(table, "order_date", time_format, zone), **days)
+    return {start.isoformat(): batch.height for start, batch in split(*rows, period).items()}
+
+
+def test_unsorted_rows_are_cut_by_day_with_empty_days_between(caplog):
+    days = [date(2024, 3, 3), None, date(2024, 3, 1), date(2024, 3, 3)]
+    assert list(sizes(days).values()) == [1, 0, 2]
+    assert "Left out 1 row with no 'Order Date'" in caplog.text
+
+
+def test_a_zone_moves_the_days_of_instants_but_not_of_wall_clock_times():
+    assert sizes([datetime(2024, 3, 2, 1, tzinfo=UTC)], zone="America/New_York") == {"2024-03-01T00:00:00-05:00": 1}
+    assert sizes([datetime(2024, 3, 2, 1)], zone="America/New_York") == {"2024-03-02T00:00:00-05:00": 1}
+
+
+def test_the_hour_that_autumn_repeats_is_two_batches():
+    hours = [datetime(2024, 11, 3, hour, 30, tzinfo=UTC) for hour in range(4, 8)]
+    assert list(sizes(hours, "hour", "America/New_York").values()) == [1, 1, 1, 1]
+
+
+def test_wall_clock_times_give_the_repeated_hour_no_empty_batch():
+    hours = [datetime(2024, 11, 3, hour, 30) for hour in range(4)]
+    assert list(sizes(hours, "hour", "America/New_York").values()) == [1, 1, 1, 1]
+
+
+@given(
+    st.lists(st.integers(0, 24 * 60 * 12), min_size=1),
+    st.sampled_from(["hour", "day"]),
+    st.sampled_from([("America/Sao_Paulo", 10, 10), ("Europe/Paris", 10, 25), ("Asia/Kathmandu", 1, 1)]),
+)
+def test_no_row_is_lost_around_a_change_of_clocks(minutes, period, where):
+    zone, month, day = where
+    start = datetime(2017, month, day, tzinfo=UTC)
+    assert sum(sizes([start + timedelta(minutes=n) for n in minutes], period, zone).values()) == len(minutes)
+
+
+def test_a_stub_of_a_week_at_either_end_is_left_out(caplog):
+    days = [date(2024, 3, 1) + timedelta(days=n) for n in range(26)]
+    assert list(sizes(days, "week").values()) == [7, 7, 7]
+    assert "the week of 2024-03-25: the table covers 2 days" in caplog.text
+
+
+def test_monthly_snapshots_keep_their_first_and_last():
+    assert list(sizes([date(2024, month, 15) for month in range(1, 5)], "month").values()) == [1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("value", "time_format"), [(20240313, None), ("2024-03-13", None), (1710324000, "%s"), ("13|03|2024", "%d|%m|%Y")]
+)
+def test_times_held_as_numbers_or_text_are_read(value, time_format):
+    assert sizes([value], time_format=time_format) == {"2024-03-13T00:00:00+00:00": 1}
+
+
+def test_a_placeholder_date_is_refused_and_can_be_cut_off():
+    days = [date(2024, 3, 1), date(9999, 12, 31)]
+    with pytest.raises(ValueError, match=r"to 9999-12-31.*--since and --until"):
+        sizes(days)
+    assert len(sizes(days, until=date(2025, 1, 1))) == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (["2024-03-01", "soon"], {}, "Row 2 of 'Order Date' holds 'soon'"),
+        (["01/02/2024"], {}, "day or the month first"),
+        ([45352], {}, "serial numbers"),
+        ([None], {}, "is empty"),
+        ([], {}, "no rows"),
+        ([[1]], {}, "not times"),
+        (["2024-03-01"], {"zone": "Mars/Base"}, "no time zone"),
+        (["2024-03-01"], {"since": date(2025, 1, 1)}, "runs from 2024-03-01"),
+    ],
+)
+def test_unusable_times_are_refused_with_their_cause(values, options, message):
+    with pytest.raises(ValueError, match=message):
+        sizes(values, **options)
+
+
+def test_of_two_time_columns_none_is_guessed():
+    table = pl.DataFrame({"made": [date(2024, 3, 1)], "sent": [date(2024, 3, 2)]})
+    with pytest.raises(ValueError, match=r"--time-column.*'made' and 'sent'"):
+        row_times(table, None, None, None)

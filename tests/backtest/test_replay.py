@@ -1,0 +1,57 @@
+"""A replay says what the checks and the sensor would have said."""
+
+from datetime import UTC, datetime, timedelta
+
+import sentinel_dagster as sentinel
+from sentinel_dagster.backtest.replay import replay
+from sentinel_dagster.records.batch import Acceptance, Batch
+from sentinel_dagster.records.finding import Severity
+from sentinel_dagster.records.profile import Profile
+from sentinel_dagster.records.rehearsal import Step
+from tests.support.projects import orders
+
+START = datetime(2024, 3, 1, tzinfo=UTC)
+
+
+def steps(counts, every=timedelta(days=1)):
+    return [Step(Batch(at=START + n * every, profile=Profile(rows=rows))) for n, rows in enumerate(counts)]
+
+
+def alerts(history, **options):
+    trial = replay(history, sentinel.Policy(), **options)["medium"]
+    return {n: step.alert for n, step in enumerate(trial.steps) if step.alert}
+
+
+def test_the_policys_own_sensitivity_gives_exactly_the_findings_of_the_checks():
+    tables = [orders(300 if n in (12, 13) else 1000, seed=n) for n in range(25)]
+    tables[18]["amount"] *= 100
+    watch = sentinel.Sentinel(policy=sentinel.Policy(sensitivity="low"))
+    live = [watch.record(table, at=START + timedelta(days=n)) for n, table in enumerate(tables)]
+    trial = replay([Step(Batch(at=batch.at, profile=batch.profile)) for batch in live], watch.policy)["low"]
+    assert [step.batch.findings for step in trial.steps] == [batch.findings for batch in live]
+    assert len(trial.flagged) == 3
+
+
+def test_a_higher_sensitivity_flags_smaller_changes():
+    history = steps([count for drop in (60, 120, 180, 240, 500) for count in [1000] * 10 + [1000 - drop]])
+    low, medium, high = (len(trial.flagged) for trial in replay(history, sentinel.Policy()).values())
+    assert 0 < low <= medium <= high
+    assert low < high
+
+
+def test_hourly_failures_in_a_row_are_one_alert_and_a_reminder_a_day_later():
+    history = steps([1000] * 10 + [0] * 26 + [1000, 0], every=timedelta(hours=1))
+    assert alerts(history) == {10: "opened", 34: "reminder", 37: "opened"}
+    assert alerts(history, remind_after=None) == {10: "opened", 37: "opened"}
+
+
+def test_an_anomaly_under_the_least_severity_is_flagged_but_sends_nothing():
+    trial = replay(steps([1000] * 10 + [700]), sentinel.Policy(), min_severity=Severity.CRITICAL)["medium"]
+    assert (len(trial.flagged), len(trial.alerts)) == (1, 0)
+
+
+def test_a_change_that_was_accepted_alerts_once():
+    history = steps([1000] * 10 + [400] * 3)
+    assert list(alerts(history)) == [10, 11, 12]
+    history[10] = Step(history[10].batch.accepted(Acceptance(by="ana", reason="", at=START)))
+    assert list(alerts(history)) == [10]
