@@ -58,7 +58,9 @@ class Categories:
 
     def missing_from(self, summary: Summary) -> dict[str, float]:
         least = _fewest_missed(np.array(most_unnamed(summary))) / summary.sampled
-        return {value: share for value, share in self.seen.items() if share >= least and value not in summary.categories}
+        return {
+            value: share for value, share in self.seen.items() if share >= least and value not in summary.categories
+        }
 
 
 def _fewest_missed(unnamed: Floats) -> Floats:

@@ -102,7 +102,9 @@ class Column:
             # Some drift is always there, so a distance must be surely beyond the least effect, and not just beyond it.
             width = expectation.reach(noise, tolerance) + expectation.least(LEAST_EFFECTS[metric], tolerance)
             return Band(-math.inf, expectation.expected, expectation.expected - min(expectation.tentative, 0) + width)
-        return expectation.band(noise, self._least_rescale if metric == "magnitude" else LEAST_EFFECTS[metric], tolerance)
+        return expectation.band(
+            noise, self._least_rescale if metric == "magnitude" else LEAST_EFFECTS[metric], tolerance
+        )
 
     @property
     def _least_rescale(self) -> float:

@@ -47,9 +47,7 @@ def judge_count(
     severity = harm(rows, expected)
     message = f"{size}, {_change(rows, expected)}; {context}"
     anomaly = failed("volume", "drop" if rows < low else "spike", severity, message, segment=segment, **numbers)
-    return adopted(
-        anomaly, expectation.excuse(math.log(rows + OFFSET), band, severity)
-    )
+    return adopted(anomaly, expectation.excuse(math.log(rows + OFFSET), band, severity))
 
 
 def harm(rows: float, expected: float) -> Severity:
