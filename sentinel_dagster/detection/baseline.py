@@ -21,6 +21,15 @@ from .volume import Volume
 SHARES = {"volume": 0.45, "nulls": 0.2, "duplicates": 0.1, "schema": 0.0, "distribution": 0.2, "duration": 0.05}
 """Of a batch's false-alarm budget. Each check divides its share among its columns."""
 
+_CHECKS: dict[str, type[Volume | Nulls | Duplicates | Schema | Distribution | Duration]] = {
+    "volume": Volume,
+    "nulls": Nulls,
+    "duplicates": Duplicates,
+    "schema": Schema,
+    "distribution": Distribution,
+    "duration": Duration,
+}
+
 
 class Baseline:
     """Learning is most of the work, so one baseline can judge several profiles of the same time."""
@@ -30,13 +39,10 @@ class Baseline:
         ignored = set(policy.ignore_dates)
         past = Past([batch for batch in history if batch.at.date() not in ignored], at)
         self._policy = policy
-        self._checks: dict[str, Volume | Nulls | Duplicates | Schema | Distribution | Duration] = {
-            "volume": Volume(past, policy),
-            "nulls": Nulls(past, policy),
-            "duplicates": Duplicates(past, policy),
-            "schema": Schema(Past(history, at) if ignored else past, policy),
-            "distribution": Distribution(past, policy),
-            "duration": Duration(past, policy),
+        self._checks = {
+            name: check(Past(history, at) if ignored and check is Schema else past, policy)
+            for name, check in _CHECKS.items()
+            if name not in policy.skip
         }
         self._segments = Segments(past, policy) if policy.segment_by and at.date() not in ignored else None
 
@@ -47,8 +53,7 @@ class Baseline:
             columns = {name: column for name, column in profile.columns.items() if name not in policy.ignore}
             profile = profile.model_copy(update={"columns": columns})
         budget = Tolerance.of(policy)
-        shares = {check: share for check, share in SHARES.items() if check not in policy.skip}
-        return [found for check, share in shares.items() for found in self._check(check, profile, budget.part(share))]
+        return [found for check in self._checks for found in self._check(check, profile, budget.part(SHARES[check]))]
 
     def _check(self, check: str, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if self._segments and profile.segments and check in ("volume", "nulls"):

@@ -1,9 +1,7 @@
 """What happened to a column, from the metrics that departed: the most specific explanation wins."""
 
-import calendar
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 from difflib import SequenceMatcher
 
 from ..records.finding import Severity
@@ -36,21 +34,6 @@ def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis 
         (_respelt, _flooded, _rescaled, _new_or_vanished, _reformatted, _drifted) if departures else (_respelt,)
     )
     return next(filter(None, (explain(column, now, departures) for explain in explanations)), _replaced(column, now))
-
-
-def follows_calendar(summary: Summary, at: datetime) -> bool:
-    """Whether all of the column is a part of the batch's date, or of the day before: a month or a year, say."""
-    if summary.distinct > 1:
-        return False
-    value = summary.quantiles[0] if summary.quantiles else next(iter(summary.categories), None)
-    for day in (at, at - timedelta(days=1)):
-        parts = (day.year, (day.month + 2) // 3, day.month, day.isocalendar().week, day.day, day.weekday(), day.hour)
-        names = (str(day.year), calendar.month_abbr[day.month], calendar.day_abbr[day.weekday()], f"Q{parts[1]}")
-        if value in parts or value in (f"{part:02}" for part in parts):
-            return True
-        if isinstance(value, str) and value.title().startswith(names):
-            return True
-    return False
 
 
 def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:

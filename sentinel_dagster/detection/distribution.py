@@ -9,9 +9,10 @@ from ..records.profile import Profile
 from ..records.summary import Summary
 from ..records.wording import counted, listed
 from .column import Column
-from .diagnosis import Diagnosis, diagnose, follows_calendar
+from .diagnosis import Diagnosis, diagnose
 from .expectation import ADOPTED_AFTER, LEARNING, Expectation, Tolerance
 from .forecast import expectations
+from .labels import follows_calendar, numbers_the_rows
 from .outcomes import adopted, capped, failed, learning, on_ignored_date, passed, skipped
 from .past import Mark, Past
 from .swaps import swapped
@@ -70,18 +71,19 @@ class Distribution:
         now = {name: summaries[name] for name, count in seen.items() if count >= LEARNING}
         if not now:
             return [learning("distribution", max(seen.values(), default=0))]
-        findings = capped(self._anomalies(now, tolerance))
+        findings = capped(self._anomalies(now, profile.rows or 0, tolerance))
         usual = f"Values are as usual in {counted(len(now), 'column')}, by {self._past.source(max(seen.values()))}."
         return findings or [passed("distribution", "drift", usual)]
 
-    def _anomalies(self, now: Mapping[str, Summary], tolerance: Tolerance) -> list[Finding]:
+    def _anomalies(self, now: Mapping[str, Summary], rows: int, tolerance: Tolerance) -> list[Finding]:
         diagnoses = {}
         for name, summary in now.items():
-            if name not in self._calendar or not follows_calendar(summary, self._past.at):
-                column = self._columns[name]
-                departures = column.departures(summary, self._expectations[name], tolerance)
-                if diagnosis := diagnose(column, summary, departures):
-                    diagnoses[name] = diagnosis
+            column = self._columns[name]
+            is_date_part = name in self._calendar and follows_calendar(summary, self._past.at)
+            if is_date_part or numbers_the_rows(summary, column.good[-1], rows):
+                continue
+            if diagnosis := diagnose(column, summary, column.departures(summary, self._expectations[name], tolerance)):
+                diagnoses[name] = diagnosis
         pairs = swapped(list(diagnoses), now, self._columns)
         findings = [self._swap(name, other) for name, other in pairs.items()]
         paired = {*pairs, *pairs.values()}

@@ -9,24 +9,39 @@ from .categories import beyond_hiding, most_unnamed
 from .distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
 
 LEAST_FACTOR = 2.0
+LARGE_FACTOR = 8
+HUGE_FACTOR = 30
 LEAST_DISTANCE = 0.25
 
 
 def rescale_factor(before: Summary, after: Summary) -> float | None:
-    """The factor by which the numbers were multiplied, if taking it out restores their shape."""
+    """The factor by which the numbers were multiplied. The smaller it is, the better it must explain them."""
     if before.magnitude is None or after.magnitude is None:
         return None
-    factor = float(10 ** min(after.magnitude - before.magnitude, 300))
-    if 1 / LEAST_FACTOR < factor < LEAST_FACTOR or not factor:
+    digits = min(max(after.magnitude - before.magnitude, -300), 300)
+    factor, size = float(10**digits), 10 ** abs(digits)
+    if size < LEAST_FACTOR:
         return None
     wide, narrow = sorted((before.magnitude_spread, after.magnitude_spread), reverse=True)
-    if wide > 1.5 * narrow + 0.02:
-        return None
+    same_spread = wide <= 1.5 * narrow + 0.02
     if not before.quantiles or not after.quantiles:
-        return factor
+        return factor if same_spread and size >= LARGE_FACTOR else None
     # The factor is an estimate, so whole numbers don't line up exactly: compare sizes, and not ranks.
     old, new = np.array(before.quantiles), np.array(after.quantiles) / factor
-    return factor if np.median(np.abs(new - old)) <= 0.25 * np.abs(old).mean() else None
+    if _only_moved(old, new, factor):
+        return None
+    errors = np.abs(new - old)
+    if size < LARGE_FACTOR:
+        explained = same_spread and errors.mean() <= 0.2 * np.abs(old - np.median(old)).mean()
+    else:
+        explained = size >= HUGE_FACTOR or (same_spread and np.median(errors) <= 0.25 * np.abs(old).mean())
+    return factor if explained else None
+
+
+def _only_moved(old: np.ndarray, unscaled: np.ndarray, factor: float) -> bool:
+    """A new unit stretches the range of the numbers too. A later batch of ids keeps it."""
+    was, now = np.ptp(old), np.ptp(unscaled)
+    return bool(now * factor**0.5 < was if factor > 1 else now * factor**0.5 > was > 0)
 
 
 def drift(before: Summary, after: Summary) -> str | None:

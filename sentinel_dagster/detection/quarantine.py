@@ -12,6 +12,7 @@ from ..records.finding import Finding, Severity
 from ..records.policy import Policy
 from ..records.quarantine import QuarantineCounts, Tally
 from ..records.wording import counted, percent
+from .quarantine_blame import blame
 from .quarantine_rates import LEAST_BATCHES, Point, creep_of, has_doubled, mean_rate, recurs_weekly, usual_points
 
 CHECK = "quarantine"
@@ -22,9 +23,6 @@ SURE_REJECTED_ROWS = 10
 CHANCE = 0.001
 ADOPTED_AFTER = 5
 """Batches in a row at a doubled rate."""
-STANDS_OUT = 1.5
-"""A source is blamed if its rate is this many times that of the other rows."""
-BLAME_BATCHES = 28
 
 
 def judge_quarantine(
@@ -134,37 +132,7 @@ class _Case:
         )
 
     def _blame(self, source: str | None, *, rising: bool) -> str:
-        """Names the source and the rule with the most rejected rows: beyond their usual, if the news is a rise."""
-        tally = self.tally(source)
-        worst = self._worst_source(rising) if source is None else None
-        if worst is not None:
-            own = self.tally(worst)
-            rest = Tally(rows=tally.rows - own.rows, rejected=tally.rejected - own.rejected)
-            if own.rate > STANDS_OUT * rest.rate:
-                rule = self._worst_rule(own, rising)
-                return (
-                    f" Most to blame: source {worst} ({percent(own.rate)} rejected){rule and ' and, there, ' + rule}."
-                )
-        rule = self._worst_rule(tally, rising)
-        spread = "" if worst is None else f" No source stands out: {worst} is at {percent(self.tally(worst).rate)}."
-        return (rule and f" Most to blame: {rule}.") + spread
-
-    def _worst_source(self, rising: bool) -> str | None:
-        level = min(self.limit, self.counts.whole.rate)
-
-        def excess(source: str) -> float:
-            before = self.past.get(source, [])[-BLAME_BATCHES:] if rising else []
-            return self.tally(source).rejected - self.tally(source).rows * (mean_rate(before) if before else level)
-
-        return max((name for name, tally in self.counts.sources.items() if tally.rejected), key=excess, default=None)
-
-    def _worst_rule(self, tally: Tally, rising: bool) -> str:
-        if not tally.rules:
-            return ""
-        before = self.past.get(None, [])[-BLAME_BATCHES:] if rising else []
-        scale = tally.rows / max(1, sum(point.rows for point in before))
-        rule = max(tally.rules, key=lambda r: tally.rules[r] - scale * sum(p.rules.get(r, 0) for p in before))
-        return f"rule {rule} ({counted(tally.rules[rule], 'row')})"
+        return blame(self.counts, source, self.past if rising else {})
 
 
 def _distinct_from(rate: float, limit: float) -> str:
