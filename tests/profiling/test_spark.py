@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from sentinel_dagster import Policy, profile
 from sentinel_dagster.profiling import is_table, profile_parts
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
-from sentinel_dagster.profiling.spark import counting
+from sentinel_dagster.profiling.spark import counting, sampling
 from sentinel_dagster.records.spark_budget import PROFILING_TAG
 from tests.profiling.engines import KINDS, cases, counts, reference
 from tests.profiling.splits import DAYS, SPLITS
@@ -129,6 +129,12 @@ def test_the_table_is_scanned_twice_in_tagged_jobs_and_only_a_sample_reaches_the
     assert PROFILING_TAG not in spark.sparkContext.getJobTags()
     assert result.columns["id"].summary.sampled == pytest.approx(SAMPLE_ROWS, rel=0.03)
     assert result.columns["id"].mean == pytest.approx(150_000, rel=0.02)
+
+
+def test_long_text_makes_the_sample_shorter(spark, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_TEXT_BYTES", 500_000)
+    result = profile(spark.range(5000).selectExpr("repeat(md5(string(id)), 100) as page"))
+    assert (result.rows, result.columns["page"].summary.sampled) == (5000, pytest.approx(500, rel=0.15))
 
 
 def test_a_streaming_frame_is_refused(spark):

@@ -11,13 +11,14 @@ from pyspark.sql import functions as f
 from ..local.arrow_column import column_of_arrow
 from ..parts import factorise
 from ..tally import MOST_SEGMENTS_COUNTED, Tally
-from .expressions import hashable, is_float, logical_type
+from .expressions import hashable, is_float, logical_type, sampled_bytes
 from .table import Table
 
 _BITS = 63
 
 
-def count(table: Table) -> list[Tally]:
+def count(table: Table) -> tuple[list[Tally], list[int]]:
+    """For each part its tally, and the bytes of text in its sampled columns."""
     scope = table.scope
     floats = [name for name in scope.measured if is_float(table.dtypes[name])]
     flags = [f"isnull({table.columns[name]})" for name in scope.measured]
@@ -28,26 +29,29 @@ def count(table: Table) -> list[Tally]:
 
     types = {name: logical_type(dtype) for name, dtype in table.dtypes.items()}
     tallies = [Tally(scope, types=types, too_many_segments=too_many) for _ in range(scope.parts)]
+    text_bytes = [0] * scope.parts
     labels, codes = factorise(column_of_arrow(groups["segment"]).values())
     for code, group in zip(codes, groups.drop_columns("segment").to_pylist(), strict=True):
-        tally, (distinct, rows, *flagged) = tallies[group["part"]], group["counts"]
+        tally, (distinct, rows, size, *flagged) = tallies[group["part"]], group["counts"]
         if group["hashed"]:
             tally.duplicates = rows - distinct
             continue
         tally.rows += rows
+        text_bytes[group["part"]] += size
         tally.segment_rows[labels[code]] += rows
         tally.infinite.update(dict(zip(floats, flagged[len(scope.measured) :], strict=True)))
         for name, nulls in zip(scope.measured, flagged, strict=False):
             if nulls:
                 tally.nulls[name] += nulls
                 tally.segment_nulls[name][labels[code]] += nulls
-    return tallies
+    return tallies, text_bytes
 
 
 def _groups(table: Table, flags: list[str], segment_by: str | None) -> Any:
     """For each part, a row about its hashes, and a row for each segment with how often each flag is set."""
     row = ", ".join(hashable(table.columns[name], table.dtypes[name]) for name in table.scope.compared)
     patterns = {f"bits{n // _BITS}": _pattern(flags[n : n + _BITS]) for n in range(0, len(flags), _BITS)}
+    text = [sampled_bytes(table.columns[name]) for name in table.sampled if logical_type(table.dtypes[name]) == "text"]
     reduced = table.frame.selectExpr(
         "part",
         # 96 bits: among a billion rows, 64 would collide one time in 37.
@@ -55,14 +59,23 @@ def _groups(table: Table, flags: list[str], segment_by: str | None) -> Any:
         f"hash({row or 0}) as low",
         f"{'0' if segment_by is None else table.columns[segment_by]} as segment",
         *(f"{pattern} as {name}" for name, pattern in patterns.items()),
+        f"{_sum(text)} as size",
     )
     sets = [["part", "high", "low"], ["part", "segment", *patterns]]
-    counted = reduced.groupingSets(sets, *reduced.columns).agg(f.expr("count(1) as n"))
-    sums = ["count(1)", "sum(n)", *(f"sum(n * getbit(bits{n // _BITS}, {n % _BITS}))" for n in range(len(flags)))]
+    counted = reduced.groupingSets(sets, *reduced.columns[:-1]).agg(f.expr("count(1) n"), f.expr("sum(size) size"))
+    sums = ["count(1)", "sum(n)", "sum(size)"]
+    sums += [f"sum(n * getbit(bits{n // _BITS}, {n % _BITS}))" for n in range(len(flags))]
     groups = counted.groupBy("part", f.expr("isnotnull(high) as hashed"), "segment")
     totals = groups.agg(f.expr(f"array({', '.join(sums)}) as counts"))
     return (totals if segment_by is None else totals.limit(MOST_SEGMENTS_COUNTED + table.scope.parts + 1)).toArrow()
 
 
 def _pattern(flags: list[str]) -> str:
-    return " + ".join(f"if({flag}, {1 << bit}L, 0L)" for bit, flag in enumerate(flags))
+    return _sum([f"if({flag}, {1 << bit}L, 0L)" for bit, flag in enumerate(flags)])
+
+
+def _sum(terms: list[str]) -> str:
+    """By halves, since a chain of a thousand terms overflows the stack of Spark's analyser."""
+    if len(terms) < 2:
+        return terms[0] if terms else "0L"
+    return f"({_sum(terms[: len(terms) // 2])} + {_sum(terms[len(terms) // 2 :])})"

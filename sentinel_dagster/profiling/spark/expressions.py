@@ -38,6 +38,11 @@ def sampled(column: str, dtype: t.DataType) -> str:
     return forms.get(logical_type(dtype), column)
 
 
+def sampled_bytes(column: str) -> str:
+    """Of a text column, to within the bytes of a character."""
+    return f"long(least(ifnull(octet_length({column}), 0), {LONGEST_SAMPLED_TEXT}))"
+
+
 def hashable(value: str, dtype: t.DataType, depth: int = 0) -> str:
     """Spark's hashes skip nulls, run one list into the next and refuse maps: so flag, measure and sort them."""
     item = f"item{depth}"

@@ -10,7 +10,7 @@ from ...records.policy import Policy
 from ..parts import Split
 from ..scope import Scope
 from ..spelling import column_names
-from .expressions import without_nan
+from .expressions import logical_type, without_nan
 from .parts import with_part
 
 
@@ -34,3 +34,7 @@ class Table:
         kept = [f"{without_nan(columns[name], dtypes[name])} as {columns[name]}" for name in scope.needed]
         frame = frame.toDF(*columns.values()).selectExpr("int(0) as part", *kept)
         return cls(with_part(frame, split, columns) if split else frame, scope, columns, dtypes)
+
+    @property
+    def sampled(self) -> list[str]:
+        return [name for name in self.scope.measured if self.scope.samples(logical_type(self.dtypes[name]))]
