@@ -1,7 +1,6 @@
 """No run materializes an external asset, so its checks get a job of their own."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from itertools import product
 from typing import Any
 
@@ -27,36 +26,37 @@ def definitions(project: Project) -> dg.Definitions:
 
 def _job(project: Project, assets: list[str], partitions: dg.PartitionsDefinition[Any] | None) -> Any:
     checks = [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + check) for a in assets for check in project.checks[a]]
+    # Dagster takes a job's partitions from the assets that it materializes, or else from its config.
+    config = partitions and dg.PartitionedConfig(partitions, run_config_for_partition_key_fn=lambda _: {})
     return dg.define_asset_job(
         JOB_NAME if partitions is None else f"{JOB_NAME}_{project.key(assets[0]).to_python_identifier()}",
         selection=dg.AssetSelection.checks(*checks),
+        config=config,
         description="Measures and judges tables that are written outside Dagster.",
     )
 
 
 def _schedule(job: Any, partitions: dg.PartitionsDefinition[Any] | None, cron: str) -> dg.ScheduleDefinition:
     def requests(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest]:
-        keys = [None] if partitions is None else _current_keys(partitions, context.scheduled_execution_time, context)
-        return (dg.RunRequest(run_key=key, partition_key=key) for key in keys)
+        keys = [None] if partitions is None else _current_keys(partitions, context)
+        yield from (dg.RunRequest(run_key=key, partition_key=key) for key in keys)
 
     return dg.ScheduleDefinition(
         name=f"{job.name}_schedule",
         job=job,
         cron_schedule=cron,
-        execution_fn=lambda context: list(requests(context)),
+        execution_fn=requests,
         default_status=dg.DefaultScheduleStatus.RUNNING,
     )
 
 
-def _current_keys(
-    partitions: dg.PartitionsDefinition[Any], now: datetime, context: dg.ScheduleEvaluationContext
-) -> Any:
+def _current_keys(partitions: dg.PartitionsDefinition[Any], context: dg.ScheduleEvaluationContext) -> Any:
     """The latest window of time, and every key of any other kind."""
     if isinstance(partitions, dg.MultiPartitionsDefinition):
-        keys = {each.name: _current_keys(each.partitions_def, now, context) for each in partitions.partitions_defs}
+        keys = {each.name: _current_keys(each.partitions_def, context) for each in partitions.partitions_defs}
         return [dg.MultiPartitionKey(dict(zip(keys, chosen, strict=True))) for chosen in product(*keys.values())]
     if isinstance(partitions, dg.TimeWindowPartitionsDefinition):
-        return partitions.get_partition_keys(current_time=now)[-1:]
+        return partitions.get_partition_keys(current_time=context.scheduled_execution_time)[-1:]
     if isinstance(partitions, dg.DynamicPartitionsDefinition) and partitions.name:
         return context.instance.get_dynamic_partitions(partitions.name)
     return partitions.get_partition_keys()

@@ -1,5 +1,6 @@
 """Loads an output from its IO manager, as a downstream asset would."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import dagster as dg
@@ -16,12 +17,22 @@ def read_back(manager: dg.IOManager, output: dg.OutputContext, obj: Any, partiti
     """The table that was written for `obj`, in all of the run's partitions or in one."""
     if _appends(output) and not is_one_shot(obj):
         raise NotReadBack("the IO manager appends, and would load earlier rows too")
-    loaded = manager.load_input(_input_context(output, obj, partition))
+    with _as_our_work(obj):
+        loaded = manager.load_input(_input_context(output, obj, partition))
     if not is_table(loaded):
         raise NotReadBack("the IO manager loads no table back")
     if loaded is obj or _is_same_plan(loaded, obj):
         raise NotReadBack("the IO manager keeps the object and not its rows")
     return loaded
+
+
+def _as_our_work(obj: Any) -> AbstractContextManager[None]:
+    """Spark runs a job just to learn the schema of files, which must count against no budget."""
+    if kind_of(obj) != "spark":
+        return nullcontext()
+    from ...profiling.spark.tagging import as_profiling
+
+    return as_profiling(obj.sparkSession)
 
 
 def _input_context(output: dg.OutputContext, obj: Any, partition: str | None) -> dg.InputContext:

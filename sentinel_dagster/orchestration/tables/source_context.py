@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import dagster as dg
 
-from ...records.wording import listed, suggestion
+from ...records.wording import cause, listed, suggestion
 from ..internals import nested_by_identity, resource_definition
 from ..partitions import timeline_of
 from ..project import Project
@@ -91,7 +91,10 @@ class _Resources:
             dagster_run=self._context.run,
             log_manager=self._context.log,
         )
-        vars(self)[key] = getattr(self._running.enter_context(built), key)
+        try:
+            vars(self)[key] = getattr(self._running.enter_context(built), key)
+        except dg.DagsterResourceFunctionError as error:  # Its own message leaves out the cause.
+            raise RuntimeError(f"The resource {key!r} could not start: {cause(error.user_exception)}") from error
         return vars(self)[key]
 
     def _with_dependencies(self, key: str) -> set[str]:

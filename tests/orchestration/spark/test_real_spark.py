@@ -161,7 +161,7 @@ def test_steps_that_share_a_lazy_session_each_get_their_own_jobs_and_their_threa
     done = run([first, second], resources={"lazy": LazyPySparkResource(spark_config=SMALL)}, policy=WATCHED)
 
     assert [(done.number(a, "jobs"), done.number(a, "tasks")) for a in ("first", "second")] == [(1, 3), (2, 7)]
-    assert local_session().sparkContext.getJobTags() == set()
+    assert not list(local_session().sparkContext.getJobTags())
     assert local_session().conf.get("spark.sql.maxMetadataStringLength") == "100"
 
 
@@ -280,7 +280,6 @@ def test_an_undeclared_read_through_sql_is_caught_and_puts_the_reader_at_risk(ru
         context = dg.build_sensor_context(instance=instance, definitions=defs, last_sensor_start_time=time.time())
         defs.resolve_sensor_def("sentinel_alerts").evaluate_tick(context)
     (alert,) = (body for body in webhook.received if body["asset"] == "bronze/orders")
-    print(alert)
     assert alert["at_risk"] == ["revenue", "dashboard"]
 
 

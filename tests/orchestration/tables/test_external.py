@@ -15,7 +15,11 @@ def external(name, source, **options):
     return dg.AssetSpec(name, metadata={"sentinel": {"source": str(source)}}, **options)
 
 
-def test_each_run_of_the_job_is_history_for_the_next(instance, tmp_path):
+def external_jobs(defs):
+    return [job.name for job in defs.jobs if job.name.startswith("sentinel_external")]
+
+
+def test_each_run_of_the_job_is_history_for_the_next(memory, tmp_path):
     @dg.asset(deps=["orders"])
     def report(): ...
 
@@ -23,13 +27,13 @@ def test_each_run_of_the_job_is_history_for_the_next(instance, tmp_path):
     results = []
     for seed, rows in enumerate([1000, 1002, 999, 100]):
         orders(rows, seed).to_parquet(tmp_path / "orders.parquet")
-        results.append(job.execute_in_process(instance=instance))
+        results.append(job.execute_in_process(instance=memory))
     assert [failed(result) for result in results] == [set(), set(), set(), {"volume"}]
     assert not results[0].get_asset_materialization_events()
 
 
 def test_there_is_no_job_without_a_source_and_no_schedule_unless_asked():
-    assert not monitored(dg.AssetSpec("orders"), external_schedule="@daily").jobs
+    assert not external_jobs(monitored(dg.AssetSpec("orders"), external_schedule="@daily"))
     assert not monitored(external("orders", "orders.parquet")).schedules
 
 
@@ -64,4 +68,4 @@ def test_assets_with_different_partitions_get_a_job_each():
     assets = [external("a", "a"), external("b", "b", partitions_def=DAYS), external("c", "c", partitions_def=DAYS)]
     defs = monitored(*assets, external("d", "d", partitions_def=SHOPS), external_schedule="@daily")
     dg.Definitions.validate_loadable(defs)
-    assert [job.name for job in defs.jobs] == ["sentinel_external", "sentinel_external_b", "sentinel_external_d"]
+    assert external_jobs(defs) == ["sentinel_external", "sentinel_external_b", "sentinel_external_d"]

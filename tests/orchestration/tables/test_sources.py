@@ -54,20 +54,20 @@ def rows(instance):
     ],
     ids=["context", "any name", "parameter", "both", "neither"],
 )
-def test_a_function_gets_the_resources_it_uses_and_no_others(instance, source):
-    assert not failed(check(instance, source, resources={"warehouse": Warehouse(rows=3), "broken": broken}))
-    assert rows(instance) == {None: 3}
+def test_a_function_gets_the_resources_it_uses_and_no_others(memory, source):
+    assert not failed(check(memory, source, resources={"warehouse": Warehouse(rows=3), "broken": broken}))
+    assert rows(memory) == {None: 3}
 
 
-def test_a_nested_resource_gets_its_config_from_the_run(instance):
+def test_a_nested_resource_gets_its_config_from_the_run(memory):
     warehouse = Warehouse.configure_at_launch()
     resources = {"client": Client(warehouse=warehouse), "warehouse": warehouse}
     run_config = {"resources": {"warehouse": {"config": {"rows": 7}}}}
-    check(instance, lambda client: client.warehouse.read(), resources=resources, run_config=run_config)
-    assert rows(instance) == {None: 7}
+    check(memory, lambda client: client.warehouse.read(), resources=resources, run_config=run_config)
+    assert rows(memory) == {None: 7}
 
 
-def test_a_resource_stays_open_until_its_lazy_table_is_measured(instance, tmp_path):
+def test_a_resource_stays_open_until_its_lazy_table_is_measured(memory, tmp_path):
     @dg.resource(required_resource_keys={"warehouse"})
     @contextmanager
     def export(context):
@@ -76,9 +76,9 @@ def test_a_resource_stays_open_until_its_lazy_table_is_measured(instance, tmp_pa
         path.unlink()
 
     check(
-        instance, lambda export: pl.scan_parquet(export), resources={"export": export, "warehouse": Warehouse(rows=2)}
+        memory, lambda export: pl.scan_parquet(export), resources={"export": export, "warehouse": Warehouse(rows=2)}
     )
-    assert rows(instance) == {None: 2}
+    assert rows(memory) == {None: 2}
     assert not (tmp_path / "export.parquet").exists()
 
 
@@ -91,8 +91,8 @@ def test_a_resource_stays_open_until_its_lazy_table_is_measured(instance, tmp_pa
         ("absent.parquet", "no file or folder"),
     ],
 )
-def test_a_source_that_fails_is_a_warning_that_names_the_cause(instance, source, said):
-    volume = checks(check(instance, source, resources={"broken": broken}))["volume"]
+def test_a_source_that_fails_is_a_warning_that_names_the_cause(memory, source, said):
+    volume = checks(check(memory, source, resources={"broken": broken}))["volume"]
     assert (volume.passed, volume.severity) == (False, dg.AssetCheckSeverity.WARN)
     assert said in volume.description
 
@@ -105,31 +105,31 @@ def test_a_source_that_fails_is_a_warning_that_names_the_cause(instance, source,
         ("{shop}/{day}/{start:%d}", SHOPS, "2024-01-02|b", "b/2024-01-02/02"),
     ],
 )
-def test_a_template_finds_the_partition(instance, tmp_path, template, partitions_def, key, path):
+def test_a_template_finds_the_partition(memory, tmp_path, template, partitions_def, key, path):
     SALES.write_parquet(tmp_path / path, mkdir=True)
-    check(instance, f"{tmp_path}/{template}", partitions_def=partitions_def, partition_key=key)
-    assert rows(instance) == {key: 4}
+    check(memory, f"{tmp_path}/{template}", partitions_def=partitions_def, partition_key=key)
+    assert rows(memory) == {key: 4}
 
 
 @pytest.mark.parametrize("by_function", [False, True])
-def test_partition_columns_find_the_partition(instance, tmp_path, by_function):
+def test_partition_columns_find_the_partition(memory, tmp_path, by_function):
     SALES.write_delta(tmp_path / "sales", delta_write_options={"partition_by": "day"})
     source = (lambda: SALES) if by_function else tmp_path / "sales"
     metadata = {"partition_expr": {"day": "day", "shop": "shop"}}
-    check(instance, source, partitions_def=SHOPS, metadata=metadata, partition_key="2024-01-02|a")
-    assert rows(instance) == {"2024-01-02|a": 2}
+    check(memory, source, partitions_def=SHOPS, metadata=metadata, partition_key="2024-01-02|a")
+    assert rows(memory) == {"2024-01-02|a": 2}
 
 
-def test_a_path_that_cannot_be_split_says_what_to_do(instance, tmp_path):
-    result = check(instance, tmp_path, partitions_def=DAYS, partition_key="2024-01-02")
+def test_a_path_that_cannot_be_split_says_what_to_do(memory, tmp_path):
+    result = check(memory, tmp_path, partitions_def=DAYS, partition_key="2024-01-02")
     assert "put {partition} in its path" in checks(result)["volume"].description
 
 
-def test_in_a_range_run_a_function_sees_one_partition_at_a_time(instance):
+def test_in_a_range_run_a_function_sees_one_partition_at_a_time(memory):
     def source(context):
         assert context.partition_key == f"{context.partition_time_window.start:%F}"
         return SALES.filter(day=context.partition_time_window.start.date()).drop("day")
 
     options = {"partitions_def": DAYS, "metadata": {"partition_expr": "day"}}
-    check(instance, source, partitions=("2024-01-01", "2024-01-02"), **options)
-    assert rows(instance) == {"2024-01-01": 1, "2024-01-02": 3}
+    check(memory, source, partitions=("2024-01-01", "2024-01-02"), **options)
+    assert rows(memory) == {"2024-01-01": 1, "2024-01-02": 3}
