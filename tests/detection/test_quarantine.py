@@ -61,8 +61,29 @@ def test_where_all_sources_are_alike_none_is_blamed():
 
     assert [finding.message for finding in batch.anomalies] == [
         "51% of rows were rejected (472 of 930); the limit is 5%. "
-        "Most to blame: rule positive (472 rows). No source stands out: EWR is at 52%."
+        "Most to blame: rule positive (472 rows). No source stands out, though EWR adds the most."
     ]
+
+
+def test_two_sources_that_are_equally_bad_share_the_blame():
+    (batch,) = replay([{"app": tally(1000, 300), "shop": tally(1000, 310), "web": tally(1000, 5)}])
+
+    assert batch.anomalies[0].message.endswith(
+        "Most to blame: sources shop (31% rejected) and app (30% rejected) and, there, rule positive (610 rows)."
+    )
+
+
+def test_of_many_equal_sources_one_is_seldom_blamed_for_its_luck():
+    batches = [dict(zip("abcdefghijklmnopqrst", drawn([0.08] * 20, 50, seed), strict=True)) for seed in range(40)]
+
+    assert sum("No source stands out" in batch.anomalies[0].message for batch in replay(batches)) >= 36
+
+
+def test_a_rise_is_blamed_on_the_source_that_rose_and_not_on_one_that_was_always_worse():
+    usual = {"web": tally(2000, 80), "app": tally(8000, 8)}
+    *_, last = replay([usual] * 14 + [{**usual, "app": tally(8000, 240)}])
+
+    assert "Most to blame: source app (3% rejected) and" in last.anomalies[0].message
 
 
 def test_a_narrow_breach_is_not_rounded_to_the_limit():
