@@ -1,6 +1,7 @@
 """The words of a notification, the same in every channel that people read, and how they are cut to fit."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
@@ -13,6 +14,8 @@ _CUTS = ((10, 500), (8, 300), (5, 300), (3, 200), (2, 120), (1, 60))
 """Ever shorter forms: the lines of each section, and the characters of each piece of text."""
 
 _MAX_URL = 1000
+_RUN_ID = 8
+"""The characters of it that Dagster's UI shows."""
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 
 T = TypeVar("T")
@@ -102,11 +105,21 @@ def _title(n: Notification) -> str:
         case "resolved":
             return f"{(n.ending or 'resolved').capitalize()}: {n.asset}"
         case "updated":
-            return f"Worse, {n.severity}: {n.asset}"
+            return f"Worse, {n.severity}: {_subject(n)}"
         case "reminder":
-            return f"Still open, {n.severity}: {n.asset}"
+            return f"Still open, {n.severity}: {_subject(n)}"
         case "opened":
-            return f"{n.severity}: {n.asset}"
+            return f"{n.severity}: {_subject(n)}"
+
+
+def _subject(n: Notification) -> str:
+    """For example "bronze/flights, 2013-02-08 (nulls, volume)"."""
+    checks = _some(list(dict.fromkeys(anomaly.finding.check for anomaly in n.findings)), 0, 3)
+    return ", ".join(filter(None, [n.asset, _titled_partition(n)])) + (f" ({checks})" if checks else "")
+
+
+def _titled_partition(n: Notification) -> str | None:
+    return n.findings[0].partition if n.findings and n.event != "resolved" else None
 
 
 def _lead(n: Notification, characters: int = 400) -> str:
@@ -139,32 +152,66 @@ def _ending(n: Notification) -> str:
 
 
 def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
-    """Each with its heading, its lines, and the count of those that were cut before."""
-    resolved = n.event == "resolved"
+    """Each with its heading, its lines, and the count of those that were cut before. Nothing is said twice."""
+    resolved, titled = n.event == "resolved", _titled_partition(n)
     yield "Alerts", [Line(_title(entry), _lead(entry), entry.url) for entry in n.entries], n.entries_left_out
-    yield "What was wrong" if resolved else "Findings", [_finding(a) for a in n.findings], n.findings_left_out
-    unnamed = set(n.partitions) - {anomaly.partition for anomaly in n.findings[:1]}
-    if unnamed or (resolved and n.partitions):
+    notes = "Notes", [Line("", note) for note in n.notes], 0
+    if n.event != "opened":  # They hold the news: what got worse, or who accepted it.
+        yield notes
+    yield "Likely cause", [Line("", cause) for cause in n.causes], 0
+    if resolved:
+        yield "What was wrong", [_finding(anomaly, titled) for anomaly in n.findings], n.findings_left_out
+    else:
+        yield "More findings", [_finding(anomaly, titled) for anomaly in n.findings[1:]], n.findings_left_out
+    if set(n.partitions) - {titled}:
         heading = "Partitions that still hold flagged data" if resolved else "Flagged partitions"
         yield heading, [Line("", _some(n.partitions, n.partitions_left_out, 10))], 0
-    yield "Likely cause", [Line("", cause) for cause in n.causes], 0
-    yield "Also failing below it", [_finding(a, f"{a.asset}, ") for a in n.symptoms], n.symptoms_left_out
-    yield "At risk", [_at_risk(entry) for entry in n.at_risk], n.at_risk_left_out
+    yield "Also failing below it", list(_symptoms(n.symptoms, titled)), n.symptoms_left_out
+    yield _impact(n)
     if n.unaffected:
         yield "Not using the flagged columns", [Line("", _some(n.unaffected, n.unaffected_left_out, 5))], 0
-    yield "Notes", [Line("", note) for note in n.notes], 0
+    if n.event == "opened":
+        yield notes
+    if n.advice:
+        yield "What to do", [Line("", n.advice)], 0
 
 
-def _finding(anomaly: Anomaly, prefix: str = "") -> Line:
+def _finding(anomaly: Anomaly, titled: str | None) -> Line:
     finding = anomaly.finding
-    details = ", ".join(filter(None, [finding.severity, anomaly.partition]))
-    return Line(prefix + finding.check + (f" ({details})" if details else ""), finding.message, anomaly.url)
+    details = ", ".join(filter(None, [finding.severity, None if anomaly.partition == titled else anomaly.partition]))
+    return Line(finding.check + (f" ({details})" if details else ""), finding.message, anomaly.url)
 
 
-def _at_risk(entry: AtRisk) -> Line:
+def _symptoms(symptoms: Sequence[Anomaly], titled: str | None) -> Iterable[Line]:
+    """The worst of each asset. The others mostly echo the origin's."""
+    by_asset: dict[str, list[Anomaly]] = defaultdict(list)
+    for anomaly in symptoms:
+        by_asset[anomaly.asset].append(anomaly)
+    for asset, (worst, *others) in by_asset.items():
+        line = _finding(worst, titled)
+        more = f" {counted(len(others), 'more finding')}." if others else ""
+        yield Line(f"{asset}, {line.label}", line.text + more, line.url)
+
+
+_CONSUMED = {True: "has already consumed the bad data", False: "has not consumed it", None: ""}
+_ALL_CONSUMED = {
+    True: "At risk: these have already consumed the bad data",
+    False: "At risk: these have not consumed the bad data yet",
+    None: "At risk",
+}
+
+
+def _impact(n: Notification) -> tuple[str, Sequence[Line], int]:
+    """What is true of every asset goes into the heading."""
+    states = {entry.consumed for entry in n.at_risk}
+    shared = states.pop() if len(states) == 1 and not n.at_risk_left_out else None
+    return _ALL_CONSUMED[shared], [_at_risk(entry, shared) for entry in n.at_risk], n.at_risk_left_out
+
+
+def _at_risk(entry: AtRisk, shared: bool | None) -> Line:
     facts = [
         f"{counted(entry.distance, 'step')} below",
-        {True: "has already consumed the bad data", False: "has not consumed it", None: ""}[entry.consumed],
+        "" if entry.consumed == shared else _CONSUMED[entry.consumed],
         _named("owner", entry.owners),
         _named("partition", entry.partitions, entry.partitions_left_out),
         _named("column", entry.columns),
@@ -176,7 +223,8 @@ def _at_risk(entry: AtRisk) -> Line:
 
 def _footer(n: Notification) -> str:
     opened = f"opened {n.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if n.opened_at else ""
-    return "; ".join(filter(None, [f"Incident {n.incident}", opened, _named("owner", n.owners)]))
+    run = f"run {n.run_id[:_RUN_ID]}" if n.run_id else ""
+    return "; ".join(filter(None, [f"Incident {n.incident}", opened, run, _named("owner", n.owners)]))
 
 
 def _named(kind: str, names: Sequence[str], left_out: int = 0) -> str:

@@ -4,7 +4,9 @@ from datetime import datetime, timedelta
 
 from ..records.stored import Record
 
-FIRST_WAIT = timedelta(seconds=5)
+PROMPT_RETRIES = 3
+"""Most failures are a blip, and ticks are already seconds apart."""
+FIRST_WAIT = timedelta(seconds=10)
 LONGEST_WAIT = timedelta(minutes=5)
 LONGEST_RETRY_AFTER = timedelta(hours=1)
 
@@ -15,12 +17,14 @@ class Retry(Record):
 
 
 def next_retry(last: Retry | None, now: datetime, retry_after: float | None = None) -> Retry:
-    """On the next tick, then after 5, 10, 20 … seconds, unless the service named a time."""
+    """On each of the next three ticks, then after 10, 20, 40 … seconds, unless the service named a time."""
     failures = last.failures + 1 if last else 1
     if retry_after is not None:
         wait = timedelta(seconds=min(retry_after, LONGEST_RETRY_AFTER.total_seconds()))
+    elif failures > PROMPT_RETRIES:
+        wait = min(FIRST_WAIT * 2 ** min(failures - PROMPT_RETRIES - 1, 10), LONGEST_WAIT)
     else:
-        wait = min(FIRST_WAIT * 2 ** min(failures - 2, 10), LONGEST_WAIT) if failures > 1 else timedelta()
+        wait = timedelta()
     return Retry(failures=failures, at=now + wait)
 
 

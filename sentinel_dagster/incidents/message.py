@@ -7,14 +7,17 @@ from typing import Any
 
 from ..records.finding import Severity
 from ..records.graph import Graph
-from ..records.incident import Failure
+from ..records.incident import Failure, Incident
 from ..records.notification import Anomaly, Notification
+from ..records.policy import CHECK_PREFIX, TABLE_CHECKS
 from ..records.wording import listed
+from .kinship import kind_of
 from .telling import Message
 
 MAX_FINDINGS = 200
 MAX_PARTITIONS = 100
 MAX_ENTRIES = 50
+_LEARNING_CHECKS = {CHECK_PREFIX + check for check in (*TABLE_CHECKS, "quarantine")}
 
 Link = Callable[[str, str | None], str | None]
 """The address of an asset's page in the Dagster UI, or of one of its checks."""
@@ -42,6 +45,7 @@ def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -
         **cut("findings", _anomalies(origin, message, link), MAX_FINDINGS),
         **cut("symptoms", _anomalies(below, message, link), MAX_FINDINGS),
         notes=tuple(_notes(message)),
+        advice=_advice(incident),
         ending=incident.ending if message.event == "resolved" else None,
     )
 
@@ -78,6 +82,12 @@ def _anomalies(failures: Iterable[Failure], message: Message, link: Link) -> lis
             anomaly = Anomaly(asset=failure.asset, finding=finding, partition=sighting.partition, url=url)
             found.setdefault((failure.asset, sighting.partition, finding.message), anomaly)
     return sorted(found.values(), key=lambda anomaly: anomaly.finding.severity or Severity.LOW, reverse=True)
+
+
+def _advice(incident: Incident) -> str | None:
+    if any(f.check in _LEARNING_CHECKS and kind_of(f) == "data" and not f.ending for f in incident.at_origin):
+        return "Fix the data, and rerun it and what consumed it. If this is the new normal, launch sentinel_accept."
+    return None
 
 
 def _notes(message: Message) -> Iterable[str]:

@@ -78,6 +78,8 @@ class Notification(Record):
     unaffected_left_out: int = 0
     notes: tuple[str, ...] = ()
     """Further sentences: why a list is incomplete, who accepted the batch, what got worse."""
+    advice: str | None = None
+    """What a person can do about it."""
 
     ending: Ending | None = None
     """Set once resolved."""

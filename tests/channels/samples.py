@@ -55,6 +55,6 @@ def flood(text="x"):
         notes=names,
         unaffected=names,
         findings=[anomaly(f"{text} {n} is null.", column=text) for n in range(200)],
-        symptoms=[anomaly(f"{text} {n} is null.") for n in range(200)],
+        symptoms=[anomaly(f"{text} {n} is null.", asset=f"below{n}") for n in range(200)],
         at_risk=[AtRisk(asset=f"{text}{n}", distance=1, owners=names, columns=names, url=UI) for n in range(500)],
     )

@@ -57,7 +57,7 @@ def test_an_incident_is_one_thread_and_a_repeat_is_the_same_message(mailbox):
 
     opened, repeat, resolved = mailbox.received
     assert mailbox.recipients[0] == ["ana@example.com", "bo@example.com"]
-    assert opened["Subject"] == "[Sentinel] HIGH: bronze/flights"
+    assert opened["Subject"] == "[Sentinel] HIGH: bronze/flights, 2013-02-08 (nulls)"
     assert opened["Message-ID"] == repeat["Message-ID"] == resolved["In-Reply-To"] != resolved["Message-ID"]
     assert "dep_time is 51% null" in opened.get_body("plain").get_content()
     assert 'gold/delays">gold/delays</a>' in opened.get_body("html").get_content()

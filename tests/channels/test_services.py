@@ -64,7 +64,7 @@ def test_500_assets_and_200_findings_fit_and_say_what_was_left_out(name, text):
     body = json.dumps(sent(name, flood(text)), ensure_ascii=False)
 
     findings, symptoms, at_risk = (int(n) for n in re.findall(r"… and (\d{3}) more, not shown", body))
-    assert 200 - findings == 200 - symptoms == 500 - at_risk > 0
+    assert 199 - findings == 200 - symptoms == 500 - at_risk > 0
     assert "500 assets at risk" in body or (name, text[0]) == ("pagerduty", "😀")
 
 
@@ -80,18 +80,18 @@ def test_any_text_is_accepted(service):
 
 
 def test_slack_gets_users_text_escaped_and_verbatim():
-    body = sent("slack", notification(asset=AWKWARD, findings=[anomaly(AWKWARD)], notes=[AWKWARD]))
+    body = sent("slack", notification(asset=AWKWARD, findings=[anomaly(AWKWARD)] * 2, notes=[AWKWARD]))
     texts = [each for each in objects_in(body) if isinstance(each.get("text"), str)]
 
     assert all(control.startswith(UI) for each in texts for control in re.findall("<([^>]*)", each["text"]))
     assert all(each["verbatim"] for each in texts if each.get("type") == "mrkdwn")
     assert body["mrkdwn"] is False
-    assert re.sub("[\r\n\u2028]+", " ", AWKWARD) in html.unescape(body["blocks"][2]["text"]["text"])
+    assert re.sub("[\r\n\u2028]+", " ", AWKWARD) in html.unescape(body["blocks"][1]["text"]["text"])
 
 
 @pytest.mark.parametrize(("column", "kind"), [("dep_time", "mrkdwn"), ("_at_", "plain_text"), ("a *b*", "plain_text")])
 def test_slack_gives_up_a_link_rather_than_format_a_name(column, kind):
-    text = sent("slack", notification(findings=[anomaly(f"{column} is null.")]))["blocks"][2]["text"]
+    text = sent("slack", notification(findings=[anomaly(), anomaly(f"{column} is null.")]))["blocks"][3]["text"]
 
     assert text["type"] == kind
     assert (f"<{UI}/bronze/flights?view=checks&amp;x=1|nulls" in text["text"]) == (kind == "mrkdwn")
@@ -212,7 +212,7 @@ def test_apprise_delivers_text_that_mentions_nobody_and_reports_a_failure():
             channel.send(notification())
 
     (body,) = receiver.received
-    assert (body["title"], body["type"]) == ("HIGH: bronze/flights", "failure")
+    assert (body["title"], body["type"]) == ("HIGH: bronze/flights, 2013-02-08 (nulls)", "failure")
     assert "ana@example.com" in body["message"]
     assert not re.search("<!channel|<script|@everyone", body["message"])
 

@@ -95,7 +95,7 @@ def test_without_monitoring_the_counts_of_all_chunks_go_into_the_materialization
 
     assert event.metadata["sentinel/quarantine_rate"].value == 0.0075
     assert [row.data for row in event.metadata["sentinel/rejected_by_rule"].records] == [
-        {"rule": "positive", "rejected": 3}
+        {"rule": "positive", "rejected": "3"}
     ]
     assert counts(instance, "chunked")[None].sources == {
         "app": Tally(rows=200, rejected=3, rules={"positive": 3}),

@@ -16,10 +16,10 @@ from ...records.finding import Severity
 from ...records.incident import Incident
 from ...records.notification import Notification
 from ...records.wording import counted, listed
+from ..presentation import table_of
 from .ledger import Ledger
 
 INCIDENTS = dg.AssetKey(["sentinel", "incidents"])
-_MAX_ROWS = 100
 _LEVELS = {
     Severity.LOW: logging.INFO,
     Severity.MEDIUM: logging.WARNING,
@@ -68,8 +68,7 @@ def show(instance: dg.DagsterInstance, ledger: Ledger, now: datetime) -> None:
         return
     metadata: dict[str, Any] = {"open incidents": len(state)}
     if incidents:
-        title = "incidents" if len(incidents) <= _MAX_ROWS else f"the worst {_MAX_ROWS} of {len(incidents):,} incidents"
-        metadata[title] = dg.MetadataValue.table([_row(incident, ledger) for incident in incidents[:_MAX_ROWS]])
+        metadata["incidents"] = table_of([_row(incident, ledger) for incident in incidents])
     if troubled:
         metadata["channels in trouble"] = " ".join(_problems(ledger))
     metadata["code location"] = ledger.name.removesuffix("/__repository__")
@@ -77,19 +76,17 @@ def show(instance: dg.DagsterInstance, ledger: Ledger, now: datetime) -> None:
     ledger.shown = shown
 
 
-def _row(incident: Incident, ledger: Ledger) -> dg.TableRecord:
-    return dg.TableRecord(
-        {
-            "status": _status(incident, ledger),
-            "severity": incident.severity.value,
-            "origin": incident.asset,
-            "finding": one_line(incident.headline, 300),
-            "flagged partitions": listed(incident.partitions, most=3),
-            "also failing": listed(incident.symptoms, most=3),
-            "opened (UTC)": f"{incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M}",
-            "id": incident.id,
-        }
-    )
+def _row(incident: Incident, ledger: Ledger) -> dict[str, str]:
+    return {
+        "status": _status(incident, ledger),
+        "severity": incident.severity.value,
+        "origin": incident.asset,
+        "finding": one_line(incident.headline, 300),
+        "flagged partitions": listed(incident.partitions, most=3),
+        "also failing": listed(incident.symptoms, most=3),
+        "opened (UTC)": f"{incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M}",
+        "id": incident.id,
+    }
 
 
 def _status(incident: Incident, ledger: Ledger) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from ...channels.errors import Refused
 from ...incidents.message import digest_of, notification_of
 from ...incidents.signal import LATE
 from ...incidents.telling import Message
@@ -88,6 +89,8 @@ class Composer:
             return None, None if self._alone else f"{_ELSEWHERE}: give monitor() the webserver_url."
         try:
             return deployment_at(url), None
+        except Refused as error:
+            return None, f"{_ELSEWHERE}: {error}."
         except Exception as error:  # Its text may hold the URL, and so a password.
             return None, f"{_ELSEWHERE}: the webserver could not be asked ({type(error).__name__})."
 

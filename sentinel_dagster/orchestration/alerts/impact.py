@@ -1,6 +1,6 @@
 """What an incident puts at risk."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import dagster as dg
@@ -8,9 +8,10 @@ import dagster as dg
 from ...incidents.kinship import Partitions, kind_of
 from ...incidents.message import Link, cut
 from ...incidents.spread import Columns, columns_hit, parents_first
-from ...records.graph import ColumnLineage, Graph
+from ...records.graph import Graph
 from ...records.incident import Incident
 from ...records.notification import AtRisk
+from ..lineage import column_lineage
 from ..project import Project
 from .locations import Deployment
 from .mapping import Lineage
@@ -19,7 +20,6 @@ MAX_AT_RISK = 1000
 MAX_LOOKUPS = 100
 """Of the nearest assets. Further down, what was consumed and which columns are hit is left unsaid."""
 _MAX_PARTITIONS = 20
-_COLUMN_LINEAGE = "dagster/column_lineage"
 _INPUT_POINTER = "dagster/input_event_pointer/"
 
 
@@ -78,27 +78,7 @@ def _columns(incident: Incident, instance: dg.DagsterInstance, project: Project,
     if None in flagged:  # Something is wrong with whole rows.
         return {}
     nearest = list(graph.downstream(incident.asset))[:MAX_LOOKUPS]
-    return columns_hit(graph, incident.asset, set(filter(None, flagged)), _column_lineage(nearest, instance, project))
-
-
-def _column_lineage(
-    assets: Collection[str], instance: dg.DagsterInstance, project: Project
-) -> dict[str, ColumnLineage]:
-    """From each asset's latest materialization, as dbt reports it, or else from its definition."""
-    given = {asset: project.specs[asset].metadata.get(_COLUMN_LINEAGE) for asset in assets}
-    for record in instance.get_asset_records([project.key(asset) for asset in assets]) if assets else ():
-        event = record.asset_entry.last_materialization
-        if event and (made := event.asset_materialization) and _COLUMN_LINEAGE in made.metadata:
-            given[made.asset_key.to_user_string()] = made.metadata[_COLUMN_LINEAGE]
-    unwrapped = {asset: each.value if isinstance(each, dg.MetadataValue) else each for asset, each in given.items()}
-    return {
-        asset: {
-            column: [(dep.asset_key.to_user_string(), dep.column_name) for dep in deps]
-            for column, deps in each.deps_by_column.items()
-        }
-        for asset, each in unwrapped.items()
-        if isinstance(each, dg.TableColumnLineage)
-    }
+    return columns_hit(graph, incident.asset, set(filter(None, flagged)), column_lineage(nearest, instance, project))
 
 
 def _consumed(

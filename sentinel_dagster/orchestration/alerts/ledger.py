@@ -5,6 +5,7 @@ instance's key-value table, one for each code location, and the cursor only says
 """
 
 import json
+from contextlib import suppress
 from datetime import datetime, timedelta
 from hashlib import sha256
 
@@ -16,7 +17,7 @@ from ...incidents.rhythm import LEAST_DELAY
 from ...incidents.telling import Told
 from ...records.incident import Incident, Silence
 from ...records.judgement import Judgement
-from ...records.stored import Record, Stored
+from ...records.stored import Record, Stored, UnreadableRecord
 from ..internals import keep_value, kept_value
 from ..project import Project
 from .feeds import Position
@@ -82,6 +83,12 @@ class Cursor(Stored):
     status: str
 
 
+class Directory(Stored):
+    """The key-value table can't be listed."""
+
+    ledgers: tuple[str, ...] = ()
+
+
 def own_assets(project: Project) -> set[str]:
     """Not those that it only mentions, which may be another code location's."""
     return {*project.definitions, *(asset for asset, checks in project.checks.items() if checks)}
@@ -109,11 +116,14 @@ def save(instance: dg.DagsterInstance, ledger: Ledger, project: Project, now: da
     keep_value(instance, _PREFIX + ledger.name, json.dumps(ledger.pack()))
     # Two locations may write this at once. The one that loses adds itself again at its next save.
     if ledger.name not in (known := names(instance)):
-        keep_value(instance, _DIRECTORY, json.dumps([*known, ledger.name]))
+        keep_value(instance, _DIRECTORY, json.dumps(Directory(ledgers=(*known, ledger.name)).pack()))
 
 
-def names(instance: dg.DagsterInstance) -> list[str]:
-    return list(json.loads(kept_value(instance, _DIRECTORY) or "[]"))
+def names(instance: dg.DagsterInstance) -> tuple[str, ...]:
+    """Nothing is lost with the directory: each sensor adds itself again."""
+    with suppress(UnreadableRecord):
+        return Directory.unpack(parsed(kept_value(instance, _DIRECTORY))).ledgers
+    return ()
 
 
 def parsed(text: str | None) -> object:

@@ -10,6 +10,7 @@ from ...channels.errors import DeliveryError
 from ...records.finding import Severity
 from ...records.notification import Notification
 from ..project import Project
+from .locations import home_page
 
 
 def send_test_alert(project: Project) -> dict[str, str | None]:
@@ -22,7 +23,7 @@ def send_test_alert(project: Project) -> dict[str, str | None]:
         asset="sentinel/test",
         severity=Severity.LOW,
         at=datetime.now(UTC),
-        url=project.settings.webserver_url,
+        url=home_page(project.settings.webserver_url),
     )
 
     def attempt(route: Route) -> tuple[str, str | None]:

@@ -49,7 +49,7 @@ def test_a_channel_that_is_down_is_tried_ever_less_often_and_then_gets_everythin
         site = failing(instance, sentinel.Webhook(url=receiver.url), assets="abcdefgh")
         for seconds in range(0, 200, 5):
             site.tick(seconds=seconds)
-        assert len(receiver.attempts) <= 5 * 8
+        assert len(receiver.attempts) <= 5 * 9
         receiver.fault = None
         site.tick(hours=1)
     assert sorted(body["asset"] for body in receiver.received) == list("abcdefgh")

@@ -7,6 +7,7 @@ from sentinel_dagster.orchestration.alerts import compose
 from tests.orchestration.alerts.sites import Site, blank, entry, many
 from tests.support.incidents import failed
 from tests.support.machine import free_port
+from tests.support.receivers import Receiver, Reply
 
 DAILY = dg.DailyPartitionsDefinition("2024-01-01")
 MONTHLY = dg.MonthlyPartitionsDefinition("2024-01-01")
@@ -126,6 +127,17 @@ def test_without_the_webserver_the_alert_still_goes_with_its_links_and_says_what
     alert = alert_of(site, "raw/a", failed())
     assert alert.findings[0].url == f"{url}/assets/raw/a?view=checks&checkDetail=sentinel_volume"
     assert "the webserver could not be asked" in alert.notes[0]
+
+
+def test_the_webservers_address_may_come_from_the_environment_and_its_login_is_in_no_message(instance, monkeypatch):
+    site = Site(instance, [blank("a"), blank("b")], webserver_url=dg.EnvVar("DAGSTER_UI"))
+    assert "DAGSTER_UI is not set" in alert_of(site, "a", failed()).notes[0]
+    with Receiver(fault=lambda _: Reply(502)) as proxy:
+        monkeypatch.setenv("DAGSTER_UI", proxy.url.replace("//", "//ana:hunter2@"))
+        alert = alert_of(site, "b", failed())
+    assert proxy.headers[0]["Authorization"].startswith("Basic ")
+    assert alert.url.startswith(f"{proxy.url}/assets/b?")
+    assert "hunter2" not in alert.model_dump_json()
 
 
 def test_a_failure_in_working_out_the_impact_costs_only_the_impact(instance, monkeypatch):

@@ -14,9 +14,10 @@ from sentinel_dagster.orchestration.alerts.board import INCIDENTS
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.events import JUDGEMENT, OUTBOX
 from sentinel_dagster.orchestration.internals import keep_value
-from tests.orchestration.alerts.sites import Inbox, Site, blank, chat, insert, judged, many
+from sentinel_dagster.records.finding import Finding
+from tests.orchestration.alerts.sites import QUIET, Inbox, Site, blank, chat, insert, judged, many
 from tests.support.incidents import failed, passed
-from tests.support.receivers import Receiver
+from tests.support.receivers import Receiver, Reply
 
 DAY = 86_400
 
@@ -68,6 +69,31 @@ def test_fail_fail_pass_pass_gives_one_alert_and_one_recovery(instance):
         site.tick()
     opened, resolved = site.inbox
     assert (opened.event, resolved.ending, resolved.incident) == ("opened", "recovered", opened.incident)
+
+
+def test_by_hand_with_materialize_and_a_carried_cursor_a_failed_send_arrives_once(memory):
+    """As users test their own definitions, with no wait between ticks."""
+    with Receiver() as receiver:
+        receiver.script.extend([Reply(500)] * 2)
+        defs = sentinel.monitor(dg.Definitions(pipeline({"now": 0})), channels=[sentinel.Webhook(url=receiver.url)])
+        dg.materialize([*defs.assets, *defs.asset_checks], resources=defs.resources, instance=memory, run_config=QUIET)
+        cursor = None
+        for _ in range(5):
+            context = dg.build_sensor_context(instance=memory, definitions=defs, cursor=cursor)
+            cursor = defs.resolve_sensor_def("sentinel_alerts").evaluate_tick(context).cursor
+    assert len(receiver.attempts) == 3
+    assert [(body["asset"], body["at_risk"]) for body in receiver.received] == [("source", ["silver", "gold"])]
+
+
+def test_advice_to_accept_comes_only_where_accepting_would_help(instance):
+    findings = {"bad": failed(), "slow": failed("duration"), "unmeasured": Finding.unknown("volume", "No table.")}
+    site = Site(instance, [blank(name) for name in findings])
+    for asset, finding in findings.items():
+        site.judge(asset, finding)
+    site.tick()
+    site.judge("bad", passed())
+    site.tick()
+    assert [(each.event, each.asset) for each in site.inbox if each.advice] == [("opened", "bad")]
 
 
 def test_accepting_the_batch_ends_the_incident(instance):

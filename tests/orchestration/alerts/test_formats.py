@@ -1,0 +1,48 @@
+"""What the first release stored."""
+
+import json
+from pathlib import Path
+
+import dagster as dg
+import pytest
+
+from sentinel_dagster.orchestration.alerts.ledger import Cursor, Directory, Ledger
+from sentinel_dagster.orchestration.alerts.silences import SILENCE, SILENCES, active_silences
+from sentinel_dagster.orchestration.alerts.status import open_incidents
+from sentinel_dagster.orchestration.internals import keep_value
+from sentinel_dagster.records.incident import Incident, Silence
+from tests.orchestration.alerts.sites import Inbox, Site, blank
+from tests.support.incidents import passed
+
+FORMATS = {"incident": Incident, "ledger": Ledger, "ledger_directory": Directory, "cursor": Cursor, "silence": Silence}
+
+
+def stored(name):
+    return (Path(__file__).parents[2] / "fixtures" / f"{name}_v1.json").read_text()
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_no_field_is_lost(name):
+    packed = json.loads(stored(name))
+    assert json.loads(FORMATS[name].unpack(packed).pack()["data"]) == json.loads(packed["data"])
+
+
+def test_a_sensor_goes_on_where_the_first_release_stopped(instance):
+    told, down = Inbox(name="told"), Inbox(name="down")
+    site = Site(instance, [blank("a"), blank("b", deps=["a"])], channels=[told, down])
+    keep_value(instance, "sentinel/alerts/shop/__repository__", stored("ledger"))
+    keep_value(instance, "sentinel/ledgers", stored("ledger_directory"))
+    site.cursor = stored("cursor")
+    (incident,) = open_incidents(instance, site.project)
+    for asset in "ab":
+        site.judge(asset, passed())
+    site.tick()
+    assert [(each.event, each.incident) for each in told] == [("resolved", incident.id)]
+    assert down.events == [("opened", "a"), ("resolved", "a")]
+
+
+def test_a_silence_of_the_first_release_holds(instance):
+    instance.report_runless_asset_event(
+        dg.AssetObservation(SILENCES, metadata={SILENCE: json.loads(stored("silence"))})
+    )
+    assert [(each.asset, each.by) for each in active_silences(instance)] == [("c", "ana")]
