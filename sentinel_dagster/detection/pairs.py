@@ -12,6 +12,8 @@ LEAST_FACTOR = 2.0
 LARGE_FACTOR = 8
 HUGE_FACTOR = 30
 LEAST_DISTANCE = 0.25
+FEWEST_MISSED = 50
+"""Rare values come in clusters, as gusts of wind do, so a batch in which fewer were due may well have none."""
 
 
 def rescale_factor(before: Summary, after: Summary) -> float | None:
@@ -20,9 +22,11 @@ def rescale_factor(before: Summary, after: Summary) -> float | None:
         return None
     digits = min(max(after.magnitude - before.magnitude, -300), 300)
     factor, size = float(10**digits), 10 ** abs(digits)
-    if size < LEAST_FACTOR:
-        return None
     wide, narrow = sorted((before.magnitude_spread, after.magnitude_spread), reverse=True)
+    # In a column that is mostly zeros, one large value moves the magnitude all alone.
+    not_zero = min(summary.sampled - summary.blanks for summary in (before, after))
+    if size < LEAST_FACTOR or abs(digits) * not_zero**0.5 < 5 * wide:
+        return None
     same_spread = wide <= 1.5 * narrow + 0.02
     if not before.quantiles or not after.quantiles:
         return factor if same_spread and size >= LARGE_FACTOR else None
@@ -46,6 +50,8 @@ def _only_moved(old: np.ndarray, unscaled: np.ndarray, factor: float) -> bool:
 
 def drift(before: Summary, after: Summary) -> str | None:
     """What changed, as the rest of a sentence that starts with the column, if it is large and beyond chance."""
+    if after.distinct == 1 and (1 - before.commonest / before.sampled) * after.sampled >= FEWEST_MISSED:
+        return "now has the same value in every row"
     sampled = np.array(1 / (1 / before.sampled + 1 / after.sampled))
     if before.quantiles and after.quantiles:
         distance = quantile_distance(np.array(before.quantiles), np.array(after.quantiles))

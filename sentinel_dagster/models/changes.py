@@ -16,7 +16,6 @@ GONE = 0.9
 LEAST_NULL_RISE = 0.1
 UNITS = (2.2046, 2.54, 3.2808, 3.6, 3.7854, 7, 12, 24, 28.35, 60, 3600, 86_400)
 """Kilograms and pounds, inches and centimetres, and so on. Any other small factor may well be growth."""
-LARGE_FACTOR = 8
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,8 @@ def _change_of_nulls(name: str, baseline: Sequence[Profile], current: Profile) -
     if now - usual <= 4 * math.sqrt(usual * (1 - usual) / current.rows):
         return None
     evidence = f"{name} is {percent(now)} null, and was {percent(usual)} at training"
-    if now - usual >= GONE * (1 - usual) and sum(rate >= now for rate in rates) <= len(rates) // 10:
+    gone = now - usual >= GONE * (1 - usual) and sum(rate >= now for rate in rates) <= len(rates) // 10
+    if gone and (usual < 0.5 or (1 - usual) * current.rows >= pairs.FEWEST_MISSED):
         return Change("went_null", name, evidence)
     return Change("more_nulls", name, evidence) if now - highest >= LEAST_NULL_RISE else None
 
@@ -103,7 +103,7 @@ def _rescale_factor(before: Sequence[Summary], now: Summary) -> float | None:
         return None
     factor = factors[len(factors) // 2]
     size = max(factor, 1 / factor)
-    return factor if size >= LARGE_FACTOR or any(abs(size / unit - 1) < 0.03 for unit in UNITS) else None
+    return factor if size >= pairs.LARGE_FACTOR or any(abs(size / unit - 1) < 0.03 for unit in UNITS) else None
 
 
 def _counts_rows(now: Summary, factor: float, before: Profile, after: Profile) -> bool:

@@ -11,7 +11,7 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.verdict import MAX_FINDINGS, Verdict, verdict_in
-from tests.models.cases import GRAPH, compare, retyped, sales, verdict
+from tests.models.cases import GRAPH, NOW, compare, retyped, sales, verdict
 
 BREAKS = {
     "dropped": ("price", lambda t: t.drop(columns="price")),
@@ -157,6 +157,39 @@ def test_the_ids_of_a_table_that_grew_are_not_rescaled(rows):
     assert against(pd.DataFrame({"id": np.arange(600)}), pd.DataFrame({"id": np.arange(rows)})).level != "BLOCK"
 
 
+@pytest.mark.parametrize("first", [6_000, 100_000, 10**7])
+@pytest.mark.parametrize("trained_from", [0, 10_000])
+def test_a_later_batch_of_ids_is_not_rescaled(trained_from, first):
+    trained, later = (pd.DataFrame({"id": np.arange(start, start + 600)}) for start in (trained_from, first))
+    assert against(trained, later).level == "WARN"
+
+
+def test_a_summer_that_is_as_much_warmer_as_a_pound_is_lighter_is_not_rescaled():
+    winter = pd.DataFrame({"temp": np.random.default_rng(0).normal(35, 5, 600)})
+    assert [risk.kind for risk in against(winter, winter + 42).risks] == ["drifted"]
+
+
+def test_one_large_refund_among_zeros_is_not_rescaled():
+    usual = sales().assign(price=lambda t: (t.price**3).where(t.index % 30 == 0, 0))
+    assert (
+        against(usual, sales().assign(price=lambda t: (t.index == 0) * 50 * usual.price[::30].median())).level == "PASS"
+    )
+
+
+def test_a_factor_of_a_hundred_blocks_though_the_shape_changed_too():
+    assert against(sales(), sales(1).assign(price=lambda t: t.price**2 * 5)).risks[0].kind == "rescaled"
+
+
+def test_a_mostly_null_column_only_warns_when_a_small_batch_has_no_value():
+    gusts = sales().assign(price=lambda t: t.price.where(t.index % 4 == 0))
+    assert [risk.kind for risk in against(gusts, sales(rows=72).assign(price=None)).risks] == ["more_nulls"]
+
+
+def test_a_rare_flag_that_is_never_set_any_more_warns():
+    [risk] = against(sales().assign(flag=lambda t: t.index % 10 // 9), sales().assign(flag=0)).risks
+    assert (risk.level, risk.evidence) == ("WARN", "flag now has the same value in every row")
+
+
 def test_a_sparse_column_that_is_empty_in_a_few_rows_has_not_gone_null():
     sparse = sales().assign(price=lambda t: t.price.where(t.index % 50 == 0))
     assert against(sparse, sales(rows=20).assign(price=None)).level == "PASS"
@@ -195,5 +228,8 @@ def test_findings_are_few_and_carry_the_whole_verdict():
 
 
 def test_the_first_stored_format_still_opens():
-    stored = Verdict.unpack(json.loads((Path(__file__).parents[1] / "fixtures" / "verdict-1.json").read_text()))
-    assert (stored.level, stored.risks[0].column, stored.opinion.claims[0].cites) == ("BLOCK", "holiday_flag", ("F",))
+    stored = Verdict.unpack(json.loads((Path(__file__).parents[1] / "fixtures" / "verdict_v1.json").read_text()))
+    assert (stored.level, stored.series, stored.trained_at) == ("BLOCK", "eu", NOW)
+    assert outline(stored) == [("BLOCK", "retyped", "assumed", "raw/sales.holiday_flag → features → forecast")]
+    assert (stored.harmless[0].column, stored.consumers[0].owners) == ("coupon", ("team:supply",))
+    assert stored.opinion.claims[0].cites == (stored.risks[0].sentence,)
