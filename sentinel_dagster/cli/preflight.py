@@ -47,7 +47,9 @@ def command(
     project = location.project()
     asset = project.name(key)
     sampled = _profile_of(sample, encoding, project.policies.get(asset)) if sample else None
-    result = preflight(instance, project, Plan(asset=asset, drop=drop, retype=types, sample=sampled))
+    is_csv = sample is not None and not sample.is_dir() and sample.suffix.lower() != ".parquet"
+    plan = Plan(asset=asset, drop=drop, retype=types, sample=sampled, types_guessed=is_csv)
+    result = preflight(instance, project, plan)
     if as_json:
         show_json(result)
     else:
@@ -84,12 +86,14 @@ def _show(result: "Preflight") -> None:
     blocked = list(dict.fromkeys(verdict.model for verdict in result.models if verdict.level == "BLOCK"))
     outcome = f"would invalidate {listed(blocked)}" if blocked else "would invalidate no model"
     show(text(f"{result.level}: this change to {result.asset} {outcome}.", f"bold {LEVEL_STYLES[result.level]}"))
-    show(*(f"  {change}." for change in result.changes or ["It is the same as the latest batch"]))
+    show(*(f"  {change}." for change in result.changes or ["No column differs from the latest batch"]))
+    show(*(f"  {doubt}" for doubt in result.unverified))
     for verdict in result.models:
         show("", f"{verdict.model}: PASS" if verdict.level == "PASS" and not verdict.unverified else panel(verdict))
     if result.at_risk:
         rows = [(a.asset, a.distance, ", ".join(a.owners), ", ".join(a.columns or ())) for a in result.at_risk]
         show("", text(f"{counted(len(rows), 'asset')} at risk", "bold"))
-        show(table("Asset", "Steps away", "Owners", "Columns", rows=rows, numbers=["Steps away"]))
+        headers = ["Asset", "Steps away", "Owners", *(["Columns"] if any(a.columns for a in result.at_risk) else [])]
+        show(table(*headers, rows=(row[: len(headers)] for row in rows), numbers=["Steps away"]))
     if result.unaffected:
         show("", f"Not affected: {listed(result.unaffected, 20)}.")

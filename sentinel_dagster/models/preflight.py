@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from ..detection.schema_changes import same_type
 from ..incidents.spread import columns_hit
 from ..records.graph import ColumnLineage, Graph
 from ..records.profile import ColumnProfile, LogicalType, Profile
@@ -27,6 +28,7 @@ class Preflight(Record):
     asset: str
     level: Level
     changes: tuple[str, ...]
+    unverified: tuple[str, ...]
     models: tuple[Verdict, ...]
     """As this change alone would leave them, worst first."""
     at_risk: tuple[AssetAtRisk, ...]
@@ -39,6 +41,8 @@ class Plan:
     drop: Sequence[str] = ()
     retype: Mapping[str, LogicalType] = field(default_factory=dict)
     sample: Profile | None = None
+    types_guessed: bool = False
+    """The sample is a CSV file, which has none."""
 
     def check_columns(self, latest: Profile) -> None:
         known = (self.sample or latest).columns
@@ -48,10 +52,29 @@ class Plan:
                 raise ValueError(f"{'The sample' if self.sample else self.asset} has no column {name!r}.{hint}")
 
     def applied_to(self, profile: Profile) -> Profile:
-        profile = self.sample or profile
-        columns = {name: column for name, column in profile.columns.items() if name not in self.drop}
+        planned = self.sample or profile
+        columns = {name: column for name, column in planned.columns.items() if name not in self.drop}
+        kept = {
+            name: ColumnProfile(type=profile.columns[name].type, nulls=columns[name].nulls)
+            for name in self._in_doubt(profile)
+        }
         retyped = {name: ColumnProfile(type=type) for name, type in self.retype.items() if name in columns}
-        return profile.model_copy(update={"columns": columns | retyped})
+        return planned.model_copy(update={"columns": columns | kept | retyped})
+
+    def doubts(self, latest: Profile) -> list[str]:
+        return [
+            f"A CSV file can't show whether {name} keeps the type {latest.columns[name].type}, so it is assumed to. "
+            "Give --retype, or a Parquet sample."
+            for name in self._in_doubt(latest)
+        ]
+
+    def _in_doubt(self, profile: Profile) -> list[str]:
+        read = self.sample.columns if self.sample and self.types_guessed else {}
+        return [
+            name
+            for name, column in profile.columns.items()
+            if name in read and name not in self.drop and name not in self.retype and _is_misread(column, read[name])
+        ]
 
     def changes(self, latest: Profile, private: frozenset[str]) -> list[Change]:
         planned = Comparison(asset=self.asset, reader="", trained=[latest], current=self.applied_to(latest))
@@ -71,6 +94,21 @@ class Plan:
         unchanged = (comparison.accepted or comparison.trained)[-1]
         current = self.applied_to(unchanged) if comparison.asset == self.asset else unchanged
         return replace(comparison, current=current, partition=None)
+
+
+def _is_misread(was: ColumnProfile, read: ColumnProfile) -> bool:
+    """Whether the column, saved as CSV with no change, may have come back as this other type: a postcode does."""
+    if same_type(was.type, read.type) or was.type == "number":
+        return False
+    if was.type == "boolean":
+        return read.summary is not None and read.summary.distinct <= 2
+    if was.type in ("date", "timestamp"):
+        return read.type == "text" and _is_mostly_digits(read)
+    return was.type != "text" or read.type == "boolean" or _is_mostly_digits(was)
+
+
+def _is_mostly_digits(text: ColumnProfile) -> bool:
+    return text.summary is None or text.summary.digits >= 0.5
 
 
 def assets_below(

@@ -1,5 +1,6 @@
 """From a model's case to its verdict."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
@@ -91,7 +92,8 @@ def _next_step(case: Case, comparison: Comparison, change: Change, route: Route)
     source = comparison.asset + (f" (owned by {listed(owners)})" if owners else "")
     between = [asset for asset, _ in route.steps[1:-1]]
     refresh = f"refresh {listed(between)} and " if between else ""
-    return f"Restore {column} in {source}, or {refresh}retrain {model}. If the change is harmless, accept {model}."
+    accept = shlex.join(["sentinel", "accept", model, *(["--partition", case.partition] if case.partition else [])])
+    return f"Restore {column} in {source}, or {refresh}retrain {model}. If the change is harmless, run: {accept}"
 
 
 def _gaps(case: Case) -> Iterator[str]:
@@ -110,7 +112,8 @@ def _gaps(case: Case) -> Iterator[str]:
 
 def _summary(case: Case, risks: Sequence[Risk], compared: Sequence[str], unverified: Sequence[str]) -> str:
     if case.trained_at is None:
-        return f"WARN: {case.model} was never trained, so it has no baseline to compare with."
+        where = f" for partition {case.partition}" if case.partition else ""
+        return f"WARN: {case.model} was never trained{where}, so it has no baseline to compare with."
     if not compared:
         return " ".join(
             [f"WARN: nothing above {case.model} could be compared with its training data.", *unverified[:1]]

@@ -93,4 +93,7 @@ class Comparisons:
         if policy is None:
             self.unverified.append(f"{asset} isn't monitored, so it has no profile.")
         elif not policy.model:
-            self.unverified.append(f"{asset} has no profile from training: it was empty, unmeasured or no table.")
+            self.unverified.append(
+                f"{asset} has no profile from training: it was empty, no table or not yet monitored. "
+                "Once it has one, retrain or accept the model."
+            )

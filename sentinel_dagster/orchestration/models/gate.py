@@ -12,7 +12,7 @@ from ..project import KeyLike
 from ..registry import project_with
 from .check import shown
 from .log import Log, thinned
-from .verdicts import case_of, model_named, verdict_on
+from .verdicts import case_of, check_partition, model_named, verdict_on
 
 
 def require_valid_model(
@@ -25,6 +25,8 @@ def require_valid_model(
     """
     log = Log(context.instance, project_with(model))
     name = model_named(log.project, model)
+    if partition:
+        check_partition(log, name, partition)
     with guarded(context.log, f"verify the model {name}") as attempt:
         verdict = _worst_verdict(context, log, name, partition)
     if hasattr(attempt, "error"):

@@ -38,6 +38,7 @@ def preflight(instance: dg.DagsterInstance, project: Project, plan: Plan) -> Pre
         asset=plan.asset,
         level=worst(verdict.level for verdict in verdicts),
         changes=tuple(change.evidence for change in changes),
+        unverified=tuple(plan.doubts(latest)),
         models=tuple(sorted(verdicts, key=lambda verdict: -LEVELS.index(verdict.level))),
         at_risk=at_risk,
         unaffected=unaffected,

@@ -31,6 +31,16 @@ def model_named(project: Project, key: KeyLike) -> str:
     return name
 
 
+def check_partition(log: Log, model: str, partition: str) -> None:
+    """A misspelt one would count as never trained, and so get through a gate."""
+    partitions = log.project.specs[model].partitions_def
+    if partitions is None:
+        raise ValueError(f"{model} has no partitions, so it has no partition {partition!r}.")
+    with dg.partition_loading_context(dynamic_partitions_store=log.instance):
+        if not partitions.has_partition_key(partition):
+            raise ValueError(f"{model} has no partition {partition!r}.")
+
+
 def current_verdict(
     instance: dg.DagsterInstance,
     project: Project,
@@ -41,8 +51,8 @@ def current_verdict(
 ) -> Verdict:
     """For a partitioned model and no `partition`, the worst of its newest ones. Only a named `judge` is asked."""
     log = Log(instance, project)
-    if partition and not log.is_partitioned(asset):
-        raise ValueError(f"{asset} has no partitions, so it has no partition {partition!r}.")
+    if partition:
+        check_partition(log, asset, partition)
     cases = [case_of(log, asset, each) for each in ([partition] if partition else log.newest_partitions(asset))]
     judged = [(verdict_on(log, case, past), case, past) for case, past in cases]
     verdict, case, past = max(judged, key=lambda entry: LEVELS.index(entry[0].level))

@@ -1,10 +1,14 @@
 """What moves a model's baseline, and what doesn't."""
 
+import json
+from pathlib import Path
+
 import dagster as dg
 import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.models.past import Bookmark
 from tests.models.cases import retyped, sales
 from tests.orchestration.models.shop import Runner, Shop
 
@@ -103,6 +107,24 @@ def test_accepting_the_model_moves_its_baseline_though_no_check_has_run(shop):
 
     shop.deliver(retyped(sales(3)).drop(columns="price"))
     assert paths(shop.verdict()) == ["raw/sales.price → features → forecast"]
+
+
+def test_a_model_trained_before_monitoring_began_gets_its_baseline_from_an_acceptance(memory):
+    shop = Shop(memory)
+    dg.materialize(shop.defs.assets, selection="*forecast", instance=memory)
+    shop.run("raw/sales", "features")
+    assert shop.verdict().summary.endswith("not yet monitored. Once it has one, retrain or accept the model.")
+
+    sentinel.accept(memory, "forecast", by="ada")
+    assert shop.verdict().level == "PASS"
+    shop.deliver(retyped(sales(1)))
+    assert shop.verdict().level == "BLOCK"
+
+
+def test_the_first_stored_bookmark_still_opens():
+    packed = json.loads((Path(__file__).parents[2] / "fixtures" / "model_bookmark_v1.json").read_text())
+    stored = Bookmark.unpack(packed)
+    assert (stored.training, stored.read_until, stored.accepted_at, stored.acceptance.by) == (41, 97, 80, "ada")
 
 
 def test_an_unmonitored_asset_is_unverified_and_those_above_it_are_still_compared(memory):

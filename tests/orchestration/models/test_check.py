@@ -6,6 +6,7 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.models import gate
 from tests.models.cases import retyped, sales
+from tests.models.gms import TOKEN, Gms
 from tests.models.providers import Provider, answer
 from tests.orchestration.models.shop import Shop
 from tests.support.receivers import Receiver
@@ -71,16 +72,18 @@ def test_the_sensor_waits_for_a_run_that_may_retrain_the_model(shop):
     assert asked == [[]]
 
 
-def test_a_block_opens_an_incident_and_retraining_ends_it(memory):
-    with Receiver() as receiver:
-        shop = Shop(memory, channels=[sentinel.Webhook(url=receiver.url)])
+def test_a_block_opens_an_incident_here_and_in_datahub_and_retraining_ends_it(memory):
+    with Receiver() as receiver, Gms() as gms:
+        shop = Shop(memory, channels=[sentinel.Webhook(url=receiver.url), sentinel.DataHub(url=gms.url, token=TOKEN)])
         shop.train()
         shop.deliver(retyped(sales(1)))
         shop.tick()
         cursor = alert(shop)
+        assert [incident["status"]["state"] for incident in gms.all("incidentInfo")] == ["ACTIVE"]
         shop.run("features")
         shop.run("forecast", checks=True)
         alert(shop, cursor)
+    assert [incident["status"]["state"] for incident in gms.all("incidentInfo")] == ["RESOLVED"]
     opened, resolved = receiver.received
     assert (opened["event"], opened["asset"], opened["severity"]) == ("opened", "forecast", "HIGH")
     assert opened["at_risk"] == ["orders"]

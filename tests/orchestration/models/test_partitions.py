@@ -85,9 +85,9 @@ def test_retraining_over_both_types_clears_a_block(daily):
     assert daily.verdict().level == "PASS"
 
 
-def test_only_the_partitions_that_the_mapping_names_are_the_baseline(any_instance):
+def test_only_the_partitions_that_the_mapping_names_are_the_baseline(postgres_instance):
     """The pointer names 2 January, which was written last and wasn't read."""
-    project = Partitioned(any_instance, DAYS, mapping=dg.SpecificPartitionsPartitionMapping(["2024-01-01"]))
+    project = Partitioned(postgres_instance, DAYS, mapping=dg.SpecificPartitionsPartitionMapping(["2024-01-01"]))
     project.deliver("2024-01-01", sales(), "features")
     project.deliver("2024-01-02", retyped(sales()), "features")
     project.run("forecast")
@@ -115,8 +115,18 @@ def test_each_regions_model_answers_for_its_own_region(memory):
     assert [(e.partition, e.passed) for e in project.tick()] == [("eu", False)]
     assert (project.scores("eu"), project.scores("us")) == (False, True)
 
+    assert project.verdict().risks[0].next_step.endswith("run: sentinel accept forecast --partition eu")
     sentinel.accept(memory, "forecast", partition="eu", by="ada")
     assert project.verdict().level == "PASS"
+
+
+@pytest.mark.parametrize("partitions", [None, DAYS, REGIONS, dg.DynamicPartitionsDefinition(name="files")])
+def test_a_misspelt_partition_is_an_error_and_no_untrained_model(memory, partitions):
+    project = Partitioned(memory, partitions, model_partitions=partitions)
+    with pytest.raises(ValueError, match="has no partition 'EU'"):
+        project.verdict("EU")
+    with pytest.raises(ValueError, match="has no partition 'EU'"):
+        sentinel.require_valid_model(dg.build_asset_context(instance=memory), "forecast", partition="EU")
 
 
 def test_a_region_is_compared_with_itself_across_days(memory):
