@@ -36,7 +36,7 @@ def typed(cells: pl.DataFrame, time_format: str | None) -> pl.DataFrame:
 
 
 def _with_nulls(column: pl.Series) -> pl.Series:
-    return column.set(column.is_in(_NULLS).fill_null(False), None)  # type: ignore[arg-type]
+    return column.set(column.is_in(_NULLS).fill_null(False), None)
 
 
 def _decimal_marks(column: pl.Series) -> list[str]:

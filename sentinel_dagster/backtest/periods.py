@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, timedelta
 from itertools import pairwise
 from typing import Literal, cast
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -117,23 +117,26 @@ def cut(table: pl.DataFrame, times: pl.Series, edges: Sequence[datetime]) -> lis
 def split(table: pl.DataFrame, times: pl.Series, period: Period) -> dict[datetime, pl.DataFrame]:
     """The rows of every period from the first to the last, by its start. A period with no rows is an empty table."""
     starts = times.dt.truncate(_INTERVALS[period])
-    edges = _instants(_every_start(starts, period))
+    every = _every_start(starts, period)
+    edges = list(map(_instant, every))
     tables = cut(table, times, [*edges, times[-1] + timedelta(hours=2)])
-    batches = dict(zip(edges, tables, strict=True))
+    # Wall-clock times cannot tell the hour that autumn repeats from the one before it, so it is no gap.
+    batches = {
+        edge: rows for edge, start, rows in zip(edges, every, tables, strict=True) if rows.height or not start.fold
+    }
     if period in ("week", "month"):
         _drop_partial_ends(batches, times, starts, period)
+    if (empty := sum(rows.is_empty() for rows in batches.values())) > len(batches) / 2:
+        log.warning(f"{empty:,} of {counted(len(batches), period)} have no rows. Would a longer --period fit?")
     return batches
 
 
-def _instants(starts: pl.Series) -> list[datetime]:
-    # Python holds the two 01:00s of an autumn night equal, unless each has a plain offset.
-    return [
-        start.astimezone(timezone(start.utcoffset())) if start.fold else start  # type: ignore[arg-type]
-        for start in cast(list[datetime], starts.to_list())
-    ]
+def _instant(start: datetime) -> datetime:
+    # Python holds the two 01:00s of an autumn night equal, unless one has a plain offset.
+    return datetime.fromisoformat(start.isoformat()) if start.fold else start
 
 
-def _every_start(starts: pl.Series, period: Period) -> pl.Series:
+def _every_start(starts: pl.Series, period: Period) -> list[datetime]:
     first, last = starts[0], starts[-1]
     hours = {"hour": 1, "day": 24, "week": 168, "month": 730}[period]
     if (count := (last - first) // timedelta(hours=hours) + 1) > MAX_PERIODS:
@@ -142,7 +145,7 @@ def _every_start(starts: pl.Series, period: Period) -> pl.Series:
             f"{MAX_PERIODS:,}. Narrow it with --since and --until, or choose a longer --period."
         )
     span = pl.datetime_range(pl.first().first(), pl.first().last(), _INTERVALS[period])
-    return starts.to_frame("start").select(span).to_series()
+    return starts.to_frame("start").select(span).to_series().to_list()
 
 
 def _drop_partial_ends(

@@ -46,7 +46,7 @@ def _with_format(values: pl.Series, time_format: str) -> pl.Series:
 def _in_common_spellings(values: pl.Series, probing: bool) -> pl.Series:
     plain = _plain(values)
     shape = max(_SHAPES, key=lambda pattern: plain.head(100).str.contains(pattern).sum())
-    plain = plain.set(~plain.str.contains(shape), None)  # type: ignore[arg-type]
+    plain = plain.set(~plain.str.contains(shape), None)
     clocks = _ZONED_CLOCKS if plain.str.contains(r":\d\d(\.\d+)?[-+]\d\d(:?\d\d)?$").any() else _CLOCKS
     readings = [_first_that_fits(plain, [day + clock for clock in clocks]) for day in _SHAPES[shape]]
     best, *others = sorted(readings, key=pl.Series.count, reverse=True)

@@ -49,7 +49,8 @@ def command(
     """
     from ..records.policy import Policy
 
-    policy = Policy(**dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {}))
+    fields: dict[str, Any] = dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {})
+    policy = Policy(**fields)
     if policy.requested_checks:
         raise click.UsageError(f"A backtest replays the table checks only, not {policy.requested_checks[0]}.")
     if asset and reading.given:

@@ -36,7 +36,8 @@ def _job(project: Project, path: str) -> dg.JobDefinition:
         from ..report.html import save
         from .snapshot import snapshot_of
 
-        snapshot, file = snapshot_of(context.instance, project, batches=BATCHES), Path(path).expanduser()
+        snapshot = snapshot_of(context.instance, project, batches=BATCHES, for_charts=True)
+        file = Path(path).expanduser()
         save(health_page(snapshot), file)
         context.log.info("%s. The report is at %s", headline(snapshot), file.resolve())
 

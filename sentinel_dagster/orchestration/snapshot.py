@@ -9,13 +9,17 @@ import dagster as dg
 from ..records.batch import Batch
 from ..records.incident import Silence
 from ..report.content import Asset, Past, Snapshot
+from ..report.ranges import with_ranges
 from .alerts.locations import page_of
 from .alerts.mapping import Lineage
-from .alerts.signals import place
+from .alerts.signals import _place as place
 from .alerts.silences import active_silences
 from .alerts.status import open_incidents
 from .project import Project
 from .queries import history
+
+MOST_WITH_RANGES = 10
+"""Working out the ranges of seeded batches takes about a second an asset, so only the worst assets get them."""
 
 
 def snapshot_of(
@@ -23,16 +27,25 @@ def snapshot_of(
     project: Project,
     *,
     batches: int,
+    for_charts: bool = False,
     progress: Callable[[Sequence[str]], Iterable[str]] = iter,
 ) -> Snapshot:
     """With the newest `batches` of each monitored asset. Nothing is written."""
     graph = Lineage(instance, project).graph
     silences = {silence.asset: silence for silence in active_silences(instance)}
-    names = list(project.specs)
+    names, incidents = list(project.specs), open_incidents(instance, project)
+    failing = list(dict.fromkeys(failure.asset for incident in incidents for failure in incident.active))
+
+    def asset(name: str) -> Asset:
+        timelines = timelines_of(instance, project, name, batches) if name in project.policies else {}
+        if for_charts and name in failing[:MOST_WITH_RANGES]:
+            timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
+        return _asset(instance, project, name, Past.of(name, timelines), silences.get(name))
+
     return Snapshot(
         at=datetime.now(UTC),
-        incidents=open_incidents(instance, project),
-        assets={name: _asset(instance, project, name, batches, silences.get(name)) for name in progress(names)},
+        incidents=incidents,
+        assets={name: asset(name) for name in progress(names)},
         graph=graph,
         observed={(p, child) for child in names for p in graph.parents[child] if p not in project.graph.parents[child]},
     )
@@ -49,7 +62,7 @@ def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, lim
     return {name: [batches[at] for at in sorted(batches)] for name, batches in sorted(timelines.items())}
 
 
-def _asset(instance: dg.DagsterInstance, project: Project, name: str, batches: int, silence: Silence | None) -> Asset:
+def _asset(instance: dg.DagsterInstance, project: Project, name: str, past: Past, silence: Silence | None) -> Asset:
     spec, policy, verdict = project.specs[name], project.policies.get(name), None
     if policy and policy.model:
         from .models.verdicts import current_verdict
@@ -59,7 +72,7 @@ def _asset(instance: dg.DagsterInstance, project: Project, name: str, batches: i
         name=name,
         group="" if spec.group_name in (None, "default") else str(spec.group_name),
         monitored=policy is not None,
-        past=Past.of(name, timelines_of(instance, project, name, batches) if policy else {}),
+        past=past,
         verdict=verdict,
         silence=silence,
         url=page_of(project.settings.webserver_url, list(spec.key.path), None),

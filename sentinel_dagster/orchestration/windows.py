@@ -32,7 +32,8 @@ def timeline_to_seed(spec: dg.AssetSpec, partition: str | None) -> Timeline | No
 
 def windows_between(timeline: Timeline, first: datetime, last: datetime, most: int) -> dict[str, dg.TimeWindow]:
     """By partition key, oldest first: the newest `most` that hold a moment from `first` to `last`."""
-    windows, found, moment = timeline.windows, {}, last.timestamp()
+    windows, moment = timeline.windows, last.timestamp()
+    found: dict[str, dg.TimeWindow] = {}
     while len(found) < most and moment >= first.timestamp():
         key = windows.get_partition_key_for_timestamp(moment)
         window = found[f"{timeline.before}{key}{timeline.after}"] = windows.time_window_for_partition_key(key)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from ..records.batch import Batch
 from ..records.rehearsal import Rehearsal, Trial
 from .chart import Mark, chart
-from .figures import is_timed
-from .html import render, tone
+from .figures import is_timed, tone
+from .html import render
 from .series import series_of
 
 MAX_CHARTS = 7

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from .figures import figure, is_timed, moment, short_figure, short_moment
+from .figures import figure, is_timed, moment, short_figure, short_moment, tone
 from .series import Point, Series
 
 STEPS = 400
@@ -61,11 +61,7 @@ def chart(series: Series, *, with_readings: bool = True) -> Chart:
 
     measured = [(index, point, point.value) for index, point in enumerate(points) if point.value is not None]
     last_index, last, last_value = measured[-1]
-    marks = [
-        mark(index, value, _reading(point, series, timed), "error" if point.severity.is_error else "warning")
-        for index, point, value in measured
-        if point.severity
-    ]
+    marks = [mark(index, value, kind=tone(point.severity)) for index, point, value in measured if point.severity]
     dated = sorted({round(step * (len(points) - 1) / 3) for step in range(4)})
     return Chart(
         title=series.title,
@@ -82,9 +78,9 @@ def chart(series: Series, *, with_readings: bool = True) -> Chart:
     )
 
 
-def sparkline(values: Sequence[float | None]) -> str:
+def sparkline(values: Sequence[float]) -> str:
     """A path in the same units, from zero to the largest value."""
-    return _line(values, _Scale(0, max(filter(None, values), default=1)))
+    return _line(values, _Scale(0, max(values) or 1))
 
 
 def _reading(point: Point, series: Series, timed: bool) -> str:

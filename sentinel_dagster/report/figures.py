@@ -1,10 +1,11 @@
-"""Numbers and times as a page shows them."""
+"""Numbers, times and severities as a page shows them."""
 
 import math
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Literal
 
+from ..records.finding import Severity
 from ..records.wording import counted, percent
 
 Unit = Literal["count", "share", "seconds", "number"]
@@ -29,6 +30,13 @@ def short_figure(value: float, unit: Unit, step: float) -> str:
     )
     digits = 1 + max(3, math.ceil(math.log10(max(abs(value), step) / step)))
     return f"{value / size:.{digits}g}{suffix}{' s' if unit == 'seconds' else ''}"
+
+
+def tone(severity: Severity | None) -> str:
+    """The name of its colour and its symbol."""
+    if severity is None or severity == Severity.LOW:
+        return "low"
+    return "error" if severity.is_error else "warning"
 
 
 def is_timed(times: Iterable[datetime]) -> bool:

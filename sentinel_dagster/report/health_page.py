@@ -67,6 +67,7 @@ def health_page(snapshot: Snapshot) -> str:
         snapshot=snapshot,
         headline=headline(snapshot),
         counts=Counter(snapshot.health.values()),
+        already_failing=sum(bool(snapshot.anomalies.get(name)) for name in snapshot.threats),
         cards=[_card(snapshot, incident) for incident in snapshot.incidents[:MAX_INCIDENTS]],
         entries=entries,
         budgets=any(one.limit for entry in entries.values() for one in entry.charts),
@@ -90,7 +91,8 @@ def _entry(snapshot: Snapshot, name: str, place: int) -> _Entry:
     asset = snapshot.assets[name]
     detail = next((detail for before, detail in _DETAILS if place < before), _LEAST_DETAIL)
     shown = [series.newest(detail.batches) for series in asset.past.series]
-    rows = next(([point.value for point in series.points[-30:]] for series in shown if series.is_volume), [])
+    volume = next((series.points[-30:] for series in shown if series.is_volume), ())
+    rows = [point.value for point in volume if point.value is not None]
     return _Entry(
         asset=asset,
         anchor=f"asset-{place}",

@@ -13,10 +13,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ..channels.outline import one_line
-from ..records.finding import Severity
 from ..records.wording import counted, listed, percent
 from .chart import STEPS
-from .figures import ago, moment
+from .figures import ago, moment, tone
 
 
 @dataclass(frozen=True)
@@ -44,12 +43,6 @@ def save(page: str, path: Path) -> None:
         with suppress(OSError):
             draft.unlink()
         raise OSError(f"Could not write {path}: {error.strerror}.") from error
-
-
-def tone(severity: Severity | None) -> str:
-    if severity is None or severity == Severity.LOW:
-        return "low"
-    return "error" if severity.is_error else "warning"
 
 
 @cache

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import dropwhile
 from typing import NamedTuple
 
 from ..records.batch import Batch
@@ -12,6 +13,9 @@ from ..records.profile import Profile
 from .figures import Unit
 
 MAX_SERIES = 12
+
+_A_FEW = 3
+"""A metric that was never flagged gets a chart once this many batches have a value other than zero."""
 
 _METRICS: dict[str, tuple[str, Unit]] = {
     "rows": ("Rows", "count"),
@@ -76,12 +80,18 @@ def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
         Series(
             title=_title(topic, timeline),
             unit=_METRICS[topic.metric][1],
-            points=[_point(batch, topic, each.get(topic)) for batch, each in zip(batches, found, strict=True)],
+            points=_points(topic, batches, found),
             is_volume=topic == _Topic("rows"),
         )
         for topic in _topics(batches, found)
     )
-    return [one for one in series if one.measured]
+    return [one for one in series if one.points]
+
+
+def _points(topic: _Topic, batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) -> list[Point]:
+    """From the first batch in which it was measured."""
+    points = (_point(batch, topic, each.get(topic)) for batch, each in zip(batches, found, strict=True))
+    return list(dropwhile(lambda point: point.value is None, points))
 
 
 def _by_topic(batch: Batch) -> dict[_Topic, Finding]:
@@ -105,7 +115,7 @@ def _topics(batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) ->
     columns = batches[-1].profile.columns
     emptiest = max(columns, key=lambda name: columns[name].nulls or 0, default=None)
     usual = [_Topic("null_rate", emptiest), _Topic("duplicate_rate"), _Topic("seconds")]
-    moving = [topic for topic in usual if any(_measure(batch.profile, topic) for batch in batches)]
+    moving = [topic for topic in usual if sum(bool(_measure(batch.profile, topic)) for batch in batches) >= _A_FEW]
     plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _has_mean(batches, t))
     chosen = list(dict.fromkeys([_Topic("rows"), *budgets, *plottable, *moving]))[:MAX_SERIES]
     return sorted(chosen, key=lambda topic: list(_METRICS).index(topic.metric))

@@ -40,6 +40,14 @@ if (filter) {
   reveal(location.hash);
 }
 
+// A large graph starts at its worst asset, which may lie far from its corner.
+for (const map of document.querySelectorAll("#lineage > .map")) {
+  const worst = map.querySelector("a[href='#asset-0']")?.getBoundingClientRect();
+  const frame = map.getBoundingClientRect();
+  if (worst?.bottom > frame.bottom) map.scrollTop = worst.top - frame.top - frame.height / 2;
+  if (worst?.right > frame.right) map.scrollLeft = worst.left - frame.left - frame.width / 4;
+}
+
 for (const plot of document.querySelectorAll(".plot[data-readings]")) {
   const readings = plot.dataset.readings.split("|");
   const cursor = plot.querySelector(".cursor");

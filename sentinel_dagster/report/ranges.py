@@ -1,0 +1,22 @@
+"""Expected ranges for the batches that were never judged, such as seeded ones."""
+
+from collections.abc import Sequence
+
+from ..records.batch import Batch
+from ..records.policy import TABLE_CHECKS, Policy
+
+_DRAWN = ("volume", "nulls")
+
+
+def with_ranges(batches: Sequence[Batch], policy: Policy) -> list[Batch]:
+    """Each such batch gets what the ones before it led to expect. It alerted nobody, so it is never marked."""
+    from ..detection import Baseline
+
+    skipped = [check for check in TABLE_CHECKS if check not in _DRAWN or check in policy.skip]
+    drawn, filled = policy.overridden_by(Policy(skip=skipped)), list(batches)
+    for place, batch in enumerate(batches[:-1]):  # The newest says how the asset is now, and stays as it is.
+        if not batch.findings:
+            found = Baseline(batches[:place], drawn, at=batch.at).judge(batch.profile)
+            unmarked = tuple(finding.model_copy(update={"status": "pass", "severity": None}) for finding in found)
+            filled[place] = batch.model_copy(update={"findings": unmarked})
+    return filled
