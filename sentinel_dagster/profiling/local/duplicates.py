@@ -35,7 +35,7 @@ def count_duplicates(frame: Frame) -> int:
 
 def repeats(hashes: np.ndarray) -> np.ndarray:
     """The positions of the hashes that occur more than once."""
-    ordered = np.sort(hashes)
+    ordered = pl.Series(hashes).sort().to_numpy()  # NumPy's sort uses one core.
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     del ordered
     if not len(repeated):

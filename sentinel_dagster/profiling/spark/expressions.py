@@ -40,7 +40,7 @@ def sampled(column: str, dtype: t.DataType) -> str:
 
 def sampled_bytes(column: str) -> str:
     """Of a text column, to within the bytes of a character."""
-    return f"long(least(ifnull(octet_length({column}), 0), {LONGEST_SAMPLED_TEXT}))"
+    return f"bigint(least(ifnull(octet_length({column}), 0), {LONGEST_SAMPLED_TEXT}))"
 
 
 def hashable(value: str, dtype: t.DataType, depth: int = 0) -> str:
