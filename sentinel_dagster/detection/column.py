@@ -141,6 +141,12 @@ def _averages(fields: Floats) -> dict[str, tuple[Floats, Floats]]:
         return {"magnitude": (magnitude, np.maximum(magnitude_spread, 0.1) / np.sqrt(filled))}
     if np.isnan(length).all():
         return {}
-    noise, letters = 0.3 / np.sqrt(filled), {"upper": upper, "lower": lower, "digits": digits}
-    lettering = {metric: (np.where(sampled > blanks, share, np.nan), noise) for metric, share in letters.items()}
-    return {"length": (np.log1p(np.where(sampled > blanks, length * sampled / filled, np.nan)), noise), **lettering}
+    # The most that one value's length (as a logarithm) and one value's share of a kind of character commonly vary.
+    length_noise, letter_noise = 0.6 / np.sqrt(filled), 0.35 / np.sqrt(filled)
+    means = {
+        "length": (np.log1p(length * sampled / filled), length_noise),
+        "upper": (upper, letter_noise),
+        "lower": (lower, letter_noise),
+        "digits": (digits, letter_noise),
+    }
+    return {metric: (np.where(sampled > blanks, mean, np.nan), noise) for metric, (mean, noise) in means.items()}

@@ -83,9 +83,12 @@ class Expectation:
 
     def reach(self, noise: float, tolerance: Tolerance) -> float:
         """The largest error that is no surprise."""
-        # Student's t allows both for heavy tails and for a spread that was estimated from few errors.
-        freedom = 1 / (self.kurtosis / (4 * self.kurtosis + 6) + 1 / (self.count + 2))
-        return tolerance.limit(freedom) * self.spread(noise)
+        # Student's t allows for a spread that was estimated from few errors, and for the world's heavy tails.
+        # Sampling error has none.
+        variance = self.spread(noise) ** 2
+        worldly = min(max(self.variance - self.usual_noise**2, 0), variance)
+        heavy = tolerance.limit(1 / (self.kurtosis / (4 * self.kurtosis + 6) + 1 / (self.count + 2)))
+        return math.sqrt(heavy**2 * worldly + tolerance.limit(self.count + 2) ** 2 * (variance - worldly))
 
     def least(self, effect: float, tolerance: Tolerance) -> float:
         """The smallest change worth reporting, given how young the history is."""

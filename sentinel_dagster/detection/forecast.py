@@ -17,6 +17,8 @@ from .timeline import Timeline
 ERRORS = 84
 """The latest errors that set the spread, or two cycles' if that is more."""
 RECENT_ERRORS = 14
+CALM_ERRORS, CALMED = 28, 0.1
+"""Where this many of the latest errors have under this share of the variance, the series has calmed for good."""
 OUTLIER = 8
 """Interquartile deviations beyond which a batch that was never judged is left out."""
 OUT_OF_REACH = 6
@@ -132,6 +134,8 @@ def _moments(errors: Floats, noise: Floats, usual_noise: Floats) -> tuple[Floats
     rough = np.maximum(robust.spread(errors, 0.9)[:, None], 1e-9)
     weights = rough**2 / np.maximum(rough**2 + noise**2 - usual_noise[:, None] ** 2, rough**2 / 2)
     squares = np.minimum(errors**2 * weights, (3 * np.maximum(rough, noise / 2)) ** 2)
+    calmed = robust.mean(squares[:, -CALM_ERRORS:]) < CALMED * robust.mean(squares)
+    squares[calmed, :-CALM_ERRORS] = np.nan
     count, overall = robust.counts(squares), robust.mean(squares)
     observed = np.maximum(overall, (overall + robust.mean(squares[:, -RECENT_ERRORS:])) / 2)
     variance = (count * observed + usual_noise**2) / (count + 1)

@@ -10,6 +10,8 @@ from .robust import Floats
 WINDOW = 7
 BACKTEST = 28
 """The latest forecasts by which the rivals are compared."""
+SLOW, QUICK = 0.1, 0.4
+"""The weight of the latest value in a smoothed level."""
 ADVANTAGE = 1.5
 """In mean errors, summed over the backtest: what a rival must gain over the plain median."""
 
@@ -33,7 +35,8 @@ def best_level(values: Floats, steps: Floats, now: float) -> Level:
         [
             usual,
             robust.trailing_medians(values, 3 * WINDOW),
-            robust.trailing_medians(values, 3),
+            _smoothed(values, SLOW),
+            _smoothed(values, QUICK),
             last,
             usual + _slopes(values, steps, lag=WINDOW, window=2 * WINDOW) * since_usual,
             last + _slopes(values, steps, lag=1, window=WINDOW) * since_last,
@@ -44,9 +47,17 @@ def best_level(values: Floats, steps: Floats, now: float) -> Level:
     losses = robust.mean(recent)
     losses[1:] *= 1 + ADVANTAGE / np.maximum(robust.counts(recent[0]), 1)
     best, each = losses.argmin(0), np.arange(len(values))
-    wanders = best > 1
+    wanders = best > 2
     widening = np.where(wanders, np.sqrt(np.fmax(since_last[:, -1], 1)), 1)
     return Level(forecasts[best, each, -1], errors[best, each], widening)
+
+
+def _smoothed(values: Floats, weight: float) -> Floats:
+    """The exponentially weighted mean before each value, and after the last."""
+    age = np.arange(values.shape[1] + 1) - np.arange(values.shape[1])[:, None] - 1
+    weights = np.where(age >= 0, (1 - weight) ** np.maximum(age, 0), 0)
+    total = (values == values) @ weights
+    return np.asarray(np.nan_to_num(values) @ weights / np.where(total > 0, total, np.nan))
 
 
 def _slopes(values: Floats, steps: Floats, *, lag: int, window: int) -> Floats:
