@@ -54,6 +54,11 @@ def test_a_stub_of_a_week_at_either_end_is_left_out(caplog):
     assert "the week of 2024-03-25: the table covers 2 days" in caplog.text
 
 
+def test_a_period_too_short_for_the_table_is_pointed_out(caplog):
+    assert len(sizes([date(2024, 3, 1), date(2024, 3, 8)])) == 8
+    assert "6 of 8 days have no rows. Would a longer --period fit?" in caplog.text
+
+
 def test_monthly_snapshots_keep_their_first_and_last():
     assert list(sizes([date(2024, month, 15) for month in range(1, 5)], "month").values()) == [1, 1, 1, 1]
 

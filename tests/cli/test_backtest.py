@@ -29,7 +29,7 @@ def orders(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def replayed(orders):
-    return sentinel("backtest", orders, "--time-column", "date", "--json")
+    return sentinel("backtest", orders, "--time-column", "date", "--json", fresh=True)
 
 
 def test_the_blizzard_is_found_in_the_real_flights(tmp_path):

@@ -19,7 +19,7 @@ plain = dg.Definitions(assets=[dg.AssetSpec("a"), dg.AssetSpec("b", deps=["a"])]
 
 
 def test_help_lists_every_command():
-    shown = sentinel("--help")
+    shown = sentinel("--help", fresh=True)
     assert shown.status == 0
     assert all(f"\n  {name} " in shown.stdout for name in COMMANDS)
 

@@ -5,7 +5,6 @@ from datetime import date, timedelta
 import duckdb
 import polars as pl
 import pytest
-from deltalake import DeltaTable
 
 import sentinel_dagster
 from tests.support.projects import failed
@@ -29,7 +28,7 @@ def test_seeding_cuts_at_the_assets_own_partitions_and_its_first_run_is_judged(s
 
 
 def test_each_static_partition_is_seeded_and_replayed_against_its_own_past(shop, past):
-    north = shop.sentinel("seed", "regions", past, "--partition", "north", "--since", "2024-02-20")
+    north = shop.sentinel("seed", "regions", past, "--partition", "north", "--since", "2024-02-20", fresh=True)
     assert (north.status, north.stdout.splitlines()[0]) == (
         0,
         "regions: 12 batches from 2024-02-20 to 2024-03-02, of which 12 new or changed.",
@@ -76,7 +75,7 @@ def test_a_replay_that_stored_profiles_cannot_answer_is_refused(broken_shop, arg
 
 
 def test_an_export_to_parquet_answers_sql(broken_shop, tmp_path):
-    written = broken_shop.sentinel("export", "-o", tmp_path, "--json")
+    written = broken_shop.sentinel("export", "-o", tmp_path, "--json", fresh=True)
     assert (written.status, written.json["tables"]["columns"]["rows"]) == (0, 18)
     query = f"""
         select asset, row_count, expected, f.severity
@@ -91,7 +90,7 @@ def test_an_export_to_parquet_answers_sql(broken_shop, tmp_path):
 def test_a_second_export_to_delta_replaces_the_first(broken_shop, tmp_path):
     for _ in range(2):
         assert broken_shop.sentinel("export", "-o", tmp_path, "--format", "delta", cwd=tmp_path).status == 0
-    assert DeltaTable(tmp_path / "batches").to_pyarrow_table()["row_count"].to_pylist() == [1000] * 8 + [100]
+    assert pl.read_delta(str(tmp_path / "batches"))["row_count"].to_list() == [1000] * 8 + [100]
 
 
 def test_an_export_never_overwrites_somebodys_table(broken_shop, tmp_path):

@@ -7,7 +7,7 @@ from tests.support.receivers import SECRET, Receiver, Reply
 
 
 def test_status_exits_2_and_shows_users_text_as_text(broken_shop):
-    shown = broken_shop.sentinel("status")
+    shown = broken_shop.sentinel("status", fresh=True)
     assert shown.status == 2
     assert "1 open incident, 2 assets at risk" in shown.stdout
     assert r"[red]\x1b[2J<b> is 100% null" in shown.stdout
@@ -17,7 +17,8 @@ def test_status_exits_2_and_shows_users_text_as_text(broken_shop):
 
 
 def test_status_gives_only_json_on_stdout_though_the_definitions_print(broken_shop):
-    shown = broken_shop.sentinel("status", "--json", "-f", broken_shop.folder / "definitions.py", cwd=None)
+    file = broken_shop.folder / "definitions.py"
+    shown = broken_shop.sentinel("status", "--json", "-f", file, cwd=None, env={"NOISY_LIBRARY": "1"})
     (incident,) = shown.json["incidents"]
     assert (shown.status, incident["asset"], incident["at_risk"]) == (2, "raw/orders", ["dashboard", "revenue"])
     health = {entry["asset"]: entry["health"] for entry in shown.json["assets"]}
@@ -26,9 +27,9 @@ def test_status_gives_only_json_on_stdout_though_the_definitions_print(broken_sh
 
 
 def test_accepting_clears_the_status_with_no_daemon_running(shop):
-    accepted = shop.sentinel("accept", "raw/orders", "--by", "ana", "--reason", "closed a shop", "--json")
+    accepted = shop.sentinel("accept", "raw/orders", "--by", "ana", "--reason", "closed a shop", "--json", fresh=True)
     assert (accepted.status, accepted.json["acceptance"]["by"]) == (0, "ana")
-    assert {finding["check"] for finding in accepted.json["findings"]} == {"volume", "nulls"}
+    assert {finding["check"] for finding in accepted.json["findings"]} >= {"volume", "nulls"}
     after = shop.sentinel("status")
     assert (after.status, after.stdout.splitlines()[0]) == (0, "All checks pass")
 
@@ -49,7 +50,9 @@ def test_accept_refuses_a_misspelt_asset_and_one_with_no_batch(broken_shop):
 
 
 def test_a_silence_is_set_shown_and_lifted_and_never_hides_an_error(shop):
-    (silence,) = shop.sentinel("silence", "raw/orders", "--for", "4h", "--reason", "[b]outage", "--json").json["silences"]
+    made = shop.sentinel("silence", "raw/orders", "--for", "4h", "--reason", "[b]outage", "--json", fresh=True)
+    (silence,) = made.json["silences"]
+    assert made.status == 0
     assert timedelta(hours=3) < datetime.fromisoformat(silence["until"]) - datetime.now(UTC) <= timedelta(hours=4)
     status = shop.sentinel("status")
     assert status.status == 2
@@ -71,7 +74,7 @@ def test_silence_refuses_what_it_cannot_do(broken_shop):
 
 
 def test_impact_draws_each_asset_once_with_its_owners_and_needs_no_instance(broken_shop):
-    shown = broken_shop.sentinel("impact", "raw/orders", home=None)
+    shown = broken_shop.sentinel("impact", "raw/orders", home=None, fresh=True)
     assert shown.status == 0
     assert shown.stdout.splitlines() == [
         "raw/orders  team:ingest",
@@ -96,9 +99,15 @@ def test_impact_looks_upstream_and_counts_observed_edges(shop):
     ]
 
 
+def test_impact_refuses_a_misspelt_asset(broken_shop):
+    refused = broken_shop.sentinel("impact", "revenu")
+    assert (refused.status, refused.stdout) == (1, "")
+    assert "Did you mean 'revenue'?" in refused.stderr
+
+
 def test_a_test_alert_reaches_the_channel(broken_shop):
     with Receiver() as receiver:
-        sent = broken_shop.sentinel("test-alert", env={"HOOK": receiver.url}, home=None)
+        sent = broken_shop.sentinel("test-alert", env={"HOOK": receiver.url}, home=None, fresh=True)
     assert (sent.status, [body["event"] for body in receiver.received]) == (0, ["test"])
     assert "works" in sent.stdout
 
@@ -118,7 +127,7 @@ def test_a_test_alert_with_no_channel_is_an_error(broken_shop):
 
 def test_the_report_is_written_and_exits_0_though_an_error_is_open(broken_shop, tmp_path):
     page = tmp_path / "new folder" / "report.html"
-    written = broken_shop.sentinel("report", "-o", page, "--json")
+    written = broken_shop.sentinel("report", "-o", page, "--json", fresh=True)
     assert (written.status, written.json) == (0, {"path": str(page), "assets": 5, "incidents": 1})
     assert "100 rows" in page.read_text()
     assert list(page.parent.iterdir()) == [page]

@@ -9,7 +9,8 @@ import pandas as pd
 import sentinel_dagster as sentinel
 
 print("loading the shop")
-os.write(1, b"from a C library\n")
+if "NOISY_LIBRARY" in os.environ:
+    os.write(1, b"from a C library\n")
 
 HOSTILE = "[red]\x1b[2J<b>"
 
