@@ -12,7 +12,7 @@ from ..report.content import Asset, Past, Snapshot
 from ..report.ranges import with_ranges
 from .alerts.locations import page_of
 from .alerts.mapping import Lineage
-from .alerts.signals import _place as place
+from .alerts.signals import place
 from .alerts.silences import active_silences
 from .alerts.status import open_incidents
 from .project import Project

@@ -71,53 +71,53 @@ def test_6_percent_blocks_downstream_and_one_alert_without_rows_arrives(instance
     assert "personal-" not in json.dumps(alert) + str(instance.all_logs(result.run_id))
 
 
-def test_a_doubled_rate_warns_from_real_history_and_blocks_nothing(instance):
+def test_a_doubled_rate_warns_from_real_history_and_blocks_nothing(memory):
     batches = iter([10, 10, 10, 40])
 
     @dg.asset(metadata={"sentinel": {**LIMIT, "blocking": ["quarantine"]}})
     def valid():
         return sentinel.quarantine(orders(next(batches), rows=1000), rules=RULES).valid
 
-    *_, result = (run(monitored(valid), instance) for _ in range(4))
+    *_, result = (run(monitored(valid), memory) for _ in range(4))
 
     check = checks(result)["valid", None]
     assert (result.success, check.passed, check.severity) == (True, False, dg.AssetCheckSeverity.WARN)
     assert "more than twice the mean of 1%" in check.description
 
 
-def test_without_monitoring_the_counts_of_all_chunks_go_into_the_materialization(instance):
+def test_without_monitoring_the_counts_of_all_chunks_go_into_the_materialization(memory):
     @dg.asset
     def chunked():
         for bad in (1, 2):
             sentinel.quarantine(orders(bad), rules=RULES, by="source")
 
-    (event,) = dg.materialize([chunked], instance=instance).asset_materializations_for_node("chunked")
+    (event,) = dg.materialize([chunked], instance=memory).asset_materializations_for_node("chunked")
 
     assert event.metadata["sentinel/quarantine_rate"].value == 0.0075
     assert [row.data for row in event.metadata["sentinel/rejected_by_rule"].records] == [
         {"rule": "positive", "rejected": "3"}
     ]
-    assert counts(instance, "chunked")[None].sources == {
+    assert counts(memory, "chunked")[None].sources == {
         "app": Tally(rows=200, rejected=3, rules={"positive": 3}),
         "web": Tally(rows=200),
     }
 
 
 @pytest.mark.parametrize("by", [("source", "source"), (None, "source"), ("source", None)])
-def test_a_split_of_a_split_counts_each_row_once(instance, by):
+def test_a_split_of_a_split_counts_each_row_once(memory, by):
     @dg.asset
     def twice():
         first = sentinel.quarantine(orders(4, n=range(200)), rules=RULES, by=by[0])
         sentinel.quarantine(first.valid, rules={"small": "n < 194"}, by=by[1])
 
-    dg.materialize([twice], instance=instance)
+    dg.materialize([twice], instance=memory)
 
-    stored = counts(instance, "twice")[None]
+    stored = counts(memory, "twice")[None]
     assert stored.whole == Tally(rows=200, rejected=10, rules={"small": 6, "positive": 4})
     assert set(stored.sources) == {"app", "web"}
 
 
-def test_two_tables_in_one_step_get_their_own_counts_or_the_check_asks_whose_they_are(instance):
+def test_two_tables_in_one_step_get_their_own_counts_or_the_check_asks_whose_they_are(memory):
     def step(finish, named=False):
         @dg.multi_asset(outs={name: dg.AssetOut(metadata={"sentinel": LIMIT}) for name in ("eu", "us")})
         def both():
@@ -126,7 +126,7 @@ def test_two_tables_in_one_step_get_their_own_counts_or_the_check_asks_whose_the
                 for name, bad in (("eu", 2), ("us", 20))
             )
 
-        return [checks(result)[name, None] for result in [run(monitored(both), instance)] for name in ("eu", "us")]
+        return [checks(result)[name, None] for result in [run(monitored(both), memory)] for name in ("eu", "us")]
 
     assert [check.passed for check in step(lambda valid: valid)] == [True, False]
     assert [check.passed for check in step(pd.DataFrame.copy, named=True)] == [True, False]
@@ -134,7 +134,7 @@ def test_two_tables_in_one_step_get_their_own_counts_or_the_check_asks_whose_the
 
 
 @pytest.mark.parametrize("column", ["day", None])
-def test_a_range_run_is_judged_by_partition_or_else_as_a_whole(instance, column):
+def test_a_range_run_is_judged_by_partition_or_else_as_a_whole(memory, column):
     @dg.asset(
         partitions_def=DAYS,
         metadata={"sentinel": {**LIMIT, "partition_column": column}},
@@ -143,37 +143,37 @@ def test_a_range_run_is_judged_by_partition_or_else_as_a_whole(instance, column)
         days = [orders(bad, day=datetime(2024, 1, day, 12, tzinfo=UTC)) for day, bad in ((1, 0), (2, 30))]
         sentinel.quarantine(pd.concat(days), rules=RULES)
 
-    results = checks(run(monitored(valid), instance, partitions=("2024-01-01", "2024-01-03")))
+    results = checks(run(monitored(valid), memory, partitions=("2024-01-01", "2024-01-03")))
 
     passed = [results["valid", f"2024-01-0{day}"].passed for day in (1, 2, 3)]
     assert passed == ([True, False, True] if column else [False] * 3)
     assert column or "over all 3 partitions" in results["valid", "2024-01-01"].description
 
 
-def test_a_private_source_is_judged_but_not_named(instance):
+def test_a_private_source_is_judged_but_not_named(memory):
     @dg.asset(metadata={"sentinel": {"max_quarantine_rate": 0.1, "private": ["source"]}})
     def valid():
         return sentinel.quarantine(orders(15).replace("app", "Ana Díaz"), rules=RULES, by="source").valid
 
-    result = run(monitored(valid), instance)
+    result = run(monitored(valid), memory)
 
     assert "15% of the rows from #1" in checks(result)["valid", None].description
-    assert "Ana" not in str(instance.all_logs(result.run_id))
+    assert "Ana" not in str(memory.all_logs(result.run_id))
 
 
-def test_a_limit_with_nothing_to_count_warns_and_blocks_nothing(instance):
+def test_a_limit_with_nothing_to_count_warns_and_blocks_nothing(memory):
     @dg.asset(metadata={"sentinel": {**LIMIT, "blocking": True}})
     def valid():
         return orders(0)
 
-    result = run(monitored(valid), instance)
+    result = run(monitored(valid), memory)
 
     assert result.success
     assert not checks(result)["valid", None].passed
     assert "call sentinel.quarantine()" in checks(result)["valid", None].description
 
 
-def test_it_works_in_an_op_a_check_a_graph_asset_and_a_direct_call_and_with_a_wrong_name(instance):
+def test_it_works_in_an_op_a_check_a_graph_asset_and_a_direct_call_and_with_a_wrong_name(memory):
     def valid_rows(**options):
         return len(sentinel.quarantine(orders(2), rules=RULES, **options).valid)
 
@@ -193,15 +193,15 @@ def test_it_works_in_an_op_a_check_a_graph_asset_and_a_direct_call_and_with_a_wr
     def own_check():
         return dg.AssetCheckResult(passed=valid_rows() == 198)
 
-    result = dg.materialize([graph, misnamed, own_check], instance=instance)
+    result = dg.materialize([graph, misnamed, own_check], instance=memory)
 
     assert dg.job(name="job")(lambda: plain() and None).execute_in_process().success
     assert misnamed() == 198
-    assert counts(instance, "graph")[None].whole.rejected == 2
-    assert "Did you mean 'misnamed'" in str(instance.all_logs(result.run_id))
+    assert counts(memory, "graph")[None].whole.rejected == 2
+    assert "Did you mean 'misnamed'" in str(memory.all_logs(result.run_id))
 
 
-def test_a_named_pair_gets_the_same_check(instance):
+def test_a_named_pair_gets_the_same_check(memory):
     pair = {**LIMIT, "rejected": "bad", "segment_by": "source", "blocking": ["quarantine"]}
 
     @dg.asset(metadata={"sentinel": pair})
@@ -212,17 +212,17 @@ def test_a_named_pair_gets_the_same_check(instance):
     def bad():
         return orders(12).query("amount <= 0")
 
-    result = run(monitored(good, bad), instance)
+    result = run(monitored(good, bad), memory)
     assert not result.success
     assert checks(result)["good", None].description.startswith(
         "6% of rows were rejected (12 of 200); the limit is 5%. Most to blame: source app (12% rejected)."
     )
 
-    alone = run(monitored(good, bad), instance, asset_selection=[good.key])
+    alone = run(monitored(good, bad), memory, asset_selection=[good.key])
     assert "bad was not materialized with this batch" in checks(alone)["good", None].description
 
 
-def test_a_pair_may_report_row_counts_and_skip_its_rejected_output_on_a_clean_day(instance):
+def test_a_pair_may_report_row_counts_and_skip_its_rejected_output_on_a_clean_day(memory):
     batches = iter([30, 0])
     specs = [
         dg.AssetSpec("good", metadata={"sentinel": {**LIMIT, "rejected": "bad"}}),
@@ -235,7 +235,7 @@ def test_a_pair_may_report_row_counts_and_skip_its_rejected_output_on_a_clean_da
         if rejected := next(batches):
             yield dg.MaterializeResult(asset_key="bad", metadata={"dagster/row_count": rejected})
 
-    first, second = (checks(run(monitored(in_the_warehouse), instance))["good", None] for _ in range(2))
+    first, second = (checks(run(monitored(in_the_warehouse), memory))["good", None] for _ in range(2))
 
     assert first.description.startswith("10% of rows were rejected (30 of 300)")
     assert second.description.startswith("0% of rows were rejected (0 of 270)")

@@ -36,7 +36,7 @@ def signal_of(judgement: Judgement, event: dg.EventLogRecord, project: Project, 
     return Signal(
         judgement=judgement,
         seen_at=time_of(event),
-        series=_place(project, judgement.asset, judgement.partition)[0],
+        series=place(project, judgement.asset, judgement.partition)[0],
         run_id=event.run_id or None,
         foreign=foreign,
     )
@@ -73,7 +73,7 @@ def other_signals(events: Iterable[dg.EventLogRecord], run: dg.DagsterRun, proje
         target = _evaluation(last).target_materialization_data
         judgement = Judgement(
             asset=asset,
-            at=_place(project, asset, partition)[1] or time_of(last),
+            at=place(project, asset, partition)[1] or time_of(last),
             findings=tuple(_finding(_evaluation(event)) for event in by_check.values()),
             partition=partition,
             run_id=run.run_id,
@@ -101,7 +101,7 @@ def _finding(evaluation: dg.AssetCheckEvaluation) -> Finding:
     )
 
 
-def _place(project: Project, asset: str, partition: str | None) -> tuple[str, datetime | None]:
+def place(project: Project, asset: str, partition: str | None) -> tuple[str, datetime | None]:
     """A partition's series, and its start if it has one."""
     spec = project.specs.get(asset)
     try:

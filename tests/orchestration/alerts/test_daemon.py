@@ -1,4 +1,4 @@
-"""The real daemon, killed at random moments."""
+"""The real daemon, killed at random moments. Only its waits are shortened: between ticks, and before a retry."""
 
 import os
 import random
@@ -7,7 +7,6 @@ import subprocess
 import sys
 from collections import defaultdict
 from contextlib import contextmanager
-from pathlib import Path
 
 from tests.orchestration.alerts.sites import insert, judged
 from tests.support.incidents import failed
@@ -15,10 +14,20 @@ from tests.support.machine import wait_for
 from tests.support.receivers import Receiver, Reply
 
 ASSETS = [f"asset_{n}" for n in range(200)]
+DAEMON = """
+from dagster._daemon import cli, sensor
+
+sensor.MIN_INTERVAL_LOOP_TIME = 0.25
+cli.main()
+"""
 PROJECT = """
 import dagster as dg
 import sentinel_dagster as sentinel
+from sentinel_dagster.incidents import backoff
+from sentinel_dagster.orchestration import alerts
 
+alerts.TICK_SECONDS = 1
+backoff.FIRST_WAIT /= 50
 assets = dg.multi_asset(name="assets", specs=[dg.AssetSpec(f"asset_{n}") for n in range(200)])(lambda: None)
 defs = sentinel.monitor(dg.Definitions([assets]), channels=[sentinel.Webhook(url=dg.EnvVar("HOOK"))])
 """
@@ -27,7 +36,7 @@ defs = sentinel.monitor(dg.Definitions([assets]), channels=[sentinel.Webhook(url
 @contextmanager
 def daemon(project, home, url):
     """Gives a function that kills it and its code server, with no chance to tidy up."""
-    command = [Path(sys.executable).with_name("dagster-daemon"), "run", "-f", project]
+    command = [sys.executable, "-c", DAEMON, "run", "-f", project]
     environment = {**os.environ, "DAGSTER_HOME": home, "HOOK": url}
     with subprocess.Popen(command, env=environment, cwd=project.parent, start_new_session=True) as process:
         try:

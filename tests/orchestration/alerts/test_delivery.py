@@ -21,10 +21,10 @@ def failing(instance, *channels, assets="a"):
     return site
 
 
-def test_a_429_is_sent_once_after_its_retry_after(instance):
+def test_a_429_is_sent_once_after_its_retry_after(memory):
     with SlackReceiver() as slack:
         slack.script.append(Reply(429, headers={"Retry-After": "30"}))
-        site = failing(instance, sentinel.Slack(url=slack.url))
+        site = failing(memory, sentinel.Slack(url=slack.url))
         site.tick()
         site.judge("a", failed())
         site.tick(seconds=20)
@@ -44,9 +44,9 @@ def test_while_teams_is_down_slack_is_not_told_twice(any_instance):
     assert (len(slack.attempts), len(teams.attempts), len(teams.received)) == (1, 4, 1)
 
 
-def test_a_channel_that_is_down_is_tried_ever_less_often_and_then_gets_everything(instance):
+def test_a_channel_that_is_down_is_tried_ever_less_often_and_then_gets_everything(memory):
     with Receiver(fault=lambda _: Reply(500)) as receiver:
-        site = failing(instance, sentinel.Webhook(url=receiver.url), assets="abcdefgh")
+        site = failing(memory, sentinel.Webhook(url=receiver.url), assets="abcdefgh")
         for seconds in range(0, 200, 5):
             site.tick(seconds=seconds)
         assert len(receiver.attempts) <= 5 * 9
@@ -55,17 +55,17 @@ def test_a_channel_that_is_down_is_tried_ever_less_often_and_then_gets_everythin
     assert sorted(body["asset"] for body in receiver.received) == list("abcdefgh")
 
 
-def test_messages_that_always_fail_hold_up_no_other(instance):
+def test_messages_that_always_fail_hold_up_no_other(memory):
     with Receiver(fault=lambda body: body["asset"] != "z" and Reply(500)) as receiver:
-        site = failing(instance, sentinel.Webhook(url=receiver.url), assets="abcdefz")
+        site = failing(memory, sentinel.Webhook(url=receiver.url), assets="abcdefz")
         site.tick()
         site.tick()
     assert [body["asset"] for body in receiver.received] == ["z"]
 
 
-def test_an_incident_that_came_and_went_during_an_outage_is_triggered_and_then_resolved(instance):
+def test_an_incident_that_came_and_went_during_an_outage_is_triggered_and_then_resolved(memory):
     with PagerDutyReceiver(fault=lambda _: Reply(503)) as pager:
-        site = failing(instance, sentinel.PagerDuty(routing_key="a" * 32, url=pager.url, min_severity="HIGH"))
+        site = failing(memory, sentinel.PagerDuty(routing_key="a" * 32, url=pager.url, min_severity="HIGH"))
         site.tick()
         site.judge("a", passed())
         site.tick()
@@ -75,13 +75,13 @@ def test_an_incident_that_came_and_went_during_an_outage_is_triggered_and_then_r
     assert len({body["dedup_key"] for body in pager.attempts}) == 1
 
 
-def test_a_refusal_shows_blocks_nobody_and_is_made_good_at_the_next_reminder(instance):
+def test_a_refusal_shows_blocks_nobody_and_is_made_good_at_the_next_reminder(memory):
     other = Inbox()
     with Receiver(fault=lambda _: Reply(404, "no_service")) as receiver:
-        site = failing(instance, sentinel.Webhook(url=receiver.url, name="ops"), other)
+        site = failing(memory, sentinel.Webhook(url=receiver.url, name="ops"), other)
         said = [site.tick(minutes=minutes) for minutes in (0, 1, 30)]
         assert (len(receiver.attempts), len(other)) == (1, 1)
-        shown = instance.fetch_observations(INCIDENTS, limit=1).records[0].asset_observation
+        shown = memory.fetch_observations(INCIDENTS, limit=1).records[0].asset_observation
         receiver.fault = None
         site.tick(hours=25)
     assert all("ops refused a delivery" in each and "404" in each for each in [*said, shown.description])
@@ -89,7 +89,7 @@ def test_a_refusal_shows_blocks_nobody_and_is_made_good_at_the_next_reminder(ins
     assert [body["event"] for body in receiver.received] == ["opened"]
 
 
-def test_a_channel_that_hangs_is_left_behind_and_delays_no_other(instance):
+def test_a_channel_that_hangs_is_left_behind_and_delays_no_other(memory):
     other, unblock = Inbox(), threading.Event()
 
     class Stuck:
@@ -98,13 +98,13 @@ def test_a_channel_that_hangs_is_left_behind_and_delays_no_other(instance):
         def send(self, notification):
             unblock.wait()
 
-    said = failing(instance, Stuck(), other).tick()
+    said = failing(memory, Stuck(), other).tick()
     unblock.set()
     assert "no answer within" in said
     assert len(other) == 1
 
 
-def test_what_does_not_fit_into_a_tick_goes_with_the_next(instance, monkeypatch):
+def test_what_does_not_fit_into_a_tick_goes_with_the_next(memory, monkeypatch):
     class Slow(Inbox):
         def send(self, notification):
             super().send(notification)
@@ -113,16 +113,16 @@ def test_what_does_not_fit_into_a_tick_goes_with_the_next(instance, monkeypatch)
     clock, slow = [0], Slow()
     monkeypatch.setattr(courier, "monotonic", lambda: clock[0])
     monkeypatch.setattr(courier, "sleep", lambda _: None)
-    site = failing(instance, slow, assets="abc")
+    site = failing(memory, slow, assets="abc")
     site.tick()
     assert len(slow) == 2
     site.tick()
     assert len(slow) == 3
 
 
-def test_after_a_week_an_ended_incident_is_given_up_aloud(instance, capfd):
+def test_after_a_week_an_ended_incident_is_given_up_aloud(memory, capfd):
     with Receiver(fault=lambda _: Reply(500)) as receiver:
-        site = failing(instance, sentinel.Webhook(url=receiver.url, name="ops"))
+        site = failing(memory, sentinel.Webhook(url=receiver.url, name="ops"))
         site.judge("a", passed())
         for days in (0, 8, 9):
             site.tick(days=days)
@@ -154,11 +154,11 @@ def test_a_recorder_gets_every_judgement_once_whatever_the_incidents_and_silence
 
 
 @pytest.mark.parametrize("days", [0, 3])
-def test_a_recorder_that_was_down_catches_up_on_other_tools_checks_too(instance, days):
+def test_a_recorder_that_was_down_catches_up_on_other_tools_checks_too(memory, days):
     book = Book()
     book.down = True
     check = dg.asset_check(asset="a", name="unique_id")(lambda: dg.AssetCheckResult(passed=False))
-    site = Site(instance, [blank("a"), blank("b")], checks=[check], selection="b", channels=[book])
+    site = Site(memory, [blank("a"), blank("b")], checks=[check], selection="b", channels=[book])
     site.judge("b", failed())
     site.run("a")
     site.tick()

@@ -39,16 +39,16 @@ def test_on_sqlite_an_event_that_takes_the_id_of_a_deleted_one_is_delivered(inst
     assert site.inbox.events == [("opened", "a")]
 
 
-def test_a_reader_that_stops_anywhere_goes_on_from_there_and_forgets_what_has_settled(instance):
+def test_a_reader_that_stops_anywhere_goes_on_from_there_and_forgets_what_has_settled(memory):
     now = time.time()
-    insert(instance, [judged("a", passed(), at=now - 600 + n / 2) for n in range(1200)])
+    insert(memory, [judged("a", passed(), at=now - 600 + n / 2) for n in range(1200)])
     position, read = Position(since=0), []
     for most in (1, 650, 20, 2000):
-        reader = Reader(instance, JUDGEMENTS, position, now)
+        reader = Reader(memory, JUDGEMENTS, position, now)
         for event in list(islice(reader, most + 3))[:most]:
             reader.mark(event)
             read.append(event.storage_id)
         position = reader.position
     assert read == list(range(1, 1201))
-    reader = Reader(instance, JUDGEMENTS, position, now + 600)
+    reader = Reader(memory, JUDGEMENTS, position, now + 600)
     assert (list(reader), reader.position.seen) == ([], {})

@@ -27,13 +27,13 @@ def test_no_field_is_lost(name):
     assert json.loads(FORMATS[name].unpack(packed).pack()["data"]) == json.loads(packed["data"])
 
 
-def test_a_sensor_goes_on_where_the_first_release_stopped(instance):
+def test_a_sensor_goes_on_where_the_first_release_stopped(memory):
     told, down = Inbox(name="told"), Inbox(name="down")
-    site = Site(instance, [blank("a"), blank("b", deps=["a"])], channels=[told, down])
-    keep_value(instance, "sentinel/alerts/shop/__repository__", stored("ledger"))
-    keep_value(instance, "sentinel/ledgers", stored("ledger_directory"))
+    site = Site(memory, [blank("a"), blank("b", deps=["a"])], channels=[told, down])
+    keep_value(memory, "sentinel/alerts/shop/__repository__", stored("ledger"))
+    keep_value(memory, "sentinel/ledgers", stored("ledger_directory"))
     site.cursor = stored("cursor")
-    (incident,) = open_incidents(instance, site.project)
+    (incident,) = open_incidents(memory, site.project)
     for asset in "ab":
         site.judge(asset, passed())
     site.tick()
@@ -41,8 +41,6 @@ def test_a_sensor_goes_on_where_the_first_release_stopped(instance):
     assert down.events == [("opened", "a"), ("resolved", "a")]
 
 
-def test_a_silence_of_the_first_release_holds(instance):
-    instance.report_runless_asset_event(
-        dg.AssetObservation(SILENCES, metadata={SILENCE: json.loads(stored("silence"))})
-    )
-    assert [(each.asset, each.by) for each in active_silences(instance)] == [("c", "ana")]
+def test_a_silence_of_the_first_release_holds(memory):
+    memory.report_runless_asset_event(dg.AssetObservation(SILENCES, metadata={SILENCE: json.loads(stored("silence"))}))
+    assert [(each.asset, each.by) for each in active_silences(memory)] == [("c", "ana")]

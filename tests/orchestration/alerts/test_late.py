@@ -34,8 +34,8 @@ def test_a_missed_turn_is_one_incident_for_the_chain_and_ends_when_the_data_come
     assert "it comes every day" in alert.findings[0].finding.message
 
 
-def test_a_run_by_hand_ends_it_at_once(instance):
-    site = Site(instance, [blank("a")])
+def test_a_run_by_hand_ends_it_at_once(memory):
+    site = Site(memory, [blank("a")])
     arrived(site, "a", every=6 * HOUR, last=8 * HOUR)
     site.tick()
     site.run(checks=False)
@@ -44,8 +44,8 @@ def test_a_run_by_hand_ends_it_at_once(instance):
     assert site.inbox.events == [("opened", "a"), ("resolved", "a")]
 
 
-def test_an_asset_that_gains_a_rhythm_after_the_sensor_started_is_watched(instance):
-    site = Site(instance, [blank("a")])
+def test_an_asset_that_gains_a_rhythm_after_the_sensor_started_is_watched(memory):
+    site = Site(memory, [blank("a")])
     site.tick()
     arrived(site, "a", every=HOUR, last=HOUR)
     site.run(checks=False, tags={"dagster/auto_materialize": "true"})
@@ -65,7 +65,7 @@ def test_an_asset_that_gains_a_rhythm_after_the_sensor_started_is_watched(instan
         pytest.param({"every": HOUR, "last": 5 * HOUR}, {"selection": "b"}, id="not monitored"),
     ],
 )
-def test_this_is_not_late(instance, history, options):
-    site = Site(instance, [blank("a"), blank("b")], **options)
+def test_this_is_not_late(memory, history, options):
+    site = Site(memory, [blank("a"), blank("b")], **options)
     arrived(site, "a", **history)
     assert site.tick() == "No open incident."

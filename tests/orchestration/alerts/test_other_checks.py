@@ -24,7 +24,7 @@ def test_a_failed_check_on_an_unmonitored_asset_alerts_and_recovers_though_both_
     assert (alert.at_risk[0].consumed, recovery.ending) == (False, "recovered")
 
 
-def test_a_check_inside_an_asset_as_dbt_has_them_joins_the_incident_above_it(instance):
+def test_a_check_inside_an_asset_as_dbt_has_them_joins_the_incident_above_it(memory):
     @dg.asset
     def source():
         return pd.DataFrame({"id": []})
@@ -36,7 +36,7 @@ def test_a_check_inside_an_asset_as_dbt_has_them_joins_the_incident_above_it(ins
         yield dg.MaterializeResult(asset_key="model")
         yield dg.AssetCheckResult(passed=False, severity=dg.AssetCheckSeverity.WARN)
 
-    site = Site(instance, [source, dbt], selection="source")
+    site = Site(memory, [source, dbt], selection="source")
     site.run()
     site.tick()
     (alert,) = site.inbox
@@ -45,8 +45,8 @@ def test_a_check_inside_an_asset_as_dbt_has_them_joins_the_incident_above_it(ins
     ]
 
 
-def test_they_can_be_left_out(instance):
+def test_they_can_be_left_out(memory):
     check = check_on("a", [dg.AssetCheckResult(passed=False)])
-    site = Site(instance, [blank("a"), blank("b")], checks=[check], selection="b", other_checks=False)
+    site = Site(memory, [blank("a"), blank("b")], checks=[check], selection="b", other_checks=False)
     site.run("a")
     assert site.tick() == "No open incident."

@@ -61,9 +61,9 @@ def test_a_run_with_a_failed_check_gives_one_alert_on_the_first_tick(any_instanc
     assert sensor.default_status == dg.DefaultSensorStatus.RUNNING
 
 
-def test_fail_fail_pass_pass_gives_one_alert_and_one_recovery(instance):
+def test_fail_fail_pass_pass_gives_one_alert_and_one_recovery(memory):
     rows = {}
-    site = Site(instance, pipeline(rows))
+    site = Site(memory, pipeline(rows))
     for rows["now"] in (0, 0, 10, 10):
         site.run("source")
         site.tick()
@@ -85,9 +85,9 @@ def test_by_hand_with_materialize_and_a_carried_cursor_a_failed_send_arrives_onc
     assert [(body["asset"], body["at_risk"]) for body in receiver.received] == [("source", ["silver", "gold"])]
 
 
-def test_advice_to_accept_comes_only_where_accepting_would_help(instance):
+def test_advice_to_accept_comes_only_where_accepting_would_help(memory):
     findings = {"bad": failed(), "slow": failed("duration"), "unmeasured": Finding.unknown("volume", "No table.")}
-    site = Site(instance, [blank(name) for name in findings])
+    site = Site(memory, [blank(name) for name in findings])
     for asset, finding in findings.items():
         site.judge(asset, finding)
     site.tick()
@@ -96,16 +96,16 @@ def test_advice_to_accept_comes_only_where_accepting_would_help(instance):
     assert [(each.event, each.asset) for each in site.inbox if each.advice] == [("opened", "bad")]
 
 
-def test_accepting_the_batch_ends_the_incident(instance):
-    site = Site(instance, pipeline({"now": 0}))
+def test_accepting_the_batch_ends_the_incident(memory):
+    site = Site(memory, pipeline({"now": 0}))
     site.run("source")
     site.tick()
-    sentinel.accept(instance, "source", by="ana", reason="the feed is paused")
+    sentinel.accept(memory, "source", by="ana", reason="the feed is paused")
     assert site.tick() == "Sent 1 message. No open incident."
     assert site.inbox[-1].ending == "accepted"
 
 
-def test_one_bad_source_that_trips_five_assets_is_one_incident_however_often_the_run_is_ticked(instance):
+def test_one_bad_source_that_trips_five_assets_is_one_incident_however_often_the_run_is_ticked(memory):
     def link(n):
         @dg.asset(name=f"a{n}", deps=[f"a{n - 1}"] if n else [])
         def asset():
@@ -114,7 +114,7 @@ def test_one_bad_source_that_trips_five_assets_is_one_incident_however_often_the
 
         return asset
 
-    site = Site(instance, [link(n) for n in range(6)], policy={"skip": ["distribution", "duration", "duplicates"]})
+    site = Site(memory, [link(n) for n in range(6)], policy={"skip": ["distribution", "duration", "duplicates"]})
     site.run()
     assert site.inbox == []
     site.tick()
@@ -134,19 +134,19 @@ def test_when_first_switched_on_it_sends_the_last_day_and_nothing_older(any_inst
     assert site.inbox.events == [("opened", "new")]
 
 
-def test_an_idle_sensor_wakes_for_a_reminder(instance):
-    site = Site(instance, [blank("a")])
+def test_an_idle_sensor_wakes_for_a_reminder(memory):
+    site = Site(memory, [blank("a")])
     site.judge("a", failed())
     for hours in (0, 1, 23.99, 24.01, 24.02):
         site.tick(hours=hours)
     assert site.inbox.events == [("opened", "a"), ("reminder", "a")]
 
 
-def test_an_idle_tick_does_not_load_the_ledger(instance, monkeypatch):
-    site = Site(instance, [blank("a")])
+def test_an_idle_tick_does_not_load_the_ledger(memory, monkeypatch):
+    site = Site(memory, [blank("a")])
     site.judge("a", failed())
     site.tick()
-    monkeypatch.setattr(type(instance.run_storage), "get_cursor_values", None)
+    monkeypatch.setattr(type(memory.run_storage), "get_cursor_values", None)
     assert site.tick() == "1 open incident: a (HIGH)."
 
 
@@ -163,18 +163,18 @@ def test_5000_failures_drain_in_short_ticks_with_a_small_cursor_and_people_get_a
     assert sorted(each.asset for each in program) == sorted(names)
 
 
-def test_a_flood_that_trickles_in_reaches_people_as_a_digest_a_minute(instance):
+def test_a_flood_that_trickles_in_reaches_people_as_a_digest_a_minute(memory):
     people, names = Inbox(), [f"a{n}" for n in range(20)]
-    site = Site(instance, [many(map(dg.AssetSpec, names))], channels=[chat(people)])
+    site = Site(memory, [many(map(dg.AssetSpec, names))], channels=[chat(people)])
     for first in range(0, 20, 5):
-        insert(instance, [judged(name, failed()) for name in names[first : first + 5]])
+        insert(memory, [judged(name, failed()) for name in names[first : first + 5]])
         site.tick()
     assert len(people) == 10
     site.tick(minutes=1)
     assert [len(each.entries) for each in people[10:]] == [10]
 
 
-def test_channels_are_limited_by_severity_selection_and_owners(instance):
+def test_channels_are_limited_by_severity_selection_and_owners(memory):
     channels = {
         "all": Inbox(),
         "low": Inbox(min_severity="low"),
@@ -184,7 +184,7 @@ def test_channels_are_limited_by_severity_selection_and_owners(instance):
         "both": Inbox(owners="team:data", selection=dg.AssetSelection.groups("gold")),
     }
     assets = [blank("a", owners=["team:data"]), blank("b", group_name="gold"), blank("c")]
-    site = Site(instance, assets, channels=list(channels.values()))
+    site = Site(memory, assets, channels=list(channels.values()))
     for asset, severity in {"a": "MEDIUM", "b": "CRITICAL", "c": "LOW"}.items():
         site.judge(asset, failed(severity=severity))
     site.tick()
@@ -192,23 +192,23 @@ def test_channels_are_limited_by_severity_selection_and_owners(instance):
     assert got == {"all": "ba", "low": "bac", "pager": "b", "gold": "b", "team": "a", "both": ""}
 
 
-def test_a_misspelt_selection_or_owner_of_a_channel_shows_at_load(instance):
+def test_a_misspelt_selection_or_owner_of_a_channel_shows_at_load(memory):
     assets = [blank("a", owners=["team:data"], group_name="gold")]
     with pytest.raises(ValueError, match="Did you mean 'group:gold'"):
-        Site(instance, assets, channels=[Inbox(selection="group:glod")])
+        Site(memory, assets, channels=[Inbox(selection="group:glod")])
     with pytest.warns(UserWarning, match="Did you mean 'team:data'"):
-        Site(instance, assets, channels=[Inbox(owners="team:dta")])
+        Site(memory, assets, channels=[Inbox(owners="team:dta")])
 
 
-def test_the_log_is_coloured_by_severity(instance):
+def test_the_log_is_coloured_by_severity(memory):
     severities = ["LOW", "MEDIUM", "HIGH", "CRITICAL"]
-    site = Site(instance, [blank(name) for name in severities], channels=[], min_severity="LOW")
+    site = Site(memory, [blank(name) for name in severities], channels=[], min_severity="LOW")
     for name in severities:
         site.judge(name, failed(severity=name, message="100% null"))
     records = []
     handler = logging.Handler()
     handler.emit = records.append
-    with dg.build_sensor_context(instance=instance) as context:
+    with dg.build_sensor_context(instance=memory) as context:
         context.log.addHandler(handler)
         site.defs.resolve_sensor_def("sentinel_alerts")(context)
     assert [record.levelname for record in records] == ["CRITICAL", "ERROR", "WARNING", "INFO"]
@@ -245,20 +245,20 @@ def test_two_code_locations_do_not_take_each_others_alerts(instance, under_daemo
     assert "other code locations are not listed" in sites["second"].inbox[0].notes[0]
 
 
-def test_a_cursor_that_was_reset_or_edited_repeats_nothing(instance):
-    site = Site(instance, [blank("a")])
+def test_a_cursor_that_was_reset_or_edited_repeats_nothing(memory):
+    site = Site(memory, [blank("a")])
     site.judge("a", failed())
     for site.cursor in (None, None, "42", "{"):
         site.tick()
     assert len(site.inbox) == 1
 
 
-def test_an_unreadable_event_or_ledger_is_reported_and_stops_nothing(instance, capfd):
-    site = Site(instance, [blank("a")])
-    instance.report_runless_asset_event(dg.AssetObservation(OUTBOX, metadata={JUDGEMENT: {"format": 99}}))
+def test_an_unreadable_event_or_ledger_is_reported_and_stops_nothing(memory, capfd):
+    site = Site(memory, [blank("a")])
+    memory.report_runless_asset_event(dg.AssetObservation(OUTBOX, metadata={JUDGEMENT: {"format": 99}}))
     site.judge("a", failed())
     site.tick()
-    keep_value(instance, "sentinel/alerts/" + json.loads(json.loads(site.cursor)["data"])["ledger"], "garbage")
+    keep_value(memory, "sentinel/alerts/" + json.loads(json.loads(site.cursor)["data"])["ledger"], "garbage")
     site.tick(minutes=6)
     first, repeat = site.inbox
     assert first.id == repeat.id
@@ -267,8 +267,8 @@ def test_an_unreadable_event_or_ledger_is_reported_and_stops_nothing(instance, c
     assert "Starting afresh" in log
 
 
-def test_an_asset_that_left_the_project_resolves(instance):
-    before, after = Site(instance, [blank("a"), blank("b")]), Site(instance, [blank("b")])
+def test_an_asset_that_left_the_project_resolves(memory):
+    before, after = Site(memory, [blank("a"), blank("b")]), Site(memory, [blank("b")])
     before.judge("a", failed())
     before.tick()
     after.cursor = before.cursor
@@ -276,12 +276,12 @@ def test_an_asset_that_left_the_project_resolves(instance):
     assert [each.ending for each in after.inbox] == ["removed"]
 
 
-def test_the_ui_gets_a_table_of_incidents_whenever_it_changes(instance):
-    site = Site(instance, [blank("a")])
+def test_the_ui_gets_a_table_of_incidents_whenever_it_changes(memory):
+    site = Site(memory, [blank("a")])
     for finding in (passed(), failed(), failed(), passed(), passed()):
         site.judge("a", finding)
         site.tick()
-    ended, opened = (event.asset_observation for event in instance.fetch_observations(INCIDENTS, limit=9).records)
+    ended, opened = (event.asset_observation for event in memory.fetch_observations(INCIDENTS, limit=9).records)
     assert [each.metadata["open incidents"].value for each in (opened, ended)] == [1, 0]
     rows = [each.metadata["incidents"].records[0].data for each in (opened, ended)]
     assert [(row["status"], row["finding"]) for row in rows] == [
@@ -290,11 +290,11 @@ def test_the_ui_gets_a_table_of_incidents_whenever_it_changes(instance):
     ]
 
 
-def test_open_incidents_include_what_the_sensor_has_yet_to_read_and_take_nothing_from_it(instance):
-    site = Site(instance, [blank("a"), blank("b")])
+def test_open_incidents_include_what_the_sensor_has_yet_to_read_and_take_nothing_from_it(memory):
+    site = Site(memory, [blank("a"), blank("b")])
     site.judge("a", failed(severity="MEDIUM"))
     site.tick()
     site.judge("b", failed())
-    assert [incident.asset for incident in open_incidents(instance, site.project)] == ["b", "a"]
+    assert [incident.asset for incident in open_incidents(memory, site.project)] == ["b", "a"]
     site.tick()
     assert len(site.inbox) == 2

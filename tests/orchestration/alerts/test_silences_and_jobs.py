@@ -36,31 +36,31 @@ def test_a_silence_mutes_until_it_expires_and_then_only_what_still_fails_is_told
     assert site.inbox.events[1:] == [("opened", "lasting")]
 
 
-def test_a_silence_can_be_lifted(instance):
-    site = Site(instance, [blank("a")])
-    sentinel.silence(instance, dg.AssetKey("a"), until=date(2999, 1, 1), reason="known", by="ana")
-    assert [(each.by, each.until) for each in active_silences(instance)] == [("ana", datetime(2999, 1, 1, tzinfo=UTC))]
+def test_a_silence_can_be_lifted(memory):
+    site = Site(memory, [blank("a")])
+    sentinel.silence(memory, dg.AssetKey("a"), until=date(2999, 1, 1), reason="known", by="ana")
+    assert [(each.by, each.until) for each in active_silences(memory)] == [("ana", datetime(2999, 1, 1, tzinfo=UTC))]
     site.judge("a", failed())
     site.tick()
-    lift(instance, "a")
+    lift(memory, "a")
     site.tick()
-    assert (len(site.inbox), active_silences(instance)) == (1, [])
+    assert (len(site.inbox), active_silences(memory)) == (1, [])
 
 
 @pytest.mark.parametrize(("until", "cause"), [(datetime(2020, 1, 1), "in the past"), (24, "takes a datetime")])
-def test_a_silence_that_would_mute_nothing_is_refused(instance, until, cause):
+def test_a_silence_that_would_mute_nothing_is_refused(memory, until, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
-        sentinel.silence(instance, "a", until=until, reason="")
+        sentinel.silence(memory, "a", until=until, reason="")
 
 
-def test_a_silence_on_a_misspelt_asset_warns(instance):
-    instance.report_runless_asset_event(dg.AssetMaterialization("orders"))
+def test_a_silence_on_a_misspelt_asset_warns(memory):
+    memory.report_runless_asset_event(dg.AssetMaterialization("orders"))
     with pytest.warns(UserWarning, match="Did you mean 'orders'"):
-        sentinel.silence(instance, "ordres", until=timedelta(hours=1))
+        sentinel.silence(memory, "ordres", until=timedelta(hours=1))
 
 
-def test_the_ui_silences_through_a_job_that_needs_none_of_the_users_resources(instance):
-    site = Site(instance, [blank("orders")], resources={"io_manager": unusable_manager})
+def test_the_ui_silences_through_a_job_that_needs_none_of_the_users_resources(memory):
+    site = Site(memory, [blank("orders")], resources={"io_manager": unusable_manager})
     misspelt = launch(site, "sentinel_silence", asset="ordres", reason="known")
     assert "Did you mean 'orders'" in misspelt.failure_data_for_node("sentinel_silence_asset").error.cause.message
     assert launch(site, "sentinel_silence", asset="orders", reason="known", hours=2).success
@@ -72,10 +72,10 @@ def test_the_ui_silences_through_a_job_that_needs_none_of_the_users_resources(in
     assert len(site.inbox) == 1
 
 
-def test_the_test_alert_goes_through_every_channel_and_the_job_names_those_that_fail(instance):
+def test_the_test_alert_goes_through_every_channel_and_the_job_names_those_that_fail(memory):
     with Receiver() as good, Receiver(fault=lambda _: Reply(403)) as bad:
         channels = [sentinel.Webhook(url=bad.url, name="bad"), sentinel.Webhook(url=good.url, min_severity="CRITICAL")]
-        site = Site(instance, [blank("a")], channels=channels)
+        site = Site(memory, [blank("a")], channels=channels)
         first = launch(site, "sentinel_test_alert")
         bad.fault = None
         assert launch(site, "sentinel_test_alert").success
@@ -83,6 +83,6 @@ def test_the_test_alert_goes_through_every_channel_and_the_job_names_those_that_
     assert [body["event"] for body in good.received] == ["test", "test"]
 
 
-def test_the_reserved_assets_are_no_part_of_the_users_graph(instance):
-    site = Site(instance, [blank("a")])
+def test_the_reserved_assets_are_no_part_of_the_users_graph(memory):
+    site = Site(memory, [blank("a")])
     assert [spec.key for spec in site.defs.resolve_all_asset_specs()] == [dg.AssetKey("a")]
