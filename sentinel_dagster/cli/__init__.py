@@ -63,6 +63,7 @@ def sentinel(traceback: bool) -> None:
 
 
 def main() -> NoReturn:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     # Click would exit 2 on a usage error, which a CI gate would take for a breach.
     try:
         sys.exit(sentinel.main(prog_name="sentinel", standalone_mode=False))

@@ -10,12 +10,13 @@ import click
 from ..records.wording import counted, listed
 from .options import CodeLocation, json_option, monitored, open_instance, project_options
 from .table_options import Reading, table_options
-from .terminal import show, show_json, with_progress
+from .terminal import complain, show, show_json, with_progress
 
 if TYPE_CHECKING:
     import polars as pl
 
     from ..orchestration.partitions import Timeline
+    from ..records.profile import Profile
 
 
 @click.command()
@@ -37,6 +38,7 @@ def command(
     """
     instance, project = open_instance(), location.project()
 
+    from ..orchestration.queries import history
     from ..orchestration.seeding import seed
     from ..orchestration.windows import timeline_to_seed
     from ..profiling import profile
@@ -46,10 +48,13 @@ def command(
     cut = _by_partition(file, reading, timeline, policy.max_history) if timeline else _by_period(file, reading)
     tables = list(cut.items())[-policy.max_history :]
     profiles = {when: profile(rows, policy=policy) for when, rows in with_progress(tables, len(tables), "Measuring")}
+    newest = history(instance, project.key(asset), limit=1)
     stored = seed(instance, project.key(asset), profiles, partition=None if timeline else partition, policy=policy)
 
     first, last = tables[0][0], tables[-1][0]
     types = {name: column.type for name, column in profiles[last].columns.items()}
+    if newest and (unlike := _unlike(profiles[last], newest[0].profile)):
+        complain(f"The file and the asset's newest batch differ in the name or type of {listed(map(repr, unlike))}.")
     if as_json:
         show_json(
             {"asset": asset, "batches": len(tables), "stored": stored, "first": first, "last": last, "columns": types}
@@ -58,6 +63,12 @@ def command(
     span = " to ".join(when if isinstance(when, str) else f"{when:%Y-%m-%d}" for when in (first, last))
     show(f"{asset}: {counted(len(tables), 'batch', 'batches')} from {span}, of which {stored:,} new or changed.")
     show(f"The next batch should have these columns: {listed((f'{n} ({t})' for n, t in types.items()), most=30)}.")
+
+
+def _unlike(seeded: "Profile", stored: "Profile") -> list[str]:
+    """The columns that only one of them has, or has with that type."""
+    one, other = ({(name, column.type) for name, column in each.columns.items()} for each in (seeded, stored))
+    return sorted({name for name, _ in one ^ other}) if other else []
 
 
 def _by_period(file: Path, reading: Reading) -> "dict[datetime, pl.DataFrame]":

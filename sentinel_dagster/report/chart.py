@@ -100,6 +100,8 @@ def _levels(series: Series) -> list[float]:
     reach = max(high - low, 0.3 * max(abs(low), abs(high))) or math.inf
     bounds = [b for p in series.points for b in (p.low, p.high) if b is not None and low - reach <= b <= high + reach]
     low, high = min([low, *bounds]), max([high, *bounds])
+    if math.isclose(low, high):  # As the mean of a constant column is, from one batch to the next.
+        low = high
     if min(values) >= 0 and (low < 0.5 * high or low == high):
         low = 0
     if series.unit == "share" and max(values) <= 1:

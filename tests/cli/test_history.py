@@ -40,6 +40,12 @@ def test_each_static_partition_is_seeded_and_replayed_against_its_own_past(shop,
     assert (replayed["batches"], replayed["anomalies"]) == (22, [])
 
 
+def test_seeding_with_other_columns_than_the_assets_says_which(shop, past):
+    seeded = shop.sentinel("seed", "raw/orders", past, "--since", "2024-03-01")
+    assert seeded.status == 0
+    assert r"differ in the name or type of '[red]\x1b[2J<b>' and 'date'." in seeded.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

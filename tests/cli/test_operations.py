@@ -74,7 +74,7 @@ def test_silence_refuses_what_it_cannot_do(broken_shop):
 
 
 def test_impact_draws_each_asset_once_with_its_owners_and_needs_no_instance(broken_shop):
-    shown = broken_shop.sentinel("impact", "raw/orders", home=None, fresh=True)
+    shown = broken_shop.sentinel("impact", "raw/orders", home=None)
     assert shown.status == 0
     assert shown.stdout.splitlines() == [
         "raw/orders  team:ingest",
@@ -97,6 +97,12 @@ def test_impact_looks_upstream_and_counts_observed_edges(shop):
         ("revenue", 1, False),
         ("weekly", 2, True),
     ]
+
+
+def test_a_terminal_without_unicode_gets_escapes_and_the_same_exit_status(broken_shop):
+    shown = broken_shop.sentinel("impact", "revenue", env={"PYTHONIOENCODING": "ascii"}, fresh=True)
+    assert shown.status == 0
+    assert r"\u2514\u2500\u2500 dashboard" in shown.stdout
 
 
 def test_impact_refuses_a_misspelt_asset(broken_shop):
