@@ -38,7 +38,6 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
 
 def _definition(project: Project, asset: str, stem: str, resources: dict[str, Any]) -> dg.AssetChecksDefinition:
     spec, policy = project.specs[asset], project.policies[asset]
-    rejected = [project.key(policy.rejected)] if policy.rejected else []
     specs = [
         dg.AssetCheckSpec(
             CHECK_PREFIX + check,
@@ -46,7 +45,7 @@ def _definition(project: Project, asset: str, stem: str, resources: dict[str, An
             description=DESCRIPTIONS[check],
             blocking=policy.blocks(check),
             partitions_def=spec.partitions_def,
-            additional_deps=rejected if check == "quarantine" else None,
+            additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else None,
         )
         for check in project.checks[asset]
     ]
@@ -56,6 +55,14 @@ def _definition(project: Project, asset: str, stem: str, resources: dict[str, An
         yield from run_checks(context, project, asset)
 
     return check_step
+
+
+def _rejected_to_wait_for(project: Project, asset: str) -> list[dg.AssetKey]:
+    """Never one that may be skipped: Dagster would then skip all of the asset's checks."""
+    rejected = project.policies[asset].rejected
+    if rejected is None or project.specs[rejected].skippable:
+        return []
+    return [] if project.definitions.get(rejected) is project.definitions.get(asset) else [project.key(rejected)]
 
 
 def _bound_default_manager(project: Project) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Every use of a name that Dagster doesn't mark public. tests/orchestration/test_internals.py watches each."""
 
 import copy
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 from dagster._core.definitions.job_definition import default_job_io_manager_with_fs_io_manager_schema
 from dagster._core.definitions.partitions.utils.mapping import infer_partition_mapping
+from dagster._core.events import AssetObservationData
 from dagster._core.execution.build_resources import wrap_resource_for_execution
 
 # `FilesystemIOManager` is no substitute: the implicit default honours DAGSTER_DEFAULT_IO_MANAGER_MODULE.
@@ -65,6 +67,13 @@ def evaluation_target(materialization: dg.EventLogRecord) -> AssetCheckEvaluatio
 def listen(instance: dg.DagsterInstance, run_id: str, listener: Callable[[dg.EventLogEntry], None]) -> None:
     """The only notice, in a step's own process, of its start and of an output that no IO manager stores."""
     instance.add_event_listener(run_id, listener)
+
+
+def record_in_run(context: dg.OpExecutionContext, observation: dg.AssetObservation) -> None:
+    """`log_event` goes through Dagster's logger, which drops what a listener logs; a runless event outlives its run."""
+    data = AssetObservationData(observation)
+    event = dg.DagsterEvent(dg.DagsterEventType.ASSET_OBSERVATION.value, context.job_name, event_specific_data=data)
+    context.instance.report_dagster_event(event, context.run.run_id, logging.DEBUG)
 
 
 def materialized_partitions(instance: dg.DagsterInstance, key: dg.AssetKey, before: int | None = None) -> set[str]:

@@ -85,7 +85,9 @@ def _measure(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, batch: Batch, event: dg.EventLogRecord | None
 ) -> Profile | None:
     """None where the stored profile stands."""
-    if project.policies[asset].source is None and event and PROFILE in metadata_of(event):
+    # A source is read anew, since it may have changed, unless this very run attached the table.
+    stands = project.policies[asset].source is None or (event and event.run_id == context.run.run_id)
+    if stands and event and PROFILE in metadata_of(event):
         return None
     with guarded(context.log, f"measure {asset}") as attempt:
         profile = _read_table(context, project, asset, batch.partition, event) or batch.profile
