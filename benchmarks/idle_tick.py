@@ -1,7 +1,7 @@
 """The cost of a tick with nothing new, in a project of 10 assets and in one of 2,000.
 
 Every asset has ten batches behind it, and one in ten has an open incident. Each tick opens the instance anew,
-as under the daemon.
+as under the daemon. The full tick, which comes every five minutes, also goes through the open incidents.
 """
 
 import logging
@@ -21,6 +21,7 @@ from tests.support.instances import sqlite_instance
 
 SIZES = (10, 2000)
 ROUNDS = 60
+FULL_TICKS = 5
 TARGET = 1.25
 
 
@@ -39,8 +40,13 @@ def idle_tick(site: Site) -> float:
     sensor = next(each for each in site.defs.sensors if each.name == "sentinel_alerts")
     start = time.perf_counter()
     with dg.build_sensor_context(instance_ref=site.instance.get_ref(), cursor=site.cursor) as context:
-        sensor.evaluate_tick(context)
+        site.cursor = sensor.evaluate_tick(context).cursor
     return time.perf_counter() - start
+
+
+def full_tick(site: Site) -> float:
+    site.cursor = None
+    return idle_tick(site)
 
 
 def main() -> None:
@@ -48,10 +54,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         sites = [settled_site(Path(folder, str(size)), size) for size in SIZES]
         rounds = [[idle_tick(site) for site in sites] for _ in range(ROUNDS)]
+        full = [median(full_tick(site) for _ in range(FULL_TICKS)) for site in sites]
     seconds = [median(column) for column in zip(*rounds, strict=True)]
-    for size, site, each in zip(SIZES, sites, seconds, strict=True):
-        print(f"{size:>5,} assets: {each * 1000:.1f} ms an idle tick, a cursor of {len(site.cursor)} characters")
-    print(f"ratio {seconds[1] / seconds[0]:.2f} (target: at most {TARGET})")
+    print("assets | idle tick | full tick | cursor")
+    for size, site, idle, whole in zip(SIZES, sites, seconds, full, strict=True):
+        print(f"{size:,} | {idle * 1000:.0f} ms | {whole * 1000:.0f} ms | {len(site.cursor)} characters")
+    print(f"idle ratio {seconds[1] / seconds[0]:.2f} (target: at most {TARGET})")
 
 
 if __name__ == "__main__":

@@ -86,7 +86,7 @@ def _anomalies(failures: Iterable[Failure], message: Message, link: Link) -> lis
 
 def _advice(incident: Incident) -> str | None:
     if any(f.check in _LEARNING_CHECKS and kind_of(f) == "data" and not f.ending for f in incident.at_origin):
-        return "Fix the data, and rerun it and what consumed it. If this is the new normal, launch sentinel_accept."
+        return "Fix the data, then rerun it and what consumed it. If it is the new normal, run the job sentinel_accept."
     return None
 
 
