@@ -68,11 +68,11 @@ def _sections(verdict: "Verdict") -> Iterator["RenderableType"]:
 
     opinion = verdict.opinion
     baseline = [
-        verdict.trained_at and f"Trained {verdict.trained_at:%Y-%m-%d %H:%M} UTC",
-        verdict.training_run and f"in run {verdict.training_run[:8]}",
-        verdict.compared and f"on {listed(verdict.compared)}",
+        f"Trained {verdict.trained_at:%Y-%m-%d %H:%M} UTC" if verdict.trained_at else "",
+        f"in run {verdict.training_run[:8]}" if verdict.training_run else "",
+        f"on {listed(verdict.compared)}" if verdict.compared else "",
     ]
-    sections = {
+    sections: dict[str, Iterable[str | None]] = {
         f"The judge ({opinion and opinion.judge}) says": [claim.text for claim in (opinion.claims if opinion else ())],
         "Changed, but not used by the model": [f"{change.asset}: {change.evidence}." for change in verdict.harmless],
         "Could not be verified": verdict.unverified,

@@ -54,10 +54,6 @@ def _partitions_used(
     readers = [asset for asset in assets if model in log.project.graph.parents.get(asset, ())]
     if not (readers and log.is_partitioned(model)):
         return log.newest_partitions(model)
-    read = {
-        key
-        for reader in readers
-        for each in scored or [None]
-        for key in log.partitions_read(model, reader, each, time.time())
-    }
+    own: Sequence[str | None] = scored or [None]
+    read = {key for reader in readers for each in own for key in log.partitions_read(model, reader, each, time.time())}
     return log.newest_partitions(model, among=read)

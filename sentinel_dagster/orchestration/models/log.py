@@ -1,11 +1,11 @@
 """A project's event log, with what its partitions mean."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property, partial
+from typing import TypeVar
 
 import dagster as dg
 
@@ -13,9 +13,6 @@ from ..internals import asset_graph, materialized_partitions, partitions_read
 from ..partitions import timeline_of
 from ..project import Project
 from .versions import Versions
-
-if TYPE_CHECKING:
-    from ..internals import AssetGraph
 
 T = TypeVar("T")
 
@@ -52,7 +49,7 @@ class Log:
     def partitions_read(self, asset: str, reader: str, partition: str | None, timestamp: float) -> set[str]:
         """By the partition mapping as it stood then: "the last partition" is another one today."""
         with dg.partition_loading_context(datetime.fromtimestamp(timestamp, UTC), self.instance):
-            return partitions_read(self._graph, self.project.key(reader), partition, self.project.key(asset))
+            return self._mapped(self.project.key(reader), partition, self.project.key(asset))
 
     def series_of(self, asset: str, partition: str | None) -> str:
         place = self._place(asset, partition) if partition else None
@@ -84,8 +81,8 @@ class Log:
         return ((timeline.before + timeline.after).strip("|"), start.timestamp()) if start else None
 
     @cached_property
-    def _graph(self) -> "AssetGraph":
-        return asset_graph(self.project.assets)
+    def _mapped(self) -> Callable[[dg.AssetKey, str | None, dg.AssetKey], set[str]]:
+        return partial(partitions_read, asset_graph(self.project.assets))
 
 
 def thinned(items: Sequence[T], most: int = MAX_VERSIONS) -> list[T]:

@@ -1,7 +1,7 @@
 """Runs `sentinel_model` again when something above a model changes, though the model itself didn't run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from hashlib import sha256
 
 import dagster as dg
@@ -28,9 +28,9 @@ def definitions(project: Project) -> dg.Definitions:
     ]
 
     @dg.sensor(name=SENSOR_NAME, jobs=jobs, default_status=dg.DefaultSensorStatus.RUNNING)
-    def sensor(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
+    def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Checks each model again when an asset above it changes."""
-        yield from _requests(context, project, names) or [dg.SkipReason("No model needs a new verdict now.")]
+        return _requests(context, project, names) or dg.SkipReason("No model needs a new verdict now.")
 
     return dg.Definitions(jobs=jobs, sensors=[sensor])
 
