@@ -75,17 +75,17 @@ def in_process(file):
 
 def report(label, whole, replayed):
     verdict = "met" if replayed / whole < TARGET else "MISSED"
-    print(f"{label:<28}{whole:>8.2f} s{replayed:>9.2f} s{replayed / whole:>8.1f}×   under {TARGET}×: {verdict}")
+    print(f"{label:<36}{whole:>8.2f} s{replayed:>9.2f} s{replayed / whole:>8.1f}×   under {TARGET}×: {verdict}")
 
 
 def main():
-    print(f"{'':<28}{'whole':>10}{'backtest':>11}{'ratio':>9}")
+    print(f"{'':<36}{'whole':>10}{'backtest':>11}{'ratio':>9}")
     with tempfile.TemporaryDirectory() as folder:
         for file in write_files(Path(folder)):
             whole, replayed, days = as_commands(file)
             report(f"{file.name}, command", whole, replayed)
             whole, profiling, judging = in_process(file)
-            report(f"{file.name}, in process", whole, profiling + judging)
+            report(f"{file.name}, without start-up", whole, profiling + judging)
             print(f"  reading and 365 profiles {profiling:.2f} s, 365 baselines and 1,095 judgements {judging:.2f} s")
             print(f"  errors on {', '.join(days)}: the blizzard is {'found' if {*BLIZZARD} <= {*days} else 'MISSED'}")
 

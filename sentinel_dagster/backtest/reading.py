@@ -35,12 +35,13 @@ def _is_parquet(path: Path) -> bool:
         return file.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
 
 
+def _is_hidden(path: Path) -> bool:
+    """As Spark's _temporary folder is, which holds copies of the rows."""
+    return any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
+
+
 def _read_folder(path: Path) -> pl.DataFrame:
-    files = sorted(
-        file
-        for file in path.rglob("*")
-        if file.is_file() and not file.name.startswith((".", "_")) and _is_parquet(file)
-    )
+    files = sorted(file for file in path.rglob("*") if not _is_hidden(file.relative_to(path)) and _is_parquet(file))
     if not files:
         raise ValueError(f"{path} is a folder with no Parquet files, and no Delta table.")
     # One by one, so that a column that came or went over the years is no error.

@@ -61,9 +61,12 @@ def replay(
     judged: dict[str, list[Step]] = {sensitivity: [] for sensitivity in SENSITIVITIES}
     for step in steps:
         baseline = Baseline(histories[step.timeline], policy, at=step.batch.at)
-        for sensitivity in SENSITIVITIES:
-            findings = baseline.judge(step.batch.profile, sensitivity=sensitivity)
-            batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
+        batch = None
+        for sensitivity in reversed(SENSITIVITIES):
+            # What passes at one sensitivity passes at the lower ones, and only the policy's own ranges are drawn.
+            if batch is None or batch.anomalies or sensitivity == policy.sensitivity:
+                findings = baseline.judge(step.batch.profile, sensitivity=sensitivity)
+                batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
             judged[sensitivity].append(replace(step, batch=batch))
         learned = _as_left(judged[policy.sensitivity][-1].batch, step.batch)
         histories[step.timeline] = trimmed([*histories[step.timeline], learned], policy)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from .figures import figure, is_timed, moment, short_figure, short_moment, tone
@@ -51,9 +51,11 @@ class _Scale:
 
 def chart(series: Series, *, with_readings: bool = True) -> Chart:
     points = series.points
+    if len(points) == 1:  # It stands where the newest always does, and its range and budget span the plot.
+        points = [replace(points[0], value=None, severity=None), points[0]]
     levels = _levels(series)
     scale = _Scale(levels[0], levels[-1])
-    span = max(1, len(points) - 1)
+    span = len(points) - 1
     timed = is_timed(point.at for point in points)
 
     def mark(index: int, value: float, label: str = "", kind: str = "") -> Mark:
@@ -62,7 +64,8 @@ def chart(series: Series, *, with_readings: bool = True) -> Chart:
     measured = [(index, point, point.value) for index, point in enumerate(points) if point.value is not None]
     last_index, last, last_value = measured[-1]
     marks = [mark(index, value, kind=tone(point.severity)) for index, point, value in measured if point.severity]
-    dated = sorted({round(step * (len(points) - 1) / 3) for step in range(4)})
+    thirds = (round(step * span / 3) for step in range(4))
+    dated = {short_moment(points[index].at, points[0].at, last.at): index for index in thirds}
     return Chart(
         title=series.title,
         latest=figure(last_value, series.unit),
@@ -72,7 +75,7 @@ def chart(series: Series, *, with_readings: bool = True) -> Chart:
         band=_band(points, scale),
         limit=_line([point.limit for point in points], scale),
         levels=[mark(0, level, short_figure(level, series.unit, levels[1] - levels[0])) for level in levels],
-        dates=[mark(index, scale.bottom, short_moment(points[index].at, points[0].at, last.at)) for index in dated],
+        dates=[mark(index, scale.bottom, label) for label, index in dated.items()],
         marks=marks if last.severity else [*marks, mark(last_index, last_value, kind="latest")],
         readings=[_reading(p, series, timed) for p in points] if with_readings and span < _MOST_READINGS else [],
     )

@@ -56,6 +56,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(style=_inline("style.css"), script=_inline("script.js"), STEPS=STEPS)
     environment.filters.update(
+        abridged=_abridged,
         ago=ago,
         clipped=lambda text, most=400: one_line(str(text), most),
         counted=counted,
@@ -66,6 +67,11 @@ def _environment() -> Environment:
         tone=tone,
     )
     return environment
+
+
+def _abridged(name: str, most: int) -> str:
+    """Names that are alike usually differ at their end, so it is the middle that goes."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"
 
 
 def _inline(name: str) -> _Inline:

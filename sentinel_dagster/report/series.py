@@ -148,8 +148,7 @@ def _usual_high(batch: Batch, topic: _Topic) -> float | None:
     """A passing column has no finding of its own."""
     if topic.metric != "null_rate" or topic.segment is not None:
         return None
-    highs = next((f.evidence["highs"] for f in batch.findings if f.check == "nulls" and "highs" in f.evidence), {})
-    return _finite(highs.get(topic.column))
+    return next((_finite(f.evidence["highs"].get(topic.column)) for f in batch.findings if "highs" in f.evidence), None)
 
 
 def _measure(profile: Profile, topic: _Topic) -> float | None:

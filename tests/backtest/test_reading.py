@@ -139,6 +139,8 @@ def test_a_folder_of_parquet_files_gives_its_partition_column_and_columns_added_
         (tmp_path / f"day={day}").mkdir()
         pl.DataFrame(columns).write_parquet(tmp_path / f"day={day}" / "part-0.parquet")
     (tmp_path / "_SUCCESS").touch()
+    (tmp_path / "_temporary").mkdir()
+    pl.DataFrame({"a": [3]}).write_parquet(tmp_path / "_temporary" / "part-0.parquet")
     assert read_table(tmp_path).select("day", "b").rows() == [(date(2024, 3, 1), None), (date(2024, 3, 2), "x")]
 
 

@@ -119,6 +119,7 @@ def test_500_assets_stay_under_5_mb_and_one_is_found_in_a_few_steps(visit):
     assert len(html.encode()) < 5_000_000
     page = visit(html)
     assert page.locator("#lineage > .map a").count() == 25
+    assert page.locator("#lineage > .map a.error text").first.text_content() == "customer_o…r_lines_50"
     page.get_by_role("searchbox").fill("marts lines_77")
     assert listed(page) == ["marts/customer_order_lines_77"]
     page.locator(".asset:visible > summary").click()

@@ -41,7 +41,8 @@ def test_the_schedule_writes_schema_changes_quarantine_spark_budgets_and_verdict
     assert "country" in asset["orders"].locator("h4:text('Schema changes') + ul").inner_text()
     for name, title, latest in [("valid", "Quarantined rows", "10%"), ("submitted", "Spark skew", "20")]:
         figure = asset[name].locator("figure", has_text=title)
-        assert (figure.locator("figcaption b").inner_text(), figure.locator(".limit").count()) == (latest, 1)
+        assert figure.locator("figcaption b").inner_text() == latest
+        assert figure.locator(".limit").bounding_box()["width"] > 200
     assert asset["forecast"].locator("h4:text('Model verdict') + ul .badge").text_content() == "PASS"
 
     rows = asset["orders"].locator("figure", has_text="Rows")

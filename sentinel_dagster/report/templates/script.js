@@ -56,7 +56,7 @@ for (const plot of document.querySelectorAll(".plot[data-readings]")) {
     const { left, width } = plot.getBoundingClientRect();
     const share = (event.clientX - left) / width;
     const index = Math.round(Math.min(1, Math.max(0, share)) * (readings.length - 1));
-    for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${(100 * index) / Math.max(1, readings.length - 1)}%`);
+    for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${(100 * index) / (readings.length - 1)}%`);
     reading.textContent = readings[index];
   });
   plot.addEventListener("pointerleave", () => {
