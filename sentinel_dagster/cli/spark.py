@@ -63,7 +63,7 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
 
 def _runtime(work: "Work", log: str) -> float:
-    from ..forensics.datasets import without_secrets
+    from ..records.location import without_secrets
 
     if work.gaps or work.seconds is None:
         raise ValueError(f"{without_secrets(log)} can't be a baseline: {work.gaps[0]}.")
@@ -72,7 +72,7 @@ def _runtime(work: "Work", log: str) -> float:
 
 def _show_summary(work: "Work") -> None:
     from ..forensics.report import headline
-    from ..records.wording import listed, percent
+    from ..records.wording import counted, listed, percent
 
     names = (work.app_name, work.app_id, work.spark_version and f"Spark {work.spark_version}")
     efficiency = work.measures["efficiency"]
@@ -82,6 +82,9 @@ def _show_summary(work: "Work") -> None:
     for verb, datasets in (("Read", work.reads), ("Wrote", work.writes)):
         if datasets:
             show(f"{verb} {listed(map(str, datasets), 10)}.")
+    if work.plans_missing:
+        queries = counted(work.plans_missing, "query", "queries")
+        show(text(f"What {queries} read and wrote is unknown: the log has no readable plan.", "yellow"))
 
 
 def _show_stages(work: "Work") -> None:

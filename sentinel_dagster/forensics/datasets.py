@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
+from ..records.location import without_secrets
+
 FILE_EXTENSION = re.compile(r"\.(parquet|delta|csv|tsv|jsonl?|orc|avro|txt|xml|xlsx)(\.(gz|bz2|zst))?$", re.IGNORECASE)
 _PART_OF_A_TABLE = re.compile(r"[^=]+=.*|part-\d.*|.*[*{].*")
-_SECRETS = re.compile(r"(?<=://)[^/:@]*:[^/]*@|\?.*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +28,6 @@ class Dataset:
 
     def __str__(self) -> str:
         return self.table or self.path or ""
-
-
-def without_secrets(location: str) -> str:
-    """A URL without its password and its query, which may hold a token."""
-    return _SECRETS.sub("", location) if "://" in location else location
 
 
 def _table_name(name: str) -> str:

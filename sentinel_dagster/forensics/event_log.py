@@ -10,8 +10,8 @@ from zipfile import BadZipFile
 from pydantic_core import from_json
 from zstandard import ZstdError
 
+from ..records.location import without_secrets
 from ..records.wording import cause, counted
-from .datasets import without_secrets
 from .model import Application, UnreadableLog
 from .replay import MALFORMED, QUERY_START, TASK_END, Replay
 from .scope import Scope

@@ -56,6 +56,7 @@ def _summary(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advic
         "totals": {**counts, "failed_tasks": work.failed_tasks, **work.totals._asdict()},
         "reads": list(map(asdict, work.reads)),
         "writes": list(map(asdict, work.writes)),
+        "plans_missing": work.plans_missing,
         "quantiles": QUANTILES,
     }
 

@@ -35,6 +35,14 @@ def test_a_cut_log_says_so_and_is_inconclusive_unless_it_proves_a_breach(tmp_pat
     assert "Incomplete: line 16 is cut short." in done.stdout
 
 
+def test_a_plan_that_cannot_be_read_is_reported_and_spoils_no_budget(tmp_path):
+    log = Log().job([task()], plan={"nodeName": None}).end().write(tmp_path / "log")
+    done = sentinel("spark", log, "--max-runtime", 60)
+
+    assert done.status == 0
+    assert "What 1 query read and wrote is unknown" in done.stdout
+
+
 def test_a_regression_is_taken_from_baseline_logs(tmp_path):
     before, now = healthy(100_000).write(tmp_path / "before"), healthy(130_000).write(tmp_path / "now")
     done = sentinel("spark", now, "--max-regression", 0.2, "--baseline", before)

@@ -78,6 +78,12 @@ def test_what_is_not_parquet_is_refused_by_name(tmp_path):
     assert not is_table(tmp_path) and not is_table(str(tmp_path / "orders.parquet"))
 
 
+def test_an_error_leaves_out_a_urls_query(tmp_path):
+    with pytest.raises(FileNotFoundError, match="no Parquet files") as error:
+        profile(f"{tmp_path.as_uri()}?token=hunter2")
+    assert "hunter2" not in str(error.value)
+
+
 def test_files_that_disagree_name_the_column(tmp_path):
     write(tmp_path / "1.parquet", flag=[1])
     write(tmp_path / "2.parquet", flag=["yes"])

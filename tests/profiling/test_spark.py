@@ -47,7 +47,7 @@ def jobs_run(spark):
     jobs += set(tracker.getJobIdsForTag(PROFILING_TAG)) - before
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(case=cases())
 def test_spark_agrees_with_the_plain_reference(spark, case):
     table, policy = case

@@ -9,11 +9,11 @@ import dagster as dg
 
 from ...forensics.advice import Advice, advice_on
 from ...forensics.budgets import BudgetResult, enforce
-from ...forensics.datasets import without_secrets
 from ...forensics.report import headline, report_json, save
 from ...forensics.work import Work
 from ...records.batch import Batch
 from ...records.finding import Finding, Severity
+from ...records.location import without_secrets
 from ...records.spark_budget import SparkBudget
 from ...records.wording import counted, listed
 from ..evaluation import Evaluation, Subject

@@ -12,6 +12,7 @@ from ...forensics.scope import Scope
 from ...forensics.work import Work
 from ...records.stored import Stored
 from ..events import as_metadata, in_partition, newest_first, stored_in
+from ..internals import record_in_run
 from ..project import Project
 
 NOTES = dg.AssetKey(["sentinel", "spark"])
@@ -41,7 +42,7 @@ def noted_assets(context: dg.OpExecutionContext, project: Project) -> tuple[str,
 
 def leave(context: dg.OpExecutionContext, project: Project, note: StepNote) -> None:
     address = _address(project, context.run.run_id, note.assets[0])
-    context.instance.report_runless_asset_event(dg.AssetObservation(NOTES, partition=address, metadata={ENTRY: as_metadata(note)}))
+    record_in_run(context, dg.AssetObservation(NOTES, partition=address, metadata={ENTRY: as_metadata(note)}))
 
 
 def notes_on(instance: dg.DagsterInstance, project: Project, run_id: str, asset: str) -> Sequence[StepNote]:

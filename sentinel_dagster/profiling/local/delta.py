@@ -24,7 +24,7 @@ def open_delta(location: str) -> "DeltaTable":
     try:
         from deltalake import DeltaTable
     except ImportError:
-        raise ImportError(f"{location} is a Delta table: install sentinel-dagster[delta] to read it.") from None
+        raise ImportError("The path is a Delta table: install sentinel-dagster[delta] to read it.") from None
     return DeltaTable(location)
 
 

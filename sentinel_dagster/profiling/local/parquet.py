@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from ...records.location import without_secrets
 from ...records.wording import cause
 from ..parts import NO_PART, Split
 
@@ -31,7 +32,7 @@ def open_parquet(location: str, split: Split | None) -> Any:
             wanted &= dimension.positions(pl.Series(folders[dimension.column])) != NO_PART
     fragments = list(listing.get_fragments())
     chosen = [fragments[position] for position in np.flatnonzero(wanted)]
-    stored = _schema(chosen or fragments[:1], location)
+    stored = _schema(chosen or fragments[:1], without_secrets(location))
     in_folders = [field for field in folders.schema if field.name not in stored.names]
     return ds.dataset(
         [fragment.path for fragment in chosen],
@@ -52,7 +53,7 @@ def _listing(location: str) -> tuple[Any, str]:
             raise FileNotFoundError(f"There is no file or folder {location}.")
     listing = ds.dataset(source, format=_FORMAT, schema=pa.schema([]))
     if not listing.files:
-        raise FileNotFoundError(f"There are no Parquet files in {location}.")
+        raise FileNotFoundError(f"There are no Parquet files in {without_secrets(location)}.")
     return listing, root
 
 

@@ -23,17 +23,10 @@ class Run:
 
 
 @pytest.fixture
-def quick_instance(tmp_path):
-    """In memory, which spares each run a SQLite file."""
-    with dg.DagsterInstance.ephemeral(tempdir=str(tmp_path)) as instance:
-        yield instance
-
-
-@pytest.fixture
-def run(quick_instance):
+def run(memory):
     """Monitors the assets and materializes them, all in this process."""
 
-    def run(assets, *, resources=None, selection=None, tags=None, instance=quick_instance, **options):
+    def run(assets, *, resources=None, selection=None, tags=None, instance=memory, **options):
         defs = sentinel.monitor(dg.Definitions(assets=assets, resources=resources), **options)
         job = defs.resolve_implicit_global_asset_job_def()
         keys = selection and [dg.AssetKey(name.split("/")) for name in selection]

@@ -97,7 +97,7 @@ def test_on_a_shared_cluster_only_the_jobs_of_the_steps_own_time_count(run, tmp_
     assert done.number("job", "tasks") == 2
 
 
-def test_a_regression_is_learned_is_never_adopted_by_time_and_passes_once_accepted(run, submitting, quick_instance):
+def test_a_regression_is_learned_is_never_adopted_by_time_and_passes_once_accepted(run, submitting, memory):
     def status(seconds):
         return (
             run([submitting(healthy(1000 * seconds))], **budgeted(max_regression=0.2))
@@ -107,7 +107,7 @@ def test_a_regression_is_learned_is_never_adopted_by_time_and_passes_once_accept
 
     assert [status(seconds) for seconds in (100, 104, 96, 110)] == ["learning"] * 3 + ["pass"]
     assert [status(130) for _ in range(5)] == ["fail"] * 5
-    sentinel.accept(quick_instance, "job", by="ada")
+    sentinel.accept(memory, "job", by="ada")
     assert [status(seconds) for seconds in (135, 170)] == ["pass", "fail"]
 
 

@@ -61,14 +61,14 @@ def test_an_undeclared_read_blocks_where_the_policy_names_the_check(run):
     assert not run([*SOURCES, reader("rates")], overrides={"reader": Policy(blocking=["lineage"])}).result.success
 
 
-def test_an_observed_edge_stays_while_nothing_is_known_and_goes_when_the_read_does(run, quick_instance):
+def test_an_observed_edge_stays_while_nothing_is_known_and_goes_when_the_read_does(run, memory):
     run([*SOURCES, reader("rates")])
     silent = run([*SOURCES, reader()])
     assert "record_lineage()" in silent.check("reader", "lineage").description
-    assert observed_edges(quick_instance) == [("rates", "reader")]
+    assert observed_edges(memory) == [("rates", "reader")]
 
     run([*SOURCES, reader("silver.orders", deps=["silver/orders"])])
-    assert observed_edges(quick_instance) == []
+    assert observed_edges(memory) == []
 
 
 def test_a_path_belongs_to_the_asset_that_was_seen_to_write_it(run):

@@ -17,7 +17,7 @@ from sentinel_dagster import Policy, SparkBudget
 from sentinel_dagster.forensics.event_log import read_log
 from sentinel_dagster.forensics.work import whole_application
 from sentinel_dagster.orchestration.spark.observed import observed_edges
-from tests.support.machine import free_port, wait_for
+from tests.support.machine import free_port, need, wait_for
 from tests.support.receivers import Receiver
 from tests.support.spark import SMALL, local_session
 
@@ -390,7 +390,8 @@ def built_by_its_body():
     return defs.resolve_job_def("all")
 
 
-def test_the_check_judges_a_session_that_lived_in_another_process(instance, spark):
+def test_the_check_judges_a_session_that_lived_in_another_process(instance):
+    need("java")
     with dg.execute_job(dg.reconstructable(built_by_its_body), instance) as result:
         (check,) = (e for e in result.get_asset_check_evaluations() if e.check_name == "sentinel_spark")
         pids = {event.pid for event in result.all_events if event.is_step_success}

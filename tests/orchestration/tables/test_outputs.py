@@ -117,9 +117,7 @@ def test_a_delta_partition_is_read_back_without_the_others(memory, tmp_path):
 
 def test_a_range_is_read_back_from_delta_by_partition(memory, tmp_path):
     table, manager = on_days(1, 3, 3).lazy(), delta(DeltaLakePolarsIOManager, tmp_path)
-    materialize(
-        memory, table, manager, {"rerun_lazy": False}, options=BY_DAY, partitions=("2024-01-01", "2024-01-03")
-    )
+    materialize(memory, table, manager, {"rerun_lazy": False}, options=BY_DAY, partitions=("2024-01-01", "2024-01-03"))
     assert [each.rows for _, each in sorted(profiles(memory).items())] == [1, 0, 2]
 
 

@@ -75,9 +75,7 @@ def test_a_resource_stays_open_until_its_lazy_table_is_measured(memory, tmp_path
         yield path
         path.unlink()
 
-    check(
-        memory, lambda export: pl.scan_parquet(export), resources={"export": export, "warehouse": Warehouse(rows=2)}
-    )
+    check(memory, lambda export: pl.scan_parquet(export), resources={"export": export, "warehouse": Warehouse(rows=2)})
     assert rows(memory) == {None: 2}
     assert not (tmp_path / "export.parquet").exists()
 
