@@ -18,7 +18,7 @@ from .schema import Schema
 from .segments import Segments
 from .volume import Volume
 
-SHARES = {"volume": 0.45, "nulls": 0.2, "duplicates": 0.1, "schema": 0.0, "distribution": 0.2, "duration": 0.05}
+SHARES = {"volume": 0.5, "nulls": 0.2, "duplicates": 0.15, "schema": 0.0, "distribution": 0.1, "duration": 0.05}
 """Of a batch's false-alarm budget. Each check divides its share among its columns."""
 
 _CHECKS: dict[str, type[Volume | Nulls | Duplicates | Schema | Distribution | Duration]] = {

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..records.summary import SEVERAL, Summary
+from . import robust
+from .rates import angle
 from .references import References
 from .robust import Flags, Floats
 
@@ -51,15 +53,24 @@ class Categories:
         self.seen = {value: float(usual[-1, i]) for value, i in index.items() if seen[-1, i]}
         """With their usual shares, or zero for those that aren't regular."""
         self._hidden = hidden[-1]
+        good = counts[references.good] / sampled[references.good, None]
+        angles = 2 * np.arcsin(np.sqrt(np.where(good > 0, good, np.nan))).T
+        wobble = np.sqrt(robust.mean((angles - robust.mean(angles)[:, None]) ** 2))
+        self._wobble = dict(zip(index, wobble.tolist(), strict=True))
 
     def new_in(self, summary: Summary) -> dict[str, int]:
         unseen = ((value, count) for value, count in summary.categories.items() if value not in self.seen)
         return {v: count for v, count in unseen if beyond_hiding(np.array(count), self._hidden * summary.sampled)}
 
-    def missing_from(self, summary: Summary) -> dict[str, float]:
-        least = _fewest_missed(np.array(most_unnamed(summary))) / summary.sampled
+    def missing_from(self, summary: Summary, deviations: float = 0) -> dict[str, float]:
+        """With their usual shares. One may only be too rare to name, so it must have fallen by so many deviations."""
+        unnamed = most_unnamed(summary)
+        least = _fewest_missed(np.array(unnamed)) / summary.sampled
         return {
-            value: share for value, share in self.seen.items() if share >= least and value not in summary.categories
+            value: share
+            for value, share in self.seen.items()
+            if share >= least and value not in summary.categories
+            if angle(share) - angle(unnamed / summary.sampled) > deviations * self._wobble[value]
         }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..records.summary import Summary
 from .categories import Categories
-from .expectation import LEARNING, Band, Expectation, Tolerance
+from .expectation import LEARNING, SETTLED, Band, Expectation, Tolerance
 from .forecast import Series
 from .past import Mark
 from .rates import Rate, angle
@@ -32,6 +32,7 @@ LEAST_EFFECTS = {
 """A share of the values; a logarithm, for magnitude and length; a distance, for shape and mix."""
 LEAST_COUNTER_JUMP = math.log10(30)
 UNIT_CHANGE = math.log10(7)
+FEWEST_LENGTHS = 10
 DISTANCES = ("shape", "mix")
 _FIELDS = ("sampled", "blanks", "commonest", "magnitude", "magnitude_spread", "length", "upper", "lower", "digits")
 _fields_of = attrgetter(*_FIELDS)
@@ -83,7 +84,7 @@ class Column:
         self, summary: Summary, expectations: Mapping[str, Expectation], tolerance: Tolerance
     ) -> dict[str, Departure]:
         found = {}
-        for metric, value, noise in self._readings(summary):
+        for metric, value, noise in self._readings(summary, tolerance):
             expectation = expectations.get(metric)
             if expectation is None or expectation.count < LEARNING - 1:
                 continue
@@ -117,11 +118,12 @@ class Column:
     def _counts_up(self) -> bool:
         return bool(self.shape and self.shape.counts_up)
 
-    def _readings(self, summary: Summary) -> Iterator[tuple[str, float, float]]:
+    def _readings(self, summary: Summary, tolerance: Tolerance) -> Iterator[tuple[str, float, float]]:
         counts: dict[str, float] = {"blanks": summary.blanks, "commonest": summary.commonest}
         if self.categories:
             counts["new"] = sum(self.categories.new_in(summary).values())
-            counts["missed"] = sum(self.categories.missing_from(summary).values()) * summary.sampled
+            missing = self.categories.missing_from(summary, tolerance.limit(len(self.good) + SETTLED))
+            counts["missed"] = sum(missing.values()) * summary.sampled
         for metric, count in counts.items():
             yield metric, angle(count / summary.sampled), summary.sampled**-0.5
         readings = _averages(np.array(_fields_of(summary), float))
@@ -144,7 +146,7 @@ def _averages(fields: Floats) -> dict[str, tuple[Floats, Floats]]:
     # The most that one value's length (as a logarithm) and one value's share of a kind of character commonly vary.
     length_noise, letter_noise = 0.6 / np.sqrt(filled), 0.35 / np.sqrt(filled)
     means = {
-        "length": (np.log1p(length * sampled / filled), length_noise),
+        "length": (np.where(filled >= FEWEST_LENGTHS, np.log1p(length * sampled / filled), np.nan), length_noise),
         "upper": (upper, letter_noise),
         "lower": (lower, letter_noise),
         "digits": (digits, letter_noise),

@@ -16,7 +16,7 @@ SETTLED = 14
 ADOPTED_AFTER = {Severity.LOW: 3, Severity.MEDIUM: 3, Severity.HIGH: 10, Severity.CRITICAL: 30}
 """Failed batches in a row, after which the same change passes."""
 
-_FALSE_ALARMS = {"low": 0.002, "medium": 0.01, "high": 0.04}
+_FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
 _EFFECT_SCALES = {"low": 1.5, "medium": 1.0, "high": 0.6}
 _CLASSIC_EFFECT_SCALE = 0.25
 

@@ -12,6 +12,8 @@ BACKTEST = 28
 """The latest forecasts by which the rivals are compared."""
 SLOW, QUICK = 0.1, 0.4
 """The weight of the latest value in a smoothed level."""
+LASTING = np.array([0, 0, SLOW, QUICK, 1, QUICK, 1])
+"""For each rival in turn, the share of an error that it takes to stay in the level."""
 ADVANTAGE = 1.5
 """In mean errors, summed over the backtest: what a rival must gain over the plain median."""
 
@@ -47,8 +49,7 @@ def best_level(values: Floats, steps: Floats, now: float) -> Level:
     losses = robust.mean(recent)
     losses[1:] *= 1 + ADVANTAGE / np.maximum(robust.counts(recent[0]), 1)
     best, each = losses.argmin(0), np.arange(len(values))
-    wanders = best > 2
-    widening = np.where(wanders, np.sqrt(np.fmax(since_last[:, -1], 1)), 1)
+    widening = np.sqrt(1 + LASTING[best] ** 2 * np.fmax(since_last[:, -1] - 1, 0))
     return Level(forecasts[best, each, -1], errors[best, each], widening)
 
 

@@ -23,6 +23,7 @@ LEAST_JOINT_EFFECT = 0.1
 """For columns whose nulls swing together, and beyond chance: they follow events in the world."""
 HARMFUL = 0.25
 METRIC = "null_rate"
+MOST_CHARTED = 20
 
 
 class Nulls:
@@ -38,7 +39,8 @@ class Nulls:
             )
             for name in self._past.columns
         }
-        self._companions = companions(self._rates)
+        self._ever_null = {name for name, rate in self._rates.items() if (rate.counts > 0).any()}
+        self._companions = companions({name: rate for name, rate in self._rates.items() if name in self._ever_null})
         series = {("rate", name): rate.series for name, rate in self._rates.items()}
         series |= {("gap", name): companion.gap for name, companion in self._companions.items()}
         self._expectations = expectations(self._past.timeline, series)
@@ -52,9 +54,12 @@ class Nulls:
             return [skipped("nulls", "No counts of nulls were reported.")]
         contenders = sum(expectation.contends for expectation in self._expectations.values())
         tolerance = tolerance.part(1, among=contenders)
-        findings = [self._column(name, shares, rows, tolerance) for name in shares]
+        ever_null = [name for name, share in shares.items() if share or name in self._ever_null]
+        findings = [self._column(name, shares, rows, tolerance) for name in ever_null or list(shares)[:1]]
         notable = capped(findings) + self._unknown_columns(profile)
-        return notable if any(finding.failed for finding in notable) else [*notable, _most_telling(findings)]
+        if not any(finding.failed for finding in notable):
+            notable.append(_most_telling(findings, len(shares)))
+        return [_with_bounds(notable[0], findings), *notable[1:]]
 
     def _column(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
         share, budget = shares[name], self._budget(name)
@@ -154,12 +159,18 @@ def judge_null_rate(
     return adopted(anomaly, expectation.excuse(angle(share), band, severity))
 
 
-def _most_telling(findings: list[Finding]) -> Finding:
+def _with_bounds(carrier: Finding, findings: list[Finding]) -> Finding:
+    """A column that passes keeps no finding, so one finding carries the bounds that its chart needs."""
+    highs = {f.column: round(f.high, 4) for f in findings[:MOST_CHARTED] if f.high is not None}
+    return carrier.model_copy(update={"evidence": {**carrier.evidence, "highs": highs}}) if highs else carrier
+
+
+def _most_telling(findings: list[Finding], columns: int) -> Finding:
     """One pass for all columns: that of the column which usually has most nulls, so that its chart is unbroken."""
     telling = max(
         findings, key=lambda f: (f.status == "pass", not f.resolution, (f.expected or 0) < 1, f.expected or 0)
     )
     if telling.rule != "rate" or telling.resolution:
         return telling
-    message = f"Nulls are as usual in {counted(len(findings), 'column')}"
+    message = f"Nulls are as usual in {counted(columns, 'column')}"
     return telling.model_copy(update={"message": f"{message}: {telling.message}" if telling.value else f"{message}."})

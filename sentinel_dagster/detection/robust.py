@@ -60,7 +60,15 @@ def centred_medians(values: Floats, window: int) -> Floats:
     stride = max(1, window // 7)
     starts = np.clip(np.arange(length) - window // 2, 0, length - window)
     starts, nearest = np.unique(length - window - (length - window - starts) // stride * stride, return_inverse=True)
-    return median(values[:, starts[:, None] + np.arange(window)].copy())[:, nearest]
+    windows = values[:, starts[:, None] + np.arange(window)].copy()
+    return (median(windows) if stride == 1 else _middle_mean(windows))[:, nearest]
+
+
+def _middle_mean(values: Floats) -> Floats:
+    """Of the middle third. Where half the hours are busy and half are quiet, the median leaps between the two."""
+    count, ranks = counts(values)[..., None], np.arange(values.shape[-1])
+    middle = np.where((ranks >= count // 3) & (ranks < count - count // 3), np.sort(values), np.nan)
+    return np.where(count[..., 0] > 0, mean(middle), np.nan)
 
 
 def t_limit(chance: float, freedom: float) -> float:

@@ -18,14 +18,16 @@ LEAST_MOVE = 0.12
 
 def swapped(flagged: list[str], now: Mapping[str, Summary], columns: Mapping[str, Column]) -> dict[str, str]:
     """Pairs of columns that each look like the other's past, which is telling even where neither was flagged."""
-    suspects = flagged + [name for name in now if name not in flagged and _has_moved(now[name], columns[name])]
+    moved = [name for name in now if name not in flagged and _has_moved(now[name], columns[name])]
     pairs: dict[str, str] = {}
-    for name in suspects[:MOST_SUSPECTS]:
+    for name in (flagged + moved)[:MOST_SUSPECTS]:
         if name in pairs.values():
             continue
         own = _unlikeness(now[name], columns[name])
         taken = {name, *pairs, *pairs.values()}
-        others = {other: _unlikeness(now[name], columns[other]) for other in now if other not in taken}
+        # Among many columns some look alike by chance, so an unflagged one needs a partner that moved as well.
+        partners = (other for other in (now if name in flagged else moved) if other not in taken)
+        others = {other: _unlikeness(now[name], columns[other]) for other in partners}
         other = min(others, key=others.__getitem__, default=None)
         if other is None or not others[other] < CLOSER * own:
             continue
@@ -39,7 +41,10 @@ def _has_moved(summary: Summary, column: Column) -> bool:
     if not summary.quantiles or not column.shape or len(column.good) < SETTLED:
         return False
     distance = column.shape.read(summary)[0]
-    return bool(distance > LEAST_MOVE and (column.shape.past[0] >= distance / 2).mean() < 0.1)
+    past = column.shape.past[0][column.shape.past[0] >= 0]
+    return bool(
+        distance > max(LEAST_MOVE, 1.3 * past[-SETTLED:].max(initial=0)) and (past >= distance / 2).mean() < 0.1
+    )
 
 
 def _unlikeness(summary: Summary, column: Column) -> float:

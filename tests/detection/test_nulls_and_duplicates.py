@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.detection.batches import Daily, about, counts, failures, finding
+
+
+def test_a_column_that_was_never_null():
+    daily = Daily(about(1000))
+    assert not daily.check(counts(x=5)).anomalies
+    assert failures(daily.check(counts(x=90))) == {"nulls"}
+    assert {finding(daily.record(counts(x=1000)), "nulls").severity for _ in range(120)} == {"CRITICAL"}
+
+
+def test_a_column_that_is_always_half_null():
+    daily = Daily(counts(x=nulls) for nulls in about(500))
+    assert not daily.check(counts(x=500)).anomalies
+    assert all(anomaly.severity == "LOW" for anomaly in daily.check(counts(x=120)).anomalies)
+
+
+def test_a_null_budget_holds_from_the_first_batch_and_names_a_misspelt_column():
+    assert finding(Daily(max_null_rate=0.05).check(counts(x=60)), "nulls").severity == "HIGH"
+    result = Daily(max_null_rate={"emale": 0.1}).check(counts(email=0))
+    assert "Did you mean 'email'?" in finding(result, "nulls").message
+
+
+def test_a_fault_shows_against_a_column_that_usually_goes_null_with_it():
+    cancelled = np.random.default_rng(0).integers(0, 200, 40).tolist()
+    daily = Daily(counts(left=n, arrived=n + n // 50) for n in cancelled)
+    assert not daily.check(counts(left=150, arrived=153)).anomalies
+    assert "usually goes null with left" in finding(daily.check(counts(left=80, arrived=160)), "nulls").message
+
+
+def test_many_failing_columns_are_summed_up_and_none_of_them_teaches():
+    names = [f"c{n}" for n in range(50)]
+    daily = Daily([counts(**dict.fromkeys(names, 0))] * 10)
+    for _ in range(5):
+        result = daily.record(counts(**dict.fromkeys(names, 1000)))
+        assert len(result.anomalies) == 11
+        assert result.anomalies[-1].message.startswith("40 more failed")
+
+
+def test_a_flood_of_duplicates_fails():
+    assert finding(Daily(about(1000)).check(counts(duplicates=900)), "duplicates").severity == "HIGH"
+
+
+def test_duplicates_that_are_usual_pass():
+    assert not Daily(counts(duplicates=n) for n in about(100, noise=0.1)).check(counts(duplicates=115)).anomalies
+
+
+@pytest.mark.parametrize(("ids", "repeats"), [([1, 2], 0), ([1, 1], 1)])
+def test_a_key_is_judged_from_the_first_batch_and_its_nulls_are_equal(ids, repeats):
+    result = Daily(key=["id", "part"]).check(pd.DataFrame({"id": ids, "part": None}))
+    assert result.profile.duplicates == repeats
+    assert failures(result) == ({"duplicates"} if repeats else set())
