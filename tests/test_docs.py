@@ -5,10 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dagster as dg
+import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.records.policy import Policy
+from tests.support.projects import report
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,3 +48,18 @@ def test_every_public_name_and_policy_field_is_documented():
     ] == []
     policies = (ROOT / "docs" / "policies.md").read_text()
     assert [field for field in Policy.model_fields if f"`{field}`" not in policies] == []
+
+
+def test_the_documented_asset_sensor_launches_for_a_clean_batch_and_not_for_a_flagged_one(instance):
+    page = samples(ROOT / "docs" / "getting-started.md")
+    project = {}
+    exec(page[0] + next(sample for sample in page if "@dg.asset_sensor" in sample), project)
+    sensor, cursor, launched = project["publish_clean_orders"], None, []
+    for table in (pd.DataFrame({"order_id": [1, 2]}), pd.DataFrame({"order_id": [1, 1]})):
+        report(instance, "orders", table, policy=Policy(key=["order_id"]))
+        with dg.build_sensor_context(instance=instance, definitions=project["defs"], cursor=cursor) as context:
+            tick = sensor.evaluate_tick(context)
+        cursor = tick.cursor
+        launched.append(len(tick.run_requests))
+    assert launched == [1, 0]
+    assert "repeats the key order_id" in tick.skip_message

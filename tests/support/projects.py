@@ -53,9 +53,9 @@ def failed(result, asset=None):
     return {name for name, evaluation in checks(result, asset).items() if not evaluation.passed}
 
 
-def report(instance, asset, table, partition=None):
+def report(instance, asset, table, partition=None, policy=None):
     """A materialization with its profile, as a run without checks leaves it."""
-    metadata = {PROFILE: as_metadata(sentinel.profile(table))}
+    metadata = {PROFILE: as_metadata(sentinel.profile(table, policy=policy))}
     instance.report_runless_asset_event(dg.AssetMaterialization(asset, partition=partition, metadata=metadata))
 
 
