@@ -43,8 +43,9 @@ def any_instance(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not kept for the session: Playwright holds the thread's asyncio loop, which Dagster needs too."""
     from tests.support.machine import chromium
 
     with chromium() as browser:
