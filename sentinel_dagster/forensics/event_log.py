@@ -28,6 +28,8 @@ _BROKEN_STREAM = (ZstdError, zlib.error, EOFError, BadZipFile)
 
 def read_log(location: str, options: StorageOptions | None = None, scope: Scope | None = None) -> Application:
     """Raises `UnreadableLog`. A log that is only damaged is read as far as it can be, and its `gaps` say so."""
+    if not location.strip():  # As from a variable that isn't set. It would be taken for the current folder.
+        raise UnreadableLog("The path of the Spark event log is empty.")
     try:
         return _read(location, options or {}, scope)
     except UnreadableLog as error:

@@ -6,11 +6,11 @@ import dagster as dg
 
 from ..profiling.kinds import is_one_shot
 from ..records.policy import Policy
-from .capture import publish
+from .capture import Split, partitions_in_run, publish
 from .guard import guarded
 from .project import KeyLike, as_key
 from .spark.clock import own_work
-from .tables.outputs import Measured, Split, measure_table
+from .tables.outputs import Measured, measure_table
 
 
 def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike | None = None) -> None:
@@ -25,7 +25,8 @@ def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike 
             raise ValueError("This step makes several assets: say which one with attach(…, asset_key=…).")
         if is_one_shot(table):
             raise ValueError("attach() would use up this stream: give it a table, or the path that was written.")
-        return measure_table(table, policy, split)
+        spec = context.assets_def.specs_by_key[next(iter(keys))]
+        return measure_table(table, spec, policy, partitions_in_run(context, spec), split)
 
     with guarded(dg.get_dagster_logger(), "attach a profile"), own_work():
         keys = context.selected_asset_keys if asset_key is None else {as_key(asset_key)}

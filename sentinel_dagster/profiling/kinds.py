@@ -44,6 +44,11 @@ def is_table(obj: object) -> bool:
     return _is_stored_table(obj) if kind == "path" else kind is not None
 
 
+def is_held(table: object) -> bool:
+    """Whether its rows are in this process's memory."""
+    return kind_of(table) in ("pandas", "polars", "arrow") or _holds_rows(table)
+
+
 def is_lazy(table: object) -> bool:
     """Whether reading it does its work again, and may give other rows than were written."""
     return kind_of(table) in ("lazy", "spark", "duckdb", "dataset", "stream") and not _holds_rows(table)

@@ -55,6 +55,7 @@ def test_a_regression_is_taken_from_baseline_logs(tmp_path):
     ("arguments", "words"),
     [
         (["absent"], "Can't read absent as a Spark event log: there is no such file or folder."),
+        ([""], "The path of the Spark event log is empty."),
         (["absent", "--max-failed-task-rate", 5], "--max-failed-task-rate"),
     ],
 )

@@ -6,6 +6,7 @@ import dagster as dg
 import pandas as pd
 import pyarrow as pa
 import pytest
+from deltalake import write_deltalake
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.events import PROFILE
@@ -66,6 +67,21 @@ def test_a_range_is_split(memory):
 
     run(monitored(table), memory, partitions=("2024-01-01", "2024-01-02"))
     assert [batch.profile.rows for batch in sentinel.history(memory, "table")] == [2, 1]
+
+
+@pytest.mark.parametrize("is_returned", [False, True], ids=["attached", "returned"])
+def test_of_a_stored_table_only_the_runs_partition_counts(memory, tmp_path, is_returned):
+    path = str(tmp_path / "lake")
+    write_deltalake(
+        path, pa.table({"day": [date(2024, 1, day) for day in (1, 2, 2)], "n": [1, 2, 3]}), partition_by="day"
+    )
+
+    @dg.asset(partitions_def=DAYS, metadata={"partition_expr": "day"})
+    def table(context):
+        return path if is_returned else sentinel.attach(context, path)
+
+    run(monitored(table), memory, partition_key="2024-01-02")
+    assert latest(memory).rows == 2
 
 
 def test_a_stream_is_left_for_the_body(memory):

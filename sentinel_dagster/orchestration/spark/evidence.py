@@ -115,7 +115,7 @@ def _unknown_because(reason: str) -> str:
 def _from_log(subject: Subject, location: str, budget: SparkBudget, scopes: Sequence[Scope]) -> Work:
     from ...forensics.event_log import read_log
 
-    if _last_log.get(subject.context, ("",))[0] != location or not location:
+    if _last_log.get(subject.context, (None,))[0] != location:
         earliest = min(scopes, key=lambda scope: (scope.app_id is None, scope.started), default=None)
         _last_log[subject.context] = (location, read_log(location, storage_options(budget), earliest))
     app = _last_log[subject.context][1]

@@ -1,17 +1,19 @@
 """What an asset returned: measured as it is, or, where it is lazy, as it was written."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import dagster as dg
 
 from ...profiling import is_table, profile, profile_parts
-from ...profiling.kinds import is_lazy, is_one_shot, kind_of
+from ...profiling.kinds import NoPartitionColumn, is_held, is_lazy, is_one_shot
 from ...records.policy import Policy
 from ...records.profile import Profile
 from ...records.wording import cause, counted
+from ..capture import Split
+from ..partitions import split_of
 from .read_back import NotReadBack, read_back
 
-Split = tuple[Any, dict[str, Any]]
 Measured = Profile | dict[str, Profile]
 
 
@@ -21,10 +23,11 @@ def measure_output(
     """Called once the manager has written `obj`. None where it is no table."""
     if not is_table(obj):
         return None
-    if split is None and output.has_asset_partitions and len(output.asset_partition_keys) > 1:
+    partitions = output.asset_partition_keys if output.has_asset_partitions else []
+    if split is None and len(partitions) > 1:
         return Profile()  # No partition could use it, and capture says why.
     if not is_lazy(obj):
-        return measure_table(obj, policy, split)
+        return measure_table(obj, output.asset_spec, policy, partitions, split)
     try:
         return _measure_written(manager, output, obj, policy, split)
     except Exception as error:
@@ -35,15 +38,34 @@ def measure_output(
         raise ValueError(
             f"The output is lazy, rerun_lazy is off, and {why}. Point Policy(source=…) at what was written."
         )
-    return _noted(measure_table(obj, policy, split), f"The plan was run again to measure it, because {why}.")
+    return _noted(_measure_batch(obj, policy, split), f"The plan was run again to measure it, because {why}.")
 
 
-def measure_table(table: Any, policy: Policy, split: Split | None) -> Measured:
-    """Of a table that holds the rows of this run, and no others."""
+def measure_table(
+    table: Any, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str], split: Split | None
+) -> Measured:
+    """A table in memory is the run's batch. One in storage may hold other runs' partitions too."""
+    if len(partitions) == 1 and not is_held(table):
+        return measure_partition(table, spec, policy, partitions[0])
+    return _measure_batch(table, policy, split)
+
+
+def measure_partition(table: Any, spec: dg.AssetSpec, policy: Policy, partition: str | None) -> Profile:
+    """The table may hold every partition or just this one, and then even without the partition column."""
+    if partition is None or not (split := split_of(spec, policy, [partition])):
+        return profile(table, policy=policy)
+    try:
+        return profile_parts(table, *split, policy=policy)[partition]
+    except NoPartitionColumn:
+        note = f"The whole table counts as this partition, since it has no column {split[0]!r}."
+        return _with_note(profile(table, policy=policy), note)
+
+
+def _measure_batch(table: Any, policy: Policy, split: Split | None) -> Measured:
     if split is None:
         return profile(table, policy=policy)
     profiles = profile_parts(table, *split, policy=policy)
-    if kind_of(table) not in ("pandas", "polars", "arrow"):
+    if not is_held(table):
         return profiles
     strays = len(table) - sum(part.rows or 0 for part in profiles.values())
     if strays and strays == len(table):

@@ -1,16 +1,14 @@
 """The table that `Policy(source=…)` points at."""
 
 import re
-from typing import Any
 
 import dagster as dg
 
 from ...profiling import profile, profile_parts
-from ...profiling.kinds import NoPartitionColumn
-from ...records.policy import Policy
 from ...records.profile import Profile
 from ..partitions import split_of, timeline_of
 from ..project import Project
+from .outputs import measure_partition
 from .source_context import SourceContext
 
 _FIELD = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
@@ -22,7 +20,9 @@ def measure_source(
     spec, policy = project.specs[asset], project.policies[asset]
     if callable(policy.source):
         with SourceContext(context, project, asset, partition) as source_context:
-            return _measure_returned(source_context.call(policy.source), spec, policy, partition)
+            if (table := source_context.call(policy.source)) is None:
+                raise TypeError("The source function returned None, and not a table.")
+            return measure_partition(table, spec, policy, partition)
     template = str(policy.source)
     path = _filled(template, spec, partition)
     if partition is None or path != _filled(template, spec, None):
@@ -33,19 +33,6 @@ def measure_source(
         f"Nothing says where partition {partition} lies in the source: put {{partition}} in its path, "
         "or name the column in Policy(partition_column=…)."
     )
-
-
-def _measure_returned(table: Any, spec: dg.AssetSpec, policy: Policy, partition: str | None) -> Profile:
-    """A function may return every partition or just this one, and then even without the partition column."""
-    if table is None:
-        raise TypeError("The source function returned None, and not a table.")
-    if partition is None or not (split := split_of(spec, policy, [partition])):
-        return profile(table, policy=policy)
-    try:
-        return profile_parts(table, *split, policy=policy)[partition]
-    except NoPartitionColumn:
-        note = f"All that the source returned counts as this partition, since it has no column {split[0]!r}."
-        return profile(table, policy=policy).model_copy(update={"notes": (note,)})
 
 
 def _filled(template: str, spec: dg.AssetSpec, partition: str | None) -> str:

@@ -200,6 +200,7 @@ def test_the_io_managers_write_counts_and_our_profiling_does_not(run, spark, tmp
     done = run([orders, attached], resources={"io_manager": ParquetManager(folder=str(tmp_path))}, policy=WATCHED)
 
     assert [sentinel.history(done.instance, a)[0].profile.rows for a in ("bronze/orders", "attached")] == [100, 100]
+    assert not sentinel.history(done.instance, "bronze/orders")[0].profile.notes, "it was read back, not run again"
     assert (done.number("bronze/orders", "jobs"), done.number("bronze/orders", "tasks")) == (1, 3)
     assert done.check("bronze/orders", "lineage").description.endswith(f"wrote {tmp_path}/bronze/orders.")
     assert done.number("attached", "reads", "lineage") == 0
