@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from datetime import datetime
+
+import numpy as np
 
 from ..records.finding import Finding, Severity
 from ..records.policy import Policy
@@ -12,50 +15,29 @@ from .column import Column
 from .diagnosis import Diagnosis, diagnose
 from .expectation import ADOPTED_AFTER, LEARNING, Expectation, Tolerance
 from .forecast import expectations
-from .labels import follows_calendar, numbers_the_rows
+from .labels import is_label
 from .outcomes import adopted, capped, failed, learning, on_ignored_date, passed, skipped
 from .past import Mark, Past
+from .resemblance import resembles
 from .swaps import swapped
+
+
+NOISY_SERIES = 2
+"""About how many of a column's metrics need a share of the false-alarm budget."""
 
 
 class Distribution:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past, self._policy = past.detailed, policy
         self._columns: dict[str, Column] = {}
-        self._types: dict[str, str] = {}
-        self._calendar: set[str] = set()
-        for name in self._past.columns:
-            self._learn(name)
-        series = {(name, metric): one for name, c in self._columns.items() for metric, one in c.series.items()}
         self._expectations: dict[str, dict[str, Expectation]] = defaultdict(dict)
-        self._contenders = 0
-        for (name, metric), expectation in expectations(self._past.timeline, series).items():
-            self._expectations[name][metric] = expectation
-            self._contenders += expectation.contends
-
-    def _learn(self, name: str) -> None:
-        """From the batches in which the column had its latest sound type."""
-        columns = [batch.profile.columns.get(name) for batch in self._past.batches]
-        marks, schema_marks = self._past.marks("distribution", name), self._past.marks("schema", name)
-        sound = [
-            (batch.at, column.type, column.summary)
-            for batch, column, mark, schema_mark in zip(
-                self._past.batches, columns, marks.tolist(), schema_marks.tolist(), strict=True
-            )
-            if column and column.summary and Mark.FLAGGED not in (mark, schema_mark)
-        ]
-        if sound:
-            type = self._types[name] = sound[-1][1]
-            self._columns[name] = Column([c.summary if c and c.type == type else None for c in columns], marks)
-            if all(follows_calendar(summary, at) for at, _, summary in sound[-LEARNING:]):
-                self._calendar.add(name)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if profile.rows == 0:
             return [skipped("distribution", "Distributions aren't judged in an empty table.")]
         problems = [f"{name} ({column.problem})" for name, column in profile.columns.items() if column.problem]
         unmeasured = [Finding.unknown("distribution", f"Could not summarise {listed(problems, 3)}.")] * bool(problems)
-        return unmeasured + self._by_history(profile, tolerance.part(1, among=self._contenders))
+        return unmeasured + self._by_history(profile, tolerance)
 
     def _by_history(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         summaries = {name: column.summary for name, column in profile.columns.items() if column.summary}
@@ -63,25 +45,50 @@ class Distribution:
             return [skipped("distribution", "No number or text column was summarised.")]
         if self._past.at.date() in self._policy.ignore_dates:
             return [on_ignored_date("distribution")]
-        seen = {
-            name: len(self._columns[name].good)
-            for name in summaries
-            if self._types.get(name) == profile.columns[name].type
+        recent = {name: self._recent(name, profile.columns[name].type) for name in summaries}
+        known = [name for name in summaries if len(recent[name]) == LEARNING]
+        if not known:
+            return [learning("distribution", max(map(len, recent.values())))]
+        changed = {
+            name: summaries[name]
+            for name in known
+            if not is_label(summaries[name], self._past.at, profile.rows or 0, recent[name])
+            and not resembles(summaries[name], list(recent[name].values()), tolerance.effect_scale)
         }
-        now = {name: summaries[name] for name, count in seen.items() if count >= LEARNING}
-        if not now:
-            return [learning("distribution", max(seen.values(), default=0))]
-        findings = capped(self._anomalies(now, profile.rows or 0, tolerance))
-        usual = f"Values are as usual in {counted(len(now), 'column')}, by {self._past.source(max(seen.values()))}."
-        return findings or [passed("distribution", "drift", usual)]
+        self._learn({name: profile.columns[name].type for name in changed if name not in self._columns})
+        findings = capped(self._anomalies(changed, tolerance.part(1, among=NOISY_SERIES * len(known))))
+        source = self._past.source(len(self._past.batches))
+        return findings or [
+            passed("distribution", "drift", f"Values are as usual in {counted(len(known), 'column')}, by {source}.")
+        ]
 
-    def _anomalies(self, now: Mapping[str, Summary], rows: int, tolerance: Tolerance) -> list[Finding]:
+    def _recent(self, name: str, type: str) -> dict[datetime, Summary]:
+        """The column in its latest sound batches, oldest first, as far back as it had this type."""
+        flagged = (self._past.marks("distribution", name) == Mark.FLAGGED) | (
+            self._past.marks("schema", name) == Mark.FLAGGED
+        )
+        found: dict[datetime, Summary] = {}
+        for position in np.flatnonzero(~flagged)[::-1].tolist():
+            batch = self._past.batches[position]
+            if (column := batch.profile.columns.get(name)) and column.summary:
+                if column.type != type or len(found) == LEARNING:
+                    break
+                found[batch.at] = column.summary
+        return dict(reversed(found.items()))
+
+    def _learn(self, types: Mapping[str, str]) -> None:
+        for name, type in types.items():
+            columns = (batch.profile.columns.get(name) for batch in self._past.batches)
+            summaries = [column.summary if column and column.type == type else None for column in columns]
+            self._columns[name] = Column(summaries, self._past.marks("distribution", name))
+        series = {(name, metric): one for name in types for metric, one in self._columns[name].series.items()}
+        for (name, metric), expectation in expectations(self._past.timeline, series).items():
+            self._expectations[name][metric] = expectation
+
+    def _anomalies(self, now: Mapping[str, Summary], tolerance: Tolerance) -> list[Finding]:
         diagnoses = {}
         for name, summary in now.items():
             column = self._columns[name]
-            is_date_part = name in self._calendar and follows_calendar(summary, self._past.at)
-            if is_date_part or numbers_the_rows(summary, column.good[-1], rows):
-                continue
             if diagnosis := diagnose(column, summary, column.departures(summary, self._expectations[name], tolerance)):
                 diagnoses[name] = diagnosis
         pairs = swapped(list(diagnoses), now, self._columns)

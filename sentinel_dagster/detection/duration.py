@@ -69,5 +69,5 @@ class Duration:
         return adopted(anomaly, expectation.excuse(math.log1p(seconds), band, severity))
 
     def _points(self, seconds: float) -> list[tuple[datetime, float]]:
-        known = np.flatnonzero(self._seconds >= 0)
+        known = np.flatnonzero(self._seconds >= 0).tolist()
         return [*((self._past.batches[i].at, float(self._seconds[i])) for i in known), (self._past.at, seconds)]

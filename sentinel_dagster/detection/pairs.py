@@ -55,7 +55,7 @@ def drift(before: Summary, after: Summary) -> str | None:
     sampled = np.array(1 / (1 / before.sampled + 1 / after.sampled))
     if before.quantiles and after.quantiles:
         distance = quantile_distance(np.array(before.quantiles), np.array(after.quantiles))
-        return shifted(before, after) if distance > max(LEAST_DISTANCE, 7 * quantile_noise(sampled)) else None
+        return shifted(before, after) if distance > max(LEAST_DISTANCE, 7 * float(quantile_noise(sampled))) else None
     if before.buckets and after.buckets:
         old, new = np.array(before.buckets) / before.sampled, np.array(after.buckets) / after.sampled
         chance = divergence_by_chance((old + new > 0).sum() + 3.0, sampled)

@@ -36,7 +36,7 @@ def median(values: Floats) -> Floats:
 
 def mean(values: Floats) -> Floats:
     """Zero where there are no values."""
-    return np.asarray(np.fmax(values, 0).sum(-1) + np.fmin(values, 0).sum(-1)) / np.maximum(counts(values), 1)
+    return np.asarray(np.where(values == values, values, 0).sum(-1) / np.maximum(counts(values), 1))
 
 
 def spread(errors: Floats, coverage: float = 0.5) -> Floats:

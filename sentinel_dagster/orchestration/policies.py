@@ -137,7 +137,7 @@ def selector(
             return [known_name(key, specs) for key in target.keys]
         if isinstance(target, dg.AssetSpec | dg.SourceAsset):
             return [known_name(target.key, specs)]
-        if not isinstance(target, str | dg.AssetSelection):
+        if not isinstance(target, str | dg.AssetKey | dg.AssetSelection):
             return [name for part in target for name in select(part)]
         try:
             parsed = dg.AssetSelection.from_string(target, include_sources=True) if isinstance(target, str) else target

@@ -78,7 +78,7 @@ def _numbers(findings: Sequence[Finding]) -> dict[str, Any]:
     for finding in findings:
         if finding.metric and finding.value is not None:
             plotted.setdefault(finding.metric, finding)
-    numbers = {}
+    numbers: dict[str, Any] = {}
     for metric, finding in plotted.items():
         bounds = {"": finding.value, " expected": finding.expected, " at least": finding.low, " at most": finding.high}
         numbers |= {metric + suffix: _rounded(value) for suffix, value in bounds.items() if _is_finite(value)}

@@ -22,7 +22,7 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        return self._member_names_.index(self.name)
+        return list(Severity).index(self)
 
     @property
     def is_error(self) -> bool:
