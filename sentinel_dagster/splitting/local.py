@@ -125,4 +125,5 @@ def _values(column: Column) -> pl.Series:
     try:
         return column_of_arrow(pa.array(column.objects, mask=column.absent)).values()
     except (pa.ArrowException, OverflowError):
-        return pl.Series(np.where(column.missing(), None, list(map(str, column.objects))).tolist(), dtype=pl.String)
+        cells = zip(column.objects, column.missing(), strict=True)
+        return pl.Series([None if missing else str(value) for value, missing in cells], dtype=pl.String)

@@ -21,7 +21,7 @@ def definitions(project: Project) -> dg.Definitions:
         minimum_interval_seconds=TICK_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Groups failed checks and late data into incidents, and sends their alerts. "
-        "The asset sentinel/incidents lists them. A preview sends nothing.",
+        "The Events tab of the asset sentinel/incidents lists them. A preview sends nothing.",
     )
     def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         from .sensor import evaluate

@@ -67,25 +67,29 @@ def show(instance: dg.DagsterInstance, ledger: Ledger, now: datetime) -> None:
     if shown == ledger.shown and not ended:
         return
     metadata: dict[str, Any] = {"open incidents": len(state)}
-    if incidents:
-        metadata["incidents"] = table_of([_row(incident, ledger) for incident in incidents])
     if troubled:
         metadata["channels in trouble"] = " ".join(_problems(ledger))
+    if incidents:
+        metadata["incidents"] = table_of([_row(incident, ledger) for incident in incidents])
     metadata["code location"] = ledger.name.removesuffix("/__repository__")
-    instance.report_runless_asset_event(dg.AssetObservation(INCIDENTS, status_line(ledger), metadata=metadata))
+    # The UI reads a description as Markdown, so users' text goes into the metadata.
+    description = f"{counted(len(state), 'open incident')}."
+    instance.report_runless_asset_event(dg.AssetObservation(INCIDENTS, description, metadata=metadata))
     ledger.shown = shown
 
 
 def _row(incident: Incident, ledger: Ledger) -> dict[str, str]:
+    """With more columns, the UI leaves the sentence one word a line."""
+    sentences = [
+        one_line(incident.headline, 300),
+        f"Flagged: {listed(incident.partitions, most=3)}." if incident.partitions else "",
+        f"Also failing: {listed(incident.symptoms, most=3)}." if incident.symptoms else "",
+        f"Incident {incident.id}, opened {incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC.",
+    ]
     return {
-        "status": _status(incident, ledger),
-        "severity": incident.severity.value,
+        "status": f"{incident.severity}, {_status(incident, ledger)}",
         "origin": incident.asset,
-        "finding": one_line(incident.headline, 300),
-        "flagged partitions": listed(incident.partitions, most=3),
-        "also failing": listed(incident.symptoms, most=3),
-        "opened (UTC)": f"{incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M}",
-        "id": incident.id,
+        "finding": " ".join(filter(None, sentences)),
     }
 
 

@@ -105,7 +105,7 @@ def place(project: Project, asset: str, partition: str | None) -> tuple[str, dat
     """A partition's series, and its start if it has one."""
     spec = project.specs.get(asset)
     try:
-        timeline = timeline_of(spec and spec.partitions_def, partition)
+        timeline = timeline_of(spec.partitions_def if spec else None, partition)
     except ValueError:  # The key is of an earlier partitioning.
         timeline = None
     if timeline is None or partition is None:

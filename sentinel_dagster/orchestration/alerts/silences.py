@@ -3,6 +3,7 @@
 import getpass
 import warnings
 from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
 
 import dagster as dg
 
@@ -38,14 +39,15 @@ def silence(
         known = (each.to_user_string() for each in instance.get_asset_keys())
         if hint := suggestion(made.asset, known):
             warnings.warn(f"This instance has no event of {made.asset!r} yet.{hint}", stacklevel=2)
-    what = f"silenced {made.asset} until {end:%Y-%m-%d %H:%M} UTC" if end > now else f"unsilenced {made.asset}"
-    instance.report_runless_asset_event(
-        dg.AssetObservation(
-            SILENCES,
-            description=f"{made.by} {what}" + (f": {reason}" if reason else "."),
-            metadata={"asset": dg.MetadataValue.asset(key), SILENCE: as_metadata(made)},
-        )
-    )
+    # The UI reads a description as Markdown, so users' text goes into the metadata.
+    description = f"Silenced until {end:%Y-%m-%d %H:%M} UTC." if end > now else "The silence was lifted."
+    metadata: dict[str, Any] = {
+        "asset": dg.MetadataValue.asset(key),
+        "by": made.by,
+        "reason": reason,
+        SILENCE: as_metadata(made),
+    }
+    instance.report_runless_asset_event(dg.AssetObservation(SILENCES, description, metadata=metadata))
     return made
 
 

@@ -84,7 +84,8 @@ def test_a_refusal_shows_blocks_nobody_and_is_made_good_at_the_next_reminder(mem
         shown = memory.fetch_observations(INCIDENTS, limit=1).records[0].asset_observation
         receiver.fault = None
         site.tick(hours=25)
-    assert all("ops refused a delivery" in each and "404" in each for each in [*said, shown.description])
+    trouble = shown.metadata["channels in trouble"].value
+    assert all("ops refused a delivery" in each and "404" in each for each in [*said, trouble])
     assert "s3cr3t" not in repr((said, shown, site.cursor))
     assert [body["event"] for body in receiver.received] == ["opened"]
 

@@ -284,10 +284,8 @@ def test_the_ui_gets_a_table_of_incidents_whenever_it_changes(memory):
     ended, opened = (event.asset_observation for event in memory.fetch_observations(INCIDENTS, limit=9).records)
     assert [each.metadata["open incidents"].value for each in (opened, ended)] == [1, 0]
     rows = [each.metadata["incidents"].records[0].data for each in (opened, ended)]
-    assert [(row["status"], row["finding"]) for row in rows] == [
-        ("open", "volume is off."),
-        ("recovered", "volume is off."),
-    ]
+    assert [(row["status"], row["origin"]) for row in rows] == [("HIGH, open", "a"), ("HIGH, recovered", "a")]
+    assert rows[0]["finding"].startswith(f"volume is off. Incident {site.inbox[0].incident}, opened 20")
 
 
 def test_open_incidents_include_what_the_sensor_has_yet_to_read_and_take_nothing_from_it(memory):
