@@ -39,7 +39,8 @@ class Scope:
         elif absent := [name for name in policy.key if name not in names]:
             compared, problems["duplicates"] = [], _no_column("key", absent[0], names)
         if segment_by is not None and segment_by not in names:
-            segment_by, problems["volume"] = None, _no_column("segment", segment_by, names)
+            problems["volume"] = _no_column("segment", segment_by, names)
+            segment_by = None
         return cls(
             policy=policy, split=split, measured=measured, compared=compared, segment_by=segment_by, problems=problems
         )

@@ -137,6 +137,17 @@ def test_long_text_makes_the_sample_shorter(spark, monkeypatch):
     assert (result.rows, result.columns["page"].summary.sampled) == (5000, pytest.approx(500, rel=0.15))
 
 
+def test_text_that_is_not_utf8_keeps_its_counts_and_spoils_no_other_column(spark):
+    columns = profile(spark.sql("select string(x'ff41') as broken, 1 as n")).columns
+    assert (columns["broken"].nulls, columns["broken"].summary, columns["n"].mean) == (0, None, 1)
+    assert columns["broken"].problem
+
+
+def test_rows_with_no_column_to_compare_are_no_duplicates_in_any_engine(spark):
+    policy = Policy(ignore="id")
+    assert profile(spark.range(3), policy=policy) == profile(pa.table({"id": [0, 1, 2]}), policy=policy)
+
+
 def test_a_streaming_frame_is_refused(spark):
     with pytest.raises(ValueError, match="streaming frame"):
         profile(spark.readStream.format("rate").load())

@@ -27,7 +27,7 @@ def definitions(project: Project) -> dg.Definitions:
 def _job(project: Project, assets: list[str], partitions: dg.PartitionsDefinition[Any] | None) -> Any:
     checks = [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + check) for a in assets for check in project.checks[a]]
     # Dagster takes a job's partitions from the assets that it materializes, or else from its config.
-    config = partitions and dg.PartitionedConfig(partitions, run_config_for_partition_key_fn=lambda _: {})
+    config = dg.PartitionedConfig(partitions, run_config_for_partition_key_fn=lambda _: {}) if partitions else None
     return dg.define_asset_job(
         JOB_NAME if partitions is None else f"{JOB_NAME}_{project.key(assets[0]).to_python_identifier()}",
         selection=dg.AssetSelection.checks(*checks),

@@ -83,7 +83,7 @@ class _Resources:
             known = suggestion(key, self._resources) or f" It has {listed(self._resources) or 'none'}."
             raise AttributeError(f"The project has no resource {key!r}.{known}")
         needed = self._with_dependencies(key)
-        config = self._context.run.run_config.get("resources") or {}
+        config: Any = self._context.run.run_config.get("resources") or {}
         built = dg.build_resources(
             {name: self._resources[name] for name in needed},
             instance=self._context.instance,

@@ -25,8 +25,8 @@ def stream_of_lazy(plan: pl.LazyFrame) -> Stream:
         for dimension in scope.split.dimensions if scope.split else ():
             dtype = schema[dimension.column]
             if span := dimension.span(dtype):
-                bounds = (pl.lit(bound).cast(dtype) for bound in span)
-                narrowed = narrowed.filter(pl.nth(names.index(dimension.column)).is_between(*bounds))
+                least, greatest = (pl.lit(bound).cast(dtype) for bound in span)
+                narrowed = narrowed.filter(pl.nth(names.index(dimension.column)).is_between(least, greatest))
         needed = scope.needed or names[:1]
         if len(needed) < len(names):
             narrowed = narrowed.select(pl.nth([names.index(name) for name in needed]))

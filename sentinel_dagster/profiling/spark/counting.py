@@ -34,7 +34,7 @@ def count(table: Table) -> tuple[list[Tally], list[int]]:
     for code, group in zip(codes, groups.drop_columns("segment").to_pylist(), strict=True):
         tally, (distinct, rows, size, *flagged) = tallies[group["part"]], group["counts"]
         if group["hashed"]:
-            tally.duplicates = rows - distinct
+            tally.duplicates = rows - distinct if scope.compared else 0
             continue
         tally.rows += rows
         text_bytes[group["part"]] += size

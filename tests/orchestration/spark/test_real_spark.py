@@ -282,6 +282,7 @@ def test_an_undeclared_read_through_sql_is_caught_and_puts_the_reader_at_risk(ru
         defs.resolve_sensor_def("sentinel_alerts").evaluate_tick(context)
     (alert,) = (body for body in webhook.received if body["asset"] == "bronze/orders")
     assert alert["at_risk"] == ["revenue", "dashboard"]
+    assert alert["impact"][0]["observed"]
 
 
 def test_every_kind_of_read_and_write_is_found_live_and_in_the_log(run, no_session, tmp_path):
