@@ -1,6 +1,7 @@
 """The duration check: a breached budget, a spike, or a trend that will breach the budget."""
 
 import math
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -19,6 +20,7 @@ LEAST_EFFECT = math.log(2)
 LEAST_SECONDS = 5
 JITTER = 0.2
 """How much a run time is taken to vary until its history shows otherwise."""
+HEAVY_TAILS = 3
 HARMFUL_FACTOR, HARMFUL_SECONDS = 10, 600
 METRIC = "seconds"
 
@@ -54,7 +56,8 @@ class Duration:
             return on_ignored_date("duration", metric=METRIC, value=seconds)
         if expectation is None or expectation.count < LEARNING:
             return learning("duration", expectation.count if expectation else 0, metric=METRIC, value=seconds)
-        band = expectation.band(JITTER, LEAST_EFFECT, tolerance)
+        # Jitter is no sampling error: a busy machine gives it heavy tails, whatever the history has shown so far.
+        band = replace(expectation, usual_noise=0, kurtosis=HEAVY_TAILS).band(0, LEAST_EFFECT, tolerance)
         expected = max(math.expm1(band.expected), 0)
         high = max(math.expm1(min(band.high, 50)), expected + LEAST_SECONDS * tolerance.effect_scale)
         took = f"The run took {phrases.seconds(seconds)}"

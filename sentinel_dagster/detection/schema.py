@@ -37,7 +37,7 @@ class Schema:
             return self._open or [skipped("schema", "No columns were reported.")]
         columns = counted(len(profile.columns), "column")
         if not self._allowed:
-            message = f"Still learning: 0 of 1 batches. Later schemas will be compared with these {columns}."
+            message = f"Still learning: 0 of 1 batches. Later schemas will be compared with this one, of {columns}."
             return [Finding(check="schema", rule="history", status="learning", message=message)]
         differences = [changes(expected, _types(profile)) for expected in self._allowed]
         if not all(differences):

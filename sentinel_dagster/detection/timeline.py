@@ -46,9 +46,11 @@ class Timeline:
 
     @property
     def cycle(self) -> int:
-        """The batches in the last week, or in the last year where they are too far apart to show a week."""
+        """The batches in the history's last week, or last year where they are too far apart to show a week."""
+        if not self.scheduled:
+            return 0
         days = 7 if self.gap < WEEKLY else 366
-        return int((self.days[:-1] >= self.days[-1] - days).sum()) if self.scheduled else 0
+        return int((self.days[:-1] >= self.days[-2] + self.gap / 2 - days).sum())
 
     @property
     def unit(self) -> str:

@@ -13,16 +13,16 @@ from .check_step import run_checks
 from .project import Project
 
 DESCRIPTIONS = {
-    "volume": "The row count is in line with earlier batches.",
-    "nulls": "No column has more nulls than usual.",
-    "duplicates": "No key is repeated, and no more rows than usual.",
-    "schema": "No column was added, dropped or retyped.",
-    "distribution": "Each column's values look like those of earlier batches.",
-    "duration": "The run time is in line with earlier runs, and within its budget.",
-    "quarantine": "The share of rejected rows is within its limit, and isn't creeping up.",
-    "spark": "The step's Spark jobs are within their budgets.",
-    "lineage": "The step reads only what it declares.",
-    "model": "The data that the model was trained on still has the same shape.",
+    "volume": "Fails when the row count is out of line with earlier batches.",
+    "nulls": "Fails when a column has more nulls than usual.",
+    "duplicates": "Fails when a key repeats, or more rows do than usual.",
+    "schema": "Fails when a column is added, dropped or retyped.",
+    "distribution": "Fails when a column's values are unlike those of earlier batches.",
+    "duration": "Fails when the run takes much longer than usual, or than its budget.",
+    "quarantine": "Fails when the share of rejected rows passes its limit, or creeps toward it.",
+    "spark": "Fails when the step's Spark jobs breach a budget.",
+    "lineage": "Fails when the step reads what it doesn't declare.",
+    "model": "Fails when the data that the model was trained on has changed shape.",
 }
 
 

@@ -1,5 +1,6 @@
 """How a check's findings read in Dagster's UI: one sentence, numbers to plot, and tables."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from ..records.graph import Graph
 from ..records.wording import counted
 
 MOST_ROWS = 50
+_MARKDOWN = re.compile(r"[\\*\[\]<`~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>+-]")
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,8 @@ class Result:
     metadata: Mapping[str, Any]
 
     def fields(self) -> dict[str, Any]:
-        """As `AssetCheckResult` and `AssetCheckEvaluation` take them."""
-        return vars(self)
+        """As `AssetCheckResult` and `AssetCheckEvaluation` take them. The UI reads a description as Markdown."""
+        return {**vars(self), "description": _MARKDOWN.sub(r"\\\g<0>", " ".join(self.description.splitlines()))}
 
 
 def result_of(

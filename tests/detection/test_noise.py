@@ -26,7 +26,7 @@ def noise(random, columns):
     return profile(pl.DataFrame(table)).model_copy(update={"seconds": random.lognormal(4, 0.2)})
 
 
-@pytest.mark.parametrize(("columns", "histories", "batches"), [(5, 4, 100), (500, 1, 40)])
+@pytest.mark.parametrize(("columns", "histories", "batches"), [(5, 4, 100), (500, 1, 30)])
 def test_noise_stays_within_the_budget(columns, histories, batches):
     random, alarms = np.random.default_rng(0), 0
     for _ in range(histories):

@@ -1,6 +1,7 @@
 """What a check reports, and what it may and may not do to a run."""
 
 import dagster as dg
+import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
@@ -186,3 +187,10 @@ def test_our_observations_hide_nothing_of_an_observed_asset(memory):
     assert "sentinel/findings" in newest.metadata
     assert newest.data_version == "v1"
     assert newest.metadata["dagster/last_updated_timestamp"].value == 1e9
+
+
+def test_a_columns_name_stays_text_in_the_markdown_of_a_description(memory):
+    source = Source(metadata={"sentinel": {"max_null_rate": 0.1}})
+    source.table = pd.DataFrame({"# **a** [x](/y)\n<b> _c_ dep_time": [1, None]})
+    description = checks(run(monitored(source.asset), memory))["nulls"].description
+    assert description.startswith(r"\# \*\*a\*\* \[x\](/y) \<b> \_c\_ dep_time is 50% null")

@@ -67,3 +67,12 @@ def test_a_value_is_kept_without_its_past(any_instance):
 
 def test_a_context_built_by_hand_has_no_location():
     assert internals.location_of(dg.build_sensor_context()) is None
+
+
+def test_an_observation_is_recorded_as_part_of_a_run(memory):
+    @dg.asset
+    def a(context):
+        internals.record_in_run(context.op_execution_context, dg.AssetObservation("note"))
+
+    run_id = dg.materialize([a], instance=memory).run_id
+    assert [event.run_id for event in memory.fetch_observations(dg.AssetKey("note"), limit=2).records] == [run_id]
