@@ -59,7 +59,7 @@ class Tally:
             return ColumnProfile(type=type, nulls=nulls, infinite=infinite)
         try:
             mean, summary = _describe(sample, type, self.scope.is_private(name))
-        except Exception as error:
+        except (Exception, pl.exceptions.PanicException) as error:
             return ColumnProfile(type=type, nulls=nulls, infinite=infinite, problem=cause(error))
         return ColumnProfile(type=type, nulls=nulls, infinite=infinite, mean=mean, summary=summary)
 
