@@ -86,7 +86,7 @@ def main():
             report(f"{file.name}, command", whole, replayed)
             whole, profiling, judging = in_process(file)
             report(f"{file.name}, without start-up", whole, profiling + judging)
-            print(f"  reading and 365 profiles {profiling:.2f} s, 365 baselines and 1,095 judgements {judging:.2f} s")
+            print(f"  reading and 365 profiles {profiling:.2f} s, 365 baselines and their judgements {judging:.2f} s")
             print(f"  errors on {', '.join(days)}: the blizzard is {'found' if {*BLIZZARD} <= {*days} else 'MISSED'}")
 
 

@@ -17,7 +17,7 @@ from .terminal import show, show_json, with_progress
     show_default=True,
     help="The page to write.",
 )
-@click.option("--batches", type=click.IntRange(1, 1000), metavar="N", help="How many to read of each asset. Default: 60.")
+@click.option("--batches", type=click.IntRange(1, 1000), metavar="N", help="How many of each asset. Default: 60.")
 @project_options
 @json_option
 def command(output: Path, batches: int | None, location: CodeLocation, as_json: bool) -> None:
