@@ -16,7 +16,15 @@ ENTRY_POINT = Path(sysconfig.get_path("scripts")) / "sentinel"
 # Importing these is most of a command's time. None of them starts a thread on import, so a fork is safe.
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
-    ["pytest", "dagster", "dagster._core.storage.event_log", "alembic.command", "pandas", "polars", "scipy.special"]
+    [
+        "pytest",
+        "dagster",
+        "dagster._core.storage.sqlite_storage",
+        "alembic.command",
+        "pandas",
+        "polars",
+        "scipy.special",
+    ]
 )
 
 
