@@ -4,6 +4,7 @@ Each row becomes a hash, and a pattern of bits that says which of its values are
 grouped separately, so the patterns collapse before the shuffle, and little but the hashes crosses the network.
 """
 
+from itertools import starmap
 from typing import Any
 
 from pyspark.sql import functions as f
@@ -49,8 +50,9 @@ def count(table: Table) -> tuple[list[Tally], list[int]]:
 
 def _groups(table: Table, flags: list[str], segment_by: str | None) -> Any:
     """For each part, a row about its hashes, and a row for each segment with how often each flag is set."""
-    row = ", ".join(hashable(table.columns[name], table.dtypes[name]) for name in table.scope.compared)
-    patterns = {f"bits{n // _BITS}": _pattern(flags[n : n + _BITS]) for n in range(0, len(flags), _BITS)}
+    compared = {table.columns[name]: table.dtypes[name] for name in table.scope.compared}
+    row = ", ".join([*_patterns([f"isnull({column})" for column in compared]), *starmap(hashable, compared.items())])
+    patterns = {f"bits{n}": pattern for n, pattern in enumerate(_patterns(flags))}
     text = [sampled_bytes(table.columns[name]) for name in table.sampled if logical_type(table.dtypes[name]) == "text"]
     reduced = table.frame.selectExpr(
         "part",
@@ -70,8 +72,10 @@ def _groups(table: Table, flags: list[str], segment_by: str | None) -> Any:
     return (totals if segment_by is None else totals.limit(MOST_SEGMENTS_COUNTED + table.scope.parts + 1)).toArrow()
 
 
-def _pattern(flags: list[str]) -> str:
-    return _sum([f"if({flag}, {1 << bit}L, 0L)" for bit, flag in enumerate(flags)])
+def _patterns(flags: list[str]) -> list[str]:
+    """Whole numbers with a bit for each flag."""
+    bits = [f"if({flag}, {1 << (n % _BITS)}L, 0L)" for n, flag in enumerate(flags)]
+    return [_sum(bits[n : n + _BITS]) for n in range(0, len(bits), _BITS)]
 
 
 def _sum(terms: list[str]) -> str:

@@ -44,18 +44,21 @@ def sampled_bytes(column: str) -> str:
 
 
 def hashable(value: str, dtype: t.DataType, depth: int = 0) -> str:
-    """Spark's hashes skip nulls, run one list into the next and refuse maps: so flag, measure and sort them."""
+    """Spark's hashes run one list into the next and refuse maps: so measure and sort them.
+
+    They also skip nulls, so the caller must hash whether `value` itself is null.
+    """
     item = f"item{depth}"
     if isinstance(dtype, t.MapType):
-        entry = f"struct({hashable(f'{item}.key', dtype.keyType, depth + 1)}, "
-        entry += f"{hashable(f'{item}.value', dtype.valueType, depth + 1)})"
-        content = f"size({value}), sort_array(transform(map_entries({value}), {item} -> xxhash64({entry})))"
-    elif isinstance(dtype, t.ArrayType):
-        element = hashable(item, dtype.elementType, depth + 1)
-        content = f"size({value}), transform({value}, {item} -> xxhash64({element}))"
-    elif isinstance(dtype, t.StructType):
-        fields = (hashable(f"{value}.`{f.name.replace('`', '``')}`", f.dataType, depth) for f in dtype.fields)
-        content = ", ".join(fields) or "0"
-    else:
-        content = f"string({value})" if logical_type(dtype) == "other" else value
-    return f"isnull({value}), {content}"
+        entry = _inner(f"{item}.key", dtype.keyType, depth) + ", " + _inner(f"{item}.value", dtype.valueType, depth)
+        return f"size({value}), sort_array(transform(map_entries({value}), {item} -> xxhash64({entry})))"
+    if isinstance(dtype, t.ArrayType):
+        return f"size({value}), transform({value}, {item} -> xxhash64({_inner(item, dtype.elementType, depth)}))"
+    if isinstance(dtype, t.StructType):
+        fields = (_inner(f"{value}.`{f.name.replace('`', '``')}`", f.dataType, depth) for f in dtype.fields)
+        return ", ".join(fields) or "0"
+    return f"string({value})" if logical_type(dtype) == "other" else value
+
+
+def _inner(value: str, dtype: t.DataType, depth: int) -> str:
+    return f"isnull({value}), {hashable(value, dtype, depth + 1)}"
