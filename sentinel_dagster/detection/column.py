@@ -127,7 +127,9 @@ class Column:
         for metric, count in counts.items():
             yield metric, angle(count / summary.sampled), summary.sampled**-0.5
         readings = _averages(np.array(_fields_of(summary), float))
-        if self.shape and summary.quantiles and not self._counts_up:
+        # One value a batch, such as a day's exchange rate, has a size but no shape.
+        single = summary.distinct == self.good[-1].distinct == 1
+        if self.shape and summary.quantiles and not self._counts_up and not single:
             readings["shape"] = self.shape.read(summary)
         if self.mix and summary.buckets:
             readings["mix"] = self.mix.read(summary)

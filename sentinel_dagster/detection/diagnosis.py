@@ -14,6 +14,7 @@ from .pairs import remixed, shifted
 from .rates import share_of
 
 LEAST_REPLACED = 0.03
+LEAST_STAND_IN = 0.05
 ALIKE = 0.8
 
 
@@ -31,9 +32,16 @@ Departures = Mapping[str, Departure]
 
 def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     explanations: tuple[Callable[[Column, Summary, Departures], Diagnosis | None], ...] = (
-        (_respelt, _flooded, _rescaled, _new_or_vanished, _reformatted, _drifted) if departures else (_respelt,)
+        _respelt,
+        _stand_in,
+        _flooded,
+        _rescaled,
+        _new_or_vanished,
+        _reformatted,
+        _drifted,
+        _replaced,
     )
-    return next(filter(None, (explain(column, now, departures) for explain in explanations)), _replaced(column, now))
+    return next(filter(None, (explain(column, now, departures) for explain in explanations)), None)
 
 
 def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
@@ -60,6 +68,21 @@ def _alike(old: str, new: str, *, loosely: bool) -> bool:
     if short == long or any(long[i] == long[i - 1] and long[:i] + long[i + 1 :] == short for i in range(1, len(long))):
         return True
     return loosely and SequenceMatcher(None, short, long).ratio() >= ALIKE
+
+
+def _stand_in(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    """One number far outside the usual range, such as -999, fills part of a column that is otherwise as it was."""
+    if not column.shape or not now.quantiles or not isinstance(now.mode, float) or "commonest" in departures:
+        return None
+    low, high, share = column.shape.usual[0], column.shape.usual[-1], now.commonest / now.sampled
+    is_far = not low - (high - low) / 2 <= now.mode <= high + 2 * (high - low)
+    is_new = all(past.mode != now.mode for past in column.good) and len(column.good) >= SETTLED
+    stands_out = share >= max(LEAST_STAND_IN, 2 * column.good[-1].commonest / column.good[-1].sampled)
+    if not (is_far and is_new and stands_out and low <= now.quantiles[len(now.quantiles) // 2] <= high):
+        return None
+    usual = f"{phrases.number(low)} to {phrases.number(high)}"
+    predicate = f"is {phrases.quoted(now.mode)} in {percent(share)} of its values, which usually range from {usual}"
+    return Diagnosis("placeholder", Severity.MEDIUM, predicate) if "blanks" not in departures else None
 
 
 def _flooded(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
@@ -127,7 +150,7 @@ def _drifted(column: Column, now: Summary, departures: Departures) -> Diagnosis 
     return Diagnosis("drift", Severity.MEDIUM, predicate, departure)
 
 
-def _replaced(column: Column, now: Summary) -> Diagnosis | None:
+def _replaced(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     """In a column of labels that has never changed, some were replaced by others."""
     mix, usual = column.mix, column.good[-1]
     if not mix or not mix.frozen or mix.frozen_for < SETTLED or not now.buckets or now.sampled != sum(mix.frozen):

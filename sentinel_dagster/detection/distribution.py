@@ -15,12 +15,12 @@ from .column import Column
 from .diagnosis import Diagnosis, diagnose
 from .expectation import ADOPTED_AFTER, LEARNING, Expectation, Tolerance
 from .forecast import expectations
+from .infinities import judge_infinities
 from .labels import is_label
 from .outcomes import adopted, capped, failed, learning, on_ignored_date, passed, skipped
 from .past import Mark, Past
 from .resemblance import resembles
 from .swaps import swapped
-
 
 NOISY_SERIES = 2
 """About how many of a column's metrics need a share of the false-alarm budget."""
@@ -37,13 +37,19 @@ class Distribution:
             return [skipped("distribution", "Distributions aren't judged in an empty table.")]
         problems = [f"{name} ({column.problem})" for name, column in profile.columns.items() if column.problem]
         unmeasured = [Finding.unknown("distribution", f"Could not summarise {listed(problems, 3)}.")] * bool(problems)
-        return unmeasured + self._by_history(profile, tolerance)
+        findings = self._by_history(profile, tolerance)
+        infinite = [] if self._is_ignored_date else capped(judge_infinities(profile, self._past, tolerance))
+        return unmeasured + infinite + [finding for finding in findings if finding.failed or not infinite]
+
+    @property
+    def _is_ignored_date(self) -> bool:
+        return self._past.at.date() in self._policy.ignore_dates
 
     def _by_history(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         summaries = {name: column.summary for name, column in profile.columns.items() if column.summary}
         if not summaries:
             return [skipped("distribution", "No number or text column was summarised.")]
-        if self._past.at.date() in self._policy.ignore_dates:
+        if self._is_ignored_date:
             return [on_ignored_date("distribution")]
         recent = {name: self._recent(name, profile.columns[name].type) for name in summaries}
         known = [name for name in summaries if len(recent[name]) == LEARNING]
@@ -59,7 +65,7 @@ class Distribution:
         findings = capped(self._anomalies(changed, tolerance.part(1, among=NOISY_SERIES * len(known))))
         source = self._past.source(len(self._past.batches))
         return findings or [
-            passed("distribution", "drift", f"Values are as usual in {counted(len(known), 'column')}, by {source}.")
+            passed("distribution", "drift", f"Values are as usual in {counted(len(known), 'column')}, from {source}.")
         ]
 
     def _recent(self, name: str, type: str) -> dict[datetime, Summary]:
@@ -109,5 +115,4 @@ class Distribution:
         return adopted(anomaly, departure.expectation.excuse(departure.value, departure.band, found.severity))
 
     def _lasted(self, name: str, severity: Severity) -> str | None:
-        needed = ADOPTED_AFTER[severity]
-        return "lasted" if (self._past.marks("distribution", name)[-needed:] == Mark.FLAGGED).sum() == needed else None
+        return "lasted" if self._past.has_failed(ADOPTED_AFTER[severity], "distribution", name) else None

@@ -17,6 +17,8 @@ from .robust import Floats, Indices
 
 LEAST_CHANGES = 6
 RECENT_CHANGES = 60
+SLOW_CHANGES = 21
+"""Needed before a gain that is within the sampling noise of the count is taken for growth."""
 SLOWEST, FASTEST = 0.4, 3.0
 """Growth between these multiples of the expected is never reported."""
 LEAST_ROWS = 10
@@ -41,12 +43,12 @@ class Growth:
         after, before = measured[1:], measured[:-1]
         gains, elapsed = np.diff(past.rows[measured]), np.diff(past.timeline.steps[measured])
         rates = gains / np.maximum(elapsed, 1e-9)
-        comparable = (elapsed > 0.25) & (marks[before] != Mark.FLAGGED)
+        comparable = (elapsed > 0.25) & ((marks[before] != Mark.FLAGGED) | (marks[after] >= Mark.ADOPTED))
         usual = rates[comparable & (marks[after] <= Mark.GOOD)][-RECENT_CHANGES:]
         if len(usual) < LEAST_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
             return None
         pace = float(np.median(usual[usual > 0]))
-        if pace > 0.2 * past.rows[measured[-1]]:
+        if not _is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:]):
             return None
         values = np.full(len(marks), np.nan)
         # A purge that was accepted says nothing of the pace.
@@ -101,6 +103,14 @@ class Growth:
 
     def _changed_lately(self) -> bool:
         return bool((self.marks[-LEAST_CHANGES:] >= Mark.ADOPTED).any())
+
+
+def _is_cumulative(rows: float, pace: float, gains: Floats) -> bool:
+    """Daily batches that happen to rise also fall now and then, and may rise by no more than chance."""
+    shrinks = (gains < 0).sum()
+    if pace > 0.2 * rows or shrinks > max(1, 0.04 * len(gains)):
+        return False
+    return bool(pace >= math.sqrt(rows) or (len(gains) >= SLOW_CHANGES and shrinks <= 1))
 
 
 def _root(rates: Floats) -> Floats:

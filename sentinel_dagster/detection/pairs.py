@@ -82,7 +82,8 @@ def shifted(before: Summary, after: Summary) -> str:
     if not moves[name]:
         return "has shifted in its tails"
     now, was = new[places[name]], old[places[name]]
-    return f"has shifted: its {name} is {phrases.number(now)}, and was {phrases.number(was)}"
+    shown = phrases.quoted if phrases.number(now) == phrases.number(was) else phrases.number
+    return f"has shifted: its {name} is {shown(now)}, and was {shown(was)}"
 
 
 def remixed(before: Summary, after: Summary) -> str:

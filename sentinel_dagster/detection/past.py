@@ -67,6 +67,10 @@ class Past:
         mark, rule = self._outcomes.get((check, column, segment), {}).get(position, (Mark.GOOD, ""))
         return rule if mark == Mark.FLAGGED else ""
 
+    def has_failed(self, batches: int, check: str, column: str | None) -> bool:
+        """Whether so many of the latest batches all did."""
+        return bool((self.marks(check, column)[-batches:] == Mark.FLAGGED).sum() == batches)
+
     def segments_failing(self, check: str, rule: str) -> list[str]:
         """Those that failed by this rule in the last batch."""
         last = len(self.batches) - 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..records.summary import Summary
 from .column import LEAST_EFFECTS
+from .diagnosis import LEAST_STAND_IN
 from .distances import divergence_by_chance, jensen_shannon, quantile_distance
 
 MARGIN = 0.5
@@ -20,9 +21,12 @@ def resembles(now: Summary, recent: Sequence[Summary], effect_scale: float) -> b
         return False
     if 2 * now.distinct > now.sampled and now.buckets != last.buckets:  # In a list of labels, a few changes matter.
         return False
+    commoner = now.commonest / now.sampled - last.commonest / last.sampled
+    if now.mode != last.mode and commoner >= MARGIN * LEAST_STAND_IN:
+        return False
     gaps = {
         "blanks": now.blanks / now.sampled - last.blanks / last.sampled,
-        "commonest": now.commonest / now.sampled - last.commonest / last.sampled,
+        "commonest": commoner,
         "missed": sum(count for value, count in last.categories.items() if value not in now.categories) / last.sampled,
         "magnitude": (now.magnitude or 0) - (last.magnitude or 0),
         "length": math.log1p(now.length or 0) - math.log1p(last.length or 0),

@@ -37,7 +37,7 @@ class Schema:
             return self._open or [skipped("schema", "No columns were reported.")]
         columns = counted(len(profile.columns), "column")
         if not self._allowed:
-            message = f"Still learning: 0 of 1 batches. Later schemas will be compared with this one, of {columns}."
+            message = f"Still learning: 0 of 1 batch. Later schemas will be compared with this one, of {columns}."
             return [Finding(check="schema", rule="history", status="learning", message=message)]
         differences = [changes(expected, _types(profile)) for expected in self._allowed]
         if not all(differences):
@@ -51,8 +51,7 @@ class Schema:
         if change.kind != "added":
             return failed("schema", change.kind, Severity.HIGH, change.sentence, column=change.column)
         anomaly = failed("schema", "added", Severity.MEDIUM, change.sentence, column=change.column)
-        needed = ADOPTED_AFTER[Severity.MEDIUM]
-        lasted = (self._past.marks("schema", change.column)[-needed:] == Mark.FLAGGED).sum() == needed
+        lasted = self._past.has_failed(ADOPTED_AFTER[Severity.MEDIUM], "schema", change.column)
         return adopted(anomaly, "lasted" if lasted else None)
 
     def _typed(self, types: Types) -> Types:

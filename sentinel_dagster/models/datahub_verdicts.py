@@ -12,7 +12,7 @@ from datahub.specific.dataset import DatasetPatchBuilder
 
 from ..records.judgement import Judgement
 from ..records.verdict import LEVELS, MAX_FINDINGS, Level, Verdict, verdict_in
-from ..records.wording import counted, listed
+from ..records.wording import counted, listed, markdown_text
 from .datahub_assertions import id_of, millis, time_of
 
 TAGS: Mapping[Level, str] = {"WARN": "urn:li:tag:sentinel-model-warn", "BLOCK": "urn:li:tag:sentinel-model-block"}
@@ -92,9 +92,9 @@ class _Entry:
                 status=aspects.IncidentStatusClass(state="ACTIVE", lastUpdated=self._stamp),
                 created=self._stamp,
             )
-            active.description = _plain(summary)
+            active.description = markdown_text(summary)
         elif active:
-            message = _plain(self.verdict.summary)
+            message = markdown_text(self.verdict.summary)
             active.status = aspects.IncidentStatusClass(state="RESOLVED", lastUpdated=self._stamp, message=message)
         if active:
             yield Proposal(entityUrn=self._urn("incident"), aspect=active)
@@ -123,7 +123,7 @@ class _Entry:
         original = (ingested and ingested.description) or ""
         shown = (edited and edited.description) or original
         theirs = OUR_LINE.sub("", shown)
-        wanted = "\n\n".join(filter(None, [theirs, summary and f"{LABEL} {_plain(summary)}"]))
+        wanted = "\n\n".join(filter(None, [theirs, summary and f"{LABEL} {markdown_text(summary)}"]))
         if wanted != shown:
             edited = edited or aspects.EditableDatasetPropertiesClass(created=self._stamp)
             edited.description = None if wanted in (original, "") else wanted
@@ -148,14 +148,8 @@ def _markdown(verdict: Verdict, standing: Mapping[str, str]) -> str:
         "By partition": [f"{series}: {summary}" for series, summary in standing.items() if verdict.series],
     }
     lists = (
-        f"## {heading}\n\n" + "\n".join(f"- {_plain(line)}" for line in lines)
+        f"## {heading}\n\n" + "\n".join(f"- {markdown_text(line)}" for line in lines)
         for heading, lines in sections.items()
         if lines
     )
-    return "\n\n".join([_plain(verdict.summary), *lists])
-
-
-def _plain(text: str) -> str:
-    """One line that Markdown shows as it is. The zero-width space keeps an address from becoming a link."""
-    escaped = re.sub(r"[\\`*_\[\]<>&~|#$]", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"(?<=:)(?=//)|(?<=www)(?=\.)", "\u200b", escaped)
+    return "\n\n".join([markdown_text(verdict.summary), *lists])

@@ -12,7 +12,7 @@ from ..records.judgement import Judgement
 from ..records.profile import Profile
 from ..records.seed import Seed
 from ..records.stored import UnreadableRecord
-from .events import JUDGEMENT, PARTITION_ROW_COUNT, PROFILE, SEED, metadata_of, stored_in
+from .events import JUDGEMENT, PARTITION_ROW_COUNT, PROFILE, SEED, metadata_of, stored_in, time_of
 from .partitions import Timeline
 from .reported import reported_profile
 
@@ -26,7 +26,7 @@ def batch_of(event: dg.EventLogRecord, timeline: Timeline | None = None) -> Batc
 def bare_batch(event: dg.EventLogRecord, timeline: Timeline | None) -> Batch:
     seed = stored_in(event, SEED, Seed)
     partition = seed.partition if seed else event.partition_key
-    at = (seed and _seeded_time(seed, timeline)) or datetime.fromtimestamp(event.timestamp, UTC)
+    at = (seed and _seeded_time(seed, timeline)) or time_of(event)
     start = timeline.start_of(partition) if timeline and partition else None
     return Batch(
         at=start or at, profile=Profile(), partition=partition, run_id=event.run_id or None, storage_id=event.storage_id

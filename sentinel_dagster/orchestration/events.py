@@ -1,6 +1,7 @@
 """How records go into Dagster's events, and come out again."""
 
 from collections.abc import Callable, Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import dagster as dg
@@ -36,6 +37,10 @@ def as_metadata(record: Stored) -> dg.JsonMetadataValue:
 def metadata_of(event: dg.EventLogRecord) -> Mapping[str, dg.MetadataValue[Any]]:
     content = event.asset_materialization or event.asset_observation
     return content.metadata if content else {}
+
+
+def time_of(event: dg.EventLogRecord) -> datetime:
+    return datetime.fromtimestamp(event.timestamp, UTC)
 
 
 def stored_in(event: dg.EventLogRecord, entry: str, kind: type[S]) -> S | None:

@@ -11,6 +11,7 @@ from ..records.judgement import Judgement
 from ..records.policy import CHECK_PREFIX
 from .events import judgement_events
 from .internals import evaluation_target
+from .jobs import job_of
 from .presentation import result_of
 from .project import KeyLike, Project, as_key
 
@@ -23,18 +24,19 @@ def accept(
     by: str | None = None,
     reason: str = "",
 ) -> Batch:
-    """Makes the newest batch, or that of one partition, the new normal, and turns its checks green."""
+    """Makes the batch that ran last, of the asset or of one partition, the new normal, and turns its checks green."""
     from .queries import history
 
     key = as_key(asset_key)
-    newest = history(instance, key, partition=partition, limit=1)
-    if not newest:
+    batches = history(instance, key, partition=partition)
+    if not batches:
         where = "" if partition is None else f" in the partition {partition!r}"
         raise ValueError(f"There is nothing to accept: {key.to_user_string()!r} has no batch{where}.")
-    batch = newest[0].accepted(Acceptance(by=by or getpass.getuser(), reason=reason, at=datetime.now(UTC)))
+    last = max(batches, key=lambda batch: (bool(batch.run_id or batch.findings), batch.storage_id))
+    batch = last.accepted(Acceptance(by=by or getpass.getuser(), reason=reason, at=datetime.now(UTC)))
     for event in judgement_events(instance, key, Judgement.of(key.to_user_string(), batch)):
         instance.report_runless_asset_event(event)
-    for check in dict.fromkeys(anomaly.check for anomaly in newest[0].anomalies):
+    for check in dict.fromkeys(anomaly.check for anomaly in last.anomalies):
         instance.report_runless_asset_event(_passing_evaluation(instance, key, batch, check))
     return batch
 
@@ -43,7 +45,7 @@ class AcceptConfig(dg.Config):
     asset: str = Field(description="The asset's key, such as silver/orders.")
     by: str = Field(description="Who accepts the change.")
     reason: str = Field(description="Why it is the new normal.")
-    partition: str | None = Field(default=None, description="By default, the newest batch is accepted.")
+    partition: str | None = Field(default=None, description="By default, the batch that ran last is accepted.")
 
 
 def accept_job(project: Project) -> dg.JobDefinition:
@@ -57,16 +59,7 @@ def accept_job(project: Project) -> dg.JobDefinition:
         )
         context.log.info("Accepted the batch of %s from %s.", asset, batch.partition or f"{batch.at:%Y-%m-%d %H:%M %Z}")
 
-    @dg.job(
-        name="sentinel_accept",
-        description="Accept an asset's change as the new normal.",
-        executor_def=dg.in_process_executor,
-        resource_defs={"io_manager": dg.mem_io_manager},
-    )
-    def job() -> None:
-        accept_op()
-
-    return job
+    return job_of(accept_op, "sentinel_accept", "Accepts an asset's change as the new normal.")
 
 
 def _passing_evaluation(

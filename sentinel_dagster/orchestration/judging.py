@@ -15,7 +15,8 @@ _EVALUATORS = {".quarantine": ("quarantine",), ".spark.check": ("spark", "lineag
 
 NO_TABLE = (
     "This output is not a table, so there is nothing to check. To point at one, set Policy(source=…), "
-    "call sentinel.attach(context, table), or report dagster/row_count."
+    "call sentinel.attach(context, table), or report dagster/row_count. A run that replaces the monitored IO manager "
+    "measures nothing."
 )
 NO_LONGER_A_TABLE = "This output is not a table, though the one before it was."
 NOT_MATERIALIZED = "Nothing was materialized yet, so there is nothing to check."

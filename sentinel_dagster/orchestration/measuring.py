@@ -16,12 +16,16 @@ from .capture import failed_measurement, is_captured, seconds_in_step, unmeasure
 from .events import PARTITION_ROW_COUNT, PROFILE, in_partition, metadata_of, newest_first
 from .guard import guarded
 from .partitions import timeline_of
-from .policies import output_type
+from .policies import is_table_type, output_type
 from .project import Project
 from .reported import reported_profile
 
 CONCURRENT_RUNS = 1000
 """How many newer events a check looks through for its own."""
+BYPASSED = (
+    "The table wasn't measured when it was written: that was before monitor(), or the run didn't use the monitored "
+    "definitions' resources."
+)
 
 
 @dataclass(frozen=True)
@@ -113,10 +117,13 @@ def _read_table(
         observations = newest_first(context.instance.fetch_observations, in_partition(key, partition), 10)
         reports = (reported_profile(metadata_of(observation)) for observation in islice(observations, 10))
         return None if event else next(filter(None, reports), None)
-    stores_nothing = output_type(project.definitions[asset], key) in (None, type(None))
-    if event is None or stores_nothing or is_captured(project, asset) or not project.has_table_checks(asset):
+    annotation = output_type(project.definitions[asset], key)
+    if event is None or annotation in (None, type(None)) or not project.has_table_checks(asset):
         return None
-    return _load(context, project, asset, partition)
+    if not is_captured(project, asset):
+        return _load(context, project, asset, partition)
+    promised = isinstance(annotation, type) and is_table_type(annotation)
+    return unmeasured(BYPASSED) if promised and reported_profile(metadata_of(event)) is None else None
 
 
 def _load(

@@ -10,7 +10,6 @@ from ..records.finding import Finding, anomalies_of
 from ..records.judgement import Judgement
 from ..records.policy import TABLE_CHECKS
 from ..records.wording import counted
-from . import queries
 from .evaluation import Evaluation, Outcome, Subject
 from .events import CHECKPOINT, PROFILE, as_metadata, judgement_events
 from .history import History, read_history
@@ -19,6 +18,7 @@ from .measuring import Target, targets
 from .partitions import Timeline, timeline_of
 from .presentation import Result, result_of
 from .project import Project
+from .queries import last_written
 
 
 def judge_batches(
@@ -64,7 +64,7 @@ def _inherited_acceptance(subject: Subject, findings: Sequence[Finding]) -> Acce
     if not failing or not failing <= set(TABLE_CHECKS):
         return None
     batch, key = subject.batch, subject.project.key(subject.asset)
-    versions = queries.history(subject.context.instance, key, partition=batch.partition, limit=2)
+    versions = last_written(subject.context.instance, key, batch.partition, limit=2)
     accepted = next((version for version in versions if version.acceptance), None)
     if accepted is None:
         return None

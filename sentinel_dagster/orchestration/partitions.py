@@ -3,18 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
 from ..records.policy import Policy
 
-Part = tuple[datetime, datetime] | str
-"""A partition's rows: those within a time window, or with one value."""
-
-
-class Unsplittable(ValueError):
-    """A table holds several partitions, and nothing says which rows belong to which."""
+if TYPE_CHECKING:
+    from ..profiling.parts import Part
 
 
 @dataclass(frozen=True)
@@ -105,7 +101,7 @@ def _dimensions(
     return {dimension.name: (dimension.partitions_def, key) for dimension, key in pairs}
 
 
-def _part(partitions: dg.PartitionsDefinition[Any], key: str) -> Part:
+def _part(partitions: dg.PartitionsDefinition[Any], key: str) -> "Part":
     if isinstance(partitions, dg.TimeWindowPartitionsDefinition):
         window = partitions.time_window_for_partition_key(key)
         return window.start, window.end

@@ -71,7 +71,7 @@ def _pair_with_rejected(
 
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
     """The short names of an asset's checks, given the annotation of what it returns."""
-    untyped_model = policy.model and not _is_table_type(output_type)
+    untyped_model = policy.model and not is_table_type(output_type)
     if policy.source is not None or (_may_be_table(output_type) and not untyped_model):
         checks: Sequence[str] = TABLE_CHECKS
     else:
@@ -85,10 +85,10 @@ def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any
     return definition.node_def.output_def_named(definition.get_output_name_for_asset_key(key)).dagster_type.typing_type
 
 
-def _is_table_type(annotation: Any) -> bool:
+def is_table_type(annotation: Any) -> bool:
     kind = typing.get_origin(annotation) or annotation
     if kind is typing.Union:
-        return any(map(_is_table_type, typing.get_args(annotation)))
+        return any(map(is_table_type, typing.get_args(annotation)))
     return isinstance(kind, type) and (
         hasattr(kind, "__arrow_c_stream__")
         or any(
@@ -102,7 +102,7 @@ def _may_be_table(annotation: Any) -> bool:
     # An asset that returns nothing may still report its row count, or call `attach`.
     if annotation in (Any, object, None, type(None)):
         return True
-    return _is_table_type(annotation) or (isinstance(annotation, type) and issubclass(annotation, PathLike))
+    return is_table_type(annotation) or (isinstance(annotation, type) and issubclass(annotation, PathLike))
 
 
 def _as_policy(given: Any, where: str) -> Policy:
@@ -131,13 +131,13 @@ def selector(
     graph = cache(lambda: asset_graph(assets))
 
     def select(target: Selection) -> list[str]:
-        if isinstance(target, str | dg.AssetKey) and (_is_key(target) or target in specs):
+        if isinstance(target, dg.AssetKey) or (isinstance(target, str) and (_is_key(target) or target in specs)):
             return [known_name(target, specs)]
         if isinstance(target, dg.AssetsDefinition):
             return [known_name(key, specs) for key in target.keys]
         if isinstance(target, dg.AssetSpec | dg.SourceAsset):
             return [known_name(target.key, specs)]
-        if not isinstance(target, str | dg.AssetKey | dg.AssetSelection):
+        if not isinstance(target, str | dg.AssetSelection):
             return [name for part in target for name in select(part)]
         try:
             parsed = dg.AssetSelection.from_string(target, include_sources=True) if isinstance(target, str) else target

@@ -1,6 +1,5 @@
 """How a check's findings read in Dagster's UI: one sentence, numbers to plot, and tables."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +8,9 @@ import dagster as dg
 
 from ..records.finding import Finding, anomalies_of
 from ..records.graph import Graph
-from ..records.wording import counted
+from ..records.wording import counted, markdown_text
 
 MOST_ROWS = 50
-_MARKDOWN = re.compile(r"[\\*\[\]<`~|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^[#>+-]")
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,7 @@ class Result:
 
     def fields(self) -> dict[str, Any]:
         """As `AssetCheckResult` and `AssetCheckEvaluation` take them. The UI reads a description as Markdown."""
-        return {**vars(self), "description": _MARKDOWN.sub(r"\\\g<0>", " ".join(self.description.splitlines()))}
+        return {**vars(self), "description": markdown_text(self.description)}
 
 
 def result_of(

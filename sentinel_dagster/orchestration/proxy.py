@@ -12,6 +12,27 @@ from .internals import with_resource_fn
 AfterWrite = Callable[[dg.IOManager, dg.OutputContext, Any, set[str]], None]
 """Gets the real manager, the output's context, its value, and the metadata entries that the manager gave."""
 
+_SPECIAL_METHODS = [
+    f"__{name}__"
+    for name in [
+        "enter",
+        "exit",
+        "aenter",
+        "aexit",
+        "call",
+        "getitem",
+        "setitem",
+        "delitem",
+        "contains",
+        "iter",
+        "len",
+        "bool",
+        "str",
+        "repr",
+        "fspath",
+    ]
+]
+
 
 def observed(
     definition: dg.ResourceDefinition, on_start: Callable[[dg.InitResourceContext], None], after_write: AfterWrite
@@ -19,7 +40,7 @@ def observed(
     make: Callable[..., Any] = definition.resource_fn
 
     def wrap(manager: Any) -> Any:
-        return _Proxy(manager, after_write) if isinstance(manager, dg.IOManager) else manager
+        return _proxy_class(type(manager))(manager, after_write) if isinstance(manager, dg.IOManager) else manager
 
     def wrap_within(lifetime: Any) -> Iterator[Any]:
         with lifetime as manager:
@@ -68,6 +89,16 @@ class _Proxy:
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return vars(self)["_sentinel_manager"].__reduce_ex__(protocol)
+
+
+def _proxy_class(manager: type) -> type[_Proxy]:
+    """Python looks a special method up on the class, where `__getattr__` doesn't reach."""
+
+    def forwarded(name: str) -> Callable[..., Any]:
+        return lambda self, *args, **options: getattr(self._sentinel_manager, name)(*args, **options)
+
+    names = [name for name in _SPECIAL_METHODS if any(name in vars(base) for base in manager.__mro__)]
+    return type(manager.__name__, (_Proxy,), {name: forwarded(name) for name in names})
 
 
 def _entries(context: dg.OutputContext, event: object) -> set[str]:

@@ -1,10 +1,12 @@
 """Finds the `Project` again, for code that holds only definitions or an asset's key."""
 
+import warnings
 from weakref import WeakKeyDictionary
 
 import dagster as dg
 
 from ..records.policy import Policy
+from ..records.wording import suggestion
 from .project import SENSOR_NAME, KeyLike, Project, as_key, known_name
 
 _by_sensor: WeakKeyDictionary[dg.SensorDefinition, Project] = WeakKeyDictionary()
@@ -33,6 +35,13 @@ def project_with(key: KeyLike) -> Project:
     if not _by_asset:
         raise ValueError("No definitions are monitored: wrap them in sentinel.monitor(), as the last step.")
     return _by_asset[known_name(key, _by_asset)]
+
+
+def warn_if_misspelt(key: dg.AssetKey) -> None:
+    """No error, since the asset's own definitions may be loaded later, or elsewhere."""
+    name = key.to_user_string()
+    if name not in _by_asset and (hint := suggestion(name, _by_asset)):
+        warnings.warn(f"The loaded definitions have no asset {name!r}.{hint}", stacklevel=3)
 
 
 def policy_of(key: KeyLike) -> Policy:

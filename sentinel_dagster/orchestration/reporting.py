@@ -4,6 +4,7 @@ from pathlib import Path
 
 import dagster as dg
 
+from .jobs import job_of
 from .project import Project
 
 JOB_NAME = "sentinel_report"
@@ -41,13 +42,4 @@ def _job(project: Project, path: str) -> dg.JobDefinition:
         save(health_page(snapshot), file)
         context.log.info("%s. The report is at %s", headline(snapshot), file.resolve())
 
-    @dg.job(
-        name=JOB_NAME,
-        description="Writes the health of every asset to one HTML page.",
-        executor_def=dg.in_process_executor,
-        resource_defs={"io_manager": dg.mem_io_manager},
-    )
-    def job() -> None:
-        write_report()
-
-    return job
+    return job_of(write_report, JOB_NAME, "Writes the health of every asset to one HTML page.")

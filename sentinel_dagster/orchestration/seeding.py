@@ -23,7 +23,7 @@ from .events import (
     stored_in,
 )
 from .project import KeyLike, as_key
-from .registry import policy_of
+from .registry import policy_of, warn_if_misspelt
 
 When = datetime | date | str
 
@@ -42,6 +42,7 @@ def seed(
     are. `policy` says how to measure them; by default it is the asset's own, if its definitions are loaded.
     """
     key = as_key(asset_key)
+    warn_if_misspelt(key)
     policy = policy or policy_of(key)
     pairs = batches.items() if isinstance(batches, Mapping) else batches
     # Measured first, so that one bad table stores nothing.

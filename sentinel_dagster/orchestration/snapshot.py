@@ -16,7 +16,7 @@ from .alerts.signals import place
 from .alerts.silences import active_silences
 from .alerts.status import open_incidents
 from .project import Project
-from .queries import history
+from .queries import last_written
 
 MOST_WITH_RANGES = 10
 """Working out the ranges of seeded batches takes about a second an asset, so only the worst assets get them."""
@@ -54,7 +54,7 @@ def snapshot_of(
 def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, limit: int) -> dict[str, list[Batch]]:
     """The newest batches, oldest first, grouped with those that they are compared with."""
     timelines: dict[str, dict[datetime, Batch]] = defaultdict(dict)
-    newest = history(instance, project.key(asset), limit=limit)
+    newest = last_written(instance, project.key(asset), None, limit)
     # A rerun replaces its partition, and a real batch its seed.
     for batch in sorted(newest, key=lambda batch: (batch.run_id is not None, batch.storage_id)):
         name, start = place(project, asset, batch.partition)

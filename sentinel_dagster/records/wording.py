@@ -1,5 +1,6 @@
 """Phrases that several kinds of message share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -28,6 +29,13 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, with its leading space, or nothing."""
     nearest = get_close_matches(name, list(known), n=1, cutoff=0.5)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
+def markdown_text(text: str) -> str:
+    """One line that Markdown shows as it is. The zero-width space keeps an address from becoming a link."""
+    marks = r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])|^[#+-]"  # An underscore within a word is no mark.
+    escaped = re.sub(marks, r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"(?<=:)(?=//)|(?<=www)(?=\.)", "\u200b", escaped)
 
 
 def cause(error: BaseException, most: int = 300) -> str:

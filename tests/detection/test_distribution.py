@@ -39,6 +39,9 @@ THIRD = TODAY.index % 3 == 0
         ({"age": TODAY["age"] + 12}, "age has shifted: its median is 58, and was 45"),
         ({"age": TODAY["age"].mask(THIRD, 0)}, "age is 0 in 33% of its values"),
         ({"age": TODAY["age"].mask(THIRD, -999)}, "age is -999 in 33% of its values"),
+        ({"age": TODAY["age"].mask(TODAY.index < 80, -1)}, "age is -1 in 8% of its values, which usually range"),
+        ({"age": TODAY["age"].mask(THIRD, np.inf)}, "age is infinite in 33% of its rows"),
+        ({"age": np.inf}, "age is infinite in 100% of its rows"),
         ({"email": TODAY["email"].mask(THIRD, "n/a")}, 'email is "n/a" in 33% of its values'),
         ({"email": TODAY["email"].str.upper()}, "email is written differently"),
         ({"country": TODAY["country"].replace("Spain", "SPAIN")}, '"Spain" is now "SPAIN"'),
@@ -81,6 +84,13 @@ def test_ids_totals_and_dates_that_keep_rising_are_no_drift():
 def test_a_row_number_does_not_repeat_the_volume_alarm(rows):
     daily = Daily(pd.DataFrame({"id": range(1000 + n % 5)}) for n in range(20))
     assert failures(daily.check(pd.DataFrame({"id": range(rows)}))) == {"volume"}
+
+
+def test_one_value_a_batch_may_wander_but_not_change_its_unit():
+    rates = 1.1 * np.cumprod(np.random.default_rng(0).normal(1, 0.005, 40))
+    daily = Daily(pd.DataFrame({"id": range(50), "rate": rate}) for rate in rates)
+    assert not any(result.anomalies for result in daily.results)
+    assert failures(daily.check(pd.DataFrame({"id": range(50), "rate": 110.0}))) == {"distribution"}
 
 
 def test_an_accepted_change_of_unit_is_the_new_normal():

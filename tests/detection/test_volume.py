@@ -146,3 +146,18 @@ def test_sensitivity_and_a_fixed_z_score_move_the_band():
 def test_severity_follows_the_harm():
     daily = Daily(about(1000))
     assert [finding(daily.check(rows), "volume").severity for rows in (700, 300, 20)] == ["MEDIUM", "HIGH", "CRITICAL"]
+
+
+@pytest.mark.parametrize("pace", [0, 100, 3000])
+def test_a_growing_table_adopts_a_new_pace_once(pace):
+    sizes = 100_000 + np.cumsum(about(500, noise=0.1) + about(pace, 20, noise=0.1))
+    failing = [bool(result.anomalies) for result in Daily(sizes.tolist()).results]
+    assert failing[30]
+    assert not any(failing[36:])
+
+
+@pytest.mark.parametrize(
+    "rows", [lambda n: 1000 + 10 * (n % 7), lambda n: 1000 + 5 * (n % 10), lambda n: 1000 + n % 15]
+)
+def test_daily_batches_that_happen_to_rise_are_no_growing_table(rows):
+    assert not any(result.anomalies for result in Daily(map(rows, range(60))).results)

@@ -85,7 +85,7 @@ def test_a_block_is_a_tag_an_incident_and_a_document_until_recovery(gms):
     assert tags(gms) == ["urn:li:tag:gold", BLOCK_TAG]
     [incident], [document] = gms.all("incidentInfo"), gms.all("documentInfo")
     assert (incident["status"]["state"], incident["entities"]) == ("ACTIVE", [FORECAST])
-    assert r"raw/sales.holiday\_flag → features → forecast" in document["contents"]["text"]
+    assert r"raw/sales.holiday_flag → features → forecast" in document["contents"]["text"]
     assert "orders (team:supply)" in document["contents"]["text"]
     assert not gms.all("editableDatasetProperties")
 

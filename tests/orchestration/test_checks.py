@@ -193,4 +193,14 @@ def test_a_columns_name_stays_text_in_the_markdown_of_a_description(memory):
     source = Source(metadata={"sentinel": {"max_null_rate": 0.1}})
     source.table = pd.DataFrame({"# **a** [x](/y)\n<b> _c_ dep_time": [1, None]})
     description = checks(run(monitored(source.asset), memory))["nulls"].description
-    assert description.startswith(r"\# \*\*a\*\* \[x\](/y) \<b> \_c\_ dep_time is 50% null")
+    assert description.startswith(r"\# \*\*a\*\* \[x\](/y) \<b\> \_c\_ dep_time is 50% null")
+
+
+def test_a_table_that_a_replaced_io_manager_hid_from_us_is_a_warning(memory):
+    @dg.asset
+    def table() -> pd.DataFrame:
+        return orders()
+
+    volume = checks(run(monitored(table), memory, resources={"io_manager": dg.mem_io_manager}))["volume"]
+    assert (volume.passed, volume.severity) == (False, WARN)
+    assert "didn't use the monitored definitions' resources" in volume.description

@@ -212,3 +212,21 @@ def test_a_checkpoint_gives_the_same_history_from_fewer_events(partitions, memor
     assert sum(len(page.records) for page in read) <= 115
     assert history.checkpoint() is None
     assert rows_of(history_of_latest(memory, partitions, most=20)) == expected[-20:]
+
+
+def test_a_small_limit_still_gives_the_newest_partition_after_a_backfill(memory):
+    defs = monitored(Source(partitions_def=DAYS).asset)
+    for number in (8, 2, 1):
+        run(defs, memory, partition_key=day(number))
+    assert [batch.partition for batch in sentinel.history(memory, "orders", limit=1)] == [day(8)]
+    assert sentinel.accept(memory, "orders").partition == day(1)
+
+
+def test_a_real_batch_hides_the_seed_of_its_day_and_a_partitions_seeds_are_listed(memory):
+    days = dg.DailyPartitionsDefinition("2024-01-01", timezone="America/New_York")
+    run(monitored(Source(partitions_def=days).asset), memory, partition_key=day(1))
+    sentinel.seed(memory, "orders", {day(0): orders(400), day(1): orders(500)})
+    assert [batch.profile.rows for batch in sentinel.history(memory, "orders")] == [1000, 400]
+    assert [batch.profile.rows for batch in sentinel.history(memory, "orders", partition=day(0))] == [400]
+    with pytest.warns(UserWarning, match="Did you mean 'orders'"):
+        sentinel.seed(memory, "ordrs", {})

@@ -11,7 +11,7 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster import Policy
 from sentinel_dagster.orchestration.registry import project_of
-from tests.support.projects import DAYS, monitored
+from tests.support.projects import DAYS, monitored, orders, run
 
 
 def asset(name, returns=None, **options):
@@ -130,3 +130,20 @@ def test_a_key_that_can_have_no_check_warns_and_still_loads():
     spaced = dg.multi_asset(name="m", outs={"lines": dg.AssetOut(key="Order Lines")})(lambda: None)
     with pytest.warns(UserWarning, match="'Order Lines' is not monitored"):
         dg.Definitions.validate_loadable(monitored(spaced))
+
+
+def test_an_io_manager_keeps_its_special_methods(memory):
+    class Store(dg.InMemoryIOManager):
+        def __enter__(self):
+            return "connection"
+
+        def __exit__(self, *error):
+            pass
+
+    @dg.asset(required_resource_keys={"io_manager"})
+    def uses_it(context):
+        with context.resources.io_manager as connection:
+            assert connection == "connection"
+        return orders()
+
+    assert run(monitored(uses_it, resources={"io_manager": Store()}), memory).success

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import dagster as dg
 
+from ..jobs import job_of
 from ..project import Project
 
 
@@ -30,7 +31,7 @@ def silence_job(project: Project) -> dg.JobDefinition:
             made = silence(context.instance, asset, until=until, reason=config["reason"], by=config["by"])
             context.log.info(f"{asset} is silenced until {made.until:%Y-%m-%d %H:%M} UTC. Its checks still run.")
 
-    return _job("sentinel_silence", "Mutes an asset's alerts for some hours. Its checks still run.", silence_asset)
+    return job_of(silence_asset, "sentinel_silence", "Mutes an asset's alerts for some hours. Its checks still run.")
 
 
 def test_alert_job(project: Project) -> dg.JobDefinition:
@@ -46,20 +47,4 @@ def test_alert_job(project: Project) -> dg.JobDefinition:
         if errors := [f"{channel}: {error}" for channel, error in outcomes.items() if error is not None]:
             raise dg.Failure("\n".join(["The test alert did not get through.", *errors]), allow_retries=False)
 
-    return _job("sentinel_test_alert", "Sends a test alert through every channel.", send)
-
-
-def _job(name: str, description: str, op: dg.OpDefinition) -> dg.JobDefinition:
-    """With an executor and an IO manager of its own, so that it starts none of the user's."""
-
-    @dg.job(
-        name=name,
-        description=description,
-        executor_def=dg.in_process_executor,
-        resource_defs={"io_manager": dg.mem_io_manager},
-        tags={"dagster/max_retries": "0"},
-    )
-    def job() -> None:
-        op()
-
-    return job
+    return job_of(send, "sentinel_test_alert", "Sends a test alert through every channel.")

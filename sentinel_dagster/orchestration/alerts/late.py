@@ -13,9 +13,9 @@ from ...incidents.signal import LATE, Signal
 from ...records.finding import Finding, Severity
 from ...records.judgement import Judgement
 from ...records.wording import counted
+from ..events import time_of
 from ..project import Project
 from .ledger import Ledger, Watch
-from .signals import time_of
 
 _ARRIVALS = 200
 _WHILE_LATE = timedelta(minutes=5)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -14,16 +14,12 @@ from ...records.finding import Finding, Severity
 from ...records.incident import Failure
 from ...records.judgement import Judgement
 from ...records.policy import CHECK_PREFIX
-from ..events import JUDGEMENT, stored_in
+from ..events import JUDGEMENT, stored_in, time_of
 from ..partitions import timeline_of
 from ..project import Project
 
 _MAX_SENTENCE = 500
 _PARTITION_TAG = "dagster/partition"
-
-
-def time_of(event: dg.EventLogRecord) -> datetime:
-    return datetime.fromtimestamp(event.timestamp, UTC)
 
 
 def own_judgement(event: dg.EventLogRecord, project: Project) -> Judgement | None:

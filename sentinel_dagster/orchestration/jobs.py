@@ -1,0 +1,19 @@
+"""The small jobs that let people act from Dagster's UI."""
+
+import dagster as dg
+
+
+def job_of(op: dg.OpDefinition, name: str, description: str) -> dg.JobDefinition:
+    """With an executor and an IO manager of its own, so that it starts none of the user's."""
+
+    @dg.job(
+        name=name,
+        description=description,
+        executor_def=dg.in_process_executor,
+        resource_defs={"io_manager": dg.mem_io_manager},
+        tags={"dagster/max_retries": "0"},
+    )
+    def job() -> None:
+        op()
+
+    return job
