@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..profiling.kinds import data_files, starts_as_parquet
 from ..records.wording import cause
 from .csv_cells import read_cells
 from .csv_types import typed
@@ -29,19 +30,12 @@ def read_table(path: Path, *, encoding: str = "utf-8", time_format: str | None =
 
 
 def _is_parquet(path: Path) -> bool:
-    if not path.is_file():  # A pipe can be read only once.
-        return False
-    with path.open("rb") as file:
-        return file.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
-
-
-def _is_hidden(path: Path) -> bool:
-    """As Spark's _temporary folder is, which holds copies of the rows."""
-    return any(part.startswith((".", "_")) and "=" not in part for part in path.parts)
+    """Never for a pipe, which can be read only once."""
+    return path.is_file() and (starts_as_parquet(path) or path.suffix.lower() == ".parquet")
 
 
 def _read_folder(path: Path) -> pl.DataFrame:
-    files = sorted(file for file in path.rglob("*") if not _is_hidden(file.relative_to(path)) and _is_parquet(file))
+    files = sorted(filter(_is_parquet, data_files(path)))
     if not files:
         raise ValueError(f"{path} is a folder with no Parquet files, and no Delta table.")
     # One by one, so that a column that came or went over the years is no error.

@@ -77,7 +77,10 @@ def _stand_in(column: Column, now: Summary, departures: Departures) -> Diagnosis
     low, high, share = column.shape.usual[0], column.shape.usual[-1], now.commonest / now.sampled
     is_far = not low - (high - low) / 2 <= now.mode <= high + 2 * (high - low)
     is_new = all(past.mode != now.mode for past in column.good) and len(column.good) >= SETTLED
-    stands_out = share >= max(LEAST_STAND_IN, 2 * column.good[-1].commonest / column.good[-1].sampled)
+    # Ids and dates repeat a new value in every batch, but never turn negative.
+    first_negative = now.mode < 0 and not any(past.negatives for past in column.good)
+    usual_share = 0 if first_negative else column.good[-1].commonest / column.good[-1].sampled
+    stands_out = share >= max(LEAST_STAND_IN, 2 * usual_share)
     if not (is_far and is_new and stands_out and low <= now.quantiles[len(now.quantiles) // 2] <= high):
         return None
     usual = f"{phrases.number(low)} to {phrases.number(high)}"

@@ -88,7 +88,7 @@ class Distribution:
             summaries = [column.summary if column and column.type == type else None for column in columns]
             self._columns[name] = Column(summaries, self._past.marks("distribution", name))
         series = {(name, metric): one for name in types for metric, one in self._columns[name].series.items()}
-        for (name, metric), expectation in expectations(self._past.timeline, series).items():
+        for (name, metric), expectation in expectations(self._past.arrivals, series).items():
             self._expectations[name][metric] = expectation
 
     def _anomalies(self, now: Mapping[str, Summary], tolerance: Tolerance) -> list[Finding]:

@@ -20,7 +20,7 @@ class Duplicates:
         self._past, self._policy = past.detailed, policy
         counts = floats(None if b.profile.key else b.profile.duplicates for b in self._past.batches)
         self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), LEAST_EFFECT, fewest=1)
-        self._expectation = expectations(self._past.timeline, {METRIC: self._rate.series}).get(METRIC)
+        self._expectation = expectations(self._past.arrivals, {METRIC: self._rate.series}).get(METRIC)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if profile.rows == 0:

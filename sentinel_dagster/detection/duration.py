@@ -9,6 +9,7 @@ import numpy as np
 from ..records.finding import Finding, Severity
 from ..records.policy import Policy
 from ..records.profile import Profile
+from ..records.wording import lasting
 from . import phrases
 from .expectation import LEARNING, Tolerance
 from .forecast import Series, expectations
@@ -31,7 +32,7 @@ class Duration:
         self._seconds = floats(None if b.profile.rows == 0 else b.profile.seconds for b in past.batches)
         jitter = np.full(len(past.batches), JITTER)
         series = Series(np.log1p(self._seconds), jitter, past.marks("duration"), LEAST_EFFECT)
-        self._expectation = expectations(past.timeline, {METRIC: series}).get(METRIC)
+        self._expectation = expectations(past.arrivals, {METRIC: series}).get(METRIC)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if (seconds := profile.seconds) is None:
@@ -39,7 +40,7 @@ class Duration:
         finding, budget = self._by_history(seconds, tolerance), self._policy.max_seconds
         if budget is None:
             return [finding]
-        took, allowed = f"The run took {phrases.seconds(seconds)}", phrases.seconds(budget)
+        took, allowed = f"The run took {lasting(seconds)}", lasting(budget)
         numbers = {"metric": METRIC, "value": seconds, "expected": finding.expected, "high": budget}
         if seconds > budget:
             message = f"{took}; the policy allows at most {allowed}."
@@ -60,8 +61,8 @@ class Duration:
         band = replace(expectation, usual_noise=0, kurtosis=HEAVY_TAILS).band(0, LEAST_EFFECT, tolerance)
         expected = max(math.expm1(band.expected), 0)
         high = max(math.expm1(min(band.high, 50)), expected + LEAST_SECONDS * tolerance.effect_scale)
-        took = f"The run took {phrases.seconds(seconds)}"
-        context = f"expected at most {phrases.seconds(high)} from {self._past.source(expectation.count)}."
+        took = f"The run took {lasting(seconds)}"
+        context = f"expected at most {lasting(high)} from {self._past.source(expectation.count)}."
         numbers = {"metric": METRIC, "value": seconds, "expected": expected, "low": 0, "high": high}
         if seconds <= high:
             return passed("duration", "range", f"{took}; {context}", **numbers)

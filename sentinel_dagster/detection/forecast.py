@@ -7,12 +7,12 @@ from typing import TypeVar
 import numpy as np
 
 from . import robust
+from .arrivals import Arrivals
 from .expectation import Expectation
 from .levels import WINDOW, best_level
 from .past import Mark
 from .robust import Flags, Floats, Indices
 from .seasons import seasonal_effects
-from .timeline import Timeline
 
 ERRORS = 84
 """The latest errors that set the spread, or two cycles' if that is more."""
@@ -42,9 +42,9 @@ class Series:
     """Roughly the least change that matters."""
 
 
-def expectations(timeline: Timeline, series: Mapping[Key, Series]) -> dict[Key, Expectation]:
+def expectations(arrivals: Arrivals, series: Mapping[Key, Series]) -> dict[Key, Expectation]:
     """All series are fitted at once. One with nothing to learn from is left out."""
-    if not series or len(timeline.days) < 2:
+    if not series or len(arrivals.days) < 2:
         return {}
     values = np.array([one.values for one in series.values()])
     marks = np.array([one.marks for one in series.values()])
@@ -63,13 +63,13 @@ def expectations(timeline: Timeline, series: Mapping[Key, Series]) -> dict[Key, 
         for i in np.flatnonzero(~moves & (count > 0))
     }
     if len(rest := np.flatnonzero(moves & (count > 0))):
-        fitted = _fit(timeline, values[rest], noise[rest], marks[rest], effects[rest, None])
+        fitted = _fit(arrivals, values[rest], noise[rest], marks[rest], effects[rest, None])
         found.update(zip([keys[i] for i in rest], fitted, strict=True))
     return found
 
 
-def _fit(timeline: Timeline, values: Floats, noise: Floats, marks: Indices, effects: Floats) -> list[Expectation]:
-    seasons = seasonal_effects(timeline, values)
+def _fit(arrivals: Arrivals, values: Floats, noise: Floats, marks: Indices, effects: Floats) -> list[Expectation]:
+    seasons = seasonal_effects(arrivals, values)
     plain = values - seasons.values[:, :-1]
     good = np.where(marks == Mark.FLAGGED, np.nan, plain)
     shifts = _level_out(good, marks)
@@ -78,10 +78,10 @@ def _fit(timeline: Timeline, values: Floats, noise: Floats, marks: Indices, effe
     good[unjudged & _outlying(good - robust.centred_medians(good, WINDOW), noise, effects)] = np.nan
 
     # Moving the gaps to the front makes a window hold as many good batches after an outage as before it.
-    kept = max(ERRORS, 2 * timeline.cycle)
+    kept = max(ERRORS, 2 * arrivals.cycle)
     order = np.argsort(good == good, axis=1, kind="stable")[:, -kept - WINDOW :]
     picked = (np.arange(len(good))[:, None], order)
-    level = best_level(good[picked], timeline.steps[order], timeline.steps[-1])
+    level = best_level(good[picked], arrivals.steps[order], arrivals.steps[-1])
     errors = np.where(marks[picked] >= Mark.ADOPTED, np.nan, level.errors * seasons.optimism[picked])
     errors[unjudged[picked] & _outlying(errors, noise[picked], effects)] = np.nan
     variance, kurtosis = _moments(errors[:, -kept:], noise[picked][:, -kept:], usual_noise)

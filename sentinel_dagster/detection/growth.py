@@ -41,21 +41,21 @@ class Growth:
         """None unless the table nearly always gains rows, and far fewer than it holds."""
         measured = np.flatnonzero(past.rows > 0)
         after, before = measured[1:], measured[:-1]
-        gains, elapsed = np.diff(past.rows[measured]), np.diff(past.timeline.steps[measured])
+        gains, elapsed = np.diff(past.rows[measured]), np.diff(past.arrivals.steps[measured])
         rates = gains / np.maximum(elapsed, 1e-9)
         comparable = (elapsed > 0.25) & ((marks[before] != Mark.FLAGGED) | (marks[after] >= Mark.ADOPTED))
         usual = rates[comparable & (marks[after] <= Mark.GOOD)][-RECENT_CHANGES:]
         if len(usual) < LEAST_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
             return None
         pace = float(np.median(usual[usual > 0]))
-        if not _is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:]):
+        if not _is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:], usual):
             return None
         values = np.full(len(marks), np.nan)
         # A purge that was accepted says nothing of the pace.
         teaches = comparable & ((gains >= 0) | (marks[after] < Mark.ADOPTED))
         values[after[teaches]] = _root(rates[teaches] / pace)
         series = Series(values, np.full(len(marks), 0.5 / math.sqrt(pace)), marks, 0.5)
-        return cls(past, pace, expectations(past.timeline, {"gain": series})["gain"], measured, marks)
+        return cls(past, pace, expectations(past.arrivals, {"gain": series})["gain"], measured, marks)
 
     def judge(self, rows: int, tolerance: Tolerance) -> Finding:
         """Against the last good batch, so that a loss stays failed, and its repair passes."""
@@ -71,7 +71,7 @@ class Growth:
 
     def _since(self, position: int, rows: int, tolerance: Tolerance) -> Finding:
         before = int(self.past.rows[position])
-        elapsed = float(self.past.timeline.steps[-1] - self.past.timeline.steps[position])
+        elapsed = float(self.past.arrivals.steps[-1] - self.past.arrivals.steps[position])
         least, usual, most = self._gains(elapsed, tolerance)
         gain = rows - before
         did = f"{'grew' if gain > 0 else 'shrank'} by {counted(abs(gain), 'row')} to" if gain else "stayed at"
@@ -105,12 +105,11 @@ class Growth:
         return bool((self.marks[-LEAST_CHANGES:] >= Mark.ADOPTED).any())
 
 
-def _is_cumulative(rows: float, pace: float, gains: Floats) -> bool:
+def _is_cumulative(rows: float, pace: float, gains: Floats, unflagged: Floats) -> bool:
     """Daily batches that happen to rise also fall now and then, and may rise by no more than chance."""
-    shrinks = (gains < 0).sum()
-    if pace > 0.2 * rows or shrinks > max(1, 0.04 * len(gains)):
+    if pace > 0.2 * rows or (gains < 0).sum() > max(1, 0.04 * len(gains)):
         return False
-    return bool(pace >= math.sqrt(rows) or (len(gains) >= SLOW_CHANGES and shrinks <= 1))
+    return bool(pace >= math.sqrt(rows) or (len(gains) >= SLOW_CHANGES and unflagged.min() >= 0))
 
 
 def _root(rates: Floats) -> Floats:

@@ -20,7 +20,7 @@ def judge_infinities(profile: Profile, past: Past, tolerance: Tolerance) -> Iter
     rows = profile.rows or 0
     shares = {name: column.infinite / rows for name, column in profile.columns.items() if rows and column.infinite}
     rates = {name: _rate(name, past) for name in shares}
-    for name, expectation in expectations(past.timeline, {name: rate.series for name, rate in rates.items()}).items():
+    for name, expectation in expectations(past.arrivals, {name: rate.series for name, rate in rates.items()}).items():
         share, band = shares[name], rates[name].band(expectation, rows, tolerance.part(1, among=len(profile.columns)))
         if expectation.count >= LEARNING and angle(share) not in band:
             message = (

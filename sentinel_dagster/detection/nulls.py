@@ -43,7 +43,7 @@ class Nulls:
         self._companions = companions({name: rate for name, rate in self._rates.items() if name in self._ever_null})
         series = {("rate", name): rate.series for name, rate in self._rates.items()}
         series |= {("gap", name): companion.gap for name, companion in self._companions.items()}
-        self._expectations = expectations(self._past.timeline, series)
+        self._expectations = expectations(self._past.arrivals, series)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if profile.rows == 0:

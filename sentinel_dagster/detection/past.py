@@ -12,8 +12,8 @@ from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
 from ..records.wording import counted
+from .arrivals import Arrivals
 from .robust import Floats, Indices
-from .timeline import Timeline
 
 Topic = tuple[str, str | None, str | None]
 """A check, a column and a segment."""
@@ -43,7 +43,7 @@ class Past:
     def __init__(self, batches: Sequence[Batch], at: datetime) -> None:
         self.batches = batches
         self.at = at
-        self.timeline = Timeline([*(batch.at for batch in batches), at])
+        self.arrivals = Arrivals([*(batch.at for batch in batches), at])
         self.rows = floats(batch.profile.rows for batch in batches)
 
     @cached_property
@@ -79,7 +79,7 @@ class Past:
 
     def source(self, count: int) -> str:
         """For example "35 earlier days"."""
-        unit = self.timeline.unit
+        unit = self.arrivals.unit
         return counted(count, f"earlier {unit}", "earlier batches" if unit == "batch" else None)
 
     @cached_property

@@ -19,11 +19,5 @@ def times(factor: float) -> str:
     return f"about 1/{number(round(rounded))} of" if rounded >= 2.5 else f"about {factor:.0%} of"
 
 
-def seconds(value: float) -> str:
-    if value < 120:
-        return f"{number(value)} s"
-    return f"{number(value / 60)} min" if value < 7200 else f"{number(value / 3600)} h"
-
-
 def quoted(value: float | str) -> str:
     return f'"{value}"' if isinstance(value, str) else f"{value:g}"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from . import robust
+from .arrivals import Arrivals, Season
 from .robust import Floats
-from .timeline import Season, Timeline
 
 SIGNIFICANT = 2.0
 """Standard errors below which a slot's effect is taken for noise."""
@@ -25,14 +25,14 @@ class Effects:
     """The part of the last effect that rests on too few instances."""
 
 
-def seasonal_effects(timeline: Timeline, values: Floats) -> Effects:
+def seasonal_effects(arrivals: Arrivals, values: Floats) -> Effects:
     series, length = values.shape
     total = Effects(np.zeros((series, length + 1)), np.ones((series, length + 1)), np.zeros(series))
-    if not timeline.seasons:
+    if not arrivals.seasons:
         return total
-    residuals = values - robust.centred_medians(values, max(7, timeline.cycle))
+    residuals = values - robust.centred_medians(values, max(7, arrivals.cycle))
     each = np.arange(series)
-    for rivals in timeline.seasons:
+    for rivals in arrivals.seasons:
         fits = [_fit(season, residuals - total.values[:, :-1]) for season in rivals]
         best = np.argmin([loss for loss, _ in fits], axis=0)
         total = Effects(

@@ -31,7 +31,7 @@ class Segments:
         self._rows = {name: self._rows_of(name) for name in names}
         self._marks = {name: self._past.marks("volume", segment=name) for name in names}
         series = {name: count_series(rows, self._marks[name]) for name, rows in self._rows.items()}
-        self._expectations = expectations(self._past.timeline, series)
+        self._expectations = expectations(self._past.arrivals, series)
 
     def volume(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         known = [name for name, expectation in self._expectations.items() if expectation.count >= LEARNING]
@@ -60,7 +60,7 @@ class Segments:
     def _null_findings(
         self, rates: dict[tuple[str, str], Rate], profile: Profile, tolerance: Tolerance
     ) -> Iterator[Finding]:
-        found = expectations(self._past.timeline, {key: rate.series for key, rate in rates.items()})
+        found = expectations(self._past.arrivals, {key: rate.series for key, rate in rates.items()})
         for (name, column), rate in rates.items():
             segment, expectation = profile.segments[name], found.get((name, column))
             share = segment.nulls[column] / segment.rows
@@ -83,7 +83,7 @@ class Segments:
             return _vanished(name, expected) if fell else None
         if self._past.failed_rule(len(rows) - 1, "volume", segment=name) == "vanished":
             return _vanished(name, expected)
-        if may_be_empty(self._past.timeline, rows, marks, expected):
+        if may_be_empty(self._past.arrivals, rows, marks, expected):
             return None
         always_there = not (rows[marks != Mark.FLAGGED] == 0).any() and (expected > SPARSE or expectation.constant)
         surprising = judge_count(0, expectation, tolerance, self._past, name).rule == "drop"

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from ..records.wording import counted
+from .arrivals import Arrivals
 from .robust import Floats
-from .timeline import Timeline
 
 FEWEST_POINTS = 8
 MOST_POINTS = 60
@@ -31,9 +31,9 @@ def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing
     """None unless the points, oldest first, clearly rise, and will pass the limit within two weeks or five batches."""
     if len(points) < FEWEST_POINTS:
         return None
-    timeline = Timeline([at for at, _ in points])
-    a_day = 1 / timeline.gap if timeline.scheduled else 1
-    steps, values = timeline.steps - timeline.steps[-1], np.array([value for _, value in points])
+    arrivals = Arrivals([at for at, _ in points])
+    a_day = 1 / arrivals.gap if arrivals.scheduled else 1
+    steps, values = arrivals.steps - arrivals.steps[-1], np.array([value for _, value in points])
     recent = np.flatnonzero(steps > -LOOK_BACK_DAYS * max(a_day, 0.5))
     recent = recent[::-1][:: math.ceil(len(recent) / MOST_POINTS)][::-1]
     steps, values = steps[recent], values[recent]
@@ -45,8 +45,8 @@ def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing
     if ahead > max(HORIZON_DAYS * a_day, HORIZON_BATCHES):
         return None
     batches = max(1, math.ceil(ahead))
-    at = points[-1][0] + timedelta(days=batches * timeline.gap)
-    if not timeline.scheduled:
+    at = points[-1][0] + timedelta(days=batches * arrivals.gap)
+    if not arrivals.scheduled:
         return Crossing(at, batches, f"in about {counted(batches, 'batch', 'batches')}")
     days = (at.date() - points[-1][0].date()).days
     return Crossing(at, batches, f"on {at.day} {at:%B %Y}, {'in ' + counted(days, 'day') if days else 'today'}")

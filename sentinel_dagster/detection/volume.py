@@ -20,7 +20,7 @@ class Volume:
         self._past, self._policy = past, policy
         self._marks = past.marks("volume")
         filled = np.where(past.rows > 0, past.rows, np.nan)
-        self._expectation = expectations(past.timeline, {"rows": count_series(filled, self._marks)}).get("rows")
+        self._expectation = expectations(past.arrivals, {"rows": count_series(filled, self._marks)}).get("rows")
         self._growth = Growth.of(past, self._marks)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
@@ -44,7 +44,7 @@ class Volume:
         if self._growth:
             return self._growth.judge(rows, tolerance)
         finding = judge_count(rows, expectation, tolerance, past)
-        if finding.rule == "drop" and usually_empty(past.timeline, past.rows):
+        if finding.rule == "drop" and usually_empty(past.arrivals, past.rows):
             message = f"{counted(rows, 'row')}, at a time when there are usually none."
             return passed("volume", "range", message, metric="rows", value=rows)
         return finding
@@ -56,7 +56,7 @@ class Volume:
         if past.at.date() in self._policy.ignore_dates:
             return on_ignored_date("volume", metric="rows", value=0)
         expected = round(expected_count(self._expectation)) if self._expectation else None
-        if may_be_empty(past.timeline, past.rows, self._marks, expected):
+        if may_be_empty(past.arrivals, past.rows, self._marks, expected):
             return passed("volume", "empty", "The table is empty, as is usual at this time.", metric="rows", value=0)
         context = f"; expected about {counted(expected, 'row')}" if expected else ""
         numbers = {"metric": "rows", "value": 0, "expected": expected, "low": 1}

@@ -1,5 +1,7 @@
 """Sizes, times and ratios, as people read them."""
 
+from ..records.wording import lasting
+
 
 def size(count: float) -> str:
     """In the units of Spark's UI, such as "1.5 GiB"."""
@@ -11,11 +13,7 @@ def size(count: float) -> str:
 
 
 def duration(ms: float) -> str:
-    if ms < 999.5:
-        return f"{ms:.0f} ms"
-    if ms < 120_000:
-        return f"{ms / 1000:.3g} s"
-    return f"{ms / 60_000:.3g} min" if ms < 7_200_000 else f"{ms / 3_600_000:,.1f} h"
+    return f"{ms:.0f} ms" if ms < 999.5 else lasting(ms / 1000)
 
 
 def times(ratio: float) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -63,25 +64,27 @@ def _holds_rows(table: object) -> bool:
     return kind_of(table) == "stream" and hasattr(type(table), "__len__")
 
 
-def _is_data_file(relative: str) -> bool:
+def data_files(folder: Path) -> Iterator[Path]:
     """Writers hide their markers, checksums and unfinished work behind "_" and "."."""
-    hidden = (part.startswith(("_", ".")) and "=" not in part for part in Path(relative).parts)
-    return not any(hidden)
+    for file in folder.rglob("*"):
+        hidden = (part.startswith(("_", ".")) and "=" not in part for part in file.relative_to(folder).parts)
+        if file.is_file() and not any(hidden):
+            yield file
+
+
+def starts_as_parquet(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.read(4) == b"PAR1"
 
 
 def _is_stored_table(location: Any) -> bool:
     text = str(location).removeprefix("file://")
     # os.path answers False where pathlib raises: for text that is too long for a path, or holds a NUL.
     if not os.path.isdir(text):  # noqa: PTH112
-        return os.path.isfile(text) and _is_parquet(Path(text))  # noqa: PTH113
+        return os.path.isfile(text) and starts_as_parquet(Path(text))  # noqa: PTH113
     folder = Path(text)
     if (folder / "_delta_log").is_dir():
         return True
-    files = (file for file in folder.rglob("*") if file.is_file() and _is_data_file(str(file.relative_to(folder))))
+    files = data_files(folder)
     first = next(files, None)
-    return first is not None and _is_parquet(first) and all(f.suffix == first.suffix for f in files)
-
-
-def _is_parquet(file: Path) -> bool:
-    with file.open("rb") as content:
-        return content.read(4) == b"PAR1"
+    return first is not None and starts_as_parquet(first) and all(f.suffix == first.suffix for f in files)

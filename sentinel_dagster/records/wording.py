@@ -25,6 +25,12 @@ def percent(share: float) -> str:
     return f"{float(f'{100 * share:.2g}'):,.6f}".rstrip("0").rstrip(".") + "%"
 
 
+def lasting(seconds: float) -> str:
+    """For example "1.5 s", "12 min" or "3.25 h"."""
+    unit, length = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
+    return f"{float(f'{seconds / length:.3g}'):,g} {unit}"
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, with its leading space, or nothing."""
     nearest = get_close_matches(name, list(known), n=1, cutoff=0.5)

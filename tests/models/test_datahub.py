@@ -155,7 +155,7 @@ def test_a_column_name_stays_text_in_markdown(gms):
     comparison = compare("features", "forecast", sales().assign(**{name: 1}), sales())
     channel(gms).record([judged(1, comparisons=[comparison])])
     text = gms.all("documentInfo")[0]["contents"]["text"]
-    assert "\\<script\\> \\# \\[x\\](http:\u200b//y) é" in text
+    assert "\\<script\\> # \\[x\\](http:\u200b//y) é" in text
     assert "<script>" not in text
 
 

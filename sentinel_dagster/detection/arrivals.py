@@ -31,7 +31,7 @@ class Season:
     cycle_days: float
 
 
-class Timeline:
+class Arrivals:
     """The times of the earlier batches, oldest first, and last the time of the one being judged."""
 
     def __init__(self, times: Sequence[datetime]) -> None:
