@@ -16,6 +16,7 @@ import dagster as dg
 CHECKS = ("volume", "nulls", "duplicates", "schema", "distribution", "duration")
 QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
 DAYS = dg.DailyPartitionsDefinition("1995-01-01")
+EVERYTHING = dg.define_asset_job("everything")
 
 
 def table(seed: int) -> object:
@@ -46,19 +47,19 @@ def no_op_checks(key: dg.AssetKey) -> dg.AssetChecksDefinition:
 def monitored(assets: list[dg.AssetsDefinition]) -> dg.Definitions:
     import sentinel_dagster as sentinel
 
-    return sentinel.monitor(dg.Definitions(assets))
+    return sentinel.monitor(dg.Definitions(assets, jobs=[EVERYTHING]))
 
 
 def by_hand(assets: list[dg.AssetsDefinition]) -> dg.Definitions:
-    return dg.Definitions(assets, asset_checks=[no_op_checks(asset.key) for asset in assets])
+    return dg.Definitions(assets, jobs=[EVERYTHING], asset_checks=[no_op_checks(asset.key) for asset in assets])
 
 
 def monitored_job() -> dg.JobDefinition:
-    return monitored([orders()]).resolve_implicit_global_asset_job_def()
+    return monitored([orders()]).resolve_job_def(EVERYTHING.name)
 
 
 def no_op_job() -> dg.JobDefinition:
-    return by_hand([orders()]).resolve_implicit_global_asset_job_def()
+    return by_hand([orders()]).resolve_job_def(EVERYTHING.name)
 
 
 def day(number: int) -> str:
@@ -103,7 +104,7 @@ def step_seconds(instance: dg.DagsterInstance, run_id: str, first: str) -> float
 
 
 def check_after(batches: int, partitioned: bool) -> float:
-    job = monitored([orders(DAYS if partitioned else None)]).resolve_implicit_global_asset_job_def()
+    job = monitored([orders(DAYS if partitioned else None)]).resolve_job_def(EVERYTHING.name)
     with instance_with_history(batches, partitioned) as instance:
         keys = [day(batches + n) if partitioned else None for n in range(6)]
         runs = [job.execute_in_process(QUIET, instance=instance, partition_key=key).run_id for key in keys]
