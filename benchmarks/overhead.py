@@ -103,13 +103,18 @@ def step_seconds(instance: dg.DagsterInstance, run_id: str, first: str) -> float
     return times["STEP_SUCCESS"] - times[first]
 
 
-def check_after(batches: int, partitioned: bool) -> float:
+def checks_after(ages: tuple[int, int], partitioned: bool) -> list[float]:
+    """The two histories take turns, so that a busy moment slows both alike."""
     job = monitored([orders(DAYS if partitioned else None)]).resolve_job_def(EVERYTHING.name)
-    with instance_with_history(batches, partitioned) as instance:
-        keys = [day(batches + n) if partitioned else None for n in range(6)]
-        runs = [job.execute_in_process(QUIET, instance=instance, partition_key=key).run_id for key in keys]
-        # The first check finds no checkpoint, and writes one.
-        return statistics.median(step_seconds(instance, run, "STEP_START") for run in runs[1:])
+
+    def check(instance: dg.DagsterInstance, number: int) -> float:
+        run = job.execute_in_process(QUIET, instance=instance, partition_key=day(number) if partitioned else None)
+        return step_seconds(instance, run.run_id, "STEP_START")
+
+    with instance_with_history(ages[0], partitioned) as old, instance_with_history(ages[1], partitioned) as young:
+        pairs = [(check(old, ages[0] + n), check(young, ages[1] + n)) for n in range(16)]
+    # The first check finds no checkpoint, and writes one.
+    return [statistics.median(times) for times in zip(*pairs[1:], strict=True)]
 
 
 def step_in_own_process(job: Callable[[], dg.JobDefinition], instance: dg.DagsterInstance) -> float:
@@ -133,11 +138,11 @@ def main() -> None:
     os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
     warnings.simplefilter("ignore")
     with instance_with_history(100) as instance:
-        pairs = [[step_in_own_process(job, instance) for job in (monitored_job, no_op_job)] for _ in range(5)]
+        pairs = [[step_in_own_process(job, instance) for job in (monitored_job, no_op_job)] for _ in range(11)]
     ours, base = map(statistics.median, zip(*pairs, strict=True))
     show("check step in its own process, against a no-op step", ours, base, "1.4×")
     for kind, partitioned in (("unpartitioned", False), ("daily", True)):
-        times = check_after(10_000, partitioned), check_after(100, partitioned)
+        times = checks_after((10_000, 100), partitioned)
         show(f"check after 10,000 batches, against 100 ({kind})", *times, "flat")
     show("loading 2,000 assets, against hand-written no-op checks", load(monitored), load(by_hand), "3×")
 

@@ -25,7 +25,7 @@ def main(path):
         "one pass": table.write.format("noop").mode("overwrite").save,
     }
     median_seconds(contenders, 3)  # The JVM warms up.
-    seconds = median_seconds(contenders, 5)
+    seconds = median_seconds(contenders, 11)
     spark.stop()
     seconds |= median_seconds({"duckdb": lambda: duckdb.from_parquet(path).query("t", "summarize t").fetchall()}, 1)
     ours, theirs = seconds["ours"], seconds["peer"]
