@@ -139,7 +139,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with instance_with_history(100) as instance:
         pairs = [[step_in_own_process(job, instance) for job in (monitored_job, no_op_job)] for _ in range(11)]
-    ours, base = map(statistics.median, zip(*pairs, strict=True))
+    # The fastest of each: a process's start varies by more than the checks cost.
+    ours, base = map(min, zip(*pairs, strict=True))
     show("check step in its own process, against a no-op step", ours, base, "1.4×")
     for kind, partitioned in (("unpartitioned", False), ("daily", True)):
         times = checks_after((10_000, 100), partitioned)
