@@ -14,8 +14,8 @@ from importlib.metadata import distribution
 import pandas as pd
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.models.case import Case, Comparison
-from sentinel_dagster.models.verdict import verdict_of
+from sentinel_dagster.features.models.case import Case, Comparison
+from sentinel_dagster.features.models.verdict import verdict_of
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.profile import Profile
 from sentinel_dagster.records.verdict import Verdict

@@ -70,7 +70,7 @@ def day(number: int) -> str:
 def instance_with_history(batches: int, partitioned: bool = False) -> Iterator[dg.DagsterInstance]:
     """The newest 100 batches also have the findings that their checks would have left."""
     import sentinel_dagster as sentinel
-    from sentinel_dagster.orchestration.events import COLUMN_SCHEMA, PROFILE, as_metadata, judgement_events
+    from sentinel_dagster.orchestration.store.events import COLUMN_SCHEMA, PROFILE, as_metadata, judgement_events
     from sentinel_dagster.records.judgement import Judgement
 
     watch = sentinel.Sentinel()

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sentinel_dagster import Policy, quarantine
-from sentinel_dagster.detection.quarantine import judge_quarantine
+from sentinel_dagster.features.quarantine.counts import QuarantineCounts, Tally
+from sentinel_dagster.features.quarantine.judge import judge_quarantine
 from sentinel_dagster.records.batch import DETAILED_BATCHES, Batch
 from sentinel_dagster.records.profile import Profile
-from sentinel_dagster.records.quarantine import QuarantineCounts, Tally
 
 POLICY = Policy(max_quarantine_rate=0.05)
 YEARS, CREEPS = 5, 40

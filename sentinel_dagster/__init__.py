@@ -12,19 +12,19 @@ if TYPE_CHECKING:
     from .channels.slack import Slack as Slack
     from .channels.teams import Teams as Teams
     from .channels.webhook import Webhook as Webhook
-    from .models.datahub import DataHub as DataHub
-    from .orchestration.alerts.silences import silence as silence
-    from .orchestration.attach import attach as attach
-    from .orchestration.feedback import accept as accept
-    from .orchestration.lineage import downstream as downstream
-    from .orchestration.lineage import upstream as upstream
-    from .orchestration.models.gate import require_valid_model as require_valid_model
-    from .orchestration.monitor import monitor as monitor
-    from .orchestration.quarantine import quarantine as quarantine
-    from .orchestration.queries import findings as findings
-    from .orchestration.queries import history as history
-    from .orchestration.seeding import seed as seed
-    from .orchestration.spark.by_hand import record_lineage as record_lineage
+    from .features.models.datahub import DataHub as DataHub
+    from .features.models.orchestration.gate import require_valid_model as require_valid_model
+    from .features.quarantine.orchestration import quarantine as quarantine
+    from .features.spark.orchestration.record_lineage import record_lineage as record_lineage
+    from .monitoring import monitor as monitor
+    from .orchestration.actions.accept import accept as accept
+    from .orchestration.actions.queries import findings as findings
+    from .orchestration.actions.queries import history as history
+    from .orchestration.actions.seeding import seed as seed
+    from .orchestration.capture.attach import attach as attach
+    from .orchestration.definitions.lineage import downstream as downstream
+    from .orchestration.definitions.lineage import upstream as upstream
+    from .orchestration.store.silences import silence as silence
     from .profiling import profile as profile
     from .records.policy import Policy as Policy
     from .records.spark_budget import SparkBudget as SparkBudget
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Apprise": "channels.apprise",
     "Channel": "channels.channel",
-    "DataHub": "models.datahub",
+    "DataHub": "features.models.datahub",
     "DeltaLog": "channels.delta_log",
     "Email": "channels.email",
     "PagerDuty": "channels.pagerduty",
@@ -44,19 +44,19 @@ _HOMES = {
     "SparkBudget": "records.spark_budget",
     "Teams": "channels.teams",
     "Webhook": "channels.webhook",
-    "accept": "orchestration.feedback",
-    "attach": "orchestration.attach",
-    "downstream": "orchestration.lineage",
-    "findings": "orchestration.queries",
-    "history": "orchestration.queries",
-    "monitor": "orchestration.monitor",
+    "accept": "orchestration.actions.accept",
+    "attach": "orchestration.capture.attach",
+    "downstream": "orchestration.definitions.lineage",
+    "findings": "orchestration.actions.queries",
+    "history": "orchestration.actions.queries",
+    "monitor": "monitoring",
     "profile": "profiling",
-    "quarantine": "orchestration.quarantine",
-    "record_lineage": "orchestration.spark.by_hand",
-    "require_valid_model": "orchestration.models.gate",
-    "seed": "orchestration.seeding",
-    "silence": "orchestration.alerts.silences",
-    "upstream": "orchestration.lineage",
+    "quarantine": "features.quarantine.orchestration",
+    "record_lineage": "features.spark.orchestration.record_lineage",
+    "require_valid_model": "features.models.orchestration.gate",
+    "seed": "orchestration.actions.seeding",
+    "silence": "orchestration.store.silences",
+    "upstream": "orchestration.definitions.lineage",
 }
 __all__ = list(_HOMES)
 

@@ -9,17 +9,17 @@ from typing import Literal
 import polars as pl
 
 from ..detection import Baseline, trimmed
+from ..incidents.notify_policy import Audience, Told, due
 from ..incidents.signal import Signal
-from ..incidents.telling import Audience, Told, due
 from ..incidents.tracker import Tracker
 from ..profiling import profile
+from ..records.backtest import Step, Trial
 from ..records.batch import Batch
 from ..records.finding import Severity
 from ..records.graph import Graph
 from ..records.incident import Incident
 from ..records.judgement import Judgement
 from ..records.policy import Policy
-from ..records.rehearsal import Step, Trial
 from .periods import column_named
 
 SENSITIVITIES: tuple[Literal["low", "medium", "high"], ...] = ("low", "medium", "high")

@@ -8,9 +8,9 @@ from ..records.notification import Notification
 from .channel import ChannelOptions
 from .errors import Refused, RetryLater
 from .extras import require
-from .outline import Outline, fitted
 from .secrets import Secret, reveal
 from .text import body_text
+from .wording import Outline, fitted
 
 _MENTION = re.compile(r"<(?=[^\s=>\d])|(?<!\w)@(?=\w)|@(?=everyone|here)")
 

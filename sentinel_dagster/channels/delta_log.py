@@ -16,8 +16,8 @@ from ..records.wording import listed
 from .channel import ChannelOptions, Timeout
 from .errors import DeliveryError, Refused, RetryLater
 from .extras import require
-from .outline import one_line
 from .secrets import Setting, redact, reveal
+from .wording import one_line
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable

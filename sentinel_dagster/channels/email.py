@@ -11,9 +11,9 @@ from ..records.notification import Notification
 from ..records.wording import cause, listed
 from .channel import ChannelOptions
 from .errors import DeliveryError, Refused, RetryLater
-from .outline import Line, Outline, one_line, outline
 from .secrets import Setting, Settings, redact, reveal, variable_of
 from .text import body_text
+from .wording import Line, Outline, one_line, outline
 
 if TYPE_CHECKING:
     from email.message import EmailMessage

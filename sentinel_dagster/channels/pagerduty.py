@@ -8,8 +8,8 @@ from ..records.finding import Severity
 from ..records.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
-from .outline import one_line, outline, summary
 from .secrets import Secret, reveal
+from .wording import one_line, outline, summary
 
 MAX_SUMMARY = 1024
 MAX_KEY = 255

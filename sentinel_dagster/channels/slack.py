@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from ..records.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, encode, post
-from .outline import Line, Outline, fitted
+from .wording import Line, Outline, fitted
 
 MAX_HEADER = 150
 MAX_SECTION = 3000

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from ..records.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
-from .outline import Line, Outline, fitted
+from .wording import Line, Outline, fitted
 
 MAX_BYTES = 20_000
 """Microsoft's limit is 28 KB, but it counts more than is sent."""

@@ -1,7 +1,7 @@
 """A notification as plain text, for the tick's log, email and Apprise."""
 
 from ..records.notification import Notification
-from .outline import Outline, outline
+from .wording import Outline, outline
 
 
 def plain_text(notification: Notification) -> str:

@@ -9,8 +9,8 @@ from pydantic import Field
 from ..records.notification import Anomaly, Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
-from .outline import summary
 from .secrets import Setting
+from .wording import summary
 
 VERSION = 1
 """Fields may be added within a version, never changed or removed."""

@@ -24,7 +24,7 @@ def command(
     instance = open_instance()
     asset = location.key(instance, key)
 
-    from ..orchestration.feedback import accept
+    from ..orchestration.actions.accept import accept
 
     batch = accept(instance, asset, partition=partition, by=by, reason=reason)
     accepted = [finding for finding in batch.findings if finding.resolution == "accepted"]

@@ -13,8 +13,8 @@ from .terminal import SEVERITY_STYLES, complain, finding_json, show, show_json, 
 if TYPE_CHECKING:
     from rich.table import Table
 
+    from ..records.backtest import Backtest
     from ..records.policy import Policy
-    from ..records.rehearsal import Rehearsal
 
 MAX_LISTED = 50
 
@@ -58,18 +58,18 @@ def command(
     if file and html and html.resolve() == file.resolve():
         raise click.UsageError("--html would overwrite the table.")
     if file and not asset:
-        rehearsal = _of_file(file, reading, policy)
+        backtest = _of_file(file, reading, policy)
     elif asset and not file:
-        rehearsal = _of_asset(asset, location, policy)
+        backtest = _of_asset(asset, location, policy)
     else:
         raise click.UsageError("Give either a FILE or --asset KEY.")
 
-    show_json(_as_json(rehearsal)) if as_json else _show(rehearsal)
+    show_json(_as_json(backtest)) if as_json else _show(backtest)
     if html:
         from ..report.backtest_page import backtest_page
         from ..report.html import save
 
-        save(backtest_page(rehearsal), html)
+        save(backtest_page(backtest), html)
         complain(f"Wrote {html}")
 
 
@@ -86,28 +86,28 @@ def _field(setting: str) -> tuple[str, Any]:
     return name, [part.strip() for part in value.split(",")] if "," in value else value
 
 
-def _of_file(file: Path, reading: Reading, policy: "Policy") -> "Rehearsal":
+def _of_file(file: Path, reading: Reading, policy: "Policy") -> "Backtest":
     from ..backtest.periods import split
     from ..backtest.replay import profiled, replay, with_columns_of
+    from ..records.backtest import Backtest
     from ..records.finding import Severity
-    from ..records.rehearsal import Rehearsal
 
     period = reading.period or "day"
     rows, times = reading.rows(file)
     policy, batches = with_columns_of(policy, rows.columns), split(rows, times, period)
     trials = replay(with_progress(profiled(batches, policy), len(batches), "Replaying"), policy)
-    return Rehearsal(
+    return Backtest(
         source=file.name, period=period, sensitivity=policy.sensitivity, min_severity=Severity.MEDIUM, trials=trials
     )
 
 
-def _of_asset(asset: str, location: CodeLocation, changes: "Policy") -> "Rehearsal":
+def _of_asset(asset: str, location: CodeLocation, changes: "Policy") -> "Backtest":
     instance, project = open_instance(), location.project()
 
     from ..backtest.periods import MAX_PERIODS
     from ..backtest.replay import replay, stored
-    from ..orchestration.snapshot import timelines_of
-    from ..records.rehearsal import Rehearsal
+    from ..orchestration.actions.snapshot import timelines_of
+    from ..records.backtest import Backtest
 
     name, settings = monitored(project, asset), project.settings
     policy = project.policies[name].overridden_by(changes)
@@ -119,23 +119,23 @@ def _of_asset(asset: str, location: CodeLocation, changes: "Policy") -> "Rehears
         raise ValueError(f"{name!r} has no stored profiles yet. Materialize it, seed it, or backtest its file.")
     shown = with_progress(steps, len(steps), "Replaying")
     trials = replay(shown, policy, min_severity=settings.min_severity, remind_after=settings.remind_after)
-    return Rehearsal(
+    return Backtest(
         source=name, period=None, sensitivity=policy.sensitivity, min_severity=settings.min_severity, trials=trials
     )
 
 
-def _as_json(rehearsal: "Rehearsal") -> dict[str, Any]:
-    steps = rehearsal.own.steps
+def _as_json(backtest: "Backtest") -> dict[str, Any]:
+    steps = backtest.own.steps
     return {
-        "source": rehearsal.source,
-        "period": rehearsal.period,
+        "source": backtest.source,
+        "period": backtest.period,
         "first": steps[0].batch.at.isoformat(),
         "last": steps[-1].batch.at.isoformat(),
         "batches": len(steps),
-        "sensitivity": rehearsal.sensitivity,
+        "sensitivity": backtest.sensitivity,
         "sensitivities": {
             name: {"alerts": len(trial.alerts), "incidents": trial.incidents, "flagged": len(trial.flagged)}
-            for name, trial in rehearsal.trials.items()
+            for name, trial in backtest.trials.items()
         },
         "anomalies": [
             {"at": step.batch.at.isoformat(), "partition": step.batch.partition, "alert": step.alert}
@@ -146,27 +146,27 @@ def _as_json(rehearsal: "Rehearsal") -> dict[str, Any]:
     }
 
 
-def _show(rehearsal: "Rehearsal") -> None:
+def _show(backtest: "Backtest") -> None:
     from ..detection.expectation import LEARNING
 
-    steps = rehearsal.own.steps
+    steps = backtest.own.steps
     span = f"{steps[0].batch.at:%Y-%m-%d} to {steps[-1].batch.at:%Y-%m-%d}, {steps[0].batch.at.tzinfo}"
-    show(text(f"{rehearsal.source}: {rehearsal.headline.lower()}", "bold").append(f" ({span})", "not bold"), "")
-    if alerts := rehearsal.own.alerts:
-        show(_alert_table(rehearsal), "")
+    show(text(f"{backtest.source}: {backtest.headline.lower()}", "bold").append(f" ({span})", "not bold"), "")
+    if alerts := backtest.own.alerts:
+        show(_alert_table(backtest), "")
     if len(alerts) > MAX_LISTED:
         show(f"… and {len(alerts) - MAX_LISTED:,} more. --json lists them all.", "")
-    show(_comparison(rehearsal))
+    show(_comparison(backtest))
     if len(steps) <= LEARNING:
         show("", f"The first {LEARNING} batches only teach. Try a longer table, or a shorter --period.")
 
 
-def _alert_table(rehearsal: "Rehearsal") -> "Table":
+def _alert_table(backtest: "Backtest") -> "Table":
     from ..report.figures import is_timed
 
-    timed = is_timed(step.batch.at for step in rehearsal.own.steps)
+    timed = is_timed(step.batch.at for step in backtest.own.steps)
     rows = []
-    for step in rehearsal.own.alerts[:MAX_LISTED]:
+    for step in backtest.own.alerts[:MAX_LISTED]:
         when = f"{step.batch.at:%a %Y-%m-%d}" + (f" {step.batch.at:%H:%M}" if timed else "")
         anomalies = step.batch.anomalies
         message = text(anomalies[0].message if anomalies else "Another partition is still failing.")
@@ -176,17 +176,17 @@ def _alert_table(rehearsal: "Rehearsal") -> "Table":
     return table("When", "Severity", "Alert", "Finding", rows=rows)
 
 
-def _comparison(rehearsal: "Rehearsal") -> "Table":
+def _comparison(backtest: "Backtest") -> "Table":
     from ..records.wording import percent
 
     rows = (
         [
-            name + (" (listed)" if name == rehearsal.sensitivity else ""),
+            name + (" (listed)" if name == backtest.sensitivity else ""),
             f"{len(trial.alerts):,}",
             f"{trial.incidents:,}",
             percent(len(trial.alerts) / len(trial.steps)),
         ]
-        for name, trial in rehearsal.trials.items()
+        for name, trial in backtest.trials.items()
     )
     numbers = ("Alerts", "Incidents", "Of batches")
     return table("Sensitivity", *numbers, rows=rows, numbers=numbers)

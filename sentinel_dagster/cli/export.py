@@ -28,8 +28,8 @@ def command(
     instance = open_instance()
     assets = location.assets(instance)
 
-    from ..orchestration.export import history_tables, write
-    from ..orchestration.project import known_name
+    from ..orchestration.actions.export import history_tables, write
+    from ..orchestration.definitions.project import known_name
 
     keys = [assets[name] for name in dict.fromkeys(known_name(name, assets) for name in names) or assets]
     tables = history_tables(instance, with_progress(keys, len(keys), "Reading"))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..records.verdict import Verdict
 
 LEVEL_STYLES = {"PASS": "green", "WARN": "yellow", "BLOCK": "red"}
-MOST_SHOWN = 20
+MAX_SHOWN = 20
 
 
 @click.command()
@@ -28,7 +28,7 @@ def command(key: str, partition: str | None, judge: str | None, location: CodeLo
     """Show whether the model KEY is still valid for today's data. Exits 2 on BLOCK."""
     instance = open_instance()
 
-    from ..orchestration.models.verdicts import current_verdict, model_named
+    from ..features.models.orchestration.verdicts import current_verdict, model_named
 
     project = location.project()
     verdict = current_verdict(instance, project, model_named(project, key), partition, judge=judge)
@@ -54,12 +54,12 @@ def panel(verdict: "Verdict") -> "RenderableType":
 def _risks(verdict: "Verdict") -> Iterator["RenderableType"]:
     from ..records.verdict import LINKS
 
-    for risk in verdict.risks[:MOST_SHOWN]:
+    for risk in verdict.risks[:MAX_SHOWN]:
         heading = text(f"{risk.level}  ", f"bold {LEVEL_STYLES[risk.level]}").append(
             text(risk.path, "not bold default")
         )
         yield from _section(heading, [f"{risk.evidence}. {LINKS[risk.link]}", f"Next: {risk.next_step}"])
-    if left_out := len(verdict.risks[MOST_SHOWN:]):
+    if left_out := len(verdict.risks[MAX_SHOWN:]):
         yield from ("", text(f"And {left_out:,} more, which --json lists."))
 
 
@@ -87,7 +87,7 @@ def _section(heading: "RenderableType", lines: Iterable[str]) -> Iterator["Rende
     from rich.padding import Padding
 
     shown = list(lines)
-    if left_out := len(shown[MOST_SHOWN:]):
-        shown[MOST_SHOWN:] = [f"And {left_out:,} more, which --json lists."]
+    if left_out := len(shown[MAX_SHOWN:]):
+        shown[MAX_SHOWN:] = [f"And {left_out:,} more, which --json lists."]
     if shown:
         yield from ("", heading, *(Padding.indent(text(line), 2) for line in shown))

@@ -16,7 +16,7 @@ from .terminal import reserve_stdout
 if TYPE_CHECKING:
     import dagster as dg
 
-    from ..orchestration.project import Project
+    from ..orchestration.definitions.project import Project
 
 
 def _reserve_if_set(context: click.Context, option: click.Parameter, as_json: bool) -> bool:
@@ -38,20 +38,20 @@ class CodeLocation:
     module: str | None
 
     def definitions(self) -> "dg.Definitions":
-        from ..orchestration.loading import load_definitions
+        from ..orchestration.actions.loading import load_definitions
 
         _load_dotenv()
         with redirect_stdout(sys.stderr):
             return load_definitions(file=self.file, module=self.module)
 
     def project(self) -> "Project":
-        from ..orchestration.registry import project_of
+        from ..orchestration.definitions.registry import project_of
 
         return project_of(self.definitions())
 
     def assets(self, instance: "dg.DagsterInstance") -> dict[str, "dg.AssetKey"]:
         """Those of the project or, where there is none, all that the instance has seen."""
-        from ..orchestration.loading import NoProject, assets_seen
+        from ..orchestration.actions.loading import NoProject, assets_seen
 
         try:
             return {name: spec.key for name, spec in self.project().specs.items()}
@@ -60,7 +60,7 @@ class CodeLocation:
 
     def key(self, instance: "dg.DagsterInstance", name: str) -> "dg.AssetKey":
         """One of `assets`, or an error that suggests the nearest."""
-        from ..orchestration.project import known_name
+        from ..orchestration.definitions.project import known_name
 
         assets = self.assets(instance)
         return assets[known_name(name, assets)]
@@ -106,7 +106,7 @@ def open_instance() -> "dg.DagsterInstance":
     if not folder.is_dir():
         raise click.ClickException(f"DAGSTER_HOME is {home!r}, which is not a folder.")
 
-    from ..orchestration.loading import load_instance
+    from ..orchestration.actions.loading import load_instance
 
     return click.get_current_context().with_resource(load_instance(folder))
 

@@ -11,7 +11,7 @@ from .options import CodeLocation, json_option, open_instance, project_options
 from .terminal import GATE_FAILED, show, show_json, table, text
 
 if TYPE_CHECKING:
-    from ..models.preflight import Preflight
+    from ..features.models.preflight import Preflight
     from ..records.policy import Policy
     from ..records.profile import LogicalType, Profile
 
@@ -40,8 +40,8 @@ def command(
         raise click.UsageError("Describe the change with --drop, --retype or --sample.")
     instance = open_instance()
 
-    from ..models.preflight import Plan
-    from ..orchestration.models.preflight import preflight
+    from ..features.models.orchestration.preflight import preflight
+    from ..features.models.preflight import Plan
 
     types = dict(map(_new_type, retype))
     project = location.project()
@@ -59,7 +59,7 @@ def command(
 
 
 def _new_type(option: str) -> tuple[str, "LogicalType"]:
-    from ..orchestration.reported import logical_type
+    from ..orchestration.store.reported import logical_type
 
     column, _, name = option.rpartition("=")
     if not column or logical_type(name) in ("other", "unknown"):

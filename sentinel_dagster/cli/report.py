@@ -24,8 +24,8 @@ def command(output: Path, batches: int | None, location: CodeLocation, as_json: 
     """Write open incidents, lineage and every asset's charts to one HTML page that needs no network."""
     instance, project = open_instance(), location.project()
 
-    from ..orchestration.reporting import BATCHES
-    from ..orchestration.snapshot import snapshot_of
+    from ..orchestration.actions.report_job import BATCHES
+    from ..orchestration.actions.snapshot import snapshot_of
     from ..report.health_page import headline, health_page
     from ..report.html import save
 

@@ -15,7 +15,7 @@ from .terminal import complain, show, show_json, with_progress
 if TYPE_CHECKING:
     import polars as pl
 
-    from ..orchestration.partitions import Timeline
+    from ..orchestration.definitions.partitions import Timeline
     from ..records.profile import Profile
 
 
@@ -38,9 +38,9 @@ def command(
     """
     instance, project = open_instance(), location.project()
 
-    from ..orchestration.queries import history
-    from ..orchestration.seeding import seed
-    from ..orchestration.windows import timeline_to_seed
+    from ..orchestration.actions.queries import history
+    from ..orchestration.actions.seeding import seed
+    from ..orchestration.definitions.seed_windows import timeline_to_seed
     from ..profiling import profile
 
     asset = monitored(project, key)
@@ -79,7 +79,7 @@ def _by_period(file: Path, reading: Reading) -> "dict[datetime, pl.DataFrame]":
 
 def _by_partition(file: Path, reading: Reading, timeline: "Timeline", most: int) -> "dict[str, pl.DataFrame]":
     from ..backtest.periods import cut
-    from ..orchestration.windows import windows_between
+    from ..orchestration.definitions.seed_windows import windows_between
 
     if reading.period or reading.timezone:
         raise click.UsageError("The asset's time partitions set the period and the zone: leave out those options.")

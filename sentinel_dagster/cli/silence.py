@@ -59,7 +59,7 @@ def command(
         raise click.UsageError("Give either --for 4h, --until TIME or --lift.")
     instance = open_instance()
 
-    from ..orchestration.alerts import silences
+    from ..orchestration.store import silences
 
     if key is not None:
         asset = location.key(instance, key)

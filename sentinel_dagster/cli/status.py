@@ -26,7 +26,7 @@ def command(location: CodeLocation, as_json: bool) -> None:
     """List open incidents and failed checks. Exits 2 while an ERROR (HIGH or CRITICAL) is open, silenced or not."""
     instance, project = open_instance(), location.project()
 
-    from ..orchestration.snapshot import snapshot_of
+    from ..orchestration.actions.snapshot import snapshot_of
 
     snapshot = snapshot_of(
         instance, project, batches=BATCHES, progress=lambda names: with_progress(names, len(names), "Reading")

@@ -12,7 +12,7 @@ from .robust import Flags, Floats
 
 REGULAR = 0.8
 """A category is missed only if at least this share of the earlier batches named it."""
-FEWEST_MISSED = 12
+MIN_MISSED = 12
 
 
 def most_unnamed(summary: Summary) -> int:
@@ -75,4 +75,4 @@ class Categories:
 
 
 def _fewest_missed(unnamed: Floats) -> Floats:
-    return FEWEST_MISSED + 4 * unnamed
+    return MIN_MISSED + 4 * unnamed

@@ -16,7 +16,7 @@ from .rates import Rate, angle
 from .references import Mix, References, Shape
 from .robust import Floats, Indices
 
-LEAST_EFFECTS = {
+MIN_EFFECTS = {
     "blanks": 0.1,
     "commonest": 0.2,
     "new": 0.03,
@@ -30,9 +30,9 @@ LEAST_EFFECTS = {
     "mix": 0.15,
 }
 """A share of the values; a logarithm, for magnitude and length; a distance, for shape and mix."""
-LEAST_COUNTER_JUMP = math.log10(30)
+MIN_COUNTER_JUMP = math.log10(30)
 UNIT_CHANGE = math.log10(7)
-FEWEST_LENGTHS = 10
+MIN_LENGTHS = 10
 DISTANCES = ("shape", "mix")
 _FIELDS = ("sampled", "blanks", "commonest", "magnitude", "magnitude_spread", "length", "upper", "lower", "digits")
 _fields_of = attrgetter(*_FIELDS)
@@ -67,18 +67,18 @@ class Column:
         named = 2 * sum(bool(s.categories) for s in self.good) > len(self.good)
         self.categories = Categories(summaries, found) if found and named else None
         self._rates = {
-            "blanks": Rate(blanks, sampled, marks, LEAST_EFFECTS["blanks"], fewest=3),
-            "commonest": Rate(commonest, sampled, marks, LEAST_EFFECTS["commonest"]),
+            "blanks": Rate(blanks, sampled, marks, MIN_EFFECTS["blanks"], fewest=3),
+            "commonest": Rate(commonest, sampled, marks, MIN_EFFECTS["commonest"]),
         }
         if self.categories:
-            self._rates["new"] = Rate(self.categories.new, sampled, unmoved, LEAST_EFFECTS["new"])
-            self._rates["missed"] = Rate(self.categories.missed, sampled, unmoved, LEAST_EFFECTS["missed"])
+            self._rates["new"] = Rate(self.categories.new, sampled, unmoved, MIN_EFFECTS["new"])
+            self._rates["missed"] = Rate(self.categories.missed, sampled, unmoved, MIN_EFFECTS["missed"])
         self.series = {metric: rate.series for metric, rate in self._rates.items()}
         for metric, (values, noise) in _averages(fields).items():
-            self.series[metric] = Series(values, noise, marks, LEAST_EFFECTS[metric])
+            self.series[metric] = Series(values, noise, marks, MIN_EFFECTS[metric])
         for metric, distance in (("shape", self.shape), ("mix", self.mix)):
             if distance:
-                self.series[metric] = Series(*distance.past, unmoved, LEAST_EFFECTS[metric])
+                self.series[metric] = Series(*distance.past, unmoved, MIN_EFFECTS[metric])
 
     def departures(
         self, summary: Summary, expectations: Mapping[str, Expectation], tolerance: Tolerance
@@ -89,7 +89,7 @@ class Column:
             if expectation is None or expectation.count < LEARNING - 1:
                 continue
             # Most readings are within the least effect, which is cheap to tell.
-            if abs(value - expectation.expected) < LEAST_EFFECTS[metric] * tolerance.effect_scale:
+            if abs(value - expectation.expected) < MIN_EFFECTS[metric] * tolerance.effect_scale:
                 continue
             band = self._band(metric, expectation, summary, noise, tolerance)
             if value == value and value not in band:
@@ -101,18 +101,16 @@ class Column:
             return self._rates[metric].band(expectation, now.sampled, tolerance)
         if metric in DISTANCES:
             # Some drift is always there, so a distance must be surely beyond the least effect, and not just beyond it.
-            width = expectation.reach(noise, tolerance) + expectation.least(LEAST_EFFECTS[metric], tolerance)
+            width = expectation.reach(noise, tolerance) + expectation.least(MIN_EFFECTS[metric], tolerance)
             return Band(-math.inf, expectation.expected, expectation.expected - min(expectation.tentative, 0) + width)
-        return expectation.band(
-            noise, self._least_rescale if metric == "magnitude" else LEAST_EFFECTS[metric], tolerance
-        )
+        return expectation.band(noise, self._least_rescale if metric == "magnitude" else MIN_EFFECTS[metric], tolerance)
 
     @property
     def _least_rescale(self) -> float:
         """Where the values themselves span powers of ten, a bad day can double them without any change of unit."""
         if self._counts_up:
-            return LEAST_COUNTER_JUMP
-        return min(max(1.5 * self.good[-1].magnitude_spread, LEAST_EFFECTS["magnitude"]), UNIT_CHANGE)
+            return MIN_COUNTER_JUMP
+        return min(max(1.5 * self.good[-1].magnitude_spread, MIN_EFFECTS["magnitude"]), UNIT_CHANGE)
 
     @property
     def _counts_up(self) -> bool:
@@ -148,7 +146,7 @@ def _averages(fields: Floats) -> dict[str, tuple[Floats, Floats]]:
     # The most that one value's length (as a logarithm) and one value's share of a kind of character commonly vary.
     length_noise, letter_noise = 0.6 / np.sqrt(filled), 0.35 / np.sqrt(filled)
     means = {
-        "length": (np.where(filled >= FEWEST_LENGTHS, np.log1p(length * sampled / filled), np.nan), length_noise),
+        "length": (np.where(filled >= MIN_LENGTHS, np.log1p(length * sampled / filled), np.nan), length_noise),
         "upper": (upper, letter_noise),
         "lower": (lower, letter_noise),
         "digits": (digits, letter_noise),

@@ -15,13 +15,13 @@ from .past import Past
 from .robust import Floats, Indices
 
 OFFSET = 3
-LEAST_LOSS, LEAST_GAIN = -math.log(0.85), math.log(1.25)
-LEAST_LOSS_WHEN_CONSTANT = -math.log(0.95)
-LEAST_ROWS = 3
+MIN_LOSS, MIN_GAIN = -math.log(0.85), math.log(1.25)
+MIN_LOSS_WHEN_CONSTANT = -math.log(0.95)
+MIN_ROWS = 3
 
 
 def count_series(rows: Floats, marks: Indices) -> Series:
-    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, LEAST_GAIN)
+    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, MIN_GAIN)
 
 
 def expected_count(expectation: Expectation) -> float:
@@ -33,9 +33,9 @@ def judge_count(
 ) -> Finding:
     expected = expected_count(expectation)
     noise, either_way = (expected + OFFSET) ** -0.5, tolerance.part(1, among=2)
-    loss = LEAST_LOSS_WHEN_CONSTANT if expectation.constant else LEAST_LOSS
-    band = replace(expectation.band(noise, LEAST_GAIN, either_way), low=expectation.band(noise, loss, either_way).low)
-    slack = max(LEAST_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
+    loss = MIN_LOSS_WHEN_CONSTANT if expectation.constant else MIN_LOSS
+    band = replace(expectation.band(noise, MIN_GAIN, either_way), low=expectation.band(noise, loss, either_way).low)
+    slack = max(MIN_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
     low = math.ceil(max(0, min(_count(band.low), expected - slack)))
     high = math.floor(max(_count(band.high), expected + slack))
 

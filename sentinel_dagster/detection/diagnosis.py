@@ -13,8 +13,8 @@ from .expectation import SETTLED
 from .pairs import remixed, shifted
 from .rates import share_of
 
-LEAST_REPLACED = 0.03
-LEAST_STAND_IN = 0.05
+MIN_REPLACED = 0.03
+MIN_STAND_IN = 0.05
 ALIKE = 0.8
 
 
@@ -80,7 +80,7 @@ def _stand_in(column: Column, now: Summary, departures: Departures) -> Diagnosis
     # Ids and dates repeat a new value in every batch, but never turn negative.
     first_negative = now.mode < 0 and not any(past.negatives for past in column.good)
     usual_share = 0 if first_negative else column.good[-1].commonest / column.good[-1].sampled
-    stands_out = share >= max(LEAST_STAND_IN, 2 * usual_share)
+    stands_out = share >= max(MIN_STAND_IN, 2 * usual_share)
     if not (is_far and is_new and stands_out and low <= now.quantiles[len(now.quantiles) // 2] <= high):
         return None
     usual = f"{phrases.number(low)} to {phrases.number(high)}"
@@ -159,7 +159,7 @@ def _replaced(column: Column, now: Summary, departures: Departures) -> Diagnosis
     if not mix or not mix.frozen or mix.frozen_for < SETTLED or not now.buckets or now.sampled != sum(mix.frozen):
         return None
     changed = sum(max(new - old, 0) for new, old in zip(now.buckets, mix.frozen, strict=True))
-    if changed < LEAST_REPLACED * now.sampled or usual.distinct < usual.sampled / 2:
+    if changed < MIN_REPLACED * now.sampled or usual.distinct < usual.sampled / 2:
         return None
     predicate = f"had never changed, and now differs in at least {changed:,} of its {now.sampled:,} values"
     return Diagnosis("replaced", Severity.LOW, predicate)

@@ -10,7 +10,7 @@ from .outcomes import adopted, failed, learning, on_ignored_date, passed, skippe
 from .past import Past, floats
 from .rates import Rate, angle, share_of
 
-LEAST_EFFECT = 0.01
+MIN_EFFECT = 0.01
 HARMFUL = 0.2
 METRIC = "duplicate_rate"
 
@@ -19,7 +19,7 @@ class Duplicates:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past, self._policy = past.detailed, policy
         counts = floats(None if b.profile.key else b.profile.duplicates for b in self._past.batches)
-        self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), LEAST_EFFECT, fewest=1)
+        self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1)
         self._expectation = expectations(self._past.arrivals, {METRIC: self._rate.series}).get(METRIC)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:

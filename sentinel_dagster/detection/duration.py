@@ -17,8 +17,8 @@ from .outcomes import adopted, failed, learning, on_ignored_date, passed, skippe
 from .past import FORECAST_RULE, Past, floats
 from .trend import crossing
 
-LEAST_EFFECT = math.log(2)
-LEAST_SECONDS = 5
+MIN_EFFECT = math.log(2)
+MIN_SECONDS = 5
 JITTER = 0.2
 """How much a run time is taken to vary until its history shows otherwise."""
 HEAVY_TAILS = 3
@@ -31,7 +31,7 @@ class Duration:
         self._past, self._policy = past, policy
         self._seconds = floats(None if b.profile.rows == 0 else b.profile.seconds for b in past.batches)
         jitter = np.full(len(past.batches), JITTER)
-        series = Series(np.log1p(self._seconds), jitter, past.marks("duration"), LEAST_EFFECT)
+        series = Series(np.log1p(self._seconds), jitter, past.marks("duration"), MIN_EFFECT)
         self._expectation = expectations(past.arrivals, {METRIC: series}).get(METRIC)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
@@ -58,9 +58,9 @@ class Duration:
         if expectation is None or expectation.count < LEARNING:
             return learning("duration", expectation.count if expectation else 0, metric=METRIC, value=seconds)
         # Jitter is no sampling error: a busy machine gives it heavy tails, whatever the history has shown so far.
-        band = replace(expectation, usual_noise=0, kurtosis=HEAVY_TAILS).band(0, LEAST_EFFECT, tolerance)
+        band = replace(expectation, usual_noise=0, kurtosis=HEAVY_TAILS).band(0, MIN_EFFECT, tolerance)
         expected = max(math.expm1(band.expected), 0)
-        high = max(math.expm1(min(band.high, 50)), expected + LEAST_SECONDS * tolerance.effect_scale)
+        high = max(math.expm1(min(band.high, 50)), expected + MIN_SECONDS * tolerance.effect_scale)
         took = f"The run took {lasting(seconds)}"
         context = f"expected at most {lasting(high)} from {self._past.source(expectation.count)}."
         numbers = {"metric": METRIC, "value": seconds, "expected": expected, "low": 0, "high": high}

@@ -15,13 +15,13 @@ from .outcomes import adopted, failed, passed
 from .past import Mark, Past
 from .robust import Floats, Indices
 
-LEAST_CHANGES = 6
+MIN_CHANGES = 6
 RECENT_CHANGES = 60
 SLOW_CHANGES = 21
 """Needed before a gain that is within the sampling noise of the count is taken for growth."""
 SLOWEST, FASTEST = 0.4, 3.0
 """Growth between these multiples of the expected is never reported."""
-LEAST_ROWS = 10
+MIN_ROWS = 10
 FULL_STEP = 0.75
 """A run that comes sooner than this share of the usual gap may find nothing new."""
 
@@ -45,7 +45,7 @@ class Growth:
         rates = gains / np.maximum(elapsed, 1e-9)
         comparable = (elapsed > 0.25) & ((marks[before] != Mark.FLAGGED) | (marks[after] >= Mark.ADOPTED))
         usual = rates[comparable & (marks[after] <= Mark.GOOD)][-RECENT_CHANGES:]
-        if len(usual) < LEAST_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
+        if len(usual) < MIN_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
             return None
         pace = float(np.median(usual[usual > 0]))
         if not _is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:], usual):
@@ -93,16 +93,16 @@ class Growth:
         usual, old = max(self._rate(band.expected), 0), self.pace if self._changed_lately() else None
         slowest = min(self._rate(band.low), SLOWEST**scale * min(usual, old or usual))
         fastest = max(self._rate(band.high), FASTEST**scale * max(usual, self.pace))
-        least = min(slowest * elapsed, usual * elapsed - LEAST_ROWS)
+        least = min(slowest * elapsed, usual * elapsed - MIN_ROWS)
         if elapsed < FULL_STEP or usual < SLOWEST * self.pace:
-            least = min(least, -LEAST_ROWS)
-        return math.ceil(least), round(usual * elapsed), math.floor(fastest * max(elapsed, 1) + LEAST_ROWS)
+            least = min(least, -MIN_ROWS)
+        return math.ceil(least), round(usual * elapsed), math.floor(fastest * max(elapsed, 1) + MIN_ROWS)
 
     def _rate(self, root: float) -> float:
         return self.pace * root * abs(root)
 
     def _changed_lately(self) -> bool:
-        return bool((self.marks[-LEAST_CHANGES:] >= Mark.ADOPTED).any())
+        return bool((self.marks[-MIN_CHANGES:] >= Mark.ADOPTED).any())
 
 
 def _is_cumulative(rows: float, pace: float, gains: Floats, unflagged: Floats) -> bool:

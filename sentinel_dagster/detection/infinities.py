@@ -12,7 +12,7 @@ from .outcomes import adopted, failed
 from .past import Past, floats
 from .rates import Rate, angle, share_of
 
-LEAST_EFFECT = 0.01
+MIN_EFFECT = 0.01
 
 
 def judge_infinities(profile: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:
@@ -35,4 +35,4 @@ def judge_infinities(profile: Profile, past: Past, tolerance: Tolerance) -> Iter
 def _rate(name: str, past: Past) -> Rate:
     columns = (batch.profile.columns.get(name) for batch in past.batches)
     counts = floats((column.infinite or 0) if column and column.nulls is not None else None for column in columns)
-    return Rate(counts, past.rows, past.marks("distribution", name), LEAST_EFFECT)
+    return Rate(counts, past.rows, past.marks("distribution", name), MIN_EFFECT)

@@ -18,12 +18,12 @@ from .outcomes import adopted, capped, failed, learning, on_ignored_date, passed
 from .past import Mark, Past, floats
 from .rates import STRAYS, Rate, angle, share_of
 
-LEAST_EFFECT = 0.03
-LEAST_JOINT_EFFECT = 0.1
+MIN_EFFECT = 0.03
+MIN_JOINT_EFFECT = 0.1
 """For columns whose nulls swing together, and beyond chance: they follow events in the world."""
 HARMFUL = 0.25
 METRIC = "null_rate"
-MOST_CHARTED = 20
+MAX_CHARTED = 20
 
 
 class Nulls:
@@ -35,7 +35,7 @@ class Nulls:
                 floats(table[name].nulls if name in table else None for table in tables),
                 self._past.rows,
                 self._past.marks("nulls", name),
-                LEAST_EFFECT,
+                MIN_EFFECT,
             )
             for name in self._past.columns
         }
@@ -82,7 +82,7 @@ class Nulls:
             return learning("nulls", expectation.count if expectation else 0, column=name, metric=METRIC, value=share)
         rate = self._rates[name]
         if name in self._companions and expectation.variance > 1.5 * expectation.usual_noise**2:
-            rate = replace(rate, effect=LEAST_JOINT_EFFECT)
+            rate = replace(rate, effect=MIN_JOINT_EFFECT)
         band = rate.band(expectation, rows, tolerance)
         if self._cannot_be_all_null(name, expectation, rows, tolerance):
             band = Band(band.low, band.expected, min(band.high, angle(1 - 0.5 / rows)))
@@ -96,10 +96,10 @@ class Nulls:
         if not companion or not expectation or companion.name not in shares:
             return None
         share, other = shares[name], shares[companion.name]
-        band = expectation.band(math.sqrt(companion.apart * rows + 1) / rows, LEAST_EFFECT, tolerance)
+        band = expectation.band(math.sqrt(companion.apart * rows + 1) / rows, MIN_EFFECT, tolerance)
         high = max(
             other + max(band.high, band.expected + STRAYS / rows),
-            share_of(self._expectations["rate", name].expected) + LEAST_EFFECT / 2,
+            share_of(self._expectations["rate", name].expected) + MIN_EFFECT / 2,
         )
         if share <= high:
             return None
@@ -161,7 +161,7 @@ def judge_null_rate(
 
 def _with_bounds(carrier: Finding, findings: list[Finding]) -> Finding:
     """A column that passes keeps no finding, so one finding carries the bounds that its chart needs."""
-    highs = {f.column: round(f.high, 4) for f in findings[:MOST_CHARTED] if f.high is not None}
+    highs = {f.column: round(f.high, 4) for f in findings[:MAX_CHARTED] if f.high is not None}
     return carrier.model_copy(update={"evidence": {**carrier.evidence, "highs": highs}}) if highs else carrier
 
 

@@ -8,7 +8,7 @@ from ..records.wording import listed
 from .expectation import ADOPTED_AFTER, LEARNING
 from .past import OVERFLOW_RULE
 
-MOST_FINDINGS = 10
+MAX_FINDINGS = 10
 """Of one kind, for one check. The rest are counted and named in one more."""
 
 
@@ -50,7 +50,7 @@ def capped(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _first_few(findings: Sequence[Finding]) -> list[Finding]:
-    shown, rest = list(findings[:MOST_FINDINGS]), findings[MOST_FINDINGS:]
+    shown, rest = list(findings[:MAX_FINDINGS]), findings[MAX_FINDINGS:]
     if len(rest) < 2:
         return [*shown, *rest]
     names = listed(" in ".join(name for name in (f.column, f.segment) if name is not None) for f in rest)

@@ -8,11 +8,11 @@ from . import phrases
 from .categories import beyond_hiding, most_unnamed
 from .distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
 
-LEAST_FACTOR = 2.0
+MIN_FACTOR = 2.0
 LARGE_FACTOR = 8
 HUGE_FACTOR = 30
-LEAST_DISTANCE = 0.25
-FEWEST_MISSED = 50
+MIN_DISTANCE = 0.25
+MIN_MISSED = 50
 """Rare values come in clusters, as gusts of wind do, so a batch in which fewer were due may well have none."""
 
 
@@ -25,7 +25,7 @@ def rescale_factor(before: Summary, after: Summary) -> float | None:
     wide, narrow = sorted((before.magnitude_spread, after.magnitude_spread), reverse=True)
     # In a column that is mostly zeros, one large value moves the magnitude all alone.
     not_zero = min(summary.sampled - summary.blanks for summary in (before, after))
-    if size < LEAST_FACTOR or abs(digits) * not_zero**0.5 < 5 * wide:
+    if size < MIN_FACTOR or abs(digits) * not_zero**0.5 < 5 * wide:
         return None
     same_spread = wide <= 1.5 * narrow + 0.02
     if not before.quantiles or not after.quantiles:
@@ -50,16 +50,16 @@ def _only_moved(old: np.ndarray, unscaled: np.ndarray, factor: float) -> bool:
 
 def drift(before: Summary, after: Summary) -> str | None:
     """What changed, as the rest of a sentence that starts with the column, if it is large and beyond chance."""
-    if after.distinct == 1 and (1 - before.commonest / before.sampled) * after.sampled >= FEWEST_MISSED:
+    if after.distinct == 1 and (1 - before.commonest / before.sampled) * after.sampled >= MIN_MISSED:
         return "now has the same value in every row"
     sampled = np.array(1 / (1 / before.sampled + 1 / after.sampled))
     if before.quantiles and after.quantiles:
         distance = quantile_distance(np.array(before.quantiles), np.array(after.quantiles))
-        return shifted(before, after) if distance > max(LEAST_DISTANCE, 7 * float(quantile_noise(sampled))) else None
+        return shifted(before, after) if distance > max(MIN_DISTANCE, 7 * float(quantile_noise(sampled))) else None
     if before.buckets and after.buckets:
         old, new = np.array(before.buckets) / before.sampled, np.array(after.buckets) / after.sampled
         chance = divergence_by_chance((old + new > 0).sum() + 3.0, sampled)
-        return remixed(before, after) if jensen_shannon(old, new) > LEAST_DISTANCE**2 + 2 * chance else None
+        return remixed(before, after) if jensen_shannon(old, new) > MIN_DISTANCE**2 + 2 * chance else None
     return None
 
 

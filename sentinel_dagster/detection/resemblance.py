@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..records.summary import Summary
-from .column import LEAST_EFFECTS
-from .diagnosis import LEAST_STAND_IN
+from .column import MIN_EFFECTS
+from .diagnosis import MIN_STAND_IN
 from .distances import divergence_by_chance, jensen_shannon, quantile_distance
 
 MARGIN = 0.5
@@ -22,7 +22,7 @@ def resembles(now: Summary, recent: Sequence[Summary], effect_scale: float) -> b
     if 2 * now.distinct > now.sampled and now.buckets != last.buckets:  # In a list of labels, a few changes matter.
         return False
     commoner = now.commonest / now.sampled - last.commonest / last.sampled
-    if now.mode != last.mode and commoner >= MARGIN * LEAST_STAND_IN:
+    if now.mode != last.mode and commoner >= MARGIN * MIN_STAND_IN:
         return False
     gaps = {
         "blanks": now.blanks / now.sampled - last.blanks / last.sampled,
@@ -36,7 +36,7 @@ def resembles(now: Summary, recent: Sequence[Summary], effect_scale: float) -> b
         "shape": float(quantile_distance(np.array(now.quantiles), np.array(last.quantiles))) if now.quantiles else 0,
         "mix": _mix_distance(now, last) if now.buckets else 0,
     }
-    return all(abs(gap) < MARGIN * LEAST_EFFECTS[metric] * effect_scale for metric, gap in gaps.items())
+    return all(abs(gap) < MARGIN * MIN_EFFECTS[metric] * effect_scale for metric, gap in gaps.items())
 
 
 def _kind(summary: Summary) -> tuple[bool, ...]:

@@ -10,7 +10,7 @@ from ..records.profile import LogicalType
 
 Types = Mapping[str, LogicalType]
 
-MOST_COMPARED = 50
+MAX_COMPARED = 50
 """With more columns added than this, only those that differ in case or punctuation are taken for renames."""
 
 
@@ -59,7 +59,7 @@ def _new_name(name: str, added: list[str]) -> str | None:
     plain = {_plain(candidate): candidate for candidate in added}
     if _plain(name) in plain:
         return plain[_plain(name)]
-    nearest = get_close_matches(_plain(name), plain, n=1, cutoff=0.8) if len(added) <= MOST_COMPARED else []
+    nearest = get_close_matches(_plain(name), plain, n=1, cutoff=0.8) if len(added) <= MAX_COMPARED else []
     return plain[nearest[0]] if nearest else None
 
 

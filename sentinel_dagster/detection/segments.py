@@ -14,7 +14,7 @@ from .absence import SPARSE, may_be_empty
 from .counts import count_series, expected_count, judge_count
 from .expectation import LEARNING, Tolerance
 from .forecast import expectations
-from .nulls import LEAST_EFFECT, judge_null_rate
+from .nulls import MIN_EFFECT, judge_null_rate
 from .outcomes import capped, failed, learning, passed
 from .past import Mark, Past, floats
 from .rates import Rate
@@ -53,7 +53,7 @@ class Segments:
             (name, column): self._null_rate(name, column)
             for name, segment in profile.segments.items()
             for column, nulls in segment.nulls.items()
-            if name in self._rows and column in profile.columns and nulls > LEAST_EFFECT / 4 * segment.rows
+            if name in self._rows and column in profile.columns and nulls > MIN_EFFECT / 4 * segment.rows
         }
         return capped(self._null_findings(rates, profile, tolerance.part(1, among=len(rates))))
 
@@ -101,7 +101,7 @@ class Segments:
         segments: list[Segment | None] = [p.segments.get(name) if column in p.columns else None for p in self._profiles]
         counts = floats(segment.nulls.get(column, 0) if segment else None for segment in segments)
         totals = np.where(self._rows[name] > 0, self._rows[name], np.nan)
-        return Rate(counts, totals, self._past.marks("nulls", column, name), LEAST_EFFECT)
+        return Rate(counts, totals, self._past.marks("nulls", column, name), MIN_EFFECT)
 
 
 def _vanished(name: str, expected: float | None) -> Finding:

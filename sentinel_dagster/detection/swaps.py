@@ -12,15 +12,15 @@ from .expectation import SETTLED
 
 CLOSER = 0.4
 """Each must be at most this far from the other's past, as a share of its distance from its own."""
-MOST_SUSPECTS = 20
-LEAST_MOVE = 0.12
+MAX_SUSPECTS = 20
+MIN_MOVE = 0.12
 
 
 def swapped(flagged: list[str], now: Mapping[str, Summary], columns: Mapping[str, Column]) -> dict[str, str]:
     """Pairs of columns that each look like the other's past, which is telling even where neither was flagged."""
     moved = [name for name in now if name not in flagged and _has_moved(now[name], columns[name])]
     pairs: dict[str, str] = {}
-    for name in (flagged + moved)[:MOST_SUSPECTS]:
+    for name in (flagged + moved)[:MAX_SUSPECTS]:
         if name in pairs.values():
             continue
         own = _unlikeness(now[name], columns[name])
@@ -42,9 +42,7 @@ def _has_moved(summary: Summary, column: Column) -> bool:
         return False
     distance = column.shape.read(summary)[0]
     past = column.shape.past[0][column.shape.past[0] >= 0]
-    return bool(
-        distance > max(LEAST_MOVE, 1.3 * past[-SETTLED:].max(initial=0)) and (past >= distance / 2).mean() < 0.1
-    )
+    return bool(distance > max(MIN_MOVE, 1.3 * past[-SETTLED:].max(initial=0)) and (past >= distance / 2).mean() < 0.1)
 
 
 def _unlikeness(summary: Summary, column: Column) -> float:

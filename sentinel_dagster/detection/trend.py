@@ -11,8 +11,8 @@ from ..records.wording import counted
 from .arrivals import Arrivals
 from .robust import Floats
 
-FEWEST_POINTS = 8
-MOST_POINTS = 60
+MIN_POINTS = 8
+MAX_POINTS = 60
 LOOK_BACK_DAYS = 28
 HORIZON_DAYS = 14
 HORIZON_BATCHES = 5
@@ -29,15 +29,15 @@ class Crossing:
 
 def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing | None:
     """None unless the points, oldest first, clearly rise, and will pass the limit within two weeks or five batches."""
-    if len(points) < FEWEST_POINTS:
+    if len(points) < MIN_POINTS:
         return None
     arrivals = Arrivals([at for at, _ in points])
     a_day = 1 / arrivals.gap if arrivals.scheduled else 1
     steps, values = arrivals.steps - arrivals.steps[-1], np.array([value for _, value in points])
     recent = np.flatnonzero(steps > -LOOK_BACK_DAYS * max(a_day, 0.5))
-    recent = recent[::-1][:: math.ceil(len(recent) / MOST_POINTS)][::-1]
+    recent = recent[::-1][:: math.ceil(len(recent) / MAX_POINTS)][::-1]
     steps, values = steps[recent], values[recent]
-    if len(recent) < FEWEST_POINTS or not _rises(values):
+    if len(recent) < MIN_POINTS or not _rises(values):
         return None
     ahead = _steps_to(limit, steps, values)
     if limit > 0 and values.min() > 0:

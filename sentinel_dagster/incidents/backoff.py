@@ -7,8 +7,8 @@ from ..records.stored import Record
 PROMPT_RETRIES = 3
 """Most failures are a blip, and ticks are already seconds apart."""
 FIRST_WAIT = timedelta(seconds=10)
-LONGEST_WAIT = timedelta(minutes=5)
-LONGEST_RETRY_AFTER = timedelta(hours=1)
+MAX_WAIT = timedelta(minutes=5)
+MAX_RETRY_AFTER = timedelta(hours=1)
 
 
 class Retry(Record):
@@ -20,9 +20,9 @@ def next_retry(last: Retry | None, now: datetime, retry_after: float | None = No
     """On each of the next three ticks, then after 10, 20, 40 … seconds, unless the service named a time."""
     failures = last.failures + 1 if last else 1
     if retry_after is not None:
-        wait = timedelta(seconds=min(retry_after, LONGEST_RETRY_AFTER.total_seconds()))
+        wait = timedelta(seconds=min(retry_after, MAX_RETRY_AFTER.total_seconds()))
     elif failures > PROMPT_RETRIES:
-        wait = min(FIRST_WAIT * 2 ** min(failures - PROMPT_RETRIES - 1, 10), LONGEST_WAIT)
+        wait = min(FIRST_WAIT * 2 ** min(failures - PROMPT_RETRIES - 1, 10), MAX_WAIT)
     else:
         wait = timedelta()
     return Retry(failures=failures, at=now + wait)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ..records.finding import Finding
-from ..records.incident import Failure, Sighting
+from ..records.incident import FailedBatch, Failure
 from ..records.notification import Ending
 from .signal import Signal
 
 
 def begun(signal: Signal, check: str, anomalies: Sequence[Finding]) -> Failure:
     judgement = signal.judgement
-    sighting = Sighting(
+    failed = FailedBatch(
         findings=tuple(finding.model_copy(update={"evidence": {}}) for finding in anomalies),
         at=judgement.at,
         seen_at=signal.seen_at,
@@ -22,7 +22,7 @@ def begun(signal: Signal, check: str, anomalies: Sequence[Finding]) -> Failure:
         asset=judgement.asset,
         check=check,
         series=signal.series,
-        latest=sighting,
+        latest=failed,
         storage_id=judgement.storage_id,
         flagged={} if judgement.partition is None else {judgement.partition: signal.seen_at},
     )
@@ -31,7 +31,7 @@ def begun(signal: Signal, check: str, anomalies: Sequence[Finding]) -> Failure:
 def continued(failure: Failure, again: Failure) -> Failure:
     """A backfill may go newest first, so the latest batch is not always the last one seen."""
     latest = again.latest if failure.ending or again.latest.at >= failure.latest.at else failure.latest
-    worst = max(latest, again.worst, failure.worst, key=lambda sighting: sighting.severity)
+    worst = max(latest, again.worst, failure.worst, key=lambda failed: failed.severity)
     return failure.model_copy(
         update={
             "latest": latest,

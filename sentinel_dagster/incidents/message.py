@@ -11,8 +11,8 @@ from ..records.incident import Failure, Incident
 from ..records.notification import Anomaly, Notification
 from ..records.policy import CHECK_PREFIX, TABLE_CHECKS
 from ..records.wording import listed
-from .kinship import kind_of
-from .telling import Message
+from .correlation import kind_of
+from .notify_policy import Message
 
 MAX_FINDINGS = 200
 MAX_PARTITIONS = 100
@@ -76,11 +76,11 @@ def _anomalies(failures: Iterable[Failure], message: Message, link: Link) -> lis
     """Worst first. A table that could not be measured fails every check with one sentence, which is said once."""
     found: dict[tuple[str, str | None, str], Anomaly] = {}
     for failure in failures:
-        sighting = failure.latest if message.event == "reminder" else failure.worst
+        failed = failure.latest if message.event == "reminder" else failure.worst
         url = link(failure.asset, failure.check)
-        for finding in sighting.findings:
-            anomaly = Anomaly(asset=failure.asset, finding=finding, partition=sighting.partition, url=url)
-            found.setdefault((failure.asset, sighting.partition, finding.message), anomaly)
+        for finding in failed.findings:
+            anomaly = Anomaly(asset=failure.asset, finding=finding, partition=failed.partition, url=url)
+            found.setdefault((failure.asset, failed.partition, finding.message), anomaly)
     return sorted(found.values(), key=lambda anomaly: anomaly.finding.severity or Severity.LOW, reverse=True)
 
 

@@ -10,11 +10,11 @@ from ..records.batch import Acceptance
 from ..records.finding import Finding, Severity, anomalies_of
 from ..records.graph import Graph
 from ..records.incident import Failure, Incident
+from .correlation import CHECK_LAG, Reach, explains
 from .failures import after_pass, begun, continued, ended
-from .kinship import CHECK_LAG, Reach, explains
 from .signal import Signal
 
-LONGEST_HOLD = timedelta(minutes=2)
+MAX_HOLD = timedelta(minutes=2)
 
 
 class Tracker:
@@ -54,7 +54,7 @@ class Tracker:
         for incident in list(self._incidents.values()):
             if incident.held_since is None:
                 continue
-            patient = self._now - incident.held_since < LONGEST_HOLD
+            patient = self._now - incident.held_since < MAX_HOLD
             if not (patient and (more_to_come or any(map(running, incident.awaited_runs)))):
                 resolved_at = None if incident.active else self._now
                 self._put(incident, held_since=None, awaited_runs=frozenset(), announced=True, resolved_at=resolved_at)

@@ -7,7 +7,7 @@ from ..records.policy import Policy
 from ..records.profile import Profile
 from .kinds import is_table
 
-__all__ = ["is_table", "profile", "profile_parts"]
+__all__ = ["is_table", "profile", "profile_partitions"]
 
 
 def profile(table: Any, *, policy: Policy | None = None) -> Profile:
@@ -17,7 +17,7 @@ def profile(table: Any, *, policy: Policy | None = None) -> Profile:
     return measure(table, policy or Policy(), None)[0]
 
 
-def profile_parts(
+def profile_partitions(
     table: Any, column: str | tuple[str, ...], parts: Mapping[str, Any], *, policy: Policy | None = None
 ) -> dict[str, Profile]:
     """One profile for each partition, in one pass. A partition with no rows gets an empty one.
@@ -25,6 +25,6 @@ def profile_parts(
     `parts` gives each partition's window of time, or the text that `column` holds for it.
     """
     from .engines import measure
-    from .parts import Split
+    from .partitions import Split
 
     return dict(zip(parts, measure(table, policy or Policy(), Split.of(column, parts)), strict=True)) if parts else {}

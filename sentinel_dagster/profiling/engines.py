@@ -10,10 +10,10 @@ from ..records.policy import Policy
 from ..records.profile import Profile
 from .kinds import Kind, kind_of
 from .local.column import Frame
-from .local.held import profile_held
+from .local.in_memory import profile_in_memory
 from .local.polars_column import frame_of_polars
 from .local.streamed import Stream, profile_streamed
-from .parts import Split
+from .partitions import Split
 from .scope import Scope
 
 SUPPORTED = "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, or a Parquet or Delta table"
@@ -42,7 +42,7 @@ def _measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
             return profile_delta(table, policy, split)
         case "pandas" | "polars":
             frame = _frame(table)
-            return profile_held(frame, Scope.of(list(frame.columns), policy, split))
+            return profile_in_memory(frame, Scope.of(list(frame.columns), policy, split))
         case _:
             stream = _stream(table, kind)
             scope = Scope.of(stream.names, policy, split)

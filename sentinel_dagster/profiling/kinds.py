@@ -45,7 +45,7 @@ def is_table(obj: object) -> bool:
     return _is_stored_table(obj) if kind == "path" else kind is not None
 
 
-def is_held(table: object) -> bool:
+def is_in_memory(table: object) -> bool:
     """Whether its rows are in this process's memory."""
     return kind_of(table) in ("pandas", "polars", "arrow") or _holds_rows(table)
 

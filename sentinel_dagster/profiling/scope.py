@@ -8,11 +8,11 @@ from ..records.policy import Policy
 from ..records.profile import LogicalType
 from ..records.wording import listed, suggestion
 from .kinds import NoPartitionColumn
-from .parts import Split
+from .partitions import Split
 
 SEED = 0
 SAMPLE_ROWS = 50_000
-LEAST_SAMPLE_ROWS = 2_000
+MIN_SAMPLE_ROWS = 2_000
 SAMPLE_CELLS = 4_000_000
 LONGEST_SAMPLED_TEXT = 1_000
 
@@ -69,7 +69,7 @@ class Scope:
 
     def sample_rows(self, held_at_once: int = 1) -> int:
         """Fewer rows where the samples of all columns, in that many parts, would be too large together."""
-        return max(LEAST_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, held_at_once * len(self.measured))))
+        return max(MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, held_at_once * len(self.measured))))
 
     def is_private(self, name: str) -> bool:
         # A warehouse that changes the letter case of a name must not expose the column.

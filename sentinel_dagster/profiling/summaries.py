@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 FEW_VALUES = 60
-MOST_BUCKETED = 300
+MAX_BUCKETED = 300
 CATEGORY_BYTES = 380
 LONGEST_CATEGORY = 80
 LETTERED_VALUES = 300
@@ -85,7 +85,7 @@ def _of_text(text: "pl.Series", private: bool) -> Summary:
         lower=lower,
         digits=digits,
         categories=categories,
-        buckets=() if private or len(counts) > MOST_BUCKETED else _buckets(counts),
+        buckets=() if private or len(counts) > MAX_BUCKETED else _buckets(counts),
     )
 
 

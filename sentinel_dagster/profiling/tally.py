@@ -14,7 +14,7 @@ from ..records.wording import cause
 from .scope import Scope
 from .summaries import summarise
 
-MOST_SEGMENTS_COUNTED = 100_000
+MAX_SEGMENTS_COUNTED = 100_000
 LONGEST_SEGMENT_NAME = 200
 
 
@@ -35,7 +35,7 @@ class Tally:
         scope, problems = self.scope, dict(self.scope.problems)
         if self.too_many_segments:
             problems["volume"] = (
-                f"The segment column {scope.segment_by!r} has more than {MOST_SEGMENTS_COUNTED:,} values: "
+                f"The segment column {scope.segment_by!r} has more than {MAX_SEGMENTS_COUNTED:,} values: "
                 "choose one with fewer."
             )
         segmented = scope.segment_by is not None and not self.too_many_segments

@@ -8,7 +8,7 @@ from .notification import Ending
 from .stored import Record, Stored
 
 
-class Sighting(Record):
+class FailedBatch(Record):
     """One check failing on one batch."""
 
     findings: tuple[Finding, ...]
@@ -33,8 +33,8 @@ class Failure(Record):
     """As Dagster names it, such as "sentinel_volume"."""
     series: str = ""
     """What its batches share: a static partition, or the dimensions beside the time."""
-    latest: Sighting
-    peak: Sighting | None = None
+    latest: FailedBatch
+    peak: FailedBatch | None = None
     """An earlier one that was worse."""
     storage_id: int | None = None
     """Of the event of its first batch."""
@@ -48,7 +48,7 @@ class Failure(Record):
         return self.asset, self.check, self.series
 
     @property
-    def worst(self) -> Sighting:
+    def worst(self) -> FailedBatch:
         return self.peak or self.latest
 
 

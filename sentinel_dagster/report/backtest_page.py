@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from ..records.backtest import Backtest, Trial
 from ..records.batch import Batch
-from ..records.rehearsal import Rehearsal, Trial
 from .chart import Mark, chart
 from .figures import is_timed, tone
 from .html import render
@@ -13,18 +13,18 @@ MAX_CHARTS = 7
 MAX_FLAGGED = 500
 
 
-def backtest_page(rehearsal: Rehearsal) -> str:
+def backtest_page(backtest: Backtest) -> str:
     timelines: dict[str, list[Batch]] = defaultdict(list)
-    for step in rehearsal.own.steps:
+    for step in backtest.own.steps:
         timelines[step.timeline].append(step.batch)
     series = [one for name, batches in timelines.items() for one in series_of(batches, name)]
     series.sort(key=lambda one: (not one.is_volume, -sum(point.severity is not None for point in one.points)))
     return render(
         "backtest.html",
-        rehearsal=rehearsal,
-        ticks={sensitivity: _ticks(trial) for sensitivity, trial in rehearsal.trials.items()},
+        backtest=backtest,
+        ticks={sensitivity: _ticks(trial) for sensitivity, trial in backtest.trials.items()},
         charts=[chart(one) for one in series[:MAX_CHARTS]],
-        timed=is_timed(step.batch.at for step in rehearsal.own.steps),
+        timed=is_timed(step.batch.at for step in backtest.own.steps),
         MAX_FLAGGED=MAX_FLAGGED,
     )
 

@@ -11,7 +11,7 @@ from .series import Point, Series
 STEPS = 400
 """The plot's height in the units of its paths. Across, the unit is one batch."""
 
-_MOST_READINGS = 800
+_MAX_READINGS = 800
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def chart(series: Series, *, with_readings: bool = True) -> Chart:
         levels=[mark(0, level, short_figure(level, series.unit, levels[1] - levels[0])) for level in levels],
         dates=[mark(index, scale.bottom, label) for label, index in dated.items()],
         marks=marks if last.severity else [*marks, mark(last_index, last_value, kind="latest")],
-        readings=[_reading(p, series, timed) for p in points] if with_readings and span < _MOST_READINGS else [],
+        readings=[_reading(p, series, timed) for p in points] if with_readings and span < _MAX_READINGS else [],
     )
 
 

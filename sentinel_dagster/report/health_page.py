@@ -33,7 +33,7 @@ _DETAILS = (
     (100, _Detail(charts=3, batches=60, lines=5)),
     (600, _Detail(charts=2, batches=30, lines=3)),
 )
-_LEAST_DETAIL = _Detail(charts=0, batches=30, lines=1)
+_MIN_DETAIL = _Detail(charts=0, batches=30, lines=1)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def headline(snapshot: Snapshot) -> str:
 
 def _entry(snapshot: Snapshot, name: str, place: int) -> _Entry:
     asset = snapshot.assets[name]
-    detail = next((detail for before, detail in _DETAILS if place < before), _LEAST_DETAIL)
+    detail = next((detail for before, detail in _DETAILS if place < before), _MIN_DETAIL)
     shown = [series.newest(detail.batches) for series in asset.past.series]
     volume = next((series.points[-30:] for series in shown if series.is_volume), ())
     rows = [point.value for point in volume if point.value is not None]

@@ -12,7 +12,7 @@ from uuid import uuid4
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..channels.outline import one_line
+from ..channels.wording import one_line
 from ..records.wording import counted, listed, percent
 from .chart import STEPS
 from .figures import ago, moment, tone

@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.replay import replay
+from sentinel_dagster.records.backtest import Step
 from sentinel_dagster.records.batch import Acceptance, Batch
 from sentinel_dagster.records.finding import Severity
 from sentinel_dagster.records.profile import Profile
-from sentinel_dagster.records.rehearsal import Step
 from tests.support.projects import orders
 
 START = datetime(2024, 3, 1, tzinfo=UTC)

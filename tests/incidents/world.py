@@ -3,9 +3,9 @@
 from datetime import UTC, datetime, timedelta
 
 from sentinel_dagster.incidents.message import notification_of
+from sentinel_dagster.incidents.notify_policy import Audience, due
+from sentinel_dagster.incidents.propagation import partitions_reached
 from sentinel_dagster.incidents.signal import Signal
-from sentinel_dagster.incidents.spread import partitions_reached
-from sentinel_dagster.incidents.telling import Audience, due
 from sentinel_dagster.incidents.tracker import Tracker
 from sentinel_dagster.records.finding import Severity
 from sentinel_dagster.records.graph import Graph

@@ -12,7 +12,7 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 
 from sentinel_dagster import Policy, profile
-from sentinel_dagster.profiling import is_table, profile_parts
+from sentinel_dagster.profiling import is_table, profile_partitions
 from tests.profiling.splits import DAYS
 
 COUNTS_ONLY = Policy(skip=["duplicates", "distribution"])
@@ -81,7 +81,7 @@ def test_no_data_file_is_read_where_the_log_is_enough(tmp_path):
     for file in tmp_path.glob("*/*.parquet"):
         file.unlink()
     assert profile(tmp_path, policy=COUNTS_ONLY) == profile(table, policy=COUNTS_ONLY)
-    assert profile_parts(tmp_path, "day", DAYS, policy=COUNTS_ONLY) == profile_parts(
+    assert profile_partitions(tmp_path, "day", DAYS, policy=COUNTS_ONLY) == profile_partitions(
         table, "day", DAYS, policy=COUNTS_ONLY
     )
 
@@ -93,7 +93,7 @@ def test_only_the_partition_concerned_is_scanned(tmp_path, spelt, configuration)
     write_deltalake(tmp_path, table, partition_by="day", configuration=configuration)
     files = pa.table(DeltaTable(tmp_path).get_add_actions(flatten=True)).to_pylist()
     (tmp_path / next(file["path"] for file in files if spelt("2024-03-01") in file.values())).unlink()
-    assert profile_parts(tmp_path, "day", DAYS)["2024-03-30"].columns["the n"].mean == 1.5
+    assert profile_partitions(tmp_path, "day", DAYS)["2024-03-30"].columns["the n"].mean == 1.5
 
 
 @either_way

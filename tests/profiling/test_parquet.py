@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from sentinel_dagster import profile
-from sentinel_dagster.profiling import is_table, profile_parts
+from sentinel_dagster.profiling import is_table, profile_partitions
 from tests.profiling.splits import DAYS
 
 
@@ -54,12 +54,12 @@ def test_a_pattern_picks_files_and_keeps_the_columns_in_folder_names(tmp_path):
 def test_other_partitions_are_not_opened(tmp_path):
     write(tmp_path / "day=2024-03-30/1.parquet", n=[1, 2])
     write(tmp_path / "day=2024-03-01/1.parquet", n=[3]).write_text("half written")
-    assert profile_parts(tmp_path, "day", DAYS)["2024-03-30"].rows == 2
+    assert profile_partitions(tmp_path, "day", DAYS)["2024-03-30"].rows == 2
 
 
 def test_a_partition_with_no_folder_is_empty(tmp_path):
     write(tmp_path / "day=2024-03-01/1.parquet", n=[3])
-    assert [each.rows for each in profile_parts(tmp_path, "day", DAYS).values()] == [0, 0, 0]
+    assert [each.rows for each in profile_partitions(tmp_path, "day", DAYS).values()] == [0, 0, 0]
 
 
 def test_a_file_uri_and_a_name_with_brackets_are_read(tmp_path):

@@ -81,7 +81,7 @@ def test_a_panic_in_polars_becomes_an_ordinary_error(monkeypatch):
     def panic(*_):
         raise pl.exceptions.PanicException("not implemented")
 
-    monkeypatch.setattr(engines, "profile_held", panic)
+    monkeypatch.setattr(engines, "profile_in_memory", panic)
     with pytest.raises(RuntimeError, match="not implemented"):
         profile(ORDERS)
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 
 from sentinel_dagster import Policy, profile
-from sentinel_dagster.profiling import is_table, profile_parts
+from sentinel_dagster.profiling import is_table, profile_partitions
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from sentinel_dagster.profiling.spark import counting, sampling
 from sentinel_dagster.records.spark_budget import PROFILING_TAG
@@ -104,20 +104,20 @@ def test_each_of_many_odd_names_keeps_its_own_counts(spark):
 )
 def test_each_row_goes_to_its_partition(spark, split):
     columns, column, parts, expected = SPLITS[split]
-    profiles = profile_parts(in_spark(spark, pa.table(columns)), column, parts, policy=Policy(skip="distribution"))
+    profiles = profile_partitions(in_spark(spark, pa.table(columns)), column, parts, policy=Policy(skip="distribution"))
     assert {key: each.rows for key, each in profiles.items()} == expected
 
 
 def test_parts_get_their_own_duplicates_segments_and_samples(spark):
     table = pa.table({"day": [date(2024, 3, 30), date(2024, 3, 31)] * 6, "id": [1, 1, 2, None] * 3})
     policy = Policy(key="id", segment_by="id")
-    assert profile_parts(in_spark(spark, table), "day", DAYS, policy=policy) == profile_parts(
+    assert profile_partitions(in_spark(spark, table), "day", DAYS, policy=policy) == profile_partitions(
         table, "day", DAYS, policy=policy
     )
 
 
 def test_too_many_segments_leave_the_counts_whole(spark, monkeypatch):
-    monkeypatch.setattr(counting, "MOST_SEGMENTS_COUNTED", 10)
+    monkeypatch.setattr(counting, "MAX_SEGMENTS_COUNTED", 10)
     result = profile(spark.range(50), policy=Policy(segment_by="id", skip="distribution"))
     assert (result.rows, result.duplicates, result.segments, list(result.problems)) == (50, 0, {}, ["volume"])
 
@@ -132,7 +132,7 @@ def test_the_table_is_scanned_twice_in_tagged_jobs_and_only_a_sample_reaches_the
 
 
 def test_long_text_makes_the_sample_shorter(spark, monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_TEXT_BYTES", 500_000)
+    monkeypatch.setattr(sampling, "MAX_TEXT_BYTES", 500_000)
     result = profile(spark.range(5000).selectExpr("repeat(md5(string(id)), 100) as page"))
     assert (result.rows, result.columns["page"].summary.sampled) == (5000, pytest.approx(500, rel=0.15))
 
@@ -177,7 +177,7 @@ def test_a_connect_session_gives_the_same_profiles(monkeypatch):
         remote = SparkSession(f"sc://127.0.0.1:{port}")
         try:
             assert profile(in_spark(remote, EVERY_KIND), policy=policy) == profile(EVERY_KIND, policy=policy)
-            profiles = profile_parts(in_spark(remote, pa.table(columns)), column, parts)
+            profiles = profile_partitions(in_spark(remote, pa.table(columns)), column, parts)
             assert {key: each.rows for key, each in profiles.items()} == expected
             assert not remote.getTags()
         finally:

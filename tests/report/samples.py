@@ -7,7 +7,7 @@ import numpy as np
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.records.graph import Graph
-from sentinel_dagster.records.incident import Failure, Incident, Sighting
+from sentinel_dagster.records.incident import FailedBatch, Failure, Incident
 from sentinel_dagster.report.content import Asset, Past, Snapshot
 from tests.support.projects import orders
 
@@ -31,8 +31,8 @@ def histories(column="note", days=20):
 def snapshot(parents, broken=(), *, owners=None, history=histories, **fields):
     """Each of the `broken` assets has an incident of its own. `fields` go to every asset."""
     good, bad = (Past.of("", {"": batches}) for batches in history())
-    sighting = Sighting(findings=tuple(bad.latest.anomalies), at=bad.latest.at, seen_at=NOW)
-    failures = (Failure(asset=name, check="sentinel_volume", latest=sighting) for name in broken)
+    failed = FailedBatch(findings=tuple(bad.latest.anomalies), at=bad.latest.at, seen_at=NOW)
+    failures = (Failure(asset=name, check="sentinel_volume", latest=failed) for name in broken)
     return Snapshot(
         at=NOW,
         assets={name: Asset(name=name, past=bad if name in broken else good, **fields) for name in parents},

@@ -4,8 +4,8 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.replay import replay
+from sentinel_dagster.records.backtest import Backtest, Step
 from sentinel_dagster.records.finding import Severity
-from sentinel_dagster.records.rehearsal import Rehearsal, Step
 from sentinel_dagster.report.backtest_page import backtest_page
 from tests.report.samples import HOSTILE, histories
 
@@ -13,7 +13,7 @@ from tests.report.samples import HOSTILE, histories
 def page_of(batches):
     trials = replay(map(Step, batches), sentinel.Policy())
     return backtest_page(
-        Rehearsal(source=HOSTILE, period="day", sensitivity="medium", min_severity=Severity.MEDIUM, trials=trials)
+        Backtest(source=HOSTILE, period="day", sensitivity="medium", min_severity=Severity.MEDIUM, trials=trials)
     )
 
 

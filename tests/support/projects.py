@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.events import PROFILE, as_metadata
+from sentinel_dagster.orchestration.store.events import PROFILE, as_metadata
 
 DAYS = dg.DailyPartitionsDefinition("2024-01-01")
 

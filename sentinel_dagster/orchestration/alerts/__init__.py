@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from ..project import SENSOR_NAME, Project
+from ..definitions.project import SENSOR_NAME, Project
 from .jobs import silence_job, test_alert_job
 
 TICK_SECONDS = 5
@@ -12,7 +12,7 @@ TICK_SECONDS = 5
 def definitions(project: Project) -> dg.Definitions:
     # Every step process loads these definitions, so the machinery is imported only once it is used.
     if project.settings.channels:
-        from .routing import subscriptions
+        from .deliver.routing import subscriptions
 
         subscriptions(project)  # A bad channel or selection fails at load.
 

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import dagster as dg
 
+from ..definitions.project import Project
 from ..jobs import job_of
-from ..project import Project
 
 
 def silence_job(project: Project) -> dg.JobDefinition:
@@ -19,7 +19,7 @@ def silence_job(project: Project) -> dg.JobDefinition:
         },
     )
     def silence_asset(context: dg.OpExecutionContext) -> None:
-        from .silences import lift, silence
+        from ..store.silences import lift, silence
 
         config = context.op_config
         asset = project.name(config["asset"])
@@ -37,7 +37,7 @@ def silence_job(project: Project) -> dg.JobDefinition:
 def test_alert_job(project: Project) -> dg.JobDefinition:
     @dg.op(name="sentinel_send_test_alert")
     def send(context: dg.OpExecutionContext) -> None:
-        from .probe import send_test_alert
+        from .deliver.test_alert import send_test_alert
 
         outcomes = send_test_alert(project)
         if not outcomes:

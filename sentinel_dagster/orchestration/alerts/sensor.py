@@ -9,21 +9,21 @@ import dagster as dg
 
 from ...records.stored import UnreadableRecord
 from ...records.wording import counted, listed
+from ..definitions.project import Project
 from ..internals import location_of
-from ..project import Project
-from . import ledger as ledgers
-from .board import show, status_line
-from .compose import Composer
-from .courier import Clock
-from .dispatch import Dispatch
-from .feeds import glance
-from .intake import Intake
-from .ledger import Cursor, Ledger
-from .mapping import Lineage
+from ..store import sensor_state as ledgers
+from ..store.feeds import glance
+from ..store.sensor_state import Cursor, SensorState
+from .deliver.dispatch import Dispatch
+from .deliver.incidents_asset import show, status_line
+from .deliver.sender import Clock
+from .enrich.compose import Composer
+from .enrich.lineage import Lineage
+from .ingest.intake import Intake
 
 TICK_BUDGET = 50
 """Seconds, of the 60 that Dagster allows."""
-LONGEST_SLEEP = timedelta(minutes=5)
+MAX_SLEEP = timedelta(minutes=5)
 """A full tick now and then finds a new channel, a removed asset, and an event that committed far out of order."""
 
 
@@ -68,7 +68,7 @@ def _is_preview(context: dg.SensorEvaluationContext) -> bool:
     return timeless and location_of(context) is not None
 
 
-def _preview(pending: dict[str, list[str]], ledger: Ledger) -> str:
+def _preview(pending: dict[str, list[str]], ledger: SensorState) -> str:
     plans = [f"{channel} would get {listed(messages)}." for channel, messages in pending.items() if messages]
     return " ".join(["Preview: nothing was sent.", status_line(ledger), *plans])
 
@@ -80,7 +80,7 @@ def _cursor(context: dg.SensorEvaluationContext) -> Cursor | None:
     return None
 
 
-def _ledger(context: dg.SensorEvaluationContext, project: Project, cursor: Cursor | None, now: datetime) -> Ledger:
+def _ledger(context: dg.SensorEvaluationContext, project: Project, cursor: Cursor | None, now: datetime) -> SensorState:
     if location := location_of(context):
         name = f"{location}/{context.repository_name}"
     else:
@@ -92,9 +92,9 @@ def _ledger(context: dg.SensorEvaluationContext, project: Project, cursor: Curso
         return ledgers.new_ledger(name, now)
 
 
-def _appointments(ledger: Ledger, now: datetime) -> list[datetime]:
+def _appointments(ledger: SensorState, now: datetime) -> list[datetime]:
     return [
-        now + LONGEST_SLEEP,
+        now + MAX_SLEEP,
         *(now for incident in ledger.incidents.values() if incident.held_since),
         *(silence.until for silence in ledger.silences.values()),
         *(watch.at for watch in ledger.watches.values()),

@@ -6,12 +6,12 @@ from math import inf
 import dagster as dg
 
 from ...records.incident import Incident
-from ..project import Project
-from . import ledger as ledgers
-from .board import worst_first
-from .intake import Intake
-from .ledger import Ledger
-from .mapping import Lineage
+from ..definitions.project import Project
+from ..store import sensor_state as ledgers
+from ..store.sensor_state import SensorState
+from .deliver.incidents_asset import worst_first
+from .enrich.lineage import Lineage
+from .ingest.intake import Intake
 
 
 def open_incidents(instance: dg.DagsterInstance, project: Project) -> list[Incident]:
@@ -22,7 +22,7 @@ def open_incidents(instance: dg.DagsterInstance, project: Project) -> list[Incid
     return worst_first(incident for incident in ledger.incidents.values() if incident.active)
 
 
-def _ledger_of(instance: dg.DagsterInstance, project: Project, now: datetime) -> Ledger:
+def _ledger_of(instance: dg.DagsterInstance, project: Project, now: datetime) -> SensorState:
     """The newest that knows the project's assets. With none, the sensor never ran, and the last day counts."""
     own = ledgers.own_assets(project)
     found = filter(None, (ledgers.load(instance, name) for name in ledgers.names(instance)))

@@ -7,20 +7,20 @@ from typing import TypeVar
 
 import polars as pl
 
-MOST_THREADS = 8
+MAX_THREADS = 8
 """Each thread holds a slice, so this bounds memory."""
-LEAST_ROWS = 20_000
+MIN_ROWS = 20_000
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
-def on_all_cores(work: Callable[[T], R], items: Iterable[T], *, rows: int = LEAST_ROWS) -> Iterator[R]:
+def on_all_cores(work: Callable[[T], R], items: Iterable[T], *, rows: int = MIN_ROWS) -> Iterator[R]:
     """Like `map`. It reads only a few items ahead, and spares a table of few rows the threads."""
-    if rows < LEAST_ROWS:
+    if rows < MIN_ROWS:
         yield from map(work, items)
         return
-    threads = min(MOST_THREADS, pl.thread_pool_size())
+    threads = min(MAX_THREADS, pl.thread_pool_size())
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[R]] = deque()
         for item in items:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..parts import Split, factorise
-from ..tally import MOST_SEGMENTS_COUNTED, Tally
+from ..partitions import Split, factorise
+from ..tally import MAX_SEGMENTS_COUNTED, Tally
 from .column import Frame
 
 
@@ -45,4 +45,4 @@ def _count_segments(frame: Frame, segment_by: str, holed: list[str], tally: Tall
         counts = np.bincount(counted)
         for code in np.flatnonzero(counts).tolist():
             counter[labels[code]] += int(counts[code])
-    tally.too_many_segments = len(tally.segment_rows) > MOST_SEGMENTS_COUNTED
+    tally.too_many_segments = len(tally.segment_rows) > MAX_SEGMENTS_COUNTED

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ...records.policy import Policy
 from ...records.profile import Profile
-from ..parts import NO_PART, Dimension, Split
+from ..partitions import NO_PART, Dimension, Split
 from ..scope import Scope
 from ..tally import Tally
 from .arrow_column import frame_of_arrow

@@ -6,7 +6,7 @@ from tempfile import SpooledTemporaryFile
 import numpy as np
 import polars as pl
 
-from ..parts import rows_by_part
+from ..partitions import rows_by_part
 from .column import Frame
 from .duplicates import repeats
 

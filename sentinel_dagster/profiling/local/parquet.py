@@ -14,7 +14,7 @@ import pyarrow.dataset as ds
 
 from ...records.location import without_secrets
 from ...records.wording import cause
-from ..parts import NO_PART, Split
+from ..partitions import NO_PART, Split
 
 # Reading ahead would hold a whole row group's bytes, and a row group may be the whole file.
 _FORMAT = ds.ParquetFileFormat(pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20)

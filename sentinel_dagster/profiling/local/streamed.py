@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from ...records.profile import Profile
-from ..parts import NO_PART, rows_by_part
+from ..partitions import NO_PART, rows_by_part
 from ..scope import Scope
 from ..tally import Tally
 from .column import Frame

@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame
 
 from ...records.policy import Policy
 from ...records.profile import Profile
-from ..parts import Split
+from ..partitions import Split
 from .counting import count
 from .sampling import samples_of
 from .table import Table

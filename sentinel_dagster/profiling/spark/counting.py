@@ -10,8 +10,8 @@ from typing import Any
 from pyspark.sql import functions as f
 
 from ..local.arrow_column import column_of_arrow
-from ..parts import factorise
-from ..tally import MOST_SEGMENTS_COUNTED, Tally
+from ..partitions import factorise
+from ..tally import MAX_SEGMENTS_COUNTED, Tally
 from .expressions import hashable, is_float, logical_type, sampled_bytes
 from .table import Table
 
@@ -25,7 +25,7 @@ def count(table: Table) -> tuple[list[Tally], list[int]]:
     flags = [f"isnull({table.columns[name]})" for name in scope.measured]
     flags += [f"abs({table.columns[name]}) = double('inf')" for name in floats]
     groups = _groups(table, flags, scope.segment_by)
-    if too_many := groups.num_rows > MOST_SEGMENTS_COUNTED + scope.parts:
+    if too_many := groups.num_rows > MAX_SEGMENTS_COUNTED + scope.parts:
         groups = _groups(table, flags, None)
 
     types = {name: logical_type(dtype) for name, dtype in table.dtypes.items()}
@@ -69,7 +69,7 @@ def _groups(table: Table, flags: list[str], segment_by: str | None) -> Any:
     sums += [f"sum(n * getbit(bits{n // _BITS}, {n % _BITS}))" for n in range(len(flags))]
     groups = counted.groupBy("part", f.expr("isnotnull(high) as hashed"), "segment")
     totals = groups.agg(f.expr(f"array({', '.join(sums)}) as counts"))
-    return (totals if segment_by is None else totals.limit(MOST_SEGMENTS_COUNTED + table.scope.parts + 1)).toArrow()
+    return (totals if segment_by is None else totals.limit(MAX_SEGMENTS_COUNTED + table.scope.parts + 1)).toArrow()
 
 
 def _patterns(flags: list[str]) -> list[str]:

@@ -2,13 +2,13 @@
 
 import polars as pl
 
-from ..parts import rows_by_part
+from ..partitions import rows_by_part
 from ..scope import SEED
 from ..tally import Tally
 from .expressions import sampled
 from .table import Table
 
-MOST_TEXT_BYTES = 64 << 20
+MAX_TEXT_BYTES = 64 << 20
 """The sample passes through the driver's heap, which is the user's too."""
 
 
@@ -16,7 +16,7 @@ def samples_of(table: Table, tallies: list[Tally], text_bytes: list[int]) -> lis
     """For each part. `text_bytes` is how much text a sample of all its rows would hold."""
     if not table.sampled or not any(tally.rows for tally in tallies):
         return [{} for _ in tallies]
-    most_rows, most_bytes = table.scope.sample_rows(len(tallies)), MOST_TEXT_BYTES / len(tallies)
+    most_rows, most_bytes = table.scope.sample_rows(len(tallies)), MAX_TEXT_BYTES / len(tallies)
     shares = ", ".join(
         f"{min(most_rows / max(tally.rows, 1), most_bytes / max(size, 1))}d"
         for tally, size in zip(tallies, text_bytes, strict=True)

@@ -7,11 +7,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import DataType
 
 from ...records.policy import Policy
-from ..parts import Split
+from ..partitions import Split
 from ..scope import Scope
 from ..spelling import column_names
 from .expressions import logical_type, without_nan
-from .parts import with_part
+from .partitions import with_part
 
 
 @dataclass(frozen=True)

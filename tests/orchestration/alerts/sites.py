@@ -11,8 +11,8 @@ from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
 import sentinel_dagster as sentinel
 from sentinel_dagster.channels.channel import ChannelOptions
 from sentinel_dagster.orchestration.alerts.sensor import evaluate
-from sentinel_dagster.orchestration.events import JUDGEMENT, OUTBOX, as_metadata
-from sentinel_dagster.orchestration.registry import project_of
+from sentinel_dagster.orchestration.definitions.registry import project_of
+from sentinel_dagster.orchestration.store.events import JUDGEMENT, OUTBOX, as_metadata
 from sentinel_dagster.records.judgement import Judgement
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}

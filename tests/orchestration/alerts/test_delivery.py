@@ -7,8 +7,8 @@ import dagster as dg
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.alerts import courier
-from sentinel_dagster.orchestration.alerts.board import INCIDENTS
+from sentinel_dagster.orchestration.alerts.deliver import sender as sender
+from sentinel_dagster.orchestration.alerts.deliver.incidents_asset import INCIDENTS
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import failed, passed
 from tests.support.receivers import PagerDutyReceiver, Receiver, Reply, SlackReceiver, TeamsReceiver
@@ -112,8 +112,8 @@ def test_what_does_not_fit_into_a_tick_goes_with_the_next(memory, monkeypatch):
             clock[0] += 6
 
     clock, slow = [0], Slow()
-    monkeypatch.setattr(courier, "monotonic", lambda: clock[0])
-    monkeypatch.setattr(courier, "sleep", lambda _: None)
+    monkeypatch.setattr(sender, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(sender, "sleep", lambda _: None)
     site = failing(memory, slow, assets="abc")
     site.tick()
     assert len(slow) == 2

@@ -6,7 +6,7 @@ from itertools import islice
 import dagster as dg
 import pytest
 
-from sentinel_dagster.orchestration.alerts.feeds import JUDGEMENTS, Position, Reader
+from sentinel_dagster.orchestration.store.feeds import JUDGEMENTS, Position, Reader
 from tests.orchestration.alerts.sites import Site, blank, insert, judged
 from tests.support.incidents import failed, passed
 

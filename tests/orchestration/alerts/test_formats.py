@@ -6,15 +6,21 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from sentinel_dagster.orchestration.alerts.ledger import Cursor, Directory, Ledger
-from sentinel_dagster.orchestration.alerts.silences import SILENCE, SILENCES, active_silences
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.internals import keep_value
+from sentinel_dagster.orchestration.store.sensor_state import Cursor, Directory, SensorState
+from sentinel_dagster.orchestration.store.silences import SILENCE, SILENCES, active_silences
 from sentinel_dagster.records.incident import Incident, Silence
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import passed
 
-FORMATS = {"incident": Incident, "ledger": Ledger, "ledger_directory": Directory, "cursor": Cursor, "silence": Silence}
+FORMATS = {
+    "incident": Incident,
+    "ledger": SensorState,
+    "ledger_directory": Directory,
+    "cursor": Cursor,
+    "silence": Silence,
+}
 
 
 def stored(name):

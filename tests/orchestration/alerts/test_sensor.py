@@ -10,10 +10,10 @@ import pytest
 from dagster._core.remote_origin import RegisteredCodeLocationOrigin
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.alerts.board import INCIDENTS
+from sentinel_dagster.orchestration.alerts.deliver.incidents_asset import INCIDENTS
 from sentinel_dagster.orchestration.alerts.status import open_incidents
-from sentinel_dagster.orchestration.events import JUDGEMENT, OUTBOX
 from sentinel_dagster.orchestration.internals import keep_value
+from sentinel_dagster.orchestration.store.events import JUDGEMENT, OUTBOX
 from sentinel_dagster.records.finding import Finding
 from tests.orchestration.alerts.sites import QUIET, Inbox, Site, blank, chat, insert, judged, many
 from tests.support.incidents import failed, passed

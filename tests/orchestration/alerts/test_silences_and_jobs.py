@@ -6,7 +6,7 @@ import dagster as dg
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.alerts.silences import active_silences, lift
+from sentinel_dagster.orchestration.store.silences import active_silences, lift
 from tests.orchestration.alerts.sites import QUIET, Site, blank
 from tests.support.incidents import failed, passed
 from tests.support.receivers import Receiver, Reply

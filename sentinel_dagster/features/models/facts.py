@@ -1,0 +1,86 @@
+"""All that the judge can learn: numbered facts, with no rows and no private values."""
+
+from typing import Any
+
+from ...records.profile import Profile
+from ...records.verdict import LINKS, Verdict
+from .case import Case
+
+MAX_CHANGES = 50
+MAX_NAMES = 200
+
+
+class Facts:
+    """The docstrings of `lineage` and `profile` are what the judge reads about its tools."""
+
+    def __init__(self, case: Case, verdict: Verdict) -> None:
+        self._case = case
+        self._verdict = verdict
+        self.given: dict[str, str] = {}
+        """What each id stands for, in words."""
+
+    def opening(self) -> dict[str, Any]:
+        verdict, features = self._verdict, self._case.features
+        changes = [
+            self._fact(
+                change.sentence, **change.model_dump(include={"level", "kind", "asset", "column", "path", "evidence"})
+            )
+            | {"link": LINKS[change.link]}
+            for change in verdict.changes[:MAX_CHANGES]
+        ]
+        return {
+            "model": verdict.model,
+            "features": "every column of its direct inputs" if features is None else features[:MAX_NAMES],
+            "computed_level": verdict.level,
+            "facts": changes + [self._fact(gap, unverified=gap) for gap in verdict.unverified[:MAX_CHANGES]],
+            "changes_left_out": len(verdict.changes[MAX_CHANGES:]),
+        }
+
+    async def lineage(self, asset: str) -> dict[str, Any]:
+        """The assets that an asset is made from, its columns, and their column lineage where that is known.
+
+        Args:
+            asset: The model, or an asset above it.
+        """
+        case = self._case
+        if asset != case.model and asset not in case.graph.upstream(case.model):
+            return {"error": "That is neither the model nor an asset above it."}
+        columns = dict.fromkeys(name for c in case.comparisons if c.asset == asset for name in c.current.columns)
+        return self._fact(
+            f"The lineage of {asset}.",
+            made_from=case.graph.parents.get(asset, ())[:MAX_NAMES],
+            columns=list(columns)[:MAX_NAMES],
+            column_lineage=dict(list(case.lineage.get(asset, {}).items())[:MAX_NAMES]),
+        )
+
+    async def profile(self, asset: str, column: str) -> dict[str, Any]:
+        """A column's statistics when the model was trained, and now.
+
+        Args:
+            asset: An asset above the model.
+            column: One of its columns.
+        """
+        comparison = next((c for c in self._case.comparisons if c.asset == asset), None)
+        if comparison is None:
+            return {"error": "There is no profile of that asset."}
+        private = column in self._case.private
+        return self._fact(
+            f"The profile of {asset}.{column}.",
+            at_training=_statistics(comparison.trained[-1], column, private),
+            now=_statistics(comparison.current, column, private),
+        )
+
+    def _fact(self, words: str, **content: Any) -> dict[str, Any]:
+        name = f"F{len(self.given) + 1}"
+        self.given[name] = words
+        return {"id": name, **content}
+
+
+def _statistics(profile: Profile, name: str, private: bool) -> dict[str, Any] | str:
+    column = profile.columns.get(name)
+    if column is None:
+        return "no such column"
+    counts = {"type": column.type, "rows": profile.rows, "nulls": column.nulls}
+    if private or column.summary is None:
+        return counts
+    return counts | {"mean": column.mean} | column.summary.model_dump(include={"sampled", "distinct", "categories"})

@@ -1,0 +1,59 @@
+"""Lets a scoring asset refuse an invalid model."""
+
+import time
+from collections.abc import Sequence
+
+import dagster as dg
+
+from ....orchestration.definitions.project import KeyLike
+from ....orchestration.definitions.registry import project_with
+from ....orchestration.guard import guarded
+from ....records.verdict import LEVELS, Verdict
+from ....records.wording import cause
+from .check import shown
+from .log import Log, thinned
+from .verdicts import case_of, check_partition, model_named, verdict_on
+
+
+def require_valid_model(
+    context: dg.AssetExecutionContext, model: KeyLike, *, partition: str | None = None, strict: bool = False
+) -> None:
+    """Fails the step, with no retry, if the model's verdict is BLOCK. Call it before writing anything.
+
+    The verdict is computed now, so it holds in any run, whether or not a check or a sensor has run. With `strict`,
+    a WARN fails the step too, and so does a verdict that could not be computed.
+    """
+    log = Log(context.instance, project_with(model))
+    name = model_named(log.project, model)
+    if partition:
+        check_partition(log, name, partition)
+    with guarded(context.log, f"verify the model {name}") as attempt:
+        verdict = _worst_verdict(context, log, name, partition)
+    if hasattr(attempt, "error"):
+        if strict:
+            raise dg.Failure(f"The model {name} could not be verified. {cause(attempt.error)}.")
+    elif verdict.level == "BLOCK" or (strict and verdict.level == "WARN"):
+        raise dg.Failure(f"Refusing the model {name}. {verdict.summary}", shown(verdict), allow_retries=False)
+    else:
+        (context.log.info if verdict.level == "PASS" else context.log.warning)("%s", verdict.summary)
+
+
+def _worst_verdict(context: dg.AssetExecutionContext, log: Log, model: str, partition: str | None) -> Verdict:
+    partitioned = context.has_partition_key or context.has_partition_key_range
+    scored = thinned(context.partition_keys) if partitioned else []
+    partitions = [partition] if partition else _partitions_used(context, log, model, scored)
+    verdicts = (verdict_on(log, *case_of(log, model, each, scored=scored)) for each in partitions)
+    return max(verdicts, key=lambda verdict: LEVELS.index(verdict.level))
+
+
+def _partitions_used(
+    context: dg.AssetExecutionContext, log: Log, model: str, scored: Sequence[str]
+) -> Sequence[str | None]:
+    """The partitions of the model that this step's assets depend on."""
+    assets = [key.to_user_string() for key in context.selected_asset_keys]
+    readers = [asset for asset in assets if model in log.project.graph.parents.get(asset, ())]
+    if not (readers and log.is_partitioned(model)):
+        return log.newest_partitions(model)
+    own: Sequence[str | None] = scored or [None]
+    read = {key for reader in readers for each in own for key in log.partitions_read(model, reader, each, time.time())}
+    return log.newest_partitions(model, among=read)

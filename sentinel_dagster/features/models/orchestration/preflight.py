@@ -1,0 +1,45 @@
+"""Tries a planned change against the stored baselines. It records nothing."""
+
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from ....orchestration.definitions.lineage import column_lineage
+from ....orchestration.definitions.project import Project
+from ....records.profile import Profile
+from ....records.verdict import LEVELS, worst
+from ..preflight import Plan, Preflight, assets_below
+from .log import Log
+from .verdicts import case_of, models_of
+
+
+def _latest_profile(log: Log, asset: str) -> Profile:
+    for partition in [*log.newest_partitions(asset), None]:
+        version, _ = log.versions(asset, partition).latest()
+        if version and version.profile:
+            return version.profile
+    raise ValueError(f"{asset} has no profile to compare a change with. Monitor it, and materialize it once.")
+
+
+def preflight(instance: dg.DagsterInstance, project: Project, plan: Plan) -> Preflight:
+    log, below, now = Log(instance, project), project.graph.downstream(plan.asset), datetime.now(UTC)
+    latest = _latest_profile(log, plan.asset)
+    plan.check_columns(latest)
+    policy = project.policies.get(plan.asset)
+    changes = plan.changes(latest, frozenset(policy.private if policy else ()))
+    verdicts = [
+        plan.verdict(case_of(log, model, partition)[0], now)
+        for model in models_of(project)
+        if model in below
+        for partition in log.newest_partitions(model)
+    ]
+    at_risk, unaffected = assets_below(project.graph, plan.asset, changes, column_lineage(below, instance, project))
+    return Preflight(
+        asset=plan.asset,
+        level=worst(verdict.level for verdict in verdicts),
+        changes=tuple(change.evidence for change in changes),
+        unverified=tuple(plan.doubts(latest)),
+        models=tuple(sorted(verdicts, key=lambda verdict: -LEVELS.index(verdict.level))),
+        at_risk=at_risk,
+        unaffected=unaffected,
+    )

@@ -1,0 +1,1 @@
+"""Sets bad rows aside, and judges their rate."""

@@ -1,0 +1,64 @@
+"""Which sources and which rule account for the rejected rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from scipy.special import bdtrc
+
+from ...records.wording import counted, listed, percent
+from .counts import QuarantineCounts, Tally
+from .rates import Point, mean_rate
+
+STANDS_OUT = 1.5
+"""A source is blamed if its rate, or its rise, is this many times that of the other rows."""
+CHANCE = 0.05
+"""Of blaming any one of several equal sources."""
+USUAL_BATCHES = 28
+
+Past = Mapping[str | None, Sequence[Point]]
+"""By source, and under None for the whole."""
+
+
+def blame(counts: QuarantineCounts, source: str | None, past: Past) -> str:
+    """Sentences to append. Given a past, the news is a rise, and only rows beyond the usual count."""
+    past = {name: points[-USUAL_BATCHES:] for name, points in past.items()}
+    suspects = _by_excess(counts, past) if source is None else []
+    culprits = [name for name in suspects if _stands_out(counts, name, past)]
+    if culprits:
+        named = listed((f"{name} ({percent(counts.sources[name].rate)} rejected)" for name in culprits), most=3)
+        rule = _worst_rule([counts.sources[name] for name in culprits], past)
+        return f" Most to blame: source{'s' * (len(culprits) > 1)} {named}{rule and ' and, there, ' + rule}."
+    rule = _worst_rule([counts.whole if source is None else counts.sources[source]], past)
+    sentences = f" Most to blame: {rule}." if rule else ""
+    return sentences + (f" No source stands out, though {suspects[0]} adds the most." if suspects else "")
+
+
+def _usual_rate(source: str | None, past: Past) -> float:
+    points = past.get(source) or past.get(None)
+    return mean_rate(points) if points else 0
+
+
+def _by_excess(counts: QuarantineCounts, past: Past) -> list[str]:
+    """The sources with more rejected rows than usual, those with the most first."""
+    excess = {name: tally.rejected - tally.rows * _usual_rate(name, past) for name, tally in counts.sources.items()}
+    return sorted((name for name in excess if excess[name] > 0), key=lambda name: -excess[name])
+
+
+def _stands_out(counts: QuarantineCounts, source: str, past: Past) -> bool:
+    whole, own, usual = counts.whole, counts.sources[source], _usual_rate(source, past)
+    if own.rows == whole.rows:
+        return True
+    others_excess = (whole.rejected - whole.rows * _usual_rate(None, past)) - (own.rejected - own.rows * usual)
+    others_rise = max(others_excess / (whole.rows - own.rows), 0)
+    chance = bdtrc(own.rejected - 1, own.rows, min(usual + others_rise, 1))
+    return own.rate - usual > STANDS_OUT * others_rise and bool(chance < CHANCE / len(counts.sources))
+
+
+def _worst_rule(tallies: Sequence[Tally], past: Past) -> str:
+    broken = sum((Counter(tally.rules) for tally in tallies), Counter[str]())
+    if not broken:
+        return ""
+    before = past.get(None, [])
+    scale = sum(tally.rows for tally in tallies) / max(1, sum(point.rows for point in before))
+    rule = max(broken, key=lambda r: broken[r] - scale * sum(point.rules.get(r, 0) for point in before))
+    return f"rule {rule} ({counted(broken[rule], 'row')})"

@@ -1,0 +1,169 @@
+"""Judges the share of rejected rows, in the whole and in each source: against the limit, and against its past."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from scipy.special import bdtrc
+
+from ...records.batch import Batch
+from ...records.finding import Finding, Severity
+from ...records.policy import Policy
+from ...records.wording import counted, percent
+from .blame import blame
+from .counts import QuarantineCounts, Tally
+from .rates import MIN_BATCHES, Point, creep_of, has_doubled, mean_rate, recurs_weekly, usual_points
+
+CHECK = "quarantine"
+METRIC = "quarantine_rate"
+
+SURE_REJECTED_ROWS = 10
+"""With fewer, a source is over the limit only if chance can't explain it."""
+CHANCE = 0.001
+ADOPTED_AFTER = 5
+"""Batches in a row at a doubled rate."""
+
+
+def judge_quarantine(
+    counts: QuarantineCounts, history: Sequence[Batch], policy: Policy, *, at: datetime
+) -> list[Finding]:
+    """The limit's finding for the whole comes first, and holds the counts that later judgements read."""
+    assert policy.max_quarantine_rate is not None
+    comparable = counts.partitions == 1
+    past = _points([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
+    case = _Case(counts, policy.max_quarantine_rate, at, past)
+    whole = case.limit_of_whole()
+    if whole.failed:
+        return [whole]
+    breaches = list(case.limits_of_sources())
+    if not comparable or not counts.whole.rows:
+        return [whole, *breaches]
+    warnings = list(case.warnings(None))
+    # What is said of the whole is not said again of each source.
+    said, breached = {finding.rule for finding in warnings}, {finding.segment for finding in breaches}
+    sources = [] if counts.private else [source for source in counts.sources if source not in breached]
+    warnings += [finding for source in sources for finding in case.warnings(source) if finding.rule not in said]
+    return [whole, *breaches, *warnings]
+
+
+@dataclass(frozen=True)
+class _Case:
+    counts: QuarantineCounts
+    limit: float
+    at: datetime
+    past: dict[str | None, list[Point]]
+    """By source, and under None for the whole."""
+
+    def tally(self, source: str | None) -> Tally:
+        return self.counts.whole if source is None else self.counts.sources[source]
+
+    def limit_of_whole(self) -> Finding:
+        whole, spanned = self.counts.whole, self.counts.partitions
+        over = whole.rate > self.limit
+        note = f" Counted over all {spanned:,} partitions of the run." if spanned > 1 else ""
+        return self._finding(
+            "limit",
+            None,
+            f"; the limit is {percent(self.limit)}.{self._blame(None, rising=False)}{note}",
+            Severity.HIGH if over else None,
+            evidence=_evidence(self.counts) if spanned == 1 else {},
+        )
+
+    def limits_of_sources(self) -> Iterator[Finding]:
+        sources = self.counts.sources
+        for source in sorted(sources, key=lambda name: -sources[name].rejected):
+            tally = sources[source]
+            if tally.rate > self.limit and (
+                tally.rejected >= SURE_REJECTED_ROWS
+                or bdtrc(tally.rejected - 1, tally.rows, self.limit) < CHANCE / len(sources)
+            ):
+                ending = f"; the limit is {percent(self.limit)}.{self._blame(source, rising=False)}"
+                yield self._finding("limit", source, ending, Severity.HIGH)
+
+    def warnings(self, source: str | None) -> Iterator[Finding]:
+        tally, past = self.tally(source), self.past.get(source, [])
+        now = Point(self.at, tally.rows, tally.rejected)
+        usual = usual_points(past, self.at, ADOPTED_AFTER)
+        if len(usual) < MIN_BATCHES:
+            if source is None:
+                message = f"The usual rate is learning: {len(usual)} of {MIN_BATCHES} batches."
+                yield Finding(check=CHECK, rule="jump", status="learning", message=message)
+            return
+        # The sources share one false-alarm budget between them.
+        series = 1 if source is None else len(self.counts.sources)
+        if has_doubled(now, usual, series) and not recurs_weekly(now, past):
+            yield self._jump(source, usual, past)
+        if creep := creep_of(now, past, self.limit, series):
+            ending = (
+                f", rising steadily from {percent(creep.start_rate)} over {counted(creep.days, 'day')}: at this pace "
+                f"it reaches the limit of {percent(self.limit)} on {creep.reaches_limit:%Y-%m-%d}."
+            )
+            evidence = {"reaches_limit": creep.reaches_limit.date().isoformat()}
+            ending += self._blame(source, rising=True)
+            yield self._finding("creep", source, ending, Severity.MEDIUM, evidence=evidence)
+
+    def _jump(self, source: str | None, usual: Sequence[Point], past: Sequence[Point]) -> Finding:
+        mean = mean_rate(usual)
+        ending = f", more than twice the mean of {percent(mean)} in {len(usual):,} recent batches."
+        streak = past[-(ADOPTED_AFTER - 1) :]
+        if len(streak) == ADOPTED_AFTER - 1 and all("jump" in point.failed for point in streak):
+            ending += f" It has lasted {ADOPTED_AFTER} batches, and is adopted as the usual rate."
+            return self._finding("jump", source, ending, None, expected=mean, resolution="adopted")
+        # So far below the limit, it is worth showing but not worth an alert.
+        severity = Severity.MEDIUM if self.tally(source).rate >= self.limit / 10 else Severity.LOW
+        return self._finding("jump", source, ending + self._blame(source, rising=True), severity, expected=mean)
+
+    def _finding(self, rule: str, source: str | None, ending: str, severity: Severity | None, **more: Any) -> Finding:
+        tally = self.tally(source)
+        rows = "rows" if source is None else f"the rows from {source}"
+        share = _distinct_from(tally.rate, self.limit)
+        return Finding(
+            check=CHECK,
+            rule=rule,
+            status="fail" if severity else "pass",
+            severity=severity,
+            message=f"{share} of {rows} were rejected ({tally.rejected:,} of {tally.rows:,}){ending}",
+            segment=source,
+            metric=METRIC,
+            value=tally.rate,
+            high=self.limit,
+            **more,
+        )
+
+    def _blame(self, source: str | None, *, rising: bool) -> str:
+        return blame(self.counts, source, self.past if rising else {})
+
+
+def _distinct_from(rate: float, limit: float) -> str:
+    """Never "5%; the limit is 5%" for a breach."""
+    if rate <= limit or percent(rate) != percent(limit):
+        return percent(rate)
+    return next(f"{rate:.{digits}%}" for digits in range(1, 20) if f"{rate:.{digits}%}" != f"{limit:.{digits}%}")
+
+
+def _evidence(counts: QuarantineCounts) -> dict[str, Any]:
+    sources = {} if counts.private else {name: [t.rows, t.rejected] for name, t in counts.sources.items()}
+    whole = counts.whole
+    return {"rows": whole.rows, "rejected": whole.rejected, "rules": whole.rules, "sources": sources}
+
+
+def _points(history: Sequence[Batch]) -> dict[str | None, list[Point]]:
+    points: dict[str | None, list[Point]] = {}
+    for batch in history:
+        findings = [finding for finding in batch.findings if finding.check == CHECK]
+        counts = next((finding.evidence for finding in findings if finding.evidence.get("rows")), None)
+        if counts is None:
+            continue
+        for source, (rows, rejected) in [(None, (counts["rows"], counts["rejected"])), *counts["sources"].items()]:
+            own = [finding for finding in findings if finding.segment in (None, source)]
+            point = Point(
+                batch.at,
+                rows,
+                rejected,
+                rules=counts["rules"] if source is None else {},
+                failed=frozenset(finding.rule for finding in own if finding.failed),
+                resolution=next((finding.resolution for finding in own if finding.resolution), None),
+            )
+            points.setdefault(source, []).append(point)
+    return points

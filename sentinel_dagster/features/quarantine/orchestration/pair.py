@@ -1,0 +1,96 @@
+"""Counts for a project that splits its rows itself, from the profiles of its valid and its rejected asset."""
+
+from itertools import islice
+
+import dagster as dg
+
+from ....orchestration.check_step.evaluation import Subject
+from ....orchestration.store.events import (
+    PARTITION_ROW_COUNT,
+    PROFILE,
+    ROW_COUNT,
+    in_partition,
+    metadata_of,
+    newest_first,
+    stored_in,
+)
+from ....records.profile import Profile
+from ..counts import QuarantineCounts, Tally
+from ..splitting.counts import Tallies, counts_of
+
+_SEARCHED = 100
+"""Events of the rejected asset, newest first."""
+
+
+class _NoCounts(Exception):
+    pass
+
+
+def counts_of_pair(subject: Subject, rejected: str) -> QuarantineCounts:
+    try:
+        return _combined(subject, _rejected_profile(subject, rejected), rejected)
+    except _NoCounts as reason:
+        return QuarantineCounts(whole=Tally(rows=0), problem=f"The rate of rejected rows is unknown: {reason}.")
+
+
+def _combined(subject: Subject, bad: Profile, rejected: str) -> QuarantineCounts:
+    good = subject.batch.profile
+    if good.rows is None or bad.rows is None:
+        raise _NoCounts(f"{subject.asset if good.rows is None else rejected} has no row count")
+    whole = Tally(rows=good.rows + bad.rows, rejected=bad.rows)
+    column = subject.policy.segment_by
+    if column is None:
+        return QuarantineCounts(whole=whole)
+    for asset, profile in ((subject.asset, good), (rejected, bad)):
+        if profile.rows and profile.segment_by != column:
+            problem = f"Sources were not judged: {asset} was not measured with segment_by={column!r}."
+            return QuarantineCounts(whole=whole, problem=problem)
+    return counts_of(_by_source(good, bad)).model_copy(update={"whole": whole})
+
+
+def _by_source(good: Profile, bad: Profile) -> Tallies:
+    """A source that a cut list lacks has an unknown count there, and is left out."""
+    tallies: Tallies = {}
+    for source in {**good.segments, **bad.segments}:
+        if all(source in profile.segments or not profile.segments_left_out for profile in (good, bad)):
+            valid, rejected = (each.segments[source].rows if source in each.segments else 0 for each in (good, bad))
+            tallies[source] = Tally(rows=valid + rejected, rejected=rejected)
+    return tallies
+
+
+def _rejected_profile(subject: Subject, rejected: str) -> Profile:
+    instance, batch = subject.context.instance, subject.batch
+    records = in_partition(subject.project.key(rejected), batch.partition)
+    written = list(islice(newest_first(instance.fetch_materializations, records, page=10), _SEARCHED))
+    event = next((event for event in written if event.run_id == batch.run_id), None)
+    if event is None and _is_skipped_output(subject, rejected):
+        return Profile(rows=0)
+    event = event or next((event for event in written[:1] if _is_current(subject, event)), None)
+    if event is None:
+        raise _NoCounts(f"{rejected} was not materialized with this batch")
+    if profile := stored_in(event, PROFILE, Profile):
+        return profile
+    # An asset that returns nothing is measured by its check, which records an observation.
+    for observation in islice(newest_first(instance.fetch_observations, records, page=10), _SEARCHED):
+        if observation.storage_id > event.storage_id and (profile := stored_in(observation, PROFILE, Profile)):
+            return profile
+    counts = [metadata_of(event).get(entry) for entry in (PARTITION_ROW_COUNT, ROW_COUNT)]
+    return Profile(rows=next((count.value for count in counts if isinstance(count, dg.IntMetadataValue)), None))
+
+
+def _is_skipped_output(subject: Subject, rejected: str) -> bool:
+    """A multi-asset may yield its rejected rows only when there are any."""
+    project, key = subject.project, subject.project.key(rejected)
+    definition = project.definitions.get(rejected)
+    if definition is None or definition is not project.definitions.get(subject.asset):
+        return False
+    run = subject.context.instance.get_run_by_id(subject.batch.run_id or "")
+    return run is not None and (not run.asset_selection or key in run.asset_selection)
+
+
+def _is_current(subject: Subject, event: dg.EventLogRecord) -> bool:
+    """Another run's rejected rows count if they are this partition's, or else newer than the batch before."""
+    if subject.batch.partition is not None or not subject.history:
+        return True
+    before = subject.history[-1]
+    return event.run_id != before.run_id and event.storage_id > (before.storage_id or 0)

@@ -1,0 +1,156 @@
+"""The statistics of one series of rejection rates: has it doubled, and is it creeping up?"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Self
+
+import numpy as np
+from scipy.special import bdtrc, stdtr
+
+MIN_BATCHES = 3
+USUAL_SPAN = timedelta(days=14)
+JUMP_CHANCE = 0.005
+
+CREEP_WINDOWS = (90, 45, 21, 10)
+"""In days that had a batch."""
+MIN_CREEP_DAYS = 7
+CREEP_CHANCE = 0.002
+CREEP_CHANCE_ONCE_WARNED = 0.05
+"""Looser, so that one low batch doesn't end a warning that the next would open again."""
+HORIZON_DAYS = 90
+MIN_CLIMB = 0.25
+"""The share of the way to the limit that a creep has covered. Rates wander by less with no cause."""
+
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Point:
+    at: datetime
+    rows: int
+    rejected: int
+    rules: Mapping[str, int] = field(default_factory=dict)
+    failed: frozenset[str] = frozenset()
+    """The check's rules that it failed."""
+    resolution: str | None = None
+
+    @property
+    def rate(self) -> float:
+        return self.rejected / self.rows
+
+
+@dataclass(frozen=True)
+class Creep:
+    start_rate: float
+    days: int
+    reaches_limit: datetime
+
+
+def mean_rate(points: Sequence[Point]) -> float:
+    return sum(point.rejected for point in points) / sum(point.rows for point in points)
+
+
+def usual_points(past: Sequence[Point], now: datetime, adopted_after: int) -> list[Point]:
+    """Those of the last 14 days, or the last three if they are fewer. A flagged one counts once it is adopted."""
+    usual: list[Point] = []
+    for position, point in enumerate(past):
+        if point.resolution:
+            usual = list(past[max(0, position - adopted_after + 1) : position]) if point.resolution == "adopted" else []
+        if not point.failed & {"limit", "jump"}:
+            usual.append(point)
+    recent = [point for point in usual if now - point.at <= USUAL_SPAN]
+    return recent if len(recent) >= MIN_BATCHES else usual[-MIN_BATCHES:]
+
+
+def has_doubled(now: Point, usual: Sequence[Point], series: int) -> bool:
+    """Beyond what chance gives a batch of this size, and beyond the series' own swings."""
+    mean = mean_rate(usual)
+    if now.rate <= 2 * mean:
+        return False
+    # One more rejected row stands for all that a short, clean past can't rule out.
+    plausible = mean + 1 / sum(point.rows for point in usual)
+    swing = float(np.std([point.rate for point in usual], ddof=1))
+    return now.rate > mean + 3 * swing and bool(bdtrc(now.rejected - 1, now.rows, plausible) < JUMP_CHANCE / series)
+
+
+def recurs_weekly(now: Point, past: Sequence[Point]) -> bool:
+    """Whether it was about as high at this time in each of the last two weeks."""
+    high = [now.at - point.at for point in past if point.rate >= now.rate / 1.5 and "limit" not in point.failed]
+    return all(any(abs(ago - weeks * 7 * _DAY) < _DAY / 2 for ago in high) for weeks in (1, 2))
+
+
+def creep_of(now: Point, past: Sequence[Point], limit: float, series: int) -> Creep | None:
+    """A steady rise, beyond chance, that reaches the limit within the horizon."""
+    start = max((n for n, point in enumerate(past) if point.resolution == "accepted"), default=0)
+    days, rows, rates = _daily([*(point for point in past[start:] if "limit" not in point.failed), now])
+    if len(days) < MIN_CREEP_DAYS:
+        return None
+    warned = "creep" in past[-1].failed
+    most_chance = CREEP_CHANCE_ONCE_WARNED if warned else CREEP_CHANCE / series
+    lines = [_Line.through(days[-n:], rows[-n:], rates[-n:]) for n in {min(n, len(days)) for n in CREEP_WINDOWS}]
+    creeps = [line for line in lines if line.chance < most_chance and line.threatens(limit, warned)]
+    creeps = [line for line in creeps if line.is_steady(warned)]
+    if not creeps:
+        return None
+    best = min(creeps, key=lambda line: line.variance)
+    reaches = now.at + max((limit - best.level) / best.slope, 1) * _DAY
+    return Creep(best.start, round(-best.days[0]), reaches)
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A least-squares line through daily rates."""
+
+    days: np.ndarray
+    rates: np.ndarray
+    slope: float
+    level: float
+    """Its rate on the last day, which is day 0."""
+    squares: float
+    variance: float
+    """Of a day around the line, and never less than counting rows would give."""
+
+    @classmethod
+    def through(cls, days: np.ndarray, rows: np.ndarray, rates: np.ndarray) -> Self:
+        slope = float(np.mean((days - days.mean()) * rates) / days.var())
+        level = float(rates.mean() - slope * days.mean())
+        squares = float(np.sum((rates - level - slope * days) ** 2))
+        variance = max(squares / (len(days) - 2), float(np.mean(rates * (1 - rates) / rows)), 1e-18)
+        return cls(days, rates, slope, level, squares, variance)
+
+    @property
+    def start(self) -> float:
+        return max(float(self.level + self.slope * self.days[0]), float(self.rates.min()))
+
+    @property
+    def chance(self) -> float:
+        """Of so steep a line through rates that don't rise."""
+        count = len(self.days)
+        return float(stdtr(count - 2, -self.slope * np.sqrt(count * self.days.var() / self.variance)))
+
+    def threatens(self, limit: float, warned: bool) -> bool:
+        in_sight = self.slope * HORIZON_DAYS > max(limit - self.level, 0)
+        return in_sight and self.level - self.start >= MIN_CLIMB / (3 if warned else 1) * (limit - self.start)
+
+    def is_steady(self, warned: bool) -> bool:
+        """No single step explains the rise clearly better, and it has neither been fixed nor levelled off."""
+        gradual = self.squares < _squares_around_a_step(self.rates) + self.variance * (6 if warned else 2)
+        unfixed = self.rates[-1] >= self.level - 3 * np.sqrt(self.variance)
+        return bool(gradual and unfixed and self.rates[-3:].mean() > self.rates[-14:-3].mean())
+
+
+def _daily(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The days up to the last point's, which is 0, each with its rows and its rate. Pooling cancels a daily rhythm."""
+    ago = np.array([(points[-1].at - point.at) / _DAY for point in points])
+    # Half a usual gap of slack keeps batches that come a little early or late in their own day.
+    slack = min(0.5, float(np.median(-np.diff(ago))) / 2) if len(ago) > 1 else 0
+    days, day = np.unique(-np.floor(ago + slack), return_inverse=True)
+    rows = np.bincount(day, [point.rows for point in points])
+    return days, rows, np.bincount(day, [point.rejected for point in points]) / rows
+
+
+def _squares_around_a_step(y: np.ndarray) -> float:
+    """The sum of squared residuals around the best two constant levels."""
+    before, sums = np.arange(1, len(y)), np.cumsum(y - y.mean())[:-1]
+    return float(len(y) * y.var() - np.max(sums**2 * len(y) / (before * (len(y) - before))))

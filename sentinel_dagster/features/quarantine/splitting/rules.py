@@ -1,0 +1,78 @@
+"""The rules of one split, and the errors that name a bad one."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from ....records.wording import listed, suggestion
+
+BROKEN_RULES = "broken_rules"
+"""The column of rejected rows that names the rules, joined by `SEPARATOR`."""
+SEPARATOR = ", "
+
+MAX_RULES = 500
+MAX_RULE_CHARACTERS = 100_000
+MAX_OPERATORS = 100
+"""In one rule. The time that Polars takes to plan a chain of them grows with its cube."""
+
+QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|`[^`]*`|"([^"]*)\"""")
+"""Text or a quoted name. Its group is what stands in double quotes."""
+_OPERATOR = re.compile(r"\b(?:and|or|xor|when)\b|[\w)]\s*[-+*/%|&^]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    sql: str
+
+    def error(self, problem: str) -> ValueError:
+        return ValueError(f"The quarantine rule {self.name!r} ({self.sql[:200]}) {problem}")
+
+    def not_a_predicate(self, kind: object) -> ValueError:
+        return self.error(f"must be true or false for each row, but gives {kind}.")
+
+    def failed_on_a_value(self, kind: str) -> ValueError:
+        # The engine's own message quotes the value, and an asset's error goes into the event log.
+        return self.error(
+            f"failed on a value in the table ({kind}). "
+            "TRY_CAST(x AS type) and x / NULLIF(y, 0) give null instead, which rejects the row."
+        )
+
+
+def parse(rules: Mapping[str, str]) -> list[Rule]:
+    if not isinstance(rules, Mapping) or not rules:
+        raise ValueError('rules must map at least one name to a SQL predicate, as in {"positive": "amount > 0"}.')
+    if len(rules) > MAX_RULES:
+        raise ValueError(f"There are {len(rules):,} quarantine rules, and the most is {MAX_RULES}.")
+    for name, sql in rules.items():
+        if not isinstance(name, str) or not name.strip() or "," in name:
+            raise ValueError(f"A quarantine rule's name must be text with no comma, unlike {name!r}.")
+        if not isinstance(sql, str) or not sql.strip():
+            raise ValueError(f"The quarantine rule {name!r} must be a SQL predicate as text, such as 'amount > 0'.")
+        if len(sql) > MAX_RULE_CHARACTERS:
+            raise Rule(name, sql).error(f"is longer than {MAX_RULE_CHARACTERS:,} characters.")
+        if len(_OPERATOR.findall(QUOTED.sub("x", sql))) > MAX_OPERATORS:
+            raise Rule(name, sql).error(f"has more than {MAX_OPERATORS} operators: use IN (…), or several rules.")
+    return [Rule(name, sql) for name, sql in rules.items()]
+
+
+def find_column(name: str, columns: Collection[str], asker: str) -> str:
+    """As in SQL, letter case matters only where it tells two columns apart."""
+    matches = [c for c in columns if c == name] or [c for c in columns if c.lower() == name.lower()]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise ValueError(f"{asker} names {name!r}, and the table has several such columns: {listed(matches)}.")
+    raise no_such_column(name, columns, asker)
+
+
+def no_such_column(name: str, columns: Collection[str], asker: str) -> ValueError:
+    return ValueError(
+        f"{asker} names the column {name!r}, which the table lacks.{suggestion(name, columns)} "
+        f"Its columns are {listed(columns, 20) or 'none'}."
+    )
+
+
+def refuse_taken_name(columns: Collection[str]) -> None:
+    if any(column.lower() == BROKEN_RULES for column in columns):
+        raise ValueError(f"quarantine() adds the column {BROKEN_RULES!r}, which the table has: drop or rename it.")

@@ -1,0 +1,1 @@
+"""From an application's jobs to budgets, advice, reads and writes."""

@@ -1,0 +1,105 @@
+"""Which assets a table or a path belongs to. Assets are named as "a/b"."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+from ..event_logs.datasets import FILE_EXTENSION, Dataset
+
+Place = tuple[str, Dataset]
+"""An asset, and where it is kept."""
+
+
+class Catalog:
+    def __init__(self, assets: Iterable[str], *, stated: Iterable[Place] = (), written: Iterable[Place] = ()) -> None:
+        """`stated` places come from assets' metadata, and `written` ones from what their steps were seen to write."""
+        self._stated, self._written = _Places(stated), _Places(written)
+        self._by_last_part: dict[str, list[tuple[str, Sequence[str]]]] = defaultdict(list)
+        for asset in assets:
+            parts = asset.lower().split("/")
+            self._by_last_part[parts[-1]].append((asset, parts))
+            if len(parts) > 1:
+                self._by_last_part["_".join(parts)].append((asset, ["_".join(parts)]))
+
+    def assets_of(
+        self, dataset: Dataset, *, expected: Collection[str] = (), unlikely: Collection[str] = ()
+    ) -> set[str]:
+        """Several where the evidence can't tell them apart.
+
+        A loose likeness of names is enough for an `expected` asset, and no likeness is for an `unlikely` one.
+        """
+        return (
+            self._stated.assets_at(dataset)
+            or self._written.assets_at(dataset) | (self.named_by(dataset) - set(unlikely))
+            or {asset for asset in expected if _resembles(asset, dataset)}
+            or self._only_namesake(dataset) - set(unlikely)
+        )
+
+    def named_by(self, dataset: Dataset) -> set[str]:
+        """The assets whose whole key, or its last two parts, end the table's name or the path. The longest wins."""
+        for name in _names_of(dataset):
+            lengths = {
+                asset: length
+                for asset, key in self._by_last_part.get(name[-1], ())
+                if (length := _common_ending(key, name)) >= min(len(key), 2)
+            }
+            if lengths:
+                return {asset for asset, length in lengths.items() if length == max(lengths.values())}
+        return set()
+
+    def _only_namesake(self, dataset: Dataset) -> set[str]:
+        namesakes = {asset for asset, _ in self._by_last_part.get(_unqualified(dataset) or "", ())}
+        return namesakes if len(namesakes) == 1 else set()
+
+
+class _Places:
+    def __init__(self, places: Iterable[Place]) -> None:
+        self._paths: dict[str, set[str]] = defaultdict(set)
+        self._tables: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
+        for asset, dataset in places:
+            if dataset.path:
+                self._paths[dataset.path].add(asset)
+            if dataset.table:
+                parts = dataset.table.split(".")
+                self._tables[parts[-1]].append((asset, parts))
+
+    def assets_at(self, dataset: Dataset) -> set[str]:
+        name = (dataset.table or "").split(".")
+        tables = self._tables.get(name[-1], ())
+        if assets := {asset for asset, parts in tables if _common_ending(parts, name) == min(len(parts), len(name))}:
+            return assets
+        path = dataset.path or ""
+        while path and path not in self._paths:
+            path = path.rpartition("/")[0]
+        return set(self._paths.get(path, ()))
+
+
+def _names_of(dataset: Dataset) -> Iterator[Sequence[str]]:
+    """The table's name in parts; then the path's, and that of the folders above a file or a dated partition."""
+    if dataset.table:
+        yield dataset.table.split(".")
+        return
+    segments = PurePosixPath((dataset.path or "").lower()).parts
+    while segments:
+        yield [FILE_EXTENSION.sub("", segment).removesuffix(".db") for segment in segments]
+        if not (segments[-1][0].isdigit() or FILE_EXTENSION.search(segments[-1])):
+            return
+        segments = segments[:-1]
+
+
+def _unqualified(dataset: Dataset) -> str | None:
+    """The name of a table that is in no particular database."""
+    name = (dataset.table or "").removeprefix("default.")
+    return name if name and "." not in name else None
+
+
+def _resembles(asset: str, dataset: Dataset) -> bool:
+    last_part = asset.lower().rpartition("/")[2]
+    if dataset.table:
+        return last_part == _unqualified(dataset)
+    return last_part in next(_names_of(dataset), ())
+
+
+def _common_ending(first: Sequence[str], second: Sequence[str]) -> int:
+    pairs = enumerate(zip(reversed(first), reversed(second), strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

@@ -1,0 +1,71 @@
+"""The full analysis as versioned JSON: what `sentinel spark --json` prints, and what a check saves."""
+
+import json
+import posixpath
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, fields
+from typing import Any
+
+from ....records.wording import counted
+from ..event_logs.application import QUANTILES, Stage
+from ..event_logs.storage import StorageOptions, locate
+from .advice import Advice
+from .budgets import BudgetResult
+from .units import duration
+from .work import Work
+
+FORMAT = 1
+
+
+def headline(work: Work) -> str:
+    jobs = counted(work.jobs, "job") + (f" ({work.failed_jobs:,} failed)" if work.failed_jobs else "")
+    took = "" if work.seconds is None else f" in {duration(1000 * work.seconds)}"
+    return f"{jobs}, {counted(len(work.stages), 'stage')} and {counted(work.tasks, 'task')}{took}"
+
+
+def report_json(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice], **more: object) -> Iterator[str]:
+    """In pieces, with a line for each stage, since a hundred thousand of them would not fit in memory as JSON."""
+    summary = json.dumps({**_summary(work, budgets, advice), **more}, indent=2)
+    yield summary.removesuffix("\n}") + ',\n  "stages": ['
+    for index, stage in enumerate(work.stages):
+        yield f"{',' if index else ''}\n    {json.dumps(_stage(stage))}"
+    yield "\n  ]\n}\n"
+
+
+def save(report: Iterable[str], location: str, options: StorageOptions) -> str:
+    """Returns the file's absolute path, or its URL."""
+    filesystem, path = locate(location, options)
+    is_local = "file" in filesystem.protocol
+    if is_local:  # On S3 this would try to create the bucket.
+        filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
+    with filesystem.open(path, "wb") as file:
+        for piece in report:
+            file.write(piece.encode())
+    return path if is_local else location
+
+
+def _summary(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice]) -> dict[str, Any]:
+    counts = {"jobs": work.jobs, "failed_jobs": work.failed_jobs, "tasks": work.tasks}
+    return {
+        "format": FORMAT,
+        "application": {"id": work.app_id, "name": work.app_name, "spark_version": work.spark_version},
+        "gaps": work.gaps,
+        "measures": work.measures,
+        "budgets": list(map(asdict, budgets)),
+        "findings": list(map(asdict, advice)),
+        "totals": {**counts, "failed_tasks": work.failed_tasks, **work.totals._asdict()},
+        "reads": list(map(asdict, work.reads)),
+        "writes": list(map(asdict, work.writes)),
+        "plans_missing": work.plans_missing,
+        "quantiles": QUANTILES,
+    }
+
+
+def _stage(stage: Stage) -> dict[str, Any]:
+    return {
+        **{field.name: getattr(stage, field.name) for field in fields(stage)},
+        "totals": stage.totals._asdict(),
+        "spread": stage.spread and stage.spread._asdict(),
+        "hot_task": stage.hot_task and asdict(stage.hot_task),
+        "skew": stage.skew,
+    }

@@ -1,0 +1,123 @@
+"""Streams an event log, one line at a time."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from typing import IO
+from zipfile import BadZipFile
+
+from pydantic_core import from_json
+from zstandard import ZstdError
+
+from ....records.location import without_secrets
+from ....records.wording import cause, counted
+from ..analysis.scope import Scope
+from .application import Application, UnreadableLog
+from .replay import MALFORMED, QUERY_START, TASK_END, Replay
+from .sources import decompressed, log_files
+from .storage import StorageOptions
+
+MAX_LINE_BYTES = 16 * 2**20
+
+_FOREIGN_AFTER = 20
+"""A file whose first lines, this many, hold no event is something else."""
+_KIND = re.compile(rb'\{\s?"Event"\s?:\s?"([\w.$]+)"')
+_BROKEN_STREAM = (ZstdError, zlib.error, EOFError, BadZipFile)
+
+
+def read_log(location: str, options: StorageOptions | None = None, scope: Scope | None = None) -> Application:
+    """Raises `UnreadableLog`. A log that is only damaged is read as far as it can be, and its `gaps` say so."""
+    if not location.strip():  # As from a variable that isn't set. It would be taken for the current folder.
+        raise UnreadableLog("The path of the Spark event log is empty.")
+    try:
+        return _read(location, options or {}, scope)
+    except UnreadableLog as error:
+        problem = str(error)
+    except FileNotFoundError:
+        problem = "there is no such file or folder"
+    except (OSError, NotImplementedError, RuntimeError, *_BROKEN_STREAM) as error:
+        problem = cause(error)
+    raise UnreadableLog(f"Can't read {without_secrets(location)} as a Spark event log: {problem}.")
+
+
+def _read(location: str, options: StorageOptions, scope: Scope | None) -> Application:
+    reader = _Reader()
+    with log_files(location, options, scope) as files:
+        for open_file in files.openers:
+            with open_file() as file:
+                reader.read(file)
+    application = reader.application()
+    application.gaps[:0] = files.gaps
+    return application
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._replay = Replay()
+        self._lines = 0
+        self._is_spark_log = False
+        self._problems: dict[str, tuple[int, int]] = {}
+        """For each way in which lines were lost: how many, and the first."""
+        self._broken: str | None = None
+
+    def read(self, file: IO[bytes]) -> None:
+        try:
+            for line in _lines(decompressed(file)):
+                self._lines += 1
+                if not line.isspace():
+                    self._take(line)
+        except _BROKEN_STREAM:
+            self._broken = f"the compressed data is damaged after line {self._lines:,}"
+
+    def application(self) -> Application:
+        if not self._is_spark_log:
+            raise UnreadableLog(self._broken or ("it holds no Spark events" if self._problems else "it is empty"))
+        application = self._replay.application()
+        lost = [
+            f"line {first:,} is {problem}" + (f", like {counted(count - 1, 'other')}" if count > 1 else "")
+            for problem, (count, first) in self._problems.items()
+        ]
+        application.gaps[:0] = [*filter(None, [self._broken]), *lost]
+        return application
+
+    def _take(self, line: bytes) -> None:
+        # Spark writes the kind first, so that the lines which we have no use for need no parsing.
+        kind = match[1].decode() if (match := _KIND.match(line)) else None
+        if kind and kind not in self._replay.handlers:
+            self._is_spark_log |= "SparkListener" in kind
+        elif len(line) > MAX_LINE_BYTES:
+            if not (kind or self._is_spark_log):
+                raise UnreadableLog("it holds no Spark events")
+            self._lose(kind, f"longer than {MAX_LINE_BYTES >> 20} MiB")
+        else:
+            self._parse(kind, line)
+
+    def _parse(self, kind: str | None, line: bytes) -> None:
+        try:
+            # `from_json` is the faster, but refuses the depth that plans reach.
+            event = from_json(line, cache_strings="keys") if kind == TASK_END else json.loads(line)
+            kind = str(event["Event"])
+            self._is_spark_log |= "SparkListener" in kind
+            if handle := self._replay.handlers.get(kind):
+                handle(event)
+        except UnreadableLog:
+            raise
+        except MALFORMED:
+            self._lose(kind, "damaged" if line.endswith(b"\n") else "cut short")
+
+    def _lose(self, kind: str | None, problem: str) -> None:
+        if kind == QUERY_START:
+            return  # No budget rests on a plan, and lineage notices the jobs that lack theirs.
+        count, first = self._problems.get(problem, (0, self._lines))
+        self._problems[problem] = (count + 1, first)
+        if not self._is_spark_log and count >= _FOREIGN_AFTER:
+            raise UnreadableLog("it holds no Spark events")
+
+
+def _lines(stream: IO[bytes]) -> Iterator[bytes]:
+    """Of a line beyond the limit, only the start."""
+    while line := stream.readline(MAX_LINE_BYTES + 1):
+        yield line
+        while len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):
+            line = stream.readline(MAX_LINE_BYTES + 1)

@@ -1,0 +1,213 @@
+"""Builds an application from the events of its log.
+
+An event that isn't as Spark writes it raises one of `MALFORMED`, and leaves nothing half done.
+"""
+
+from array import array
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from sys import intern
+from typing import Any
+
+from ....records.wording import counted
+from .application import Application, Executor, Job, Metrics, Outcome, Query, Status, Task, UnreadableLog
+from .plans import Operator, query_of
+from .stage_totals import Tally
+
+MAX_ITEMS = 100_000
+"""Of jobs, of stages, of queries and of executors, in one log."""
+
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
+TASK_END = "SparkListenerTaskEnd"
+QUERY_START = "org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionStart"
+
+Event = dict[str, Any]
+
+_OUTCOMES: dict[str, Outcome] = {"Success": "succeeded", "TaskKilled": "killed", "TaskCommitDenied": "killed"}
+_LARGEST = 2**60
+
+
+@dataclass(slots=True)
+class _OpenStage:
+    tally: Tally = field(default_factory=Tally)
+    name: str = ""
+    status: Status = "running"
+    planned_tasks: int = 0
+    submitted: int | None = None
+    completed: int | None = None
+
+
+class Replay:
+    def __init__(self) -> None:
+        self._app = Application()
+        self._stages: dict[tuple[int, int], _OpenStage] = {}
+        self._distinct_queries: dict[Query, Query] = {}
+        self._unmeasured_tasks = 0
+        self.handlers: dict[str, Callable[[Event], None]] = {
+            "SparkListenerLogStart": self._log_start,
+            "SparkListenerEnvironmentUpdate": self._environment,
+            "SparkListenerApplicationStart": self._application_start,
+            "SparkListenerApplicationEnd": self._application_end,
+            "SparkListenerExecutorAdded": self._executor_added,
+            "SparkListenerExecutorRemoved": self._executor_removed,
+            "SparkListenerJobStart": self._job_start,
+            "SparkListenerJobEnd": self._job_end,
+            "SparkListenerStageSubmitted": self._stage_changed,
+            "SparkListenerStageCompleted": self._stage_changed,
+            TASK_END: self._task_end,
+            QUERY_START: self._query_start,
+        }
+
+    def application(self) -> Application:
+        app, lost_tasks = self._app, 0
+        for key in sorted(self._stages):
+            s = self._stages.pop(key)
+            stage = s.tally.stage(
+                id=key[0], attempt=key[1], name=s.name, status=s.status, submitted=s.submitted, completed=s.completed
+            )
+            app.stages.append(stage)
+            # A later attempt may end early, when tasks of the one before it come through.
+            if stage.status == "succeeded" and not stage.attempt:
+                lost_tasks += max(0, s.planned_tasks - stage.succeeded_tasks)
+        if lost_tasks := lost_tasks + self._unmeasured_tasks:
+            app.gaps.append(f"the log lacks the metrics of {counted(lost_tasks, 'task')}")
+        if app.started is None:
+            app.gaps.append("the log lacks the application's start")
+        return app
+
+    def _log_start(self, event: Event) -> None:
+        self._app.spark_version = _text(event["Spark Version"])
+
+    def _environment(self, event: Event) -> None:
+        cores = event.get("Spark Properties", {}).get("spark.task.cpus", 1)
+        self._app.cores_per_task = max(1, _number(int(float(cores))))
+
+    def _application_start(self, event: Event) -> None:
+        app, started = self._app, self._moment(event["Timestamp"])
+        if app.started not in (None, started):
+            raise UnreadableLog("it holds more than one application")
+        app.id, app.name, app.started = _text(event.get("App ID", "")), _text(event.get("App Name", "")), started
+
+    def _application_end(self, event: Event) -> None:
+        self._app.ended = self._moment(event["Timestamp"])
+
+    def _executor_added(self, event: Event) -> None:
+        executor = Executor(_number(event["Executor Info"]["Total Cores"]), self._moment(event["Timestamp"]))
+        _put(self._app.executors, _text(event["Executor ID"]), executor, "executors")
+
+    def _executor_removed(self, event: Event) -> None:
+        if executor := self._app.executors.get(event["Executor ID"]):
+            executor.removed = self._moment(event["Timestamp"])
+
+    def _job_start(self, event: Event) -> None:
+        properties = event.get("Properties") or {}
+        query = properties.get("spark.sql.execution.root.id", properties.get("spark.sql.execution.id"))
+        tags = properties.get("spark.job.tags", "").split(",")
+        job = Job(
+            id=_number(event["Job ID"]),
+            stage_ids=tuple(map(_number, event["Stage IDs"])),
+            submitted=self._moment_if_any(event.get("Submission Time")),
+            # Spark's own tags of this form differ for each query, and tell us nothing.
+            tags=tuple(intern(tag) for tag in tags if tag and "-execution-root-id-" not in tag),
+            query=None if query is None else int(query),
+        )
+        _put(self._app.jobs, job.id, job, "jobs")
+
+    def _job_end(self, event: Event) -> None:
+        succeeded = event["Job Result"]["Result"] == "JobSucceeded"
+        if job := self._app.jobs.get(event["Job ID"]):
+            job.completed = self._moment_if_any(event.get("Completion Time"))
+            job.status = "succeeded" if succeeded else "failed"
+
+    def _stage_changed(self, event: Event) -> None:
+        info = event["Stage Info"]
+        name, planned_tasks = _text(info.get("Stage Name", "")), _number(info.get("Number of Tasks", 0))
+        submitted, completed = (self._moment_if_any(info.get(f"{what} Time")) for what in ("Submission", "Completion"))
+        stage = self._stage(info)
+        stage.name, stage.planned_tasks, stage.submitted, stage.completed = name, planned_tasks, submitted, completed
+        if event["Event"] == "SparkListenerStageCompleted":
+            stage.status = "failed" if "Failure Reason" in info else "succeeded"
+
+    def _task_end(self, event: Event) -> None:
+        info, end = event["Task Info"], event["Task End Reason"]
+        outcome = _OUTCOMES.get(end["Reason"], "failed")
+        metrics = _metrics(self._moment(info["Finish Time"]) - info["Launch Time"], event.get("Task Metrics") or {})
+        if end["Reason"] == "Resubmitted":  # It repeats a task that ended earlier, and whose output was lost.
+            metrics = Metrics()
+        failure = _text(end.get("Class Name", end["Reason"])) if outcome == "failed" else None
+        task = Task(outcome, _text(info.get("Host", "")), metrics, failure)
+        self._stage(event).tally.add(task)
+        self._unmeasured_tasks += outcome == "succeeded" and not event.get("Task Metrics")
+
+    def _query_start(self, event: Event) -> None:
+        root = _number(next(id for id in (event.get("rootExecutionId"), event["executionId"], 0) if id is not None))
+        query = query_of(_plain(event.get("physicalPlanDescription", "")), _nodes(event["sparkPlanInfo"]))
+        query |= self._app.queries.get(root, Query())
+        _put(self._app.queries, root, self._distinct_queries.setdefault(query, query), "queries")
+
+    def _stage(self, fields: Event) -> _OpenStage:
+        key = (_number(fields["Stage ID"]), _number(fields.get("Stage Attempt ID", 0)))
+        if key not in self._stages:
+            _put(self._stages, key, _OpenStage(), "stages")
+        return self._stages[key]
+
+    def _moment(self, value: Any) -> int:
+        moment = _number(value)
+        self._app.last_seen = max(self._app.last_seen, moment)
+        return moment
+
+    def _moment_if_any(self, value: Any) -> int | None:
+        return None if value is None else self._moment(value)
+
+
+def _metrics(duration_ms: int, metrics: Event) -> Metrics:
+    read, written = metrics.get("Input Metrics", {}), metrics.get("Output Metrics", {})
+    fetched, shuffled = metrics.get("Shuffle Read Metrics", {}), metrics.get("Shuffle Write Metrics", {})
+    numbers = (
+        duration_ms,
+        metrics.get("Executor Run Time", 0),
+        metrics.get("JVM GC Time", 0),
+        metrics.get("Memory Bytes Spilled", 0),
+        metrics.get("Disk Bytes Spilled", 0),
+        read.get("Bytes Read", 0),
+        read.get("Records Read", 0),
+        written.get("Bytes Written", 0),
+        written.get("Records Written", 0),
+        fetched.get("Remote Bytes Read", 0) + fetched.get("Local Bytes Read", 0),
+        fetched.get("Total Records Read", 0),
+        shuffled.get("Shuffle Bytes Written", 0),
+        shuffled.get("Shuffle Records Written", 0),
+    )
+    if max(array("q", numbers)) > _LARGEST:  # The array takes nothing but whole numbers.
+        raise OverflowError
+    return Metrics._make(numbers if min(numbers) >= 0 else (max(number, 0) for number in numbers))
+
+
+def _nodes(plan: Event) -> Iterator[Operator]:
+    waiting = [plan]
+    while waiting:
+        node = waiting.pop()
+        waiting.extend(node.get("children", ()))
+        location = node.get("metadata", {}).get("Location")
+        yield _plain(node["nodeName"]), _plain(f"Location: {location}" if location else node.get("simpleString", ""))
+
+
+def _put(items: dict[Any, Any], key: object, item: object, what: str) -> None:
+    items[key] = item
+    if len(items) > MAX_ITEMS:
+        raise UnreadableLog(f"it has more than {MAX_ITEMS:,} {what}")
+
+
+def _number(value: Any) -> int:
+    if type(value) is not int or not 0 <= value <= _LARGEST:
+        raise TypeError
+    return value
+
+
+def _plain(value: str) -> str:
+    """JSON allows half of a surrogate pair, which nothing can print or store."""
+    return value if value.isascii() else value.encode(errors="replace").decode()
+
+
+def _text(value: str) -> str:
+    return intern(_plain(value[:200]))

@@ -1,0 +1,133 @@
+"""`sentinel_spark`: a step's budgets, what to try, and the saved report."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+import dagster as dg
+
+from ....orchestration.check_step.evaluation import Evaluation, Subject
+from ....records.batch import Batch
+from ....records.finding import Finding, Severity
+from ....records.location import without_secrets
+from ....records.spark_budget import SparkBudget
+from ....records.wording import counted, listed
+from ..analysis.advice import Advice, advice_on
+from ..analysis.budgets import BudgetResult, enforce
+from ..analysis.report import headline, report_json, save
+from ..analysis.work import Work
+from .evidence import Evidence, explained, filled, storage_options
+
+CHECK = "spark"
+RUNS_TO_LEARN = 3
+RUNS_IN_BASELINE = 30
+
+
+def judge_budgets(subject: Subject, evidence: Evidence) -> Evaluation:
+    budget, work = subject.policy.spark or SparkBudget(), evidence.work
+    if work is None:
+        findings = [_unknown(rule, evidence.why_no_work) for rule in budget.limits or ["summary"]]
+        return Evaluation(findings)
+
+    partitions = evidence.partitions
+    earlier, is_learned = _baseline(subject.history, subject.batch.run_id, partitions)
+    results, advice = enforce(budget, work, earlier if is_learned else ()), advice_on(work)
+    severity = Severity.HIGH if subject.policy.blocks(CHECK) else Severity.MEDIUM
+    is_complete = bool(work.jobs) and not work.gaps
+    learning = len(earlier) if is_complete and not is_learned else None
+    findings = [
+        _summary(work, results, advice, partitions, learning),
+        *(_budget_finding(result, severity, learning) for result in results),
+        *map(_advice_finding, advice),
+    ]
+    metadata = _metadata(work)
+    if budget.report is not None:
+        report = report_json(work, results, advice, asset=subject.asset, run_id=subject.batch.run_id)
+        try:
+            metadata["report"] = _save(report, subject, budget, work)
+        except Exception as error:  # Each remote file system has errors of its own.
+            findings.append(_unknown("report", f"The Spark report could not be saved. {explained(error, budget)}"))
+    return Evaluation(findings, {CHECK: metadata})
+
+
+def _baseline(history: Sequence[Batch], run_id: str | None, partitions: int) -> tuple[list[float], bool]:
+    """The run times to compare with, and whether they are enough. A regression teaches nothing until accepted."""
+    seconds: dict[object, float] = {}
+    for batch in reversed(history):
+        findings = {finding.rule: finding for finding in batch.findings if finding.check == CHECK}
+        summary, regression = findings.get("summary"), findings.get("max_regression")
+        if not summary or summary.value is None or summary.evidence.get("partitions") != partitions:
+            continue
+        if batch.run_id == run_id or (regression and regression.failed):
+            continue
+        seconds[batch.run_id] = summary.value
+        if len(seconds) == RUNS_IN_BASELINE or (regression and regression.resolution == "accepted"):
+            return list(seconds.values()), True
+    return list(seconds.values()), len(seconds) >= RUNS_TO_LEARN
+
+
+def _summary(
+    work: Work, results: Sequence[BudgetResult], advice: Sequence[Advice], partitions: int, learning: int | None
+) -> Finding:
+    summary = partial(Finding, check=CHECK, rule="summary", status="pass")
+    if work.gaps or not work.jobs:
+        message = f"Spark ran {headline(work)}, but {listed(work.gaps, 2)}." if work.gaps else "No Spark job ran."
+        # Where there are budgets, each says for itself that it is inconclusive.
+        return summary(message=message) if results else _unknown("summary", message)
+    met = sum(result.outcome == "met" for result in results)
+    sentences = [f"Spark ran {headline(work)}" + (f"; {met} of {counted(len(results), 'budget')} met." if met else ".")]
+    if learning is not None and any(result.budget == "max_regression" for result in results):
+        sentences.append(_still_learning(learning))
+    sentences += [item.message for item in advice[:1]]
+    return summary(message=" ".join(sentences), value=work.seconds, evidence={"partitions": partitions})
+
+
+def _still_learning(runs: int) -> str:
+    return f"max_regression is learning: {runs} of {RUNS_TO_LEARN} runs."
+
+
+def _budget_finding(result: BudgetResult, severity: Severity, learning: int | None) -> Finding:
+    finding = Finding(
+        check=CHECK,
+        rule=result.budget,
+        status="pass",
+        message=" ".join(filter(None, [result.message, result.remedy])),
+        metric=result.metric,
+        value=result.value,
+        low=result.limit if result.budget.startswith("min_") else None,
+        high=result.limit if result.budget.startswith("max_") else None,
+    )
+    if result.budget == "max_regression" and learning is not None:
+        return finding.model_copy(update={"status": "learning", "message": _still_learning(learning)})
+    if result.outcome == "inconclusive":
+        return finding.model_copy(update={"status": "unknown", "severity": Severity.MEDIUM})
+    if result.outcome == "breached":
+        evidence = {"stage": result.stage, "remedy": result.remedy}
+        return finding.model_copy(update={"status": "fail", "severity": severity, "evidence": evidence})
+    return finding
+
+
+def _advice_finding(advice: Advice) -> Finding:
+    evidence = {"stage": advice.stage, "remedy": advice.remedy}
+    message = f"{advice.message} {advice.remedy}"
+    return Finding(check=CHECK, rule=advice.kind, status="pass", message=message, evidence=evidence)
+
+
+def _unknown(rule: str, message: str) -> Finding:
+    return Finding.unknown(CHECK, message).model_copy(update={"rule": rule})
+
+
+def _metadata(work: Work) -> dict[str, Any]:
+    numbers = {**work.measures, "shuffle_gb": work.totals.shuffle_write_bytes / 2**30}
+    metadata: dict[str, Any] = {name: float(f"{value:.4g}") for name, value in numbers.items() if value is not None}
+    metadata |= {"jobs": work.jobs, "tasks": work.tasks}
+    return metadata
+
+
+def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Work) -> dg.MetadataValue[Any]:
+    location = filled(budget.report, subject, work.app_id)
+    if not location.endswith(".json"):
+        location = f"{location.rstrip('/')}/{subject.asset}/{subject.batch.run_id or quote(work.app_id or '')}.json"
+    saved = without_secrets(save(report, location, storage_options(budget)))
+    return dg.MetadataValue.url(saved) if "://" in saved else dg.MetadataValue.path(saved)

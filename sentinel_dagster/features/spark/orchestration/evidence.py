@@ -1,0 +1,149 @@
+"""Gathers what is known of the step that made a batch: its notes, and its event log where one is named."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import dagster as dg
+
+from ....channels.secrets import redact, reveal, variable_of
+from ....orchestration.capture.io_managers import seconds_in_step
+from ....orchestration.check_step.evaluation import Subject
+from ....orchestration.store.events import metadata_of
+from ....records.spark_budget import SparkBudget
+from ....records.wording import cause
+from ..analysis.scope import Scope
+from ..analysis.work import Work, combined, whole_application, work_of_step
+from ..event_logs.application import Application, UnreadableLog
+from ..event_logs.datasets import Dataset
+from .notes import StepNote, notes_on
+
+LOG_ENTRY = "sentinel/spark_log"
+"""The metadata entry in which a materialization names its event log."""
+
+_NOT_WATCHED = "the step wasn't watched, as it ran elsewhere or its IO manager isn't among the definitions' resources"
+_NO_SESSION = "the step ended with no Spark session running in its process"
+
+# A range run judges each of its partitions, and they have one log.
+_last_log: WeakKeyDictionary[dg.AssetCheckExecutionContext, tuple[str, Application]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    notes: Sequence[StepNote]
+    work: Work | None = None
+    problem: str | None = None
+    """Why the work of a session or a log is unknown. With neither, there is no sign that the step used Spark."""
+
+    @property
+    def by_hand(self) -> list[StepNote]:
+        return [note for note in self.notes if not note.scope]
+
+    @property
+    def partitions(self) -> int:
+        return max((note.partitions for note in self.notes), default=1)
+
+    @property
+    def reads(self) -> list[Dataset]:
+        return [dataset for source in (self.work, *self.by_hand) if source for dataset in source.reads]
+
+    @property
+    def writes(self) -> list[Dataset]:
+        return [dataset for source in (self.work, *self.by_hand) if source for dataset in source.writes]
+
+    @property
+    def why_no_work(self) -> str:
+        return self.problem or _unknown_because(_NO_SESSION if len(self.notes) > len(self.by_hand) else _NOT_WATCHED)
+
+
+def gather(subject: Subject) -> Evidence:
+    made = subject.materialization
+    if made is None:
+        return Evidence((), problem="The asset was never materialized.")
+    notes = notes_on(subject.context.instance, subject.project, made.run_id, subject.asset)
+    live = _from_session(notes)
+    budget, named = subject.policy.spark or SparkBudget(), metadata_of(made).get(LOG_ENTRY)
+    if named is None and budget.log is None:
+        return live
+
+    scopes = [note.scope for note in notes if note.scope] or _scope_from_events(subject, made)
+    app_id = next((scope.app_id for scope in scopes if scope.app_id), None)
+    try:
+        location = str(named.value) if named else filled(budget.log, subject, app_id)
+        logged = _from_log(subject, location, budget, scopes)
+    except Exception as error:  # Each remote file system has errors of its own.
+        return Evidence(notes, problem=explained(error, budget))
+    # Object stores show a running application's log late.
+    if live.work and live.work.app_id == logged.app_id and live.work.jobs > logged.jobs:
+        return live
+    return Evidence(notes, logged)
+
+
+def filled(template: str | None, subject: Subject, app_id: str | None) -> str:
+    """A location with its placeholders filled in."""
+    template = reveal(template)
+    if "{app_id}" in template and not app_id:
+        raise ValueError("{app_id} is unknown, as the step ended with no Spark session")
+    run_id = subject.materialization.run_id if subject.materialization else ""
+    return template.format(app_id=app_id, asset=subject.asset, partition=subject.batch.partition or "", run_id=run_id)
+
+
+def storage_options(budget: SparkBudget) -> dict[str, Any]:
+    return _revealed(budget.storage_options)
+
+
+def explained(error: Exception, budget: SparkBudget) -> str:
+    """An error as a sentence, without the secrets that a file system's client may have quoted."""
+    sentence = str(error) if isinstance(error, UnreadableLog) else f"{cause(error)}."
+    return redact(sentence, _secrets(budget.storage_options))
+
+
+def _from_session(notes: Sequence[StepNote]) -> Evidence:
+    works, problems = [note.work for note in notes if note.work], [note.problem for note in notes if note.problem]
+    if not works:
+        return Evidence(notes, problem=_unknown_because(problems[0]) if problems else None)
+    work = combined(works)
+    return Evidence(notes, work.model_copy(update={"gaps": (*work.gaps, *problems)}))
+
+
+def _unknown_because(reason: str) -> str:
+    advice = f'Name its event log in SparkBudget(log=…), or in the metadata entry "{LOG_ENTRY}".'
+    return f"Spark's jobs are unknown: {reason}. {advice}"
+
+
+def _from_log(subject: Subject, location: str, budget: SparkBudget, scopes: Sequence[Scope]) -> Work:
+    from ..event_logs.event_log import read_log
+
+    if _last_log.get(subject.context, (None,))[0] != location:
+        earliest = min(scopes, key=lambda scope: (scope.app_id is None, scope.started), default=None)
+        _last_log[subject.context] = (location, read_log(location, storage_options(budget), earliest))
+    app = _last_log[subject.context][1]
+    works = [work_of_step(app, scope) for scope in scopes] or [whole_application(app)]
+    # Each op of a graph asset comes to the same answer where the application is all theirs.
+    return combined([work for index, work in enumerate(works) if work not in works[:index]])
+
+
+def _scope_from_events(subject: Subject, made: dg.EventLogRecord) -> list[Scope]:
+    step = made.event_log_entry.step_key
+    seconds = seconds_in_step(subject.context.instance, made.run_id, step, made.timestamp) if step else None
+    if seconds is None:
+        return []
+    return [Scope(started=int(1000 * (made.timestamp - seconds)), ended=int(1000 * made.timestamp))]
+
+
+def _revealed(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _revealed(value) if isinstance(value, Mapping) else reveal(value) if variable_of(value) else value
+        for name, value in options.items()
+    }
+
+
+def _secrets(options: Mapping[str, Any]) -> list[str]:
+    secrets = []
+    for value in options.values():
+        if isinstance(value, Mapping):
+            secrets += _secrets(value)
+        elif isinstance(value, str):
+            secrets.append((value.get_value() or "").strip() if isinstance(value, dg.EnvVar) else value)
+    return secrets

@@ -1,0 +1,160 @@
+"""`sentinel_lineage`: what a step really read, against what its asset declares."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+
+from ....orchestration.check_step.evaluation import Evaluation, Subject
+from ....records.finding import Finding, Severity
+from ....records.wording import counted, listed
+from ..analysis.catalog import Catalog, Place
+from ..analysis.work import distinct
+from ..event_logs.datasets import Dataset
+from .evidence import Evidence
+from .observed import Observed, ObservedLineage, observed_lineage
+
+CHECK = "lineage"
+MAX_DATASETS = 100
+"""Of a step's writes that are remembered, and of its reads and writes that the UI lists."""
+
+_TABLE_ENTRIES = ("dagster/table_name",)
+_PATH_ENTRIES = ("dagster/uri", "path", "uri", "table_uri")
+_BY_HAND = "For another engine, call sentinel.record_lineage() in the body."
+
+Matches = Mapping[Dataset, set[str]]
+
+
+def judge_lineage(subject: Subject, evidence: Evidence) -> Evaluation:
+    if not (evidence.by_hand or (evidence.work and evidence.work.jobs)):
+        problem = "No Spark job ran." if evidence.work else evidence.why_no_work
+        return Evaluation([Finding.unknown(CHECK, f"{problem} {_BY_HAND}")])
+    project, asset = subject.project, subject.asset
+    definition = project.definitions.get(asset)
+    # Jobs belong to a step, so the assets of one step share their dependencies.
+    own = {key.to_user_string() for key in definition.keys} if definition else {asset}
+    declared = own.union(*(project.graph.parents[name] for name in own))
+    known = observed_lineage(subject.context.instance)
+    catalog = _catalog(subject, known, declared)
+
+    written = distinct(evidence.writes)
+    scratch = Catalog((), written=((asset, dataset) for dataset in written))
+    below = project.graph.downstream(asset).keys() - declared
+    reads = {
+        dataset: catalog.assets_of(dataset, expected=declared, unlikely=below) or scratch.assets_of(dataset)
+        for dataset in distinct(evidence.reads)
+    }
+    reads = {dataset: assets & declared or assets for dataset, assets in reads.items()}
+    undeclared = {dataset: assets for dataset, assets in reads.items() if assets and not assets & declared}
+    unknown = [dataset for dataset, assets in reads.items() if not assets]
+    doubt = _doubt(evidence)
+    findings = [
+        _summary(reads, written, evidence),
+        *_undeclared_findings(subject, undeclared),
+        *([_unknown_finding(unknown)] if unknown else []),
+        *([Finding.unknown(CHECK, doubt)] if doubt else []),
+    ]
+
+    parents = {parent for assets in undeclared.values() for parent in assets}
+    if doubt:  # A read that can't be seen this time may well still be there.
+        parents.update(known.assets.get(asset, Observed()).parents)
+    nameless = [dataset for dataset in written if not catalog.named_by(dataset) & own]
+    observed = Observed(parents=tuple(sorted(parents)), writes=tuple(nameless[:MAX_DATASETS]))
+    writes = {dataset: catalog.assets_of(dataset, expected=own) or own for dataset in written}
+    return Evaluation(findings, {CHECK: _metadata(reads, writes, declared)}, known.change(asset, observed))
+
+
+def _catalog(subject: Subject, known: ObservedLineage, declared: set[str]) -> Catalog:
+    project = subject.project
+    stated = [place for asset, spec in project.specs.items() for place in _places(asset, spec.metadata)]
+    # IO managers say in the materialization where they wrote. Only the dependencies' are worth a query each.
+    for asset in declared:
+        for record in subject.context.instance.fetch_materializations(project.key(asset), limit=1).records:
+            stated += _places(asset, record.asset_materialization.metadata if record.asset_materialization else {})
+    written = [(a, dataset) for a, seen in known.assets.items() if a in project.specs for dataset in seen.writes]
+    return Catalog(project.specs, stated=stated, written=written)
+
+
+def _places(asset: str, metadata: Mapping[str, Any]) -> Iterator[Place]:
+    for entry in (*_TABLE_ENTRIES, *_PATH_ENTRIES):
+        value = metadata.get(entry)
+        text = value.value if isinstance(value, dg.MetadataValue) else value
+        if isinstance(text, str) and text:
+            yield asset, Dataset.of(table=text) if entry in _TABLE_ENTRIES else Dataset.of(path=text)
+
+
+def _summary(reads: Matches, written: Sequence[Dataset], evidence: Evidence) -> Finding:
+    read = listed(dict.fromkeys(min(assets, default=str(dataset)) for dataset, assets in reads.items()))
+    message = f"The step read {read or 'no table'}, and wrote {listed(map(str, written), 3) or 'none'}."
+    if evidence.work and evidence.work.paths_cut:
+        message += " One scan had more paths than its plan lists: raise spark.sql.maxMetadataStringLength."
+    return Finding(check=CHECK, rule="summary", status="pass", message=message)
+
+
+def _undeclared_findings(subject: Subject, undeclared: Matches) -> Iterator[Finding]:
+    # `blocking=True` is about the data, and a missing dependency doesn't spoil this batch.
+    blocks = subject.policy.blocking is not True and subject.policy.blocks(CHECK)
+    above = subject.project.graph.upstream(subject.asset)
+    by_assets = {tuple(sorted(assets)): dataset for dataset, assets in undeclared.items()}
+    for assets, dataset in by_assets.items():
+        name = " or ".join(assets)
+        what = name if str(dataset) == name else f"{name} (as {dataset})"
+        # A view, or a lazy frame from a dependency, reads what lies further up; and that already runs first.
+        is_above = any(asset in above for asset in assets)
+        problem = "is only an indirect dependency" if is_above else "isn't a declared dependency"
+        yield Finding(
+            check=CHECK,
+            rule="undeclared_read",
+            status="fail",
+            severity=Severity.HIGH if blocks else Severity.LOW if is_above else Severity.MEDIUM,
+            message=f"The step read {what}, which {problem}. Add it to the asset's deps.",
+            segment=name,
+            evidence={"assets": list(assets), "dataset": str(dataset)},
+        )
+
+
+def _unknown_finding(datasets: Sequence[Dataset]) -> Finding:
+    return Finding(
+        check=CHECK,
+        rule="unknown_read",
+        status="fail",
+        severity=Severity.LOW,
+        message=f"The step read {listed(map(str, datasets))}, which the asset graph doesn't know of. "
+        'Depend on an AssetSpec whose "dagster/table_name" or "dagster/uri" metadata names it.',
+        evidence={"datasets": [str(dataset) for dataset in datasets[:MAX_DATASETS]]},
+    )
+
+
+def _doubt(evidence: Evidence) -> str | None:
+    work = evidence.work
+    if work is None:
+        return evidence.problem
+    gaps = [*work.gaps]
+    if work.plans_missing:
+        gaps.append(f"the plans of {counted(work.plans_missing, 'query', 'queries')} are missing")
+    return f"The step may have read more: {listed(gaps, 2)}." if gaps else None
+
+
+def _metadata(reads: Matches, writes: Matches, declared: set[str]) -> dict[str, Any]:
+    def standing(assets: set[str]) -> str:
+        return "declared" if assets & declared else "undeclared" if assets else "no asset"
+
+    rows = [
+        *(("read", dataset, assets, standing(assets)) for dataset, assets in reads.items()),
+        *(("write", dataset, assets, "") for dataset, assets in writes.items()),
+    ]
+    metadata: dict[str, Any] = {
+        "reads": len(reads),
+        "writes": len(writes),
+        "undeclared_reads": sum(not assets & declared for assets in reads.values()),
+    }
+    if rows:
+        metadata["lineage"] = dg.MetadataValue.table(
+            [
+                dg.TableRecord(
+                    {"access": access, "dataset": str(dataset), "asset": listed(sorted(assets)), "dependency": note}
+                )
+                for access, dataset, assets, note in rows[:MAX_DATASETS]
+            ]
+        )
+    return metadata

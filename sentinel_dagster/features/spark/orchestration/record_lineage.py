@@ -1,0 +1,47 @@
+"""Lineage for engines whose plans we can't see."""
+
+from collections.abc import Iterable
+from os import PathLike, fspath
+
+import dagster as dg
+
+from ....orchestration.definitions.registry import project_with
+from ....orchestration.guard import guarded
+from ..event_logs.datasets import Dataset
+from .notes import StepNote, leave, noted_assets
+
+Name = str | PathLike[str] | dg.AssetKey
+
+
+def record_lineage(*, reads: Name | Iterable[Name] = (), writes: Name | Iterable[Name] = ()) -> None:
+    """Tells `sentinel_lineage` what the running step read or wrote: tables, paths, URLs or asset keys.
+
+    Calls add up. Outside a run, as when a test calls the body itself, it does nothing.
+    """
+    read, written = _datasets(reads), _datasets(writes)
+    try:
+        context = dg.OpExecutionContext.get()
+    except dg.DagsterInvariantViolationError:
+        return
+    with guarded(context.log, "record the lineage"):
+        project = project_with(next(iter(context.assets_def.keys)))
+        if not (assets := noted_assets(context, project)):
+            raise ValueError("No check would read it: set Policy(lineage=True) on the asset")
+        leave(context, project, StepNote(step=context.op.name, assets=assets, reads=read, writes=written))
+
+
+def _datasets(names: Name | Iterable[Name]) -> tuple[Dataset, ...]:
+    is_one = isinstance(names, str | PathLike | dg.AssetKey) or not isinstance(names, Iterable)
+    return tuple(map(_dataset, [names] if is_one else names))  # type: ignore[arg-type]
+
+
+def _dataset(name: object) -> Dataset:
+    if isinstance(name, dg.AssetKey):
+        return Dataset(path=name.to_user_string())
+    if isinstance(name, PathLike):
+        return Dataset.of(path=str(name) if "://" in str(name) else fspath(name))
+    if not isinstance(name, str):
+        raise TypeError(f"record_lineage takes tables, paths and asset keys, not {type(name).__name__}")
+    if not name.strip():
+        raise ValueError("record_lineage was given an empty name")
+    return Dataset.named(name)

@@ -1,0 +1,95 @@
+"""When an asset is next expected, from when it arrived before. Times are in seconds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from statistics import median_low
+
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+
+MIN_DELAY = 15 * MINUTE
+MIN_GAPS = 5
+MAX_PAUSE = 4 * DAY
+"""A long weekend. A longer silence a week ago was an outage, and excuses nothing."""
+_CLOCK_CHANGE = HOUR + 5 * MINUTE
+
+Arrivals = Callable[[float], Sequence[float]]
+"""The first arrivals from a given time on, in order."""
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    period: float
+    """The usual time between two turns."""
+    expected: float
+    """When the next turn is."""
+    deadline: float
+    """When it is missed."""
+
+    @property
+    def patience(self) -> float:
+        """The least time after any arrival at which the next is late."""
+        return self.period + max(MIN_DELAY, 0.1 * self.period)
+
+
+def rhythm_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: float = 0) -> Rhythm | None:
+    """None where the latest arrivals, given in order, are too few or too irregular to call anything late.
+
+    `by_hand` is when somebody last ran the asset. That makes no rhythm, but it stands in for the nearest turn.
+    """
+    if len(set(arrivals)) <= MIN_GAPS:
+        return None
+    burst = _usual_wait(arrivals) / 2
+    gaps = _gaps(arrivals, burst)
+    if len(gaps) < MIN_GAPS:
+        return None
+    period = median_low(gaps.values())
+    paused = {start for start in gaps if _is_habit(start, gaps, period)}
+    regular = [start for start, gap in gaps.items() if start in paused or _alike(gap, period)]
+    if len(regular) < 0.75 * len(gaps):
+        return None
+
+    last = max(start + gap for start, gap in gaps.items())
+    if by_hand > arrivals[-1]:
+        last += period * round((by_hand - last) / period)
+    echoes = (_gaps(arrivals_from(last - cycle - _leeway(period)), burst) for cycle in (DAY, WEEK))
+    pauses = [_gap_around(last - cycle, echo, period) for cycle, echo in zip((DAY, WEEK), echoes, strict=True)]
+    wait = max([period, *(pause for pause in pauses if pause <= MAX_PAUSE)])
+    # One long gap was an outage. Two show that the asset sometimes takes that long.
+    tolerated = sorted(gap for start, gap in gaps.items() if start not in paused)[-2:-1]
+    slack = max(MIN_DELAY, 0.1 * wait, 4 * median_low(abs(gap - period) for gap in gaps.values()))
+    deadline = max(last + max([wait, *tolerated]), arrivals[-1]) + slack
+    return Rhythm(period=period, expected=last + wait, deadline=deadline)
+
+
+def _usual_wait(arrivals: Sequence[float]) -> float:
+    """A low quantile of the gaps, weighted by their length, so that many arrivals in one burst don't count."""
+    gaps = sorted(after - before for before, after in pairwise(arrivals))
+    gaps = gaps[:-1]  # The longest may be an outage.
+    enough = 0.2 * sum(gaps)
+    return next(gap for gap, total in zip(gaps, accumulate(gaps), strict=True) if total >= enough)
+
+
+def _gaps(arrivals: Sequence[float], burst: float) -> dict[float, float]:
+    """From each turn to the next. Arrivals less than `burst` apart, as of several partitions, are one turn."""
+    turns = [*arrivals[:1], *(after for before, after in pairwise(arrivals) if after - before > burst)]
+    return {before: after - before for before, after in pairwise(turns)}
+
+
+def _is_habit(start: float, gaps: dict[float, float], period: float) -> bool:
+    """A long gap that also came a day or a week apart: a night or a weekend."""
+    gap = gaps[start]
+    echoes = (_gap_around(start + shift, gaps, period) for shift in (-WEEK, -DAY, DAY, WEEK))
+    return not _alike(gap, period) and gap > period and any(_alike(echo, gap) for echo in echoes)
+
+
+def _gap_around(moment: float, gaps: dict[float, float], period: float) -> float:
+    return max((gap for start, gap in gaps.items() if abs(start - moment) <= _leeway(period)), default=0)
+
+
+def _leeway(period: float) -> float:
+    return max(_CLOCK_CHANGE, min(period, DAY) / 4)
+
+
+def _alike(gap: float, other: float) -> bool:
+    return abs(gap - other) <= 0.2 * other

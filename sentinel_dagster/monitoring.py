@@ -1,0 +1,134 @@
+"""The one line."""
+
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from .orchestration import alerts
+from .orchestration.actions import accept as feedback
+from .orchestration.actions import report_job as reporting
+from .orchestration.capture.io_managers import capturing_managers
+from .orchestration.check_step import external
+from .orchestration.check_step.definitions import check_definitions
+from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
+from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, output_type, resolve_policies
+from .orchestration.definitions.project import Project, Settings
+from .orchestration.definitions.registry import is_monitored, register
+from .records.finding import Severity
+
+if TYPE_CHECKING:
+    from .channels.channel import Destination
+
+
+def monitor(
+    defs: dg.Definitions | Callable[[], dg.Definitions],
+    *,
+    selection: Selection | None = None,
+    policy: PolicyLike | None = None,
+    overrides: Mapping[Any, PolicyLike] | None = None,
+    channels: Sequence["Destination"] = (),
+    min_severity: Severity | str = Severity.MEDIUM,
+    webserver_url: str | None = None,
+    remind_after: timedelta | None = timedelta(hours=24),
+    other_checks: bool = True,
+    late_data: bool = True,
+    external_schedule: str | None = None,
+    report_path: str | None = None,
+    report_schedule: str | None = None,
+    judge: str | None = None,
+) -> dg.Definitions:
+    """The same definitions, with checks on every selected asset and the `sentinel_alerts` sensor.
+
+    Call it last, after every merge. docs/policies.md explains each option.
+    """
+    defs = defs() if callable(defs) else defs
+    if not isinstance(defs, dg.Definitions):
+        raise TypeError(f"monitor() takes a dagster.Definitions, not {type(defs).__name__}.")
+    if is_monitored(defs):
+        raise ValueError("These definitions are already monitored: call monitor() once, after every merge.")
+    settings = Settings(
+        channels=tuple(channels),
+        min_severity=Severity(min_severity),
+        webserver_url=webserver_url,
+        remind_after=remind_after,
+        other_checks=other_checks,
+        late_data=late_data,
+        external_schedule=external_schedule,
+        report_path=report_path,
+        report_schedule=report_schedule,
+        judge=judge,
+    )
+    with warnings.catch_warnings():
+        # The features that we use, such as partitioned checks, are no concern of the user's.
+        warnings.simplefilter("ignore", dg.PreviewWarning)
+        warnings.simplefilter("ignore", dg.BetaWarning)
+        project = _project(defs, selection, policy, overrides or {}, settings)
+        additions = _additions(project)
+    theirs = dg.Definitions(
+        assets=defs.assets,
+        asset_checks=defs.asset_checks,
+        jobs=defs.jobs,
+        schedules=defs.schedules,
+        sensors=defs.sensors,
+        resources={**project.resources, **capturing_managers(project)},
+        executor=defs.executor,
+        loggers=defs.loggers,
+        metadata=defs.metadata,
+        component_tree=defs.component_tree,
+    )
+    monitored = dg.Definitions.merge(theirs, *additions)
+    register(project, monitored)
+    return monitored
+
+
+def _project(
+    defs: dg.Definitions,
+    selection: Selection | None,
+    policy: PolicyLike | None,
+    overrides: Mapping[Any, PolicyLike],
+    settings: Settings,
+) -> Project:
+    assets = assets_of(defs)
+    specs = specs_of(assets)
+    definitions = {key.to_user_string(): asset for asset in assets if asset.is_materializable for key in asset.keys}
+    policies = resolve_policies(assets, specs, selection, policy, overrides)
+    checks = {
+        name: checks_for(own, output_type(definitions.get(name), specs[name].key))
+        for name, own in policies.items()
+        if _can_have_checks(name)
+    }
+    return Project(
+        assets=assets,
+        specs=specs,
+        definitions=definitions,
+        resources=defs.resources or {},
+        graph=graph_of(specs),
+        policies={name: policies[name] for name in checks if checks[name]},
+        checks={name: own for name, own in checks.items() if own},
+        settings=settings,
+    )
+
+
+def _can_have_checks(asset: str) -> bool:
+    if re.fullmatch(r"[\w./-]+", asset, flags=re.ASCII):
+        return True
+    warnings.warn(f"{asset!r} is not monitored: Dagster allows no check on a key with such characters.", stacklevel=5)
+    return False
+
+
+def _additions(project: Project) -> list[dg.Definitions]:
+    additions = [
+        dg.Definitions(asset_checks=check_definitions(project), jobs=[feedback.accept_job(project)]),
+        alerts.definitions(project),
+        external.definitions(project),
+        reporting.definitions(project),
+    ]
+    if any(policy.model for policy in project.policies.values()):
+        from .features.models import orchestration as models
+
+        additions.append(models.definitions(project))
+    return additions

@@ -1,0 +1,116 @@
+"""What users' own sensors and scripts can ask of the history."""
+
+import heapq
+import time
+from itertools import islice
+
+import dagster as dg
+
+from ...records.batch import DETAILED_BATCHES, Batch
+from ...records.finding import Finding
+from ..check_step.judging import judge_table
+from ..check_step.measuring import CONCURRENT_RUNS, stored_batch
+from ..definitions.partitions import timeline_of
+from ..definitions.project import KeyLike, Project, as_key
+from ..definitions.registry import project_with
+from ..store.batches import assemble
+from ..store.events import PROFILE, SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
+from ..store.history import read_history
+
+PATIENCE_SECONDS = 40
+"""A sensor's tick has 60."""
+
+
+def history(
+    instance: dg.DagsterInstance, asset_key: KeyLike, *, partition: str | None = None, limit: int = 100
+) -> list[Batch]:
+    """The asset's batches with their profiles and findings, newest first. A time partition appears once."""
+    if limit < 1:
+        raise ValueError(f"limit must be at least 1, not {limit}.")
+    # A backfill writes old partitions last, so the newest is looked for among more than were asked for.
+    return last_written(instance, as_key(asset_key), partition, max(limit, DETAILED_BATCHES))[:limit]
+
+
+def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None, limit: int) -> list[Batch]:
+    """So many of the batches that were written last, the newest first."""
+    records, page = in_partition(key, partition), min(limit + 1, 1000)
+    sources = [
+        newest_first(fetch, records, page) for fetch in (instance.fetch_materializations, instance.fetch_observations)
+    ]
+    if partition is not None:
+        sources.append(newest_first(instance.fetch_observations, in_partition(key, SEED_PARTITION)))
+    stream = heapq.merge(*sources, key=lambda event: -event.storage_id)
+    # A judgement follows its batch, so reading newest first has met it by the time that it meets the batch.
+    events: list[dg.EventLogRecord] = []
+    batches: list[Batch] = []
+    while len(batches) < limit and (more := list(islice(stream, max(2 * limit, len(events))))):
+        events += more
+        batches = [batch for batch in _distinct_batches(events) if partition in (None, batch.partition)]
+    return batches[:limit]
+
+
+def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry) -> Batch:
+    """The batch of exactly the materialization that woke an `@asset_sensor`, with its findings.
+
+    The sensor usually fires before the check step has run, so the table checks are judged here and now. What only
+    that step can judge is waited for; if it takes too long this raises, and Dagster offers the event again.
+    """
+    materialization = asset_event.asset_materialization
+    if materialization is None:
+        raise ValueError("findings() takes the materialization event that an @asset_sensor was given.")
+    project = project_with(materialization.asset_key)
+    asset, partition = project.name(materialization.asset_key), materialization.partition
+    if asset not in project.policies:
+        raise ValueError(f"The asset {asset!r} has no sentinel checks.")
+    event = _record_of(context.instance, asset_event, in_partition(materialization.asset_key, partition))
+
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        run = context.instance.get_run_by_id(event.run_id)
+        batch = stored_batch(context.instance, project, asset, partition, event)
+        if batch.findings:
+            return batch
+        if _is_self_contained(project, asset, event) or run is None or run.is_finished:
+            return _judge_now(context.instance, project, asset, batch)
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"The checks of {asset} haven't run yet. The next tick will ask again.")
+        time.sleep(1)
+
+
+def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:
+    """Newest first. A rerun replaces its time partition, and a real batch the seed of its time or day."""
+    seeds = {event.storage_id for event in events if SEED in metadata_of(event)}
+    batches = sorted(assemble(events)[0], key=lambda batch: batch.storage_id not in seeds)
+    days_run = {batch.partition for batch in batches if batch.storage_id not in seeds}
+    distinct = {
+        (batch.partition, batch.at): batch
+        for batch in batches
+        if batch.storage_id not in seeds or batch.at.date().isoformat() not in days_run
+    }
+    return sorted(distinct.values(), key=lambda batch: (batch.at, batch.storage_id), reverse=True)
+
+
+def _record_of(
+    instance: dg.DagsterInstance, entry: dg.EventLogEntry, records: dg.AssetRecordsFilter
+) -> dg.EventLogRecord:
+    """Sensors get an entry, which lacks the storage id that judgements refer to."""
+    around = records._replace(after_timestamp=entry.timestamp - 1, before_timestamp=entry.timestamp + 1)
+    for event in islice(newest_first(instance.fetch_materializations, around), CONCURRENT_RUNS):
+        if (event.run_id, event.timestamp) == (entry.run_id, entry.timestamp):
+            return event
+    raise ValueError("That materialization is no longer in the instance.")
+
+
+def _is_self_contained(project: Project, asset: str, event: dg.EventLogRecord) -> bool:
+    return PROFILE in metadata_of(event) and not project.policies[asset].requested_checks
+
+
+def _judge_now(instance: dg.DagsterInstance, project: Project, asset: str, batch: Batch) -> Batch:
+    spec, policy, checks = project.specs[asset], project.policies[asset], project.checks[asset]
+    timeline = timeline_of(spec.partitions_def, batch.partition)
+    earlier = read_history(instance, spec.key, batch, timeline, policy).batches
+    measured = [] if policy.source is not None else judge_table(batch, earlier, policy)
+    found = [finding for finding in measured if finding.check in checks]
+    missing = [check for check in checks if check not in {finding.check for finding in found}]
+    unknown = [Finding.unknown(check, "The run ended without this check.") for check in missing]
+    return batch.model_copy(update={"findings": (*found, *unknown)})

@@ -1,0 +1,79 @@
+"""Reads the state of a whole project from the instance, as plain records."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from ...records.batch import Batch
+from ...records.incident import Silence
+from ...report.content import Asset, Past, Snapshot
+from ...report.ranges import with_ranges
+from ..alerts.enrich.lineage import Lineage
+from ..alerts.enrich.locations import page_of
+from ..alerts.ingest.signals import place
+from ..alerts.status import open_incidents
+from ..definitions.project import Project
+from ..store.silences import active_silences
+from .queries import last_written
+
+MAX_WITH_RANGES = 10
+"""Working out the ranges of seeded batches takes about a second an asset, so only the worst assets get them."""
+
+
+def snapshot_of(
+    instance: dg.DagsterInstance,
+    project: Project,
+    *,
+    batches: int,
+    for_charts: bool = False,
+    progress: Callable[[Sequence[str]], Iterable[str]] = iter,
+) -> Snapshot:
+    """With the newest `batches` of each monitored asset. Nothing is written."""
+    graph = Lineage(instance, project).graph
+    silences = {silence.asset: silence for silence in active_silences(instance)}
+    names, incidents = list(project.specs), open_incidents(instance, project)
+    failing = list(dict.fromkeys(failure.asset for incident in incidents for failure in incident.active))
+
+    def asset(name: str) -> Asset:
+        timelines = timelines_of(instance, project, name, batches) if name in project.policies else {}
+        if for_charts and name in failing[:MAX_WITH_RANGES]:
+            timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
+        return _asset(instance, project, name, Past.of(name, timelines), silences.get(name))
+
+    return Snapshot(
+        at=datetime.now(UTC),
+        incidents=incidents,
+        assets={name: asset(name) for name in progress(names)},
+        graph=graph,
+        observed={(p, child) for child in names for p in graph.parents[child] if p not in project.graph.parents[child]},
+    )
+
+
+def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, limit: int) -> dict[str, list[Batch]]:
+    """The newest batches, oldest first, grouped with those that they are compared with."""
+    timelines: dict[str, dict[datetime, Batch]] = defaultdict(dict)
+    newest = last_written(instance, project.key(asset), None, limit)
+    # A rerun replaces its partition, and a real batch its seed.
+    for batch in sorted(newest, key=lambda batch: (batch.run_id is not None, batch.storage_id)):
+        name, start = place(project, asset, batch.partition)
+        timelines[name.strip("|")][start or batch.at] = batch.model_copy(update={"at": start or batch.at})
+    return {name: [batches[at] for at in sorted(batches)] for name, batches in sorted(timelines.items())}
+
+
+def _asset(instance: dg.DagsterInstance, project: Project, name: str, past: Past, silence: Silence | None) -> Asset:
+    spec, policy, verdict = project.specs[name], project.policies.get(name), None
+    if policy and policy.model:
+        from ...features.models.orchestration.verdicts import current_verdict
+
+        verdict = current_verdict(instance, project, name)
+    return Asset(
+        name=name,
+        group="" if spec.group_name in (None, "default") else str(spec.group_name),
+        monitored=policy is not None,
+        past=past,
+        verdict=verdict,
+        silence=silence,
+        url=page_of(project.settings.webserver_url, list(spec.key.path), None),
+    )

@@ -1,0 +1,1 @@
+"""Sends each channel what it is owed."""

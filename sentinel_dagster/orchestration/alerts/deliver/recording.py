@@ -1,0 +1,63 @@
+"""Feeds a recorder, such as a Delta log, from its own place in the outbox."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+
+import dagster as dg
+
+from ....records.judgement import Judgement
+from ....records.stored import UnreadableRecord
+from ...definitions.project import Project
+from ...store.feeds import JUDGEMENTS, Position, Reader
+from ...store.sensor_state import LOOKBACK, ChannelState
+from ..ingest.signals import own_judgement
+from .routing import Subscription
+from .sender import ChannelSender
+
+BATCH = 500
+MAX_QUEUE = 10_000
+
+
+def enqueue(account: ChannelState, subscription: Subscription, judgements: Iterable[Judgement]) -> int:
+    """Past the limit passes go first, then the oldest. Gives the number of anomalous judgements that were lost."""
+    account.queue += [judgement for judgement in judgements if _wanted(judgement, subscription)]
+    if len(account.queue) <= MAX_QUEUE:
+        return 0
+    failed = [judgement for judgement in account.queue if any(finding.failed for finding in judgement.findings)]
+    account.queue = failed[-MAX_QUEUE:]
+    return len(failed) - len(account.queue)
+
+
+def catch_up(
+    instance: dg.DagsterInstance,
+    project: Project,
+    subscription: Subscription,
+    account: ChannelState,
+    sender: ChannelSender,
+    now: datetime,
+) -> bool:
+    """Whether the recorder now has everything. After a failure the batches are smaller, in case size was the cause."""
+    account.position = account.position or Position(since=(now - LOOKBACK).timestamp())
+    size = max(BATCH >> (account.pause.failures if account.pause else 0), 10)
+    reader = Reader(instance, JUDGEMENTS, account.position, now.timestamp())
+    unread = iter(reader)
+    while sender.ready:
+        events, queued = list(islice(unread, size)), account.queue[:size]
+        batch = [*queued]
+        for event in events:
+            reader.mark(event)
+            with suppress(UnreadableRecord):  # The intake has reported it.
+                judgement = own_judgement(event, project)
+                batch += [judgement] if judgement and _wanted(judgement, subscription) else []
+        if batch and not sender.record(batch):
+            return False
+        account.position, account.queue = reader.position, account.queue[size:]
+        if len(events) < size and not account.queue:
+            return True
+    return False
+
+
+def _wanted(judgement: Judgement, subscription: Subscription) -> bool:
+    return subscription.assets is None or judgement.asset in subscription.assets

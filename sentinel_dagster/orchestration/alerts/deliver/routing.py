@@ -1,0 +1,53 @@
+"""Which assets each channel is for."""
+
+import warnings
+from collections.abc import Container
+from dataclasses import dataclass
+from functools import lru_cache
+
+from ....channels.channel import Recorder, Route, routes
+from ....records.finding import Severity
+from ....records.wording import suggestion
+from ...definitions.policies import selector
+from ...definitions.project import Project
+
+
+@dataclass(frozen=True)
+class Subscription:
+    route: Route
+    assets: Container[str] | None = None
+    """None for all."""
+
+    @property
+    def records(self) -> bool:
+        return isinstance(self.route.channel, Recorder)
+
+
+@lru_cache(maxsize=8)
+def subscriptions(project: Project) -> list[Subscription]:
+    return [Subscription(route, _assets(route, project)) for route in routes(project.settings.channels)]
+
+
+def least_tracked(project: Project) -> Severity:
+    """The least severity that opens an incident: MEDIUM, unless somebody wants to hear of less."""
+    wanted = [each.route.min_severity for each in subscriptions(project) if not each.records]
+    return min(Severity.MEDIUM, project.settings.min_severity, *filter(None, wanted))
+
+
+def _assets(route: Route, project: Project) -> set[str] | None:
+    assets = None if route.selection is None else set(selector(project.assets, project.specs)(route.selection))
+    if not route.owners:
+        return assets
+    owned = {asset for owner in route.owners for asset in _owned_by(owner, route, project)}
+    return owned if assets is None else owned & assets
+
+
+def _owned_by(owner: str, route: Route, project: Project) -> list[str]:
+    owners = project.graph.owners
+    owned = [asset for asset, names in owners.items() if owner.casefold() in map(str.casefold, names)]
+    if not owned:
+        known = {name for names in owners.values() for name in names}
+        # No error: one list of channels may serve several code locations.
+        hint = suggestion(owner, known)
+        warnings.warn(f"The channel {route.id} is for {owner!r}, who owns no asset here.{hint}", stacklevel=1)
+    return owned

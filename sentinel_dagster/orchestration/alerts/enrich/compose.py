@@ -1,0 +1,99 @@
+"""Words a message, with all that the instance can add to it."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import dagster as dg
+
+from ....channels.errors import Refused
+from ....incidents.message import digest_of, notification_of
+from ....incidents.notify_policy import Message
+from ....incidents.signal import LATE
+from ....records.incident import Incident
+from ....records.notification import Notification
+from ....records.policy import CHECK_PREFIX
+from ....records.wording import cause
+from ...definitions.project import Project
+from .causes import causes_of
+from .impact import impact_of
+from .lineage import Lineage
+from .locations import Deployment, deployment_at, page_of
+
+_ELSEWHERE = "Assets in other code locations are not listed"
+
+
+class Composer:
+    """Lives for one tick. Channels share it, so an incident is looked into once."""
+
+    def __init__(
+        self, instance: dg.DagsterInstance, project: Project, lineage: Lineage, now: datetime, *, alone: bool
+    ) -> None:
+        self._instance = instance
+        self._project = project
+        self._lineage = lineage
+        self._now = now
+        self._alone = alone
+        self._details: dict[str, dict[str, Any]] = {}
+        self._lock = Lock()
+
+    def compose(self, messages: Sequence[Message]) -> Notification:
+        """Several make a digest."""
+        if len(messages) > 1:
+            return digest_of(messages, self._entry, self._now)
+        (message,) = messages
+        notification = self._plain(message)
+        if message.event == "resolved":
+            return notification
+        with self._lock:
+            if message.incident.id not in self._details:
+                self._details[message.incident.id] = self._look_into(message.incident)
+        details = self._details[message.incident.id]
+        return notification.model_copy(update={**details, "notes": (*notification.notes, *details["notes"])})
+
+    def _plain(self, message: Message) -> Notification:
+        return notification_of(message, self._lineage.graph, self._link, self._now)
+
+    def _entry(self, message: Message) -> Notification:
+        below = 0 if message.event == "resolved" else len(self._lineage.graph.downstream(message.incident.asset))
+        return self._plain(message).model_copy(update={"at_risk_left_out": below})
+
+    def _look_into(self, incident: Incident) -> dict[str, Any]:
+        instance, project, lineage = self._instance, self._project, self._lineage
+        deployment, gap = self._deployment
+        notes = [gap] if gap else []
+
+        def attempt(what: str, find: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+            try:
+                return find()
+            except Exception as error:  # The alert matters more than its details.
+                notes.append(f"{what} could not be worked out. {cause(error)}.")
+                return {}
+
+        impact = attempt(
+            "The assets at risk",
+            lambda: impact_of(
+                incident, instance=instance, project=project, lineage=lineage, deployment=deployment, link=self._link
+            ),
+        )
+        causes = attempt("The cause", lambda: {"causes": tuple(causes_of(incident, instance, project, lineage.graph))})
+        return {**impact, **causes, "notes": notes}
+
+    @cached_property
+    def _deployment(self) -> tuple[Deployment | None, str | None]:
+        """Or else the sentence that says what is missing without it."""
+        url = self._project.settings.webserver_url
+        if not url:
+            return None, None if self._alone else f"{_ELSEWHERE}: give monitor() the webserver_url."
+        try:
+            return deployment_at(url), None
+        except Refused as error:
+            return None, f"{_ELSEWHERE}: {error}."
+        except Exception as error:  # Its text may hold the URL, and so a password.
+            return None, f"{_ELSEWHERE}: the webserver could not be asked ({type(error).__name__})."
+
+    def _link(self, asset: str, check: str | None) -> str | None:
+        check = None if check == CHECK_PREFIX + LATE else check
+        return page_of(self._project.settings.webserver_url, list(self._project.key(asset).path), check)

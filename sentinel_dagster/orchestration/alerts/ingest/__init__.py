@@ -1,0 +1,1 @@
+"""From new events to updated incidents."""

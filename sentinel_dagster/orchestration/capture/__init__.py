@@ -1,0 +1,1 @@
+"""Finds the table behind an asset, and has it profiled."""

@@ -1,0 +1,34 @@
+"""For assets that write their own output."""
+
+from typing import Any
+
+import dagster as dg
+
+from ...features.spark.orchestration.clock import own_work
+from ...profiling.kinds import is_one_shot
+from ...records.policy import Policy
+from ..definitions.project import KeyLike, as_key
+from ..guard import guarded
+from .io_managers import Split, partitions_in_run, publish
+from .outputs import Measured, measure_table
+
+
+def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike | None = None) -> None:
+    """Put the table's profile into the materialization that this step is about to record. Never raises.
+
+    A lazy table is evaluated, so attach what was written and not the plan that wrote it.
+    `asset_key` says which asset of a multi-asset the table is.
+    """
+
+    def measure(policy: Policy, split: Split | None) -> Measured:
+        if len(keys) > 1:
+            raise ValueError("This step makes several assets: say which one with attach(…, asset_key=…).")
+        if is_one_shot(table):
+            raise ValueError("attach() would use up this stream: give it a table, or the path that was written.")
+        spec = context.assets_def.specs_by_key[next(iter(keys))]
+        return measure_table(table, spec, policy, partitions_in_run(context, spec), split)
+
+    with guarded(dg.get_dagster_logger(), "attach a profile"), own_work():
+        keys = context.selected_asset_keys if asset_key is None else {as_key(asset_key)}
+        for key in keys:
+            publish(context, key, measure)

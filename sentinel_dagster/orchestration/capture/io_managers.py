@@ -1,0 +1,178 @@
+"""Puts each output's profile into its materialization."""
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any
+
+import dagster as dg
+
+from ...records.policy import TABLE_CHECKS, Policy
+from ...records.profile import Profile
+from ...records.wording import cause, counted
+from ..definitions.partitions import split_of
+from ..definitions.project import Project
+from ..definitions.registry import project_with
+from ..guard import guarded
+from ..internals import DEFAULT_IO_MANAGER, metadata_added, nested_by_identity, resource_definition, step_starts
+from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
+from .proxy import observed
+
+Split = tuple[Any, dict[str, Any]]
+Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | None]
+"""Profiles a table whole, or each part of a split. Gives None for what is no table."""
+
+
+def capturing_managers(project: Project) -> dict[str, dg.ResourceDefinition]:
+    """Stand-ins for the IO managers of the monitored assets, by resource key."""
+    keys = {manager_key(project, asset) for asset in project.policies if asset in project.definitions}
+    resources = {"io_manager": DEFAULT_IO_MANAGER, **project.resources}
+    on_start, after_write = partial(_on_start, project), partial(_after_write, project)
+    return {
+        key: observed(resource_definition(resources[key]), on_start, after_write)
+        for key in keys
+        if key in resources and not _is_nested(project, key)
+    }
+
+
+def is_captured(project: Project, asset: str) -> bool:
+    """Whether the asset's IO manager is one that we can stand in for."""
+    key = manager_key(project, asset)
+    provided = key == "io_manager" or key in project.resources
+    return provided and key not in project.definitions[asset].resource_defs and not _is_nested(project, key)
+
+
+def manager_key(project: Project, asset: str) -> str:
+    return project.definitions[asset].get_io_manager_key_for_asset_key(project.key(asset))
+
+
+def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, measure: Measure) -> None:
+    """Measures a table for the materialization that this step is about to record. Never raises."""
+    with guarded(context.log, f"record the profile of {key.to_user_string()}"):
+        project = project_with(key)
+        with _off_the_spark_clock(project):
+            _publish(context, project, project.name(key), measure, ())
+
+
+def unmeasured(reason: str) -> Profile:
+    return Profile(problems={check: reason for check in TABLE_CHECKS if check != "duration"})
+
+
+def failed_measurement(error: BaseException) -> Profile:
+    return unmeasured(f"The table could not be measured. {cause(error)}.")
+
+
+def unsplittable(partitions: int) -> Profile:
+    return unmeasured(
+        f"One run wrote {counted(partitions, 'partition')}, and their rows can't be split: "
+        'name the column in Policy(partition_column=…) or in the asset\'s "partition_expr" metadata.'
+    )
+
+
+def seconds_in_step(instance: dg.DagsterInstance, run_id: str, step_key: str, until: float) -> float | None:
+    """The asset's run time. A graph asset's counts from its first step."""
+    graph, dot, _ = step_key.partition(".")
+    starts = step_starts(instance, run_id, None if dot else [step_key])
+    own = [start for step, start in starts.items() if step.partition(".")[0] == graph]
+    return round(max(until - min(own), 0), 3) if own else None
+
+
+def partitions_in_run(
+    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, spec: dg.AssetSpec
+) -> list[str]:
+    if spec.partitions_def is None or not (context.has_partition_key or context.has_partition_key_range):
+        return []
+    return [context.partition_key] if context.has_partition_key else list(context.partition_keys)
+
+
+def _on_start(project: Project, context: dg.InitResourceContext) -> None:
+    if project.watches_spark:
+        from ...features.spark.orchestration.watching import watch
+
+        watch(context, project)
+
+
+def _after_write(
+    project: Project, manager: dg.IOManager, output: dg.OutputContext, obj: Any, manager_entries: set[str]
+) -> None:
+    asset = _asset_being_written(project, output)
+    if asset is None:
+        return
+    context = dg.AssetExecutionContext.get()
+    with guarded(context.log, f"record the profile of {asset}"), _off_the_spark_clock(project):
+        if "quarantine" in project.checks[asset]:
+            from ...features.quarantine.orchestration import claim
+
+            claim(context, output.asset_key, obj)
+        if project.has_table_checks(asset) and project.policies[asset].source is None:
+            from .outputs import measure_output
+
+            taken = {*manager_entries, *(output.output_metadata or ())}
+            _publish(context, project, asset, partial(measure_output, manager, output, obj), taken)
+
+
+def _off_the_spark_clock(project: Project) -> AbstractContextManager[None]:
+    if not project.watches_spark:
+        return nullcontext()
+    from ...features.spark.orchestration.clock import own_work
+
+    return own_work()
+
+
+def _asset_being_written(project: Project, output: dg.OutputContext) -> str | None:
+    """None for an op's output, for an asset that isn't monitored, and where user code calls the manager itself."""
+    try:
+        asset = output.asset_key.to_user_string()
+        in_step = output.step_context is dg.AssetExecutionContext.get().get_step_execution_context()
+    except (dg.DagsterError, AttributeError):
+        return None
+    return asset if in_step and asset in project.policies else None
+
+
+def _publish(
+    context: dg.AssetExecutionContext, project: Project, asset: str, measure: Measure, taken: Collection[str]
+) -> None:
+    spec = project.specs[asset]
+    partitions = partitions_in_run(context, spec)
+    if PROFILE in metadata_added(context, spec.key, partitions[0] if partitions else None):
+        return
+    step_key = context.get_step_execution_context().step.key
+    seconds = seconds_in_step(context.instance, context.run.run_id, step_key, time.time())
+    profiles = _measure(context, spec, project.policies.get(asset, Policy()), partitions, measure)
+    for partition, profile in profiles.items():
+        # One run time for many partitions says nothing of any of them.
+        timed = profile if len(partitions) > 1 else profile.model_copy(update={"seconds": seconds})
+        theirs = {*taken, *metadata_added(context, spec.key, partition)}
+        standard = {name: value for name, value in _standard(profile, bool(partitions)).items() if name not in theirs}
+        context.add_asset_metadata(
+            {**standard, PROFILE: as_metadata(timed)}, asset_key=spec.key, partition_key=partition
+        )
+
+
+def _measure(
+    context: dg.AssetExecutionContext, spec: dg.AssetSpec, policy: Policy, partitions: list[str], measure: Measure
+) -> Mapping[str | None, Profile]:
+    """By partition in a range run. Under None, what goes into every materialization of the step."""
+    with guarded(context.log, f"measure {spec.key.to_user_string()}") as attempt:
+        split = split_of(spec, policy, partitions) if len(partitions) > 1 else None
+        measured = measure(policy, split)
+        if isinstance(measured, Profile):
+            return {None: unsplittable(len(partitions)) if len(partitions) > 1 else measured}
+        return {partition: measured[partition] for partition in partitions} if measured else {}
+    return {None: failed_measurement(attempt.error)}
+
+
+def _standard(profile: Profile, partitioned: bool) -> dict[str, Any]:
+    if profile.rows is None:
+        return {}
+    columns = [dg.TableColumn(name, column.type) for name, column in profile.columns.items()]
+    return {PARTITION_ROW_COUNT if partitioned else ROW_COUNT: profile.rows, COLUMN_SCHEMA: dg.TableSchema(columns)}
+
+
+def _is_nested(project: Project, key: str) -> bool:
+    if key not in project.resources:
+        return False
+    manager = resource_definition(project.resources[key])
+    others = map(resource_definition, project.resources.values())
+    return any(nested is manager for other in others for nested in nested_by_identity(other))

@@ -1,0 +1,106 @@
+"""Wraps an IO manager so that we see each output once it is written. No asset definition changes."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import ContextDecorator, contextmanager
+from typing import Any
+
+import dagster as dg
+
+from ..internals import with_resource_fn
+
+AfterWrite = Callable[[dg.IOManager, dg.OutputContext, Any, set[str]], None]
+"""Gets the real manager, the output's context, its value, and the metadata entries that the manager gave."""
+
+_SPECIAL_METHODS = [
+    f"__{name}__"
+    for name in [
+        "enter",
+        "exit",
+        "aenter",
+        "aexit",
+        "call",
+        "getitem",
+        "setitem",
+        "delitem",
+        "contains",
+        "iter",
+        "len",
+        "bool",
+        "str",
+        "repr",
+        "fspath",
+    ]
+]
+
+
+def observed(
+    definition: dg.ResourceDefinition, on_start: Callable[[dg.InitResourceContext], None], after_write: AfterWrite
+) -> dg.ResourceDefinition:
+    make: Callable[..., Any] = definition.resource_fn
+
+    def wrap(manager: Any) -> Any:
+        return _proxy_class(type(manager))(manager, after_write) if isinstance(manager, dg.IOManager) else manager
+
+    def wrap_within(lifetime: Any) -> Iterator[Any]:
+        with lifetime as manager:
+            yield wrap(manager)
+
+    def make_observed(context: dg.InitResourceContext) -> Any:
+        on_start(context)
+        made = make(context) if inspect.signature(make).parameters else make()
+        if inspect.isgenerator(made):
+            return wrap_within(contextmanager(lambda: made)())
+        return wrap_within(made) if isinstance(made, ContextDecorator) else wrap(made)
+
+    return with_resource_fn(definition, make_observed)
+
+
+class _Proxy:
+    """Passes for the manager in every way, since an asset may also use it as a resource."""
+
+    def __init__(self, manager: dg.IOManager, after_write: AfterWrite) -> None:
+        write: Callable[..., Any] = manager.handle_output
+
+        def handle_output(context: dg.OutputContext, obj: Any) -> Any:
+            returned = write(context, obj)
+            after_write(manager, context, obj, _entries(context, returned))
+            return returned
+
+        def handle_output_lazily(context: dg.OutputContext, obj: Any) -> Iterator[Any]:
+            entries: set[str] = set()
+            for event in write(context, obj):
+                entries |= _entries(context, event)
+                yield event
+            after_write(manager, context, obj, entries | _entries(context, None))
+
+        vars(self)["_sentinel_manager"] = manager
+        vars(self)["handle_output"] = handle_output_lazily if inspect.isgeneratorfunction(write) else handle_output
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(vars(self)["_sentinel_manager"])
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(vars(self)["_sentinel_manager"], name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(vars(self)["_sentinel_manager"], name, value)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return vars(self)["_sentinel_manager"].__reduce_ex__(protocol)
+
+
+def _proxy_class(manager: type) -> type[_Proxy]:
+    """Python looks a special method up on the class, where `__getattr__` doesn't reach."""
+
+    def forwarded(name: str) -> Callable[..., Any]:
+        return lambda self, *args, **options: getattr(self._sentinel_manager, name)(*args, **options)
+
+    names = [name for name in _SPECIAL_METHODS if any(name in vars(base) for base in manager.__mro__)]
+    return type(manager.__name__, (_Proxy,), {name: forwarded(name) for name in names})
+
+
+def _entries(context: dg.OutputContext, event: object) -> set[str]:
+    logged = context.get_logged_metadata() if isinstance(context, dg.OutputContext) else {}
+    return {*logged, *(event if isinstance(event, dict) else ())}

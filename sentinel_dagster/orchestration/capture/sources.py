@@ -1,0 +1,49 @@
+"""The table that `Policy(source=…)` points at."""
+
+import re
+
+import dagster as dg
+
+from ...profiling import profile, profile_partitions
+from ...records.profile import Profile
+from ..definitions.partitions import split_of, timeline_of
+from ..definitions.project import Project
+from .outputs import measure_partition
+from .source_context import SourceContext
+
+_FIELD = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
+
+
+def measure_source(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None
+) -> Profile:
+    spec, policy = project.specs[asset], project.policies[asset]
+    if callable(policy.source):
+        with SourceContext(context, project, asset, partition) as source_context:
+            if (table := source_context.call(policy.source)) is None:
+                raise TypeError("The source function returned None, and not a table.")
+            return measure_partition(table, spec, policy, partition)
+    template = str(policy.source)
+    path = _filled(template, spec, partition)
+    if partition is None or path != _filled(template, spec, None):
+        return profile(path, policy=policy)
+    if split := split_of(spec, policy, [partition]):
+        return profile_partitions(path, *split, policy=policy)[partition]
+    raise ValueError(
+        f"Nothing says where partition {partition} lies in the source: put {{partition}} in its path, "
+        "or name the column in Policy(partition_column=…)."
+    )
+
+
+def _filled(template: str, spec: dg.AssetSpec, partition: str | None) -> str:
+    """Braces around anything but a known field stay as they are."""
+    fields: dict[str, object] = {"asset": spec.key.to_user_string()}
+    if partition is not None:
+        if isinstance(spec.partitions_def, dg.MultiPartitionsDefinition):
+            fields |= zip(spec.partitions_def.partition_dimension_names, partition.split("|"), strict=True)
+        if timeline := timeline_of(spec.partitions_def, partition):
+            fields["start"] = timeline.start_of(partition)
+        fields["partition"] = partition
+    return _FIELD.sub(
+        lambda field: format(fields[field[1]], field[2] or "") if field[1] in fields else field[0], template
+    )

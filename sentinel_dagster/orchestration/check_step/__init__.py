@@ -1,0 +1,1 @@
+"""Judges a batch, and reports each check's result."""

@@ -1,0 +1,48 @@
+"""What the check step hands to a check, and what it gets back."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import dagster as dg
+
+from ...records.batch import Batch
+from ...records.finding import Finding
+from ...records.policy import Policy
+from ..definitions.project import Project
+from .results import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    """One batch to be judged."""
+
+    context: dg.AssetCheckExecutionContext
+    project: Project
+    asset: str
+    policy: Policy
+    checks: Sequence[str]
+    """The short names of the checks that this run selected."""
+    batch: Batch
+    history: Sequence[Batch]
+    """The earlier comparable batches, oldest first."""
+    materialization: dg.EventLogRecord | None
+    """None where the asset was never materialized."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    findings: Sequence[Finding]
+    """A result's sentence is that of its worst anomaly, or of a change that passed, or else of its first."""
+    metadata: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """More for the UI to show, by the check's short name."""
+    events: Sequence[dg.AssetObservation] = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that a step has to report of one batch."""
+
+    results: Mapping[str, Result]
+    events: Sequence[dg.AssetObservation]
+    materialization: dg.EventLogRecord | None = None

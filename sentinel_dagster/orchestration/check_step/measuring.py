@@ -1,0 +1,164 @@
+"""Finds the batch that a check step is to judge, and measures it there if its materialization holds no profile."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+import dagster as dg
+
+from ...records.batch import Batch
+from ...records.profile import Profile
+from ...records.stored import UnreadableRecord
+from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
+from ..definitions.partitions import timeline_of
+from ..definitions.policies import is_table_type, output_type
+from ..definitions.project import Project
+from ..guard import guarded
+from ..store.batches import assemble, bare_batch, batch_of, counted_as_one
+from ..store.events import PARTITION_ROW_COUNT, PROFILE, in_partition, metadata_of, newest_first
+from ..store.reported import reported_profile
+
+CONCURRENT_RUNS = 1000
+"""How many newer events a check looks through for its own."""
+BYPASSED = (
+    "The table wasn't measured when it was written: that was before monitor(), or the run didn't use the monitored "
+    "definitions' resources."
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    batch: Batch
+    materialization: dg.EventLogRecord | None
+    measured_here: bool
+    """Whether the judgement must carry the profile, since no event holds it."""
+
+
+def targets(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, partitions: Sequence[str | None], tables: bool
+) -> Iterator[Target]:
+    """One for each partition. With `tables` false, nothing is measured anew."""
+    key = project.key(asset)
+    events = [_own_or_latest(context, in_partition(key, partition)) for partition in partitions]
+    unsplit = counted_as_one(event for event in events if event)
+    for partition, event in zip(partitions, events, strict=True):
+        batch = stored_batch(context.instance, project, asset, partition, event)
+        profile = None
+        if tables and event and event.storage_id in unsplit and project.policies[asset].source is None:
+            profile = batch.profile.model_copy(update={"rows": None, "problems": _volume_problem(len(unsplit))})
+        elif tables:
+            profile = _measure(context, project, asset, batch, event)
+        if profile and profile != batch.profile:
+            yield Target(batch.model_copy(update={"profile": profile, "acceptance": None}), event, True)
+        else:
+            yield Target(batch, event, False)
+
+
+def stored_batch(
+    instance: dg.DagsterInstance, project: Project, asset: str, partition: str | None, event: dg.EventLogRecord | None
+) -> Batch:
+    """A materialization's batch, with whatever was found in it or accepted so far."""
+    timeline = timeline_of(project.specs[asset].partitions_def, partition)
+    if event is None:
+        start = timeline.start_of(partition) if timeline and partition else None
+        return Batch(at=start or datetime.now(UTC), profile=Profile(), partition=partition)
+    try:
+        batch_of(event)
+    except UnreadableRecord as error:
+        profile = unmeasured(f"The table could not be judged: {error}.")
+        return bare_batch(event, timeline).model_copy(update={"profile": profile})
+    later = in_partition(project.key(asset), partition)._replace(after_storage_id=event.storage_id)
+    observations = islice(newest_first(instance.fetch_observations, later), CONCURRENT_RUNS)
+    return assemble([event, *observations], timeline)[0][0]
+
+
+def _own_or_latest(context: dg.AssetCheckExecutionContext, records: dg.AssetRecordsFilter) -> dg.EventLogRecord | None:
+    """Under concurrent runs "latest" may be another's. A checks-only run has none of its own."""
+    fetch, run_id = context.instance.fetch_materializations, context.run.run_id
+    latest = next(iter(fetch(records, limit=1).records), None)
+    if latest is None or latest.run_id == run_id:
+        return latest
+    run = context.instance.get_run_record_by_id(run_id)
+    since = records._replace(after_timestamp=run.create_timestamp.timestamp() - 1 if run else None)
+    return next((e for e in islice(newest_first(fetch, since), CONCURRENT_RUNS) if e.run_id == run_id), latest)
+
+
+def _measure(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, batch: Batch, event: dg.EventLogRecord | None
+) -> Profile | None:
+    """None where the stored profile stands."""
+    # A source is read anew, since it may have changed, unless this very run attached the table.
+    stands = project.policies[asset].source is None or (event and event.run_id == context.run.run_id)
+    if stands and event and PROFILE in metadata_of(event):
+        return None
+    with guarded(context.log, f"measure {asset}") as attempt:
+        profile = _read_table(context, project, asset, batch.partition, event) or batch.profile
+        return profile.model_copy(
+            update={"seconds": batch.profile.seconds or _run_time(context, project, asset, event)}
+        )
+    return failed_measurement(attempt.error)
+
+
+def _read_table(
+    context: dg.AssetCheckExecutionContext,
+    project: Project,
+    asset: str,
+    partition: str | None,
+    event: dg.EventLogRecord | None,
+) -> Profile | None:
+    policy, key = project.policies[asset], project.key(asset)
+    if policy.source is not None:
+        from ..capture.sources import measure_source
+
+        return measure_source(context, project, asset, partition)
+    if asset not in project.definitions:
+        observations = newest_first(context.instance.fetch_observations, in_partition(key, partition), 10)
+        reports = (reported_profile(metadata_of(observation)) for observation in islice(observations, 10))
+        return None if event else next(filter(None, reports), None)
+    annotation = output_type(project.definitions[asset], key)
+    if event is None or annotation in (None, type(None)) or not project.has_table_checks(asset):
+        return None
+    if not is_captured(project, asset):
+        return _load(context, project, asset, partition)
+    promised = isinstance(annotation, type) and is_table_type(annotation)
+    return unmeasured(BYPASSED) if promised and reported_profile(metadata_of(event)) is None else None
+
+
+def _load(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None
+) -> Profile | None:
+    """Through an IO manager that is bound to the asset itself, so that we could not stand in for it."""
+    from ...profiling import is_table, profile
+
+    key = project.key(asset)
+    (bound,) = dg.with_resources([project.definitions[asset]], project.resources)
+    config: Any = context.run.run_config.get("resources", {})
+    with dg.AssetValueLoader({key: bound}, context.instance) as loader:
+        table = loader.load_asset_value(
+            key,
+            python_type=output_type(bound, key),
+            partition_key=partition,
+            resource_config={name: entry for name, entry in config.items() if name in bound.resource_defs},
+        )
+        return profile(table, policy=project.policies[asset]) if is_table(table) else None
+
+
+def _run_time(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, event: dg.EventLogRecord | None
+) -> float | None:
+    """None where one step made many assets or partitions, since its time says nothing of any one."""
+    step_key = event.event_log_entry.step_key if event else None
+    if not (event and step_key and asset in project.definitions) or len(project.definitions[asset].keys) > 1:
+        return None
+    if context.has_partition_key_range and not context.has_partition_key:
+        return None
+    return seconds_in_step(context.instance, event.run_id, step_key, event.timestamp)
+
+
+def _volume_problem(partitions: int) -> dict[str, str]:
+    return {
+        "volume": f"One run reported one row count for {partitions:,} partitions, and it can't be split: "
+        f"report {PARTITION_ROW_COUNT} for each, or call sentinel.attach(context, table)."
+    }

@@ -1,0 +1,119 @@
+"""How a check's findings read in Dagster's UI: one sentence, numbers to plot, and tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from ...records.finding import Finding, anomalies_of
+from ...records.graph import Graph
+from ...records.wording import counted, markdown_text
+
+MAX_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Result:
+    passed: bool
+    severity: dg.AssetCheckSeverity
+    description: str
+    metadata: Mapping[str, Any]
+
+    def fields(self) -> dict[str, Any]:
+        """As `AssetCheckResult` and `AssetCheckEvaluation` take them. The UI reads a description as Markdown."""
+        return {**vars(self), "description": markdown_text(self.description)}
+
+
+def result_of(
+    findings: Sequence[Finding],
+    *,
+    at_risk: Mapping[str, int] | None = None,
+    graph: Graph | None = None,
+    notes: Sequence[str] = (),
+    extra: Mapping[str, Any] | None = None,
+) -> Result:
+    """One check's result. `at_risk` gives each downstream asset's distance."""
+    anomalies = anomalies_of(findings)
+    lead = (anomalies or [finding for finding in findings if finding.resolution] or findings)[0]
+    harmed = at_risk if at_risk and any(finding.status == "fail" for finding in anomalies) else {}
+    sentences = [lead.message]
+    if len(anomalies) > 1:
+        sentences.append(f"{counted(len(anomalies) - 1, 'more finding')}.")
+    if harmed:
+        sentences.append(f"{counted(len(harmed), 'asset')} at risk.")
+
+    metadata = {**_numbers(findings), **(extra or {})}
+    if lead.severity:
+        metadata["severity"] = lead.severity.value
+    metadata["findings"] = _findings_table([*anomalies, *(finding for finding in findings if not finding.failed)])
+    if harmed and graph:
+        metadata["assets at risk"] = _risk_table(harmed, graph)
+    return Result(
+        passed=not anomalies,
+        severity=dg.AssetCheckSeverity.ERROR
+        if lead.severity and lead.severity.is_error
+        else dg.AssetCheckSeverity.WARN,
+        description=" ".join([*sentences, *notes]),
+        metadata=metadata,
+    )
+
+
+def summary_of(results: Mapping[str, Result]) -> Result:
+    """One result for all the partitions of a range run."""
+    failed = {partition: result for partition, result in results.items() if not result.passed}
+    total = counted(len(results), "partition")
+    if not failed:
+        last, result = list(results.items())[-1]
+        return Result(True, result.severity, f"All {total} pass. {last}: {result.description}", {})
+    worst = max(failed, key=lambda partition: failed[partition].severity == dg.AssetCheckSeverity.ERROR)
+    rows = [{"partition": partition, "result": result.description} for partition, result in failed.items()]
+    description = f"{len(failed):,} of {total} failed. {worst}: {failed[worst].description}"
+    return Result(False, failed[worst].severity, description, {"failed partitions": table_of(rows)})
+
+
+def _numbers(findings: Sequence[Finding]) -> dict[str, Any]:
+    """The UI plots each name over time, so a name holds the same kind of number in every batch."""
+    plotted: dict[str, Finding] = {}
+    for finding in findings:
+        if finding.metric and finding.value is not None:
+            plotted.setdefault(finding.metric, finding)
+    numbers: dict[str, Any] = {}
+    for metric, finding in plotted.items():
+        bounds = {"": finding.value, " expected": finding.expected, " at least": finding.low, " at most": finding.high}
+        numbers |= {metric + suffix: _rounded(value) for suffix, value in bounds.items() if _is_finite(value)}
+    return numbers
+
+
+def _is_finite(value: float | None) -> bool:
+    return value is not None and abs(value) < float("inf")
+
+
+def _rounded(value: Any) -> int | float:
+    return round(value) if 100 <= abs(value) < 2**53 else float(f"{value:.3g}")
+
+
+def _findings_table(findings: Sequence[Finding]) -> dg.TableMetadataValue:
+    return table_of(
+        [
+            {"result": f.severity.value if f.severity else f.resolution or f.status, "finding": f.message}
+            for f in findings
+        ]
+    )
+
+
+def _risk_table(at_risk: Mapping[str, int], graph: Graph) -> dg.TableMetadataValue:
+    return table_of(
+        [
+            {"asset": asset, "steps away": str(distance), "owners": ", ".join(graph.owners.get(asset, ()))}
+            for asset, distance in at_risk.items()
+        ]
+    )
+
+
+def table_of(rows: Sequence[Mapping[str, str]]) -> dg.TableMetadataValue:
+    names = list(rows[0])
+    if len(rows) > MAX_ROWS:
+        rows = [*rows[:MAX_ROWS], {**dict.fromkeys(names, ""), names[0]: f"and {len(rows) - MAX_ROWS:,} more"}]
+    schema = dg.TableSchema([dg.TableColumn(name) for name in names])
+    return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows], schema)

@@ -1,0 +1,61 @@
+"""What a check op yields: each batch's judgement for the record, and each check's result."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+import dagster as dg
+
+from ...records.finding import Finding
+from ...records.judgement import Judgement
+from ...records.policy import CHECK_PREFIX
+from ..capture.io_managers import partitions_in_run
+from ..definitions.project import Project
+from ..guard import guarded
+from ..internals import evaluation_target
+from ..store.events import outbox_event
+from .evaluation import Outcome
+from .results import result_of, summary_of
+
+
+def run_checks(context: dg.AssetCheckExecutionContext, project: Project, asset: str) -> Iterator[Any]:
+    """Never raises: a crash in a check would spend the user's retries and stop their run."""
+    selected = {check.name for check in context.selected_asset_check_keys}
+    checks = [check for check in project.checks[asset] if CHECK_PREFIX + check in selected]
+    outcomes: dict[str | None, Outcome] = {}
+    partitions: Sequence[str | None] = [None]
+    with guarded(context.log, f"check {asset}") as attempt:
+        from .outcomes import judge_batches
+
+        partitions = partitions_in_run(context, project.specs[asset]) or partitions
+        outcomes.update(judge_batches(context, project, asset, checks, partitions))
+    for partition in partitions:
+        if partition not in outcomes:
+            outcomes[partition] = _failure(asset, checks, partition, context.run.run_id, attempt.error)
+
+    for outcome in outcomes.values():
+        yield from outcome.events
+    for check in checks:
+        yield from _results(project.key(asset), check, outcomes)
+
+
+def _results(key: dg.AssetKey, check: str, outcomes: Mapping[str | None, Outcome]) -> Iterator[Any]:
+    name = CHECK_PREFIX + check
+    if len(outcomes) == 1:
+        (outcome,) = outcomes.values()
+        yield dg.AssetCheckResult(asset_key=key, check_name=name, **outcome.results[check].fields())
+        return
+    # In a range run an `AssetCheckResult` records no partition.
+    for partition, outcome in outcomes.items():
+        target = evaluation_target(outcome.materialization) if outcome.materialization else None
+        fields = outcome.results[check].fields()
+        yield dg.AssetCheckEvaluation(key, name, partition=partition, target_materialization_data=target, **fields)
+    summary = summary_of({str(partition): outcome.results[check] for partition, outcome in outcomes.items()})
+    yield dg.AssetCheckResult(asset_key=key, check_name=name, **summary.fields())
+
+
+def _failure(asset: str, checks: Sequence[str], partition: str | None, run_id: str, error: BaseException) -> Outcome:
+    """The sensor hears of it, but it is no batch of the asset's history."""
+    findings = tuple(Finding.broken(check, error) for check in checks)
+    judgement = Judgement(asset=asset, at=datetime.now(UTC), findings=findings, partition=partition, run_id=run_id)
+    return Outcome({finding.check: result_of([finding]) for finding in findings}, [outbox_event(judgement)])

@@ -1,0 +1,153 @@
+"""Which assets are monitored, under what policy, and with which checks."""
+
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from os import PathLike
+from typing import Any
+
+import dagster as dg
+from pydantic import ValidationError
+
+from ...records.policy import TABLE_CHECKS, Policy
+from ...records.wording import cause, suggestion
+from ..internals import asset_graph
+from .project import known_name
+
+POLICY_METADATA = "sentinel"
+TABLE_LIBRARIES = {"pandas", "polars", "pyarrow", "pyspark", "duckdb", "_duckdb", "deltalake"}
+
+Selection = str | dg.AssetKey | dg.AssetSelection | dg.AssetsDefinition | Sequence[Any]
+PolicyLike = Policy | Mapping[str, Any]
+
+
+def resolve_policies(
+    assets: Sequence[dg.AssetsDefinition],
+    specs: Mapping[str, dg.AssetSpec],
+    selection: Selection | None,
+    default: PolicyLike | None,
+    overrides: Mapping[Any, PolicyLike],
+) -> dict[str, Policy]:
+    """The default policy, then the asset's metadata, then `overrides`: selections in order, and its own key last."""
+    select = selector(assets, specs)
+    layers = {
+        name: [_as_policy(spec.metadata[POLICY_METADATA], f"the metadata of {name}")]
+        for name, spec in specs.items()
+        if POLICY_METADATA in spec.metadata
+    }
+    for target, override in sorted(overrides.items(), key=lambda item: _is_key(item[0])):
+        policy = _as_policy(override, f"overrides[{target!r}]")
+        for name in select(target):
+            layers.setdefault(name, []).append(policy)
+
+    base = _as_policy({} if default is None else default, "policy")
+    materializable = {key for asset in assets if asset.is_materializable for key in asset.keys}
+    policies = {}
+    for name in specs if selection is None else select(selection):
+        # An external asset may belong to another code location, so it is checked only when a policy singles it out.
+        if specs[name].key in materializable or name in layers or base.source is not None:
+            policy = base
+            for layer in layers.get(name, ()):
+                policy = policy.overridden_by(layer)
+            policies[name] = policy
+    for name, policy in policies.items():
+        if policy.rejected is not None:
+            _pair_with_rejected(name, known_name(policy.rejected, specs), specs, policies)
+    return policies
+
+
+def _pair_with_rejected(
+    valid: str, rejected: str, specs: Mapping[str, dg.AssetSpec], policies: dict[str, Policy]
+) -> None:
+    """Each source's rate needs its rows in both assets, so the rejected one is segmented like the valid one."""
+    policy = policies[valid]
+    if policy.max_quarantine_rate is None:
+        raise ValueError(f"The policy of {valid} names its rejected rows, so it needs a max_quarantine_rate too.")
+    if rejected == valid or specs[rejected].partitions_def != specs[valid].partitions_def:
+        raise ValueError(f"The rejected rows of {valid} must be another asset with the same partitions.")
+    if rejected in policies and policy.segment_by is not None:
+        policies[rejected] = Policy(segment_by=policy.segment_by).overridden_by(policies[rejected])
+
+
+def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
+    """The short names of an asset's checks, given the annotation of what it returns."""
+    untyped_model = policy.model and not is_table_type(output_type)
+    if policy.source is not None or (_may_be_table(output_type) and not untyped_model):
+        checks: Sequence[str] = TABLE_CHECKS
+    else:
+        checks = () if policy.max_seconds is None else ("duration",)
+    return tuple(check for check in (*checks, *policy.requested_checks) if check not in policy.skip)
+
+
+def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any:
+    if definition is None:
+        return Any
+    return definition.node_def.output_def_named(definition.get_output_name_for_asset_key(key)).dagster_type.typing_type
+
+
+def is_table_type(annotation: Any) -> bool:
+    kind = typing.get_origin(annotation) or annotation
+    if kind is typing.Union:
+        return any(map(is_table_type, typing.get_args(annotation)))
+    return isinstance(kind, type) and (
+        hasattr(kind, "__arrow_c_stream__")
+        or any(
+            base.__module__.partition(".")[0] in TABLE_LIBRARIES and "ml" not in base.__module__.split(".")
+            for base in kind.__mro__
+        )
+    )
+
+
+def _may_be_table(annotation: Any) -> bool:
+    # An asset that returns nothing may still report its row count, or call `attach`.
+    if annotation in (Any, object, None, type(None)):
+        return True
+    return is_table_type(annotation) or (isinstance(annotation, type) and issubclass(annotation, PathLike))
+
+
+def _as_policy(given: Any, where: str) -> Policy:
+    given = given.value if isinstance(given, dg.MetadataValue) else given
+    if isinstance(given, Policy):
+        return given
+    if not isinstance(given, Mapping):
+        raise TypeError(f"In {where}: expected a Policy or a mapping of its fields, not {type(given).__name__}.")
+    try:
+        return Policy.model_validate(dict(given))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = f"{first['loc'][0]}: " if first["loc"] else ""
+        raise ValueError(f"In {where}: {field}{first['msg'].removeprefix('Value error, ')}") from None
+
+
+def _is_key(target: object) -> bool:
+    if isinstance(target, str):
+        return not any(sign in target for sign in ":*+() ")
+    return isinstance(target, dg.AssetKey)
+
+
+def selector(
+    assets: Sequence[dg.AssetsDefinition], specs: Mapping[str, dg.AssetSpec]
+) -> Callable[[Selection], list[str]]:
+    graph = cache(lambda: asset_graph(assets))
+
+    def select(target: Selection) -> list[str]:
+        if isinstance(target, dg.AssetKey) or (isinstance(target, str) and (_is_key(target) or target in specs)):
+            return [known_name(target, specs)]
+        if isinstance(target, dg.AssetsDefinition):
+            return [known_name(key, specs) for key in target.keys]
+        if isinstance(target, dg.AssetSpec | dg.SourceAsset):
+            return [known_name(target.key, specs)]
+        if not isinstance(target, str | dg.AssetSelection):
+            return [name for part in target for name in select(part)]
+        try:
+            parsed = dg.AssetSelection.from_string(target, include_sources=True) if isinstance(target, str) else target
+            names = sorted(key.to_user_string() for key in parsed.resolve(graph()))
+        except dg.DagsterError as error:
+            raise ValueError(f"The selection {str(target)!r} can't be used. {cause(error)}.") from None
+        if not names:
+            groups = {f"group:{spec.group_name}" for spec in specs.values()}
+            hint = suggestion(str(target), [*groups, *(f"key:{name}" for name in specs)])
+            raise ValueError(f"The selection {str(target)!r} matches no asset.{hint}")
+        return names
+
+    return select

@@ -1,0 +1,84 @@
+"""What `monitor()` learned of a project. Steps and sensors see only part of the graph, so they ask here."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import dagster as dg
+
+from ...records.finding import Severity
+from ...records.graph import Graph
+from ...records.policy import TABLE_CHECKS, Policy
+from ...records.wording import suggestion
+
+if TYPE_CHECKING:
+    from ...channels.channel import Destination
+
+SENSOR_NAME = "sentinel_alerts"
+
+KeyLike = dg.AssetKey | str | Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The project-wide options of `monitor()`."""
+
+    channels: Sequence["Destination"] = ()
+    min_severity: Severity = Severity.MEDIUM
+    webserver_url: str | None = None
+    remind_after: timedelta | None = timedelta(hours=24)
+    other_checks: bool = True
+    late_data: bool = True
+    external_schedule: str | None = None
+    report_path: str | None = None
+    report_schedule: str | None = None
+    judge: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Project:
+    """Assets are named as "a/b" throughout."""
+
+    assets: Sequence[dg.AssetsDefinition]
+    """The user's definitions, checks included, as `AssetSelection.resolve` takes them."""
+    specs: Mapping[str, dg.AssetSpec]
+    """Every asset of the graph, monitored or not."""
+    definitions: Mapping[str, dg.AssetsDefinition]
+    """The definition of each asset that Dagster can materialize. The others are external."""
+    resources: Mapping[str, Any]
+    """The user's own, unwrapped."""
+    graph: Graph
+    policies: Mapping[str, Policy]
+    """Of the monitored assets only."""
+    checks: Mapping[str, tuple[str, ...]]
+    """The short names of our checks on each monitored asset."""
+    settings: Settings
+
+    @cached_property
+    def watches_spark(self) -> bool:
+        return any({"spark", "lineage"} & set(checks) for checks in self.checks.values())
+
+    def has_table_checks(self, asset: str) -> bool:
+        return any(check in TABLE_CHECKS and check != "duration" for check in self.checks.get(asset, ()))
+
+    def name(self, key: KeyLike) -> str:
+        """The asset's name, or an error that suggests the nearest."""
+        return known_name(key, self.specs)
+
+    def key(self, name: str) -> dg.AssetKey:
+        return self.specs[name].key if name in self.specs else as_key(name)
+
+
+def as_key(key: KeyLike) -> dg.AssetKey:
+    if isinstance(key, str):
+        return dg.AssetKey(key.split("/"))
+    return key if isinstance(key, dg.AssetKey) else dg.AssetKey(list(key))
+
+
+def known_name(key: KeyLike, known: Mapping[str, object]) -> str:
+    name = as_key(key).to_user_string()
+    if name not in known:
+        raise ValueError(f"There is no asset {name!r}.{suggestion(name, known)}")
+    return name

@@ -1,0 +1,1 @@
+"""History, judgements, silences and the sensor's state, as Dagster events."""

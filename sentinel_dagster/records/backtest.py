@@ -1,0 +1,73 @@
+"""The outcome of a backtest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from .batch import Batch
+from .finding import Severity
+from .notification import Event
+from .wording import counted
+
+
+@dataclass(frozen=True)
+class Step:
+    """One batch, judged again."""
+
+    batch: Batch
+    timeline: str = ""
+    """What it shares with the batches that it was compared with, such as a static partition."""
+    alert: Event | None = None
+    """What a channel would have been told of its anomalies."""
+
+    @property
+    def worst(self) -> Severity | None:
+        return next((anomaly.severity for anomaly in self.batch.anomalies), None)
+
+    @property
+    def outcome(self) -> str:
+        return {"opened": "new incident", "updated": "got worse", "reminder": "reminder"}.get(
+            self.alert or "", "no alert"
+        )
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The whole history under one sensitivity, oldest first."""
+
+    steps: Sequence[Step]
+
+    @property
+    def flagged(self) -> list[Step]:
+        return [step for step in self.steps if step.batch.anomalies]
+
+    @property
+    def alerts(self) -> list[Step]:
+        return [step for step in self.steps if step.alert]
+
+    @property
+    def incidents(self) -> int:
+        return sum(step.alert == "opened" for step in self.steps)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backtest:
+    source: str
+    """The file or the asset."""
+    period: str | None
+    """None for stored history."""
+    sensitivity: str
+    """The policy's own."""
+    min_severity: Severity
+    trials: Mapping[str, Trial]
+    """By sensitivity."""
+
+    @property
+    def own(self) -> Trial:
+        return self.trials[self.sensitivity]
+
+    @property
+    def headline(self) -> str:
+        """For example "7 alerts in 365 days"."""
+        alerts, steps = len(self.own.alerts), len(self.own.steps)
+        length = counted(steps, self.period) if self.period else counted(steps, "batch", "batches")
+        return f"{counted(alerts, 'alert') if alerts else 'No alerts'} in {length}"
