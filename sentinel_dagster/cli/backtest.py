@@ -147,7 +147,7 @@ def _as_json(backtest: "Backtest") -> dict[str, Any]:
 
 
 def _show(backtest: "Backtest") -> None:
-    from ..detection.expectation import LEARNING
+    from ..detection.stats.expectation import LEARNING
 
     steps = backtest.own.steps
     span = f"{steps[0].batch.at:%Y-%m-%d} to {steps[-1].batch.at:%Y-%m-%d}, {steps[0].batch.at.tzinfo}"

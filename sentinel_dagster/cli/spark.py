@@ -63,7 +63,7 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
 
 def _runtime(work: "Work", log: str) -> float:
-    from ..records.location import without_secrets
+    from ..records.wording import without_secrets
 
     if work.gaps or work.seconds is None:
         raise ValueError(f"{without_secrets(log)} can't be a baseline: {work.gaps[0]}.")

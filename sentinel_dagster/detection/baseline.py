@@ -8,15 +8,15 @@ from ..records.batch import Batch
 from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
-from .distribution import Distribution
-from .duplicates import Duplicates
-from .duration import Duration
-from .expectation import Tolerance
-from .nulls import Nulls
-from .past import Past
-from .schema import Schema
-from .segments import Segments
-from .volume import Volume
+from .checks.distribution.check import Distribution
+from .checks.duplicates import Duplicates
+from .checks.duration import Duration
+from .checks.nulls.check import Nulls
+from .checks.schema.check import Schema
+from .checks.volume.check import Volume
+from .checks.volume.segments import Segments
+from .history import Past
+from .stats.expectation import Tolerance
 
 SHARES = {"volume": 0.5, "nulls": 0.2, "duplicates": 0.15, "schema": 0.0, "distribution": 0.1, "duration": 0.05}
 """Of a batch's false-alarm budget. Each check divides its share among its columns."""

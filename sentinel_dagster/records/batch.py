@@ -1,10 +1,10 @@
-"""One batch with what was found in it."""
+"""One batch with what was found in it, and the stored records that hold or place batches."""
 
 from datetime import datetime
 
 from .finding import Finding, anomalies_of
 from .profile import Profile
-from .stored import Record
+from .stored import Record, Stored
 
 DETAILED_BATCHES = 100
 """Only the newest batches of a history hold their columns. Older ones keep their rows and run time."""
@@ -43,3 +43,20 @@ class Batch(Record):
             f.model_copy(update={**passed, "message": f"{note}: {f.message}"}) if f.failed else f for f in self.findings
         )
         return self.model_copy(update={"findings": findings, "acceptance": acceptance})
+
+
+class Checkpoint(Stored):
+    """A history in one record, so that a check needn't read an event for each old batch. Only a cache."""
+
+    seen: int
+    """It reflects the events of its batches up to this storage id."""
+    batches: tuple[Batch, ...]
+    """Abridged to their rows and run time."""
+
+
+class Seed(Stored):
+    """Where a seeded batch belongs, as the user gave it: only the reader knows how the asset is partitioned."""
+
+    at: datetime | None = None
+    """May have no zone."""
+    partition: str | None = None

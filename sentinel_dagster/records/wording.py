@@ -1,8 +1,11 @@
 """Phrases that several kinds of message share."""
 
+import math
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_SECRETS = re.compile(r"(?<=://)[^/:@]*:[^/]*@|\?.*")
 
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
@@ -23,6 +26,26 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return f"{min(share, 0.999):.1%}"
     return f"{float(f'{100 * share:.2g}'):,.6f}".rstrip("0").rstrip(".") + "%"
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all the whole ones."""
+    if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def times(factor: float) -> str:
+    """For example "about 100 times" or "about 1/100 of". A factor near a power of ten is taken to be one."""
+    size = abs(math.log10(factor))
+    rounded = 10.0 ** round(size) if size > 0.5 and abs(size - round(size)) < 0.12 else float(f"{10**size:.2g}")
+    if factor >= 1:
+        return f"about {number(rounded)} times"
+    return f"about 1/{number(round(rounded))} of" if rounded >= 2.5 else f"about {factor:.0%} of"
+
+
+def quoted(value: float | str) -> str:
+    return f'"{value}"' if isinstance(value, str) else f"{value:g}"
 
 
 def lasting(seconds: float) -> str:
@@ -48,3 +71,8 @@ def cause(error: BaseException, most: int = 300) -> str:
     """An exception in one line."""
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line[:most]}".rstrip(": .")
+
+
+def without_secrets(location: str) -> str:
+    """A URL without its password and its query, which may hold a token."""
+    return _SECRETS.sub("", location) if "://" in location else location

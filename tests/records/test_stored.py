@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from sentinel_dagster.records.checkpoint import Checkpoint
+from sentinel_dagster.records.batch import Checkpoint, Seed
 from sentinel_dagster.records.judgement import Judgement
 from sentinel_dagster.records.profile import Profile
-from sentinel_dagster.records.seed import Seed
 from sentinel_dagster.records.stored import UnreadableRecord
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

@@ -4,11 +4,12 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ...detection import pairs, phrases, schema_changes
+from ...detection.checks.distribution import compare
+from ...detection.checks.schema import diff
 from ...records.profile import LogicalType, Profile
 from ...records.summary import Summary
 from ...records.verdict import Kind
-from ...records.wording import listed, percent
+from ...records.wording import listed, percent, quoted, times
 from .case import Comparison
 
 GONE = 0.9
@@ -38,7 +39,7 @@ def _changes(baseline: Sequence[Profile], current: Profile, private: Collection[
     now = {name: column.type for name, column in current.columns.items()}
     found = {
         c.column: Change("dropped" if c.kind == "renamed" else c.kind, c.column, c.sentence.rstrip("."))
-        for c in schema_changes.changes(_types(baseline), now)
+        for c in diff.changes(_types(baseline), now)
     }
     for name in baseline[-1].columns:
         if name not in found and (change := _change_of_values(name, baseline, current, name in private)):
@@ -62,7 +63,7 @@ def _change_of_values(name: str, baseline: Sequence[Profile], current: Profile, 
         return nulls
     factor = _rescale_factor(before, now.summary)
     if factor and not _counts_rows(now.summary, factor, baseline[-1], current):
-        return Change("rescaled", name, f"{name} is {phrases.times(factor)} its size at training")
+        return Change("rescaled", name, f"{name} is {times(factor)} its size at training")
     shift = _new_categories(name, before, now.summary) or _drift(name, before, now.summary)
     if shift and private:
         shift = Change(shift.kind, name, f"{name} holds a different mix of values")
@@ -80,7 +81,7 @@ def _change_of_nulls(name: str, baseline: Sequence[Profile], current: Profile) -
         return None
     evidence = f"{name} is {percent(now)} null, and was {percent(usual)} at training"
     gone = now - usual >= GONE * (1 - usual) and sum(rate >= now for rate in rates) <= len(rates) // 10
-    if gone and (usual < 0.5 or (1 - usual) * current.rows >= pairs.MIN_MISSED):
+    if gone and (usual < 0.5 or (1 - usual) * current.rows >= compare.MIN_MISSED):
         return Change("went_null", name, evidence)
     return Change("more_nulls", name, evidence) if now - highest >= MIN_NULL_RISE else None
 
@@ -98,12 +99,12 @@ def _rescale_factor(before: Sequence[Summary], now: Summary) -> float | None:
     beyond = max(now.magnitude - sizes[-1], sizes[0] - now.magnitude)
     if beyond <= sizes[-1] - sizes[0] or (now.distinct == 1 and not _is_power_of_ten(beyond)):
         return None
-    factors = sorted(filter(None, (pairs.rescale_factor(summary, now) for summary in before)))
+    factors = sorted(filter(None, (compare.rescale_factor(summary, now) for summary in before)))
     if 2 * len(factors) < len(sizes):
         return None
     factor = factors[len(factors) // 2]
     size = max(factor, 1 / factor)
-    return factor if size >= pairs.LARGE_FACTOR or any(abs(size / unit - 1) < 0.03 for unit in UNITS) else None
+    return factor if size >= compare.LARGE_FACTOR or any(abs(size / unit - 1) < 0.03 for unit in UNITS) else None
 
 
 def _counts_rows(now: Summary, factor: float, before: Profile, after: Profile) -> bool:
@@ -118,13 +119,13 @@ def _is_power_of_ten(digits: float) -> bool:
 
 
 def _new_categories(name: str, before: Sequence[Summary], now: Summary) -> Change | None:
-    unseen = [set(pairs.new_categories(summary, now)) for summary in before]
+    unseen = [set(compare.new_categories(summary, now)) for summary in before]
     new = [value for value in now.categories if all(value in values for values in unseen)]
-    evidence = f"{name} has values that training never saw: {listed(map(phrases.quoted, new))}"
+    evidence = f"{name} has values that training never saw: {listed(map(quoted, new))}"
     return Change("new_categories", name, evidence) if new else None
 
 
 def _drift(name: str, before: Sequence[Summary], now: Summary) -> Change | None:
-    if not all(pairs.drift(summary, now) for summary in reversed(before)):
+    if not all(compare.drift(summary, now) for summary in reversed(before)):
         return None
-    return Change("drifted", name, f"{name} {pairs.drift(before[-1], now)}")
+    return Change("drifted", name, f"{name} {compare.drift(before[-1], now)}")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from ...detection.schema_changes import same_type
+from ...detection.checks.schema.diff import same_type
 from ...incidents.propagation import columns_hit
 from ...records.graph import ColumnLineage, Graph
 from ...records.profile import ColumnProfile, LogicalType, Profile

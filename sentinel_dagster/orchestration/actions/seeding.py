@@ -8,9 +8,9 @@ from typing import Any
 import dagster as dg
 
 from ...profiling import profile
+from ...records.batch import Seed
 from ...records.policy import Policy
 from ...records.profile import Profile
-from ...records.seed import Seed
 from ...records.stored import UnreadableRecord
 from ..definitions.project import KeyLike, as_key
 from ..definitions.registry import policy_of, warn_if_misspelt

@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from ...records.batch import Batch
+from ...records.batch import Batch, Seed
 from ...records.judgement import Judgement
 from ...records.profile import Profile
-from ...records.seed import Seed
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
 from .events import JUDGEMENT, PARTITION_ROW_COUNT, PROFILE, SEED, metadata_of, stored_in, time_of

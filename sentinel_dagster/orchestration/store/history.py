@@ -11,8 +11,7 @@ from itertools import islice, takewhile
 import dagster as dg
 
 from ...detection import abridged, trimmed
-from ...records.batch import DETAILED_BATCHES, Batch
-from ...records.checkpoint import Checkpoint
+from ...records.batch import DETAILED_BATCHES, Batch, Checkpoint
 from ...records.policy import Policy
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline

@@ -12,8 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from ...records.location import without_secrets
-from ...records.wording import cause
+from ...records.wording import cause, without_secrets
 from ..partitions import NO_PART, Split
 
 # Reading ahead would hold a whole row group's bytes, and a row group may be the whole file.

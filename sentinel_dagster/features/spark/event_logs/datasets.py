@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Self
 
-from ....records.location import without_secrets
+from ....records.wording import without_secrets
 
 FILE_EXTENSION = re.compile(r"\.(parquet|delta|csv|tsv|jsonl?|orc|avro|txt|xml|xlsx)(\.(gz|bz2|zst))?$", re.IGNORECASE)
 _PART_OF_A_TABLE = re.compile(r"[^=]+=.*|part-\d.*|.*[*{].*")

@@ -10,8 +10,7 @@ from zipfile import BadZipFile
 from pydantic_core import from_json
 from zstandard import ZstdError
 
-from ....records.location import without_secrets
-from ....records.wording import cause, counted
+from ....records.wording import cause, counted, without_secrets
 from ..analysis.scope import Scope
 from .application import Application, UnreadableLog
 from .replay import MALFORMED, QUERY_START, TASK_END, Replay

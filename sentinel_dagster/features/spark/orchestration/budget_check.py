@@ -10,9 +10,8 @@ import dagster as dg
 from ....orchestration.check_step.evaluation import Evaluation, Subject
 from ....records.batch import Batch
 from ....records.finding import Finding, Severity
-from ....records.location import without_secrets
 from ....records.spark_budget import SparkBudget
-from ....records.wording import counted, listed
+from ....records.wording import counted, listed, without_secrets
 from ..analysis.advice import Advice, advice_on
 from ..analysis.budgets import BudgetResult, enforce
 from ..analysis.report import headline, report_json, save

@@ -1,0 +1,1 @@
+"""The distribution check: what the values of each column look like."""

@@ -1,0 +1,78 @@
+"""Categories that are new or missing. A summary names only its common values, so a name's absence proves little."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ....records.summary import SEVERAL, Summary
+from ...stats import robust
+from ...stats.rates import angle
+from ...stats.robust import Flags, Floats
+from .references import References
+
+REGULAR = 0.8
+"""A category is missed only if at least this share of the earlier batches named it."""
+MIN_MISSED = 12
+
+
+def most_unnamed(summary: Summary) -> int:
+    """About how often a value may occur without the summary naming it."""
+    if not summary.categories:
+        return summary.commonest
+    rows = summary.sampled - sum(summary.categories.values())
+    all_rare = rows < SEVERAL * (summary.distinct - len(summary.categories))
+    return min(rows, SEVERAL - 1 if all_rare else min(summary.categories.values()))
+
+
+def beyond_hiding(counts: Floats, hidden: Floats) -> Flags:
+    """Whether a value is too common to have been there all along, `hidden` times a batch."""
+    return np.asarray(counts > hidden + 4 * np.sqrt(hidden))
+
+
+class Categories:
+    def __init__(self, summaries: Sequence[Summary | None], references: References) -> None:
+        index = {value: i for i, value in enumerate({v: 0 for s in summaries if s for v in s.categories})}
+        counts = np.zeros((len(summaries), len(index)))
+        cells = [(row, index[v], n) for row, s in enumerate(summaries) if s for v, n in s.categories.items()]
+        rows, columns, named = np.array(cells).T
+        counts[rows, columns] = named
+        sampled, unnamed = np.array([(s.sampled, most_unnamed(s)) if s else (1, 0) for s in summaries], float).T
+
+        times_named = np.cumsum(np.vstack([np.zeros(len(index)), counts[references.good] > 0]), axis=0)
+        seen = times_named[references.before]
+        lately = (seen - times_named[references.since]) / np.maximum(references.before - references.since, 2)[:, None]
+        usual = (counts / sampled[:, None])[references.positions].mean(1) * (lately >= REGULAR)
+        hidden = (unnamed / sampled)[references.positions].mean(1)
+
+        new = (seen[:-1] == 0) & beyond_hiding(counts, (hidden[:-1] * sampled)[:, None])
+        due = usual[:-1] * sampled[:, None]
+        self.new = references.known((counts * new).sum(1))
+        """How many values of each batch were of a new category."""
+        self.missed = references.known((due * ((counts == 0) & (due >= _fewest_missed(unnamed)[:, None]))).sum(1))
+        """How many more it would have had of the regular categories that it lacks."""
+        self.seen = {value: float(usual[-1, i]) for value, i in index.items() if seen[-1, i]}
+        """With their usual shares, or zero for those that aren't regular."""
+        self._hidden = hidden[-1]
+        good = counts[references.good] / sampled[references.good, None]
+        angles = 2 * np.arcsin(np.sqrt(np.where(good > 0, good, np.nan))).T
+        wobble = np.sqrt(robust.mean((angles - robust.mean(angles)[:, None]) ** 2))
+        self._wobble = dict(zip(index, wobble.tolist(), strict=True))
+
+    def new_in(self, summary: Summary) -> dict[str, int]:
+        unseen = ((value, count) for value, count in summary.categories.items() if value not in self.seen)
+        return {v: count for v, count in unseen if beyond_hiding(np.array(count), self._hidden * summary.sampled)}
+
+    def missing_from(self, summary: Summary, deviations: float = 0) -> dict[str, float]:
+        """With their usual shares. One may only be too rare to name, so it must have fallen by so many deviations."""
+        unnamed = most_unnamed(summary)
+        least = _fewest_missed(np.array(unnamed)) / summary.sampled
+        return {
+            value: share
+            for value, share in self.seen.items()
+            if share >= least and value not in summary.categories
+            if angle(share) - angle(unnamed / summary.sampled) > deviations * self._wobble[value]
+        }
+
+
+def _fewest_missed(unnamed: Floats) -> Floats:
+    return MIN_MISSED + 4 * unnamed

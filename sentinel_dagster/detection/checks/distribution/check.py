@@ -1,0 +1,119 @@
+"""The distribution check: what the values of each column look like."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime
+
+import numpy as np
+
+from ....records.finding import Finding, Severity
+from ....records.policy import Policy
+from ....records.profile import Profile
+from ....records.summary import Summary
+from ....records.wording import counted, listed
+from ...findings import adopted, capped, failed, learning, on_ignored_date, passed, skipped
+from ...history import Past
+from ...stats.expectation import ADOPTED_AFTER, LEARNING, Expectation, Tolerance
+from ...stats.forecast import expectations
+from ...stats.marks import Mark
+from .column import Column
+from .diagnosis import Diagnosis, diagnose
+from .infinities import judge_infinities
+from .label_columns import is_label
+from .swaps import swapped
+from .unchanged import resembles
+
+NOISY_SERIES = 2
+"""About how many of a column's metrics need a share of the false-alarm budget."""
+
+
+class Distribution:
+    def __init__(self, past: Past, policy: Policy) -> None:
+        self._past, self._policy = past.detailed, policy
+        self._columns: dict[str, Column] = {}
+        self._expectations: dict[str, dict[str, Expectation]] = defaultdict(dict)
+
+    def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if profile.rows == 0:
+            return [skipped("distribution", "Distributions aren't judged in an empty table.")]
+        problems = [f"{name} ({column.problem})" for name, column in profile.columns.items() if column.problem]
+        unmeasured = [Finding.unknown("distribution", f"Could not summarise {listed(problems, 3)}.")] * bool(problems)
+        findings = self._by_history(profile, tolerance)
+        infinite = [] if self._is_ignored_date else capped(judge_infinities(profile, self._past, tolerance))
+        return unmeasured + infinite + [finding for finding in findings if finding.failed or not infinite]
+
+    @property
+    def _is_ignored_date(self) -> bool:
+        return self._past.at.date() in self._policy.ignore_dates
+
+    def _by_history(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        summaries = {name: column.summary for name, column in profile.columns.items() if column.summary}
+        if not summaries:
+            return [skipped("distribution", "No number or text column was summarised.")]
+        if self._is_ignored_date:
+            return [on_ignored_date("distribution")]
+        recent = {name: self._recent(name, profile.columns[name].type) for name in summaries}
+        known = [name for name in summaries if len(recent[name]) == LEARNING]
+        if not known:
+            return [learning("distribution", max(map(len, recent.values())))]
+        changed = {
+            name: summaries[name]
+            for name in known
+            if not is_label(summaries[name], self._past.at, profile.rows or 0, recent[name])
+            and not resembles(summaries[name], list(recent[name].values()), tolerance.effect_scale)
+        }
+        self._learn({name: profile.columns[name].type for name in changed if name not in self._columns})
+        findings = capped(self._anomalies(changed, tolerance.part(1, among=NOISY_SERIES * len(known))))
+        source = self._past.source(len(self._past.batches))
+        return findings or [
+            passed("distribution", "drift", f"Values are as usual in {counted(len(known), 'column')}, from {source}.")
+        ]
+
+    def _recent(self, name: str, type: str) -> dict[datetime, Summary]:
+        """The column in its latest sound batches, oldest first, as far back as it had this type."""
+        flagged = (self._past.marks("distribution", name) == Mark.FLAGGED) | (
+            self._past.marks("schema", name) == Mark.FLAGGED
+        )
+        found: dict[datetime, Summary] = {}
+        for position in np.flatnonzero(~flagged)[::-1].tolist():
+            batch = self._past.batches[position]
+            if (column := batch.profile.columns.get(name)) and column.summary:
+                if column.type != type or len(found) == LEARNING:
+                    break
+                found[batch.at] = column.summary
+        return dict(reversed(found.items()))
+
+    def _learn(self, types: Mapping[str, str]) -> None:
+        for name, type in types.items():
+            columns = (batch.profile.columns.get(name) for batch in self._past.batches)
+            summaries = [column.summary if column and column.type == type else None for column in columns]
+            self._columns[name] = Column(summaries, self._past.marks("distribution", name))
+        series = {(name, metric): one for name in types for metric, one in self._columns[name].series.items()}
+        for (name, metric), expectation in expectations(self._past.schedule, series).items():
+            self._expectations[name][metric] = expectation
+
+    def _anomalies(self, now: Mapping[str, Summary], tolerance: Tolerance) -> list[Finding]:
+        diagnoses = {}
+        for name, summary in now.items():
+            column = self._columns[name]
+            if diagnosis := diagnose(column, summary, column.departures(summary, self._expectations[name], tolerance)):
+                diagnoses[name] = diagnosis
+        pairs = swapped(list(diagnoses), now, self._columns)
+        findings = [self._swap(name, other) for name, other in pairs.items()]
+        paired = {*pairs, *pairs.values()}
+        return findings + [self._finding(name, found) for name, found in diagnoses.items() if name not in paired]
+
+    def _swap(self, name: str, other: str) -> Finding:
+        message = f"{name} and {other} seem to be swapped: each holds what the other usually does."
+        evidence = {"also": [["swapped", other, None]]}
+        anomaly = failed("distribution", "swapped", Severity.HIGH, message, column=name, evidence=evidence)
+        return adopted(anomaly, self._lasted(name, Severity.HIGH))
+
+    def _finding(self, name: str, found: Diagnosis) -> Finding:
+        anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.predicate}.", column=name)
+        if (departure := found.departure) is None:
+            return adopted(anomaly, self._lasted(name, found.severity))
+        return adopted(anomaly, departure.expectation.excuse(departure.value, departure.band, found.severity))
+
+    def _lasted(self, name: str, severity: Severity) -> str | None:
+        return "lasted" if self._past.has_failed(ADOPTED_AFTER[severity], "distribution", name) else None

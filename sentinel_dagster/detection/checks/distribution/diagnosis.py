@@ -1,0 +1,164 @@
+"""What happened to a column, from the metrics that departed: the most specific explanation wins."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from ....records.finding import Severity
+from ....records.summary import Summary
+from ....records.wording import listed, number, percent, quoted, times
+from ...stats.expectation import SETTLED
+from ...stats.rates import share_of
+from .column import UNIT_CHANGE, Column, Departure
+from .compare import remixed, shifted
+
+MIN_REPLACED = 0.03
+MIN_STAND_IN = 0.05
+ALIKE = 0.8
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    rule: str
+    severity: Severity
+    predicate: str
+    """The rest of a sentence that starts with the column's name."""
+    departure: Departure | None = None
+
+
+Departures = Mapping[str, Departure]
+
+
+def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    explanations: tuple[Callable[[Column, Summary, Departures], Diagnosis | None], ...] = (
+        _respelt,
+        _stand_in,
+        _flooded,
+        _rescaled,
+        _new_or_vanished,
+        _reformatted,
+        _drifted,
+        _replaced,
+    )
+    return next(filter(None, (explain(column, now, departures) for explain in explanations)), None)
+
+
+def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    """A category gave way to one that is spelt nearly the same. That needs no statistics."""
+    seen = column.categories.seen if column.categories else {}
+    pairs = [
+        (old, new)
+        for new, count in now.categories.items()
+        if new not in seen
+        for old, share in seen.items()
+        if old not in now.categories and _alike(old, new, loosely=1 / 3 < share * now.sampled / count < 3)
+    ]
+    if not pairs:
+        return None
+    changes = listed((f"{quoted(old)} is now {quoted(value)}" for old, value in pairs), most=3)
+    return Diagnosis("respelt", Severity.MEDIUM, f"is spelt differently: {changes}", departures.get("new"))
+
+
+def _alike(old: str, new: str, *, loosely: bool) -> bool:
+    """Values that differ in a digit, such as two dates or versions, are different values."""
+    if list(filter(str.isdigit, old)) != list(filter(str.isdigit, new)):
+        return False
+    short, long = sorted((old.strip().casefold(), new.strip().casefold()), key=len)
+    if short == long or any(long[i] == long[i - 1] and long[:i] + long[i + 1 :] == short for i in range(1, len(long))):
+        return True
+    return loosely and SequenceMatcher(None, short, long).ratio() >= ALIKE
+
+
+def _stand_in(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    """One number far outside the usual range, such as -999, fills part of a column that is otherwise as it was."""
+    if not column.shape or not now.quantiles or not isinstance(now.mode, float) or "commonest" in departures:
+        return None
+    low, high, share = column.shape.usual[0], column.shape.usual[-1], now.commonest / now.sampled
+    is_far = not low - (high - low) / 2 <= now.mode <= high + 2 * (high - low)
+    is_new = all(past.mode != now.mode for past in column.good) and len(column.good) >= SETTLED
+    # Ids and dates repeat a new value in every batch, but never turn negative.
+    first_negative = now.mode < 0 and not any(past.negatives for past in column.good)
+    usual_share = 0 if first_negative else column.good[-1].commonest / column.good[-1].sampled
+    stands_out = share >= max(MIN_STAND_IN, 2 * usual_share)
+    if not (is_far and is_new and stands_out and low <= now.quantiles[len(now.quantiles) // 2] <= high):
+        return None
+    usual = f"{number(low)} to {number(high)}"
+    predicate = f"is {quoted(now.mode)} in {percent(share)} of its values, which usually range from {usual}"
+    return Diagnosis("placeholder", Severity.MEDIUM, predicate) if "blanks" not in departures else None
+
+
+def _flooded(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if departure := departures.get("blanks"):
+        what = "blank" if now.length is not None else "0"
+    elif departure := departures.get("commonest"):
+        value = next(iter(now.categories), now.mode)
+        what = "one value" if value is None else quoted(value)
+    else:
+        return None
+    share, usual = share_of(departure.value), share_of(departure.band.expected)
+    context = (
+        f"usually in {percent(usual)}" if "blanks" in departures else f"usually no value fills over {percent(usual)}"
+    )
+    severity = Severity.HIGH if share - usual >= 0.5 else Severity.MEDIUM
+    return Diagnosis("placeholder", severity, f"is {what} in {percent(share)} of its values; {context}", departure)
+
+
+def _rescaled(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if not (departure := departures.get("magnitude")):
+        return None
+    powers = max(-300, min(departure.value - departure.band.expected, 300))
+    severity = Severity.HIGH if abs(powers) >= UNIT_CHANGE else Severity.MEDIUM
+    return Diagnosis("rescaled", severity, f"is {times(10**powers)} its usual size", departure)
+
+
+def _new_or_vanished(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if not column.categories:
+        return None
+    parts = []
+    if "new" in departures:
+        new = column.categories.new_in(now)
+        values = f"{'new values' if len(new) > 1 else 'a new value'}, {listed(map(quoted, new), most=3)},"
+        parts.append(f"has {values} in {percent(sum(new.values()) / now.sampled)} of its rows")
+    if "missed" in departures:
+        gone = column.categories.missing_from(now)
+        values = listed(map(quoted, sorted(gone, key=gone.__getitem__, reverse=True)), most=3)
+        parts.append(f"has lost {values}, usually {percent(sum(gone.values()))} of its rows")
+    if not parts:
+        return None
+    rule, metric = ("new_category", "new") if "new" in departures else ("vanished_category", "missed")
+    return Diagnosis(rule, Severity.MEDIUM, ", and ".join(parts), departures[metric])
+
+
+def _reformatted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    for metric, kind in (("upper", "capitals"), ("digits", "digits"), ("lower", "small letters")):
+        if departure := departures.get(metric):
+            share, usual = percent(departure.value), percent(min(max(departure.band.expected, 0), 1))
+            predicate = f"is written differently: {share} of its characters are {kind}, and usually {usual}"
+            return Diagnosis("format", Severity.MEDIUM, predicate, departure)
+    if departure := departures.get("length"):
+        length, usual = (number(summary.length or 0) for summary in (now, column.good[-1]))
+        predicate = f"is written differently: its values are {length} bytes long on average, and usually {usual}"
+        return Diagnosis("format", Severity.MEDIUM, predicate, departure)
+    return None
+
+
+def _drifted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    if column.shape and (departure := departures.get("shape")):
+        predicate = shifted(column.good[-1].model_copy(update={"quantiles": tuple(column.shape.usual)}), now)
+    elif departure := departures.get("mix"):
+        predicate = remixed(column.good[-1], now)
+    else:
+        return None
+    return Diagnosis("drift", Severity.MEDIUM, predicate, departure)
+
+
+def _replaced(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    """In a column of labels that has never changed, some were replaced by others."""
+    mix, usual = column.mix, column.good[-1]
+    if not mix or not mix.frozen or mix.frozen_for < SETTLED or not now.buckets or now.sampled != sum(mix.frozen):
+        return None
+    changed = sum(max(new - old, 0) for new, old in zip(now.buckets, mix.frozen, strict=True))
+    if changed < MIN_REPLACED * now.sampled or usual.distinct < usual.sampled / 2:
+        return None
+    predicate = f"had never changed, and now differs in at least {changed:,} of its {now.sampled:,} values"
+    return Diagnosis("replaced", Severity.LOW, predicate)

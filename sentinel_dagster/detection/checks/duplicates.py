@@ -1,0 +1,58 @@
+"""The duplicates check: any repeat of a declared key, or more repeated rows than usual."""
+
+from ...records.finding import Finding, Severity
+from ...records.policy import Policy
+from ...records.profile import Profile
+from ...records.wording import counted, listed, percent
+from ..findings import adopted, failed, learning, on_ignored_date, passed, skipped
+from ..history import Past, floats
+from ..stats.expectation import LEARNING, Tolerance
+from ..stats.forecast import expectations
+from ..stats.rates import Rate, angle, share_of
+
+MIN_EFFECT = 0.01
+HARMFUL = 0.2
+METRIC = "duplicate_rate"
+
+
+class Duplicates:
+    def __init__(self, past: Past, policy: Policy) -> None:
+        self._past, self._policy = past.detailed, policy
+        counts = floats(None if b.profile.key else b.profile.duplicates for b in self._past.batches)
+        self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1)
+        self._expectation = expectations(self._past.schedule, {METRIC: self._rate.series}).get(METRIC)
+
+    def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if profile.rows == 0:
+            return [skipped("duplicates", "Duplicates aren't judged in an empty table.")]
+        if profile.duplicates is None or profile.rows is None:
+            return [skipped("duplicates", "No count of duplicates was reported.")]
+        if profile.key:
+            return [_by_key(profile.duplicates, profile.rows, profile.key)]
+        return [self._by_history(profile.duplicates, profile.rows, tolerance)]
+
+    def _by_history(self, count: int, rows: int, tolerance: Tolerance) -> Finding:
+        share, expectation = count / rows, self._expectation
+        if self._past.at.date() in self._policy.ignore_dates:
+            return on_ignored_date("duplicates", metric=METRIC, value=share)
+        if expectation is None or expectation.count < LEARNING:
+            return learning("duplicates", expectation.count if expectation else 0, metric=METRIC, value=share)
+        band = self._rate.band(expectation, rows, tolerance)
+        expected, high = share_of(band.expected), share_of(band.high)
+        found = f"{count:,} of {counted(rows, 'row')} ({percent(share)})" if count else "No row"
+        verb = "repeat an earlier row" if count > 1 else "repeats an earlier row"
+        message = f"{found} {verb}; expected at most {percent(high)} from {self._past.source(expectation.count)}."
+        numbers = {"metric": METRIC, "value": share, "expected": expected, "low": 0, "high": high}
+        if angle(share) in band:
+            return passed("duplicates", "rate", message, **numbers)
+        severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM if count > 1 else Severity.LOW
+        anomaly = failed("duplicates", "rate", severity, message, **numbers)
+        return adopted(anomaly, expectation.excuse(angle(share), band, severity))
+
+
+def _by_key(count: int, rows: int, key: tuple[str, ...]) -> Finding:
+    numbers = {"metric": METRIC, "value": count / rows, "expected": 0, "low": 0, "high": 0}
+    if not count:
+        return passed("duplicates", "key", f"No row repeats the key {listed(key)}.", **numbers)
+    message = f"{count:,} of {counted(rows, 'row')} {'repeat' if count > 1 else 'repeats'} the key {listed(key)}."
+    return failed("duplicates", "key", Severity.HIGH, message, **numbers)

@@ -1,0 +1,1 @@
+"""The nulls check: null rates, of the table and of its segments."""

@@ -1,0 +1,176 @@
+"""The nulls check: a breached budget, a column gone wholly null, or more nulls than usual."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ....records.finding import Finding, Severity
+from ....records.policy import Policy
+from ....records.profile import Profile
+from ....records.wording import counted, percent, quoted, suggestion
+from ...findings import adopted, capped, failed, learning, on_ignored_date, passed, skipped
+from ...history import Past, floats
+from ...stats.expectation import LEARNING, Band, Expectation, Tolerance
+from ...stats.forecast import expectations
+from ...stats.marks import Mark
+from ...stats.rates import STRAYS, Rate, angle, share_of
+from .null_together import companions
+
+MIN_EFFECT = 0.03
+MIN_JOINT_EFFECT = 0.1
+"""For columns whose nulls swing together, and beyond chance: they follow events in the world."""
+HARMFUL = 0.25
+METRIC = "null_rate"
+MAX_CHARTED = 20
+
+
+class Nulls:
+    def __init__(self, past: Past, policy: Policy) -> None:
+        self._past, self._policy = past.detailed, policy
+        tables = [batch.profile.columns for batch in self._past.batches]
+        self._rates = {
+            name: Rate(
+                floats(table[name].nulls if name in table else None for table in tables),
+                self._past.rows,
+                self._past.marks("nulls", name),
+                MIN_EFFECT,
+            )
+            for name in self._past.columns
+        }
+        self._ever_null = {name for name, rate in self._rates.items() if (rate.counts > 0).any()}
+        self._companions = companions({name: rate for name, rate in self._rates.items() if name in self._ever_null})
+        series = {("rate", name): rate.series for name, rate in self._rates.items()}
+        series |= {("gap", name): companion.gap for name, companion in self._companions.items()}
+        self._expectations = expectations(self._past.schedule, series)
+
+    def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if profile.rows == 0:
+            return [skipped("nulls", "Nulls aren't judged in an empty table.")]
+        rows = profile.rows
+        shares = {name: c.nulls / rows for name, c in profile.columns.items() if rows and c.nulls is not None}
+        if not rows or not shares:
+            return [skipped("nulls", "No counts of nulls were reported.")]
+        contenders = sum(expectation.contends for expectation in self._expectations.values())
+        tolerance = tolerance.part(1, among=contenders)
+        ever_null = [name for name, share in shares.items() if share or name in self._ever_null]
+        findings = [self._column(name, shares, rows, tolerance) for name in ever_null or list(shares)[:1]]
+        notable = capped(findings) + self._unknown_columns(profile)
+        if not any(finding.failed for finding in notable):
+            notable.append(_most_telling(findings, len(shares)))
+        return [_with_bounds(notable[0], findings), *notable[1:]]
+
+    def _column(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
+        share, budget = shares[name], self._budget(name)
+        finding = self._by_history(name, shares, rows, tolerance)
+        if budget is None or share <= budget or (finding.failed and finding.rule == "all_null"):
+            return finding
+        message = f"{name} is {percent(share)} null; the policy allows at most {percent(budget)}."
+        numbers = {"metric": METRIC, "value": share, "expected": finding.expected, "low": 0, "high": budget}
+        severity = Severity.CRITICAL if share == 1 else Severity.HIGH
+        return failed("nulls", "max_null_rate", severity, message, column=name, **numbers)
+
+    def _by_history(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
+        share, expectation = shares[name], self._expectations.get(("rate", name))
+        if self._past.at.date() in self._policy.ignore_dates:
+            return on_ignored_date("nulls", column=name, metric=METRIC, value=share)
+        if share == 1 and self._still_all_null(name):
+            message = f"{name} is still 100% null."
+            return failed("nulls", "all_null", Severity.CRITICAL, message, column=name, metric=METRIC, value=1)
+        if expectation is None or expectation.count < LEARNING:
+            return learning("nulls", expectation.count if expectation else 0, column=name, metric=METRIC, value=share)
+        rate = self._rates[name]
+        if name in self._companions and expectation.variance > 1.5 * expectation.usual_noise**2:
+            rate = replace(rate, effect=MIN_JOINT_EFFECT)
+        band = rate.band(expectation, rows, tolerance)
+        if self._cannot_be_all_null(name, expectation, rows, tolerance):
+            band = Band(band.low, band.expected, min(band.high, angle(1 - 0.5 / rows)))
+        finding = judge_null_rate(name, share, band, expectation, self._past)
+        if finding.failed or finding.resolution:
+            return finding
+        return self._by_companion(name, shares, rows, tolerance) or finding
+
+    def _by_companion(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding | None:
+        companion, expectation = self._companions.get(name), self._expectations.get(("gap", name))
+        if not companion or not expectation or companion.name not in shares:
+            return None
+        share, other = shares[name], shares[companion.name]
+        band = expectation.band(math.sqrt(companion.apart * rows + 1) / rows, MIN_EFFECT, tolerance)
+        high = max(
+            other + max(band.high, band.expected + STRAYS / rows),
+            share_of(self._expectations["rate", name].expected) + MIN_EFFECT / 2,
+        )
+        if share <= high:
+            return None
+        message = (
+            f"{name} is {percent(share)} null; expected at most {percent(high)}, because it usually goes null "
+            f"with {companion.name}, which is {percent(other)} null."
+        )
+        numbers = {"metric": METRIC, "value": share, "expected": max(other + band.expected, 0), "low": 0, "high": high}
+        anomaly = failed("nulls", "companion", Severity.MEDIUM, message, column=name, **numbers)
+        return adopted(anomaly, expectation.excuse(share - other, band, Severity.MEDIUM))
+
+    def _still_all_null(self, name: str) -> bool:
+        """The last batch's finding carries the failure on, after every good batch has left the history."""
+        measured = np.flatnonzero(self._rates[name].counts >= 0) if name in self._rates else ()
+        judged = (i for i in reversed(measured) if self._past.batches[i].findings)
+        return self._past.failed_rule(next(judged, -1), "nulls", name) == "all_null"
+
+    def _cannot_be_all_null(self, name: str, expectation: Expectation, rows: int, tolerance: Tolerance) -> bool:
+        """However widely the rate swings: it has never been all, and chance can't make it so."""
+        rate = self._rates[name]
+        ever = (rate.counts == rate.totals)[rate.marks != Mark.FLAGGED].any()
+        likeliest = share_of(expectation.expected + expectation.spread(rows**-0.5))
+        return not ever and likeliest**rows < tolerance.chance / 10
+
+    def _budget(self, name: str) -> float | None:
+        budget = self._policy.max_null_rate
+        return budget.get(name) if isinstance(budget, Mapping) else budget
+
+    def _unknown_columns(self, profile: Profile) -> list[Finding]:
+        budget = self._policy.max_null_rate
+        return [
+            Finding.unknown(
+                "nulls", f"max_null_rate names {name!r}, which is no column.{suggestion(name, profile.columns)}"
+            )
+            for name in (budget if isinstance(budget, Mapping) else ())
+            if name not in profile.columns and name not in self._policy.ignore
+        ]
+
+
+def judge_null_rate(
+    name: str, share: float, band: Band, expectation: Expectation, past: Past, segment: str | None = None
+) -> Finding:
+    expected, high = share_of(band.expected), share_of(band.high)
+    where = "" if segment is None else f" in segment {quoted(segment)}"
+    message = (
+        f"{name} is {percent(share)} null{where}; "
+        f"expected at most {percent(high)} from {past.source(expectation.count)}."
+    )
+    fields = {"column": name, "segment": segment, "metric": METRIC}
+    numbers = {"value": share, "expected": expected, "low": 0, "high": high}
+    if angle(share) in band:
+        return passed("nulls", "rate", message, **fields, **numbers)
+    if share == 1:
+        return failed("nulls", "all_null", Severity.CRITICAL, message, **fields, **numbers)
+    severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM
+    anomaly = failed("nulls", "rate", severity, message, **fields, **numbers)
+    return adopted(anomaly, expectation.excuse(angle(share), band, severity))
+
+
+def _with_bounds(carrier: Finding, findings: list[Finding]) -> Finding:
+    """A column that passes keeps no finding, so one finding carries the bounds that its chart needs."""
+    highs = {f.column: round(f.high, 4) for f in findings[:MAX_CHARTED] if f.high is not None}
+    return carrier.model_copy(update={"evidence": {**carrier.evidence, "highs": highs}}) if highs else carrier
+
+
+def _most_telling(findings: list[Finding], columns: int) -> Finding:
+    """One pass for all columns: that of the column which usually has most nulls, so that its chart is unbroken."""
+    telling = max(
+        findings, key=lambda f: (f.status == "pass", not f.resolution, (f.expected or 0) < 1, f.expected or 0)
+    )
+    if telling.rule != "rate" or telling.resolution:
+        return telling
+    message = f"Nulls are as usual in {counted(columns, 'column')}"
+    return telling.model_copy(update={"message": f"{message}: {telling.message}" if telling.value else f"{message}."})

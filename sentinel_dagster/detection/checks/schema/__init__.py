@@ -1,0 +1,1 @@
+"""The schema check: columns and their types."""

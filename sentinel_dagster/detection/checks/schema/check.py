@@ -1,0 +1,95 @@
+"""The schema check. A dropped or retyped column fails until someone restores or accepts it."""
+
+from collections.abc import Sequence
+
+from ....records.batch import Batch
+from ....records.finding import Finding, Severity
+from ....records.policy import Policy
+from ....records.profile import LogicalType, Profile
+from ....records.wording import counted
+from ...findings import adopted, capped, failed, passed, skipped
+from ...history import Past
+from ...stats.expectation import ADOPTED_AFTER, LEARNING, Tolerance
+from ...stats.marks import Mark
+from .diff import Change, Types, changes
+
+
+class Schema:
+    def __init__(self, past: Past, policy: Policy) -> None:
+        self._ignored = set(policy.ignore)
+        self._past = Past([batch for batch in past.detailed.batches if batch.profile.columns], past.at)
+        batches = self._past.batches
+        judged = next((i for i in reversed(range(len(batches))) if _was_judged(batches[i])), None)
+        self._open = [] if judged is None else _failures(batches[judged])
+        unjudged = batches if judged is None else batches[judged + 1 :]
+        if judged is not None and (self._open or len(unjudged) < LEARNING):
+            self._allowed = [self._typed(_expected_of(batches[judged]))]
+        else:
+            # Nobody has vouched for these, so either the latest schema or the commonest of late will do.
+            latest = [_types(batch.profile) for batch in unjudged[-LEARNING:]][::-1]
+            self._allowed = (
+                [self._typed(types) for types in (max(latest, key=latest.count), latest[0])] if latest else []
+            )
+
+    def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if profile.rows == 0:
+            return self._open or [skipped("schema", "The schema of an empty table isn't judged.")]
+        if not profile.columns:
+            return self._open or [skipped("schema", "No columns were reported.")]
+        columns = counted(len(profile.columns), "column")
+        if not self._allowed:
+            message = f"Still learning: 0 of 1 batch. Later schemas will be compared with this one, of {columns}."
+            return [Finding(check="schema", rule="history", status="learning", message=message)]
+        differences = [changes(expected, _types(profile)) for expected in self._allowed]
+        if not all(differences):
+            return [passed("schema", "unchanged", f"The schema is unchanged: {columns}.")]
+        findings = [self._finding(change) for change in differences[0]]
+        undo = _undoing([change for change, finding in zip(differences[0], findings, strict=True) if finding.failed])
+        first, *rest = capped(findings)
+        return [first.model_copy(update={"evidence": {**first.evidence, "expected": undo}}), *rest]
+
+    def _finding(self, change: Change) -> Finding:
+        if change.kind != "added":
+            return failed("schema", change.kind, Severity.HIGH, change.sentence, column=change.column)
+        anomaly = failed("schema", "added", Severity.MEDIUM, change.sentence, column=change.column)
+        lasted = self._past.has_failed(ADOPTED_AFTER[Severity.MEDIUM], "schema", change.column)
+        return adopted(anomaly, "lasted" if lasted else None)
+
+    def _typed(self, types: Types) -> Types:
+        """Without ignored columns, and with the last known type of any that is all null."""
+        return {
+            name: self._last_type(name) if type == "unknown" else type
+            for name, type in types.items()
+            if name not in self._ignored
+        }
+
+    def _last_type(self, name: str) -> LogicalType:
+        marks = self._past.marks("schema", name)
+        good = (batch for batch, mark in zip(self._past.batches, marks, strict=True) if mark != Mark.FLAGGED)
+        known = [column.type for b in good if (column := b.profile.columns.get(name)) and column.type != "unknown"]
+        return known[-1] if known else "unknown"
+
+
+def _types(profile: Profile) -> dict[str, LogicalType]:
+    return {name: column.type for name, column in profile.columns.items()}
+
+
+def _was_judged(batch: Batch) -> bool:
+    compared = any(f.check == "schema" and f.status in ("pass", "fail") for f in batch.findings)
+    return compared or batch.acceptance is not None
+
+
+def _failures(batch: Batch) -> list[Finding]:
+    return [finding for finding in batch.findings if finding.check == "schema" and finding.status == "fail"]
+
+
+def _undoing(found: Sequence[Change]) -> dict[str, LogicalType | None]:
+    """What turns the batch's schema back into the expected one. None stands for a column that shouldn't be there."""
+    return {c.new_name: None for c in found if c.new_name is not None} | {c.column: c.before for c in found}
+
+
+def _expected_of(batch: Batch) -> Types:
+    types: dict[str, LogicalType | None] = dict(_types(batch.profile))
+    for finding in _failures(batch):
+        types |= finding.evidence.get("expected", {})
+    return {name: type for name, type in types.items() if type is not None}

@@ -1,0 +1,1 @@
+"""The volume check: row counts, of the table and of its segments."""

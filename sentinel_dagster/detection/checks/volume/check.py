@@ -1,0 +1,63 @@
+"""The volume check: an empty table, a breached budget, or a count that its history makes unlikely."""
+
+import numpy as np
+
+from ....records.finding import Finding, Severity
+from ....records.policy import Policy
+from ....records.profile import Profile
+from ....records.wording import counted
+from ...findings import failed, learning, on_ignored_date, passed, skipped
+from ...history import Past
+from ...stats.empty_batches import may_be_empty, usually_empty
+from ...stats.expectation import LEARNING, Tolerance
+from ...stats.forecast import expectations
+from .counts import count_series, expected_count, judge_count
+from .growth import Growth
+
+
+class Volume:
+    def __init__(self, past: Past, policy: Policy) -> None:
+        self._past, self._policy = past, policy
+        self._marks = past.marks("volume")
+        filled = np.where(past.rows > 0, past.rows, np.nan)
+        self._expectation = expectations(past.schedule, {"rows": count_series(filled, self._marks)}).get("rows")
+        self._growth = Growth.of(past, self._marks)
+
+    def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if (rows := profile.rows) is None:
+            return [skipped("volume", "No row count was reported.")]
+        finding = self._by_history(rows, tolerance) if rows else self._empty()
+        least = self._policy.min_rows
+        if least is None or rows >= least or finding.rule == "allowed" or (finding.failed and not rows):
+            return [finding]
+        severity = max(Severity.HIGH, finding.severity or Severity.LOW)
+        message = f"{counted(rows, 'row')}; the policy requires at least {least:,}."
+        numbers = {"metric": "rows", "value": rows, "expected": finding.expected, "low": least}
+        return [failed("volume", "min_rows", severity, message, **numbers)]
+
+    def _by_history(self, rows: int, tolerance: Tolerance) -> Finding:
+        past, expectation = self._past, self._expectation
+        if past.at.date() in self._policy.ignore_dates:
+            return on_ignored_date("volume", metric="rows", value=rows)
+        if expectation is None or expectation.count < LEARNING:
+            return learning("volume", expectation.count if expectation else 0, metric="rows", value=rows)
+        if self._growth:
+            return self._growth.judge(rows, tolerance)
+        finding = judge_count(rows, expectation, tolerance, past)
+        if finding.rule == "drop" and usually_empty(past.schedule, past.rows):
+            message = f"{counted(rows, 'row')}, at a time when there are usually none."
+            return passed("volume", "range", message, metric="rows", value=rows)
+        return finding
+
+    def _empty(self) -> Finding:
+        past = self._past
+        if self._policy.allow_empty:
+            return passed("volume", "allowed", "The table is empty, which the policy allows.", metric="rows", value=0)
+        if past.at.date() in self._policy.ignore_dates:
+            return on_ignored_date("volume", metric="rows", value=0)
+        expected = round(expected_count(self._expectation)) if self._expectation else None
+        if may_be_empty(past.schedule, past.rows, self._marks, expected):
+            return passed("volume", "empty", "The table is empty, as is usual at this time.", metric="rows", value=0)
+        context = f"; expected about {counted(expected, 'row')}" if expected else ""
+        numbers = {"metric": "rows", "value": 0, "expected": expected, "low": 1}
+        return failed("volume", "empty", Severity.CRITICAL, f"The table is empty{context}.", **numbers)

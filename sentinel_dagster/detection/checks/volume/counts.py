@@ -1,0 +1,66 @@
+"""Row counts, judged on a logarithmic scale that stays gentle near zero."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ....records.finding import Finding, Severity
+from ....records.wording import counted, percent, quoted, times
+from ...findings import adopted, failed, passed
+from ...history import Past
+from ...stats.expectation import Expectation, Tolerance
+from ...stats.forecast import Series
+from ...stats.robust import Floats, Indices
+
+OFFSET = 3
+MIN_LOSS, MIN_GAIN = -math.log(0.85), math.log(1.25)
+MIN_LOSS_WHEN_CONSTANT = -math.log(0.95)
+MIN_ROWS = 3
+
+
+def count_series(rows: Floats, marks: Indices) -> Series:
+    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, MIN_GAIN)
+
+
+def expected_count(expectation: Expectation) -> float:
+    return _count(expectation.expected)
+
+
+def judge_count(
+    rows: int, expectation: Expectation, tolerance: Tolerance, past: Past, segment: str | None = None
+) -> Finding:
+    expected = expected_count(expectation)
+    noise, either_way = (expected + OFFSET) ** -0.5, tolerance.part(1, among=2)
+    loss = MIN_LOSS_WHEN_CONSTANT if expectation.constant else MIN_LOSS
+    band = replace(expectation.band(noise, MIN_GAIN, either_way), low=expectation.band(noise, loss, either_way).low)
+    slack = max(MIN_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
+    low = math.ceil(max(0, min(_count(band.low), expected - slack)))
+    high = math.floor(max(_count(band.high), expected + slack))
+
+    size = counted(rows, "row") if segment is None else f"Segment {quoted(segment)} has {counted(rows, 'row')}"
+    context = f"expected {low:,} to {high:,} from {past.source(expectation.count)}."
+    numbers = {"metric": "rows", "value": rows, "expected": round(expected), "low": low, "high": high}
+    if low <= rows <= high:
+        return passed("volume", "range", f"{size}; {context}", segment=segment, **numbers)
+    severity = harm(rows, expected)
+    message = f"{size}, {_change(rows, expected)}; {context}"
+    anomaly = failed("volume", "drop" if rows < low else "spike", severity, message, segment=segment, **numbers)
+    return adopted(anomaly, expectation.excuse(math.log(rows + OFFSET), band, severity))
+
+
+def harm(rows: float, expected: float) -> Severity:
+    if rows <= 0.05 * expected:
+        return Severity.CRITICAL
+    return Severity.HIGH if rows <= 0.4 * expected or rows >= 3 * expected else Severity.MEDIUM
+
+
+def _count(logarithm: float) -> float:
+    return max(0, math.exp(min(logarithm, 50)) - OFFSET)
+
+
+def _change(rows: int, expected: float) -> str:
+    ratio = rows / max(expected, 1)
+    if ratio >= 2:
+        return f"{times(ratio)} the usual number"
+    return f"{percent(abs(ratio - 1))} {'more' if ratio > 1 else 'fewer'} than usual"

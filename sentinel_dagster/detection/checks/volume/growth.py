@@ -1,0 +1,117 @@
+"""Tables that are rebuilt in full and keep growing, which are judged by the rows that they gain."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ....records.finding import Finding
+from ....records.wording import counted
+from ...findings import adopted, failed, passed
+from ...history import Past
+from ...stats.expectation import ADOPTED_AFTER, Expectation, Tolerance
+from ...stats.forecast import Series, expectations
+from ...stats.marks import Mark
+from ...stats.robust import Floats, Indices
+from .counts import harm
+
+MIN_CHANGES = 6
+RECENT_CHANGES = 60
+SLOW_CHANGES = 21
+"""Needed before a gain that is within the sampling noise of the count is taken for growth."""
+SLOWEST, FASTEST = 0.4, 3.0
+"""Growth between these multiples of the expected is never reported."""
+MIN_ROWS = 10
+FULL_STEP = 0.75
+"""A run that comes sooner than this share of the usual gap may find nothing new."""
+
+
+@dataclass(frozen=True)
+class Growth:
+    past: Past
+    pace: float
+    """The rows usually gained in a step."""
+    expectation: Expectation
+    """Of the signed square root of the gain in a step, in paces."""
+    measured: Indices
+    marks: Indices
+
+    @classmethod
+    def of(cls, past: Past, marks: Indices) -> Self | None:
+        """None unless the table nearly always gains rows, and far fewer than it holds."""
+        measured = np.flatnonzero(past.rows > 0)
+        after, before = measured[1:], measured[:-1]
+        gains, elapsed = np.diff(past.rows[measured]), np.diff(past.schedule.steps[measured])
+        rates = gains / np.maximum(elapsed, 1e-9)
+        comparable = (elapsed > 0.25) & ((marks[before] != Mark.FLAGGED) | (marks[after] >= Mark.ADOPTED))
+        usual = rates[comparable & (marks[after] <= Mark.GOOD)][-RECENT_CHANGES:]
+        if len(usual) < MIN_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
+            return None
+        pace = float(np.median(usual[usual > 0]))
+        if not _is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:], usual):
+            return None
+        values = np.full(len(marks), np.nan)
+        # A purge that was accepted says nothing of the pace.
+        teaches = comparable & ((gains >= 0) | (marks[after] < Mark.ADOPTED))
+        values[after[teaches]] = _root(rates[teaches] / pace)
+        series = Series(values, np.full(len(marks), 0.5 / math.sqrt(pace)), marks, 0.5)
+        return cls(past, pace, expectations(past.schedule, {"gain": series})["gain"], measured, marks)
+
+    def judge(self, rows: int, tolerance: Tolerance) -> Finding:
+        """Against the last good batch, so that a loss stays failed, and its repair passes."""
+        good, last = self.measured[self.marks[self.measured] != Mark.FLAGGED][-1], self.measured[-1]
+        finding = self._since(good, rows, tolerance)
+        if not finding.severity or good == last:
+            return finding
+        resumed = self._since(last, rows, tolerance)
+        if not resumed.failed and self.past.failed_rule(last, "volume") == "stall":
+            return resumed
+        lasted = (self.measured > good).sum() >= ADOPTED_AFTER[finding.severity]
+        return adopted(finding, "lasted" if lasted and resumed.rule != "shrink" else None)
+
+    def _since(self, position: int, rows: int, tolerance: Tolerance) -> Finding:
+        before = int(self.past.rows[position])
+        elapsed = float(self.past.schedule.steps[-1] - self.past.schedule.steps[position])
+        least, usual, most = self._gains(elapsed, tolerance)
+        gain = rows - before
+        did = f"{'grew' if gain > 0 else 'shrank'} by {counted(abs(gain), 'row')} to" if gain else "stayed at"
+        message = (
+            f"The table {did} {counted(rows, 'row')}; expected it to gain about {usual:,}, "
+            f"from {self.past.source(self.expectation.count + 1)}."
+        )
+        numbers = {"value": rows, "expected": before + usual, "low": before + least, "high": before + most}
+        if least <= gain <= most:
+            return passed("volume", "growth", message, metric="rows", **numbers)
+        rule = "spike" if gain > most else "shrink" if gain < 0 else "stall"
+        return failed("volume", rule, harm(rows, before + usual), message, metric="rows", **numbers)
+
+    def _gains(self, elapsed: float, tolerance: Tolerance) -> tuple[int, int, int]:
+        """The least, the expected and the most, in this time."""
+        expectation, scale = self.expectation, tolerance.effect_scale
+        band = expectation.band(expectation.usual_noise, 0, tolerance.part(1, among=2))
+        # Growth that was accepted or adopted may have been a single event, so the old pace passes too.
+        usual, old = max(self._rate(band.expected), 0), self.pace if self._changed_lately() else None
+        slowest = min(self._rate(band.low), SLOWEST**scale * min(usual, old or usual))
+        fastest = max(self._rate(band.high), FASTEST**scale * max(usual, self.pace))
+        least = min(slowest * elapsed, usual * elapsed - MIN_ROWS)
+        if elapsed < FULL_STEP or usual < SLOWEST * self.pace:
+            least = min(least, -MIN_ROWS)
+        return math.ceil(least), round(usual * elapsed), math.floor(fastest * max(elapsed, 1) + MIN_ROWS)
+
+    def _rate(self, root: float) -> float:
+        return self.pace * root * abs(root)
+
+    def _changed_lately(self) -> bool:
+        return bool((self.marks[-MIN_CHANGES:] >= Mark.ADOPTED).any())
+
+
+def _is_cumulative(rows: float, pace: float, gains: Floats, unflagged: Floats) -> bool:
+    """Daily batches that happen to rise also fall now and then, and may rise by no more than chance."""
+    if pace > 0.2 * rows or (gains < 0).sum() > max(1, 0.04 * len(gains)):
+        return False
+    return bool(pace >= math.sqrt(rows) or (len(gains) >= SLOW_CHANGES and unflagged.min() >= 0))
+
+
+def _root(rates: Floats) -> Floats:
+    return np.asarray(np.sign(rates) * np.sqrt(np.abs(rates)))

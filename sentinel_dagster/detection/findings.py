@@ -1,0 +1,69 @@
+"""The findings that every check makes in the same way."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..records.finding import Finding, Severity, anomalies_of
+from ..records.wording import listed
+from .history import OVERFLOW_RULE
+from .stats.expectation import ADOPTED_AFTER, LEARNING
+
+MAX_FINDINGS = 10
+"""Of one kind, for one check. The rest are counted and named in one more."""
+
+
+def passed(check: str, rule: str, message: str, **fields: Any) -> Finding:
+    return Finding(check=check, rule=rule, status="pass", message=message, **fields)
+
+
+def failed(check: str, rule: str, severity: Severity, message: str, **fields: Any) -> Finding:
+    return Finding(check=check, rule=rule, status="fail", severity=severity, message=message, **fields)
+
+
+def learning(check: str, count: int, subject: str = "Still", **fields: Any) -> Finding:
+    message = f"{subject} learning: {count} of {LEARNING} batches."
+    return Finding(check=check, rule="history", status="learning", message=message, **fields)
+
+
+def skipped(check: str, message: str, **fields: Any) -> Finding:
+    return passed(check, "skipped", message, **fields)
+
+
+def on_ignored_date(check: str, **fields: Any) -> Finding:
+    return skipped(check, "Not compared with history: the policy ignores this date.", **fields)
+
+
+def adopted(anomaly: Finding, excuse: str | None) -> Finding:
+    """The anomaly as a pass, if there is an excuse for it."""
+    if excuse is None:
+        return anomaly
+    lasted = f"it lasted {ADOPTED_AFTER[anomaly.severity or Severity.LOW] + 1} batches"
+    why = lasted if excuse == "lasted" else "it is back at its earlier level"
+    message = f"The change is adopted as the new normal, because {why}: {anomaly.message}"
+    return anomaly.model_copy(update={"status": "pass", "severity": None, "resolution": "adopted", "message": message})
+
+
+def capped(findings: Iterable[Finding]) -> list[Finding]:
+    """Anomalies, worst first, and then adoptions."""
+    findings = list(findings)
+    return _first_few(anomalies_of(findings)) + _first_few([f for f in findings if f.resolution])
+
+
+def _first_few(findings: Sequence[Finding]) -> list[Finding]:
+    shown, rest = list(findings[:MAX_FINDINGS]), findings[MAX_FINDINGS:]
+    if len(rest) < 2:
+        return [*shown, *rest]
+    names = listed(" in ".join(name for name in (f.column, f.segment) if name is not None) for f in rest)
+    # Later judgements must know of every one, or they would learn from it.
+    also = [entry for f in rest for entry in ([f.rule, f.column, f.segment], *f.evidence.get("also", ()))]
+    worst = rest[0]
+    summary = Finding(
+        check=worst.check,
+        rule=OVERFLOW_RULE,
+        status=worst.status,
+        severity=worst.severity,
+        resolution=worst.resolution,
+        message=f"{len(rest):,} more {'failed' if worst.failed else 'were adopted'}: {names}.",
+        evidence={"also": also},
+    )
+    return [*shown, summary]

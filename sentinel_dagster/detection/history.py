@@ -1,0 +1,125 @@
+"""The history as the checks read it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+
+import numpy as np
+
+from ..records.batch import DETAILED_BATCHES, Batch
+from ..records.finding import Finding
+from ..records.policy import Policy
+from ..records.profile import Profile
+from ..records.wording import counted
+from .stats.marks import Mark
+from .stats.robust import Floats, Indices
+from .stats.schedule import Schedule
+
+Topic = tuple[str, str | None, str | None]
+"""A check, a column and a segment."""
+
+FORECAST_RULE = "trend"
+"""A warning about the future, which says nothing against its own batch."""
+OVERFLOW_RULE = "more"
+"""Stands for the findings that were left out, which its evidence lists under "also"."""
+
+
+_RESOLVED = {"adopted": Mark.ADOPTED, "accepted": Mark.ACCEPTED, None: Mark.FLAGGED}
+
+
+class Past:
+    """Earlier batches, oldest first, with what was found in each."""
+
+    def __init__(self, batches: Sequence[Batch], at: datetime) -> None:
+        self.batches = batches
+        self.at = at
+        self.schedule = Schedule([*(batch.at for batch in batches), at])
+        self.rows = floats(batch.profile.rows for batch in batches)
+
+    @cached_property
+    def detailed(self) -> "Past":
+        """The batches that can teach about columns: the newest, less the empty ones."""
+        return Past([batch for batch in self.batches[-DETAILED_BATCHES:] if batch.profile.rows != 0], self.at)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        """Every name that one of the batches has."""
+        return list(dict.fromkeys(name for batch in self.batches for name in batch.profile.columns))
+
+    def marks(self, check: str, column: str | None = None, segment: str | None = None) -> Indices:
+        marks = self._plain_marks.copy()
+        for position, (mark, _) in self._outcomes.get((check, column, segment), {}).items():
+            marks[position] = mark
+        return marks
+
+    def failed_rule(self, position: int, check: str, column: str | None = None, segment: str | None = None) -> str:
+        """The rule by which a batch failed, or nothing."""
+        mark, rule = self._outcomes.get((check, column, segment), {}).get(position, (Mark.GOOD, ""))
+        return rule if mark == Mark.FLAGGED else ""
+
+    def has_failed(self, batches: int, check: str, column: str | None) -> bool:
+        """Whether so many of the latest batches all did."""
+        return bool((self.marks(check, column)[-batches:] == Mark.FLAGGED).sum() == batches)
+
+    def segments_failing(self, check: str, rule: str) -> list[str]:
+        """Those that failed by this rule in the last batch."""
+        last = len(self.batches) - 1
+        topics = (topic for topic in self._outcomes if topic[0] == check and self.failed_rule(last, *topic) == rule)
+        return [segment for _, _, segment in topics if segment is not None]
+
+    def source(self, count: int) -> str:
+        """For example "35 earlier days"."""
+        unit = self.schedule.unit
+        return counted(count, f"earlier {unit}", "earlier batches" if unit == "batch" else None)
+
+    @cached_property
+    def _plain_marks(self) -> Indices:
+        return np.array([_plain_mark(batch) for batch in self.batches], np.intp)
+
+    @cached_property
+    def _outcomes(self) -> dict[Topic, dict[int, tuple[int, str]]]:
+        outcomes: dict[Topic, dict[int, tuple[int, str]]] = defaultdict(dict)
+        for position, batch in enumerate(self.batches):
+            for finding in batch.findings:
+                if _tells_on_batch(finding):
+                    own = [] if finding.rule == OVERFLOW_RULE else [(finding.rule, finding.column, finding.segment)]
+                    for rule, column, segment in (*own, *finding.evidence.get("also", ())):
+                        outcomes[finding.check, column, segment][position] = _RESOLVED[finding.resolution], rule
+        return outcomes
+
+
+def floats(values: Iterable[float | None]) -> Floats:
+    """NaN for None."""
+    return np.array(list(values), float)
+
+
+def abridged(batch: Batch) -> Batch:
+    """What is kept of a batch that is older than `DETAILED_BATCHES`: enough to judge volume and run time."""
+    findings = tuple(
+        Finding(check=f.check, rule=f.rule, status=f.status, severity=f.severity, resolution=f.resolution, message="")
+        for f in batch.findings
+        if f.check in ("volume", "duration") and f.segment is None and f.rule != OVERFLOW_RULE and _tells_on_batch(f)
+    )
+    profile = Profile(rows=batch.profile.rows, seconds=batch.profile.seconds)
+    # Without its findings, a batch accepted for its columns would seem to be accepted for its volume.
+    acceptance = batch.acceptance if findings or not batch.findings else None
+    return batch.model_copy(update={"profile": profile, "findings": findings, "acceptance": acceptance})
+
+
+def trimmed(history: Sequence[Batch], policy: Policy) -> list[Batch]:
+    """A history, oldest first, as a check would read it: at most `max_history` batches, the older ones abridged."""
+    kept = list(history[-policy.max_history :])
+    kept[:-DETAILED_BATCHES] = [abridged(b) if b.profile.columns else b for b in kept[:-DETAILED_BATCHES]]
+    return kept
+
+
+def _plain_mark(batch: Batch) -> int:
+    """Of the metrics that no finding names. Accepting a batch that was never judged accepts all of it."""
+    if not batch.findings:
+        return Mark.ACCEPTED if batch.acceptance else Mark.UNJUDGED
+    return Mark.UNJUDGED if batch.findings[0].status == "learning" else Mark.GOOD
+
+
+def _tells_on_batch(finding: Finding) -> bool:
+    return (finding.status == "fail" or finding.resolution is not None) and finding.rule != FORECAST_RULE

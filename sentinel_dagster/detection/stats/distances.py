@@ -1,0 +1,41 @@
+"""How far apart two distributions are. Each function compares along the last axis."""
+
+import math
+
+import numpy as np
+
+from ...records.summary import QUANTILES
+from .robust import Floats
+
+NEGLIGIBLE = 0.005
+"""Numbers this close, in proportion, count as the same."""
+
+
+def quantile_distance(one: Floats, other: Floats) -> Floats:
+    """The largest gap between the two cumulative shares, from 0 to 1: Kolmogorov and Smirnov's distance."""
+    ranks = np.arange(1, QUANTILES + 1)
+
+    def lead(ahead: Floats, behind: Floats) -> Floats:
+        reached = behind[..., None, :] <= (ahead + NEGLIGIBLE * np.abs(ahead))[..., None]
+        return np.asarray((ranks - reached.sum(-1, np.int8)).max(-1))
+
+    return np.maximum(np.maximum(lead(one, other), lead(other, one)), 0) / QUANTILES
+
+
+def quantile_noise(sampled: Floats) -> Floats:
+    """The standard deviation of that distance by chance. Its mean is about three times as much."""
+    return np.asarray(0.3 / np.sqrt(sampled))
+
+
+def jensen_shannon(one: Floats, other: Floats) -> Floats:
+    """The divergence of two sets of shares, from 0 to 1."""
+
+    def entropy(shares: Floats) -> Floats:
+        return np.asarray(-(shares * np.log2(np.maximum(shares, 1e-300))).sum(-1))
+
+    return np.maximum(entropy((one + other) / 2) - (entropy(one) + entropy(other)) / 2, 0)
+
+
+def divergence_by_chance(kinds: Floats, sampled: Floats) -> Floats:
+    """The mean divergence between a sample and the shares that it was drawn from."""
+    return np.maximum(kinds - 1, 1) / (8 * math.log(2) * sampled)

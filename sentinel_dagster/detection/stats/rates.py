@@ -1,0 +1,64 @@
+"""Shares of a batch's rows, judged on the arcsine scale, where sampling noise depends on the batch's size alone."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .expectation import Band, Expectation, Tolerance
+from .forecast import Series
+from .marks import Mark
+from .robust import Floats, Indices
+
+STRAYS = 3
+
+
+def angle(share: float) -> float:
+    return 2 * math.asin(math.sqrt(min(max(share, 0), 1)))
+
+
+def share_of(angle: float) -> float:
+    return math.sin(min(max(angle, 0), math.pi) / 2) ** 2
+
+
+@dataclass(frozen=True)
+class Rate:
+    """The history of a count out of a total."""
+
+    counts: Floats
+    totals: Floats
+    marks: Indices
+    effect: float
+    """The least rise in the share that is worth reporting."""
+    fewest: int = 2
+    """The fewest rows that are worth reporting where there have never been any."""
+
+    @property
+    def series(self) -> Series:
+        angles = 2 * np.arcsin(np.sqrt(np.minimum(self.counts / self.totals, 1)))
+        usual = min(self.pooled, 1 - self.effect)
+        return Series(angles, self.totals**-0.5, self.marks, angle(usual + self.effect) - angle(usual))
+
+    @cached_property
+    def pooled(self) -> float:
+        """The share over all the good batches, except those in which it was all."""
+        good = (self.marks != Mark.FLAGGED) & (self.counts < self.totals)
+        return float(self.counts[good].sum() / max(self.totals[good].sum(), 1))
+
+    def band(self, expectation: Expectation, total: int, tolerance: Tolerance) -> Band:
+        """On the arcsine scale. A rise must be surprising, large enough, and more than a few rows' chance."""
+        usual = max(expectation.expected, expectation.expected - expectation.tentative, 0)
+        surprising = usual + expectation.reach(total**-0.5, tolerance)
+        large = share_of(usual) + expectation.least(self.effect, tolerance)
+        by_chance = self._most_by_chance(share_of(usual), total, tolerance) / total
+        return Band(0, expectation.expected, max(surprising, angle(large - 1e-9), angle(by_chance)))
+
+    def _most_by_chance(self, share: float, total: int, tolerance: Tolerance) -> float:
+        """The binomial's upper bound, by Cornish and Fisher: a small count has a longer tail than its spread shows."""
+        # Stray rows that keep coming back are the table's nature, although each was flagged.
+        strays = (self.counts[self.marks == Mark.FLAGGED] <= STRAYS).sum()
+        if not self.pooled and not share and strays < 2:
+            return self.fewest - 0.5
+        share, z = max(share, min(self.pooled, 1 / total)), tolerance.limit(1000)
+        return total * share + z * math.sqrt(total * share * (1 - share)) + (z * z - 1) / 6 * (1 - 2 * share) + 0.5

@@ -1,0 +1,64 @@
+"""What recurs by the calendar. Flagged batches count here, because a season's first instances are flagged."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import robust
+from .robust import Floats
+from .schedule import Schedule, Season
+
+SIGNIFICANT = 2.0
+"""Standard errors below which a slot's effect is taken for noise."""
+ESTABLISHED = 3
+"""Instances after which a slot's effect is required of a batch, and not only allowed."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    """A row for each series. The last column is for the batch being judged."""
+
+    values: Floats
+    optimism: Floats
+    """How much smaller a batch's error looks because the batch helped to fit its own slot."""
+    tentative: Floats
+    """The part of the last effect that rests on too few instances."""
+
+
+def seasonal_effects(schedule: Schedule, values: Floats) -> Effects:
+    series, length = values.shape
+    total = Effects(np.zeros((series, length + 1)), np.ones((series, length + 1)), np.zeros(series))
+    if not schedule.seasons:
+        return total
+    residuals = values - robust.centred_medians(values, max(7, schedule.cycle))
+    each = np.arange(series)
+    for rivals in schedule.seasons:
+        fits = [_fit(season, residuals - total.values[:, :-1]) for season in rivals]
+        best = np.argmin([loss for loss, _ in fits], axis=0)
+        total = Effects(
+            total.values + np.array([fit.values for _, fit in fits])[best, each],
+            total.optimism * np.array([fit.optimism for _, fit in fits])[best, each],
+            total.tentative + np.array([fit.tentative for _, fit in fits])[best, each],
+        )
+    return total
+
+
+def _fit(season: Season, residuals: Floats) -> tuple[Floats, Effects]:
+    """Each slot's effect, shrunk by its noise, and a loss that charges for every slot used."""
+    members = np.where(season.members >= 0, residuals[:, season.members], np.nan)
+    instances = robust.counts(members)
+    # Of two middle values the one nearer zero: more than half of a slot's batches must agree.
+    effects = np.where(instances > 1, np.clip(0, *robust.middles(members)), 0)
+    noise = robust.spread(residuals - _by_batch(effects, season)[:, :-1], 0.8)[:, None]
+    doubt = SIGNIFICANT**2 * (np.pi / 2) * noise**2 / np.maximum(instances - 1, 1)
+    effects *= np.maximum(0, 1 - doubt / np.maximum(effects**2, 1e-18))
+    used = effects != 0
+    optimism = np.where(used, np.sqrt((instances + 1) / np.maximum(instances - 1, 1)) - 1, 0)
+    fitted = _by_batch(effects, season)
+    loss = np.nansum(np.abs(residuals - fitted[:, :-1]), axis=1) + noise[:, 0] * used.sum(1)
+    tentative = _by_batch(np.where(instances < ESTABLISHED, effects, 0), season)[:, -1]
+    return loss, Effects(fitted, 1 + _by_batch(optimism, season), tentative)
+
+
+def _by_batch(by_slot: Floats, season: Season) -> Floats:
+    return np.where(season.slots >= 0, by_slot[:, season.slots], 0)

@@ -1,0 +1,73 @@
+"""When a rising series will reach a limit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from ...records.wording import counted
+from .robust import Floats
+from .schedule import Schedule
+
+MIN_POINTS = 8
+MAX_POINTS = 60
+LOOK_BACK_DAYS = 28
+HORIZON_DAYS = 14
+HORIZON_BATCHES = 5
+SIGNIFICANT = 3.0
+
+
+@dataclass(frozen=True)
+class Crossing:
+    at: datetime
+    batches: int
+    when: str
+    """For example "on 3 March 2026, in 9 days"."""
+
+
+def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing | None:
+    """None unless the points, oldest first, clearly rise, and will pass the limit within two weeks or five batches."""
+    if len(points) < MIN_POINTS:
+        return None
+    schedule = Schedule([at for at, _ in points])
+    a_day = 1 / schedule.gap if schedule.scheduled else 1
+    steps, values = schedule.steps - schedule.steps[-1], np.array([value for _, value in points])
+    recent = np.flatnonzero(steps > -LOOK_BACK_DAYS * max(a_day, 0.5))
+    recent = recent[::-1][:: math.ceil(len(recent) / MAX_POINTS)][::-1]
+    steps, values = steps[recent], values[recent]
+    if len(recent) < MIN_POINTS or not _rises(values):
+        return None
+    ahead = _steps_to(limit, steps, values)
+    if limit > 0 and values.min() > 0:
+        ahead = min(ahead, _steps_to(math.log(limit), steps, np.log(values)))
+    if ahead > max(HORIZON_DAYS * a_day, HORIZON_BATCHES):
+        return None
+    batches = max(1, math.ceil(ahead))
+    at = points[-1][0] + timedelta(days=batches * schedule.gap)
+    if not schedule.scheduled:
+        return Crossing(at, batches, f"in about {counted(batches, 'batch', 'batches')}")
+    days = (at.date() - points[-1][0].date()).days
+    return Crossing(at, batches, f"on {at.day} {at:%B %Y}, {'in ' + counted(days, 'day') if days else 'today'}")
+
+
+def _rises(values: Floats) -> bool:
+    """Mann and Kendall's test."""
+    earlier, later = np.triu_indices(n := len(values), 1)
+    score = np.sign(values[later] - values[earlier]).sum()
+    return bool(score > SIGNIFICANT * math.sqrt(n * (n - 1) * (2 * n + 5) / 18))
+
+
+def _steps_to(limit: float, steps: Floats, values: Floats) -> float:
+    """By Theil and Sen's line, which a few odd points don't bend. A rise that has levelled off never arrives."""
+    slope = _slope(steps, values)
+    half = len(steps) // 2
+    if slope <= 0 or _slope(steps[half:], values[half:]) < slope / 4:
+        return math.inf
+    return float(limit - np.median(values[half:] - slope * steps[half:])) / slope
+
+
+def _slope(steps: Floats, values: Floats) -> float:
+    earlier, later = np.triu_indices(len(values), 1)
+    return float(np.median((values[later] - values[earlier]) / np.maximum(steps[later] - steps[earlier], 1e-9)))
