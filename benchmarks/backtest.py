@@ -19,14 +19,14 @@ import polars as pl
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.periods import between, row_times, split
-from sentinel_dagster.backtest.reading import read_table
 from sentinel_dagster.backtest.replay import profiled, replay
+from sentinel_dagster.backtest.table_files import read_table
 
 TARGET = 20
 ZONE = "America/New_York"
 BLIZZARD = ["2013-02-08", "2013-02-09"]
 PROFILE_WHOLE = (
-    "import sys, pathlib, sentinel_dagster; from sentinel_dagster.backtest.reading import read_table; "
+    "import sys, pathlib, sentinel_dagster; from sentinel_dagster.backtest.table_files import read_table; "
     "sentinel_dagster.profile(read_table(pathlib.Path(sys.argv[1])))"
 )
 

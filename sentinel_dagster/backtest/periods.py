@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
+from ..csv_files.times import AmbiguousTimes, parse_times
 from ..records.wording import counted, listed, suggestion
-from .times import AmbiguousTimes, parse_times
 
 Period = Literal["hour", "day", "week", "month"]
 

@@ -7,9 +7,9 @@ from typing import NoReturn
 import click
 
 from ..records.wording import cause, suggestion
-from .terminal import complain
+from .terminal import show_on_stderr
 
-# Each is `command` in the module of its name. The summaries are here so that --help imports none of them.
+# Each is `command` in commands/, in the module of its name. The summaries are here so that --help imports none of them.
 COMMANDS = {
     "backtest": "Replay a table or stored history, and list the alerts.",
     "report": "Write the health of every asset to one HTML page.",
@@ -33,7 +33,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
         if cmd_name not in COMMANDS:
             ctx.fail(f"There is no command {cmd_name!r}.{suggestion(cmd_name, COMMANDS)}")
-        command: click.Command = import_module(f"{__name__}.{cmd_name.replace('-', '_')}").command
+        command: click.Command = import_module(f"{__name__}.commands.{cmd_name.replace('-', '_')}").command
         command.name = cmd_name
         return command
 
@@ -71,11 +71,11 @@ def main() -> NoReturn:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
         hint = f"\nSee '{error.ctx.command_path} --help'." if error.ctx else ""
-        complain(f"Error: {error.format_message()}{hint}")
+        show_on_stderr(f"Error: {error.format_message()}{hint}")
     except click.ClickException as error:
-        complain(f"Error: {error.format_message()}")
+        show_on_stderr(f"Error: {error.format_message()}")
     except click.Abort:
-        complain("Interrupted.")
+        show_on_stderr("Interrupted.")
     sys.exit(1)
 
 

@@ -58,7 +58,7 @@ def show(*parts: "RenderableType") -> None:
         _console().print(text(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
 
 
-def complain(message: str) -> None:
+def show_on_stderr(message: str) -> None:
     """Print to stderr."""
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
 

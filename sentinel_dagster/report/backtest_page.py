@@ -5,7 +5,7 @@ from collections import defaultdict
 from ..records.backtest import Backtest, Trial
 from ..records.batch import Batch
 from .chart import Mark, chart
-from .figures import is_timed, tone
+from .formatting import is_timed, tone
 from .html import render
 from .series import series_of
 

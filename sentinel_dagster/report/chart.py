@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from .figures import figure, is_timed, moment, short_figure, short_moment, tone
+from .formatting import figure, is_timed, moment, short_figure, short_moment, tone
 from .series import Point, Series
 
 STEPS = 400

@@ -8,9 +8,9 @@ from ..records.incident import Incident
 from ..records.notification import Anomaly
 from ..records.wording import counted
 from .chart import Chart, chart, sparkline
-from .content import HEALTH, Asset, Health, Snapshot, anomalies_in
 from .html import render
-from .lineage import NODE_HEIGHT, NODE_WIDTH, Layout, layout
+from .lineage_layout import NODE_HEIGHT, NODE_WIDTH, Layout, layout
+from .snapshot import HEALTH, Asset, Health, Snapshot, anomalies_in
 
 MAX_INCIDENTS = 20
 """Shown in full. The others are found under their assets."""
@@ -37,7 +37,7 @@ _MIN_DETAIL = _Detail(charts=0, batches=30, lines=1)
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _AssetRow:
     asset: Asset
     anchor: str
     health: Health
@@ -51,7 +51,7 @@ class _Entry:
 
 
 @dataclass(frozen=True)
-class _Card:
+class _IncidentCard:
     incident: Incident
     findings: list[Anomaly]
     """Those beyond its headline."""
@@ -87,13 +87,13 @@ def headline(snapshot: Snapshot) -> str:
     return "All checks pass" if set(snapshot.health.values()) - {"unchecked"} else "Nothing has been checked yet"
 
 
-def _entry(snapshot: Snapshot, name: str, place: int) -> _Entry:
+def _entry(snapshot: Snapshot, name: str, place: int) -> _AssetRow:
     asset = snapshot.assets[name]
     detail = next((detail for before, detail in _DETAILS if place < before), _MIN_DETAIL)
     shown = [series.newest(detail.batches) for series in asset.past.series]
     volume = next((series.points[-30:] for series in shown if series.is_volume), ())
     rows = [point.value for point in volume if point.value is not None]
-    return _Entry(
+    return _AssetRow(
         asset=asset,
         anchor=f"asset-{place}",
         health=snapshot.health[name],
@@ -122,11 +122,11 @@ def _sentence(snapshot: Snapshot, asset: Asset) -> str:
     return "It has no batch yet." if asset.monitored else "It is not monitored."
 
 
-def _card(snapshot: Snapshot, incident: Incident) -> _Card:
+def _card(snapshot: Snapshot, incident: Incident) -> _IncidentCard:
     first, *others = anomalies_in(incident)
     series = snapshot.assets[first.asset].past.series if first.asset in snapshot.assets else ()
     plotted = next((one for one in series if one.points[-1].severity), None)
-    return _Card(
+    return _IncidentCard(
         incident=incident,
         findings=[anomaly for anomaly in others if anomaly.finding.message != first.finding.message],
         at_risk=snapshot.graph.downstream(incident.asset),

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from ..channels.wording import one_line
 from ..records.wording import counted, listed, percent
 from .chart import STEPS
-from .figures import ago, moment, tone
+from .formatting import ago, moment, tone
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from ..records.batch import Batch
 from ..records.finding import Finding, Severity
 from ..records.profile import Profile
-from .figures import Unit
+from .formatting import Unit
 
 MAX_SERIES = 12
 
-_A_FEW = 3
+_MIN_NONZERO_BATCHES = 3
 """A metric that was never flagged gets a chart once this many batches have a value other than zero."""
 
 _METRICS: dict[str, tuple[str, Unit]] = {
@@ -37,7 +37,7 @@ _BUDGETED = ("quarantine", "spark")
 """These checks' bounds are declared, not learned."""
 
 
-class _Topic(NamedTuple):
+class _Metric(NamedTuple):
     metric: str
     column: str | None = None
     segment: str | None = None
@@ -81,32 +81,32 @@ def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
             title=_title(topic, timeline),
             unit=_METRICS[topic.metric][1],
             points=_points(topic, batches, found),
-            is_volume=topic == _Topic("rows"),
+            is_volume=topic == _Metric("rows"),
         )
         for topic in _topics(batches, found)
     )
     return [one for one in series if one.points]
 
 
-def _points(topic: _Topic, batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) -> list[Point]:
+def _points(topic: _Metric, batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -> list[Point]:
     """From the first batch in which it was measured."""
     points = (_point(batch, topic, each.get(topic)) for batch, each in zip(batches, found, strict=True))
     return list(dropwhile(lambda point: point.value is None, points))
 
 
-def _by_topic(batch: Batch) -> dict[_Topic, Finding]:
+def _by_topic(batch: Batch) -> dict[_Metric, Finding]:
     """The worst finding on each topic."""
-    topics: dict[_Topic, Finding] = {}
+    topics: dict[_Metric, Finding] = {}
     for finding in (*batch.anomalies, *batch.findings):
         if finding.check == "distribution" and finding.failed and finding.column:
             # Its own measure is a distance that nobody can picture, so it is marked on the column's mean.
-            topics.setdefault(_Topic("mean", finding.column), finding.model_copy(update={"metric": None}))
+            topics.setdefault(_Metric("mean", finding.column), finding.model_copy(update={"metric": None}))
         elif finding.metric in _METRICS and finding.check != "distribution":
-            topics.setdefault(_Topic(finding.metric, finding.column, finding.segment), finding)
+            topics.setdefault(_Metric(finding.metric, finding.column, finding.segment), finding)
     return topics
 
 
-def _topics(batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) -> list[_Topic]:
+def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -> list[_Metric]:
     if not batches:
         return []
     newest_first = [pair for each in reversed(found) for pair in each.items()]
@@ -114,25 +114,29 @@ def _topics(batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) ->
     budgets = [topic for topic, finding in newest_first if finding.check in _BUDGETED and topic.segment is None]
     columns = batches[-1].profile.columns
     emptiest = max(columns, key=lambda name: columns[name].nulls or 0, default=None)
-    usual = [_Topic("null_rate", emptiest), _Topic("duplicate_rate"), _Topic("seconds")]
-    moving = [topic for topic in usual if sum(bool(_measure(batch.profile, topic)) for batch in batches) >= _A_FEW]
+    usual = [_Metric("null_rate", emptiest), _Metric("duplicate_rate"), _Metric("seconds")]
+    moving = [
+        topic
+        for topic in usual
+        if sum(bool(_measure(batch.profile, topic)) for batch in batches) >= _MIN_NONZERO_BATCHES
+    ]
     plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _has_mean(batches, t))
-    chosen = list(dict.fromkeys([_Topic("rows"), *budgets, *plottable, *moving]))[:MAX_SERIES]
+    chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *plottable, *moving]))[:MAX_SERIES]
     return sorted(chosen, key=lambda topic: list(_METRICS).index(topic.metric))
 
 
-def _has_mean(batches: Sequence[Batch], topic: _Topic) -> bool:
+def _has_mean(batches: Sequence[Batch], topic: _Metric) -> bool:
     return any(_measure(batch.profile, topic) is not None for batch in batches)
 
 
-def _title(topic: _Topic, timeline: str) -> str:
+def _title(topic: _Metric, timeline: str) -> str:
     name = _METRICS[topic.metric][0]
     if topic.column is not None:
         name += f" {'of' if topic.metric == 'mean' else 'in'} {topic.column}"
     return " · ".join(filter(None, [name, topic.segment, timeline]))
 
 
-def _point(batch: Batch, topic: _Topic, finding: Finding | None) -> Point:
+def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
     if finding is None or finding.metric is None:
         value, severity = _finite(_measure(batch.profile, topic)), finding.severity if finding else None
         return Point(batch.at, value, high=_usual_high(batch, topic), severity=severity)
@@ -144,14 +148,14 @@ def _point(batch: Batch, topic: _Topic, finding: Finding | None) -> Point:
     return Point(batch.at, value, low if low or topic.metric == "rows" else None, high, severity=finding.severity)
 
 
-def _usual_high(batch: Batch, topic: _Topic) -> float | None:
+def _usual_high(batch: Batch, topic: _Metric) -> float | None:
     """A passing column has no finding of its own."""
     if topic.metric != "null_rate" or topic.segment is not None:
         return None
     return next((_finite(f.evidence["highs"].get(topic.column)) for f in batch.findings if "highs" in f.evidence), None)
 
 
-def _measure(profile: Profile, topic: _Topic) -> float | None:
+def _measure(profile: Profile, topic: _Metric) -> float | None:
     column = None if topic.column is None else profile.columns.get(topic.column)
     segment = None if topic.segment is None else profile.segments.get(topic.segment)
     match topic:

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sentinel_dagster.backtest import csv_cells
-from sentinel_dagster.backtest.reading import read_table
+from sentinel_dagster.backtest.table_files import read_table
+from sentinel_dagster.csv_files import reader as csv_cells
 
 CLEAN = "day,city,amount,paid\n2024-03-01,Köln,1200.5,true\n2024-03-02,Oslo,,false\n2024-03-13,Oslo,7.25,true\n"
 TABLE = pl.DataFrame(

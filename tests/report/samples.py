@@ -8,7 +8,7 @@ import numpy as np
 import sentinel_dagster as sentinel
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.incident import FailedBatch, Failure, Incident
-from sentinel_dagster.report.content import Asset, Past, Snapshot
+from sentinel_dagster.report.snapshot import Asset, Past, Snapshot
 from tests.support.projects import orders
 
 NOW = datetime(2024, 6, 1, tzinfo=UTC)

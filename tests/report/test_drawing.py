@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.report.chart import chart
-from sentinel_dagster.report.lineage import layout
+from sentinel_dagster.report.lineage_layout import layout
 from sentinel_dagster.report.series import Point, Series
 from tests.report.samples import NOW
 

@@ -7,8 +7,8 @@ import pytest
 
 from sentinel_dagster.records.incident import Silence
 from sentinel_dagster.records.verdict import Risk, Verdict
-from sentinel_dagster.report.content import Asset
 from sentinel_dagster.report.health_page import health_page
+from sentinel_dagster.report.snapshot import Asset
 from tests.report.samples import HOSTILE, NOW, histories, snapshot, warehouse
 
 SHOP = {"raw/orders": [], "raw/users": [], "revenue": ["raw/orders", "raw/users"]}

@@ -8,8 +8,8 @@ import dagster as dg
 
 from ...records.batch import Batch
 from ...records.incident import Silence
-from ...report.content import Asset, Past, Snapshot
-from ...report.ranges import with_ranges
+from ...report.expected_ranges import with_ranges
+from ...report.snapshot import Asset, Past, Snapshot
 from ..alerts.enrich.lineage import Lineage
 from ..alerts.enrich.locations import page_of
 from ..alerts.ingest.signals import place

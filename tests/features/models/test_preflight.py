@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.backtest.reading import read_table
+from sentinel_dagster.backtest.table_files import read_table
 from sentinel_dagster.features.models.preflight import Plan, assets_below
 from sentinel_dagster.records.graph import Graph
 from tests.features.models.cases import NOW, case, retyped, sales

@@ -25,7 +25,7 @@ def test_help_lists_every_command():
 
 
 def test_no_commands_help_imports_anything_heavy():
-    modules = ", ".join(f"sentinel_dagster.cli.{name.replace('-', '_')}" for name in COMMANDS)
+    modules = ", ".join(f"sentinel_dagster.cli.commands.{name.replace('-', '_')}" for name in COMMANDS)
     heavy = "{'dagster', 'polars', 'pandas', 'numpy', 'pyarrow', 'scipy'}"
     script = f"import sys, {modules}; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
@@ -33,7 +33,7 @@ def test_no_commands_help_imports_anything_heavy():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_takes_json_and_exits_1_on_a_usage_error(name):
-    command = import_module(f"sentinel_dagster.cli.{name.replace('-', '_')}").command
+    command = import_module(f"sentinel_dagster.cli.commands.{name.replace('-', '_')}").command
     assert "--json" in [flag for option in command.params for flag in option.opts]
     refused = sentinel(name, "--no-such-option")
     assert (refused.status, refused.stdout) == (1, "")

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .options import CodeLocation, json_option, open_instance, project_options
-from .terminal import GATE_FAILED, show, show_json, text
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import GATE_FAILED, show, show_json, text
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-    from ..records.verdict import Verdict
+    from ...records.verdict import Verdict
 
 LEVEL_STYLES = {"PASS": "green", "WARN": "yellow", "BLOCK": "red"}
 MAX_SHOWN = 20
@@ -28,7 +28,7 @@ def command(key: str, partition: str | None, judge: str | None, location: CodeLo
     """Show whether the model KEY is still valid for today's data. Exits 2 on BLOCK."""
     instance = open_instance()
 
-    from ..features.models.orchestration.verdicts import current_verdict, model_named
+    from ...features.models.orchestration.verdicts import current_verdict, model_named
 
     project = location.project()
     verdict = current_verdict(instance, project, model_named(project, key), partition, judge=judge)
@@ -52,7 +52,7 @@ def panel(verdict: "Verdict") -> "RenderableType":
 
 
 def _risks(verdict: "Verdict") -> Iterator["RenderableType"]:
-    from ..records.verdict import LINKS
+    from ...records.verdict import LINKS
 
     for risk in verdict.risks[:MAX_SHOWN]:
         heading = text(f"{risk.level}  ", f"bold {LEVEL_STYLES[risk.level]}").append(
@@ -64,7 +64,7 @@ def _risks(verdict: "Verdict") -> Iterator["RenderableType"]:
 
 
 def _sections(verdict: "Verdict") -> Iterator["RenderableType"]:
-    from ..records.wording import listed
+    from ...records.wording import listed
 
     opinion = verdict.opinion
     baseline = [

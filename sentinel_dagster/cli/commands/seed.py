@@ -7,27 +7,27 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..records.wording import counted, listed
-from .options import CodeLocation, json_option, monitored, open_instance, project_options
-from .table_options import Reading, table_options
-from .terminal import complain, show, show_json, with_progress
+from ...records.wording import counted, listed
+from ..file_options import FileOptions, file_options
+from ..options import CodeLocation, json_option, monitored, open_instance, project_options
+from ..terminal import show, show_json, show_on_stderr, with_progress
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from ..orchestration.definitions.partitions import Timeline
-    from ..records.profile import Profile
+    from ...orchestration.definitions.partitions import Timeline
+    from ...records.profile import Profile
 
 
 @click.command()
 @click.argument("key")
 @click.argument("file", type=click.Path(exists=True, path_type=Path))
-@table_options
+@file_options
 @click.option("--partition", help="The static partition whose past the file holds.")
 @project_options
 @json_option
 def command(
-    key: str, file: Path, reading: Reading, partition: str | None, location: CodeLocation, as_json: bool
+    key: str, file: Path, options: FileOptions, partition: str | None, location: CodeLocation, as_json: bool
 ) -> None:
     """Store a table's past periods as an asset's history, so that its checks needn't wait to learn.
 
@@ -38,14 +38,14 @@ def command(
     """
     instance, project = open_instance(), location.project()
 
-    from ..orchestration.actions.queries import history
-    from ..orchestration.actions.seeding import seed
-    from ..orchestration.definitions.seed_windows import timeline_to_seed
-    from ..profiling import profile
+    from ...orchestration.actions.queries import history
+    from ...orchestration.actions.seeding import seed
+    from ...orchestration.definitions.seed_windows import timeline_to_seed
+    from ...profiling import profile
 
     asset = monitored(project, key)
     policy, timeline = project.policies[asset], timeline_to_seed(project.specs[asset], partition)
-    cut = _by_partition(file, reading, timeline, policy.max_history) if timeline else _by_period(file, reading)
+    cut = _by_partition(file, options, timeline, policy.max_history) if timeline else _by_period(file, options)
     tables = list(cut.items())[-policy.max_history :]
     profiles = {when: profile(rows, policy=policy) for when, rows in with_progress(tables, len(tables), "Measuring")}
     newest = history(instance, project.key(asset), limit=1)
@@ -54,7 +54,9 @@ def command(
     first, last = tables[0][0], tables[-1][0]
     types = {name: column.type for name, column in profiles[last].columns.items()}
     if newest and (unlike := _unlike(profiles[last], newest[0].profile)):
-        complain(f"The file and the asset's newest batch differ in the name or type of {listed(map(repr, unlike))}.")
+        show_on_stderr(
+            f"The file and the asset's newest batch differ in the name or type of {listed(map(repr, unlike))}."
+        )
     if as_json:
         show_json(
             {"asset": asset, "batches": len(tables), "stored": stored, "first": first, "last": last, "columns": types}
@@ -71,19 +73,19 @@ def _unlike(seeded: "Profile", stored: "Profile") -> list[str]:
     return sorted({name for name, _ in one ^ other}) if other else []
 
 
-def _by_period(file: Path, reading: Reading) -> "dict[datetime, pl.DataFrame]":
-    from ..backtest.periods import split
+def _by_period(file: Path, options: FileOptions) -> "dict[datetime, pl.DataFrame]":
+    from ...backtest.periods import split
 
-    return split(*reading.rows(file), reading.period or "day")
+    return split(*options.rows(file), options.period or "day")
 
 
-def _by_partition(file: Path, reading: Reading, timeline: "Timeline", most: int) -> "dict[str, pl.DataFrame]":
-    from ..backtest.periods import cut
-    from ..orchestration.definitions.seed_windows import windows_between
+def _by_partition(file: Path, options: FileOptions, timeline: "Timeline", most: int) -> "dict[str, pl.DataFrame]":
+    from ...backtest.periods import cut
+    from ...orchestration.definitions.seed_windows import windows_between
 
-    if reading.period or reading.timezone:
+    if options.period or options.timezone:
         raise click.UsageError("The asset's time partitions set the period and the zone: leave out those options.")
-    rows, times = replace(reading, timezone=timeline.windows.timezone).rows(file)
+    rows, times = replace(options, timezone=timeline.windows.timezone).rows(file)
     windows = windows_between(timeline, times[0], times[-1], most)
     starts, ends = zip(*windows.values(), strict=True)
     return dict(zip(windows, cut(rows, times, [*starts, ends[-1]]), strict=True))

@@ -2,8 +2,8 @@
 
 import click
 
-from .options import CodeLocation, json_option, open_instance, project_options
-from .terminal import finding_json, show, show_json
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import finding_json, show, show_json
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(
     instance = open_instance()
     asset = location.key(instance, key)
 
-    from ..orchestration.actions.accept import accept
+    from ...orchestration.actions.accept import accept
 
     batch = accept(instance, asset, partition=partition, by=by, reason=reason)
     accepted = [finding for finding in batch.findings if finding.resolution == "accepted"]

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..records.graph import Graph
-from ..records.wording import counted, listed
-from .options import CodeLocation, json_option, open_instance, project_options
-from .terminal import show, show_json, text
+from ...records.graph import Graph
+from ...records.wording import counted, listed
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import show, show_json, text
 
 if TYPE_CHECKING:
     from rich.text import Text
@@ -29,7 +29,7 @@ def command(key: str, upstream: bool, location: CodeLocation, as_json: bool) -> 
     asset, declared = project.name(key), project.graph
     graph = declared
     if os.environ.get("DAGSTER_HOME"):
-        from ..orchestration.alerts.enrich.lineage import Lineage
+        from ...orchestration.alerts.enrich.lineage import Lineage
 
         graph = Lineage(open_instance(), project).graph
 

@@ -4,8 +4,8 @@ import sys
 
 import click
 
-from .options import CodeLocation, json_option, project_options
-from .terminal import show, show_json, table, text
+from ..options import CodeLocation, json_option, project_options
+from ..terminal import show, show_json, table, text
 
 
 @click.command()
@@ -15,7 +15,7 @@ def command(location: CodeLocation, as_json: bool) -> None:
     """Send a test alert through every channel, whatever its filters. Exits 1 if any of them fails."""
     project = location.project()
 
-    from ..orchestration.alerts.deliver.test_alert import send_test_alert
+    from ...orchestration.alerts.deliver.test_alert import send_test_alert
 
     errors = send_test_alert(project)
     if not errors:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .options import CodeLocation, json_option, open_instance, project_options
-from .terminal import show, show_json, table
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import show, show_json, table
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from ..records.incident import Silence
+    from ...records.incident import Silence
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -59,7 +59,7 @@ def command(
         raise click.UsageError("Give either --for 4h, --until TIME or --lift.")
     instance = open_instance()
 
-    from ..orchestration.store import silences
+    from ...orchestration.store import silences
 
     if key is not None:
         asset = location.key(instance, key)

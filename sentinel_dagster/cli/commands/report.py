@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from .options import CodeLocation, json_option, open_instance, project_options
-from .terminal import show, show_json, with_progress
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import show, show_json, with_progress
 
 
 @click.command()
@@ -24,10 +24,10 @@ def command(output: Path, batches: int | None, location: CodeLocation, as_json: 
     """Write open incidents, lineage and every asset's charts to one HTML page that needs no network."""
     instance, project = open_instance(), location.project()
 
-    from ..orchestration.actions.report_job import BATCHES
-    from ..orchestration.actions.snapshot import snapshot_of
-    from ..report.health_page import headline, health_page
-    from ..report.html import save
+    from ...orchestration.actions.report_job import BATCHES
+    from ...orchestration.actions.snapshot import snapshot_of
+    from ...report.health_page import headline, health_page
+    from ...report.html import save
 
     snapshot = snapshot_of(
         instance,

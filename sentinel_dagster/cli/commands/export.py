@@ -5,8 +5,8 @@ from typing import Literal
 
 import click
 
-from .options import CodeLocation, json_option, open_instance, project_options
-from .terminal import show, show_json, table, with_progress
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import show, show_json, table, with_progress
 
 
 @click.command()
@@ -22,14 +22,14 @@ def command(
     if "://" in output or Path(output).is_file():
         raise click.BadParameter(f"{output!r} is not a local folder.", param_hint="--output")
     if form == "delta":
-        from ..backtest.reading import require_delta
+        from ...backtest.table_files import require_delta
 
         require_delta()
     instance = open_instance()
     assets = location.assets(instance)
 
-    from ..orchestration.actions.export import history_tables, write
-    from ..orchestration.definitions.project import known_name
+    from ...orchestration.actions.export import history_tables, write
+    from ...orchestration.definitions.project import known_name
 
     keys = [assets[name] for name in dict.fromkeys(known_name(name, assets) for name in names) or assets]
     tables = history_tables(instance, with_progress(keys, len(keys), "Reading"))

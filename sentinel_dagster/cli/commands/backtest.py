@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .options import CodeLocation, json_option, monitored, open_instance, project_options
-from .table_options import Reading, table_options
-from .terminal import SEVERITY_STYLES, complain, finding_json, show, show_json, table, text, with_progress
+from ..file_options import FileOptions, file_options
+from ..options import CodeLocation, json_option, monitored, open_instance, project_options
+from ..terminal import SEVERITY_STYLES, finding_json, show, show_json, show_on_stderr, table, text, with_progress
 
 if TYPE_CHECKING:
     from rich.table import Table
 
-    from ..records.backtest import Backtest
-    from ..records.policy import Policy
+    from ...records.backtest import Backtest
+    from ...records.policy import Policy
 
 MAX_LISTED = 50
 
@@ -24,7 +24,7 @@ _MEASURED_BY = ("key", "segment_by")
 
 @click.command()
 @click.argument("file", required=False, type=click.Path(exists=True, path_type=Path))
-@table_options
+@file_options
 @click.option("--asset", metavar="KEY", help="Replay this asset's stored history instead of a file.")
 @project_options
 @click.option("--sensitivity", type=click.Choice(["low", "medium", "high"]), help="The one whose alerts are listed.")
@@ -33,7 +33,7 @@ _MEASURED_BY = ("key", "segment_by")
 @json_option
 def command(
     file: Path | None,
-    reading: Reading,
+    options: FileOptions,
     asset: str | None,
     location: CodeLocation,
     sensitivity: str | None,
@@ -47,18 +47,18 @@ def command(
     sentinel backtest orders.parquet --time-column date --html orders.html
     sentinel backtest --asset silver/orders --sensitivity low
     """
-    from ..records.policy import Policy
+    from ...records.policy import Policy
 
     fields: dict[str, Any] = dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {})
     policy = Policy(**fields)
     if policy.requested_checks:
         raise click.UsageError(f"A backtest replays the table checks only, not {policy.requested_checks[0]}.")
-    if asset and reading.given:
-        raise click.UsageError(f"{reading.given[0]} is for a FILE, not for --asset.")
+    if asset and options.given:
+        raise click.UsageError(f"{options.given[0]} is for a FILE, not for --asset.")
     if file and html and html.resolve() == file.resolve():
         raise click.UsageError("--html would overwrite the table.")
     if file and not asset:
-        backtest = _of_file(file, reading, policy)
+        backtest = _of_file(file, options, policy)
     elif asset and not file:
         backtest = _of_asset(asset, location, policy)
     else:
@@ -66,11 +66,11 @@ def command(
 
     show_json(_as_json(backtest)) if as_json else _show(backtest)
     if html:
-        from ..report.backtest_page import backtest_page
-        from ..report.html import save
+        from ...report.backtest_page import backtest_page
+        from ...report.html import save
 
         save(backtest_page(backtest), html)
-        complain(f"Wrote {html}")
+        show_on_stderr(f"Wrote {html}")
 
 
 def _field(setting: str) -> tuple[str, Any]:
@@ -86,14 +86,14 @@ def _field(setting: str) -> tuple[str, Any]:
     return name, [part.strip() for part in value.split(",")] if "," in value else value
 
 
-def _of_file(file: Path, reading: Reading, policy: "Policy") -> "Backtest":
-    from ..backtest.periods import split
-    from ..backtest.replay import profiled, replay, with_columns_of
-    from ..records.backtest import Backtest
-    from ..records.finding import Severity
+def _of_file(file: Path, options: FileOptions, policy: "Policy") -> "Backtest":
+    from ...backtest.periods import split
+    from ...backtest.replay import profiled, replay, with_columns_of
+    from ...records.backtest import Backtest
+    from ...records.finding import Severity
 
-    period = reading.period or "day"
-    rows, times = reading.rows(file)
+    period = options.period or "day"
+    rows, times = options.rows(file)
     policy, batches = with_columns_of(policy, rows.columns), split(rows, times, period)
     trials = replay(with_progress(profiled(batches, policy), len(batches), "Replaying"), policy)
     return Backtest(
@@ -104,10 +104,10 @@ def _of_file(file: Path, reading: Reading, policy: "Policy") -> "Backtest":
 def _of_asset(asset: str, location: CodeLocation, changes: "Policy") -> "Backtest":
     instance, project = open_instance(), location.project()
 
-    from ..backtest.periods import MAX_PERIODS
-    from ..backtest.replay import replay, stored
-    from ..orchestration.actions.snapshot import timelines_of
-    from ..records.backtest import Backtest
+    from ...backtest.periods import MAX_PERIODS
+    from ...backtest.replay import replay, stored
+    from ...orchestration.actions.snapshot import timelines_of
+    from ...records.backtest import Backtest
 
     name, settings = monitored(project, asset), project.settings
     policy = project.policies[name].overridden_by(changes)
@@ -147,7 +147,7 @@ def _as_json(backtest: "Backtest") -> dict[str, Any]:
 
 
 def _show(backtest: "Backtest") -> None:
-    from ..detection.stats.expectation import LEARNING
+    from ...detection.stats.expectation import LEARNING
 
     steps = backtest.own.steps
     span = f"{steps[0].batch.at:%Y-%m-%d} to {steps[-1].batch.at:%Y-%m-%d}, {steps[0].batch.at.tzinfo}"
@@ -162,7 +162,7 @@ def _show(backtest: "Backtest") -> None:
 
 
 def _alert_table(backtest: "Backtest") -> "Table":
-    from ..report.figures import is_timed
+    from ...report.formatting import is_timed
 
     timed = is_timed(step.batch.at for step in backtest.own.steps)
     rows = []
@@ -177,7 +177,7 @@ def _alert_table(backtest: "Backtest") -> "Table":
 
 
 def _comparison(backtest: "Backtest") -> "Table":
-    from ..records.wording import percent
+    from ...records.wording import percent
 
     rows = (
         [

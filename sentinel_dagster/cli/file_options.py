@@ -29,7 +29,7 @@ _OPTIONS = [
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     """How to read a file. `None` stands for an option that was not given."""
 
     time_column: str | None
@@ -47,22 +47,22 @@ class Reading:
     def rows(self, path: Path) -> tuple["pl.DataFrame", "pl.Series"]:
         """The rows that were asked for, in the order of time, and each one's time."""
         from ..backtest.periods import between, row_times
-        from ..backtest.reading import read_table
+        from ..backtest.table_files import read_table
 
         table = read_table(path, encoding=self.encoding or "utf-8", time_format=self.time_format)
         times = row_times(table, self.time_column, self.time_format, self.timezone)
         return between(table, times, self.since and self.since.date(), self.until and self.until.date())
 
 
-def table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options, and passes them on as `reading: Reading`."""
+def file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds the options, and passes them on as `options: FileOptions`."""
 
     @wraps(command)
-    def with_reading(**options: Any) -> None:
-        reading = Reading(**{field.name: options.pop(field.name) for field in fields(Reading)})
-        command(reading=reading, **options)
+    def with_options(**others: Any) -> None:
+        options = FileOptions(**{field.name: others.pop(field.name) for field in fields(FileOptions)})
+        command(options=options, **others)
 
-    decorated: Callable[..., None] = with_reading
+    decorated: Callable[..., None] = with_options
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
+from ..csv_files.column_types import typed
+from ..csv_files.reader import read_cells
 from ..profiling.kinds import data_files, starts_as_parquet
 from ..records.wording import cause
-from .csv_cells import read_cells
-from .csv_types import typed
 
 _UNSUPPORTED = {".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".feather", ".arrow"}
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from .options import json_option
-from .terminal import GATE_FAILED, reserve_stdout, show, table, text
+from ..options import json_option
+from ..terminal import GATE_FAILED, reserve_stdout, show, table, text
 
 if TYPE_CHECKING:
-    from ..features.spark.analysis.advice import Advice
-    from ..features.spark.analysis.budgets import BudgetResult
-    from ..features.spark.analysis.work import Work
+    from ...features.spark.analysis.advice import Advice
+    from ...features.spark.analysis.budgets import BudgetResult
+    from ...features.spark.analysis.work import Work
 
 _STAGES_SHOWN = 10
 _STYLES = {"met": "green", "breached": "bold red", "inconclusive": "yellow"}
@@ -38,12 +38,12 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
     Exits 2 when a budget is breached, and 1 when one is inconclusive or the log is unreadable.
     """
-    from ..features.spark.analysis.advice import advice_on
-    from ..features.spark.analysis.budgets import enforce
-    from ..features.spark.analysis.report import report_json
-    from ..features.spark.analysis.work import whole_application
-    from ..features.spark.event_logs.event_log import read_log
-    from ..records.spark_budget import SparkBudget
+    from ...features.spark.analysis.advice import advice_on
+    from ...features.spark.analysis.budgets import enforce
+    from ...features.spark.analysis.report import report_json
+    from ...features.spark.analysis.work import whole_application
+    from ...features.spark.event_logs.event_log import read_log
+    from ...records.spark_budget import SparkBudget
 
     budget = SparkBudget.model_validate(limits)
     if baselines and budget.max_regression is None:
@@ -63,7 +63,7 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
 
 def _runtime(work: "Work", log: str) -> float:
-    from ..records.wording import without_secrets
+    from ...records.wording import without_secrets
 
     if work.gaps or work.seconds is None:
         raise ValueError(f"{without_secrets(log)} can't be a baseline: {work.gaps[0]}.")
@@ -71,8 +71,8 @@ def _runtime(work: "Work", log: str) -> float:
 
 
 def _show_summary(work: "Work") -> None:
-    from ..features.spark.analysis.report import headline
-    from ..records.wording import counted, listed, percent
+    from ...features.spark.analysis.report import headline
+    from ...records.wording import counted, listed, percent
 
     names = (work.app_name, work.app_id, work.spark_version and f"Spark {work.spark_version}")
     efficiency = work.measures["efficiency"]
@@ -88,7 +88,7 @@ def _show_summary(work: "Work") -> None:
 
 
 def _show_stages(work: "Work") -> None:
-    from ..features.spark.analysis.units import duration, size, times
+    from ...features.spark.analysis.units import duration, size, times
 
     if not work.stages:
         return

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..records.wording import counted, listed
-from .options import CodeLocation, json_option, open_instance, project_options
+from ...records.wording import counted, listed
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import GATE_FAILED, SEVERITY_STYLES, finding_json, show, show_json, table, text, with_progress
 from .silence import silence_table
-from .terminal import GATE_FAILED, SEVERITY_STYLES, finding_json, show, show_json, table, text, with_progress
 
 if TYPE_CHECKING:
-    from ..records.incident import Incident
-    from ..report.content import Snapshot
+    from ...records.incident import Incident
+    from ...report.snapshot import Snapshot
 
 BATCHES = 10
 """Enough to meet the newest batch of each of a few partitions. Failures further back are in open incidents."""
@@ -26,7 +26,7 @@ def command(location: CodeLocation, as_json: bool) -> None:
     """List open incidents and failed checks. Exits 2 while an ERROR (HIGH or CRITICAL) is open, silenced or not."""
     instance, project = open_instance(), location.project()
 
-    from ..orchestration.actions.snapshot import snapshot_of
+    from ...orchestration.actions.snapshot import snapshot_of
 
     snapshot = snapshot_of(
         instance, project, batches=BATCHES, progress=lambda names: with_progress(names, len(names), "Reading")
@@ -64,8 +64,8 @@ def _as_json(snapshot: "Snapshot") -> dict[str, Any]:
 
 
 def _show(snapshot: "Snapshot") -> None:
-    from ..report.content import HEALTH
-    from ..report.health_page import headline
+    from ...report.health_page import headline
+    from ...report.snapshot import HEALTH
 
     counts = Counter(snapshot.health.values())
     tally = ", ".join(f"{count:,} {HEALTH[health].lower()}" for health, count in counts.items())
@@ -82,7 +82,7 @@ def _show(snapshot: "Snapshot") -> None:
 
 
 def _show_incident(incident: "Incident", snapshot: "Snapshot") -> None:
-    from ..report.figures import ago
+    from ...report.formatting import ago
 
     title = text(incident.severity, SEVERITY_STYLES[incident.severity]) + " " + text(incident.asset, "bold")
     show("", title + text(f"  opened {ago(incident.opened_at, snapshot.at)}", "dim"), f"  {incident.headline}")

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import GATE_FAILED, show, show_json, table, text
 from .model import LEVEL_STYLES, panel
-from .options import CodeLocation, json_option, open_instance, project_options
-from .terminal import GATE_FAILED, show, show_json, table, text
 
 if TYPE_CHECKING:
-    from ..features.models.preflight import Preflight
-    from ..records.policy import Policy
-    from ..records.profile import LogicalType, Profile
+    from ...features.models.preflight import Preflight
+    from ...records.policy import Policy
+    from ...records.profile import LogicalType, Profile
 
 
 @click.command()
@@ -40,8 +40,8 @@ def command(
         raise click.UsageError("Describe the change with --drop, --retype or --sample.")
     instance = open_instance()
 
-    from ..features.models.orchestration.preflight import preflight
-    from ..features.models.preflight import Plan
+    from ...features.models.orchestration.preflight import preflight
+    from ...features.models.preflight import Plan
 
     types = dict(map(_new_type, retype))
     project = location.project()
@@ -59,7 +59,7 @@ def command(
 
 
 def _new_type(option: str) -> tuple[str, "LogicalType"]:
-    from ..orchestration.store.reported import logical_type
+    from ...orchestration.store.reported import logical_type
 
     column, _, name = option.rpartition("=")
     if not column or logical_type(name) in ("other", "unknown"):
@@ -71,8 +71,8 @@ def _new_type(option: str) -> tuple[str, "LogicalType"]:
 
 
 def _profile_of(sample: Path, encoding: str, policy: "Policy | None") -> "Profile":
-    from ..backtest.reading import read_table
-    from ..profiling import profile
+    from ...backtest.table_files import read_table
+    from ...profiling import profile
 
     rows = read_table(sample, encoding=encoding)
     if rows.is_empty():
@@ -81,7 +81,7 @@ def _profile_of(sample: Path, encoding: str, policy: "Policy | None") -> "Profil
 
 
 def _show(result: "Preflight") -> None:
-    from ..records.wording import counted, listed
+    from ...records.wording import counted, listed
 
     blocked = list(dict.fromkeys(verdict.model for verdict in result.models if verdict.level == "BLOCK"))
     outcome = f"would invalidate {listed(blocked)}" if blocked else "would invalidate no model"
