@@ -1,68 +1,53 @@
-"""Hands each kind of table to the code that reads it."""
+"""The contract that every engine keeps, and the one function that runs them."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, Protocol
 
 import polars as pl
 
 from ..records.policy import Policy
 from ..records.profile import Profile
-from .kinds import Kind, kind_of
-from .local.column import Frame
-from .local.in_memory import profile_in_memory
-from .local.polars_column import frame_of_polars
-from .local.streamed import Stream, profile_streamed
+from .kinds import kind_of, type_of
+from .measurements import Measurements
 from .partitions import Split
 from .scope import Scope
 
 SUPPORTED = "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, or a Parquet or Delta table"
 
 
+class Engine(Protocol):
+    """Reads one table, which is its constructor's only argument. A new one needs a line in `kinds.TABLE_TYPES`.
+
+    An engine only counts and samples. What a policy means is settled in `Scope`, and what may be stored in
+    `Measurements.profile`, so that all engines agree.
+    """
+
+    names: Sequence[str]
+    """The table's columns, known without reading a row."""
+
+    def measure(self, scope: Scope) -> Sequence[Measurements]:
+        """Read the table, and return one result for each of `scope.parts`."""
+
+
 def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """One profile for each part of the split, or one for the whole table."""
     try:
-        return _measure(_opened(table, split) if kind_of(table) == "path" else table, policy, split)
+        engine = _engine_for(_opened(table, split) if kind_of(table) == "path" else table)
+        return [part.profile() for part in engine.measure(Scope.of(engine.names, policy, split))]
     except pl.exceptions.PanicException as panic:
         # A panic is no Exception, so it would pass every guard and fail the user's run.
         raise RuntimeError(f"Polars could not read the table: {panic}") from panic
 
 
-def _measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
-    match kind := kind_of(table):
-        case None:
-            raise TypeError(f"A {type(table).__name__} is no table. Give {SUPPORTED}.")
-        case "spark":
-            from .spark import profile_spark
-
-            return profile_spark(table, policy, split)
-        case "delta":
-            from .local.delta import profile_delta
-
-            return profile_delta(table, policy, split)
-        case "pandas" | "polars":
-            frame = _frame(table)
-            return profile_in_memory(frame, Scope.of(list(frame.columns), policy, split))
-        case _:
-            stream = _stream(table, kind)
-            scope = Scope.of(stream.names, policy, split)
-            return profile_streamed(stream.read(scope), scope)
-
-
-def _frame(table: Any) -> Frame:
-    if isinstance(table, pl.DataFrame):
-        return frame_of_polars(table)
-    from .local.pandas_column import frame_of_pandas
-
-    return frame_of_pandas(table)
-
-
-def _stream(table: Any, kind: Kind) -> Stream:
-    from .local.streams import stream_of_arrow, stream_of_dataset, stream_of_lazy
-
-    if kind == "lazy":
-        return stream_of_lazy(table)
-    return stream_of_dataset(table) if kind == "dataset" else stream_of_arrow(table)
+def _engine_for(table: Any) -> Engine:
+    if (entry := type_of(table)) is None:
+        raise TypeError(f"A {type(table).__name__} is no table. Give {SUPPORTED}.")
+    module, _, name = entry.engine.rpartition(".")
+    engine: Engine = resolve_name(f"{__package__}.{module}:{name}")(table)
+    return engine
 
 
 def _opened(path: str | os.PathLike[str], split: Split | None) -> Any:

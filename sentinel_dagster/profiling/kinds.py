@@ -1,42 +1,59 @@
-"""Which kind of table an object is, told from the modules that are already imported."""
+"""Which kind of table an object is, and which engine reads it. Both are told without importing anything."""
 
 import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
-Kind = Literal["pandas", "polars", "lazy", "spark", "duckdb", "delta", "dataset", "arrow", "stream", "path"]
+from ..records.errors import Unmeasurable
 
-_CLASSES: tuple[tuple[str, str, Kind | None], ...] = (
-    ("pandas", "DataFrame", "pandas"),
-    ("polars", "DataFrame", "polars"),
-    ("polars", "LazyFrame", "lazy"),
-    ("pyspark.sql", "DataFrame", "spark"),
-    ("duckdb", "DuckDBPyRelation", "duckdb"),
-    ("deltalake", "DeltaTable", "delta"),
-    ("pyarrow.dataset", "Dataset", "dataset"),
-    ("pyarrow", "Table", "arrow"),
-    ("pyarrow", "RecordBatch", "arrow"),
-    # These offer an Arrow stream too, but of a single column.
-    ("pandas", "Series", None),
-    ("polars", "Series", None),
-    ("pyarrow", "ChunkedArray", None),
+
+class TableType(NamedTuple):
+    kind: str
+    cls: str
+    """The table's class, by its full name."""
+    engine: str
+    """The `Engine` that reads it, by its name within this package."""
+
+
+TABLE_TYPES = (
+    TableType("pandas", "pandas.DataFrame", "local.in_memory.InMemoryEngine"),
+    TableType("polars", "polars.DataFrame", "local.in_memory.InMemoryEngine"),
+    TableType("lazy", "polars.LazyFrame", "local.streams.LazyEngine"),
+    TableType("spark", "pyspark.sql.DataFrame", "spark.engine.SparkEngine"),
+    TableType("duckdb", "duckdb.DuckDBPyRelation", "local.streams.ArrowEngine"),
+    TableType("delta", "deltalake.DeltaTable", "local.delta.DeltaEngine"),
+    TableType("dataset", "pyarrow.dataset.Dataset", "local.streams.DatasetEngine"),
+    TableType("arrow", "pyarrow.Table", "local.streams.ArrowEngine"),
+    TableType("arrow", "pyarrow.RecordBatch", "local.streams.ArrowEngine"),
 )
+_STREAM = TableType("stream", "", "local.streams.ArrowEngine")
+_SINGLE_COLUMNS = ("pandas.Series", "polars.Series", "pyarrow.ChunkedArray")
+"""These offer an Arrow stream too, but are no tables."""
 
 
-class NoPartitionColumn(ValueError):
-    """Raised before any row is read."""
+class NoPartitionColumn(Unmeasurable):
+    """The table lacks the column that tells partitions apart. Raised before any row is read."""
 
 
-def kind_of(obj: object) -> Kind | None:
-    """Any text counts as a path here. A "stream" is one that may be readable only once."""
+def type_of(obj: object) -> TableType | None:
+    """The entry of `TABLE_TYPES` for an object. Any other Arrow stream is a "stream", which may be readable once."""
+    listed = next((entry for entry in TABLE_TYPES if _is_a(obj, entry.cls)), None)
+    streams = hasattr(type(obj), "__arrow_c_stream__") and not any(_is_a(obj, cls) for cls in _SINGLE_COLUMNS)
+    return listed or (_STREAM if streams else None)
+
+
+def kind_of(obj: object) -> str | None:
+    """The kind of a table, or None for anything else. Any text counts as a "path" here."""
     if isinstance(obj, str | os.PathLike):
         return "path"
-    for module, name, kind in _CLASSES:
-        if isinstance(obj, getattr(sys.modules.get(module), name, ())):
-            return kind
-    return "stream" if hasattr(type(obj), "__arrow_c_stream__") else None
+    return entry.kind if (entry := type_of(obj)) else None
+
+
+def _is_a(obj: object, cls: str) -> bool:
+    module, _, name = cls.rpartition(".")
+    return isinstance(obj, getattr(sys.modules.get(module), name, ()))
 
 
 def is_table(obj: object) -> bool:

@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 
 from sentinel_dagster import Policy, profile
-from sentinel_dagster.profiling import engines, tally
+from sentinel_dagster.profiling import measurements
+from sentinel_dagster.profiling.local import in_memory
 from sentinel_dagster.records.profile import MAX_SEGMENTS, Profile, Segment
 
 ORDERS = pd.DataFrame(
@@ -70,8 +71,10 @@ def test_an_id_as_the_segment_is_refused():
 
 
 def test_a_column_that_cannot_be_summarised_keeps_its_counts_and_spoils_no_other(monkeypatch):
-    summarise = tally.summarise
-    monkeypatch.setattr(tally, "summarise", lambda v, type, **o: 1 / 0 if type == "text" else summarise(v, type, **o))
+    summarise = measurements.summarise
+    monkeypatch.setattr(
+        measurements, "summarise", lambda v, type, **o: 1 / 0 if type == "text" else summarise(v, type, **o)
+    )
     columns = profile(ORDERS).columns
     assert (columns["country"].nulls, columns["country"].problem) == (5, "ZeroDivisionError: division by zero")
     assert columns["amount"].summary.sampled == 10
@@ -81,7 +84,7 @@ def test_a_panic_in_polars_becomes_an_ordinary_error(monkeypatch):
     def panic(*_):
         raise pl.exceptions.PanicException("not implemented")
 
-    monkeypatch.setattr(engines, "profile_in_memory", panic)
+    monkeypatch.setattr(in_memory, "count", panic)
     with pytest.raises(RuntimeError, match="not implemented"):
         profile(ORDERS)
 

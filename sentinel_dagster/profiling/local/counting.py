@@ -1,32 +1,32 @@
-"""The exact counts of a frame, added to a tally."""
+"""The exact counts of a frame, added to the measurements so far."""
 
 import numpy as np
 
+from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
-from ..tally import MAX_SEGMENTS_COUNTED, Tally
 from .column import Frame
 
 
-def count(frame: Frame, tally: Tally) -> None:
-    tally.rows += frame.rows
+def count(frame: Frame, measured: Measurements) -> None:
+    measured.rows += frame.rows
     holed = []
-    for name in tally.scope.measured:
+    for name in measured.scope.measured:
         column = frame.columns[name]
         nulls = column.nulls()
-        tally.nulls[name] += nulls
+        measured.nulls[name] += nulls
         if nulls:
             holed.append(name)
         if nulls < frame.rows:
-            tally.types[name] = column.type
+            measured.types[name] = column.type
         if column.type == "number":
-            tally.infinite[name] += column.infinite()
-    if (segment_by := tally.scope.segment_by) is not None:
+            measured.infinite[name] += column.infinite()
+    if (segment_by := measured.scope.segment_by) is not None:
         for piece in frame.select([segment_by, *holed]).slices():
-            _count_segments(piece, segment_by, holed, tally)
+            _count_segments(piece, segment_by, holed, measured)
 
 
-def sampled_columns(frame: Frame, tally: Tally) -> Frame:
-    return frame.select(name for name in tally.scope.measured if tally.scope.samples(frame.columns[name].type))
+def sampled_columns(frame: Frame, measured: Measurements) -> Frame:
+    return frame.select(name for name in measured.scope.measured if measured.scope.samples(frame.columns[name].type))
 
 
 def part_positions(frame: Frame, split: Split) -> np.ndarray:
@@ -35,14 +35,14 @@ def part_positions(frame: Frame, split: Split) -> np.ndarray:
     return np.concatenate([np.empty(0, int), *found])
 
 
-def _count_segments(frame: Frame, segment_by: str, holed: list[str], tally: Tally) -> None:
-    if tally.too_many_segments:
+def _count_segments(frame: Frame, segment_by: str, holed: list[str], measured: Measurements) -> None:
+    if measured.too_many_segments:
         return
     labels, codes = factorise(frame.columns[segment_by].values())
-    counters = [(tally.segment_rows, codes)]
-    counters += [(tally.segment_nulls[name], codes[frame.columns[name].missing()]) for name in holed]
+    counters = [(measured.segment_rows, codes)]
+    counters += [(measured.segment_nulls[name], codes[frame.columns[name].missing()]) for name in holed]
     for counter, counted in counters:
         counts = np.bincount(counted)
         for code in np.flatnonzero(counts).tolist():
             counter[labels[code]] += int(counts[code])
-    tally.too_many_segments = len(tally.segment_rows) > MAX_SEGMENTS_COUNTED
+    measured.too_many_segments = len(measured.segment_rows) > MAX_SEGMENTS_COUNTED

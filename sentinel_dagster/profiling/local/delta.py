@@ -7,14 +7,12 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from ...records.policy import Policy
-from ...records.profile import Profile
-from ..partitions import NO_PART, Dimension, Split
+from ..engines import Engine
+from ..measurements import Measurements
+from ..partitions import NO_PART, Dimension
 from ..scope import Scope
-from ..tally import Tally
 from .arrow_column import frame_of_arrow
-from .streamed import profile_streamed
-from .streams import stream_of_arrow, stream_of_lazy
+from .streams import ArrowEngine, LazyEngine
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable
@@ -28,25 +26,23 @@ def open_delta(location: str) -> "DeltaTable":
     return DeltaTable(location)
 
 
-def profile_delta(table: "DeltaTable", policy: Policy, split: Split | None) -> list[Profile]:
-    schema = pa.schema(table.schema().to_arrow())
-    scope = Scope.of(schema.names, policy, split)
-    files = _files(table)
-    logged = _logged_columns(table, schema, files, scope)
-    if logged is None:
-        return _scan(table, files, scope)
-    profiles = [_from_log(schema, part, replace(scope, measured=logged)) for part in _by_part(files, scope)]
-    if not (rest := [name for name in scope.measured if name not in logged]):
-        return profiles
-    merged = []
-    for profile, scanned in zip(profiles, _scan(table, files, replace(scope, measured=rest)), strict=True):
-        columns = profile.columns | scanned.columns
-        merged.append(scanned.model_copy(update={"columns": {name: columns[name] for name in scope.measured}}))
-    return merged
+class DeltaEngine(Engine):
+    def __init__(self, table: "DeltaTable") -> None:
+        self._table, self._schema = table, pa.schema(table.schema().to_arrow())
+        self.names = self._schema.names
 
-
-def _files(table: "DeltaTable") -> pa.Table:
-    return pa.table(table.get_add_actions(flatten=True))
+    def measure(self, scope: Scope) -> list[Measurements]:
+        files = pa.table(self._table.get_add_actions(flatten=True))
+        logged = _logged_columns(self._table, self._schema, files, scope)
+        if logged is None:
+            return _scan(self._table, files, scope)
+        parts = [_from_log(self._schema, part, logged, scope) for part in _by_part(files, scope)]
+        if rest := [name for name in scope.measured if name not in logged]:
+            for part, scanned in zip(parts, _scan(self._table, files, replace(scope, measured=rest)), strict=True):
+                part.types |= scanned.types
+                part.nulls.update(scanned.nulls)
+                part.infinite = scanned.infinite
+        return parts
 
 
 def _logged_columns(table: "DeltaTable", schema: pa.Schema, files: pa.Table, scope: Scope) -> list[str] | None:
@@ -85,18 +81,18 @@ def _by_part(files: pa.Table, scope: Scope) -> list[pa.Table]:
     return [files.filter(positions == position) for position in range(scope.parts)]
 
 
-def _from_log(schema: pa.Schema, files: pa.Table, scope: Scope) -> Profile:
+def _from_log(schema: pa.Schema, files: pa.Table, logged: list[str], scope: Scope) -> Measurements:
     rows = files["num_records"].to_numpy()
-    tally = Tally(scope, rows=int(rows.sum()))
-    for name, column in frame_of_arrow(schema.empty_table()).select(scope.measured).columns.items():
+    measured = Measurements(scope, rows=int(rows.sum()))
+    for name, column in frame_of_arrow(schema.empty_table()).select(logged).columns.items():
         partition = f"partition.{name}"
         in_folders = partition in files.column_names
         nulls = rows[np.asarray(files[partition].is_null())] if in_folders else files[f"null_count.{name}"].to_numpy()
-        tally.types[name], tally.nulls[name] = column.type, int(nulls.sum())
-    return tally.profile({})
+        measured.types[name], measured.nulls[name] = column.type, int(nulls.sum())
+    return measured
 
 
-def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Profile]:
+def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Measurements]:
     wanted = {
         dimension.column: _wanted_values(files, dimension)
         for dimension in (scope.split.dimensions if scope.split else ())
@@ -104,12 +100,12 @@ def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Profile]:
     }
     if _maps_columns(table):  # Polars refuses these. The engine that reads them keeps no order, and so no seed.
         predicate = " and ".join(_is_in(name, values) for name, values in wanted.items())
-        return profile_streamed(stream_of_arrow(table.scan(scope.needed or None, predicate or None)).read(scope), scope)
+        return ArrowEngine(table.scan(scope.needed or None, predicate or None)).measure(scope)
     plan = pl.scan_delta(table)
     names = plan.collect_schema().names()
     for name, values in wanted.items():
         plan = plan.filter(pl.nth(names.index(name)).is_in(values.implode()))
-    return profile_streamed(stream_of_lazy(plan).read(scope), scope)
+    return LazyEngine(plan).measure(scope)
 
 
 def _wanted_values(files: pa.Table, dimension: Dimension) -> pl.Series:

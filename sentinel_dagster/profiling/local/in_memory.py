@@ -1,29 +1,46 @@
 """Profiling a table that is in memory, where any row can be looked at again."""
 
-import numpy as np
+from typing import Any
 
-from ...records.profile import Profile
+import numpy as np
+import polars as pl
+
+from ..engines import Engine
+from ..measurements import Measurements
 from ..partitions import rows_by_part
 from ..scope import SEED, Scope
-from ..tally import Tally
 from .column import Frame
 from .counting import count, part_positions, sampled_columns
 from .duplicates import count_duplicates
+from .polars_column import frame_of_polars
 
 
-def profile_in_memory(frame: Frame, scope: Scope) -> list[Profile]:
-    frame = frame.select(scope.needed)
-    if scope.split is None:
-        return [_profile(frame, scope)]
-    parts = rows_by_part(part_positions(frame, scope.split), scope.parts)
-    return [_profile(frame.take(rows), scope) for rows in parts]
+class InMemoryEngine(Engine):
+    """Reads a pandas or Polars frame."""
+
+    def __init__(self, table: Any) -> None:
+        if isinstance(table, pl.DataFrame):
+            self._frame = frame_of_polars(table)
+        else:
+            from .pandas_column import frame_of_pandas
+
+            self._frame = frame_of_pandas(table)
+        self.names = list(self._frame.columns)
+
+    def measure(self, scope: Scope) -> list[Measurements]:
+        frame = self._frame.select(scope.needed)
+        if scope.split is None:
+            return [_measure(frame, scope)]
+        parts = rows_by_part(part_positions(frame, scope.split), scope.parts)
+        return [_measure(frame.take(rows), scope) for rows in parts]
 
 
-def _profile(frame: Frame, scope: Scope) -> Profile:
-    tally = Tally(scope)
-    count(frame, tally)
-    tally.duplicates = count_duplicates(frame.select(scope.compared))
-    sample = sampled_columns(frame, tally)
+def _measure(frame: Frame, scope: Scope) -> Measurements:
+    measured = Measurements(scope)
+    count(frame, measured)
+    measured.duplicates = count_duplicates(frame.select(scope.compared))
+    sample = sampled_columns(frame, measured)
     if frame.rows > (size := scope.sample_rows()):
         sample = sample.take(np.sort(np.random.default_rng(SEED).choice(frame.rows, size, replace=False)))
-    return tally.profile({name: column.sample() for name, column in sample.columns.items()})
+    measured.sample = {name: column.sample() for name, column in sample.columns.items()}
+    return measured

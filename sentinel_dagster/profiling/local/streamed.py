@@ -1,16 +1,14 @@
 """Profiling a table in one pass, a slice at a time."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from ...records.profile import Profile
+from ..measurements import Measurements
 from ..partitions import NO_PART, rows_by_part
 from ..scope import Scope
-from ..tally import Tally
 from .column import Frame
 from .cores import on_all_cores
 from .counting import count, part_positions, sampled_columns
@@ -18,27 +16,21 @@ from .fingerprints import Fingerprints, fingerprints_of
 from .reservoir import Reservoir
 
 
-@dataclass(frozen=True)
-class Stream:
-    names: Sequence[str]
-    read: Callable[[Scope], Iterable[Frame]]
-    """Yields at least the columns and the partitions that the scope needs."""
-
-
-def profile_streamed(frames: Iterable[Frame], scope: Scope) -> list[Profile]:
-    tallies = [Tally(scope) for _ in range(scope.parts)]
-    reservoirs = [Reservoir(scope.sample_rows(scope.parts)) for _ in tallies]
+def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
+    """Measure frames that pass by once. They hold at least the columns and the partitions that the scope needs."""
+    parts = [Measurements(scope) for _ in range(scope.parts)]
+    reservoirs = [Reservoir(scope.sample_rows(scope.parts)) for _ in parts]
     with ExitStack() as files:
         fingerprints = Fingerprints(files)
         pieces = (piece for frame in frames for piece in frame.select(scope.needed).slices())
-        for parts, found in on_all_cores(partial(_split_and_hashed, scope), pieces):
+        for split, found in on_all_cores(partial(_split_and_hashed, scope), pieces):
             fingerprints.add(found)
-            for position, part in parts:
-                count(part, tallies[position])
-                reservoirs[position].add(sampled_columns(part, tallies[position]))
-        for tally, duplicates in zip(tallies, fingerprints.duplicates(scope.parts), strict=True):
-            tally.duplicates = duplicates
-    return [tally.profile(reservoir.sample()) for tally, reservoir in zip(tallies, reservoirs, strict=True)]
+            for position, frame in split:
+                count(frame, parts[position])
+                reservoirs[position].add(sampled_columns(frame, parts[position]))
+        for part, reservoir, duplicates in zip(parts, reservoirs, fingerprints.duplicates(scope.parts), strict=True):
+            part.duplicates, part.sample = duplicates, reservoir.sample()
+    return parts
 
 
 def _split_and_hashed(scope: Scope, frame: Frame) -> tuple[list[tuple[int, Frame]], list[bytes]]:

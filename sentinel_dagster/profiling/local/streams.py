@@ -6,53 +6,65 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from ..engines import Engine
+from ..measurements import Measurements
 from ..scope import Scope
 from ..spelling import column_names
 from .arrow_column import ArrowColumn, column_of_arrow, frame_of_arrow
 from .column import Frame, slice_rows
 from .polars_column import frame_of_polars
-from .streamed import Stream
+from .streamed import measure_stream
 
 SLICE_BYTES = 64 << 20
 
 
-def stream_of_lazy(plan: pl.LazyFrame) -> Stream:
-    schema = plan.collect_schema()
-    names = schema.names()
+class LazyEngine(Engine):
+    """Runs a Polars plan, narrowed to the columns and the partitions that are needed."""
 
-    def read(scope: Scope) -> Iterator[Frame]:
-        narrowed = plan
+    def __init__(self, plan: pl.LazyFrame) -> None:
+        self._plan, self._schema = plan, plan.collect_schema()
+        self.names = self._schema.names()
+
+    def measure(self, scope: Scope) -> list[Measurements]:
+        plan, names = self._plan, self.names
         for dimension in scope.split.dimensions if scope.split else ():
-            dtype = schema[dimension.column]
+            dtype = self._schema[dimension.column]
             if span := dimension.span(dtype):
                 least, greatest = (pl.lit(bound).cast(dtype) for bound in span)
-                narrowed = narrowed.filter(pl.nth(names.index(dimension.column)).is_between(least, greatest))
+                plan = plan.filter(pl.nth(names.index(dimension.column)).is_between(least, greatest))
         needed = scope.needed or names[:1]
         if len(needed) < len(names):
-            narrowed = narrowed.select(pl.nth([names.index(name) for name in needed]))
-        return map(frame_of_polars, narrowed.collect_batches(chunk_size=slice_rows(len(needed))))
-
-    return Stream(names, read)
+            plan = plan.select(pl.nth([names.index(name) for name in needed]))
+        return measure_stream(map(frame_of_polars, plan.collect_batches(chunk_size=slice_rows(len(needed)))), scope)
 
 
-def stream_of_arrow(source: Any) -> Stream:
-    """Of anything that has `__arrow_c_stream__`."""
-    reader = pa.RecordBatchReader.from_stream(source)
-    return Stream(_names(reader.schema), lambda _: _frames(reader))
+class ArrowEngine(Engine):
+    """Reads anything that has `__arrow_c_stream__`."""
+
+    def __init__(self, source: Any) -> None:
+        self._reader = pa.RecordBatchReader.from_stream(source)
+        self.names = _names(self._reader.schema)
+
+    def measure(self, scope: Scope) -> list[Measurements]:
+        return measure_stream(_frames(self._reader), scope)
 
 
-def stream_of_dataset(dataset: Any) -> Stream:
-    def read(scope: Scope) -> Iterator[Frame]:
-        batches = dataset.to_batches(
+class DatasetEngine(Engine):
+    """Scans an Arrow dataset, such as a folder of Parquet files."""
+
+    def __init__(self, dataset: Any) -> None:
+        self._dataset = dataset
+        self.names = _names(dataset.schema)
+
+    def measure(self, scope: Scope) -> list[Measurements]:
+        batches = self._dataset.to_batches(
             columns=scope.needed,
-            filter=_dataset_filter(dataset.schema, scope),
+            filter=_dataset_filter(self._dataset.schema, scope),
             batch_size=min(65_536, slice_rows(len(scope.needed))),
             batch_readahead=2,
             fragment_readahead=1,
         )
-        return _frames(batches)
-
-    return Stream(_names(dataset.schema), read)
+        return measure_stream(_frames(batches), scope)
 
 
 def _names(schema: Any) -> list[str]:

@@ -33,9 +33,9 @@ def without_nan(column: str, dtype: t.DataType) -> str:
     return f"nanvl({column}, null)" if is_float(dtype) else column
 
 
-def sampled(column: str, dtype: t.DataType) -> str:
+def sampled(column: str, type: LogicalType) -> str:
     forms = {"number": f"double({column})", "text": f"left({column}, {LONGEST_SAMPLED_TEXT})"}
-    return forms.get(logical_type(dtype), column)
+    return forms.get(type, column)
 
 
 def sampled_bytes(column: str) -> str:

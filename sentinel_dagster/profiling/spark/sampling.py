@@ -1,29 +1,35 @@
 """The one sample that reaches the driver, bounded in rows and in bytes."""
 
 import polars as pl
+from pyspark.sql import DataFrame
 
+from ...records.profile import LogicalType
+from ..measurements import Measurements
 from ..partitions import rows_by_part
-from ..scope import SEED
-from ..tally import Tally
-from .expressions import sampled
-from .table import Table
+from ..scope import SEED, Scope
+from .expressions import logical_type, sampled
 
 MAX_TEXT_BYTES = 64 << 20
 """The sample passes through the driver's heap, which is the user's too."""
 
 
-def samples_of(table: Table, tallies: list[Tally], text_bytes: list[int]) -> list[dict[str, pl.Series]]:
-    """For each part. `text_bytes` is how much text a sample of all its rows would hold."""
-    if not table.sampled or not any(tally.rows for tally in tallies):
-        return [{} for _ in tallies]
-    most_rows, most_bytes = table.scope.sample_rows(len(tallies)), MAX_TEXT_BYTES / len(tallies)
+def sampled_types(frame: DataFrame, columns: dict[str, str], scope: Scope) -> dict[str, LogicalType]:
+    types = {name: logical_type(frame.schema[columns[name]].dataType) for name in scope.measured}
+    return {name: type for name, type in types.items() if scope.samples(type)}
+
+
+def add_samples(frame: DataFrame, columns: dict[str, str], parts: list[Measurements], text_bytes: list[int]) -> None:
+    """Give each part its sample. `text_bytes` is how much text a sample of all its rows would hold."""
+    scope = parts[0].scope
+    types = sampled_types(frame, columns, scope)
+    if not types or not any(part.rows for part in parts):
+        return
+    most_rows, most_bytes = scope.sample_rows(len(parts)), MAX_TEXT_BYTES / len(parts)
     shares = ", ".join(
-        f"{min(most_rows / max(tally.rows, 1), most_bytes / max(size, 1))}d"
-        for tally, size in zip(tallies, text_bytes, strict=True)
+        f"{min(most_rows / max(part.rows, 1), most_bytes / max(size, 1))}d"
+        for part, size in zip(parts, text_bytes, strict=True)
     )
-    columns = {name: table.columns[name] for name in table.sampled}
-    values = [f"{sampled(column, table.dtypes[name])} as {column}" for name, column in columns.items()]
-    chosen = table.frame.where(f"rand({SEED}) < array({shares})[part]").selectExpr("part", *values)
-    found = pl.DataFrame(chosen.toArrow())
-    parts = rows_by_part(found["part"].to_numpy(), len(tallies))
-    return [{name: found[column][rows] for name, column in columns.items()} for rows in parts]
+    values = [f"{sampled(columns[name], type)} as {columns[name]}" for name, type in types.items()]
+    found = pl.DataFrame(frame.where(f"rand({SEED}) < array({shares})[part]").selectExpr("part", *values).toArrow())
+    for part, rows in zip(parts, rows_by_part(found["part"].to_numpy(), len(parts)), strict=True):
+        part.sample = {name: found[columns[name]][rows] for name in types}

@@ -1,8 +1,7 @@
-"""The counts that every engine gathers, and the profile that they make."""
+"""What an engine gathers from one table or partition, and the profile that it makes."""
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,7 +18,9 @@ LONGEST_SEGMENT_NAME = 200
 
 
 @dataclass
-class Tally:
+class Measurements:
+    """Exact counts and a sample, by the column names of the scope."""
+
     scope: Scope
     rows: int = 0
     duplicates: int = 0
@@ -30,8 +31,12 @@ class Tally:
     segment_nulls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By column, then by segment."""
     too_many_segments: bool = False
+    sample: dict[str, pl.Series] = field(default_factory=dict)
+    """The same rows, nulls included, of each column whose type the scope samples. Numbers are Float64."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences about how the table was measured."""
 
-    def profile(self, sample: Mapping[str, pl.Series]) -> Profile:
+    def profile(self) -> Profile:
         scope, problems = self.scope, dict(self.scope.problems)
         if self.too_many_segments:
             problems["volume"] = (
@@ -41,13 +46,14 @@ class Tally:
         segmented = scope.segment_by is not None and not self.too_many_segments
         return Profile(
             rows=self.rows,
-            columns={name: self._column(name, sample.get(name)) for name in scope.measured},
+            columns={name: self._column(name, self.sample.get(name)) for name in scope.measured},
             duplicates=self.duplicates if scope.counts_duplicates else None,
             key=tuple(scope.policy.key),
             segment_by=scope.segment_by if segmented else None,
             segments=self._largest_segments() if segmented else {},
             segments_left_out=max(0, len(self.segment_rows) - MAX_SEGMENTS) if segmented else 0,
             problems=problems,
+            notes=tuple(self.notes),
         )
 
     def _column(self, name: str, sample: pl.Series | None) -> ColumnProfile:
