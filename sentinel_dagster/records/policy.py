@@ -5,8 +5,17 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
+from .columns import hides
 from .options import Options
 from .spark_budget import SparkBudget
 from .wording import suggestion
@@ -26,6 +35,32 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 
 
+class Metric(Options):
+    """A number that is measured in every batch. Text alone stands for its `sql`.
+
+    Args:
+        sql: An SQL aggregate over the table's columns, such as "sum(amount)".
+        min: The least value allowed, from the first batch on.
+        max: The greatest value allowed, from the first batch on.
+        direction: "up" or "down", where only a change that way is an anomaly.
+    """
+
+    sql: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
+    min: FiniteFloat | None = None
+    max: FiniteFloat | None = None
+    direction: Literal["up", "down"] | None = None
+
+    @model_validator(mode="after")
+    def _order_limits(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError(f"min ({self.min:g}) is above max ({self.max:g})")
+        return self
+
+
+MetricName = Annotated[str, StringConstraints(min_length=1, max_length=100)]
+MetricOrSql = Annotated[Metric, BeforeValidator(lambda value: {"sql": value} if isinstance(value, str) else value)]
+
+
 class Policy(Options):
     """How an asset is measured and judged. docs/policies.md explains each field."""
 
@@ -40,6 +75,7 @@ class Policy(Options):
     segment_by: str | None = None
     private: Names = ()
     ignore: Names = ()
+    metrics: Annotated[Mapping[MetricName, MetricOrSql], Field(max_length=100)] = {}
 
     allow_empty: bool = False
     min_rows: Annotated[int, Field(ge=0)] | None = None
@@ -72,7 +108,7 @@ class Policy(Options):
 
     @model_validator(mode="after")
     def _keep_segments_public(self) -> Self:
-        if self.segment_by in self.private:
+        if self.segment_by and any(hides(name, self.segment_by) for name in self.private):
             raise ValueError(f"segment_by would store the values of the private column {self.segment_by!r}")
         return self
 

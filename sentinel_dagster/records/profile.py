@@ -56,6 +56,12 @@ class Profile(Stored):
     segments: dict[str, Segment] = {}
     """The largest `MAX_SEGMENTS`."""
     segments_left_out: int = 0
+    metrics: dict[str, float | None] = {}
+    """The policy's metrics, exact over all rows. None where the SQL gives null, as a sum of no rows does."""
+    metric_sql: dict[str, str] = {}
+    """The SQL of each metric, since values of another definition are no history for it."""
+    metric_problems: dict[str, str] = {}
+    """Why a metric is missing from `metrics`, by its name."""
     problems: dict[str, str] = {}
     """Why a check has nothing to judge, by its name: for example "duplicates", where a key column is missing."""
     notes: tuple[str, ...] = ()
