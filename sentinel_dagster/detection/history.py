@@ -1,8 +1,8 @@
 """The history as the checks read it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import date, datetime
 from functools import cached_property
 
 import numpy as np
@@ -31,8 +31,12 @@ _RESOLVED = {"adopted": Mark.ADOPTED, "accepted": Mark.ACCEPTED, None: Mark.FLAG
 class Past:
     """Earlier batches, oldest first, with what was found in each."""
 
-    def __init__(self, batches: Sequence[Batch], at: datetime) -> None:
-        self.batches = batches
+    def __init__(self, batches: Sequence[Batch], at: datetime, ignored: Collection[date] = ()) -> None:
+        self.unfiltered = batches
+        """With those of the ignored dates."""
+        self.batches = batches = [batch for batch in batches if batch.at.date() not in ignored]
+        self.on_ignored_date = at.date() in ignored
+        self._ignored = ignored
         self.at = at
         self.schedule = Schedule([*(batch.at for batch in batches), at])
         self.rows = floats(batch.profile.rows for batch in batches)
@@ -40,7 +44,14 @@ class Past:
     @cached_property
     def detailed(self) -> "Past":
         """The batches that can teach about columns: the newest, less the empty ones."""
-        return Past([batch for batch in self.batches[-DETAILED_BATCHES:] if batch.profile.rows != 0], self.at)
+        return self.newest(lambda profile: profile.rows != 0)
+
+    def newest(self, wanted: Callable[[Profile], object]) -> "Past":
+        """Of the batches that are new enough to hold their columns, those with a wanted profile."""
+        return Past([b for b in self.batches[-DETAILED_BATCHES:] if wanted(b.profile)], self.at, self._ignored)
+
+    def segmented_by(self, column: str | None) -> "Past":
+        return self.newest(lambda profile: profile.segment_by == column and profile.segments)
 
     @cached_property
     def columns(self) -> list[str]:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
+from ..records.checks import CHECK_PREFIX, check_named
 from ..records.incident import Failure
-from ..records.policy import CHECK_PREFIX
 from .signal import LATE
 
 WINDOW = timedelta(hours=6)
@@ -19,15 +19,14 @@ Reach = Callable[[str, Partitions], Mapping[str, Partitions]]
 """Given some partitions of an asset, the assets below that read them, with the partitions that do."""
 
 Kind = Literal["data", "late", "execution", "unmeasured"]
-_KINDS: dict[str, Kind] = {LATE: "late", "duration": "execution", "spark": "execution", "lineage": "execution"}
 
 
 def kind_of(failure: Failure) -> Kind:
     if all(finding.status == "unknown" for finding in failure.latest.findings):
         return "unmeasured"
-    if not failure.check.startswith(CHECK_PREFIX):
-        return "data"
-    return _KINDS.get(failure.check.removeprefix(CHECK_PREFIX), "data")
+    if failure.check == CHECK_PREFIX + LATE:
+        return "late"
+    return check.kind if (check := check_named(failure.check)) else "data"
 
 
 def explains(cause: Failure, symptom: Failure, reach: Reach) -> bool:

@@ -5,11 +5,11 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any
 
+from ..records.checks import check_named
 from ..records.finding import Severity
 from ..records.graph import Graph
 from ..records.incident import Failure, Incident
 from ..records.notification import Anomaly, Notification
-from ..records.policy import CHECK_PREFIX, TABLE_CHECKS
 from ..records.wording import listed
 from .correlation import kind_of
 from .notify_policy import Message
@@ -17,7 +17,7 @@ from .notify_policy import Message
 MAX_FINDINGS = 200
 MAX_PARTITIONS = 100
 MAX_ENTRIES = 50
-_LEARNING_CHECKS = {CHECK_PREFIX + check for check in (*TABLE_CHECKS, "quarantine")}
+
 
 Link = Callable[[str, str | None], str | None]
 """The address of an asset's page in the Dagster UI, or of one of its checks."""
@@ -85,7 +85,8 @@ def _anomalies(failures: Iterable[Failure], message: Message, link: Link) -> lis
 
 
 def _advice(incident: Incident) -> str | None:
-    if any(f.check in _LEARNING_CHECKS and kind_of(f) == "data" and not f.ending for f in incident.at_origin):
+    checks = (check_named(f.check) for f in incident.at_origin if kind_of(f) == "data" and not f.ending)
+    if any(check and check.acceptable for check in checks):
         return "Fix the data, then rerun it and what consumed it. If it is the new normal, run the job sentinel_accept."
     return None
 

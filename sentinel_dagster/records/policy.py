@@ -15,14 +15,11 @@ from pydantic import (
     model_validator,
 )
 
+from .checks import CHECK_PREFIX, CHECKS
 from .columns import hides
 from .options import Options
 from .spark_budget import SparkBudget
 from .wording import suggestion
-
-TABLE_CHECKS = ("volume", "nulls", "duplicates", "schema", "distribution", "duration")
-CHECKS = (*TABLE_CHECKS, "quarantine", "spark", "lineage", "model")
-CHECK_PREFIX = "sentinel_"
 
 
 def _one_or_many(value: Any) -> Any:
@@ -119,14 +116,3 @@ class Policy(Options):
 
     def blocks(self, check: str) -> bool:
         return self.blocking if isinstance(self.blocking, bool) else check in self.blocking
-
-    @property
-    def requested_checks(self) -> tuple[str, ...]:
-        """The checks that exist only where a policy asks for them."""
-        wanted = {
-            "quarantine": self.max_quarantine_rate is not None,
-            "spark": self.spark is not None,
-            "lineage": self.spark is not None if self.lineage is None else self.lineage,
-            "model": self.model,
-        }
-        return tuple(check for check, asked in wanted.items() if asked)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ..records.batch import Batch
-from ..records.policy import TABLE_CHECKS, Policy
+from ..records.checks import PROFILE_CHECKS
+from ..records.policy import Policy
 
 _DRAWN = ("volume", "nulls")
 
@@ -12,7 +13,7 @@ def with_ranges(batches: Sequence[Batch], policy: Policy) -> list[Batch]:
     """Each such batch gets what the ones before it led to expect. It alerted nobody, so it is never marked."""
     from ..detection import Baseline
 
-    skipped = [check for check in TABLE_CHECKS if check not in _DRAWN or check in policy.skip]
+    skipped = [check for check in PROFILE_CHECKS if check not in _DRAWN or check in policy.skip]
     drawn, filled = policy.overridden_by(Policy(skip=skipped)), list(batches)
     for place, batch in enumerate(batches[:-1]):  # The newest says how the asset is now, and stays as it is.
         if not batch.findings:

@@ -47,12 +47,13 @@ def command(
     sentinel backtest orders.parquet --time-column date --html orders.html
     sentinel backtest --asset silver/orders --sensitivity low
     """
+    from ...records.checks import feature_checks
     from ...records.policy import Policy
 
     fields: dict[str, Any] = dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {})
     policy = Policy(**fields)
-    if policy.requested_checks:
-        raise click.UsageError(f"A backtest replays the table checks only, not {policy.requested_checks[0]}.")
+    if others := feature_checks(policy):
+        raise click.UsageError(f"A backtest replays the table checks only, not {others[0]}.")
     if asset and options.given:
         raise click.UsageError(f"{options.given[0]} is for a FILE, not for --asset.")
     if file and html and html.resolve() == file.resolve():

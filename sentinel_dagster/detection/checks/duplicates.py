@@ -17,7 +17,7 @@ METRIC = "duplicate_rate"
 
 class Duplicates:
     def __init__(self, past: Past, policy: Policy) -> None:
-        self._past, self._policy = past.detailed, policy
+        self._past = past.detailed
         counts = floats(None if b.profile.key else b.profile.duplicates for b in self._past.batches)
         self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1)
         self._expectation = expectations(self._past.schedule, {METRIC: self._rate.series}).get(METRIC)
@@ -33,7 +33,7 @@ class Duplicates:
 
     def _by_history(self, count: int, rows: int, tolerance: Tolerance) -> Finding:
         share, expectation = count / rows, self._expectation
-        if self._past.at.date() in self._policy.ignore_dates:
+        if self._past.on_ignored_date:
             return on_ignored_date("duplicates", metric=METRIC, value=share)
         if expectation is None or expectation.count < LEARNING:
             return learning("duplicates", expectation.count if expectation else 0, metric=METRIC, value=share)

@@ -52,7 +52,7 @@ class Duration:
 
     def _by_history(self, seconds: float, tolerance: Tolerance) -> Finding:
         expectation = self._expectation
-        if self._past.at.date() in self._policy.ignore_dates:
+        if self._past.on_ignored_date:
             return on_ignored_date("duration", metric=METRIC, value=seconds)
         if expectation is None or expectation.count < LEARNING:
             return learning("duration", expectation.count if expectation else 0, metric=METRIC, value=seconds)

@@ -6,7 +6,6 @@ from statistics import median
 from typing import Literal, Self
 
 from ...records.finding import Severity
-from ...records.policy import Policy
 from .robust import t_limit
 
 LEARNING = 3
@@ -15,10 +14,6 @@ SETTLED = 14
 """Until there are this many, a change must be larger to be reported."""
 ADOPTED_AFTER = {Severity.LOW: 3, Severity.MEDIUM: 3, Severity.HIGH: 10, Severity.CRITICAL: 30}
 """Failed batches in a row, after which the same change passes."""
-
-_FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
-_EFFECT_SCALES = {"low": 1.5, "medium": 1.0, "high": 0.6}
-_CLASSIC_EFFECT_SCALE = 0.25
 
 
 @dataclass(frozen=True)
@@ -29,11 +24,6 @@ class Tolerance:
     """Of a false alarm."""
     effect_scale: float
     z_threshold: float | None
-
-    @classmethod
-    def of(cls, policy: Policy) -> Self:
-        scale = _CLASSIC_EFFECT_SCALE if policy.z_threshold else _EFFECT_SCALES[policy.sensitivity]
-        return cls(_FALSE_ALARMS[policy.sensitivity], scale, policy.z_threshold)
 
     def part(self, share: float, among: int = 1) -> Self:
         """A share of the false-alarm budget, divided among several tests."""

@@ -7,9 +7,9 @@ import datahub.metadata.schema_classes as aspects
 from datahub.emitter.mce_builder import datahub_guid, make_assertion_urn
 from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 
+from ...records.checks import CHECK_PREFIX
 from ...records.finding import Finding, Severity, anomalies_of
 from ...records.judgement import Judgement
-from ...records.policy import CHECK_PREFIX
 from ...records.verdict import verdict_in
 
 MAX_SENTENCES = 20

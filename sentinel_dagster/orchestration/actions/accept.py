@@ -7,8 +7,8 @@ import dagster as dg
 from pydantic import Field
 
 from ...records.batch import Acceptance, Batch
+from ...records.checks import CHECK_PREFIX
 from ...records.judgement import Judgement
-from ...records.policy import CHECK_PREFIX
 from ..check_step.results import result_of
 from ..definitions.project import KeyLike, Project, as_key
 from ..internals import evaluation_target

@@ -7,6 +7,7 @@ from itertools import islice
 import dagster as dg
 
 from ...records.batch import DETAILED_BATCHES, Batch
+from ...records.checks import feature_checks
 from ...records.finding import Finding
 from ..check_step.judging import judge_table
 from ..check_step.measuring import CONCURRENT_RUNS, stored_batch
@@ -102,7 +103,7 @@ def _record_of(
 
 
 def _is_self_contained(project: Project, asset: str, event: dg.EventLogRecord) -> bool:
-    return PROFILE in metadata_of(event) and not project.policies[asset].requested_checks
+    return PROFILE in metadata_of(event) and not feature_checks(project.policies[asset])
 
 
 def _judge_now(instance: dg.DagsterInstance, project: Project, asset: str, batch: Batch) -> Batch:

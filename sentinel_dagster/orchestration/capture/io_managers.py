@@ -8,7 +8,8 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.policy import TABLE_CHECKS, Policy
+from ...records.checks import DATA_CHECKS
+from ...records.policy import Policy
 from ...records.profile import Profile
 from ...records.wording import cause, counted
 from ..definitions.partitions import split_of
@@ -56,7 +57,7 @@ def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, measure: Measur
 
 
 def unmeasured(reason: str) -> Profile:
-    return Profile(problems={check: reason for check in TABLE_CHECKS if check != "duration"})
+    return Profile(problems=dict.fromkeys(DATA_CHECKS, reason))
 
 
 def failed_measurement(error: BaseException) -> Profile:

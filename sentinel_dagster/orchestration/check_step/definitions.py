@@ -8,22 +8,9 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.policy import CHECK_PREFIX
+from ...records.checks import CHECK_PREFIX, CHECKS
 from ..definitions.project import Project
 from .step import run_checks
-
-DESCRIPTIONS = {
-    "volume": "Fails when the row count is out of line with earlier batches.",
-    "nulls": "Fails when a column has more nulls than usual.",
-    "duplicates": "Fails when a key repeats, or more rows do than usual.",
-    "schema": "Fails when a column is added, dropped or retyped.",
-    "distribution": "Fails when a column's values are unlike those of earlier batches.",
-    "duration": "Fails when the run takes much longer than usual, or than its budget.",
-    "quarantine": "Fails when the share of rejected rows passes its limit, or creeps toward it.",
-    "spark": "Fails when the step's Spark jobs breach a budget.",
-    "lineage": "Fails when the step reads what it doesn't declare.",
-    "model": "Fails when the data that the model was trained on has changed shape.",
-}
 
 
 def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
@@ -42,7 +29,7 @@ def _definition(project: Project, asset: str, stem: str, resources: dict[str, An
         dg.AssetCheckSpec(
             CHECK_PREFIX + check,
             asset=spec.key,
-            description=DESCRIPTIONS[check],
+            description=CHECKS[check].description,
             blocking=policy.blocks(check),
             partitions_def=spec.partitions_def,
             additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else None,

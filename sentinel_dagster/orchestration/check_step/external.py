@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.policy import CHECK_PREFIX
+from ...records.checks import CHECK_PREFIX
 from ..definitions.project import Project
 
 JOB_NAME = "sentinel_external"

@@ -5,8 +5,9 @@ from importlib import import_module
 
 from ...detection import judge
 from ...records.batch import Batch
+from ...records.checks import DATA_CHECKS, PROFILE_CHECKS, wanted_checks
 from ...records.finding import Finding
-from ...records.policy import TABLE_CHECKS, Policy
+from ...records.policy import Policy
 from ..guard import guarded
 from .evaluation import Evaluation, Subject
 
@@ -28,7 +29,7 @@ NOT_MATERIALIZED = "Nothing was materialized yet, so there is nothing to check."
 
 def evaluate(subject: Subject) -> Evaluation:
     """At least one finding for each selected check. A check that breaks says so, and spoils no other."""
-    parts = [_guarded(subject, None, TABLE_CHECKS)]
+    parts = [_guarded(subject, None, PROFILE_CHECKS)]
     parts += [_guarded(subject, module, checks) for module, checks in _EVALUATORS.items()]
     return Evaluation(
         findings=[finding for part in parts for finding in part.findings if finding.check in subject.checks],
@@ -41,13 +42,14 @@ def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[
     findings = judge(batch.profile, history, policy, at=batch.at)
     if _holds_table(batch) or batch.profile.problems:
         return findings
-    duration = [finding for finding in findings if finding.check == "duration"]
-    others = [check for check in TABLE_CHECKS if check != "duration"]
+    wanted = [check for check in wanted_checks(policy) if check in PROFILE_CHECKS]
+    of_run = [finding for finding in findings if finding.check not in DATA_CHECKS]
+    others = [check for check in wanted if check in DATA_CHECKS]
     if batch.storage_id is None:
-        return _passes(TABLE_CHECKS, NOT_MATERIALIZED)
+        return _passes(wanted, NOT_MATERIALIZED)
     if history and _holds_table(history[-1]):
-        return [*(Finding.unknown(check, NO_LONGER_A_TABLE) for check in others), *duration]
-    return [*_passes(others, NO_TABLE), *duration]
+        return [*(Finding.unknown(check, NO_LONGER_A_TABLE) for check in others), *of_run]
+    return [*_passes(others, NO_TABLE), *of_run]
 
 
 def _guarded(subject: Subject, module: str | None, checks: Sequence[str]) -> Evaluation:

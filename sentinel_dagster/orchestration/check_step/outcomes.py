@@ -6,9 +6,9 @@ from datetime import timedelta
 import dagster as dg
 
 from ...records.batch import Acceptance, Batch
+from ...records.checks import PROFILE_CHECKS
 from ...records.finding import Finding, anomalies_of
 from ...records.judgement import Judgement
-from ...records.policy import TABLE_CHECKS
 from ...records.wording import counted
 from ..actions.queries import last_written
 from ..definitions.partitions import Timeline, timeline_of
@@ -31,7 +31,7 @@ def judge_batches(
     """In time order, so that each partition of a range is history to the next."""
     spec, policy = project.specs[asset], project.policies[asset]
     histories: dict[Timeline | None, History] = {}
-    found = targets(context, project, asset, partitions, tables=not set(checks).isdisjoint(TABLE_CHECKS))
+    found = targets(context, project, asset, partitions, tables=not set(checks).isdisjoint(PROFILE_CHECKS))
     for target in sorted(found, key=lambda target: target.batch.at):
         batch, timeline = target.batch, timeline_of(spec.partitions_def, target.batch.partition)
         history = histories.get(timeline) or (
@@ -61,7 +61,7 @@ def judge_batches(
 def _inherited_acceptance(subject: Subject, findings: Sequence[Finding]) -> Acceptance | None:
     """A rerun replaces its partition, but stays accepted as long as it looks like the batch that was."""
     failing = {anomaly.check for anomaly in anomalies_of(findings)}
-    if not failing or not failing <= set(TABLE_CHECKS):
+    if not failing or not failing <= set(PROFILE_CHECKS):
         return None
     batch, key = subject.batch, subject.project.key(subject.asset)
     versions = last_written(subject.context.instance, key, batch.partition, limit=2)
@@ -84,7 +84,7 @@ def _judged(batch: Batch, findings: Sequence[Finding], acceptance: Acceptance | 
 
 
 def _record(subject: Subject, target: Target, judged: Batch, history: History) -> Iterator[dg.AssetObservation]:
-    if not (target.materialization or target.measured_here) and set(subject.checks) <= set(TABLE_CHECKS):
+    if not (target.materialization or target.measured_here) and set(subject.checks) <= set(PROFILE_CHECKS):
         return
     beside = {PROFILE: as_metadata(judged.profile)} if target.measured_here else {}
     if checkpoint := history.checkpoint():
@@ -104,7 +104,7 @@ def _results(subject: Subject, judged: Batch, evaluation: Evaluation, history: H
             [finding for finding in judged.findings if finding.check == check],
             at_risk=at_risk,
             graph=graph,
-            notes=notes if check in TABLE_CHECKS else (),
+            notes=notes if check in PROFILE_CHECKS else (),
             extra=evaluation.metadata.get(check),
         )
         for check in subject.checks

@@ -6,9 +6,9 @@ from typing import Any
 
 import dagster as dg
 
+from ...records.checks import CHECK_PREFIX
 from ...records.finding import Finding
 from ...records.judgement import Judgement
-from ...records.policy import CHECK_PREFIX
 from ..capture.io_managers import partitions_in_run
 from ..definitions.project import Project
 from ..guard import guarded

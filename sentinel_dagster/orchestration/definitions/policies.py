@@ -9,7 +9,8 @@ from typing import Any
 import dagster as dg
 from pydantic import ValidationError
 
-from ...records.policy import TABLE_CHECKS, Policy
+from ...records.checks import wanted_checks
+from ...records.policy import Policy
 from ...records.wording import cause, suggestion
 from ..internals import asset_graph
 from .project import known_name
@@ -72,11 +73,7 @@ def _pair_with_rejected(
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
     """The short names of an asset's checks, given the annotation of what it returns."""
     untyped_model = policy.model and not is_table_type(output_type)
-    if policy.source is not None or (_may_be_table(output_type) and not untyped_model):
-        checks: Sequence[str] = TABLE_CHECKS
-    else:
-        checks = () if policy.max_seconds is None else ("duration",)
-    return tuple(check for check in (*checks, *policy.requested_checks) if check not in policy.skip)
+    return wanted_checks(policy, table=policy.source is not None or (_may_be_table(output_type) and not untyped_model))
 
 
 def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any:

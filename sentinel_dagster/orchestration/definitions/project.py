@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
+from ...records.checks import DATA_CHECKS
 from ...records.finding import Severity
 from ...records.graph import Graph
-from ...records.policy import TABLE_CHECKS, Policy
+from ...records.policy import Policy
 from ...records.wording import suggestion
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Project:
         return any({"spark", "lineage"} & set(checks) for checks in self.checks.values())
 
     def has_table_checks(self, asset: str) -> bool:
-        return any(check in TABLE_CHECKS and check != "duration" for check in self.checks.get(asset, ()))
+        return any(check in DATA_CHECKS for check in self.checks.get(asset, ()))
 
     def name(self, key: KeyLike) -> str:
         """The asset's name, or an error that suggests the nearest."""

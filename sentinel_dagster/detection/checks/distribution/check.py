@@ -29,7 +29,7 @@ NOISY_SERIES = 2
 
 class Distribution:
     def __init__(self, past: Past, policy: Policy) -> None:
-        self._past, self._policy = past.detailed, policy
+        self._past = past.detailed
         self._columns: dict[str, Column] = {}
         self._expectations: dict[str, dict[str, Expectation]] = defaultdict(dict)
 
@@ -39,18 +39,14 @@ class Distribution:
         problems = [f"{name} ({column.problem})" for name, column in profile.columns.items() if column.problem]
         unmeasured = [Finding.unknown("distribution", f"Could not summarise {listed(problems, 3)}.")] * bool(problems)
         findings = self._by_history(profile, tolerance)
-        infinite = [] if self._is_ignored_date else capped(judge_infinities(profile, self._past, tolerance))
+        infinite = [] if self._past.on_ignored_date else capped(judge_infinities(profile, self._past, tolerance))
         return unmeasured + infinite + [finding for finding in findings if finding.failed or not infinite]
-
-    @property
-    def _is_ignored_date(self) -> bool:
-        return self._past.at.date() in self._policy.ignore_dates
 
     def _by_history(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         summaries = {name: column.summary for name, column in profile.columns.items() if column.summary}
         if not summaries:
             return [skipped("distribution", "No number or text column was summarised.")]
-        if self._is_ignored_date:
+        if self._past.on_ignored_date:
             return [on_ignored_date("distribution")]
         recent = {name: self._recent(name, profile.columns[name].type) for name in summaries}
         known = [name for name in summaries if len(recent[name]) == LEARNING]

@@ -10,9 +10,9 @@ from ...history import Past, floats
 from ...stats.expectation import LEARNING, Tolerance
 from ...stats.forecast import expectations
 from ...stats.rates import Rate, angle, share_of
-from ..nulls.check import HARMFUL
 
 MIN_EFFECT = 0.01
+HARMFUL = 0.25
 
 
 def judge_infinities(profile: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:

@@ -9,20 +9,19 @@ import numpy as np
 from ....records.finding import Finding, Severity
 from ....records.policy import Policy
 from ....records.profile import Profile
-from ....records.wording import counted, percent, quoted, suggestion
-from ...findings import adopted, capped, failed, learning, on_ignored_date, passed, skipped
+from ....records.wording import counted, percent, suggestion
+from ...findings import adopted, capped, failed, learning, on_ignored_date, skipped
 from ...history import Past, floats
 from ...stats.expectation import LEARNING, Band, Expectation, Tolerance
 from ...stats.forecast import expectations
 from ...stats.marks import Mark
 from ...stats.rates import STRAYS, Rate, angle, share_of
 from .null_together import companions
+from .rate import METRIC, MIN_EFFECT, judge_null_rate
+from .segments import judge_segments
 
-MIN_EFFECT = 0.03
 MIN_JOINT_EFFECT = 0.1
 """For columns whose nulls swing together, and beyond chance: they follow events in the world."""
-HARMFUL = 0.25
-METRIC = "null_rate"
 MAX_CHARTED = 20
 
 
@@ -46,6 +45,12 @@ class Nulls:
         self._expectations = expectations(self._past.schedule, series)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if not (self._policy.segment_by and profile.segments) or self._past.on_ignored_date:
+            return self._whole(profile, tolerance)
+        half, segmented = tolerance.part(0.5), self._past.segmented_by(self._policy.segment_by)
+        return self._whole(profile, half) + capped(judge_segments(profile, segmented, half))
+
+    def _whole(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if profile.rows == 0:
             return [skipped("nulls", "Nulls aren't judged in an empty table.")]
         rows = profile.rows
@@ -73,7 +78,7 @@ class Nulls:
 
     def _by_history(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
         share, expectation = shares[name], self._expectations.get(("rate", name))
-        if self._past.at.date() in self._policy.ignore_dates:
+        if self._past.on_ignored_date:
             return on_ignored_date("nulls", column=name, metric=METRIC, value=share)
         if share == 1 and self._still_all_null(name):
             message = f"{name} is still 100% null."
@@ -137,26 +142,6 @@ class Nulls:
             for name in (budget if isinstance(budget, Mapping) else ())
             if name not in profile.columns and name not in self._policy.ignore
         ]
-
-
-def judge_null_rate(
-    name: str, share: float, band: Band, expectation: Expectation, past: Past, segment: str | None = None
-) -> Finding:
-    expected, high = share_of(band.expected), share_of(band.high)
-    where = "" if segment is None else f" in segment {quoted(segment)}"
-    message = (
-        f"{name} is {percent(share)} null{where}; "
-        f"expected at most {percent(high)} from {past.source(expectation.count)}."
-    )
-    fields = {"column": name, "segment": segment, "metric": METRIC}
-    numbers = {"value": share, "expected": expected, "low": 0, "high": high}
-    if angle(share) in band:
-        return passed("nulls", "rate", message, **fields, **numbers)
-    if share == 1:
-        return failed("nulls", "all_null", Severity.CRITICAL, message, **fields, **numbers)
-    severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM
-    anomaly = failed("nulls", "rate", severity, message, **fields, **numbers)
-    return adopted(anomaly, expectation.excuse(angle(share), band, severity))
 
 
 def _with_bounds(carrier: Finding, findings: list[Finding]) -> Finding:

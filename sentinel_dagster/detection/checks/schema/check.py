@@ -17,7 +17,7 @@ from .diff import Change, Types, changes
 class Schema:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._ignored = set(policy.ignore)
-        self._past = Past([batch for batch in past.detailed.batches if batch.profile.columns], past.at)
+        self._past = Past(past.unfiltered, past.at).newest(lambda profile: profile.rows != 0 and profile.columns)
         batches = self._past.batches
         judged = next((i for i in reversed(range(len(batches))) if _was_judged(batches[i])), None)
         self._open = [] if judged is None else _failures(batches[judged])

@@ -13,6 +13,7 @@ from ...stats.expectation import LEARNING, Tolerance
 from ...stats.forecast import expectations
 from .counts import count_series, expected_count, judge_count
 from .growth import Growth
+from .segments import SegmentVolume
 
 
 class Volume:
@@ -22,22 +23,29 @@ class Volume:
         filled = np.where(past.rows > 0, past.rows, np.nan)
         self._expectation = expectations(past.schedule, {"rows": count_series(filled, self._marks)}).get("rows")
         self._growth = Growth.of(past, self._marks)
+        self._segments = SegmentVolume(past, policy) if policy.segment_by and not past.on_ignored_date else None
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
-        if (rows := profile.rows) is None:
-            return [skipped("volume", "No row count was reported.")]
+        if self._segments and profile.segments:
+            half = tolerance.part(0.5)
+            return [self._whole(profile.rows, half), *self._segments.judge(profile, half)]
+        return [self._whole(profile.rows, tolerance)]
+
+    def _whole(self, rows: int | None, tolerance: Tolerance) -> Finding:
+        if rows is None:
+            return skipped("volume", "No row count was reported.")
         finding = self._by_history(rows, tolerance) if rows else self._empty()
         least = self._policy.min_rows
         if least is None or rows >= least or finding.rule == "allowed" or (finding.failed and not rows):
-            return [finding]
+            return finding
         severity = max(Severity.HIGH, finding.severity or Severity.LOW)
         message = f"{counted(rows, 'row')}; the policy requires at least {least:,}."
         numbers = {"metric": "rows", "value": rows, "expected": finding.expected, "low": least}
-        return [failed("volume", "min_rows", severity, message, **numbers)]
+        return failed("volume", "min_rows", severity, message, **numbers)
 
     def _by_history(self, rows: int, tolerance: Tolerance) -> Finding:
         past, expectation = self._past, self._expectation
-        if past.at.date() in self._policy.ignore_dates:
+        if past.on_ignored_date:
             return on_ignored_date("volume", metric="rows", value=rows)
         if expectation is None or expectation.count < LEARNING:
             return learning("volume", expectation.count if expectation else 0, metric="rows", value=rows)
@@ -53,7 +61,7 @@ class Volume:
         past = self._past
         if self._policy.allow_empty:
             return passed("volume", "allowed", "The table is empty, which the policy allows.", metric="rows", value=0)
-        if past.at.date() in self._policy.ignore_dates:
+        if past.on_ignored_date:
             return on_ignored_date("volume", metric="rows", value=0)
         expected = round(expected_count(self._expectation)) if self._expectation else None
         if may_be_empty(past.schedule, past.rows, self._marks, expected):

@@ -1,13 +1,10 @@
-"""Volume and nulls for each value of the policy's `segment_by`."""
-
-from collections.abc import Iterator
+"""The row count of each value of the policy's `segment_by`."""
 
 import numpy as np
 
-from ....records.batch import DETAILED_BATCHES
 from ....records.finding import Finding, Severity
 from ....records.policy import Policy
-from ....records.profile import Profile, Segment
+from ....records.profile import Profile
 from ....records.wording import counted, listed, quoted
 from ...findings import capped, failed, learning, passed
 from ...history import Past, floats
@@ -15,16 +12,13 @@ from ...stats.empty_batches import SPARSE, may_be_empty
 from ...stats.expectation import LEARNING, Tolerance
 from ...stats.forecast import expectations
 from ...stats.marks import Mark
-from ...stats.rates import Rate
 from ...stats.robust import Floats
-from ..nulls.check import MIN_EFFECT, judge_null_rate
 from .counts import count_series, expected_count, judge_count
 
 
-class Segments:
+class SegmentVolume:
     def __init__(self, past: Past, policy: Policy) -> None:
-        batches = [b for b in past.batches[-DETAILED_BATCHES:] if b.profile.segment_by == policy.segment_by]
-        self._past = Past([batch for batch in batches if batch.profile.segments], past.at)
+        self._past = past.segmented_by(policy.segment_by)
         self._profiles = [batch.profile for batch in self._past.batches]
         names = dict.fromkeys(name for profile in self._profiles for name in profile.segments)
         self._vanished = [name for name in self._past.segments_failing("volume", "vanished") if name not in names]
@@ -33,7 +27,7 @@ class Segments:
         series = {name: count_series(rows, self._marks[name]) for name, rows in self._rows.items()}
         self._expectations = expectations(self._past.schedule, series)
 
-    def volume(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+    def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         known = [name for name, expectation in self._expectations.items() if expectation.count >= LEARNING]
         tolerance = tolerance.part(1, among=len(known))
         findings = [finding for name in known if (finding := self._count(name, profile, tolerance))]
@@ -47,29 +41,6 @@ class Segments:
         if known and not any(finding.failed for finding in notable):
             notable.append(passed("volume", "segments", _all_usual(len(known), profile)))
         return notable
-
-    def nulls(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
-        rates = {
-            (name, column): self._null_rate(name, column)
-            for name, segment in profile.segments.items()
-            for column, nulls in segment.nulls.items()
-            if name in self._rows and column in profile.columns and nulls > MIN_EFFECT / 4 * segment.rows
-        }
-        return capped(self._null_findings(rates, profile, tolerance.part(1, among=len(rates))))
-
-    def _null_findings(
-        self, rates: dict[tuple[str, str], Rate], profile: Profile, tolerance: Tolerance
-    ) -> Iterator[Finding]:
-        found = expectations(self._past.schedule, {key: rate.series for key, rate in rates.items()})
-        for (name, column), rate in rates.items():
-            segment, expectation = profile.segments[name], found.get((name, column))
-            share = segment.nulls[column] / segment.rows
-            if share == 1 and self._past.failed_rule(len(self._profiles) - 1, "nulls", column, name) == "all_null":
-                message = f"{column} is still 100% null in segment {quoted(name)}."
-                yield failed("nulls", "all_null", Severity.CRITICAL, message, column=column, segment=name)
-            elif expectation and expectation.count >= LEARNING:
-                band = rate.band(expectation, segment.rows, tolerance)
-                yield judge_null_rate(column, share, band, expectation, self._past, name)
 
     def _count(self, name: str, profile: Profile, tolerance: Tolerance) -> Finding | None:
         expectation = self._expectations[name]
@@ -96,12 +67,6 @@ class Segments:
         )
         rows[: np.argmax(rows > 0)] = np.nan
         return rows
-
-    def _null_rate(self, name: str, column: str) -> Rate:
-        segments: list[Segment | None] = [p.segments.get(name) if column in p.columns else None for p in self._profiles]
-        counts = floats(segment.nulls.get(column, 0) if segment else None for segment in segments)
-        totals = np.where(self._rows[name] > 0, self._rows[name], np.nan)
-        return Rate(counts, totals, self._past.marks("nulls", column, name), MIN_EFFECT)
 
 
 def _vanished(name: str, expected: float | None) -> Finding:

@@ -7,7 +7,7 @@ from hashlib import sha256
 import dagster as dg
 
 from ....orchestration.definitions.project import Project
-from ....records.policy import CHECK_PREFIX
+from ....records.checks import CHECK_PREFIX
 from ....records.verdict import CHECK
 
 SENSOR_NAME = "sentinel_models"

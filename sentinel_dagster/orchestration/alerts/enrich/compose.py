@@ -12,9 +12,9 @@ from ....channels.errors import Refused
 from ....incidents.message import digest_of, notification_of
 from ....incidents.notify_policy import Message
 from ....incidents.signal import LATE
+from ....records.checks import CHECK_PREFIX
 from ....records.incident import Incident
 from ....records.notification import Notification
-from ....records.policy import CHECK_PREFIX
 from ....records.wording import cause
 from ...definitions.project import Project
 from .causes import causes_of

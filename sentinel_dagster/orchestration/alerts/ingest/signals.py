@@ -10,10 +10,10 @@ import dagster as dg
 
 from ....channels.wording import one_line
 from ....incidents.signal import LATE, Signal
+from ....records.checks import CHECK_PREFIX
 from ....records.finding import Finding, Severity
 from ....records.incident import Failure
 from ....records.judgement import Judgement
-from ....records.policy import CHECK_PREFIX
 from ...definitions.partitions import timeline_of
 from ...definitions.project import Project
 from ...store.events import JUDGEMENT, stored_in, time_of
