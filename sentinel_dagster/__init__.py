@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from .channels.webhook import Webhook as Webhook
     from .features.models.datahub import DataHub as DataHub
     from .features.models.orchestration.gate import require_valid_model as require_valid_model
-    from .features.quarantine.orchestration import quarantine as quarantine
+    from .features.quarantine.orchestration.recording import quarantine as quarantine
     from .features.spark.orchestration.record_lineage import record_lineage as record_lineage
     from .monitoring import monitor as monitor
     from .orchestration.actions.accept import accept as accept
+    from .orchestration.actions.attach import attach as attach
     from .orchestration.actions.queries import findings as findings
     from .orchestration.actions.queries import history as history
     from .orchestration.actions.seeding import seed as seed
-    from .orchestration.capture.attach import attach as attach
     from .orchestration.definitions.lineage import downstream as downstream
     from .orchestration.definitions.lineage import upstream as upstream
     from .orchestration.store.silences import silence as silence
@@ -45,13 +45,13 @@ _HOMES = {
     "Teams": "channels.teams",
     "Webhook": "channels.webhook",
     "accept": "orchestration.actions.accept",
-    "attach": "orchestration.capture.attach",
+    "attach": "orchestration.actions.attach",
     "downstream": "orchestration.definitions.lineage",
     "findings": "orchestration.actions.queries",
     "history": "orchestration.actions.queries",
     "monitor": "monitoring",
     "profile": "profiling",
-    "quarantine": "features.quarantine.orchestration",
+    "quarantine": "features.quarantine.orchestration.recording",
     "record_lineage": "features.spark.orchestration.record_lineage",
     "require_valid_model": "features.models.orchestration.gate",
     "seed": "orchestration.actions.seeding",

@@ -1,4 +1,4 @@
-"""The one line."""
+"""`monitor()`, the one place that assembles the core with the features."""
 
 import re
 import warnings
@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
+from .features.models.orchestration.feature import Models
+from .features.quarantine.orchestration.feature import Quarantine
+from .features.spark.orchestration.feature import Spark
 from .orchestration import alerts
 from .orchestration.actions import accept as feedback
 from .orchestration.actions import report_job as reporting
@@ -22,6 +25,8 @@ from .records.finding import Severity
 
 if TYPE_CHECKING:
     from .channels.channel import Destination
+
+FEATURES = (Quarantine(), Spark(), Models())
 
 
 def monitor(
@@ -80,9 +85,7 @@ def monitor(
         metadata=defs.metadata,
         component_tree=defs.component_tree,
     )
-    monitored = dg.Definitions.merge(theirs, *additions)
-    register(project, monitored)
-    return monitored
+    return dg.Definitions.merge(theirs, *additions, register(project))
 
 
 def _project(
@@ -110,6 +113,7 @@ def _project(
         policies={name: policies[name] for name in checks if checks[name]},
         checks={name: own for name, own in checks.items() if own},
         settings=settings,
+        features=[each for each in FEATURES if any(check in own for own in checks.values() for check in each.checks)],
     )
 
 
@@ -127,8 +131,4 @@ def _additions(project: Project) -> list[dg.Definitions]:
         external.definitions(project),
         reporting.definitions(project),
     ]
-    if any(policy.model for policy in project.policies.values()):
-        from .features.models import orchestration as models
-
-        additions.append(models.definitions(project))
-    return additions
+    return additions + [feature.definitions(project) for feature in project.features]

@@ -1,6 +1,5 @@
 """What users' own sensors and scripts can ask of the history."""
 
-import heapq
 import time
 from itertools import islice
 
@@ -14,9 +13,9 @@ from ..check_step.measuring import CONCURRENT_RUNS, stored_batch
 from ..definitions.partitions import timeline_of
 from ..definitions.project import KeyLike, Project, as_key
 from ..definitions.registry import project_with
-from ..store.batches import assemble
-from ..store.events import PROFILE, SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
+from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.history import read_history
+from ..store.recent import last_written
 
 PATIENCE_SECONDS = 40
 """A sensor's tick has 60."""
@@ -30,24 +29,6 @@ def history(
         raise ValueError(f"limit must be at least 1, not {limit}.")
     # A backfill writes old partitions last, so the newest is looked for among more than were asked for.
     return last_written(instance, as_key(asset_key), partition, max(limit, DETAILED_BATCHES))[:limit]
-
-
-def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None, limit: int) -> list[Batch]:
-    """So many of the batches that were written last, the newest first."""
-    records, page = in_partition(key, partition), min(limit + 1, 1000)
-    sources = [
-        newest_first(fetch, records, page) for fetch in (instance.fetch_materializations, instance.fetch_observations)
-    ]
-    if partition is not None:
-        sources.append(newest_first(instance.fetch_observations, in_partition(key, SEED_PARTITION)))
-    stream = heapq.merge(*sources, key=lambda event: -event.storage_id)
-    # A judgement follows its batch, so reading newest first has met it by the time that it meets the batch.
-    events: list[dg.EventLogRecord] = []
-    batches: list[Batch] = []
-    while len(batches) < limit and (more := list(islice(stream, max(2 * limit, len(events))))):
-        events += more
-        batches = [batch for batch in _distinct_batches(events) if partition in (None, batch.partition)]
-    return batches[:limit]
 
 
 def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry) -> Batch:
@@ -76,19 +57,6 @@ def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry)
         if time.monotonic() > deadline:
             raise TimeoutError(f"The checks of {asset} haven't run yet. The next tick will ask again.")
         time.sleep(1)
-
-
-def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:
-    """Newest first. A rerun replaces its time partition, and a real batch the seed of its time or day."""
-    seeds = {event.storage_id for event in events if SEED in metadata_of(event)}
-    batches = sorted(assemble(events)[0], key=lambda batch: batch.storage_id not in seeds)
-    days_run = {batch.partition for batch in batches if batch.storage_id not in seeds}
-    distinct = {
-        (batch.partition, batch.at): batch
-        for batch in batches
-        if batch.storage_id not in seeds or batch.at.date().isoformat() not in days_run
-    }
-    return sorted(distinct.values(), key=lambda batch: (batch.at, batch.storage_id), reverse=True)
 
 
 def _record_of(

@@ -15,8 +15,8 @@ from ..alerts.enrich.locations import page_of
 from ..alerts.ingest.signals import place
 from ..alerts.status import open_incidents
 from ..definitions.project import Project
+from ..store.recent import last_written
 from ..store.silences import active_silences
-from .queries import last_written
 
 MAX_WITH_RANGES = 10
 """Working out the ranges of seeded batches takes about a second an asset, so only the worst assets get them."""
@@ -63,11 +63,8 @@ def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, lim
 
 
 def _asset(instance: dg.DagsterInstance, project: Project, name: str, past: Past, silence: Silence | None) -> Asset:
-    spec, policy, verdict = project.specs[name], project.policies.get(name), None
-    if policy and policy.model:
-        from ...features.models.orchestration.verdicts import current_verdict
-
-        verdict = current_verdict(instance, project, name)
+    spec, policy = project.specs[name], project.policies.get(name)
+    verdict = next(filter(None, (feature.verdict(instance, project, name) for feature in project.features)), None)
     return Asset(
         name=name,
         group="" if spec.group_name in (None, "default") else str(spec.group_name),

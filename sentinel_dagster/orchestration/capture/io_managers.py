@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,7 @@ import dagster as dg
 from ...records.checks import DATA_CHECKS
 from ...records.policy import Policy
 from ...records.profile import Profile
-from ...records.wording import cause, counted
+from ...records.wording import counted
 from ..definitions.partitions import split_of
 from ..definitions.project import Project
 from ..definitions.registry import project_with
@@ -51,8 +50,8 @@ def manager_key(project: Project, asset: str) -> str:
 def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, measure: Measure) -> None:
     """Measures a table for the materialization that this step is about to record. Never raises."""
     with guarded(context.log, f"record the profile of {key.to_user_string()}"):
-        project = project_with(key)
-        with _off_the_spark_clock(project):
+        project = project_with(key, context)
+        with project.own_work():
             _publish(context, project, project.name(key), measure, ())
 
 
@@ -60,8 +59,8 @@ def unmeasured(reason: str) -> Profile:
     return Profile(problems=dict.fromkeys(DATA_CHECKS, reason))
 
 
-def failed_measurement(error: BaseException) -> Profile:
-    return unmeasured(f"The table could not be measured. {cause(error)}.")
+def failed_measurement(cause: str) -> Profile:
+    return unmeasured(f"The table could not be measured. {cause}.")
 
 
 def unsplittable(partitions: int) -> Profile:
@@ -88,10 +87,8 @@ def partitions_in_run(
 
 
 def _on_start(project: Project, context: dg.InitResourceContext) -> None:
-    if project.watches_spark:
-        from ...features.spark.orchestration.watching import watch
-
-        watch(context, project)
+    for feature in project.features:
+        feature.on_start(project, context)
 
 
 def _after_write(
@@ -101,24 +98,14 @@ def _after_write(
     if asset is None:
         return
     context = dg.AssetExecutionContext.get()
-    with guarded(context.log, f"record the profile of {asset}"), _off_the_spark_clock(project):
-        if "quarantine" in project.checks[asset]:
-            from ...features.quarantine.orchestration import claim
-
-            claim(context, output.asset_key, obj)
+    with guarded(context.log, f"record the profile of {asset}"), project.own_work():
+        for feature in project.features:
+            feature.after_write(project, context, asset, obj)
         if project.has_table_checks(asset) and project.policies[asset].source is None:
             from .outputs import measure_output
 
             taken = {*manager_entries, *(output.output_metadata or ())}
             _publish(context, project, asset, partial(measure_output, manager, output, obj), taken)
-
-
-def _off_the_spark_clock(project: Project) -> AbstractContextManager[None]:
-    if not project.watches_spark:
-        return nullcontext()
-    from ...features.spark.orchestration.clock import own_work
-
-    return own_work()
 
 
 def _asset_being_written(project: Project, output: dg.OutputContext) -> str | None:
@@ -140,7 +127,7 @@ def _publish(
         return
     step_key = context.get_step_execution_context().step.key
     seconds = seconds_in_step(context.instance, context.run.run_id, step_key, time.time())
-    profiles = _measure(context, spec, project.policies.get(asset, Policy()), partitions, measure)
+    profiles = _measure(context, spec, project.policy(asset), partitions, measure)
     for partition, profile in profiles.items():
         # One run time for many partitions says nothing of any of them.
         timed = profile if len(partitions) > 1 else profile.model_copy(update={"seconds": seconds})
@@ -155,13 +142,13 @@ def _measure(
     context: dg.AssetExecutionContext, spec: dg.AssetSpec, policy: Policy, partitions: list[str], measure: Measure
 ) -> Mapping[str | None, Profile]:
     """By partition in a range run. Under None, what goes into every materialization of the step."""
-    with guarded(context.log, f"measure {spec.key.to_user_string()}") as attempt:
+    with guarded(context.log, f"measure {spec.key.to_user_string()}", policy) as attempt:
         split = split_of(spec, policy, partitions) if len(partitions) > 1 else None
         measured = measure(policy, split)
         if isinstance(measured, Profile):
             return {None: unsplittable(len(partitions)) if len(partitions) > 1 else measured}
         return {partition: measured[partition] for partition in partitions} if measured else {}
-    return {None: failed_measurement(attempt.error)}
+    return {None: failed_measurement(attempt.cause)}
 
 
 def _standard(profile: Profile, partitioned: bool) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Runs the checks that a step selected on one batch."""
 
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ...detection import judge
 from ...records.batch import Batch
@@ -9,14 +9,7 @@ from ...records.checks import DATA_CHECKS, PROFILE_CHECKS, wanted_checks
 from ...records.finding import Finding
 from ...records.policy import Policy
 from ..guard import guarded
-from .evaluation import Evaluation, Subject
-
-# Imported on use, so that a step pays only for the checks that its policy asks for.
-_EVALUATORS = {
-    "...features.quarantine.orchestration": ("quarantine",),
-    "...features.spark.orchestration.check": ("spark", "lineage"),
-    "...features.models.orchestration.check": ("model",),
-}
+from .subject import Evaluation, Subject
 
 NO_TABLE = (
     "This output is not a table, so there is nothing to check. To point at one, set Policy(source=…), "
@@ -28,14 +21,10 @@ NOT_MATERIALIZED = "Nothing was materialized yet, so there is nothing to check."
 
 
 def evaluate(subject: Subject) -> Evaluation:
-    """At least one finding for each selected check. A check that breaks says so, and spoils no other."""
-    parts = [_guarded(subject, None, PROFILE_CHECKS)]
-    parts += [_guarded(subject, module, checks) for module, checks in _EVALUATORS.items()]
-    return Evaluation(
-        findings=[finding for part in parts for finding in part.findings if finding.check in subject.checks],
-        metadata={check: entries for part in parts for check, entries in part.metadata.items()},
-        events=[event for part in parts for event in part.events],
-    )
+    """Gives at least one finding for each selected check. A check that breaks says so, and spoils no other."""
+    judges = [(PROFILE_CHECKS, _table), *((feature.checks, feature.evaluate) for feature in subject.project.features)]
+    joined = Evaluation.joined(_guarded(subject, checks, judge) for checks, judge in judges)
+    return replace(joined, findings=[finding for finding in joined.findings if finding.check in subject.checks])
 
 
 def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[Finding]:
@@ -52,16 +41,17 @@ def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[
     return [*_passes(others, NO_TABLE), *of_run]
 
 
-def _guarded(subject: Subject, module: str | None, checks: Sequence[str]) -> Evaluation:
+def _table(subject: Subject) -> Evaluation:
+    return Evaluation(judge_table(subject.batch, subject.history, subject.policy))
+
+
+def _guarded(subject: Subject, checks: Sequence[str], judge: Callable[[Subject], Evaluation]) -> Evaluation:
     selected = [check for check in checks if check in subject.checks]
     if not selected:
         return Evaluation(())
-    with guarded(subject.context.log, f"check {subject.asset}") as attempt:
-        if module is None:
-            return Evaluation(judge_table(subject.batch, subject.history, subject.policy))
-        evaluation: Evaluation = import_module(module, __package__).evaluate(subject)
-        return evaluation
-    return Evaluation([Finding.broken(check, attempt.error) for check in selected])
+    with guarded(subject.context.log, f"check {subject.asset}", subject.policy) as attempt:
+        return judge(subject)
+    return Evaluation([Finding.unknown(check, f"The check could not run. {attempt.cause}.") for check in selected])
 
 
 def _holds_table(batch: Batch) -> bool:

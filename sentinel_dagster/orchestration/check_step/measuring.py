@@ -93,12 +93,12 @@ def _measure(
     stands = project.policies[asset].source is None or (event and event.run_id == context.run.run_id)
     if stands and event and PROFILE in metadata_of(event):
         return None
-    with guarded(context.log, f"measure {asset}") as attempt:
+    with guarded(context.log, f"measure {asset}", project.policies[asset]) as attempt:
         profile = _read_table(context, project, asset, batch.partition, event) or batch.profile
         return profile.model_copy(
             update={"seconds": batch.profile.seconds or _run_time(context, project, asset, event)}
         )
-    return failed_measurement(attempt.error)
+    return failed_measurement(attempt.cause)
 
 
 def _read_table(

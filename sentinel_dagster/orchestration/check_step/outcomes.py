@@ -10,15 +10,15 @@ from ...records.checks import PROFILE_CHECKS
 from ...records.finding import Finding, anomalies_of
 from ...records.judgement import Judgement
 from ...records.wording import counted
-from ..actions.queries import last_written
 from ..definitions.partitions import Timeline, timeline_of
 from ..definitions.project import Project
 from ..store.events import CHECKPOINT, PROFILE, as_metadata, judgement_events
 from ..store.history import History, read_history
-from .evaluation import Evaluation, Outcome, Subject
+from ..store.recent import last_written
 from .judging import evaluate, judge_table
 from .measuring import Target, targets
 from .results import Result, result_of
+from .subject import Evaluation, Outcome, Subject
 
 
 def judge_batches(

@@ -14,8 +14,8 @@ from ..definitions.project import Project
 from ..guard import guarded
 from ..internals import evaluation_target
 from ..store.events import outbox_event
-from .evaluation import Outcome
 from .results import result_of, summary_of
+from .subject import Outcome
 
 
 def run_checks(context: dg.AssetCheckExecutionContext, project: Project, asset: str) -> Iterator[Any]:
@@ -31,7 +31,7 @@ def run_checks(context: dg.AssetCheckExecutionContext, project: Project, asset: 
         outcomes.update(judge_batches(context, project, asset, checks, partitions))
     for partition in partitions:
         if partition not in outcomes:
-            outcomes[partition] = _failure(asset, checks, partition, context.run.run_id, attempt.error)
+            outcomes[partition] = _failure(asset, checks, partition, context.run.run_id, attempt.cause)
 
     for outcome in outcomes.values():
         yield from outcome.events
@@ -54,8 +54,8 @@ def _results(key: dg.AssetKey, check: str, outcomes: Mapping[str | None, Outcome
     yield dg.AssetCheckResult(asset_key=key, check_name=name, **summary.fields())
 
 
-def _failure(asset: str, checks: Sequence[str], partition: str | None, run_id: str, error: BaseException) -> Outcome:
+def _failure(asset: str, checks: Sequence[str], partition: str | None, run_id: str, cause: str) -> Outcome:
     """The sensor hears of it, but it is no batch of the asset's history."""
-    findings = tuple(Finding.broken(check, error) for check in checks)
+    findings = tuple(Finding.unknown(check, f"The check could not run. {cause}.") for check in checks)
     judgement = Judgement(asset=asset, at=datetime.now(UTC), findings=findings, partition=partition, run_id=run_id)
     return Outcome({finding.check: result_of([finding]) for finding in findings}, [outbox_event(judgement)])

@@ -1,13 +1,12 @@
 """The asset graph of a project."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import dagster as dg
 
-from ...records.graph import ColumnLineage, Graph
+from ...records.graph import Graph
 from ..internals import asset_graph
-from ..store.events import COLUMN_LINEAGE
-from .project import KeyLike, Project, known_name
+from .project import KeyLike, known_name
 
 
 def downstream(defs: dg.Definitions, key: KeyLike) -> list[dg.AssetKey]:
@@ -48,21 +47,3 @@ def graph_of(specs: Mapping[str, dg.AssetSpec]) -> Graph:
         parents={name: sorted(dep.asset_key.to_user_string() for dep in spec.deps) for name, spec in specs.items()},
         owners={name: tuple(spec.owners) for name, spec in specs.items() if spec.owners},
     )
-
-
-def column_lineage(assets: Collection[str], instance: dg.DagsterInstance, project: Project) -> dict[str, ColumnLineage]:
-    """From each asset's latest materialization, as dbt reports it, or else from its definition."""
-    given = {asset: project.specs[asset].metadata.get(COLUMN_LINEAGE) for asset in assets}
-    for record in instance.get_asset_records([project.key(asset) for asset in assets]) if assets else ():
-        event = record.asset_entry.last_materialization
-        if event and (made := event.asset_materialization) and COLUMN_LINEAGE in made.metadata:
-            given[made.asset_key.to_user_string()] = made.metadata[COLUMN_LINEAGE]
-    unwrapped = {asset: each.value if isinstance(each, dg.MetadataValue) else each for asset, each in given.items()}
-    return {
-        asset: {
-            column: [(dep.asset_key.to_user_string(), dep.column_name) for dep in deps]
-            for column, deps in each.deps_by_column.items()
-        }
-        for asset, each in unwrapped.items()
-        if isinstance(each, dg.TableColumnLineage)
-    }

@@ -1,9 +1,9 @@
 """What `monitor()` learned of a project. Steps and sensors see only part of the graph, so they ask here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -13,6 +13,7 @@ from ...records.finding import Severity
 from ...records.graph import Graph
 from ...records.policy import Policy
 from ...records.wording import suggestion
+from .feature import Feature
 
 if TYPE_CHECKING:
     from ...channels.channel import Destination
@@ -56,10 +57,20 @@ class Project:
     checks: Mapping[str, tuple[str, ...]]
     """The short names of our checks on each monitored asset."""
     settings: Settings
+    features: Sequence[Feature] = ()
+    """Those whose checks some asset has."""
 
-    @cached_property
-    def watches_spark(self) -> bool:
-        return any({"spark", "lineage"} & set(checks) for checks in self.checks.values())
+    def policy(self, asset: str) -> Policy:
+        """Gives the asset's policy, or the default if it isn't monitored."""
+        return self.policies.get(asset) or Policy()
+
+    @contextmanager
+    def own_work(self) -> Iterator[None]:
+        """Tells the features that this block of a user's step is our work and not theirs."""
+        with ExitStack() as stack:
+            for feature in self.features:
+                stack.enter_context(feature.own_work())
+            yield
 
     def has_table_checks(self, asset: str) -> bool:
         return any(check in DATA_CHECKS for check in self.checks.get(asset, ()))

@@ -1,50 +1,76 @@
-"""Finds the `Project` again, for code that holds only definitions or an asset's key."""
+"""Finds the `Project` again, for code that holds only definitions, a step's context or an asset's key."""
 
 import warnings
-from weakref import WeakKeyDictionary
+from collections.abc import Mapping
+from typing import Any
 
 import dagster as dg
 
 from ...records.policy import Policy
 from ...records.wording import suggestion
-from .project import SENSOR_NAME, KeyLike, Project, as_key, known_name
+from .project import KeyLike, Project, as_key, known_name
 
-_by_sensor: WeakKeyDictionary[dg.SensorDefinition, Project] = WeakKeyDictionary()
-# Every step and sensor process loads the definitions, and so has called `monitor()`.
-_by_asset: dict[str, Project] = {}
+RESOURCE_KEY = "sentinel_project"
+_NOT_MONITORED = "wrap them in sentinel.monitor(), as the last step."
+
+# `seed()` and `findings()` are given no definitions, and a script may run an asset without its monitored ones.
+_last_owner: dict[str, Project] = {}
 
 
-def register(project: Project, defs: dg.Definitions) -> None:
-    _by_sensor.update({sensor: project for sensor in defs.sensors or () if sensor.name == SENSOR_NAME})
-    _by_asset.update(dict.fromkeys(project.specs, project))
+class _ProjectResource(dg.ResourceDefinition):
+    """Carries the project into each of its jobs. No step requires it, so it never starts."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(lambda _: None, description="Holds the policies that sentinel.monitor() was given.")
+        self.project = project
+
+
+def register(project: Project) -> dg.Definitions:
+    """Gives the resource by which the project is found. An asset that it only depends on stays its owner's."""
+    _last_owner.update(dict.fromkeys([*project.definitions, *project.policies], project))
+    return dg.Definitions(resources={RESOURCE_KEY: _ProjectResource(project)})
 
 
 def is_monitored(defs: dg.Definitions) -> bool:
-    return any(sensor.name == SENSOR_NAME for sensor in defs.sensors or ())
+    return _project_in(defs.resources or {}) is not None
 
 
 def project_of(defs: dg.Definitions) -> Project:
-    for sensor in defs.sensors or ():
-        if sensor in _by_sensor:
-            return _by_sensor[sensor]
-    raise ValueError("These definitions aren't monitored: wrap them in sentinel.monitor(), as the last step.")
+    if project := _project_in(defs.resources or {}):
+        return project
+    raise ValueError(f"These definitions aren't monitored: {_NOT_MONITORED}")
 
 
-def project_with(key: KeyLike) -> Project:
-    """The project that this process last monitored with that asset in it."""
-    if not _by_asset:
-        raise ValueError("No definitions are monitored: wrap them in sentinel.monitor(), as the last step.")
-    return _by_asset[known_name(key, _by_asset)]
+def project_with(key: KeyLike, context: dg.AssetExecutionContext | dg.OpExecutionContext | None = None) -> Project:
+    """Gives the project of the running step's job, or else the one that this process last monitored the asset in."""
+    if project := _running(context):
+        return project
+    if not _last_owner:
+        raise ValueError(f"No definitions are monitored: {_NOT_MONITORED}")
+    return _last_owner[known_name(key, _last_owner)]
+
+
+def policy_of(key: KeyLike, context: dg.AssetExecutionContext | None = None) -> Policy:
+    """Gives the asset's own policy, or the default where this process doesn't know the asset."""
+    name = as_key(key).to_user_string()
+    project = _running(context) or _last_owner.get(name)
+    return project.policy(name) if project else Policy()
 
 
 def warn_if_misspelt(key: dg.AssetKey) -> None:
-    """No error, since the asset's own definitions may be loaded later, or elsewhere."""
+    """Warns of a key that is near a known one. It is no error, since its definitions may be loaded elsewhere."""
     name = key.to_user_string()
-    if name not in _by_asset and (hint := suggestion(name, _by_asset)):
+    if name not in _last_owner and (hint := suggestion(name, _last_owner)):
         warnings.warn(f"The loaded definitions have no asset {name!r}.{hint}", stacklevel=3)
 
 
-def policy_of(key: KeyLike) -> Policy:
-    """The asset's own policy, or the default where this process doesn't monitor it."""
-    name = as_key(key).to_user_string()
-    return _by_asset[name].policies.get(name, Policy()) if name in _by_asset else Policy()
+def _running(context: dg.AssetExecutionContext | dg.OpExecutionContext | None) -> Project | None:
+    try:
+        return _project_in(context.job_def.resource_defs) if context else None
+    except dg.DagsterError:  # A test that calls an asset's body has no job.
+        return None
+
+
+def _project_in(resources: Mapping[str, Any]) -> Project | None:
+    found = resources.get(RESOURCE_KEY)
+    return found.project if isinstance(found, _ProjectResource) else None

@@ -107,8 +107,9 @@ def test_column_lineage_names_the_columns_hit_and_sets_apart_who_does_not_use_th
 
 def test_an_edge_that_spark_was_seen_to_have_counts_and_is_marked(memory, monkeypatch):
     edges = [("a", "hidden"), ("a", "gone")]
-    monkeypatch.setattr("sentinel_dagster.orchestration.alerts.enrich.lineage.observed_edges", lambda _: edges)
-    site = Site(memory, [blank("a"), blank("declared", deps=["a"]), blank("hidden"), blank("far", deps=["hidden"])])
+    monkeypatch.setattr("sentinel_dagster.features.spark.orchestration.observed.observed_edges", lambda _: edges)
+    assets = [blank("a"), blank("declared", deps=["a"]), blank("hidden"), blank("far", deps=["hidden"])]
+    site = Site(memory, assets, overrides={"hidden": {"lineage": True}})
     at_risk = alert_of(site, "a", failed()).at_risk
     assert {each.asset: each.observed for each in at_risk} == {"declared": False, "hidden": True, "far": True}
 

@@ -1,5 +1,1 @@
 """Model validity in Dagster: the training baseline, the check, its sensor and the gate."""
-
-from .sensor import definitions
-
-__all__ = ["definitions"]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ....orchestration.check_step.evaluation import Evaluation, Subject
 from ....orchestration.check_step.results import table_of
+from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.verdict import CHECK, LINKS, Verdict
 from .log import Log
 from .staleness import Staleness

@@ -9,7 +9,6 @@ from ....orchestration.definitions.project import KeyLike
 from ....orchestration.definitions.registry import project_with
 from ....orchestration.guard import guarded
 from ....records.verdict import LEVELS, Verdict
-from ....records.wording import cause
 from .check import shown
 from .log import Log, thinned
 from .verdicts import case_of, check_partition, model_named, verdict_on
@@ -23,15 +22,15 @@ def require_valid_model(
     The verdict is computed now, so it holds in any run, whether or not a check or a sensor has run. With `strict`,
     a WARN fails the step too, and so does a verdict that could not be computed.
     """
-    log = Log(context.instance, project_with(model))
+    log = Log(context.instance, project_with(model, context))
     name = model_named(log.project, model)
     if partition:
         check_partition(log, name, partition)
     with guarded(context.log, f"verify the model {name}") as attempt:
         verdict = _worst_verdict(context, log, name, partition)
-    if hasattr(attempt, "error"):
+    if attempt.cause:
         if strict:
-            raise dg.Failure(f"The model {name} could not be verified. {cause(attempt.error)}.")
+            raise dg.Failure(f"The model {name} could not be verified. {attempt.cause}.")
     elif verdict.level == "BLOCK" or (strict and verdict.level == "WARN"):
         raise dg.Failure(f"Refusing the model {name}. {verdict.summary}", shown(verdict), allow_retries=False)
     else:

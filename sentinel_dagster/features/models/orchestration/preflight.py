@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from ....orchestration.definitions.lineage import column_lineage
 from ....orchestration.definitions.project import Project
+from ....orchestration.store.column_lineage import column_lineage
 from ....records.profile import Profile
 from ....records.verdict import LEVELS, worst
 from ..preflight import Plan, Preflight, assets_below

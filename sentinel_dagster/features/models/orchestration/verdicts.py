@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from ....orchestration.definitions.lineage import column_lineage
 from ....orchestration.definitions.project import KeyLike, Project
+from ....orchestration.store.column_lineage import column_lineage
 from ....records.verdict import LEVELS, Verdict
 from ....records.wording import listed
 from ..case import Case

@@ -1,6 +1,6 @@
 """The check `sentinel_quarantine`."""
 
-from ....orchestration.check_step.evaluation import Evaluation, Subject
+from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.store.events import stored_in
 from ....records.finding import Finding
 from ..counts import QuarantineCounts

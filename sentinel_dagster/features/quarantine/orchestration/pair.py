@@ -4,7 +4,7 @@ from itertools import islice
 
 import dagster as dg
 
-from ....orchestration.check_step.evaluation import Subject
+from ....orchestration.check_step.subject import Subject
 from ....orchestration.store.events import (
     PARTITION_ROW_COUNT,
     PROFILE,

@@ -86,7 +86,7 @@ def _targets(context: dg.AssetExecutionContext, asset: KeyLike | None) -> list[d
     """The named asset, or else those of the step that have a limit, or else all of them."""
     selected = context.assets_def.keys
     if asset is None:
-        return [key for key in selected if policy_of(key).max_quarantine_rate is not None] or list(selected)
+        return [key for key in selected if policy_of(key, context).max_quarantine_rate is not None] or list(selected)
     named = [key for key in selected if key.to_user_string() == as_key(asset).to_user_string()]
     if not named and not context.assets_def.is_subset:
         with guarded(context.log, "record the quarantine counts"):
@@ -101,7 +101,7 @@ def _by_partition(
 
     spec = context.assets_def.specs_by_key[key]
     partitions = partitions_in_run(context, spec)
-    if len(partitions) > 1 and (split := split_of(spec, policy_of(key), partitions)):
+    if len(partitions) > 1 and (split := split_of(spec, policy_of(key, context), partitions)):
         with guarded(context.log, "count rejected rows by partition"):
             if (parted := marked.groups(by_source=by_source, partitions=Split.of(*split))) is not None:
                 each: list[Tallies] = [{} for _ in split[1]]
@@ -135,7 +135,9 @@ def _publish(context: dg.AssetExecutionContext, key: dg.AssetKey, calls: Sequenc
         context.add_asset_metadata({COUNTS: as_metadata(counts)}, asset_key=key)
         return
     spanned = len(partitions_in_run(context, context.assets_def.specs_by_key[key])) or 1
-    private = any(call.by and call.by.lower() == name.lower() for call in calls for name in policy_of(key).private)
+    private = any(
+        call.by and call.by.lower() == name.lower() for call in calls for name in policy_of(key, context).private
+    )
     for partition in calls[0].tallies:
         counts = counts_of(added(call.tallies[partition] for call in calls), private=private).model_copy(
             update={

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import dagster as dg
 
-from ....orchestration.check_step.evaluation import Evaluation, Subject
+from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.batch import Batch
 from ....records.finding import Finding, Severity
 from ....records.spark_budget import SparkBudget

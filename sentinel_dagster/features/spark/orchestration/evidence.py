@@ -9,7 +9,7 @@ import dagster as dg
 
 from ....channels.secrets import redact, reveal, variable_of
 from ....orchestration.capture.io_managers import seconds_in_step
-from ....orchestration.check_step.evaluation import Subject
+from ....orchestration.check_step.subject import Subject
 from ....orchestration.store.events import metadata_of
 from ....records.spark_budget import SparkBudget
 from ....records.wording import cause

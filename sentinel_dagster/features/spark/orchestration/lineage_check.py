@@ -5,7 +5,7 @@ from typing import Any
 
 import dagster as dg
 
-from ....orchestration.check_step.evaluation import Evaluation, Subject
+from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.finding import Finding, Severity
 from ....records.wording import counted, listed
 from ..analysis.catalog import Catalog, Place

@@ -24,7 +24,7 @@ def record_lineage(*, reads: Name | Iterable[Name] = (), writes: Name | Iterable
     except dg.DagsterInvariantViolationError:
         return
     with guarded(context.log, "record the lineage"):
-        project = project_with(next(iter(context.assets_def.keys)))
+        project = project_with(next(iter(context.assets_def.keys)), context)
         if not (assets := noted_assets(context, project)):
             raise ValueError("No check would read it: set Policy(lineage=True) on the asset")
         leave(context, project, StepNote(step=context.op.name, assets=assets, reads=read, writes=written))

@@ -15,7 +15,6 @@ import dagster as dg
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
 from ....orchestration.internals import listen
-from ....records.wording import cause
 from ..analysis.scope import STEP_TAG_PREFIX, Scope
 from ..analysis.work import work_of_step
 from .clock import own_seconds, own_work
@@ -110,7 +109,7 @@ class _StepWatch:
         """The fields of a new note, unless Spark has run nothing since the last."""
         with guarded(_log, f"read the Spark session of {self._step_key}") as attempt:
             return self._read(current_session(), scope)
-        return {"problem": f"the Spark session could not be read ({cause(attempt.error)})"}
+        return {"problem": f"the Spark session could not be read ({attempt.cause})"}
 
     def _read(self, session: Any, scope: Scope) -> dict[str, Any] | None:
         if session is None:

@@ -11,8 +11,8 @@ from ....incidents.propagation import Columns, columns_hit, parents_first
 from ....records.graph import Graph
 from ....records.incident import Incident
 from ....records.notification import AtRisk
-from ...definitions.lineage import column_lineage
 from ...definitions.project import Project
+from ...store.column_lineage import column_lineage
 from .lineage import Lineage
 from .locations import Deployment
 

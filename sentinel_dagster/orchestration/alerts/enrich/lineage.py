@@ -5,7 +5,6 @@ from functools import cache, cached_property
 
 import dagster as dg
 
-from ....features.spark.orchestration.observed import observed_edges
 from ....incidents.correlation import Partitions
 from ....incidents.propagation import partitions_reached
 from ....records.graph import Graph
@@ -26,7 +25,8 @@ class Lineage:
     def graph(self) -> Graph:
         """With the edges that Spark steps were seen to have."""
         specs, declared = self._project.specs, self._project.graph
-        observed = [edge for edge in observed_edges(self._instance) if all(asset in specs for asset in edge)]
+        edges = (edge for feature in self._project.features for edge in feature.observed_edges(self._instance))
+        observed = [edge for edge in edges if all(asset in specs for asset in edge)]
         return declared.with_edges(observed) if observed else declared
 
     def _reach(self, asset: str, partitions: Partitions) -> Mapping[str, Partitions]:

@@ -4,13 +4,12 @@ from typing import Any
 
 import dagster as dg
 
-from ...features.spark.orchestration.clock import own_work
 from ...profiling.kinds import is_one_shot
 from ...records.policy import Policy
+from ..capture.io_managers import Split, partitions_in_run, publish
+from ..capture.outputs import Measured, measure_table
 from ..definitions.project import KeyLike, as_key
 from ..guard import guarded
-from .io_managers import Split, partitions_in_run, publish
-from .outputs import Measured, measure_table
 
 
 def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike | None = None) -> None:
@@ -28,7 +27,7 @@ def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike 
         spec = context.assets_def.specs_by_key[next(iter(keys))]
         return measure_table(table, spec, policy, partitions_in_run(context, spec), split)
 
-    with guarded(dg.get_dagster_logger(), "attach a profile"), own_work():
+    with guarded(dg.get_dagster_logger(), "attach a profile"):
         keys = context.selected_asset_keys if asset_key is None else {as_key(asset_key)}
         for key in keys:
             publish(context, key, measure)

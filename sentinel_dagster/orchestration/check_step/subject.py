@@ -1,8 +1,8 @@
 """What the check step hands to a check, and what it gets back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import dagster as dg
 
@@ -37,6 +37,15 @@ class Evaluation:
     metadata: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """More for the UI to show, by the check's short name."""
     events: Sequence[dg.AssetObservation] = ()
+
+    @classmethod
+    def joined(cls, evaluations: Iterable[Self]) -> Self:
+        parts = list(evaluations)
+        return cls(
+            findings=[finding for part in parts for finding in part.findings],
+            metadata={check: entries for part in parts for check, entries in part.metadata.items()},
+            events=[event for part in parts for event in part.events],
+        )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,41 @@
+"""Reads an asset's newest batches, whatever partitions they belong to."""
+
+import heapq
+from itertools import islice
+
+import dagster as dg
+
+from ...records.batch import Batch
+from .batches import assemble
+from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
+
+
+def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None, limit: int) -> list[Batch]:
+    """So many of the batches that were written last, the newest first."""
+    records, page = in_partition(key, partition), min(limit + 1, 1000)
+    sources = [
+        newest_first(fetch, records, page) for fetch in (instance.fetch_materializations, instance.fetch_observations)
+    ]
+    if partition is not None:
+        sources.append(newest_first(instance.fetch_observations, in_partition(key, SEED_PARTITION)))
+    stream = heapq.merge(*sources, key=lambda event: -event.storage_id)
+    # A judgement follows its batch, so reading newest first has met it by the time that it meets the batch.
+    events: list[dg.EventLogRecord] = []
+    batches: list[Batch] = []
+    while len(batches) < limit and (more := list(islice(stream, max(2 * limit, len(events))))):
+        events += more
+        batches = [batch for batch in _distinct_batches(events) if partition in (None, batch.partition)]
+    return batches[:limit]
+
+
+def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:
+    """Newest first. A rerun replaces its time partition, and a real batch the seed of its time or day."""
+    seeds = {event.storage_id for event in events if SEED in metadata_of(event)}
+    batches = sorted(assemble(events)[0], key=lambda batch: batch.storage_id not in seeds)
+    days_run = {batch.partition for batch in batches if batch.storage_id not in seeds}
+    distinct = {
+        (batch.partition, batch.at): batch
+        for batch in batches
+        if batch.storage_id not in seeds or batch.at.date().isoformat() not in days_run
+    }
+    return sorted(distinct.values(), key=lambda batch: (batch.at, batch.storage_id), reverse=True)
