@@ -28,7 +28,7 @@ HEALTH: dict[Health, str] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Past:
+class HistorySummary:
     """What a page needs of an asset's history: far less than the profiles, which would not fit in memory."""
 
     latest: Batch | None = None
@@ -70,7 +70,7 @@ class Asset:
     name: str
     group: str = ""
     monitored: bool = True
-    past: Past = field(default_factory=Past)
+    past: HistorySummary = field(default_factory=HistorySummary)
     verdict: Verdict | None = None
     silence: Silence | None = None
     url: str | None = None

@@ -8,7 +8,7 @@ import numpy as np
 import sentinel_dagster as sentinel
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.incident import FailedBatch, Failure, Incident
-from sentinel_dagster.report.snapshot import Asset, Past, Snapshot
+from sentinel_dagster.report.snapshot import Asset, HistorySummary, Snapshot
 from tests.support.projects import orders
 
 NOW = datetime(2024, 6, 1, tzinfo=UTC)
@@ -30,7 +30,7 @@ def histories(column="note", days=20):
 
 def snapshot(parents, broken=(), *, owners=None, history=histories, **fields):
     """Each of the `broken` assets has an incident of its own. `fields` go to every asset."""
-    good, bad = (Past.of("", {"": batches}) for batches in history())
+    good, bad = (HistorySummary.of("", {"": batches}) for batches in history())
     failed = FailedBatch(findings=tuple(bad.latest.anomalies), at=bad.latest.at, seen_at=NOW)
     failures = (Failure(asset=name, check="sentinel_volume", latest=failed) for name in broken)
     return Snapshot(

@@ -15,11 +15,11 @@ CHANCE = 0.05
 """Of blaming any one of several equal sources."""
 USUAL_BATCHES = 28
 
-Past = Mapping[str | None, Sequence[Point]]
+RatesBySource = Mapping[str | None, Sequence[Point]]
 """By source, and under None for the whole."""
 
 
-def blame(counts: QuarantineCounts, source: str | None, past: Past) -> str:
+def blame(counts: QuarantineCounts, source: str | None, past: RatesBySource) -> str:
     """Sentences to append. Given a past, the news is a rise, and only rows beyond the usual count."""
     past = {name: points[-USUAL_BATCHES:] for name, points in past.items()}
     suspects = _by_excess(counts, past) if source is None else []
@@ -33,18 +33,18 @@ def blame(counts: QuarantineCounts, source: str | None, past: Past) -> str:
     return sentences + (f" No source stands out, though {suspects[0]} adds the most." if suspects else "")
 
 
-def _usual_rate(source: str | None, past: Past) -> float:
+def _usual_rate(source: str | None, past: RatesBySource) -> float:
     points = past.get(source) or past.get(None)
     return mean_rate(points) if points else 0
 
 
-def _by_excess(counts: QuarantineCounts, past: Past) -> list[str]:
+def _by_excess(counts: QuarantineCounts, past: RatesBySource) -> list[str]:
     """The sources with more rejected rows than usual, those with the most first."""
     excess = {name: tally.rejected - tally.rows * _usual_rate(name, past) for name, tally in counts.sources.items()}
     return sorted((name for name in excess if excess[name] > 0), key=lambda name: -excess[name])
 
 
-def _stands_out(counts: QuarantineCounts, source: str, past: Past) -> bool:
+def _stands_out(counts: QuarantineCounts, source: str, past: RatesBySource) -> bool:
     whole, own, usual = counts.whole, counts.sources[source], _usual_rate(source, past)
     if own.rows == whole.rows:
         return True
@@ -54,7 +54,7 @@ def _stands_out(counts: QuarantineCounts, source: str, past: Past) -> bool:
     return own.rate - usual > STANDS_OUT * others_rise and bool(chance < CHANCE / len(counts.sources))
 
 
-def _worst_rule(tallies: Sequence[Tally], past: Past) -> str:
+def _worst_rule(tallies: Sequence[Tally], past: RatesBySource) -> str:
     broken = sum((Counter(tally.rules) for tally in tallies), Counter[str]())
     if not broken:
         return ""

@@ -9,7 +9,7 @@ import dagster as dg
 from ...records.batch import Batch
 from ...records.incident import Silence
 from ...report.expected_ranges import with_ranges
-from ...report.snapshot import Asset, Past, Snapshot
+from ...report.snapshot import Asset, HistorySummary, Snapshot
 from ..alerts.enrich.lineage import Lineage
 from ..alerts.enrich.locations import page_of
 from ..alerts.ingest.signals import place
@@ -40,7 +40,7 @@ def snapshot_of(
         timelines = timelines_of(instance, project, name, batches) if name in project.policies else {}
         if for_charts and name in failing[:MAX_WITH_RANGES]:
             timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
-        return _asset(instance, project, name, Past.of(name, timelines), silences.get(name))
+        return _asset(instance, project, name, HistorySummary.of(name, timelines), silences.get(name))
 
     return Snapshot(
         at=datetime.now(UTC),
@@ -62,7 +62,9 @@ def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, lim
     return {name: [batches[at] for at in sorted(batches)] for name, batches in sorted(timelines.items())}
 
 
-def _asset(instance: dg.DagsterInstance, project: Project, name: str, past: Past, silence: Silence | None) -> Asset:
+def _asset(
+    instance: dg.DagsterInstance, project: Project, name: str, past: HistorySummary, silence: Silence | None
+) -> Asset:
     spec, policy = project.specs[name], project.policies.get(name)
     verdict = next(filter(None, (feature.verdict(instance, project, name) for feature in project.features)), None)
     return Asset(

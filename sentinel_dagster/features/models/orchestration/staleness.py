@@ -7,8 +7,8 @@ from hashlib import sha256
 
 import dagster as dg
 
+from .last_verdict import last_verdict
 from .log import MAX_VERSIONS, Log
-from .past import past_of
 
 PATIENCE = timedelta(minutes=15)
 """How long a run in progress is waited for."""
@@ -33,7 +33,7 @@ class Staleness:
         for partition in self._log.newest_partitions(model):
             versions = self._log.versions(model, partition)
             if training := versions.written():
-                known, state = past_of(versions, training.storage_id).bookmark, self.state(model, partition)
+                known, state = last_verdict(versions, training.storage_id).bookmark, self.state(model, partition)
                 events = [training, *self._events_above(model, partition)]
                 if known.state != state and not self._is_busy(model, job, events):
                     yield partition, f"{training.storage_id}:{known.read_until}:{state}"

@@ -14,8 +14,8 @@ from ..case import Case
 from ..verdict import verdict_of
 from .baseline import Baseline
 from .comparisons import Comparisons
+from .last_verdict import Bookmark, LastVerdict, last_verdict
 from .log import Log
-from .past import Bookmark, Past, past_of
 from .versions import version_of
 
 
@@ -59,7 +59,7 @@ def current_verdict(
     return verdict_on(log, case, past, judge=judge) if judge else verdict
 
 
-def verdict_on(log: Log, case: Case, past: Past, *, judge: str | None = None) -> Verdict:
+def verdict_on(log: Log, case: Case, past: LastVerdict, *, judge: str | None = None) -> Verdict:
     """An opinion stands for as long as the changes that it was given are the same, so each is paid for once."""
     verdict = verdict_of(case, at=datetime.now(UTC))
     opinion = past.verdict.opinion if past.verdict and _gist(past.verdict) == _gist(verdict) else None
@@ -76,15 +76,15 @@ def _gist(verdict: Verdict) -> set[tuple[str, ...]]:
     return {(change.asset, change.column, change.kind, change.link) for change in verdict.changes}
 
 
-def case_of(log: Log, model: str, partition: str | None, *, scored: Collection[str] = ()) -> tuple[Case, Past]:
+def case_of(log: Log, model: str, partition: str | None, *, scored: Collection[str] = ()) -> tuple[Case, LastVerdict]:
     project, versions = log.project, log.versions(model, partition)
     series = log.series_of(model, partition)
     case = Case(model=model, graph=project.graph, policies=project.policies, partition=partition, series=series)
     written = versions.written()
     if written is None:
-        return replace(case, unverified=["Everything: the model has no materialization."]), Past(Bookmark())
+        return replace(case, unverified=["Everything: the model has no materialization."]), LastVerdict(Bookmark())
     training = version_of(written)
-    past = past_of(versions, training.storage_id)
+    past = last_verdict(versions, training.storage_id)
     baseline = Baseline(log, model, training)
     pairing = Comparisons(log, model, training, past.bookmark.accepted_at, scored)
     comparisons = [c for (asset, reader), read in baseline.read.items() for c in pairing.of(asset, reader, read)]

@@ -30,14 +30,14 @@ class Bookmark(Stored):
 
 
 @dataclass(frozen=True)
-class Past:
+class LastVerdict:
     bookmark: Bookmark
     verdict: Verdict | None = None
 
 
-def past_of(model: Versions, training: int) -> Past:
+def last_verdict(model: Versions, training: int) -> LastVerdict:
     since = model.events._replace(after_storage_id=training)
-    past, newest = Past(Bookmark(training=training)), 0
+    past, newest = LastVerdict(Bookmark(training=training)), 0
     for event in newest_first(model.instance.fetch_observations, since, page=5):
         newest = max(newest, event.storage_id)
         if event.storage_id <= past.bookmark.read_until:
@@ -51,7 +51,7 @@ def past_of(model: Versions, training: int) -> Past:
     return _with(past, read_until=newest)
 
 
-def _with(past: Past, **fields: object) -> Past:
+def _with(past: LastVerdict, **fields: object) -> LastVerdict:
     return replace(past, bookmark=past.bookmark.model_copy(update=fields))
 
 
@@ -61,10 +61,10 @@ def _acceptance_in(event: dg.EventLogRecord) -> Acceptance | None:
     return judgement.acceptance if judgement else None
 
 
-def _recorded_in(event: dg.EventLogRecord, training: int) -> Past | None:
+def _recorded_in(event: dg.EventLogRecord, training: int) -> LastVerdict | None:
     """None too for a verdict on an earlier training, whose check ended late."""
     judgement = stored_in(event, JUDGEMENT, Judgement)
     carrier = next((f for f in (judgement.findings if judgement else ()) if "bookmark" in f.evidence), None)
     if carrier and (bookmark := Bookmark.unpack(carrier.evidence["bookmark"])).training == training:
-        return Past(bookmark, verdict_in([carrier]))
+        return LastVerdict(bookmark, verdict_in([carrier]))
     return None
