@@ -94,9 +94,9 @@ class Past:
         for position, batch in enumerate(self.batches):
             for finding in batch.findings:
                 if _tells_on_batch(finding):
-                    own = [] if finding.rule == OVERFLOW_RULE else [(finding.rule, finding.column, finding.segment)]
+                    own = [] if finding.rule == OVERFLOW_RULE else [[finding.rule, finding.column, finding.segment]]
                     for rule, column, segment in (*own, *finding.evidence.get("also", ())):
-                        outcomes[finding.check, column, segment][position] = _RESOLVED[finding.resolution], rule
+                        outcomes[finding.check, column, segment][position] = _RESOLVED[finding.resolution], str(rule)
         return outcomes
 
 

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
+from pydantic import ConfigDict, with_config
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses the standard one.
+
+from .profile import LogicalType
 from .stored import Record
 from .wording import cause
 
@@ -42,6 +46,41 @@ class Severity(StrEnum):
         return self.rank >= Severity(other).rank
 
 
+@with_config(ConfigDict(extra="allow"))
+class Evidence(TypedDict, total=False):
+    """What later judgements or the report need of a finding. A plain dict, which keeps a newer release's keys."""
+
+    also: list[list[str | None]]
+    """The rule, column and segment of each other failure that this finding stands for."""
+    highs: dict[str, float]
+    """Nulls: the highest expected rate of each column."""
+    expected: dict[str, LogicalType | None]
+    """Schema: the type that each changed column should have, or None where it shouldn't be there."""
+    breach_at: str
+    """Duration: when the trend passes the budget, in ISO format."""
+
+    rows: int
+    rejected: int
+    rules: dict[str, int]
+    sources: dict[str, list[int]]
+    """Quarantine: all rows, the rejected ones, those by rule, and both counts for each source."""
+    reaches_limit: str
+    """Quarantine: the ISO date on which the trend passes the limit."""
+
+    partitions: int
+    stage: str | None
+    remedy: str | None
+    """Spark: the partitions in the run, the stage to blame, and what to do about it."""
+    assets: list[str]
+    dataset: str
+    datasets: list[str]
+    """Lineage: what was read without being declared."""
+
+    verdict: dict[str, int | str]
+    bookmark: dict[str, int | str]
+    """Model: a packed `Verdict` and `Bookmark`."""
+
+
 class Finding(Record):
     """One rule's outcome, with its evidence."""
 
@@ -65,8 +104,7 @@ class Finding(Record):
     high: float | None = None
     resolution: Literal["adopted", "accepted"] | None = None
     """Why a change passes."""
-    evidence: dict[str, Any] = {}
-    """JSON values that later judgements or the report need."""
+    evidence: Evidence = {}
 
     @classmethod
     def unknown(cls, check: str, message: str) -> Self:

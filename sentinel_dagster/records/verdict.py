@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from .finding import Finding, Severity
+from .finding import Evidence, Finding, Severity
 from .stored import Record, Stored
 from .wording import counted
 
@@ -112,7 +112,7 @@ class Verdict(Stored):
 
     def findings(self) -> list[Finding]:
         """The verdict as one finding that carries all of it, then one for each further risk."""
-        evidence = {"verdict": self.pack()}
+        evidence = Evidence(verdict=self.pack())
         if self.level == "PASS":
             return [Finding(check=CHECK, rule="valid", status="pass", message=self.summary, evidence=evidence)]
         findings = [_finding(risk) for risk in self.risks[:MAX_FINDINGS]]

@@ -150,7 +150,7 @@ def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
 
 def _usual_high(batch: Batch, topic: _Metric) -> float | None:
     """A passing column has no finding of its own."""
-    if topic.metric != "null_rate" or topic.segment is not None:
+    if topic.metric != "null_rate" or topic.column is None or topic.segment is not None:
         return None
     return next((_finite(f.evidence["highs"].get(topic.column)) for f in batch.findings if "highs" in f.evidence), None)
 

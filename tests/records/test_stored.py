@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from sentinel_dagster.records.batch import Checkpoint, Seed
+from sentinel_dagster.records.finding import Finding
 from sentinel_dagster.records.judgement import Judgement
 from sentinel_dagster.records.profile import Profile
 from sentinel_dagster.records.stored import UnreadableRecord
@@ -38,3 +39,13 @@ def test_every_released_format_opens_whole(kind):
 def test_an_unreadable_record_says_why(packed, cause):
     with pytest.raises(UnreadableRecord, match=cause):
         Profile.unpack(packed)
+
+
+def test_evidence_is_a_plain_dict_that_is_checked_and_keeps_the_keys_of_a_newer_release():
+    def finding(**evidence):
+        return Finding(check="nulls", rule="rate", status="pass", message="", evidence=evidence)
+
+    stored = finding(highs={"x": 0.1}, later=[1]).model_dump_json()
+    assert Finding.model_validate_json(stored).evidence == {"highs": {"x": 0.1}, "later": [1]}
+    with pytest.raises(ValueError, match="highs"):
+        finding(highs="many")

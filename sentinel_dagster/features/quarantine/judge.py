@@ -8,7 +8,7 @@ from typing import Any
 from scipy.special import bdtrc
 
 from ...records.batch import Batch
-from ...records.finding import Finding, Severity
+from ...records.finding import Evidence, Finding, Severity
 from ...records.policy import Policy
 from ...records.wording import counted, percent
 from .blame import blame
@@ -142,7 +142,7 @@ def _distinct_from(rate: float, limit: float) -> str:
     return next(f"{rate:.{digits}%}" for digits in range(1, 20) if f"{rate:.{digits}%}" != f"{limit:.{digits}%}")
 
 
-def _evidence(counts: QuarantineCounts) -> dict[str, Any]:
+def _evidence(counts: QuarantineCounts) -> Evidence:
     sources = {} if counts.private else {name: [t.rows, t.rejected] for name, t in counts.sources.items()}
     whole = counts.whole
     return {"rows": whole.rows, "rejected": whole.rejected, "rules": whole.rules, "sources": sources}

@@ -108,9 +108,14 @@ def _budget_finding(result: BudgetResult, severity: Severity, learning: int | No
 
 
 def _advice_finding(advice: Advice) -> Finding:
-    evidence = {"stage": advice.stage, "remedy": advice.remedy}
     message = f"{advice.message} {advice.remedy}"
-    return Finding(check=CHECK, rule=advice.kind, status="pass", message=message, evidence=evidence)
+    return Finding(
+        check=CHECK,
+        rule=advice.kind,
+        status="pass",
+        message=message,
+        evidence={"stage": advice.stage, "remedy": advice.remedy},
+    )
 
 
 def _unknown(rule: str, message: str) -> Finding:
