@@ -9,8 +9,8 @@ from typing import Literal
 import polars as pl
 
 from ..detection import Baseline, trimmed
-from ..incidents.notify_policy import Audience, Told, due
-from ..incidents.signal import Signal
+from ..incidents.check_event import CheckEvent
+from ..incidents.notify_policy import ChannelFilter, LastSent, due
 from ..incidents.tracker import Tracker
 from ..profiling import profile
 from ..records.backtest import Step, Trial
@@ -70,7 +70,7 @@ def replay(
             judged[sensitivity].append(replace(step, batch=batch))
         learned = _as_left(judged[policy.sensitivity][-1].batch, step.batch)
         histories[step.timeline] = trimmed([*histories[step.timeline], learned], policy)
-    audience = Audience(least=min_severity, remind_after=remind_after)
+    audience = ChannelFilter(min_severity=min_severity, remind_after=remind_after)
     return {sensitivity: Trial(_with_alerts(found, audience)) for sensitivity, found in judged.items()}
 
 
@@ -79,15 +79,15 @@ def _as_left(judged: Batch, stored: Batch) -> Batch:
     return judged.accepted(stored.acceptance) if stored.acceptance else judged
 
 
-def _with_alerts(steps: Sequence[Step], audience: Audience) -> list[Step]:
+def _with_alerts(steps: Sequence[Step], audience: ChannelFilter) -> list[Step]:
     incidents: dict[str, Incident] = {}
-    told: dict[str, Told] = {}
-    graph, least, alerted = Graph({_ASSET: ()}), min(Severity.MEDIUM, audience.least), []
+    told: dict[str, LastSent] = {}
+    graph, least, alerted = Graph({_ASSET: ()}), min(Severity.MEDIUM, audience.min_severity), []
     for step in steps:
         now, alert = step.batch.at.astimezone(UTC), None
         if incidents or step.batch.anomalies:
-            tracker = Tracker(incidents, graph=graph, reach=lambda *_: {}, least=least, now=now)
-            tracker.observe(Signal(judgement=Judgement.of(_ASSET, step.batch), seen_at=now, series=step.timeline))
+            tracker = Tracker(incidents, graph=graph, reach=lambda *_: {}, min_severity=least, now=now)
+            tracker.observe(CheckEvent(judgement=Judgement.of(_ASSET, step.batch), seen_at=now, series=step.timeline))
             tracker.release(running=lambda _: False)
         for incident in incidents.values():
             for message in due(incident, told.get(incident.id), audience, now):

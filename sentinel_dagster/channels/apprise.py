@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from ..records.notification import Notification
-from .channel import ChannelOptions
+from .channel import ChannelOptions, require
 from .errors import Refused, RetryLater
-from .extras import require
 from .secrets import Secret, reveal
-from .text import body_text
-from .wording import Outline, fitted
+from .wording import MessageText, body_text, fit_to_limits
 
 _MENTION = re.compile(r"<(?=[^\s=>\d])|(?<!\w)@(?=\w)|@(?=everyone|here)")
 
@@ -34,10 +32,10 @@ class Apprise(ChannelOptions):
         service = client[0]
         room = service.body_maxlen
 
-        def fits(words: Outline) -> bool:
+        def fits(words: MessageText) -> bool:
             return len(body_text(words)) + (0 if service.title_maxlen else len(words.title) + 2) <= room
 
-        words = fitted(notification, lambda words: words, fits)
+        words = fit_to_limits(notification, lambda words: words, fits)
         with client.notify(
             title=_defused(words.title),
             body=_defused(body_text(words))[:room],

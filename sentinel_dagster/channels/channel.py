@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from importlib.util import find_spec
 from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 from pydantic import Field
@@ -95,6 +96,12 @@ def routes(channels: Iterable[Destination]) -> list[Route]:
             )
         )
     return found
+
+
+def require(module: str, *, extra: str) -> None:
+    """Raises if an optional package is missing, so that it shows at load and not when the first alert is due."""
+    if find_spec(module) is None:
+        raise ImportError(f"This channel needs {module}: pip install 'sentinel-dagster[{extra}]'")
 
 
 def _options_of(channel: object) -> ChannelOptions:

@@ -13,9 +13,8 @@ from pydantic import BeforeValidator, Field
 from ..records.finding import Severity, anomalies_of
 from ..records.judgement import Judgement
 from ..records.wording import listed
-from .channel import ChannelOptions, Timeout
+from .channel import ChannelOptions, Timeout, require
 from .errors import DeliveryError, Refused, RetryLater
-from .extras import require
 from .secrets import Setting, redact, reveal
 from .wording import one_line
 
@@ -37,8 +36,8 @@ class DeltaLog(ChannelOptions):
         require("deltalake", extra="delta")
 
     def record(self, judgements: Sequence[Judgement]) -> None:
-        least, now = self.min_severity or Severity.LOW, datetime.now(UTC)
-        rows = {row["id"]: row for judgement in judgements for row in _rows(judgement, least, now)}
+        min_severity, now = self.min_severity or Severity.LOW, datetime.now(UTC)
+        rows = {row["id"]: row for judgement in judgements for row in _rows(judgement, min_severity, now)}
         if judgements and not rows:
             return
         options = {name: reveal(value) for name, value in self.storage_options.items()}
@@ -90,14 +89,14 @@ def _insert_new(table: "DeltaTable", rows: Sequence[dict[str, Any]]) -> None:
     merge.when_not_matched_insert_all().execute()
 
 
-def _rows(judgement: Judgement, least: Severity, now: datetime) -> Iterator[dict[str, Any]]:
+def _rows(judgement: Judgement, min_severity: Severity, now: datetime) -> Iterator[dict[str, Any]]:
     at = judgement.at.astimezone(UTC)
     batch = (judgement.asset, judgement.partition, judgement.run_id, judgement.storage_id, at.isoformat())
     seen: Counter[tuple[str | None, ...]] = Counter()
     for finding in anomalies_of(judgement.findings):
         subject = (finding.check, finding.rule, finding.column, finding.segment)
         seen[subject] += 1
-        if (finding.severity or Severity.LOW) >= least:
+        if (finding.severity or Severity.LOW) >= min_severity:
             yield {
                 "id": sha256(json.dumps([batch, subject, seen[subject]]).encode()).hexdigest()[:32],
                 "batch_at": at,

@@ -12,8 +12,7 @@ from ..records.wording import cause, listed
 from .channel import ChannelOptions
 from .errors import DeliveryError, Refused, RetryLater
 from .secrets import Setting, Settings, redact, reveal, variable_of
-from .text import body_text
-from .wording import Line, Outline, one_line, outline
+from .wording import Line, MessageText, body_text, message_text, one_line
 
 if TYPE_CHECKING:
     from email.message import EmailMessage
@@ -94,7 +93,7 @@ class Email(ChannelOptions):
     def _message(self, notification: Notification) -> "EmailMessage":
         from email.message import EmailMessage
 
-        words = outline(notification, lines=_LINES)
+        words = message_text(notification, lines=_LINES)
         message = EmailMessage()
         # "=?" would start an encoded word, which may hide a line break.
         message["Subject"] = f"[Sentinel] {words.title}".replace("=?", "= ?")
@@ -120,7 +119,7 @@ def _message_id(name: str) -> str:
     return f"<{sha256(name.encode()).hexdigest()[:32]}@sentinel.invalid>"
 
 
-def _html(words: Outline) -> str:
+def _html(words: MessageText) -> str:
     sections = [
         f'<h3 style="font-size:15px;margin:18px 0 4px">{section.heading}</h3>\n<ul style="margin:0">\n'
         + "".join(f"<li>{_html_line(line)}</li>\n" for line in section.lines)

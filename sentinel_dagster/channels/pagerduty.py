@@ -9,7 +9,7 @@ from ..records.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
 from .secrets import Secret, reveal
-from .wording import one_line, outline, summary
+from .wording import message_text, one_line, summary
 
 MAX_SUMMARY = 1024
 MAX_KEY = 255
@@ -46,7 +46,7 @@ def _dedup_key(incident: str) -> str:
 
 
 def _trigger(notification: Notification) -> dict[str, Any]:
-    words = outline(notification)
+    words = message_text(notification)
     details = {section.heading: [line.label + line.rest for line in section.lines] for section in words.sections}
     return {
         "payload": {

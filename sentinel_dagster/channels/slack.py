@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from ..records.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, encode, post
-from .wording import Line, Outline, fitted
+from .wording import Line, MessageText, fit_to_limits
 
 MAX_HEADER = 150
 MAX_SECTION = 3000
@@ -30,13 +30,13 @@ class Slack(ChannelOptions):
     url: SecretUrl
 
     def send(self, notification: Notification) -> None:
-        post(self.url, fitted(notification, _message, _fits), timeout=self.timeout)
+        post(self.url, fit_to_limits(notification, _message, _fits), timeout=self.timeout)
 
     def _address(self) -> Iterable[str]:
         return [self.url]
 
 
-def _message(words: Outline) -> dict[str, Any]:
+def _message(words: MessageText) -> dict[str, Any]:
     footer = [Line("Open in Dagster", url=words.url)] if words.url else []
     blocks = [
         {"type": "header", "text": _plain(_header(words.title))},

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from ..records.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
-from .wording import Line, Outline, fitted
+from .wording import Line, MessageText, fit_to_limits
 
 MAX_BYTES = 20_000
 """Microsoft's limit is 28 KB, but it counts more than is sent."""
@@ -25,7 +25,9 @@ class Teams(ChannelOptions):
 
     def send(self, notification: Notification) -> None:
         colour = _colour(notification)
-        message = fitted(notification, lambda words: _message(words, colour), lambda m: len(json.dumps(m)) <= MAX_BYTES)
+        message = fit_to_limits(
+            notification, lambda words: _message(words, colour), lambda m: len(json.dumps(m)) <= MAX_BYTES
+        )
         post(self.url, message, timeout=self.timeout)
 
     def _address(self) -> Iterable[str]:
@@ -38,7 +40,7 @@ def _colour(notification: Notification) -> str:
     return "attention" if notification.severity.is_error else "warning"
 
 
-def _message(words: Outline, colour: str) -> dict[str, Any]:
+def _message(words: MessageText, colour: str) -> dict[str, Any]:
     body = [_paragraph(_run(words.title, size="large", weight="bolder", color=colour)), _paragraph(_run(words.lead))]
     for section in words.sections:
         body.append(_paragraph(_run(section.heading, weight="bolder"), spacing="medium"))

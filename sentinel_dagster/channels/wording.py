@@ -42,7 +42,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Outline:
+class MessageText:
     """Every text is one plain line."""
 
     title: str
@@ -52,16 +52,16 @@ class Outline:
     url: str | None
 
 
-def fitted(notification: Notification, render: Callable[[Outline], T], fits: Callable[[T], bool]) -> T:
+def fit_to_limits(notification: Notification, render: Callable[[MessageText], T], fits: Callable[[T], bool]) -> T:
     """The fullest rendering that fits, or else the shortest."""
     for lines, characters in _CUTS:
-        rendered = render(outline(notification, lines, characters))
+        rendered = render(message_text(notification, lines, characters))
         if fits(rendered):
             break
     return rendered
 
 
-def outline(notification: Notification, lines: int = _CUTS[0][0], characters: int = _CUTS[0][1]) -> Outline:
+def message_text(notification: Notification, lines: int = _CUTS[0][0], characters: int = _CUTS[0][1]) -> MessageText:
     def shorten(line: Line) -> Line:
         return Line(one_line(line.label, characters), one_line(line.text, characters), _link(line.url))
 
@@ -72,13 +72,28 @@ def outline(notification: Notification, lines: int = _CUTS[0][0], characters: in
             shown.append(Line("", f"… and {hidden:,} more, not shown"))
         if shown:
             sections.append(Section(heading, shown))
-    return Outline(
+    return MessageText(
         title=one_line(_title(notification), 150),
         lead=_lead(notification, characters),
         sections=sections,
         footer=one_line(_footer(notification), characters),
         url=_link(notification.url),
     )
+
+
+def plain_text(notification: Notification) -> str:
+    words = message_text(notification)
+    return f"{words.title}\n{body_text(words)}"
+
+
+def body_text(words: MessageText) -> str:
+    """Everything but the title."""
+    paragraphs = [
+        "\n".join([section.heading, *(f"- {line.label}{line.rest}" for line in section.lines)])
+        for section in words.sections
+    ]
+    ending = "\n".join(filter(None, [words.url, words.footer]))
+    return "\n\n".join(filter(None, [words.lead, *paragraphs, ending]))
 
 
 def summary(notification: Notification) -> str:

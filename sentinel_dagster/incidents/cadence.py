@@ -18,7 +18,7 @@ Arrivals = Callable[[float], Sequence[float]]
 
 
 @dataclass(frozen=True)
-class Rhythm:
+class Cadence:
     period: float
     """The usual time between two turns."""
     expected: float
@@ -32,7 +32,7 @@ class Rhythm:
         return self.period + max(MIN_DELAY, 0.1 * self.period)
 
 
-def rhythm_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: float = 0) -> Rhythm | None:
+def cadence_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: float = 0) -> Cadence | None:
     """None where the latest arrivals, given in order, are too few or too irregular to call anything late.
 
     `by_hand` is when somebody last ran the asset. That makes no rhythm, but it stands in for the nearest turn.
@@ -59,7 +59,7 @@ def rhythm_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: float
     tolerated = sorted(gap for start, gap in gaps.items() if start not in paused)[-2:-1]
     slack = max(MIN_DELAY, 0.1 * wait, 4 * median_low(abs(gap - period) for gap in gaps.values()))
     deadline = max(last + max([wait, *tolerated]), arrivals[-1]) + slack
-    return Rhythm(period=period, expected=last + wait, deadline=deadline)
+    return Cadence(period=period, expected=last + wait, deadline=deadline)
 
 
 def _usual_wait(arrivals: Sequence[float]) -> float:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ..records.checks import CHECK_PREFIX, check_named
 from ..records.incident import Failure
-from .signal import LATE
+from .check_event import LATE
 
 WINDOW = timedelta(hours=6)
 """How long after its cause a symptom may show."""

@@ -6,25 +6,25 @@ from datetime import datetime
 from ..records.finding import Finding
 from ..records.incident import FailedBatch, Failure
 from ..records.notification import Ending
-from .signal import Signal
+from .check_event import CheckEvent
 
 
-def begun(signal: Signal, check: str, anomalies: Sequence[Finding]) -> Failure:
-    judgement = signal.judgement
+def new_failure(check_event: CheckEvent, check: str, anomalies: Sequence[Finding]) -> Failure:
+    judgement = check_event.judgement
     failed = FailedBatch(
         findings=tuple(finding.model_copy(update={"evidence": {}}) for finding in anomalies),
         at=judgement.at,
-        seen_at=signal.seen_at,
+        seen_at=check_event.seen_at,
         partition=judgement.partition,
         run_id=judgement.run_id,
     )
     return Failure(
         asset=judgement.asset,
         check=check,
-        series=signal.series,
+        series=check_event.series,
         latest=failed,
         storage_id=judgement.storage_id,
-        flagged={} if judgement.partition is None else {judgement.partition: signal.seen_at},
+        flagged={} if judgement.partition is None else {judgement.partition: check_event.seen_at},
     )
 
 
@@ -43,25 +43,25 @@ def continued(failure: Failure, again: Failure) -> Failure:
     )
 
 
-def after_pass(failure: Failure, signal: Signal, passes: Sequence[Finding], now: datetime) -> Failure:
+def after_pass(failure: Failure, check_event: CheckEvent, passes: Sequence[Finding], now: datetime) -> Failure:
     """A pass clears its own partition, and ends the failure unless a later batch is still failing."""
-    partition, latest = signal.judgement.partition, failure.latest
+    partition, latest = check_event.judgement.partition, failure.latest
     comparable = (partition is None) == (latest.partition is None)
-    if comparable and signal.series != failure.series:
+    if comparable and check_event.series != failure.series:
         return failure
     if partition in failure.flagged:
         flagged = {key: seen_at for key, seen_at in failure.flagged.items() if key != partition}
         failure = failure.model_copy(update={"flagged": flagged})
-    if failure.ending or (comparable and signal.judgement.at < latest.at):
+    if failure.ending or (comparable and check_event.judgement.at < latest.at):
         return failure
-    return ended(failure, _ending(signal, passes), now)
+    return ended(failure, _ending(check_event, passes), now)
 
 
 def ended(failure: Failure, ending: Ending, now: datetime) -> Failure:
     return failure.model_copy(update={"ending": ending, "ended_at": now})
 
 
-def _ending(signal: Signal, passes: Sequence[Finding]) -> Ending:
-    if signal.judgement.acceptance:
+def _ending(check_event: CheckEvent, passes: Sequence[Finding]) -> Ending:
+    if check_event.judgement.acceptance:
         return "accepted"
     return next((finding.resolution for finding in passes if finding.resolution), "recovered")

@@ -15,26 +15,26 @@ LATE_MESSAGES = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Audience:
+class ChannelFilter:
     """What one channel wants to hear."""
 
-    least: Severity
+    min_severity: Severity
     assets: Container[str] | None = None
     silenced: Container[str] = ()
     remind_after: timedelta | None = None
 
-    def concerns(self, incident: Incident) -> list[Failure]:
+    def matching(self, incident: Incident) -> list[Failure]:
         """A silence on the origin covers its symptoms."""
         return [
             failure
             for failure in (() if incident.asset in self.silenced else incident.failures)
-            if failure.worst.severity >= self.least
+            if failure.worst.severity >= self.min_severity
             and failure.asset not in self.silenced
             and (self.assets is None or failure.asset in self.assets)
         ]
 
 
-class Told(Record):
+class LastSent(Record):
     """What one channel was last sent about one incident."""
 
     at: datetime
@@ -51,7 +51,7 @@ class Told(Record):
 class Message:
     incident: Incident
     event: Event
-    told: Told
+    told: LastSent
     """What the channel will know once it has this."""
     why: str = ""
 
@@ -60,12 +60,12 @@ class Message:
         return f"{self.incident.id}-{self.told.messages}-{self.event}-{self.told.severity.lower()}"
 
 
-def due(incident: Incident, told: Told | None, audience: Audience, now: datetime) -> list[Message]:
+def due(incident: Incident, told: LastSent | None, channel_filter: ChannelFilter, now: datetime) -> list[Message]:
     """In the order to send them. An incident that came and went unheard still gets both of its messages."""
     if incident.held_since or (told and told.finished):
         return []
     messages = []
-    if news := _news(incident, told, audience, now):
+    if news := _news(incident, told, channel_filter, now):
         messages.append(news)
         told = news.told
     if incident.resolved_at and told and told.heard:
@@ -74,24 +74,28 @@ def due(incident: Incident, told: Told | None, audience: Audience, now: datetime
     return messages
 
 
-def reminder_at(incident: Incident, told: Told, audience: Audience) -> datetime | None:
-    failing = [f for f in audience.concerns(incident) if not f.ending and f.latest.severity >= audience.least]
+def reminder_at(incident: Incident, told: LastSent, channel_filter: ChannelFilter) -> datetime | None:
+    failing = [
+        f
+        for f in channel_filter.matching(incident)
+        if not f.ending and f.latest.severity >= channel_filter.min_severity
+    ]
     kinds = {kind_of(failure) for failure in failing}
     if told.heard:
         kinds -= {"unmeasured", "late"} if told.messages >= LATE_MESSAGES else {"unmeasured"}
-    return told.at + audience.remind_after if kinds and audience.remind_after is not None else None
+    return told.at + channel_filter.remind_after if kinds and channel_filter.remind_after is not None else None
 
 
-def after_refusal(message: Message, before: Told | None) -> Told:
+def after_refusal(message: Message, before: LastSent | None) -> LastSent:
     """The message is not tried again, but the next reminder or worsening is."""
     return message.told.model_copy(update={"heard": bool(before and before.heard)})
 
 
-def _news(incident: Incident, told: Told | None, audience: Audience, now: datetime) -> Message | None:
-    failures = audience.concerns(incident)
+def _news(incident: Incident, told: LastSent | None, channel_filter: ChannelFilter, now: datetime) -> Message | None:
+    failures = channel_filter.matching(incident)
     if not failures:
         return None
-    known = Told(
+    known = LastSent(
         at=now,
         messages=told.messages + 1 if told else 1,
         severity=max([*(failure.worst.severity for failure in failures), *([told.severity] if told else [])]),
@@ -100,14 +104,14 @@ def _news(incident: Incident, told: Told | None, audience: Audience, now: dateti
     if told is None:
         return Message(incident, "opened", known)
     worse = _what_got_worse(told, known, failures)
-    if not worse and ((reminder := reminder_at(incident, told, audience)) is None or now < reminder):
+    if not worse and ((reminder := reminder_at(incident, told, channel_filter)) is None or now < reminder):
         return None
     if not told.heard:
         return Message(incident, "opened", known)
     return Message(incident, "updated" if worse else "reminder", known, worse)
 
 
-def _what_got_worse(told: Told, known: Told, failures: Sequence[Failure]) -> str:
+def _what_got_worse(told: LastSent, known: LastSent, failures: Sequence[Failure]) -> str:
     """One more symptom is no news: the first message named that asset as at risk."""
     if known.severity > told.severity:
         return f"It was {told.severity} before."

@@ -10,9 +10,9 @@ from ..records.batch import Acceptance
 from ..records.finding import Finding, Severity, anomalies_of
 from ..records.graph import Graph
 from ..records.incident import Failure, Incident
+from .check_event import CheckEvent
 from .correlation import CHECK_LAG, Reach, explains
-from .failures import after_pass, begun, continued, ended
-from .signal import Signal
+from .failures import after_pass, continued, ended, new_failure
 
 MAX_HOLD = timedelta(minutes=2)
 
@@ -21,26 +21,26 @@ class Tracker:
     """Updates `incidents`, by id, in place. Anomalies under `least` count as passes."""
 
     def __init__(
-        self, incidents: dict[str, Incident], *, graph: Graph, reach: Reach, least: Severity, now: datetime
+        self, incidents: dict[str, Incident], *, graph: Graph, reach: Reach, min_severity: Severity, now: datetime
     ) -> None:
         self._incidents = incidents
         self._graph = graph
         self._reach = reach
-        self._least = least
+        self._min_severity = min_severity
         self._now = now
         self._ids_by_asset: dict[str, dict[str, None]] = defaultdict(dict)
         for incident in incidents.values():
             self._index(incident.id, incident.failures)
 
-    def observe(self, signal: Signal) -> None:
-        for check, findings in signal.by_check.items():
-            anomalies = [f for f in anomalies_of(findings) if (f.severity or Severity.LOW) >= self._least]
+    def observe(self, check_event: CheckEvent) -> None:
+        for check, findings in check_event.by_check.items():
+            anomalies = [f for f in anomalies_of(findings) if (f.severity or Severity.LOW) >= self._min_severity]
             if anomalies:
-                self._fail(begun(signal, check, anomalies), signal)
+                self._fail(new_failure(check_event, check, anomalies), check_event)
             else:
-                self._pass(check, findings, signal)
-        if acceptance := signal.judgement.acceptance:
-            self._accept(signal.judgement.asset, acceptance)
+                self._pass(check, findings, check_event)
+        if acceptance := check_event.judgement.acceptance:
+            self._accept(check_event.judgement.asset, acceptance)
 
     def forget(self, exists: Callable[[Failure], bool]) -> None:
         """End the failures of assets and checks that are gone, which no pass would ever end."""
@@ -59,15 +59,15 @@ class Tracker:
                 resolved_at = None if incident.active else self._now
                 self._put(incident, held_since=None, awaited_runs=frozenset(), announced=True, resolved_at=resolved_at)
 
-    def _pass(self, check: str, findings: Sequence[Finding], signal: Signal) -> None:
-        asset = signal.judgement.asset
+    def _pass(self, check: str, findings: Sequence[Finding], check_event: CheckEvent) -> None:
+        asset = check_event.judgement.asset
         for incident in self._involving(asset):
             failures = tuple(
-                after_pass(f, signal, findings, self._now) if (f.asset, f.check) == (asset, check) else f
+                after_pass(f, check_event, findings, self._now) if (f.asset, f.check) == (asset, check) else f
                 for f in incident.failures
             )
             if failures != incident.failures:
-                self._change(incident, failures, signal.run_id)
+                self._change(incident, failures, check_event.run_id)
 
     def _accept(self, asset: str, acceptance: Acceptance) -> None:
         """Once the cause is the new normal, so are its symptoms. If one fails again, it does so on its own."""
@@ -76,9 +76,9 @@ class Tracker:
                 failures = tuple(f if f.ending else ended(f, "accepted", self._now) for f in incident.failures)
                 self._put(incident, failures=failures, acceptance=acceptance)
 
-    def _fail(self, failure: Failure, signal: Signal) -> None:
+    def _fail(self, failure: Failure, check_event: CheckEvent) -> None:
         home = self._continued_by(failure) or self._explaining(failure) or _opened_by(failure)
-        home = self._change(home, _joined(home.failures, [failure]), signal.run_id)
+        home = self._change(home, _joined(home.failures, [failure]), check_event.run_id)
         for below in self._explained_by(failure, home):
             home = self._merge(home, below)
 

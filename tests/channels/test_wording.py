@@ -2,8 +2,7 @@
 
 import pytest
 
-from sentinel_dagster.channels.text import plain_text
-from sentinel_dagster.channels.wording import outline, summary
+from sentinel_dagster.channels.wording import message_text, plain_text, summary
 from sentinel_dagster.records.notification import AtRisk
 from tests.channels.samples import anomaly, notification
 
@@ -92,4 +91,4 @@ def test_a_digest_has_one_line_for_each_alert():
 
 @pytest.mark.parametrize("url", ["javascript:alert(1)", "http://a|b", "http://a> <!channel", "http://" + "a" * 2000])
 def test_only_a_plain_web_address_becomes_a_link(url):
-    assert outline(notification(url=url)).url is None
+    assert message_text(notification(url=url)).url is None

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sentinel_dagster.incidents.cadence import DAY, HOUR, MINUTE, WEEK, rhythm_of
+from sentinel_dagster.incidents.cadence import DAY, HOUR, MINUTE, WEEK, cadence_of
 
 ZONE = ZoneInfo("Europe/Berlin")
 
@@ -21,14 +21,14 @@ def timetable(days, hours, weekdays=range(7), jitter=2 * MINUTE, burst=1):
     return sorted(turn + rng.uniform(0, jitter) + part * MINUTE for turn in turns for part in range(burst))
 
 
-def rhythm(arrivals, **more):
+def cadence(arrivals, **more):
     """As the sensor sees them: 200 at a time."""
-    return rhythm_of(arrivals[-200:], lambda moment: [at for at in arrivals if at >= moment][:200], **more)
+    return cadence_of(arrivals[-200:], lambda moment: [at for at in arrivals if at >= moment][:200], **more)
 
 
 def false_alarms(arrivals, after):
     rhythms = (
-        (rhythm(arrivals[:n]), arrivals[n]) for n in range(1, len(arrivals)) if arrivals[n] > arrivals[0] + after
+        (cadence(arrivals[:n]), arrivals[n]) for n in range(1, len(arrivals)) if arrivals[n] > arrivals[0] + after
     )
     return sum(found is not None and found.deadline < arrival for found, arrival in rhythms)
 
@@ -51,22 +51,22 @@ TIMETABLES = {
 def test_a_timetable_that_is_kept_is_never_late_and_one_that_stops_soon_is(name):
     arrivals, learning, patience = TIMETABLES[name]
     assert false_alarms(arrivals, after=learning) == 0
-    assert rhythm(arrivals).deadline - arrivals[-1] < patience
+    assert cadence(arrivals).deadline - arrivals[-1] < patience
 
 
 def test_the_first_of_each_month_is_a_rhythm():
     arrivals = [datetime(2023 + month // 12, month % 12 + 1, 1, tzinfo=ZONE).timestamp() for month in range(24)]
     assert false_alarms(arrivals, after=0) == 0
-    assert rhythm(arrivals).deadline - arrivals[-1] < 36 * DAY
+    assert cadence(arrivals).deadline - arrivals[-1] < 36 * DAY
 
 
 def test_under_15_minutes_is_never_late():
     arrivals = [minute * MINUTE for minute in range(100)]
-    assert rhythm(arrivals).deadline == arrivals[-1] + 16 * MINUTE
+    assert cadence(arrivals).deadline == arrivals[-1] + 16 * MINUTE
 
 
 def test_five_arrivals_make_no_rhythm():
-    assert [rhythm([day * DAY for day in range(count)]) is None for count in (0, 1, 5, 6)] == [True, True, True, False]
+    assert [cadence([day * DAY for day in range(count)]) is None for count in (0, 1, 5, 6)] == [True, True, True, False]
 
 
 def test_arrivals_at_random_are_hardly_ever_called_late():
@@ -77,10 +77,10 @@ def test_arrivals_at_random_are_hardly_ever_called_late():
 
 def test_one_outage_does_not_teach_patience():
     arrivals = [day * DAY for day in range(30) if day not in (10, 11, 12)]
-    assert rhythm(arrivals).deadline - arrivals[-1] < 28 * HOUR
+    assert cadence(arrivals).deadline - arrivals[-1] < 28 * HOUR
 
 
 def test_a_run_by_hand_stands_in_for_the_turn_that_was_missed():
     arrivals = [day * DAY for day in range(10)]
-    assert rhythm(arrivals, by_hand=10 * DAY + HOUR).expected == 11 * DAY
-    assert rhythm(arrivals, by_hand=9 * DAY + HOUR).expected == 10 * DAY
+    assert cadence(arrivals, by_hand=10 * DAY + HOUR).expected == 11 * DAY
+    assert cadence(arrivals, by_hand=9 * DAY + HOUR).expected == 10 * DAY

@@ -94,14 +94,14 @@ def test_a_silence_on_the_origin_covers_its_symptoms_and_what_outlasts_it_is_tol
     world.judge("source", failed())
     world.judge("silver", failed())
     assert world.tick() == []
-    world.audience = replace(world.audience, silenced=())
+    world.channel_filter = replace(world.channel_filter, silenced=())
     assert world.events() == [("opened", "source")]
 
 
 def test_those_who_were_told_get_the_recovery_in_spite_of_a_silence():
     world = World()
     story(world, (0, failed()))
-    world.audience = replace(world.audience, silenced={"source"})
+    world.channel_filter = replace(world.channel_filter, silenced={"source"})
     assert story(world, (30, failed(severity="CRITICAL")), (31, passed())) == [[], ["resolved"]]
 
 

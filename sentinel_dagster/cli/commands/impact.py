@@ -29,7 +29,7 @@ def command(key: str, upstream: bool, location: CodeLocation, as_json: bool) -> 
     asset, declared = project.name(key), project.graph
     graph = declared
     if os.environ.get("DAGSTER_HOME"):
-        from ...orchestration.alerts.enrich.lineage import Lineage
+        from ...orchestration.alerts.lineage import Lineage
 
         graph = Lineage(open_instance(), project).graph
 

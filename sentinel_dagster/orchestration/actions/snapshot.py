@@ -10,9 +10,9 @@ from ...records.batch import Batch
 from ...records.incident import Silence
 from ...report.expected_ranges import with_ranges
 from ...report.snapshot import Asset, HistorySummary, Snapshot
-from ..alerts.enrich.lineage import Lineage
 from ..alerts.enrich.locations import page_of
-from ..alerts.ingest.signals import place
+from ..alerts.ingest.check_events import place
+from ..alerts.lineage import Lineage
 from ..alerts.status import open_incidents
 from ..definitions.project import Project
 from ..store.recent import last_written

@@ -12,7 +12,7 @@ TICK_SECONDS = 5
 def definitions(project: Project) -> dg.Definitions:
     # Every step process loads these definitions, so the machinery is imported only once it is used.
     if project.settings.channels:
-        from .deliver.routing import subscriptions
+        from .routing import subscriptions
 
         subscriptions(project)  # A bad channel or selection fails at load.
 

@@ -11,15 +11,15 @@ from ...records.stored import UnreadableRecord
 from ...records.wording import counted, listed
 from ..definitions.project import Project
 from ..internals import location_of
-from ..store import sensor_state as ledgers
-from ..store.feeds import glance
+from ..store import sensor_state
+from ..store.feeds import fingerprint
 from ..store.sensor_state import Cursor, SensorState
-from .deliver.dispatch import Dispatch
+from .deliver.dispatch import Dispatcher
 from .deliver.incidents_asset import show, status_line
 from .deliver.sender import Clock
 from .enrich.compose import Composer
-from .enrich.lineage import Lineage
-from .ingest.intake import Intake
+from .ingest.ingester import Ingester
+from .lineage import Lineage
 
 TICK_BUDGET = 50
 """Seconds, of the 60 that Dagster allows."""
@@ -30,34 +30,34 @@ MAX_SLEEP = timedelta(minutes=5)
 def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock = lambda: datetime.now(UTC)) -> str:
     """Gives the sentence that the UI shows for the tick."""
     deadline, now, instance = monotonic() + TICK_BUDGET, clock(), context.instance
-    cursor, seen, preview = _cursor(context), glance(instance), _is_preview(context)
+    cursor, seen, preview = _cursor(context), fingerprint(instance), _is_preview(context)
     if cursor and cursor.glance == seen and now < cursor.wake_at and not preview:
         return cursor.status
 
-    ledger = _ledger(context, project, cursor, now)
+    state = _state(context, project, cursor, now)
     lineage = Lineage(instance, project)
-    intake = Intake(instance, project, ledger, lineage, now)
-    intake.run()
-    for problem in intake.problems:
+    ingester = Ingester(instance, project, state, lineage, now)
+    ingester.run()
+    for problem in ingester.problems:
         context.log.error(problem)
-    dispatch = Dispatch(instance, project, ledger, context.log, clock)
+    dispatcher = Dispatcher(instance, project, state, context.log, clock)
     if preview:
-        return _preview(dispatch.pending(now), ledger)
+        return _preview(dispatcher.pending(now), state)
 
-    dispatch.queue(intake.outside_outbox)
-    if any(dispatch.pending(now).values()):
+    dispatcher.queue(ingester.outside_outbox)
+    if any(dispatcher.pending(now).values()):
         # Whatever a tick that is killed has sent, the next then repeats under the same ids.
-        ledgers.save(instance, ledger, project, now)
-    composer = Composer(instance, project, lineage, now, alone=set(ledgers.names(instance)) <= {ledger.name})
+        sensor_state.save(instance, state, project, now)
+    composer = Composer(instance, project, lineage, now, alone=set(sensor_state.names(instance)) <= {state.name})
     try:
-        delivered = dispatch.deliver(composer.compose, now, deadline)
-        show(instance, ledger, now)
-        dispatch.close_finished(now)
+        delivered = dispatcher.deliver(composer.compose, now, deadline)
+        show(instance, state, now)
+        dispatcher.close_finished(now)
     finally:
-        ledgers.save(instance, ledger, project, now)
+        sensor_state.save(instance, state, project, now)
 
-    wake_at = now if intake.behind else min([*dispatch.next_turns(now), *_appointments(ledger, now)])
-    cursor = Cursor(ledger=ledger.name, glance=seen, wake_at=wake_at, status=status_line(ledger))
+    wake_at = now if ingester.behind else min([*dispatcher.next_send_times(now), *_wake_times(state, now)])
+    cursor = Cursor(ledger=state.name, glance=seen, wake_at=wake_at, status=status_line(state))
     context.update_cursor(json.dumps(cursor.pack()))
     return (f"Sent {counted(delivered, 'message')}. " if delivered else "") + cursor.status
 
@@ -68,34 +68,34 @@ def _is_preview(context: dg.SensorEvaluationContext) -> bool:
     return timeless and location_of(context) is not None
 
 
-def _preview(pending: dict[str, list[str]], ledger: SensorState) -> str:
+def _preview(pending: dict[str, list[str]], state: SensorState) -> str:
     plans = [f"{channel} would get {listed(messages)}." for channel, messages in pending.items() if messages]
-    return " ".join(["Preview: nothing was sent.", status_line(ledger), *plans])
+    return " ".join(["Preview: nothing was sent.", status_line(state), *plans])
 
 
 def _cursor(context: dg.SensorEvaluationContext) -> Cursor | None:
     """People can edit it in the UI. Nothing is lost without it."""
     with suppress(UnreadableRecord):
-        return Cursor.unpack(ledgers.parsed(context.cursor))
+        return Cursor.unpack(sensor_state.parsed(context.cursor))
     return None
 
 
-def _ledger(context: dg.SensorEvaluationContext, project: Project, cursor: Cursor | None, now: datetime) -> SensorState:
+def _state(context: dg.SensorEvaluationContext, project: Project, cursor: Cursor | None, now: datetime) -> SensorState:
     if location := location_of(context):
         name = f"{location}/{context.repository_name}"
     else:
-        name = cursor.ledger if cursor else ledgers.default_name(project)
+        name = cursor.ledger if cursor else sensor_state.default_name(project)
     try:
-        return ledgers.load(context.instance, name) or ledgers.new_ledger(name, now)
+        return sensor_state.load(context.instance, name) or sensor_state.new_state(name, now)
     except UnreadableRecord as error:
         context.log.error(f"Starting afresh from the last day's events, so alerts may repeat: {error}.")
-        return ledgers.new_ledger(name, now)
+        return sensor_state.new_state(name, now)
 
 
-def _appointments(ledger: SensorState, now: datetime) -> list[datetime]:
+def _wake_times(state: SensorState, now: datetime) -> list[datetime]:
     return [
         now + MAX_SLEEP,
-        *(now for incident in ledger.incidents.values() if incident.held_since),
-        *(silence.until for silence in ledger.silences.values()),
-        *(watch.at for watch in ledger.watches.values()),
+        *(now for incident in state.incidents.values() if incident.held_since),
+        *(silence.until for silence in state.silences.values()),
+        *(timer.at for timer in state.watches.values()),
     ]

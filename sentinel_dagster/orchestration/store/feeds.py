@@ -14,7 +14,7 @@ from .silences import SILENCES
 SETTLE_SECONDS = 300
 """On Postgres id 49 can commit after id 50, so events stay in view for this long."""
 _PAGE = 500
-_GLANCE = 5
+_FINGERPRINT_EVENTS = 5
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,12 @@ class Reader:
         return bool(found) and found[0].timestamp == self._since
 
 
-def glance(instance: dg.DagsterInstance) -> str:
+def fingerprint(instance: dg.DagsterInstance) -> str:
     """Changes with every new event of any feed, at a cost that depends on nothing."""
     feeds = (JUDGEMENTS, SILENCINGS, *RUN_ENDS)
-    newest = [(e.storage_id, e.timestamp) for feed in feeds for e in feed.fetch(instance, {"limit": _GLANCE}).records]
+    newest = [
+        (e.storage_id, e.timestamp)
+        for feed in feeds
+        for e in feed.fetch(instance, {"limit": _FINGERPRINT_EVENTS}).records
+    ]
     return sha256(repr(newest).encode()).hexdigest()[:16]

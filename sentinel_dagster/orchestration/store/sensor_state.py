@@ -14,7 +14,7 @@ from pydantic import ConfigDict
 
 from ...incidents.backoff import Retry
 from ...incidents.cadence import MIN_DELAY
-from ...incidents.notify_policy import Told
+from ...incidents.notify_policy import LastSent
 from ...records.incident import Incident, Silence
 from ...records.judgement import Judgement
 from ...records.stored import Record, Stored, UnreadableRecord
@@ -33,7 +33,7 @@ class ChannelState(Record):
 
     model_config = ConfigDict(frozen=False)
 
-    told: dict[str, Told] = {}
+    told: dict[str, LastSent] = {}
     retries: dict[str, Retry] = {}
     """Both by incident."""
     pause: Retry | None = None
@@ -48,7 +48,7 @@ class ChannelState(Record):
     """What a recorder is owed that isn't in the outbox: other tools' checks, and late data."""
 
 
-class Watch(Record):
+class LateTimer(Record):
     """When to look whether an asset is late."""
 
     at: datetime
@@ -69,7 +69,7 @@ class SensorState(Stored):
     positions: dict[str, Position] = {}
     incidents: dict[str, Incident] = {}
     silences: dict[str, Silence] = {}
-    watches: dict[str, Watch] = {}
+    watches: dict[str, LateTimer] = {}
     accounts: dict[str, ChannelState] = {}
     shown: str = ""
     """A hash of what the UI last got."""
@@ -83,7 +83,7 @@ class Cursor(Stored):
     status: str
 
 
-class Directory(Stored):
+class StateNames(Stored):
     """The key-value table can't be listed."""
 
     ledgers: tuple[str, ...] = ()
@@ -99,7 +99,7 @@ def default_name(project: Project) -> str:
     return sha256("\n".join(sorted(own_assets(project))).encode()).hexdigest()[:12]
 
 
-def new_ledger(name: str, now: datetime) -> SensorState:
+def new_state(name: str, now: datetime) -> SensorState:
     return SensorState(name=name, since=now - LOOKBACK)
 
 
@@ -109,20 +109,20 @@ def load(instance: dg.DagsterInstance, name: str) -> SensorState | None:
     return None if text is None else SensorState.unpack(parsed(text))
 
 
-def save(instance: dg.DagsterInstance, ledger: SensorState, project: Project, now: datetime) -> None:
+def save(instance: dg.DagsterInstance, state: SensorState, project: Project, now: datetime) -> None:
     own = sorted(own_assets(project))
-    ledger.landmarks = tuple(own[:: len(own) // 20 + 1])
-    ledger.saved_at = now
-    keep_value(instance, _PREFIX + ledger.name, json.dumps(ledger.pack()))
+    state.landmarks = tuple(own[:: len(own) // 20 + 1])
+    state.saved_at = now
+    keep_value(instance, _PREFIX + state.name, json.dumps(state.pack()))
     # Two locations may write this at once. The one that loses adds itself again at its next save.
-    if ledger.name not in (known := names(instance)):
-        keep_value(instance, _DIRECTORY, json.dumps(Directory(ledgers=(*known, ledger.name)).pack()))
+    if state.name not in (known := names(instance)):
+        keep_value(instance, _DIRECTORY, json.dumps(StateNames(ledgers=(*known, state.name)).pack()))
 
 
 def names(instance: dg.DagsterInstance) -> tuple[str, ...]:
     """Nothing is lost with the directory: each sensor adds itself again."""
     with suppress(UnreadableRecord):
-        return Directory.unpack(parsed(kept_value(instance, _DIRECTORY))).ledgers
+        return StateNames.unpack(parsed(kept_value(instance, _DIRECTORY))).ledgers
     return ()
 
 

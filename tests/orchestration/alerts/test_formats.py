@@ -8,7 +8,7 @@ import pytest
 
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.internals import keep_value
-from sentinel_dagster.orchestration.store.sensor_state import Cursor, Directory, SensorState
+from sentinel_dagster.orchestration.store.sensor_state import Cursor, SensorState, StateNames
 from sentinel_dagster.orchestration.store.silences import SILENCE, SILENCES, active_silences
 from sentinel_dagster.records.incident import Incident, Silence
 from tests.orchestration.alerts.sites import Inbox, Site, blank
@@ -17,7 +17,7 @@ from tests.support.incidents import passed
 FORMATS = {
     "incident": Incident,
     "ledger": SensorState,
-    "ledger_directory": Directory,
+    "ledger_directory": StateNames,
     "cursor": Cursor,
     "silence": Silence,
 }

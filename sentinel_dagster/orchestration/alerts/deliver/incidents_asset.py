@@ -10,8 +10,7 @@ from typing import Any
 import dagster as dg
 
 from ....channels.channel import Route
-from ....channels.text import plain_text
-from ....channels.wording import one_line
+from ....channels.wording import one_line, plain_text
 from ....records.finding import Severity
 from ....records.incident import Incident
 from ....records.notification import Notification
@@ -49,36 +48,36 @@ def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
     return sorted(incidents, key=lambda i: (not i.active, -i.severity.rank, i.opened_at, i.asset))
 
 
-def status_line(ledger: SensorState) -> str:
+def status_line(state: SensorState) -> str:
     """The open incidents and the channels in trouble, in a few hundred characters."""
-    incidents = worst_first(incident for incident in ledger.incidents.values() if incident.active)
+    incidents = worst_first(incident for incident in state.incidents.values() if incident.active)
     names = listed((f"{one_line(incident.asset, 60)} ({incident.severity})" for incident in incidents), most=3)
     sentences = [f"{counted(len(incidents), 'open incident')}: {names}." if incidents else "No open incident."]
-    return one_line(" ".join([*sentences, *_problems(ledger)]), 500)
+    return one_line(" ".join([*sentences, *_problems(state)]), 500)
 
 
-def show(instance: dg.DagsterInstance, ledger: SensorState, now: datetime) -> None:
+def show(instance: dg.DagsterInstance, state: SensorState, now: datetime) -> None:
     """Records the incidents as an observation, when they have changed. One that has ended is shown once more."""
-    incidents = worst_first(incident for incident in ledger.incidents.values() if incident.announced)
-    state = [(i.id, i.asset, i.severity, i.symptoms, _status(i, ledger)) for i in incidents if not i.resolved_at]
-    troubled = [name for name, account in ledger.accounts.items() if account.problem]
+    incidents = worst_first(incident for incident in state.incidents.values() if incident.announced)
+    rows = [(i.id, i.asset, i.severity, i.symptoms, _status(i, state)) for i in incidents if not i.resolved_at]
+    troubled = [name for name, channel_state in state.accounts.items() if channel_state.problem]
     ended = any(incident.resolved_at == now for incident in incidents)
-    shown = sha256(repr((state, troubled)).encode()).hexdigest()[:16] if state or troubled else ""
-    if shown == ledger.shown and not ended:
+    shown = sha256(repr((rows, troubled)).encode()).hexdigest()[:16] if rows or troubled else ""
+    if shown == state.shown and not ended:
         return
-    metadata: dict[str, Any] = {"open incidents": len(state)}
+    metadata: dict[str, Any] = {"open incidents": len(rows)}
     if troubled:
-        metadata["channels in trouble"] = " ".join(_problems(ledger))
+        metadata["channels in trouble"] = " ".join(_problems(state))
     if incidents:
-        metadata["incidents"] = table_of([_row(incident, ledger) for incident in incidents])
-    metadata["code location"] = ledger.name.removesuffix("/__repository__")
+        metadata["incidents"] = table_of([_row(incident, state) for incident in incidents])
+    metadata["code location"] = state.name.removesuffix("/__repository__")
     # The UI reads a description as Markdown, so users' text goes into the metadata.
-    description = f"{counted(len(state), 'open incident')}."
+    description = f"{counted(len(rows), 'open incident')}."
     instance.report_runless_asset_event(dg.AssetObservation(INCIDENTS, description, metadata=metadata))
-    ledger.shown = shown
+    state.shown = shown
 
 
-def _row(incident: Incident, ledger: SensorState) -> dict[str, str]:
+def _row(incident: Incident, state: SensorState) -> dict[str, str]:
     """With more columns, the UI leaves the sentence one word a line."""
     sentences = [
         one_line(incident.headline, 300),
@@ -87,18 +86,18 @@ def _row(incident: Incident, ledger: SensorState) -> dict[str, str]:
         f"Incident {incident.id}, opened {incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC.",
     ]
     return {
-        "status": f"{incident.severity}, {_status(incident, ledger)}",
+        "status": f"{incident.severity}, {_status(incident, state)}",
         "origin": incident.asset,
         "finding": " ".join(filter(None, sentences)),
     }
 
 
-def _status(incident: Incident, ledger: SensorState) -> str:
+def _status(incident: Incident, state: SensorState) -> str:
     if incident.resolved_at:
         return incident.ending
-    silence = ledger.silences.get(incident.asset)
+    silence = state.silences.get(incident.asset)
     return f"silenced until {silence.until:%Y-%m-%d %H:%M} UTC" if silence else "open"
 
 
-def _problems(ledger: SensorState) -> list[str]:
-    return [account.problem for account in ledger.accounts.values() if account.problem]
+def _problems(state: SensorState) -> list[str]:
+    return [channel_state.problem for channel_state in state.accounts.values() if channel_state.problem]

@@ -12,39 +12,39 @@ from ....records.stored import UnreadableRecord
 from ...definitions.project import Project
 from ...store.feeds import JUDGEMENTS, Position, Reader
 from ...store.sensor_state import LOOKBACK, ChannelState
-from ..ingest.signals import own_judgement
-from .routing import Subscription
+from ..ingest.check_events import own_judgement
+from ..routing import Subscription
 from .sender import ChannelSender
 
 BATCH = 500
 MAX_QUEUE = 10_000
 
 
-def enqueue(account: ChannelState, subscription: Subscription, judgements: Iterable[Judgement]) -> int:
+def enqueue(channel_state: ChannelState, subscription: Subscription, judgements: Iterable[Judgement]) -> int:
     """Past the limit passes go first, then the oldest. Gives the number of anomalous judgements that were lost."""
-    account.queue += [judgement for judgement in judgements if _wanted(judgement, subscription)]
-    if len(account.queue) <= MAX_QUEUE:
+    channel_state.queue += [judgement for judgement in judgements if _wanted(judgement, subscription)]
+    if len(channel_state.queue) <= MAX_QUEUE:
         return 0
-    failed = [judgement for judgement in account.queue if any(finding.failed for finding in judgement.findings)]
-    account.queue = failed[-MAX_QUEUE:]
-    return len(failed) - len(account.queue)
+    failed = [judgement for judgement in channel_state.queue if any(finding.failed for finding in judgement.findings)]
+    channel_state.queue = failed[-MAX_QUEUE:]
+    return len(failed) - len(channel_state.queue)
 
 
 def catch_up(
     instance: dg.DagsterInstance,
     project: Project,
     subscription: Subscription,
-    account: ChannelState,
+    channel_state: ChannelState,
     sender: ChannelSender,
     now: datetime,
 ) -> bool:
     """Whether the recorder now has everything. After a failure the batches are smaller, in case size was the cause."""
-    account.position = account.position or Position(since=(now - LOOKBACK).timestamp())
-    size = max(BATCH >> (account.pause.failures if account.pause else 0), 10)
-    reader = Reader(instance, JUDGEMENTS, account.position, now.timestamp())
+    channel_state.position = channel_state.position or Position(since=(now - LOOKBACK).timestamp())
+    size = max(BATCH >> (channel_state.pause.failures if channel_state.pause else 0), 10)
+    reader = Reader(instance, JUDGEMENTS, channel_state.position, now.timestamp())
     unread = iter(reader)
     while sender.ready:
-        events, queued = list(islice(unread, size)), account.queue[:size]
+        events, queued = list(islice(unread, size)), channel_state.queue[:size]
         batch = [*queued]
         for event in events:
             reader.mark(event)
@@ -53,8 +53,8 @@ def catch_up(
                 batch += [judgement] if judgement and _wanted(judgement, subscription) else []
         if batch and not sender.record(batch):
             return False
-        account.position, account.queue = reader.position, account.queue[size:]
-        if len(events) < size and not account.queue:
+        channel_state.position, channel_state.queue = reader.position, channel_state.queue[size:]
+        if len(events) < size and not channel_state.queue:
             return True
     return False
 

@@ -12,15 +12,15 @@ from ....channels.delivery import record, send
 from ....channels.errors import Refused, RetryLater
 from ....channels.wording import one_line
 from ....incidents.backoff import MAX_WAIT, next_retry, waiting
-from ....incidents.notify_policy import Audience, Message, after_refusal, due, reminder_at
+from ....incidents.notify_policy import ChannelFilter, Message, after_refusal, due, reminder_at
 from ....records.incident import Incident
 from ....records.judgement import Judgement
 from ....records.notification import Notification
 from ...store.sensor_state import ChannelState
 
-FLOOD = 10
+MAX_SINGLE_MESSAGES = 10
 """More messages than this, in one tick or in `_STORM`, reach people as a digest."""
-_STORM = timedelta(minutes=5)
+_FLOOD_WINDOW = timedelta(minutes=5)
 _BETWEEN_DIGESTS = timedelta(minutes=1)
 """While messages keep trickling in."""
 SENDING_SECONDS = 10
@@ -32,35 +32,42 @@ Clock = Callable[[], datetime]
 Compose = Callable[[Sequence[Message]], Notification]
 
 
-def owed(
-    incidents: Iterable[Incident], account: ChannelState, audience: Audience, now: datetime
+def due_messages(
+    incidents: Iterable[Incident], channel_state: ChannelState, channel_filter: ChannelFilter, now: datetime
 ) -> list[list[Message]]:
     """Each incident's messages, in order. Those that failed before go last, and otherwise the worst first."""
-    chains = filter(None, (due(incident, account.told.get(incident.id), audience, now) for incident in incidents))
+    chains = filter(
+        None, (due(incident, channel_state.told.get(incident.id), channel_filter, now) for incident in incidents)
+    )
 
     def urgency(chain: list[Message]) -> tuple[int, bool, int]:
-        retry = account.retries.get(chain[0].incident.id)
+        retry = channel_state.retries.get(chain[0].incident.id)
         return retry.failures if retry else 0, chain[0].event == "resolved", -chain[0].told.severity.rank
 
     return sorted(chains, key=urgency)
 
 
-def next_turn(
-    incidents: Mapping[str, Incident], account: ChannelState, audience: Audience, now: datetime
+def next_send_times(
+    incidents: Mapping[str, Incident], channel_state: ChannelState, channel_filter: ChannelFilter, now: datetime
 ) -> list[datetime]:
     """The times at which the channel will be owed something, if nothing else happens."""
-    retries = (account.retries.get(chain[0].incident.id) for chain in owed(incidents.values(), account, audience, now))
-    reminders = (reminder_at(incidents[name], told, audience) for name, told in account.told.items())
+    retries = (
+        channel_state.retries.get(chain[0].incident.id)
+        for chain in due_messages(incidents.values(), channel_state, channel_filter, now)
+    )
+    reminders = (reminder_at(incidents[name], told, channel_filter) for name, told in channel_state.told.items())
     times = [*(retry.at if retry else now for retry in retries), *(at for at in reminders if at and at > now)]
-    return [max(at, account.pause.at) if account.pause else at for at in times]
+    return [max(at, channel_state.pause.at) if channel_state.pause else at for at in times]
 
 
 class ChannelSender:
     """`deadline`, on the monotonic clock, is when the last delivery must have ended."""
 
-    def __init__(self, route: Route, account: ChannelState, log: logging.Logger, clock: Clock, deadline: float) -> None:
+    def __init__(
+        self, route: Route, channel_state: ChannelState, log: logging.Logger, clock: Clock, deadline: float
+    ) -> None:
         self._route = route
-        self._account = account
+        self._channel_state = channel_state
         self._log = log
         self._clock = clock
         self._deadline = deadline
@@ -71,26 +78,26 @@ class ChannelSender:
 
     @property
     def ready(self) -> bool:
-        return monotonic() < self._last_start and not waiting(self._account.pause, self._clock())
+        return monotonic() < self._last_start and not waiting(self._channel_state.pause, self._clock())
 
-    def tell(self, chains: Sequence[Sequence[Message]], compose: Compose) -> None:
+    def notify(self, chains: Sequence[Sequence[Message]], compose: Compose) -> None:
         now = self._clock()
-        chains = [chain for chain in chains if not waiting(self._account.retries.get(chain[0].incident.id), now)]
+        chains = [chain for chain in chains if not waiting(self._channel_state.retries.get(chain[0].incident.id), now)]
         everything = [message for chain in chains for message in chain]
-        sent = self._account.sent
-        storm = len(sent) == FLOOD and now - sent[0] < _STORM
-        if not (self._route.digests and (storm or len(everything) > FLOOD)):
+        sent = self._channel_state.sent
+        flooded = len(sent) == MAX_SINGLE_MESSAGES and now - sent[0] < _FLOOD_WINDOW
+        if not (self._route.digests and (flooded or len(everything) > MAX_SINGLE_MESSAGES)):
             for chain in chains:
                 self._send_in_order(chain, compose)
-        elif len(everything) > FLOOD or (everything and now - sent[-1] >= _BETWEEN_DIGESTS):
+        elif len(everything) > MAX_SINGLE_MESSAGES or (everything and now - sent[-1] >= _BETWEEN_DIGESTS):
             self._send(everything, compose)
 
     def record(self, judgements: Sequence[Judgement]) -> bool:
         """Whether they were stored. A recorder's place is kept even after a refusal, so that it can catch up."""
         outcome = self._attempt(lambda route: record(route, judgements), "Its records wait.")
-        if outcome != "delivered" and not waiting(self._account.pause, self._clock()):
+        if outcome != "delivered" and not waiting(self._channel_state.pause, self._clock()):
             wait = MAX_WAIT.total_seconds() if outcome == "refused" else None
-            self._account.pause = next_retry(self._account.pause, self._clock(), wait)
+            self._channel_state.pause = next_retry(self._channel_state.pause, self._clock(), wait)
         return outcome == "delivered"
 
     def _send_in_order(self, chain: Sequence[Message], compose: Compose) -> None:
@@ -103,39 +110,39 @@ class ChannelSender:
             return False
         notification = compose(messages)
         outcome = self._attempt(lambda route: send(route, notification), f"The message was {notification.id}.")
-        account = self._account
+        channel_state = self._channel_state
         for message in messages:
             incident = message.incident.id
             if outcome == "failed":
-                account.retries[incident] = next_retry(account.retries.get(incident), self._clock())
+                channel_state.retries[incident] = next_retry(channel_state.retries.get(incident), self._clock())
                 continue
-            account.retries.pop(incident, None)
-            before = account.told.get(incident)
-            account.told[incident] = message.told if outcome == "delivered" else after_refusal(message, before)
+            channel_state.retries.pop(incident, None)
+            before = channel_state.told.get(incident)
+            channel_state.told[incident] = message.told if outcome == "delivered" else after_refusal(message, before)
         if outcome == "delivered":
             self.delivered += 1
-            account.sent = [*account.sent, self._clock()][-FLOOD:]
+            channel_state.sent = [*channel_state.sent, self._clock()][-MAX_SINGLE_MESSAGES:]
         return outcome == "delivered"
 
     def _attempt(self, deliver: Callable[[Route], None], about: str) -> Literal["delivered", "refused", "failed"]:
-        route, account = self._route, self._account
+        route, channel_state = self._route, self._channel_state
         sleep(max(0, self._not_before - monotonic()))
         try:
             deliver(replace(route, timeout=max(1, min(route.timeout, self._deadline - monotonic()))))
         except Refused as error:
-            account.problem = f"{route.id} refused a delivery: {_reason(error)}."
-            self._log.error(f"{account.problem} {about}")
+            channel_state.problem = f"{route.id} refused a delivery: {_reason(error)}."
+            self._log.error(f"{channel_state.problem} {about}")
             return "refused"
         except RetryLater as error:
-            account.problem = f"{route.id} failed, and will be tried again: {_reason(error)}."
-            self._log.warning(f"{account.problem} {about}")
+            channel_state.problem = f"{route.id} failed, and will be tried again: {_reason(error)}."
+            self._log.warning(f"{channel_state.problem} {about}")
             self._failures += 1
             if error.retry_after is not None or self._failures >= _FAILURES_IN_A_ROW:
-                account.pause = next_retry(account.pause, self._clock(), error.retry_after)
+                channel_state.pause = next_retry(channel_state.pause, self._clock(), error.retry_after)
             return "failed"
         finally:
             self._not_before = monotonic() + route.pause
-        self._failures, account.pause, account.problem = 0, None, None
+        self._failures, channel_state.pause, channel_state.problem = 0, None, None
         return "delivered"
 
 

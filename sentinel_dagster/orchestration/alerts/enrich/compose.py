@@ -9,17 +9,17 @@ from typing import Any
 import dagster as dg
 
 from ....channels.errors import Refused
+from ....incidents.check_event import LATE
 from ....incidents.message import digest_of, notification_of
 from ....incidents.notify_policy import Message
-from ....incidents.signal import LATE
 from ....records.checks import CHECK_PREFIX
 from ....records.incident import Incident
 from ....records.notification import Notification
 from ....records.wording import cause
 from ...definitions.project import Project
+from ..lineage import Lineage
 from .causes import causes_of
 from .impact import impact_of
-from .lineage import Lineage
 from .locations import Deployment, deployment_at, page_of
 
 _ELSEWHERE = "Assets in other code locations are not listed"

@@ -13,7 +13,7 @@ from ....records.incident import Incident
 from ....records.notification import AtRisk
 from ...definitions.project import Project
 from ...store.column_lineage import column_lineage
-from .lineage import Lineage
+from ..lineage import Lineage
 from .locations import Deployment
 
 MAX_AT_RISK = 1000

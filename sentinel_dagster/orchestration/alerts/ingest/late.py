@@ -8,14 +8,14 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from ....incidents.cadence import DAY, HOUR, MINUTE, Rhythm, rhythm_of
-from ....incidents.signal import LATE, Signal
+from ....incidents.cadence import DAY, HOUR, MINUTE, Cadence, cadence_of
+from ....incidents.check_event import LATE, CheckEvent
 from ....records.finding import Finding, Severity
 from ....records.judgement import Judgement
 from ....records.wording import counted
 from ...definitions.project import Project
 from ...store.events import time_of
-from ...store.sensor_state import SensorState, Watch
+from ...store.sensor_state import LateTimer, SensorState
 
 _ARRIVALS = 200
 _WHILE_LATE = timedelta(minutes=5)
@@ -28,51 +28,53 @@ def automated(run: dg.DagsterRun) -> bool:
     return run.parent_run_id is None and any(f"dagster/{tag}" in run.tags for tag in _LAUNCHERS)
 
 
-def watch_existing(instance: dg.DagsterInstance, project: Project, ledger: SensorState, now: datetime) -> None:
+def start_timers(instance: dg.DagsterInstance, project: Project, state: SensorState, now: datetime) -> None:
     """Rhythms count from before the sensor was switched on."""
     known = {key.to_user_string() for key in instance.get_asset_keys()}
-    ledger.watches = {asset: Watch(at=now) for asset in project.policies if asset in known}
+    state.watches = {asset: LateTimer(at=now) for asset in project.policies if asset in known}
 
 
 def note_arrivals(
-    events: Iterable[dg.EventLogRecord], run: dg.DagsterRun, project: Project, ledger: SensorState
+    events: Iterable[dg.EventLogRecord], run: dg.DagsterRun, project: Project, state: SensorState
 ) -> None:
     for event in events:
         asset = event.asset_key.to_user_string() if event.asset_key else ""
-        watch = ledger.watches.get(asset) or Watch(at=time_of(event))
-        if watch.late_since:
-            ledger.watches[asset] = watch.model_copy(update={"at": time_of(event)})
+        timer = state.watches.get(asset) or LateTimer(at=time_of(event))
+        if timer.late_since:
+            state.watches[asset] = timer.model_copy(update={"at": time_of(event)})
         elif asset in project.policies and automated(run):
-            ledger.watches[asset] = watch.model_copy(update={"at": time_of(event) + timedelta(seconds=watch.patience)})
+            state.watches[asset] = timer.model_copy(update={"at": time_of(event) + timedelta(seconds=timer.patience)})
 
 
-def look(
-    instance: dg.DagsterInstance, project: Project, ledger: SensorState, asset: str, now: datetime
-) -> Signal | None:
+def check_lateness(
+    instance: dg.DagsterInstance, project: Project, state: SensorState, asset: str, now: datetime
+) -> CheckEvent | None:
     """Sets the asset's next look, and gives a signal if it has become late or has arrived."""
-    watch = ledger.watches.pop(asset)
+    timer = state.watches.pop(asset)
     latest = instance.get_latest_materialization_event(project.key(asset))
     if asset not in project.policies:
         return None
-    if watch.late_since and latest and latest.timestamp < watch.late_since.timestamp():
-        ledger.watches[asset] = watch.model_copy(update={"at": now + _WHILE_LATE})
+    if timer.late_since and latest and latest.timestamp < timer.late_since.timestamp():
+        state.watches[asset] = timer.model_copy(update={"at": now + _WHILE_LATE})
         return None
-    if watch.late_since:
-        ledger.watches[asset] = Watch(at=now + timedelta(seconds=watch.patience), patience=watch.patience)
-        return _signal(asset, now, Finding(check=LATE, rule="missed_turn", status="pass", message="It has arrived."))
+    if timer.late_since:
+        state.watches[asset] = LateTimer(at=now + timedelta(seconds=timer.patience), patience=timer.patience)
+        return _check_event(
+            asset, now, Finding(check=LATE, rule="missed_turn", status="pass", message="It has arrived.")
+        )
 
-    rhythm = latest and _rhythm(instance, project.key(asset), latest.timestamp)
-    if not latest or not rhythm or rhythm.deadline < ledger.since.timestamp():
+    cadence = latest and _cadence(instance, project.key(asset), latest.timestamp)
+    if not latest or not cadence or cadence.deadline < state.since.timestamp():
         return None
-    deadline = datetime.fromtimestamp(rhythm.deadline, UTC)
+    deadline = datetime.fromtimestamp(cadence.deadline, UTC)
     if now < deadline:
-        ledger.watches[asset] = Watch(at=deadline, patience=rhythm.patience)
+        state.watches[asset] = LateTimer(at=deadline, patience=cadence.patience)
         return None
-    ledger.watches[asset] = Watch(at=now + _WHILE_LATE, patience=rhythm.patience, late_since=deadline)
-    return _signal(asset, deadline, _lateness(rhythm, latest.timestamp))
+    state.watches[asset] = LateTimer(at=now + _WHILE_LATE, patience=cadence.patience, late_since=deadline)
+    return _check_event(asset, deadline, _lateness(cadence, latest.timestamp))
 
 
-def _rhythm(instance: dg.DagsterInstance, key: dg.AssetKey, latest: float) -> Rhythm | None:
+def _cadence(instance: dg.DagsterInstance, key: dg.AssetKey, latest: float) -> Cadence | None:
     page = instance.fetch_materializations(key, limit=_ARRIVALS)
     recent = _automated_times(instance, page.records)
 
@@ -82,7 +84,7 @@ def _rhythm(instance: dg.DagsterInstance, key: dg.AssetKey, latest: float) -> Rh
         older = dg.AssetRecordsFilter(key, after_timestamp=moment)
         return _automated_times(instance, instance.fetch_materializations(older, _ARRIVALS, ascending=True).records)
 
-    return rhythm_of(recent, arrivals_from, by_hand=latest)
+    return cadence_of(recent, arrivals_from, by_hand=latest)
 
 
 def _automated_times(instance: dg.DagsterInstance, events: Sequence[dg.EventLogRecord]) -> list[float]:
@@ -92,14 +94,14 @@ def _automated_times(instance: dg.DagsterInstance, events: Sequence[dg.EventLogR
     return sorted({event.run_id: event.timestamp for event in events if event.run_id in launched}.values())
 
 
-def _lateness(rhythm: Rhythm, latest: float) -> Finding:
-    last, expected = (f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC" for at in (latest, rhythm.expected))
+def _lateness(cadence: Cadence, latest: float) -> Finding:
+    last, expected = (f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC" for at in (latest, cadence.expected))
     return Finding(
         check=LATE,
         rule="missed_turn",
         status="fail",
         severity=Severity.MEDIUM,
-        message=f"No new data since {last}; it comes every {_span(rhythm.period)}, and was expected at {expected}.",
+        message=f"No new data since {last}; it comes every {_span(cadence.period)}, and was expected at {expected}.",
     )
 
 
@@ -113,5 +115,5 @@ def _span(seconds: float) -> str:
     return counted(max(1, round(seconds / size)), unit).removeprefix("1 ")
 
 
-def _signal(asset: str, at: datetime, finding: Finding) -> Signal:
-    return Signal(judgement=Judgement(asset=asset, at=at, findings=(finding,)), seen_at=at)
+def _check_event(asset: str, at: datetime, finding: Finding) -> CheckEvent:
+    return CheckEvent(judgement=Judgement(asset=asset, at=at, findings=(finding,)), seen_at=at)

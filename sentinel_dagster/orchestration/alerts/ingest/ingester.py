@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import dagster as dg
 
-from ....incidents.signal import Signal
+from ....incidents.check_event import CheckEvent
 from ....incidents.tracker import Tracker
 from ....records.incident import Silence
 from ....records.judgement import Judgement
@@ -21,10 +21,10 @@ from ...store.events import stored_in
 from ...store.feeds import JUDGEMENTS, RUN_ENDS, SILENCINGS, Feed, Position, Reader
 from ...store.sensor_state import SensorState
 from ...store.silences import SILENCE
-from ..deliver.routing import least_tracked
-from ..enrich.lineage import Lineage
+from ..lineage import Lineage
+from ..routing import min_tracked_severity
 from . import late
-from .signals import other_checks, other_signals, own_judgement, signal_of, still_defined
+from .check_events import check_event_of, other_check_events, other_checks, own_judgement, still_defined
 
 SECONDS_EACH = 4.0
 """For judgements, for ended runs, and for late data. What is left waits for the next tick."""
@@ -35,16 +35,20 @@ _MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
 T = TypeVar("T")
 
 
-class Intake:
+class Ingester:
     def __init__(
-        self, instance: dg.DagsterInstance, project: Project, ledger: SensorState, lineage: Lineage, now: datetime
+        self, instance: dg.DagsterInstance, project: Project, state: SensorState, lineage: Lineage, now: datetime
     ) -> None:
         self._instance = instance
         self._project = project
-        self._ledger = ledger
+        self._state = state
         self._now = now
         self._tracker = Tracker(
-            ledger.incidents, graph=lineage.graph, reach=lineage.reach, least=least_tracked(project), now=now
+            state.incidents,
+            graph=lineage.graph,
+            reach=lineage.reach,
+            min_severity=min_tracked_severity(project),
+            now=now,
         )
         self.behind = False
         """Events are left that there was no time to read."""
@@ -54,10 +58,10 @@ class Intake:
 
     def run(self, seconds_each: float = SECONDS_EACH) -> None:
         self._read([SILENCINGS], self._silenced, seconds_each, since=0)
-        self._read([JUDGEMENTS], self._judged, seconds_each, since=self._ledger.since.timestamp())
-        self._read(RUN_ENDS, self._run_ended, seconds_each, since=self._ledger.since.timestamp())
+        self._read([JUDGEMENTS], self._judged, seconds_each, since=self._state.since.timestamp())
+        self._read(RUN_ENDS, self._run_ended, seconds_each, since=self._state.since.timestamp())
         self._look_for_late_data(seconds_each)
-        self._ledger.silences = {a: s for a, s in self._ledger.silences.items() if s.until > self._now}
+        self._state.silences = {a: s for a, s in self._state.silences.items() if s.until > self._now}
         self._tracker.forget(lambda failure: still_defined(failure, self._project))
         self._tracker.release(running=cache(self._running), more_to_come=self.behind)
 
@@ -65,7 +69,7 @@ class Intake:
         self, feeds: Sequence[Feed], take: Callable[[dg.EventLogRecord], None], seconds: float, since: float
     ) -> None:
         """Several feeds are read as one, in order: a failed run must not come after the success that mended it."""
-        positions, now = self._ledger.positions, self._now.timestamp()
+        positions, now = self._state.positions, self._now.timestamp()
         readers = {f.name: Reader(self._instance, f, positions.get(f.name, Position(since=since)), now) for f in feeds}
 
         def take_or_skip(item: tuple[dg.EventLogRecord, Reader]) -> None:
@@ -82,40 +86,42 @@ class Intake:
 
     def _silenced(self, event: dg.EventLogRecord) -> None:
         if silence := stored_in(event, SILENCE, Silence):
-            self._ledger.silences[silence.asset] = silence
+            self._state.silences[silence.asset] = silence
 
     def _judged(self, event: dg.EventLogRecord) -> None:
         if judgement := own_judgement(event, self._project):
-            self._tracker.observe(signal_of(judgement, event, self._project))
+            self._tracker.observe(check_event_of(judgement, event, self._project))
 
     def _run_ended(self, event: dg.EventLogRecord) -> None:
         run = self._instance.get_run_by_id(event.run_id)
         if run is None:
             return
         if other_checks(self._project):
-            for signal in other_signals(run_events(self._instance, run.run_id, {_CHECKED}), run, self._project):
-                self._observe_outside(signal)
-        awaited = late.automated(run) or any(watch.late_since for watch in self._ledger.watches.values())
+            for check_event in other_check_events(
+                run_events(self._instance, run.run_id, {_CHECKED}), run, self._project
+            ):
+                self._observe_outside(check_event)
+        awaited = late.automated(run) or any(timer.late_since for timer in self._state.watches.values())
         if self._project.settings.late_data and awaited:
             arrivals = run_events(self._instance, run.run_id, {_MATERIALIZED})
-            late.note_arrivals(arrivals, run, self._project, self._ledger)
+            late.note_arrivals(arrivals, run, self._project, self._state)
 
     def _look_for_late_data(self, seconds: float) -> None:
-        def look(asset: str) -> None:
-            if signal := late.look(self._instance, self._project, self._ledger, asset, self._now):
-                self._observe_outside(signal)
+        def check_lateness(asset: str) -> None:
+            if check_event := late.check_lateness(self._instance, self._project, self._state, asset, self._now):
+                self._observe_outside(check_event)
 
-        ledger = self._ledger
+        state = self._state
         if not self._project.settings.late_data:
-            ledger.watches = {}
-        elif ledger.saved_at is None:
-            late.watch_existing(self._instance, self._project, ledger, self._now)
-        due = sorted((watch.at, asset) for asset, watch in ledger.watches.items() if watch.at <= self._now)
-        _for_a_while((asset for _, asset in due), look, seconds)
+            state.watches = {}
+        elif state.saved_at is None:
+            late.start_timers(self._instance, self._project, state, self._now)
+        due = sorted((timer.at, asset) for asset, timer in state.watches.items() if timer.at <= self._now)
+        _for_a_while((asset for _, asset in due), check_lateness, seconds)
 
-    def _observe_outside(self, signal: Signal) -> None:
-        self._tracker.observe(signal)
-        self.outside_outbox.append(signal.judgement)
+    def _observe_outside(self, check_event: CheckEvent) -> None:
+        self._tracker.observe(check_event)
+        self.outside_outbox.append(check_event.judgement)
 
     def _running(self, run_id: str) -> bool:
         """When this tick began. A run that has ended since may have said more than was read."""

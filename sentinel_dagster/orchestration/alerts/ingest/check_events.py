@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from ....channels.wording import one_line
-from ....incidents.signal import LATE, Signal
+from ....incidents.check_event import LATE, CheckEvent
 from ....records.checks import CHECK_PREFIX
 from ....records.finding import Finding, Severity
 from ....records.incident import Failure
@@ -28,11 +28,13 @@ def own_judgement(event: dg.EventLogRecord, project: Project) -> Judgement | Non
     return judgement if judgement and project.checks.get(judgement.asset) else None
 
 
-def signal_of(judgement: Judgement, event: dg.EventLogRecord, project: Project, *, foreign: bool = False) -> Signal:
-    return Signal(
+def check_event_of(
+    judgement: Judgement, event: dg.EventLogRecord, project: Project, *, foreign: bool = False
+) -> CheckEvent:
+    return CheckEvent(
         judgement=judgement,
         seen_at=time_of(event),
-        series=place(project, judgement.asset, judgement.partition)[0],
+        series=series_and_start(project, judgement.asset, judgement.partition)[0],
         run_id=event.run_id or None,
         foreign=foreign,
     )
@@ -54,7 +56,9 @@ def still_defined(failure: Failure, project: Project) -> bool:
     )
 
 
-def other_signals(events: Iterable[dg.EventLogRecord], run: dg.DagsterRun, project: Project) -> Iterator[Signal]:
+def other_check_events(
+    events: Iterable[dg.EventLogRecord], run: dg.DagsterRun, project: Project
+) -> Iterator[CheckEvent]:
     """One for each batch that other tools' checks judged in a run. Of a retried check, the last result counts."""
     batches: dict[tuple[str, str | None], dict[str, dg.EventLogRecord]] = defaultdict(dict)
     for event in events:
@@ -69,13 +73,13 @@ def other_signals(events: Iterable[dg.EventLogRecord], run: dg.DagsterRun, proje
         target = _evaluation(last).target_materialization_data
         judgement = Judgement(
             asset=asset,
-            at=place(project, asset, partition)[1] or time_of(last),
+            at=series_and_start(project, asset, partition)[1] or time_of(last),
             findings=tuple(_finding(_evaluation(event)) for event in by_check.values()),
             partition=partition,
             run_id=run.run_id,
             storage_id=target.storage_id if target else None,
         )
-        yield signal_of(judgement, last, project, foreign=True)
+        yield check_event_of(judgement, last, project, foreign=True)
 
 
 def _evaluation(event: dg.EventLogRecord) -> Any:
@@ -97,7 +101,7 @@ def _finding(evaluation: dg.AssetCheckEvaluation) -> Finding:
     )
 
 
-def place(project: Project, asset: str, partition: str | None) -> tuple[str, datetime | None]:
+def series_and_start(project: Project, asset: str, partition: str | None) -> tuple[str, datetime | None]:
     """A partition's series, and its start if it has one."""
     spec = project.specs.get(asset)
     try:

@@ -13,7 +13,7 @@ LATE = "late"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Signal:
+class CheckEvent:
     """A judgement as it reached the sensor."""
 
     judgement: Judgement

@@ -5,11 +5,11 @@ from functools import cache, cached_property
 
 import dagster as dg
 
-from ....incidents.correlation import Partitions
-from ....incidents.propagation import partitions_reached
-from ....records.graph import Graph
-from ...definitions.project import Project
-from ...internals import partitions_below
+from ...incidents.correlation import Partitions
+from ...incidents.propagation import partitions_reached
+from ...records.graph import Graph
+from ..definitions.project import Project
+from ..internals import partitions_below
 
 
 class Lineage:

@@ -5,11 +5,11 @@ from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ....channels.channel import Recorder, Route, routes
-from ....records.finding import Severity
-from ....records.wording import suggestion
-from ...definitions.policies import selector
-from ...definitions.project import Project
+from ...channels.channel import Recorder, Route, routes
+from ...records.finding import Severity
+from ...records.wording import suggestion
+from ..definitions.policies import selector
+from ..definitions.project import Project
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ def subscriptions(project: Project) -> list[Subscription]:
     return [Subscription(route, _assets(route, project)) for route in routes(project.settings.channels)]
 
 
-def least_tracked(project: Project) -> Severity:
+def min_tracked_severity(project: Project) -> Severity:
     """The least severity that opens an incident: MEDIUM, unless somebody wants to hear of less."""
     wanted = [each.route.min_severity for each in subscriptions(project) if not each.records]
     return min(Severity.MEDIUM, project.settings.min_severity, *filter(None, wanted))
