@@ -6,7 +6,6 @@ from statistics import median
 from typing import Literal, Self
 
 from ...records.finding import Severity
-from .robust import t_limit
 
 LEARNING = 3
 """Batches needed before anything is judged against history."""
@@ -30,8 +29,10 @@ class Tolerance:
         return replace(self, chance=self.chance * share / max(among, 1))
 
     def limit(self, freedom: float) -> float:
-        """The z-score to exceed."""
-        return self.z_threshold or t_limit(self.chance, freedom)
+        """The z-score to exceed: Student's t, with so many degrees of freedom."""
+        from scipy.special import stdtrit  # A step that is still learning never pays for the import.
+
+        return self.z_threshold or -float(stdtrit(freedom, self.chance))
 
 
 @dataclass(frozen=True)

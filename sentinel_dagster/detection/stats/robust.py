@@ -1,6 +1,5 @@
 """Order statistics along the last axis of an array, with NaN for a missing value."""
 
-import math
 from statistics import NormalDist
 
 import numpy as np
@@ -69,9 +68,3 @@ def _middle_mean(values: Floats) -> Floats:
     count, ranks = counts(values)[..., None], np.arange(values.shape[-1])
     middle = np.where((ranks >= count // 3) & (ranks < count - count // 3), np.sort(values), np.nan)
     return np.where(count[..., 0] > 0, mean(middle), np.nan)
-
-
-def t_limit(chance: float, freedom: float) -> float:
-    """What Student's t exceeds with this chance. Wallace's approximation spares every check the import of scipy."""
-    z = -_NORMAL.inv_cdf(chance) * (8 * freedom + 3) / (8 * freedom + 1)
-    return math.sqrt(freedom * math.expm1(z * z / freedom))
