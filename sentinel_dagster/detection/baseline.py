@@ -7,6 +7,7 @@ from typing import Literal, Protocol
 
 from ..records.batch import Batch
 from ..records.checks import CHECKS, wanted_checks
+from ..records.columns import find_columns
 from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
@@ -42,8 +43,8 @@ class Baseline:
     def judge(self, profile: Profile, *, sensitivity: Literal["low", "medium", "high"] | None = None) -> list[Finding]:
         """At least one finding for each check of a profile that the policy wants."""
         policy, sensitivity = self._policy, sensitivity or self._policy.sensitivity
-        if policy.ignore:
-            columns = {name: column for name, column in profile.columns.items() if name not in policy.ignore}
+        if ignored := find_columns(policy.ignore, profile.columns):
+            columns = {name: column for name, column in profile.columns.items() if name not in ignored}
             profile = profile.model_copy(update={"columns": columns})
         scale = Z_THRESHOLD_EFFECT_SCALE if policy.z_threshold else EFFECT_SCALES[sensitivity]
         budget = Tolerance(FALSE_ALARMS[sensitivity], scale, policy.z_threshold)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..records.batch import DETAILED_BATCHES, Batch
+from ..records.columns import find_column
 from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
@@ -51,7 +52,7 @@ class Past:
         return Past([b for b in self.batches[-DETAILED_BATCHES:] if wanted(b.profile)], self.at, self._ignored)
 
     def segmented_by(self, column: str | None) -> "Past":
-        return self.newest(lambda profile: profile.segment_by == column and profile.segments)
+        return self.newest(lambda profile: profile.segments and find_column(column or "", [profile.segment_by or ""]))
 
     @cached_property
     def columns(self) -> list[str]:

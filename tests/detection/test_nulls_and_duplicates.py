@@ -53,3 +53,12 @@ def test_a_key_is_judged_from_the_first_batch_and_its_nulls_are_equal(ids, repea
     result = Daily(key=["id", "part"]).check(pd.DataFrame({"id": ids, "part": None}))
     assert result.profile.duplicates == repeats
     assert failures(result) == ({"duplicates"} if repeats else set())
+
+
+def test_a_policy_finds_its_columns_in_any_case_and_the_exact_spelling_wins():
+    [breach] = Daily(max_null_rate={"customer_id": 0.05}).check(counts(CUSTOMER_ID=60)).anomalies
+    assert (breach.rule, breach.column) == ("max_null_rate", "CUSTOMER_ID")
+    assert not Daily(max_null_rate={"id": 0.05}).check(counts(id=0, ID=60)).anomalies
+    daily = Daily([counts(x=0, NOTE=0)] * 5, ignore="note")
+    assert not daily.check(counts(x=0, NOTE=1000)).anomalies
+    assert not daily.check(counts(x=0)).anomalies

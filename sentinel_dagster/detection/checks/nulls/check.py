@@ -1,11 +1,12 @@
 """The nulls check: a breached budget, a column gone wholly null, or more nulls than usual."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from ....records.columns import find_column
 from ....records.finding import Finding, Severity
 from ....records.policy import Policy
 from ....records.profile import Profile
@@ -67,7 +68,7 @@ class Nulls:
         return [_with_bounds(notable[0], findings), *notable[1:]]
 
     def _column(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
-        share, budget = shares[name], self._budget(name)
+        share, budget = shares[name], self._budget(name, shares)
         finding = self._by_history(name, shares, rows, tolerance)
         if budget is None or share <= budget or (finding.failed and finding.rule == "all_null"):
             return finding
@@ -129,9 +130,11 @@ class Nulls:
         likeliest = share_of(expectation.expected + expectation.spread(rows**-0.5))
         return not ever and likeliest**rows < tolerance.chance / 10
 
-    def _budget(self, name: str) -> float | None:
+    def _budget(self, name: str, columns: Collection[str]) -> float | None:
         budget = self._policy.max_null_rate
-        return budget.get(name) if isinstance(budget, Mapping) else budget
+        if not isinstance(budget, Mapping):
+            return budget
+        return min((most for named, most in budget.items() if find_column(named, columns) == name), default=None)
 
     def _unknown_columns(self, profile: Profile) -> list[Finding]:
         budget = self._policy.max_null_rate
@@ -140,7 +143,7 @@ class Nulls:
                 "nulls", f"max_null_rate names {name!r}, which is no column.{suggestion(name, profile.columns)}"
             )
             for name in (budget if isinstance(budget, Mapping) else ())
-            if name not in profile.columns and name not in self._policy.ignore
+            if find_column(name, profile.columns) is None and find_column(name, self._policy.ignore) is None
         ]
 
 

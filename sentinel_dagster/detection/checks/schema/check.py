@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ....records.batch import Batch
+from ....records.columns import find_columns
 from ....records.finding import Finding, Severity
 from ....records.policy import Policy
 from ....records.profile import LogicalType, Profile
@@ -16,7 +17,7 @@ from .diff import Change, Types, changes
 
 class Schema:
     def __init__(self, past: Past, policy: Policy) -> None:
-        self._ignored = set(policy.ignore)
+        self._ignored = policy.ignore
         self._past = Past(past.unfiltered, past.at).newest(lambda profile: profile.rows != 0 and profile.columns)
         batches = self._past.batches
         judged = next((i for i in reversed(range(len(batches))) if _was_judged(batches[i])), None)
@@ -57,10 +58,11 @@ class Schema:
 
     def _typed(self, types: Types) -> Types:
         """Without ignored columns, and with the last known type of any that is all null."""
+        ignored = find_columns(self._ignored, types)
         return {
             name: self._last_type(name) if type == "unknown" else type
             for name, type in types.items()
-            if name not in self._ignored
+            if name not in ignored
         }
 
     def _last_type(self, name: str) -> LogicalType:
