@@ -38,7 +38,7 @@ def changes_in(comparison: Comparison, *, private: Collection[str] = ()) -> list
 def _changes(baseline: Sequence[Profile], current: Profile, private: Collection[str]) -> list[Change]:
     now = {name: column.type for name, column in current.columns.items()}
     found = {
-        c.column: Change("dropped" if c.kind == "renamed" else c.kind, c.column, c.sentence.rstrip("."))
+        c.column: Change("dropped" if c.kind == "renamed" else c.kind, c.column, c.clause)
         for c in diff.changes(_types(baseline), now)
     }
     for name in baseline[-1].columns:

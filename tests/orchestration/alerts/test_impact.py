@@ -172,5 +172,13 @@ def test_a_change_of_schema_upstream_is_a_likely_cause(memory):
         batch = materialized(site, "a")
     assert alert_of(site, "a", failed(), storage_id=batch).causes == (
         "The schema of raw, upstream, changed before this batch: "
-        "id went from number to text, price was dropped and cost was added.",
+        "id changed type from number to text, price (number) was dropped and cost (number) was added.",
     )
+
+
+def test_what_the_schema_check_takes_for_no_change_is_no_cause(memory):
+    site = Site(memory, [dg.AssetSpec("raw"), blank("a", deps=["raw"])])
+    for columns in ({"day": "date"}, {"day": "timestamp"}):
+        materialized(site, "raw", metadata={"dagster/column_schema": dg.TableSchema.from_name_type_dict(columns)})
+        batch = materialized(site, "a")
+    assert alert_of(site, "a", failed(), storage_id=batch).causes == ()

@@ -51,8 +51,8 @@ class Schema:
 
     def _finding(self, change: Change) -> Finding:
         if change.kind != "added":
-            return failed("schema", change.kind, Severity.HIGH, change.sentence, column=change.column)
-        anomaly = failed("schema", "added", Severity.MEDIUM, change.sentence, column=change.column)
+            return failed("schema", change.kind, Severity.HIGH, f"{change.clause}.", column=change.column)
+        anomaly = failed("schema", "added", Severity.MEDIUM, f"{change.clause}.", column=change.column)
         lasted = self._past.has_failed(ADOPTED_AFTER[Severity.MEDIUM], "schema", change.column)
         return adopted(anomaly, "lasted" if lasted else None)
 

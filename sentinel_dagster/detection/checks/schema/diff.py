@@ -23,15 +23,15 @@ class Change:
     new_name: str | None = None
 
     @property
-    def sentence(self) -> str:
+    def clause(self) -> str:
         retyped = f"changed type from {self.before} to {self.after}"
         if self.kind == "renamed":
             also = "" if same_type(self.before, self.after) else f" and {retyped}"
-            return f"{self.column} was renamed to {self.new_name}{also}."
+            return f"{self.column} was renamed to {self.new_name}{also}"
         if self.kind == "retyped":
-            return f"{self.column} {retyped}."
+            return f"{self.column} {retyped}"
         known = self.before or self.after
-        return f"{self.column}{'' if known == 'unknown' else f' ({known})'} was {self.kind}."
+        return f"{self.column}{'' if known == 'unknown' else f' ({known})'} was {self.kind}"
 
 
 def same_type(one: LogicalType | None, other: LogicalType | None) -> bool:

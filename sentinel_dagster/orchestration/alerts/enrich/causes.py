@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from ....detection.checks.schema.diff import Types, changes
 from ....records.graph import Graph
 from ....records.incident import Incident
 from ....records.wording import listed
@@ -26,8 +27,8 @@ def causes_of(incident: Incident, instance: dg.DagsterInstance, project: Project
         yield f"The code version of {incident.asset} changed with this batch, from {old} to {new}."
     for asset in list(graph.upstream(incident.asset))[:MAX_UPSTREAM]:
         before, after = (_schema(instance, project.key(asset), event.storage_id) for event in (good, bad))
-        if before and after and (changes := list(_changes(before, after))):
-            yield f"The schema of {asset}, upstream, changed before this batch: {listed(changes)}."
+        if before and after and (found := changes(before, after)):
+            yield f"The schema of {asset}, upstream, changed before this batch: {listed(c.clause for c in found)}."
 
 
 def _until(instance: dg.DagsterInstance, key: dg.AssetKey, storage_id: int, most: int) -> list[dg.EventLogRecord]:
@@ -40,15 +41,6 @@ def _code_version(event: dg.EventLogRecord) -> str | None:
     return None if version == event.run_id else version  # Dagster's stand-in, where an asset declares none.
 
 
-def _schema(instance: dg.DagsterInstance, key: dg.AssetKey, storage_id: int) -> dict[str, str]:
+def _schema(instance: dg.DagsterInstance, key: dg.AssetKey, storage_id: int) -> Types:
     batches = filter(None, map(batch_of, _until(instance, key, storage_id, 1)))
     return {name: column.type for batch in batches for name, column in batch.profile.columns.items()}
-
-
-def _changes(before: dict[str, str], after: dict[str, str]) -> Iterator[str]:
-    for name, was in before.items():
-        if name not in after:
-            yield f"{name} was dropped"
-        elif was != after[name] and "unknown" not in (was, after[name]):
-            yield f"{name} went from {was} to {after[name]}"
-    yield from (f"{name} was added" for name in after if name not in before)
