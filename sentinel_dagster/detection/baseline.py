@@ -12,6 +12,7 @@ from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
 from .history import Past
+from .reruns import without_reruns
 from .stats.expectation import Tolerance
 
 FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
@@ -32,7 +33,7 @@ class Baseline:
     """The checks, having learned from a history. That is most of the work, so one baseline judges many profiles."""
 
     def __init__(self, history: Sequence[Batch], policy: Policy, *, at: datetime) -> None:
-        past = Past(history[-policy.max_history :], at, set(policy.ignore_dates))
+        past = Past(without_reruns(history[-policy.max_history :], at), at, set(policy.ignore_dates))
         self._policy = policy
         self._judges: dict[str, Judge] = {
             name: resolve_name(f"{__package__}.checks.{judge}")(past, policy)

@@ -7,6 +7,7 @@ from typing import Any
 
 from scipy.special import bdtrc
 
+from ...detection.reruns import without_reruns
 from ...records.batch import Batch
 from ...records.finding import Evidence, Finding, Severity
 from ...records.policy import Policy
@@ -30,6 +31,7 @@ def judge_quarantine(
 ) -> list[Finding]:
     """The limit's finding for the whole comes first, and holds the counts that later judgements read."""
     assert policy.max_quarantine_rate is not None
+    history = without_reruns(history, at)
     comparable = counts.partitions == 1
     past = _points([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
     case = _Case(counts, policy.max_quarantine_rate, at, past)

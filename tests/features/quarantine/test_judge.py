@@ -137,6 +137,14 @@ def test_a_lasting_step_is_adopted_and_is_no_creep():
     assert history[34].findings[-1].resolution == "adopted"
 
 
+def test_reruns_of_a_doubled_rate_are_never_adopted():
+    history, counts = replay([tally(1000, 10)] * 14), counts_of({None: tally(1000, 40)})
+    for minutes in range(12):
+        at = START + timedelta(days=14, minutes=minutes)
+        history.append(Batch(at=at, profile=Profile(), findings=judge_quarantine(counts, history, POLICY, at=at)))
+        assert failures(history[-1]) == [("jump", None, "MEDIUM")]
+
+
 def test_an_accepted_rate_is_the_new_normal_at_once():
     history = replay([tally(1000, 10)] * 14 + [tally(1000, 30)])
     history[-1] = history[-1].accepted(Acceptance(by="ana", reason="", at=START))
