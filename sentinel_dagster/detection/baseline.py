@@ -48,7 +48,8 @@ class Baseline:
             columns = {name: column for name, column in profile.columns.items() if name not in ignored}
             profile = profile.model_copy(update={"columns": columns})
         scale = Z_THRESHOLD_EFFECT_SCALE if policy.z_threshold else EFFECT_SCALES[sensitivity]
-        budget = Tolerance(FALSE_ALARMS[sensitivity], scale, policy.z_threshold)
+        shares = max(1, sum(CHECKS[name].share for name in self._judges))
+        budget = Tolerance(FALSE_ALARMS[sensitivity] / shares, scale, policy.z_threshold)
         return [finding for check in self._judges for finding in self._findings(check, profile, budget)]
 
     def _findings(self, check: str, profile: Profile, budget: Tolerance) -> list[Finding]:

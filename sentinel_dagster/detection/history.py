@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date, datetime
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
 from ..records.batch import DETAILED_BATCHES, Batch
+from ..records.checks import CHECKS
 from ..records.columns import find_column
 from ..records.finding import Finding
 from ..records.policy import Policy
@@ -18,7 +20,7 @@ from .stats.robust import Floats, Indices
 from .stats.schedule import Schedule
 
 Topic = tuple[str, str | None, str | None]
-"""A check, a column and a segment."""
+"""A check, a column (or else a metric of the whole table) and a segment."""
 
 FORECAST_RULE = "trend"
 """A warning about the future, which says nothing against its own batch."""
@@ -26,6 +28,7 @@ OVERFLOW_RULE = "more"
 """Stands for the findings that were left out, which its evidence lists under "also"."""
 
 
+_LONG_HISTORY = {name for name, check in CHECKS.items() if check.long_history}
 _RESOLVED = {"adopted": Mark.ADOPTED, "accepted": Mark.ACCEPTED, None: Mark.FLAGGED}
 
 
@@ -96,6 +99,8 @@ class Past:
             for finding in batch.findings:
                 if _tells_on_batch(finding):
                     own = [] if finding.rule == OVERFLOW_RULE else [[finding.rule, finding.column, finding.segment]]
+                    if finding.metric and finding.column is None and finding.segment is None:
+                        own.append([finding.rule, finding.metric, None])
                     for rule, column, segment in (*own, *finding.evidence.get("also", ())):
                         outcomes[finding.check, column, segment][position] = _RESOLVED[finding.resolution], str(rule)
         return outcomes
@@ -106,14 +111,21 @@ def floats(values: Iterable[float | None]) -> Floats:
     return np.array(list(values), float)
 
 
+def digest(sql: str) -> str:
+    """A short stand-in for a metric's SQL, enough to tell that it changed. A digest is its own digest."""
+    return sql if len(sql) <= 8 else f"{crc32(sql.encode(errors='replace')):08x}"
+
+
 def abridged(batch: Batch) -> Batch:
-    """What is kept of a batch that is older than `DETAILED_BATCHES`: enough to judge volume and run time."""
+    """What is kept of a batch that is older than `DETAILED_BATCHES`: its numbers for the whole table."""
     findings = tuple(
-        Finding(check=f.check, rule=f.rule, status=f.status, severity=f.severity, resolution=f.resolution, message="")
+        Finding(message="", **f.model_dump(include={"check", "rule", "status", "severity", "resolution", "metric"}))
         for f in batch.findings
-        if f.check in ("volume", "duration") and f.segment is None and f.rule != OVERFLOW_RULE and _tells_on_batch(f)
+        if f.check in _LONG_HISTORY and f.segment is None and f.rule != OVERFLOW_RULE and _tells_on_batch(f)
     )
-    profile = Profile(rows=batch.profile.rows, seconds=batch.profile.seconds)
+    whole = batch.profile
+    digests = {name: digest(sql) for name, sql in whole.metric_sql.items()}
+    profile = Profile(rows=whole.rows, seconds=whole.seconds, metrics=whole.metrics, metric_sql=digests)
     # Without its findings, a batch accepted for its columns would seem to be accepted for its volume.
     acceptance = batch.acceptance if findings or not batch.findings else None
     return batch.model_copy(update={"profile": profile, "findings": findings, "acceptance": acceptance})

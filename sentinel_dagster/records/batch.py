@@ -7,7 +7,7 @@ from .profile import Profile
 from .stored import Record, Stored
 
 DETAILED_BATCHES = 100
-"""Only the newest batches of a history hold their columns. Older ones keep their rows and run time."""
+"""Only the newest batches of a history hold their columns. Older ones keep their rows, run time and metrics."""
 
 
 class Acceptance(Record):
@@ -51,7 +51,7 @@ class Checkpoint(Stored):
     seen: int
     """It reflects the events of its batches up to this storage id."""
     batches: tuple[Batch, ...]
-    """Abridged to their rows and run time."""
+    """Abridged."""
 
 
 class Seed(Stored):

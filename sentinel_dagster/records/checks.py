@@ -23,19 +23,27 @@ class Check:
     It is named and not imported, so that loading definitions doesn't load numpy.
     """
     share: float = 0
-    """Of the false-alarm budget."""
+    """Of the false-alarm budget. Shares shrink in proportion where an asset's add up to more than all."""
     kind: Literal["data", "execution"] = "data"
     """Whether a failure speaks of the table, or of the run that made it."""
     default: bool = True
     """Whether every table gets it."""
     requested: Callable[["Policy"], bool] = lambda policy: False
     """Whether a policy asks for it, whatever the asset returns."""
+    long_history: bool = False
+    """Whether it learns from abridged batches too, which then keep its failures."""
     acceptable: bool = True
     """Whether it learns, so that a failure can be accepted as the new normal."""
 
 
 _ALL = (
-    Check("volume", "Fails when the row count is out of line with earlier batches.", "volume.check:Volume", 0.5),
+    Check(
+        "volume",
+        "Fails when the row count is out of line with earlier batches.",
+        "volume.check:Volume",
+        share=0.5,
+        long_history=True,
+    ),
     Check("nulls", "Fails when a column has more nulls than usual.", "nulls.check:Nulls", 0.2),
     Check("duplicates", "Fails when a key repeats, or more rows do than usual.", "duplicates:Duplicates", 0.15),
     Check("schema", "Fails when a column is added, dropped or retyped.", "schema.check:Schema"),
@@ -52,6 +60,7 @@ _ALL = (
         share=0.05,
         kind="execution",
         requested=lambda policy: policy.max_seconds is not None,
+        long_history=True,
     ),
     Check(
         "quarantine",
