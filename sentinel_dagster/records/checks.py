@@ -63,6 +63,15 @@ _ALL = (
         long_history=True,
     ),
     Check(
+        "metrics",
+        "Fails when one of the policy's metrics is beyond its limits, or out of line with earlier batches.",
+        "metrics:Metrics",
+        share=0.25,
+        default=False,
+        requested=lambda policy: bool(policy.metrics),
+        long_history=True,
+    ),
+    Check(
         "quarantine",
         "Fails when the share of rejected rows passes its limit, or creeps toward it.",
         default=False,

@@ -1,0 +1,128 @@
+"""The metrics check: each of the policy's own metrics, against its limits and against its past."""
+
+import math
+
+import numpy as np
+
+from ...records.finding import Finding, Severity
+from ...records.policy import Metric, Policy
+from ...records.profile import Profile
+from ...records.wording import number
+from ..findings import adopted, failed, learning, on_ignored_date, passed, skipped
+from ..history import Past, digest, floats
+from ..stats.expectation import LEARNING, Tolerance
+from ..stats.forecast import Series, expectations
+from ..stats.marks import Mark
+from ..stats.robust import Floats
+
+MIN_FALL, MIN_RISE, MIN_WHEN_CONSTANT = -math.log(0.85), math.log(1.25), -math.log(0.95)
+HARMFUL = math.log(2.5)
+
+
+class Metrics:
+    """Judges asinh(value / unit): a logarithm, as for row counts, that is straight near zero and has a sign."""
+
+    def __init__(self, past: Past, policy: Policy) -> None:
+        self._past, self._metrics = past, policy.metrics
+        self._values = {name: _values(past, name, metric.sql) for name, metric in policy.metrics.items()}
+        self._marks = {name: past.marks("metrics", name) for name in policy.metrics}
+        self._units, series = {}, {}
+        for name, values in self._values.items():
+            self._units[name] = _unit(values[self._marks[name] != Mark.FLAGGED])
+            scaled = np.arcsinh(np.where(np.isfinite(values), values, np.nan) / self._units[name])
+            series[name] = Series(scaled, _noise(past.rows), self._marks[name], MIN_RISE)
+        self._expectations = expectations(past.schedule, series)
+
+    def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if "metrics" in profile.problems:
+            return []
+        tolerance = tolerance.part(1, among=len(self._metrics))
+        return [self._metric(name, metric, profile, tolerance) for name, metric in self._metrics.items()]
+
+    def _metric(self, name: str, metric: Metric, profile: Profile, tolerance: Tolerance) -> Finding:
+        if name not in profile.metrics:
+            problem = profile.metric_problems.get(name, "This batch was measured without it").rstrip(".")
+            unknown = Finding.unknown("metrics", f"The metric {name} could not be measured. {problem}.")
+            return unknown.model_copy(update={"metric": name})
+        value = profile.metrics[name]
+        if value is not None and (breach := _breach(name, value, metric)):
+            return breach
+        if profile.rows == 0:
+            return skipped("metrics", f"{name} isn't compared with history in an empty table.", metric=name)
+        if self._past.on_ignored_date:
+            return on_ignored_date("metrics", metric=name, value=value)
+        count = self._expectations[name].count if name in self._expectations else 0
+        if value is None or not math.isfinite(value):
+            if count < LEARNING or np.isinf(self._values[name][self._marks[name] != Mark.FLAGGED]).any():
+                return skipped("metrics", f"{name} has no value in this batch.", metric=name)
+            message = f"{name} has no value, though it had one in {self._past.source(count)}."
+            return failed("metrics", "no_value", Severity.HIGH, message, metric=name)
+        if count < LEARNING:
+            return learning("metrics", count, f"{name} is {number(value)}. Still", metric=name, value=value)
+        return self._by_history(name, value, metric.direction, float(_noise(floats([profile.rows]))[0]), tolerance)
+
+    def _by_history(
+        self, name: str, value: float, direction: str | None, noise: float, tolerance: Tolerance
+    ) -> Finding:
+        expectation, unit = self._expectations[name], self._units[name]
+        tolerance = tolerance.part(1, among=1 if direction else 2)
+        falls, rises = (MIN_FALL, MIN_RISE) if expectation.expected >= 0 else (MIN_RISE, MIN_FALL)
+        if expectation.constant:
+            falls, rises, noise = MIN_WHEN_CONSTANT, MIN_WHEN_CONSTANT, expectation.usual_noise
+        band = expectation.band(noise, rises, tolerance)
+        bounds = expectation.band(noise, falls, tolerance).low, band.expected, band.high
+        least, expected, most = (unit * math.sinh(min(max(bound, -200), 200)) for bound in bounds)
+        slack = _counting_noise(self._values[name], expected) * min(tolerance.effect_scale, 1)
+        low = None if direction == "up" else min(least, expected - slack)
+        high = None if direction == "down" else max(most, expected + slack)
+        ends = [number(end) for end in (low, high) if end is not None]
+        within = {"up": "at most ", "down": "at least "}.get(direction or "", "") + " to ".join(ends)
+        message = f"{name} is {number(value)}; expected {within} from {self._past.source(expectation.count)}."
+        numbers = {"metric": name, "value": value, "expected": expected, "low": low, "high": high}
+        if (low is None or value >= low) and (high is None or value <= high):
+            return passed("metrics", "range", message, **numbers)
+        scaled = math.asinh(value / unit)
+        severity = Severity.HIGH if abs(scaled - band.expected) >= HARMFUL else Severity.MEDIUM
+        anomaly = failed("metrics", "spike" if value > expected else "drop", severity, message, **numbers)
+        return adopted(anomaly, expectation.excuse(scaled, band, severity))
+
+
+def _breach(name: str, value: float, metric: Metric) -> Finding | None:
+    if metric.min is not None and value < metric.min:
+        rule, limit = "min", f"requires at least {metric.min:,.12g}"
+    elif metric.max is not None and value > metric.max:
+        rule, limit = "max", f"allows at most {metric.max:,.12g}"
+    else:
+        return None
+    shown = f"{value:,.12g}" if number(value) == number(getattr(metric, rule)) else number(value)
+    numbers = {"metric": name, "value": value, "low": metric.min, "high": metric.max}
+    return failed("metrics", rule, Severity.HIGH, f"{name} is {shown}; the policy {limit}.", **numbers)
+
+
+def _values(past: Past, name: str, sql: str) -> Floats:
+    """NaN where this SQL wasn't measured or the table was empty, and infinite where it gave no number."""
+    wanted, values = digest(sql), np.full(len(past.batches), np.nan)
+    for position, profile in enumerate(batch.profile for batch in past.batches):
+        if name in profile.metrics and profile.rows != 0 and digest(profile.metric_sql.get(name, sql)) == wanted:
+            value = profile.metrics[name]
+            values[position] = math.inf if value is None or math.isnan(value) else value
+    return values
+
+
+def _unit(values: Floats) -> float:
+    """Far below the values where they keep one sign, so that changes count in proportion. Otherwise their size."""
+    values = values[np.isfinite(values)]
+    size = float(np.median(np.abs(values[values != 0]))) if values.any() else 1e-9
+    return size / 20 if (values > 0).all() or (values < 0).all() else 2 * size
+
+
+def _noise(rows: Floats) -> Floats:
+    """A total or a mean of few rows is at least as unsure as their count."""
+    return np.asarray(np.nan_to_num((rows + 3) ** -0.5, nan=0.01))
+
+
+def _counting_noise(values: Floats, expected: float) -> float:
+    """How far a metric that counts rare rows moves by chance, once it has moved more than once."""
+    values = values[np.isfinite(values)]
+    counts = (values % 1 == 0).all() and (values >= 0).all() and (np.diff(values) > 0).sum() > 1
+    return 2 + 2 * math.sqrt(max(expected, 0)) if counts else 0
