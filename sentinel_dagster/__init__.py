@@ -26,19 +26,27 @@ if TYPE_CHECKING:
     from .orchestration.definitions.lineage import upstream as upstream
     from .orchestration.store.silences import silence as silence
     from .profiling import profile as profile
+    from .records.batch import Batch as Batch
+    from .records.finding import Finding as Finding
+    from .records.notification import Notification as Notification
     from .records.policy import Policy as Policy
+    from .records.profile import Profile as Profile
     from .records.spark_budget import SparkBudget as SparkBudget
     from .sentinel import Sentinel as Sentinel
 
 # Loaded on first use: under Dagster's default executor every step pays for every import.
 _HOMES = {
     "Apprise": "channels.apprise",
+    "Batch": "records.batch",
     "Channel": "channels.channel",
     "DataHub": "features.models.datahub",
     "DeltaLog": "channels.delta_log",
     "Email": "channels.email",
+    "Finding": "records.finding",
+    "Notification": "records.notification",
     "PagerDuty": "channels.pagerduty",
     "Policy": "records.policy",
+    "Profile": "records.profile",
     "Sentinel": "sentinel",
     "Slack": "channels.slack",
     "SparkBudget": "records.spark_budget",

@@ -42,6 +42,11 @@ def nested_by_identity(definition: dg.ResourceDefinition) -> list[dg.ResourceDef
     return [resource_definition(resource) for resource in nested.values()]
 
 
+def parameter_resource(built: Any, key: str) -> Any:
+    """Gives the resource as an asset's parameter gets it. The public attribute can be its client instead."""
+    return built.original_resource_dict[key]
+
+
 def metadata_added(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str | None) -> set[str]:
     """The entries that `add_asset_metadata` was given so far, which has no public reader."""
     step = context.get_step_execution_context()

@@ -5,7 +5,10 @@ from typing import Any
 import dagster as dg
 
 from ...profiling.kinds import is_one_shot
+from ...profiling.privacy import without_private
+from ...records.errors import Unmeasurable
 from ...records.policy import Policy
+from ...records.profile import Profile
 from ..capture.io_managers import Split, partitions_in_run, publish
 from ..capture.outputs import Measured, measure_table
 from ..definitions.project import KeyLike, as_key
@@ -13,17 +16,21 @@ from ..guard import guarded
 
 
 def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike | None = None) -> None:
-    """Put the table's profile into the materialization that this step is about to record. Never raises.
+    """Puts a table's profile into the materialization that this step is about to record. Never raises.
 
-    A lazy table is evaluated, so attach what was written and not the plan that wrote it.
-    `asset_key` says which asset of a multi-asset the table is.
+    Args:
+        context: The running asset's.
+        table: What was written, or its `Profile`. A lazy table is evaluated, so don't give the plan that wrote it.
+        asset_key: Which asset of a multi-asset the table is.
     """
 
     def measure(policy: Policy, split: Split | None) -> Measured:
         if len(keys) > 1:
-            raise ValueError("This step makes several assets: say which one with attach(…, asset_key=…).")
+            raise Unmeasurable("This step makes several assets: say which one with attach(…, asset_key=…).")
+        if isinstance(table, Profile):
+            return without_private(table, policy)
         if is_one_shot(table):
-            raise ValueError("attach() would use up this stream: give it a table, or the path that was written.")
+            raise Unmeasurable("attach() would use up this stream: give it a table, or the path that was written.")
         spec = context.assets_def.specs_by_key[next(iter(keys))]
         return measure_table(table, spec, policy, partitions_in_run(context, spec), split)
 

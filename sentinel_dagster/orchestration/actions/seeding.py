@@ -8,6 +8,7 @@ from typing import Any
 import dagster as dg
 
 from ...profiling import profile
+from ...profiling.privacy import without_private
 from ...records.batch import Seed
 from ...records.policy import Policy
 from ...records.profile import Profile
@@ -72,7 +73,7 @@ def _seed(when: When, partition: str | None) -> Seed:
 
 
 def _measure(table: Any, policy: Policy) -> Profile:
-    return table if isinstance(table, Profile) else profile(table, policy=policy)
+    return without_private(table, policy) if isinstance(table, Profile) else profile(table, policy=policy)
 
 
 def _seeded(instance: dg.DagsterInstance, key: dg.AssetKey) -> dict[Seed | None, Profile | None]:

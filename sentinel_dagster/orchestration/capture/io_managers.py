@@ -98,7 +98,7 @@ def _after_write(
     if asset is None:
         return
     context = dg.AssetExecutionContext.get()
-    with guarded(context.log, f"record the profile of {asset}"), project.own_work():
+    with guarded(context.log, f"record the profile of {asset}", project.policies[asset]), project.own_work():
         for feature in project.features:
             feature.after_write(project, context, asset, obj)
         if project.has_table_checks(asset) and project.policies[asset].source is None:

@@ -7,9 +7,10 @@ import dagster as dg
 
 from ...profiling import is_table, profile, profile_partitions
 from ...profiling.kinds import NoPartitionColumn, is_in_memory, is_lazy, is_one_shot
+from ...records.errors import Unmeasurable, safe_cause
 from ...records.policy import Policy
 from ...records.profile import Profile
-from ...records.wording import cause, counted
+from ...records.wording import counted
 from ..definitions.partitions import split_of
 from .io_managers import Split
 from .read_back import NotReadBack, read_back
@@ -31,11 +32,13 @@ def measure_output(
     try:
         return _measure_written(manager, output, obj, policy, split)
     except Exception as error:
-        why = str(error) if isinstance(error, NotReadBack) else f"reading it back failed with {cause(error)}"
+        why = (
+            str(error) if isinstance(error, NotReadBack) else f"reading it back failed with {safe_cause(error, policy)}"
+        )
     if is_one_shot(obj):
-        raise ValueError(f"A stream can be read only once, and {why}. Point Policy(source=…) at what was written.")
+        raise Unmeasurable(f"A stream can be read only once, and {why}. Point Policy(source=…) at what was written.")
     if not policy.rerun_lazy:
-        raise ValueError(
+        raise Unmeasurable(
             f"The output is lazy, rerun_lazy is off, and {why}. Point Policy(source=…) at what was written."
         )
     return _noted(_measure_batch(obj, policy, split), f"The plan was run again to measure it, because {why}.")
@@ -69,7 +72,7 @@ def _measure_batch(table: Any, policy: Policy, split: Split | None) -> Measured:
         return profiles
     strays = len(table) - sum(part.rows or 0 for part in profiles.values())
     if strays and strays == len(table):
-        raise ValueError(f"No row belongs to any partition of this run, by the column {split[0]!r}.")
+        raise Unmeasurable(f"No row belongs to any partition of this run, by the column {split[0]!r}.")
     note = f"Left out {counted(strays, 'row')} of {len(table):,}, which no partition of this run holds."
     return _noted(profiles, note) if strays else profiles
 

@@ -2,15 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from typing import Any, Self
 
 import dagster as dg
 
+from ...records.errors import Unmeasurable
 from ...records.wording import cause, listed, suggestion
 from ..definitions.partitions import timeline_of
 from ..definitions.project import Project
-from ..internals import nested_by_identity, resource_definition
+from ..internals import nested_by_identity, parameter_resource, resource_definition
 
 
 class SourceContext:
@@ -39,7 +40,7 @@ class SourceContext:
     @property
     def partition_key(self) -> str:
         if self._partition is None:
-            raise ValueError(f"{self.asset_key.to_user_string()} is not being checked for a partition.")
+            raise Unmeasurable(f"{self.asset_key.to_user_string()} is not being checked for a partition.")
         partitions = self._spec.partitions_def
         if isinstance(partitions, dg.MultiPartitionsDefinition):
             keys = zip(partitions.partition_dimension_names, self._partition.split("|"), strict=True)
@@ -50,26 +51,33 @@ class SourceContext:
     def partition_time_window(self) -> dg.TimeWindow:
         timeline = timeline_of(self._spec.partitions_def, self.partition_key)
         if timeline is None:
-            raise ValueError(f"{self.asset_key.to_user_string()} has no time partitions.")
+            raise Unmeasurable(f"{self.asset_key.to_user_string()} has no time partitions.")
         key = self.partition_key.removeprefix(timeline.before).removesuffix(timeline.after)
         return timeline.windows.time_window_for_partition_key(key)
 
     def call(self, source: Callable[..., Any]) -> Any:
-        """A parameter named after a resource gets it. The first parameter otherwise gets this context."""
+        """Gives the table that the source returns or yields. One that yields stays open until this context ends.
+
+        A parameter named after a resource gets it. The first parameter otherwise gets this context.
+        """
         positional, named = [], {}
         for position, (name, parameter) in enumerate(inspect.signature(source).parameters.items()):
             required = parameter.default is parameter.empty and parameter.kind < parameter.VAR_KEYWORD
             if name == "context" or (position == 0 and required and name not in self._definitions):
                 value = self
             elif required and parameter.kind != parameter.VAR_POSITIONAL:
-                value = getattr(self.resources, name)
+                value = self.resources._start(name)[1]
             else:
                 continue
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
                 positional.append(value)
             else:
                 named[name] = value
-        return source(*positional, **named)
+        given = source(*positional, **named)
+        if inspect.isgenerator(given):
+            return self._running.enter_context(contextmanager(lambda: given)())
+        is_block = isinstance(given, ContextDecorator) and isinstance(given, AbstractContextManager)
+        return self._running.enter_context(given) if is_block else given
 
 
 class _Resources:
@@ -77,8 +85,15 @@ class _Resources:
 
     def __init__(self, context: dg.AssetCheckExecutionContext, resources: Mapping[str, Any], running: ExitStack):
         self._context, self._resources, self._running = context, resources, running
+        self._started: dict[str, tuple[Any, Any]] = {}
 
     def __getattr__(self, key: str) -> Any:
+        return self._start(key)[0]
+
+    def _start(self, key: str) -> tuple[Any, Any]:
+        """Gives what an asset finds in `context.resources`, which may be a client, and what its parameter gets."""
+        if key in self._started:
+            return self._started[key]
         if key not in self._resources:
             known = suggestion(key, self._resources) or f" It has {listed(self._resources) or 'none'}."
             raise AttributeError(f"The project has no resource {key!r}.{known}")
@@ -92,10 +107,10 @@ class _Resources:
             log_manager=self._context.log,
         )
         try:
-            vars(self)[key] = getattr(self._running.enter_context(built), key)
+            started = self._running.enter_context(built)
         except dg.DagsterResourceFunctionError as error:  # Its own message leaves out the cause.
-            raise RuntimeError(f"The resource {key!r} could not start: {cause(error.user_exception)}") from error
-        return vars(self)[key]
+            raise Unmeasurable(f"The resource {key!r} could not start: {cause(error.user_exception)}") from error
+        return self._started.setdefault(key, (getattr(started, key), parameter_resource(started, key)))
 
     def _with_dependencies(self, key: str) -> set[str]:
         definitions = {name: resource_definition(resource) for name, resource in self._resources.items()}

@@ -5,6 +5,7 @@ import re
 import dagster as dg
 
 from ...profiling import profile, profile_partitions
+from ...records.errors import Unmeasurable
 from ...records.profile import Profile
 from ..definitions.partitions import split_of, timeline_of
 from ..definitions.project import Project
@@ -21,7 +22,7 @@ def measure_source(
     if callable(policy.source):
         with SourceContext(context, project, asset, partition) as source_context:
             if (table := source_context.call(policy.source)) is None:
-                raise TypeError("The source function returned None, and not a table.")
+                raise Unmeasurable("The source function returned None, and not a table.")
             return measure_partition(table, spec, policy, partition)
     template = str(policy.source)
     path = _filled(template, spec, partition)
@@ -29,7 +30,7 @@ def measure_source(
         return profile(path, policy=policy)
     if split := split_of(spec, policy, [partition]):
         return profile_partitions(path, *split, policy=policy)[partition]
-    raise ValueError(
+    raise Unmeasurable(
         f"Nothing says where partition {partition} lies in the source: put {{partition}} in its path, "
         "or name the column in Policy(partition_column=…)."
     )

@@ -1,7 +1,7 @@
 """Finds the batch that a check step is to judge, and measures it there if its materialization holds no profile."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
@@ -9,16 +9,19 @@ from typing import Any
 import dagster as dg
 
 from ...records.batch import Batch
+from ...records.checks import PROFILE_CHECKS
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
-from ..definitions.partitions import timeline_of
+from ..definitions.partitions import start_of, timeline_of
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
 from ..guard import guarded
-from ..store.batches import assemble, bare_batch, batch_of, counted_as_one
-from ..store.events import PARTITION_ROW_COUNT, PROFILE, in_partition, metadata_of, newest_first
+from ..internals import materialized_partitions
+from ..store.batches import assemble, bare_batch, batch_of
+from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.reported import reported_profile
+from .subject import Subject
 
 CONCURRENT_RUNS = 1000
 """How many newer events a check looks through for its own."""
@@ -28,32 +31,31 @@ BYPASSED = (
 )
 
 
-@dataclass(frozen=True)
-class Target:
-    batch: Batch
-    materialization: dg.EventLogRecord | None
-    measured_here: bool
-    """Whether the judgement must carry the profile, since no event holds it."""
+def subject_of(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None, checks: Sequence[str]
+) -> Subject:
+    """Gives the batch to judge, as yet without its history. Nothing is measured unless a check needs the profile."""
+    event = _own_or_latest(context, in_partition(project.key(asset), partition))
+    batch = stored_batch(context.instance, project, asset, partition, event)
+    subject = Subject(context=context, project=project, asset=asset, checks=checks, batch=batch, materialization=event)
+    profile = None if set(checks).isdisjoint(PROFILE_CHECKS) else _measure(context, project, asset, batch, event)
+    if profile is None or profile == batch.profile:
+        return subject
+    return replace(subject, batch=batch.model_copy(update={"profile": profile, "acceptance": None}), remeasured=True)
 
 
-def targets(
-    context: dg.AssetCheckExecutionContext, project: Project, asset: str, partitions: Sequence[str | None], tables: bool
-) -> Iterator[Target]:
-    """One for each partition. With `tables` false, nothing is measured anew."""
-    key = project.key(asset)
-    events = [_own_or_latest(context, in_partition(key, partition)) for partition in partitions]
-    unsplit = counted_as_one(event for event in events if event)
-    for partition, event in zip(partitions, events, strict=True):
-        batch = stored_batch(context.instance, project, asset, partition, event)
-        profile = None
-        if tables and event and event.storage_id in unsplit and project.policies[asset].source is None:
-            profile = batch.profile.model_copy(update={"rows": None, "problems": _volume_problem(len(unsplit))})
-        elif tables:
-            profile = _measure(context, project, asset, batch, event)
-        if profile and profile != batch.profile:
-            yield Target(batch.model_copy(update={"profile": profile, "acceptance": None}), event, True)
-        else:
-            yield Target(batch, event, False)
+def latest_partition(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> str | None:
+    """Gives the partition to judge in a run that names none: the newest that was written, or else the last."""
+    if spec.partitions_def is None:
+        return None
+    written = materialized_partitions(instance, spec.key)
+    starts = {key: start for key in written if (start := start_of(spec.partitions_def, key))}
+    if starts:
+        return max(sorted(starts), key=starts.__getitem__)
+    if written:
+        return instance.fetch_materializations(spec.key, limit=1).records[0].partition_key
+    with dg.partition_loading_context(dynamic_partitions_store=instance):
+        return spec.partitions_def.get_last_partition_key()
 
 
 def stored_batch(
@@ -62,7 +64,7 @@ def stored_batch(
     """A materialization's batch, with whatever was found in it or accepted so far."""
     timeline = timeline_of(project.specs[asset].partitions_def, partition)
     if event is None:
-        start = timeline.start_of(partition) if timeline and partition else None
+        start = start_of(project.specs[asset].partitions_def, partition)
         return Batch(at=start or datetime.now(UTC), profile=Profile(), partition=partition)
     try:
         batch_of(event)
@@ -115,7 +117,7 @@ def _read_table(
         return measure_source(context, project, asset, partition)
     if asset not in project.definitions:
         observations = newest_first(context.instance.fetch_observations, in_partition(key, partition), 10)
-        reports = (reported_profile(metadata_of(observation)) for observation in islice(observations, 10))
+        reports = (reported_profile(observation) for observation in islice(observations, 10))
         return None if event else next(filter(None, reports), None)
     annotation = output_type(project.definitions[asset], key)
     if event is None or annotation in (None, type(None)) or not project.has_table_checks(asset):
@@ -123,7 +125,7 @@ def _read_table(
     if not is_captured(project, asset):
         return _load(context, project, asset, partition)
     promised = isinstance(annotation, type) and is_table_type(annotation)
-    return unmeasured(BYPASSED) if promised and reported_profile(metadata_of(event)) is None else None
+    return unmeasured(BYPASSED) if promised and reported_profile(event) is None else None
 
 
 def _load(
@@ -155,10 +157,3 @@ def _run_time(
     if context.has_partition_key_range and not context.has_partition_key:
         return None
     return seconds_in_step(context.instance, event.run_id, step_key, event.timestamp)
-
-
-def _volume_problem(partitions: int) -> dict[str, str]:
-    return {
-        "volume": f"One run reported one row count for {partitions:,} partitions, and it can't be split: "
-        f"report {PARTITION_ROW_COUNT} for each, or call sentinel.attach(context, table)."
-    }

@@ -1,6 +1,7 @@
 """Judges each batch of a check step against its history."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 
 import dagster as dg
@@ -16,7 +17,7 @@ from ..store.events import CHECKPOINT, PROFILE, as_metadata, judgement_events
 from ..store.history import History, read_history
 from ..store.recent import last_written
 from .judging import evaluate, judge_table
-from .measuring import Target, targets
+from .measuring import subject_of
 from .results import Result, result_of
 from .subject import Evaluation, Outcome, Subject
 
@@ -31,31 +32,22 @@ def judge_batches(
     """In time order, so that each partition of a range is history to the next."""
     spec, policy = project.specs[asset], project.policies[asset]
     histories: dict[Timeline | None, History] = {}
-    found = targets(context, project, asset, partitions, tables=not set(checks).isdisjoint(PROFILE_CHECKS))
-    for target in sorted(found, key=lambda target: target.batch.at):
-        batch, timeline = target.batch, timeline_of(spec.partitions_def, target.batch.partition)
+    subjects = (subject_of(context, project, asset, partition, checks) for partition in partitions)
+    for found in sorted(subjects, key=lambda subject: subject.batch.at):
+        batch, timeline = found.batch, timeline_of(spec.partitions_def, found.batch.partition)
         history = histories.get(timeline) or (
             History()
             if list(checks) == ["model"]
             else read_history(context.instance, spec.key, batch, timeline, policy)
         )
-        subject = Subject(
-            context=context,
-            project=project,
-            asset=asset,
-            policy=policy,
-            checks=checks,
-            batch=batch,
-            history=history.batches,
-            materialization=target.materialization,
-        )
+        subject = replace(found, history=history.batches)
         evaluation = evaluate(subject)
         acceptance = batch.acceptance or (_inherited_acceptance(subject, evaluation.findings) if timeline else None)
         judged = _judged(batch, evaluation.findings, acceptance)
         if timeline:
             histories[timeline] = history.followed_by(judged, policy)
-        events = [*evaluation.events, *_record(subject, target, judged, history)]
-        yield batch.partition, Outcome(_results(subject, judged, evaluation, history), events, target.materialization)
+        events = [*evaluation.events, *_record(subject, judged, history)]
+        yield batch.partition, Outcome(_results(subject, judged, evaluation, history), events, subject.materialization)
 
 
 def _inherited_acceptance(subject: Subject, findings: Sequence[Finding]) -> Acceptance | None:
@@ -83,10 +75,10 @@ def _judged(batch: Batch, findings: Sequence[Finding], acceptance: Acceptance | 
     return judged.model_copy(update={"findings": (*judged.findings, *verdict)})
 
 
-def _record(subject: Subject, target: Target, judged: Batch, history: History) -> Iterator[dg.AssetObservation]:
-    if not (target.materialization or target.measured_here) and set(subject.checks) <= set(PROFILE_CHECKS):
+def _record(subject: Subject, judged: Batch, history: History) -> Iterator[dg.AssetObservation]:
+    if not (subject.materialization or subject.remeasured) and set(subject.checks) <= set(PROFILE_CHECKS):
         return
-    beside = {PROFILE: as_metadata(judged.profile)} if target.measured_here else {}
+    beside = {PROFILE: as_metadata(judged.profile)} if subject.remeasured else {}
     if checkpoint := history.checkpoint():
         beside[CHECKPOINT] = as_metadata(checkpoint)
     key = subject.project.key(subject.asset)

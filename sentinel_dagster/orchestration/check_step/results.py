@@ -1,7 +1,7 @@
 """How a check's findings read in Dagster's UI: one sentence, numbers to plot, and tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import dagster as dg
@@ -61,6 +61,9 @@ def result_of(
 
 def summary_of(results: Mapping[str, Result]) -> Result:
     """One result for all the partitions of a range run."""
+    if len(results) == 1:
+        ((partition, result),) = results.items()
+        return replace(result, description=f"{partition}: {result.description}")
     failed = {partition: result for partition, result in results.items() if not result.passed}
     total = counted(len(results), "partition")
     if not failed:

@@ -24,10 +24,12 @@ def run_checks(context: dg.AssetCheckExecutionContext, project: Project, asset: 
     checks = [check for check in project.checks[asset] if CHECK_PREFIX + check in selected]
     outcomes: dict[str | None, Outcome] = {}
     partitions: Sequence[str | None] = [None]
-    with guarded(context.log, f"check {asset}") as attempt:
+    with guarded(context.log, f"check {asset}", project.policies[asset]) as attempt:
+        from .measuring import latest_partition
         from .outcomes import judge_batches
 
-        partitions = partitions_in_run(context, project.specs[asset]) or partitions
+        spec = project.specs[asset]
+        partitions = partitions_in_run(context, spec) or [latest_partition(context.instance, spec)]
         outcomes.update(judge_batches(context, project, asset, checks, partitions))
     for partition in partitions:
         if partition not in outcomes:
@@ -36,16 +38,18 @@ def run_checks(context: dg.AssetCheckExecutionContext, project: Project, asset: 
     for outcome in outcomes.values():
         yield from outcome.events
     for check in checks:
-        yield from _results(project.key(asset), check, outcomes)
+        yield from _results(project.key(asset), check, outcomes, context.has_partition_key)
 
 
-def _results(key: dg.AssetKey, check: str, outcomes: Mapping[str | None, Outcome]) -> Iterator[Any]:
+def _results(
+    key: dg.AssetKey, check: str, outcomes: Mapping[str | None, Outcome], one_partition: bool
+) -> Iterator[Any]:
     name = CHECK_PREFIX + check
-    if len(outcomes) == 1:
+    if None in outcomes or (one_partition and len(outcomes) == 1):
         (outcome,) = outcomes.values()
         yield dg.AssetCheckResult(asset_key=key, check_name=name, **outcome.results[check].fields())
         return
-    # In a range run an `AssetCheckResult` records no partition.
+    # An `AssetCheckResult` records a partition only where the run has exactly one.
     for partition, outcome in outcomes.items():
         target = evaluation_target(outcome.materialization) if outcome.materialization else None
         fields = outcome.results[check].fields()

@@ -20,14 +20,19 @@ class Subject:
     context: dg.AssetCheckExecutionContext
     project: Project
     asset: str
-    policy: Policy
     checks: Sequence[str]
     """The short names of the checks that this run selected."""
     batch: Batch
-    history: Sequence[Batch]
-    """The earlier comparable batches, oldest first."""
     materialization: dg.EventLogRecord | None
     """None where the asset was never materialized."""
+    history: Sequence[Batch] = ()
+    """The earlier comparable batches, oldest first."""
+    remeasured: bool = False
+    """Whether the judgement must carry the profile, since no event holds it."""
+
+    @property
+    def policy(self) -> Policy:
+        return self.project.policies[self.asset]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a partition key means: its time, the partitions that it is compared with, and its rows in a table."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Any
@@ -65,6 +66,14 @@ def timeline_of(partitions: dg.PartitionsDefinition[Any] | None, partition: str 
             before = "".join(f"{key}|" for _, key in dimensions[:position])
             after = "".join(f"|{key}" for _, key in dimensions[position + 1 :])
             return Timeline(definition, before, after)
+    return None
+
+
+def start_of(partitions: dg.PartitionsDefinition[Any] | None, partition: str | None) -> datetime | None:
+    """Gives the start of a partition's window. None where it has no time, or its key is of an earlier partitioning."""
+    with suppress(ValueError):
+        if partition and (timeline := timeline_of(partitions, partition)):
+            return timeline.start_of(partition)
     return None
 
 

@@ -1,6 +1,5 @@
 """Puts batches together from an asset's events."""
 
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,13 +11,13 @@ from ...records.judgement import Judgement
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
-from .events import JUDGEMENT, PARTITION_ROW_COUNT, PROFILE, SEED, metadata_of, stored_in, time_of
+from .events import JUDGEMENT, PROFILE, SEED, metadata_of, stored_in, time_of
 from .reported import reported_profile
 
 
 def batch_of(event: dg.EventLogRecord, timeline: Timeline | None = None) -> Batch:
     """The batch as its own event tells it, with an empty profile if it has none. Raises `UnreadableRecord`."""
-    profile = stored_in(event, PROFILE, Profile) or reported_profile(metadata_of(event)) or Profile()
+    profile = stored_in(event, PROFILE, Profile) or reported_profile(event) or Profile()
     return bare_batch(event, timeline).model_copy(update={"profile": profile})
 
 
@@ -38,8 +37,7 @@ def assemble(
     """Every batch with its findings, in the order written, and why any records could not be read."""
     batches = {batch.storage_id: batch for batch in known}
     unreadable = []
-    ordered = sorted(events, key=lambda event: event.storage_id)
-    for event in ordered:
+    for event in sorted(events, key=lambda event: event.storage_id):
         try:
             judgement = stored_in(event, JUDGEMENT, Judgement)
             if _is_batch(event, judgement):
@@ -50,23 +48,7 @@ def assemble(
             unreadable.append(str(error))
             if event.asset_materialization:
                 batches[event.storage_id] = bare_batch(event, timeline)
-    for storage_id in counted_as_one(ordered) & batches.keys():
-        profile = batches[storage_id].profile.model_copy(update={"rows": None})
-        batches[storage_id] = batches[storage_id].model_copy(update={"profile": profile})
     return sorted(batches.values(), key=lambda batch: batch.storage_id or 0), unreadable
-
-
-def counted_as_one(events: Iterable[dg.EventLogRecord]) -> set[int]:
-    """The storage ids of partitions to which a single run copied its one total row count."""
-    counts = {
-        event.storage_id: (event.run_id, reported.rows)
-        for event in events
-        if event.asset_materialization and event.partition_key and event.run_id
-        if not {PROFILE, PARTITION_ROW_COUNT} & metadata_of(event).keys()
-        if (reported := reported_profile(metadata_of(event))) and reported.rows
-    }
-    shared = Counter(counts.values())
-    return {storage_id for storage_id, count in counts.items() if shared[count] > 1}
 
 
 def _is_batch(event: dg.EventLogRecord, judgement: Judgement | None) -> bool:

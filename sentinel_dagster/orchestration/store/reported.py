@@ -1,16 +1,18 @@
 """A profile from the standard metadata that dbt, dlt, Sling and many hand-written assets report."""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 import dagster as dg
 
 from ...records.profile import ColumnProfile, LogicalType, Profile
-from .events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, ROW_COUNT
+from .events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, ROW_COUNT, metadata_of
 
 DBT_SECONDS = "Execution Duration"
+WHOLE_TABLE = (
+    f"{ROW_COUNT} counts the whole table: report {PARTITION_ROW_COUNT} to have each partition's volume judged."
+)
 
 # The first match wins. Each covers the spellings of warehouses, pandas, Polars, Arrow and Spark.
 _TYPE_NAMES: dict[LogicalType, str] = {
@@ -29,16 +31,20 @@ _TYPE_NAMES: dict[LogicalType, str] = {
 }
 
 
-def reported_profile(metadata: Mapping[str, dg.MetadataValue[Any]]) -> Profile | None:
-    rows = _number(metadata.get(PARTITION_ROW_COUNT, metadata.get(ROW_COUNT)))
+def reported_profile(event: dg.EventLogRecord) -> Profile | None:
+    """Gives the counts and schema that an event reports, or None if it has neither."""
+    metadata = metadata_of(event)
+    uncounted = event.partition_key is not None and ROW_COUNT in metadata and PARTITION_ROW_COUNT not in metadata
+    rows = None if uncounted else _number(metadata.get(PARTITION_ROW_COUNT, metadata.get(ROW_COUNT)))
     schema = metadata[COLUMN_SCHEMA].value if COLUMN_SCHEMA in metadata else None
     columns = schema.columns if isinstance(schema, dg.TableSchema) else ()
-    if rows is None and not columns:
+    if rows is None and not columns and not uncounted:
         return None
     return Profile(
         rows=None if rows is None else int(rows),
         columns={column.name: ColumnProfile(type=logical_type(column.type)) for column in columns},
         seconds=_number(metadata.get(DBT_SECONDS)),
+        notes=(WHOLE_TABLE,) if uncounted else (),
     )
 
 

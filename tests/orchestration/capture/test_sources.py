@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from datetime import date
 
 import dagster as dg
+import duckdb
 import polars as pl
 import pytest
 
@@ -131,3 +132,37 @@ def test_in_a_range_run_a_function_sees_one_partition_at_a_time(memory):
     options = {"partitions_def": DAYS, "metadata": {"partition_expr": "day"}}
     check(memory, source, partitions=("2024-01-01", "2024-01-02"), **options)
     assert rows(memory) == {"2024-01-01": 1, "2024-01-02": 3}
+
+
+class Database(dg.ConfigurableResource, dg.IAttachDifferentObjectToOpContext):
+    """Like `BigQueryResource` and `SnowflakeResource`, it puts its client into `context.resources`."""
+
+    def get_object_to_set_on_execution_context(self):
+        return "the client"
+
+    def read(self):
+        return SALES
+
+
+def test_a_function_gets_a_resource_as_the_asset_does(memory):
+    def source(context, database):
+        assert context.resources.database == "the client"
+        return database.read()
+
+    assert not failed(check(memory, source, resources={"database": Database()}))
+    assert rows(memory) == {None: 4}
+
+
+@pytest.mark.parametrize("wrap", [lambda source: source, contextmanager], ids=["generator", "context manager"])
+def test_a_function_may_yield_its_table_while_a_connection_is_open(memory, wrap):
+    connections = []
+
+    def source():
+        with duckdb.connect() as connection:
+            connections.append(connection)
+            yield connection.sql("select * from range(5)")
+
+    assert not failed(check(memory, wrap(source)))
+    assert rows(memory) == {None: 5}
+    with pytest.raises(duckdb.ConnectionException):
+        connections[0].sql("select 1")

@@ -6,7 +6,19 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster import Policy
-from tests.support.projects import Source, checks, failed, monitored, orders, report_usual, run, run_checks_only
+from tests.support.projects import (
+    DAYS,
+    Source,
+    checks,
+    day,
+    failed,
+    monitored,
+    orders,
+    report,
+    report_usual,
+    run,
+    run_checks_only,
+)
 
 ERROR, WARN = dg.AssetCheckSeverity.ERROR, dg.AssetCheckSeverity.WARN
 
@@ -204,3 +216,20 @@ def test_a_table_that_a_replaced_io_manager_hid_from_us_is_a_warning(memory):
     volume = checks(run(monitored(table), memory, resources={"io_manager": dg.mem_io_manager}))["volume"]
     assert (volume.passed, volume.severity) == (False, WARN)
     assert "didn't use the monitored definitions' resources" in volume.description
+
+
+def test_a_run_of_checks_with_no_partition_judges_the_latest(memory):
+    source = Source(partitions_def=DAYS)
+    defs = monitored(source.asset)
+    report_usual(memory, "orders", partitions=[day(n) for n in range(8)])
+    report(memory, "orders", orders(100), day(8))
+    report(memory, "orders", orders(), day(2))
+    job = dg.define_asset_job("checks", dg.AssetSelection.all_asset_checks())
+    result = (
+        dg.Definitions.merge(defs, dg.Definitions(jobs=[job]))
+        .resolve_job_def("checks")
+        .execute_in_process(instance=memory)
+    )
+    assert result.success
+    assert {e.partition for e in result.get_asset_check_evaluations() if not e.passed} == {day(8), None}
+    assert checks(result)["volume"].description.startswith(f"{day(8)}: 100 rows")

@@ -178,14 +178,17 @@ def test_a_backfill_that_cannot_be_split_says_so_and_teaches_nothing(memory):
     assert {batch.profile.rows for batch in sentinel.history(memory, "orders")} == {None}
 
 
-def test_one_reported_count_for_a_whole_backfill_is_no_days_count(memory):
+def test_the_whole_tables_reported_count_is_no_partitions_count(memory):
     @dg.asset(name="orders", partitions_def=DAYS, backfill_policy=dg.BackfillPolicy.single_run())
     def loaded(context):
         return dg.MaterializeResult(metadata={"dagster/row_count": 1000 * len(context.partition_keys)})
 
     defs = monitored(loaded)
-    assert "can't be split" in checks(run(defs, memory, partitions=(day(0), day(3))))["volume"].description
+    run(defs, memory, partitions=(day(0), day(3)))
     assert not failed(run(defs, memory, partition_key=day(4)))
+    batches = sentinel.history(memory, "orders")
+    assert {batch.profile.rows for batch in batches} == {None}
+    assert "report dagster/partition_row_count" in batches[0].profile.notes[0]
 
 
 @pytest.mark.parametrize("partitions", [None, DAYS], ids=["unpartitioned", "daily"])

@@ -6,14 +6,12 @@ import dagster as dg
 
 from ....orchestration.check_step.subject import Subject
 from ....orchestration.store.events import (
-    PARTITION_ROW_COUNT,
     PROFILE,
-    ROW_COUNT,
     in_partition,
-    metadata_of,
     newest_first,
     stored_in,
 )
+from ....orchestration.store.reported import reported_profile
 from ....records.profile import Profile
 from ..counts import QuarantineCounts, Tally
 from ..splitting.counts import Tallies, counts_of
@@ -74,8 +72,7 @@ def _rejected_profile(subject: Subject, rejected: str) -> Profile:
     for observation in islice(newest_first(instance.fetch_observations, records, page=10), _SEARCHED):
         if observation.storage_id > event.storage_id and (profile := stored_in(observation, PROFILE, Profile)):
             return profile
-    counts = [metadata_of(event).get(entry) for entry in (PARTITION_ROW_COUNT, ROW_COUNT)]
-    return Profile(rows=next((count.value for count in counts if isinstance(count, dg.IntMetadataValue)), None))
+    return reported_profile(event) or Profile()
 
 
 def _is_skipped_output(subject: Subject, rejected: str) -> bool:

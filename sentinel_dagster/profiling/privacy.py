@@ -1,0 +1,26 @@
+"""Applies a policy's `private` to a profile that a user measured, perhaps under another policy."""
+
+from ..records.columns import private_columns
+from ..records.policy import Policy
+from ..records.profile import ColumnProfile, Profile
+
+
+def without_private(profile: Profile, policy: Policy) -> Profile:
+    """Gives the profile less all that may hold a value of a private column."""
+    if not policy.private:
+        return profile
+    segment_by = profile.segment_by or ""
+    hidden, _ = private_columns(policy.private, [*profile.columns, segment_by])
+    own = {name for name, metric in policy.metrics.items() if profile.metric_sql.get(name) == metric.sql}
+    update: dict[str, object] = {
+        "columns": {name: _counts(each) if name in hidden else each for name, each in profile.columns.items()},
+        "metrics": {name: value for name, value in profile.metrics.items() if name in own},
+        "metric_problems": {name: f"{name} could not be measured." for name in profile.metric_problems},
+    }
+    if segment_by in hidden:
+        update |= {"segment_by": None, "segments": {}, "segments_left_out": 0}
+    return profile.model_copy(update=update)
+
+
+def _counts(column: ColumnProfile) -> ColumnProfile:
+    return ColumnProfile(type=column.type, nulls=column.nulls, infinite=column.infinite)

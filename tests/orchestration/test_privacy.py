@@ -1,0 +1,75 @@
+"""No value of a private column reaches an event, by any path through Dagster."""
+
+import dagster as dg
+import pandas as pd
+import polars as pl
+import pytest
+
+import sentinel_dagster as sentinel
+from tests.support.projects import checks, monitored, run
+
+SECRET = "ada@example.com"
+USERS = pd.DataFrame({"email": [SECRET] * 20, "plan": ["free"] * 20})
+PRIVATE = {"private": ["email"]}
+
+
+def stored(instance):
+    """Every event of every run, and those of no run, as text."""
+    runs = [run.run_id for run in instance.get_runs()]
+    return "".join(dg.serialize_value(entry) for run_id in ["", *runs] for entry in instance.all_logs(run_id))
+
+
+def failing_cast():
+    return pl.from_pandas(USERS).lazy().with_columns(pl.col("email").cast(pl.Int64))
+
+
+@pytest.mark.parametrize("how", ["its own job", "no monitored job", "a seed"])
+def test_a_second_monitor_call_leaves_the_first_ones_policy(memory, how):
+    @dg.asset
+    def users(context) -> None:
+        sentinel.attach(context, USERS)
+
+    first = monitored(users, policy=PRIVATE)
+    monitored(dg.asset(name="mailing", deps=["users"])(lambda: None))
+    if how == "a seed":
+        sentinel.seed(memory, "users", {"2024-01-01": USERS})
+    else:
+        run(first, memory) if how == "its own job" else dg.materialize([users], instance=memory)
+    assert "free" in stored(memory) and SECRET not in stored(memory)
+
+
+def test_a_run_keeps_its_own_policy_when_the_same_asset_is_monitored_again(memory):
+    @dg.asset
+    def users(context) -> None:
+        sentinel.attach(context, USERS)
+
+    first = monitored(users, policy=PRIVATE)
+    monitored(users)
+    run(first, memory)
+    assert "free" in stored(memory) and SECRET not in stored(memory)
+
+
+@pytest.mark.parametrize("how", ["returned", "attached", "source"])
+def test_an_engines_error_goes_to_stderr_and_to_no_event(memory, capsys, how):
+    @dg.asset
+    def users(context):
+        if how == "attached":
+            sentinel.attach(context, failing_cast())
+        return failing_cast() if how == "returned" else None
+
+    result = run(monitored(users, policy=PRIVATE | ({"source": failing_cast} if how == "source" else {})), memory)
+    volume = checks(result)["volume"]
+    assert result.success and (volume.passed, volume.severity) == (False, dg.AssetCheckSeverity.WARN)
+    assert "InvalidOperationError" in volume.description and "stderr" in volume.description
+    assert SECRET not in stored(memory)
+    assert SECRET in capsys.readouterr().err
+
+
+def test_a_ready_profile_is_attached_less_its_private_values(memory):
+    @dg.asset
+    def users(context) -> None:
+        sentinel.attach(context, sentinel.profile(USERS, policy=sentinel.Policy(segment_by="email")))
+
+    run(monitored(users, policy=PRIVATE), memory)
+    assert sentinel.history(memory, "users")[0].profile.rows == 20
+    assert "free" in stored(memory) and SECRET not in stored(memory)
