@@ -38,24 +38,27 @@ def run_checks(context: dg.AssetCheckExecutionContext, project: Project, asset: 
     for outcome in outcomes.values():
         yield from outcome.events
     for check in checks:
-        yield from _results(project.key(asset), check, outcomes, context.has_partition_key)
+        yield from _results(context, project.specs[asset], check, outcomes)
 
 
 def _results(
-    key: dg.AssetKey, check: str, outcomes: Mapping[str | None, Outcome], one_partition: bool
+    context: dg.AssetCheckExecutionContext, spec: dg.AssetSpec, check: str, outcomes: Mapping[str | None, Outcome]
 ) -> Iterator[Any]:
-    name = CHECK_PREFIX + check
-    if None in outcomes or (one_partition and len(outcomes) == 1):
-        (outcome,) = outcomes.values()
-        yield dg.AssetCheckResult(asset_key=key, check_name=name, **outcome.results[check].fields())
-        return
-    # An `AssetCheckResult` records a partition only where the run has exactly one.
-    for partition, outcome in outcomes.items():
-        target = evaluation_target(outcome.materialization) if outcome.materialization else None
-        fields = outcome.results[check].fields()
-        yield dg.AssetCheckEvaluation(key, name, partition=partition, target_materialization_data=target, **fields)
-    summary = summary_of({str(partition): outcome.results[check] for partition, outcome in outcomes.items()})
-    yield dg.AssetCheckResult(asset_key=key, check_name=name, **summary.fields())
+    key, name, in_run = spec.key, CHECK_PREFIX + check, partitions_in_run(context, spec)
+    results = {partition: outcome.results[check] for partition, outcome in outcomes.items()}
+    if None in results or len(in_run) == 1:
+        (overall,) = results.values()
+    else:
+        # An `AssetCheckResult` records a partition only where the run has exactly one.
+        for partition, outcome in outcomes.items():
+            target = evaluation_target(outcome.materialization) if outcome.materialization else None
+            fields = results[partition].fields()
+            yield dg.AssetCheckEvaluation(key, name, partition=partition, target_materialization_data=target, **fields)
+        overall = summary_of({str(partition): result for partition, result in results.items()})
+    if spec.partitions_def and not in_run:  # Dagster raises on an `AssetCheckResult` there.
+        yield dg.AssetCheckEvaluation(key, name, **overall.fields())
+    else:
+        yield dg.AssetCheckResult(asset_key=key, check_name=name, **overall.fields())
 
 
 def _failure(asset: str, checks: Sequence[str], partition: str | None, run_id: str, cause: str) -> Outcome:
