@@ -9,8 +9,9 @@ from ...profiling.privacy import without_private
 from ...records.errors import Unmeasurable
 from ...records.policy import Policy
 from ...records.profile import Profile
-from ..capture.io_managers import Split, partitions_in_run, publish
+from ..capture.io_managers import partitions_in_run, publish
 from ..capture.outputs import Measured, measure_table
+from ..definitions.partitions import Split
 from ..definitions.project import KeyLike, as_key
 from ..guard import guarded
 

@@ -11,7 +11,7 @@ from ...records.checks import DATA_CHECKS
 from ...records.policy import Policy
 from ...records.profile import Profile
 from ...records.wording import counted
-from ..definitions.partitions import split_of
+from ..definitions.partitions import Split, split_of
 from ..definitions.project import Project
 from ..definitions.registry import project_with
 from ..guard import guarded
@@ -19,7 +19,6 @@ from ..internals import DEFAULT_IO_MANAGER, metadata_added, nested_by_identity, 
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
 from .proxy import observed
 
-Split = tuple[Any, dict[str, Any]]
 Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | None]
 """Profiles a table whole, or each part of a split. Gives None for what is no table."""
 

@@ -11,8 +11,7 @@ from ...records.errors import Unmeasurable, safe_cause
 from ...records.policy import Policy
 from ...records.profile import Profile
 from ...records.wording import counted
-from ..definitions.partitions import split_of
-from .io_managers import Split
+from ..definitions.partitions import Split, split_of
 from .read_back import NotReadBack, read_back
 
 Measured = Profile | dict[str, Profile]

@@ -13,6 +13,9 @@ from ...records.policy import Policy
 if TYPE_CHECKING:
     from ...profiling.partitions import Part
 
+Split = tuple[Any, dict[str, Any]]
+"""The column that tells partitions apart, and each partition's `Part`."""
+
 
 @dataclass(frozen=True)
 class Timeline:
@@ -77,7 +80,7 @@ def start_of(partitions: dg.PartitionsDefinition[Any] | None, partition: str | N
     return None
 
 
-def split_of(spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str]) -> tuple[Any, dict[str, Any]] | None:
+def split_of(spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str]) -> Split | None:
     """The column that tells partitions apart, and each one's `Part`; None where no column is named.
 
     For multi-partitions both are tuples, with an entry for each dimension that has a column.
