@@ -6,7 +6,7 @@ from ..records.batch import Batch
 from ..records.checks import PROFILE_CHECKS
 from ..records.policy import Policy
 
-_DRAWN = ("volume", "nulls")
+_DRAWN = ("volume", "nulls", "metrics")
 
 
 def with_ranges(batches: Sequence[Batch], policy: Policy) -> list[Batch]:

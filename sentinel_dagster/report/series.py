@@ -19,6 +19,7 @@ _MIN_NONZERO_BATCHES = 3
 
 _METRICS: dict[str, tuple[str, Unit]] = {
     "rows": ("Rows", "count"),
+    "custom": ("", "number"),
     "quarantine_rate": ("Quarantined rows", "share"),
     "runtime_seconds": ("Spark run time", "seconds"),
     "spill_gb": ("Spark spill, GB", "number"),
@@ -74,7 +75,7 @@ class Series:
 
 
 def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
-    """Rows, budgets, what was ever flagged, and a few metrics that move. The batches are oldest first."""
+    """Rows, budgets, the policy's metrics, what was ever flagged, and a few metrics that move. The batches are oldest first."""
     found = [_by_topic(batch) for batch in batches]
     series = (
         Series(
@@ -101,6 +102,8 @@ def _by_topic(batch: Batch) -> dict[_Metric, Finding]:
         if finding.check == "distribution" and finding.failed and finding.column:
             # Its own measure is a distance that nobody can picture, so it is marked on the column's mean.
             topics.setdefault(_Metric("mean", finding.column), finding.model_copy(update={"metric": None}))
+        elif finding.check == "metrics":
+            topics.setdefault(_Metric("custom", finding.metric), finding)
         elif finding.metric in _METRICS and finding.check != "distribution":
             topics.setdefault(_Metric(finding.metric, finding.column, finding.segment), finding)
     return topics
@@ -120,8 +123,9 @@ def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -
         for topic in usual
         if sum(bool(_measure(batch.profile, topic)) for batch in batches) >= _MIN_NONZERO_BATCHES
     ]
+    custom = [_Metric("custom", name) for name in batches[-1].profile.metrics]
     plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _has_mean(batches, t))
-    chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *plottable, *moving]))[:MAX_SERIES]
+    chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *plottable, *custom, *moving]))[:MAX_SERIES]
     return sorted(chosen, key=lambda topic: list(_METRICS).index(topic.metric))
 
 
@@ -131,7 +135,9 @@ def _has_mean(batches: Sequence[Batch], topic: _Metric) -> bool:
 
 def _title(topic: _Metric, timeline: str) -> str:
     name = _METRICS[topic.metric][0]
-    if topic.column is not None:
+    if topic.metric == "custom":
+        name = topic.column or name
+    elif topic.column is not None:
         name += f" {'of' if topic.metric == 'mean' else 'in'} {topic.column}"
     return " · ".join(filter(None, [name, topic.segment, timeline]))
 
@@ -145,7 +151,7 @@ def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
         return Point(batch.at, value, limit=low if high is None else high, severity=finding.severity)
     if finding.rule == "empty":  # Its only bound is "at least one row", which is no range.
         low = None
-    return Point(batch.at, value, low if low or topic.metric == "rows" else None, high, severity=finding.severity)
+    return Point(batch.at, value, low if low or topic.metric in ("rows", "custom") else None, high, severity=finding.severity)
 
 
 def _usual_high(batch: Batch, topic: _Metric) -> float | None:
@@ -161,6 +167,8 @@ def _measure(profile: Profile, topic: _Metric) -> float | None:
     match topic:
         case ("rows", _, None):
             return profile.rows
+        case ("custom", str(name), _):
+            return profile.metrics.get(name)
         case ("seconds", _, _):
             return profile.seconds
         case ("duplicate_rate", _, _):
