@@ -151,7 +151,9 @@ def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
         return Point(batch.at, value, limit=low if high is None else high, severity=finding.severity)
     if finding.rule == "empty":  # Its only bound is "at least one row", which is no range.
         low = None
-    return Point(batch.at, value, low if low or topic.metric in ("rows", "custom") else None, high, severity=finding.severity)
+    return Point(
+        batch.at, value, low if low or topic.metric in ("rows", "custom") else None, high, severity=finding.severity
+    )
 
 
 def _usual_high(batch: Batch, topic: _Metric) -> float | None:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from ...detection.checks.distribution import compare
 from ...detection.checks.schema import diff
 from ...records.profile import LogicalType, Profile
 from ...records.summary import Summary
 from ...records.verdict import Kind
 from ...records.wording import listed, percent, quoted, times
+from . import compare
 from .case import Comparison
 
 GONE = 0.9

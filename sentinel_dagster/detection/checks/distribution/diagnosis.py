@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+import numpy as np
+
 from ....records.finding import Severity
 from ....records.summary import Summary
 from ....records.wording import listed, number, percent, quoted, times
 from ...stats.expectation import SETTLED
 from ...stats.rates import share_of
 from .column import UNIT_CHANGE, Column, Departure
-from .compare import remixed, shifted
 
 MIN_REPLACED = 0.03
 MIN_STAND_IN = 0.05
@@ -162,3 +163,28 @@ def _replaced(column: Column, now: Summary, departures: Departures) -> Diagnosis
         return None
     predicate = f"had never changed, and now differs in at least {changed:,} of its {now.sampled:,} values"
     return Diagnosis("replaced", Severity.LOW, predicate)
+
+
+def shifted(before: Summary, after: Summary) -> str:
+    """Names the quartile that moved most, or else the tail."""
+    old, new = np.array(before.quantiles), np.array(after.quantiles)
+    last = len(old) - 1
+    places = {"median": last // 2, "lower quartile": last // 4, "upper quartile": 3 * last // 4}
+    moves = {name: abs(new[i] - old[i]) * (2 if name == "median" else 1) for name, i in places.items()}
+    name = max(moves, key=moves.__getitem__)
+    if not moves[name]:
+        return "has shifted in its tails"
+    now, was = new[places[name]], old[places[name]]
+    shown = quoted if number(now) == number(was) else number
+    return f"has shifted: its {name} is {shown(now)}, and was {shown(was)}"
+
+
+def remixed(before: Summary, after: Summary) -> str:
+    """Names the category whose share moved most."""
+    old, new = ({value: n / s.sampled for value, n in s.categories.items()} for s in (before, after))
+    moves = {value: abs(new.get(value, 0) - old.get(value, 0)) for value in old | new}
+    if not moves or max(moves.values()) < 0.02:
+        return "holds a different mix of values"
+    value = max(moves, key=moves.__getitem__)
+    now, was = (percent(shares[value]) if value in shares else "rare or absent" for shares in (new, old))
+    return f"has a different mix: {quoted(value)} is {now}, and was {was}"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ....records.summary import Summary
-from ....records.wording import number, percent, quoted
-from ...stats.distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
-from .categories import beyond_hiding, most_unnamed
+from ...detection.checks.distribution.categories import beyond_hiding, most_unnamed
+from ...detection.checks.distribution.diagnosis import remixed, shifted
+from ...detection.stats.distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
+from ...records.summary import Summary
 
 MIN_FACTOR = 2.0
 LARGE_FACTOR = 8
@@ -69,28 +69,3 @@ def new_categories(before: Summary, after: Summary) -> list[str]:
     hidden = np.array(most_unnamed(before) / before.sampled * after.sampled)
     unseen = {value: count for value, count in after.categories.items() if value not in before.categories}
     return [value for value, count in unseen.items() if beyond_hiding(np.array(count), hidden)]
-
-
-def shifted(before: Summary, after: Summary) -> str:
-    """Names the quartile that moved most, or else the tail."""
-    old, new = np.array(before.quantiles), np.array(after.quantiles)
-    last = len(old) - 1
-    places = {"median": last // 2, "lower quartile": last // 4, "upper quartile": 3 * last // 4}
-    moves = {name: abs(new[i] - old[i]) * (2 if name == "median" else 1) for name, i in places.items()}
-    name = max(moves, key=moves.__getitem__)
-    if not moves[name]:
-        return "has shifted in its tails"
-    now, was = new[places[name]], old[places[name]]
-    shown = quoted if number(now) == number(was) else number
-    return f"has shifted: its {name} is {shown(now)}, and was {shown(was)}"
-
-
-def remixed(before: Summary, after: Summary) -> str:
-    """Names the category whose share moved most."""
-    old, new = ({value: n / s.sampled for value, n in s.categories.items()} for s in (before, after))
-    moves = {value: abs(new.get(value, 0) - old.get(value, 0)) for value in old | new}
-    if not moves or max(moves.values()) < 0.02:
-        return "holds a different mix of values"
-    value = max(moves, key=moves.__getitem__)
-    now, was = (percent(shares[value]) if value in shares else "rare or absent" for shares in (new, old))
-    return f"has a different mix: {quoted(value)} is {now}, and was {was}"
