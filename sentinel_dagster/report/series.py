@@ -75,7 +75,7 @@ class Series:
 
 
 def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
-    """Rows, budgets, the policy's metrics, what was ever flagged, and a few metrics that move. The batches are oldest first."""
+    """Rows, budgets, the policy's metrics, what was ever flagged, and a few that move. Batches are oldest first."""
     found = [_by_topic(batch) for batch in batches]
     series = (
         Series(
