@@ -70,7 +70,8 @@ def enforce(budget: SparkBudget, work: Work, earlier_seconds: Sequence[float] = 
 def _result(name: str, limit: float, value: float | None, over: bool, basis: str, work: Work) -> BudgetResult:
     rule = _RULES[name]
     result = partial(BudgetResult, budget=name, metric=rule.metric, value=value, limit=limit)
-    is_proven = over and (rule.only_grows or (name == "max_skew" and _skew_is_final(work, limit)))
+    skewed_to_the_end = name == "max_skew" and any(s.skew > limit and s.status == "succeeded" for s in work.stages)
+    is_proven = over and (rule.only_grows or skewed_to_the_end)
     doubt = listed(work.gaps, 2) or ("" if work.jobs else NO_JOBS)
     if value is None or (doubt and not is_proven):
         return result(outcome="inconclusive", message=f"{name} is inconclusive: {doubt or _lacking(name, work)}.")
@@ -78,15 +79,10 @@ def _result(name: str, limit: float, value: float | None, over: bool, basis: str
     message = f"{fact}; the budget is {'at least' if name.startswith('min_') else 'at most'} {rule.show(limit)}."
     if not over:
         return result(outcome="met", message=message)
-    if advice := rule.blame(work):
-        return result(
-            outcome="breached", message=f"{message} {advice.message}", stage=advice.stage, remedy=advice.remedy
-        )
-    return result(outcome="breached", message=message)
-
-
-def _skew_is_final(work: Work, limit: float) -> bool:
-    return any(stage.skew > limit and stage.status == "succeeded" for stage in work.stages)
+    advice = rule.blame(work)
+    if advice is None:
+        return result(outcome="breached", message=message)
+    return result(outcome="breached", message=f"{message} {advice.message}", stage=advice.stage, remedy=advice.remedy)
 
 
 def _lacking(name: str, work: Work) -> str:

@@ -1,4 +1,4 @@
-"""Which assets a table or a path belongs to. Assets are named as "a/b"."""
+"""Finds the assets that a table or a path belongs to. Assets are named as "a/b"."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -11,6 +11,8 @@ Place = tuple[str, Dataset]
 
 
 class Catalog:
+    """Matches a dataset to assets by where they are kept, or else by their names."""
+
     def __init__(self, assets: Iterable[str], *, stated: Iterable[Place] = (), written: Iterable[Place] = ()) -> None:
         """`stated` places come from assets' metadata, and `written` ones from what their steps were seen to write."""
         self._stated, self._written = _Places(stated), _Places(written)
@@ -24,7 +26,7 @@ class Catalog:
     def assets_of(
         self, dataset: Dataset, *, expected: Collection[str] = (), unlikely: Collection[str] = ()
     ) -> set[str]:
-        """Several where the evidence can't tell them apart.
+        """The dataset's asset, or several where the evidence can't tell them apart.
 
         A loose likeness of names is enough for an `expected` asset, and no likeness is for an `unlikely` one.
         """

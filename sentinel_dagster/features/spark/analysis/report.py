@@ -1,14 +1,12 @@
 """The full analysis as versioned JSON: what `sentinel spark --json` prints, and what a check saves."""
 
 import json
-import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
 from ....records.wording import counted
 from ..event_logs.application import QUANTILES, Stage
-from ..event_logs.storage import StorageOptions, locate
 from .advice import Advice
 from .budgets import BudgetResult
 from .units import duration
@@ -24,29 +22,9 @@ def headline(work: Work) -> str:
 
 
 def report_json(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice], **more: object) -> Iterator[str]:
-    """In pieces, with a line for each stage, since a hundred thousand of them would not fit in memory as JSON."""
-    summary = json.dumps({**_summary(work, budgets, advice), **more}, indent=2)
-    yield summary.removesuffix("\n}") + ',\n  "stages": ['
-    for index, stage in enumerate(work.stages):
-        yield f"{',' if index else ''}\n    {json.dumps(_stage(stage))}"
-    yield "\n  ]\n}\n"
-
-
-def save(report: Iterable[str], location: str, options: StorageOptions) -> str:
-    """Returns the file's absolute path, or its URL."""
-    filesystem, path = locate(location, options)
-    is_local = "file" in filesystem.protocol
-    if is_local:  # On S3 this would try to create the bucket.
-        filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
-    with filesystem.open(path, "wb") as file:
-        for piece in report:
-            file.write(piece.encode())
-    return path if is_local else location
-
-
-def _summary(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice]) -> dict[str, Any]:
+    """The report in pieces, a line for each stage, since a hundred thousand of them would not fit in memory as JSON."""
     counts = {"jobs": work.jobs, "failed_jobs": work.failed_jobs, "tasks": work.tasks}
-    return {
+    summary = {
         "format": FORMAT,
         "application": {"id": work.app_id, "name": work.app_name, "spark_version": work.spark_version},
         "gaps": work.gaps,
@@ -59,6 +37,10 @@ def _summary(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advic
         "plans_missing": work.plans_missing,
         "quantiles": QUANTILES,
     }
+    yield json.dumps(summary | more, indent=2).removesuffix("\n}") + ',\n  "stages": ['
+    for index, stage in enumerate(work.stages):
+        yield f"{',' if index else ''}\n    {json.dumps(_stage(stage))}"
+    yield "\n  ]\n}\n"
 
 
 def _stage(stage: Stage) -> dict[str, Any]:

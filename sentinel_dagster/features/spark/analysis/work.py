@@ -1,18 +1,21 @@
-"""What a set of jobs amounts to: all of an application's, or one step's."""
+"""Sums up a set of Spark jobs: all of an application's, or one step's."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from ....records.spark_budget import PROFILING_TAG
 from ....records.stored import Record
 from ....records.wording import counted
 from ..event_logs.application import Application, Job, Metrics, Stage
 from ..event_logs.datasets import Dataset
-from .scope import Scope, is_of_a_step, is_profiling
+from ..event_logs.scope import STEP_TAG_PREFIX, Scope
 
 _UNFINISHED = "the log ends before the application does"
 
 
 class Work(Record):
+    """The time, stages, reads and writes of some jobs, which budgets and lineage are judged on."""
+
     app_id: str | None = None
     app_name: str | None = None
     spark_version: str | None = None
@@ -65,12 +68,14 @@ def work_of_step(app: Application, scope: Scope) -> Work:
     covered = [job for job in app.jobs.values() if scope.covers(job)]
     is_own_session = app.id is not None and app.id == scope.app_id
     was_running = app.started is not None and app.started < scope.started
-    is_shared = any(map(is_of_a_step, app.jobs.values())) or (was_running and (bool(covered) or not app.ended))
+    ran_steps = any(job.has_tag(STEP_TAG_PREFIX) for job in app.jobs.values())
+    is_shared = ran_steps or (was_running and (bool(covered) or not app.ended))
     if not (is_own_session or is_shared):
         return whole_application(app)  # The step launched it, or names its log.
 
-    jobs = [job for job in covered if not is_profiling(job)]
-    profiling_ms = sum(j.completed - j.submitted for j in covered if is_profiling(j) and j.completed and j.submitted)
+    jobs = [job for job in covered if not job.has_tag(PROFILING_TAG)]
+    profiling = (job for job in covered if job.has_tag(PROFILING_TAG))
+    profiling_ms = sum(job.completed - job.submitted for job in profiling if job.completed and job.submitted)
     window = (max(scope.started, app.started or 0), min(scope.ended, app.ended or scope.ended))
     running = sum(job.status == "running" for job in jobs)
     gaps = [f"{counted(running, 'job')} had not ended"] if running else []

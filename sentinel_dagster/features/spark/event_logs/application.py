@@ -23,7 +23,7 @@ class UnreadableLog(ValueError):
 
 
 class Metrics(NamedTuple):
-    """Of one task, or summed over many. Stored by position, like `Spread`: add new fields last."""
+    """The metrics of one task, or their sums over many. Stored by position, like `Spread`: add new fields last."""
 
     duration_ms: int = 0
     run_ms: int = 0
@@ -42,14 +42,6 @@ class Metrics(NamedTuple):
     @classmethod
     def total(cls, parts: Iterable["Metrics"]) -> "Metrics":
         return cls(*map(sum, zip(*parts, strict=True)))
-
-
-class Task(NamedTuple):
-    outcome: Outcome
-    host: str
-    metrics: Metrics
-    failure: str | None = None
-    """The exception's class. Its message is left out, as it may quote data."""
 
 
 class Spread(NamedTuple):
@@ -75,7 +67,7 @@ class HotTask:
     data_ratio: float
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(slots=True, kw_only=True)
 class Stage:
     """One attempt of a stage that was submitted. Skipped stages never are."""
 
@@ -134,6 +126,9 @@ class Job:
     completed: int | None = None
     query: int | None = None
     """The key of its `Query`."""
+
+    def has_tag(self, part: str) -> bool:
+        return any(part in tag for tag in self.tags)  # Spark Connect puts its own prefix before a tag.
 
 
 @dataclass(slots=True)

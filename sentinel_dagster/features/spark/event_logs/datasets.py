@@ -12,7 +12,7 @@ _PART_OF_A_TABLE = re.compile(r"[^=]+=.*|part-\d.*|.*[*{].*")
 
 @dataclass(frozen=True, slots=True)
 class Dataset:
-    """A table in a catalog may have a path too."""
+    """What a query reads or writes: a table, a path, or a table with its path."""
 
     table: str | None = None
     path: str | None = None
@@ -37,7 +37,8 @@ def _table_name(name: str) -> str:
 def _table_path(path: str) -> str:
     """The table's own folder, without the partitions, part files and wildcards below it."""
     path = re.sub(r"^file:/+", "/", re.sub(r"^s3[an]:", "s3:", without_secrets(path)))
-    segments = path.rstrip("/").split("/")
+    # A partition above a file stays, but its name holds a column's value, which may be private.
+    segments = re.sub(r"=[^/]*", "=…", path).rstrip("/").split("/")
     while len(segments) > 1 and _PART_OF_A_TABLE.fullmatch(segments[-1]):
         segments.pop()
     return "/".join(segments) or "/"

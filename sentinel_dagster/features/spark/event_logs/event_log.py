@@ -11,11 +11,10 @@ from pydantic_core import from_json
 from zstandard import ZstdError
 
 from ....records.wording import cause, counted, without_secrets
-from ..analysis.scope import Scope
 from .application import Application, UnreadableLog
 from .replay import MALFORMED, QUERY_START, TASK_END, Replay
-from .sources import decompressed, log_files
-from .storage import StorageOptions
+from .scope import Scope
+from .sources import StorageOptions, decompressed, log_files
 
 MAX_LINE_BYTES = 16 * 2**20
 
@@ -26,11 +25,16 @@ _BROKEN_STREAM = (ZstdError, zlib.error, EOFError, BadZipFile)
 
 
 def read_log(location: str, options: StorageOptions | None = None, scope: Scope | None = None) -> Application:
-    """Raises `UnreadableLog`. A log that is only damaged is read as far as it can be, and its `gaps` say so."""
+    """Reads a log, or raises `UnreadableLog`. A damaged one is read as far as it can be, and its `gaps` say so."""
     if not location.strip():  # As from a variable that isn't set. It would be taken for the current folder.
         raise UnreadableLog("The path of the Spark event log is empty.")
+    reader = _Reader()
     try:
-        return _read(location, options or {}, scope)
+        with log_files(location, options or {}, scope) as (openers, missing):
+            for open_file in openers:
+                with open_file() as file:
+                    reader.read(file)
+        return reader.application(missing)
     except UnreadableLog as error:
         problem = str(error)
     except FileNotFoundError:
@@ -40,18 +44,9 @@ def read_log(location: str, options: StorageOptions | None = None, scope: Scope 
     raise UnreadableLog(f"Can't read {without_secrets(location)} as a Spark event log: {problem}.")
 
 
-def _read(location: str, options: StorageOptions, scope: Scope | None) -> Application:
-    reader = _Reader()
-    with log_files(location, options, scope) as files:
-        for open_file in files.openers:
-            with open_file() as file:
-                reader.read(file)
-    application = reader.application()
-    application.gaps[:0] = files.gaps
-    return application
-
-
 class _Reader:
+    """Feeds lines to a `Replay`, and counts those that are lost."""
+
     def __init__(self) -> None:
         self._replay = Replay()
         self._lines = 0
@@ -69,7 +64,7 @@ class _Reader:
         except _BROKEN_STREAM:
             self._broken = f"the compressed data is damaged after line {self._lines:,}"
 
-    def application(self) -> Application:
+    def application(self, missing: list[str]) -> Application:
         if not self._is_spark_log:
             raise UnreadableLog(self._broken or ("it holds no Spark events" if self._problems else "it is empty"))
         application = self._replay.application()
@@ -77,7 +72,7 @@ class _Reader:
             f"line {first:,} is {problem}" + (f", like {counted(count - 1, 'other')}" if count > 1 else "")
             for problem, (count, first) in self._problems.items()
         ]
-        application.gaps[:0] = [*filter(None, [self._broken]), *lost]
+        application.gaps[:0] = [*missing, *filter(None, [self._broken]), *lost]
         return application
 
     def _take(self, line: bytes) -> None:
@@ -115,7 +110,7 @@ class _Reader:
 
 
 def _lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """Of a line beyond the limit, only the start."""
+    """Each line, and of one beyond the limit only the start."""
     while line := stream.readline(MAX_LINE_BYTES + 1):
         yield line
         while len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):

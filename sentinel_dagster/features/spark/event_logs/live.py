@@ -5,14 +5,16 @@ The store is private to Spark, and so is all that this module calls in the JVM.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ....records.spark_budget import PROFILING_TAG
 from ....records.wording import counted
-from ..analysis.scope import Scope, is_profiling
-from .application import Application, Executor, Job, Metrics, Outcome, Query, Stage, Status, Task
+from .application import Application, Executor, Job, Metrics, Outcome, Query, Stage, Status
 from .plans import query_of
-from .stage_totals import Tally
+from .scope import Scope
+from .stage_totals import StageBuilder
 
 _TASKS_PER_CALL = 2000
 _ALL = 2**31 - 1
@@ -21,7 +23,7 @@ _OUTCOMES: dict[str, Outcome] = {"SUCCESS": "succeeded", "FAILED": "failed", "KI
 
 
 class LiveSession:
-    """Remembers the stages that had ended, since a step with many outputs is read after each."""
+    """Reads one session. It remembers the stages that had ended, since a step with many outputs is read after each."""
 
     def __init__(self, spark: Any) -> None:
         self._spark = spark
@@ -43,26 +45,25 @@ class LiveSession:
         """The application, with the details of only those jobs that are in scope."""
         self._jobs_at_last_reading = self._context.dagScheduler().numTotalJobs()
         self._context.listenerBus().waitUntilEmpty()
+        executors = self._fetch(self._store.executorList(False))
         app = Application(
             id=self.app_id,
             name=self._context.appName(),
             spark_version=self._context.version(),
             started=self._context.startTime(),
             cores_per_task=max(1, int(float(self._context.conf().get("spark.task.cpus", "1")))),
-            executors={e["id"]: _executor(e) for e in self._fetch(self._store.executorList(False))},
+            executors={e["id"]: Executor(e["totalCores"], e["addTime"], e["removeTime"]) for e in executors},
         )
         stored_jobs = {job["jobId"]: job for job in reversed(self._fetch(self._store.jobsList(None)))}
         app.jobs = {id: job for id, stored in stored_jobs.items() if scope.covers(job := _job(stored))}
-        users_jobs = [job for job in app.jobs.values() if not is_profiling(job)]
+        users_jobs = [job for job in app.jobs.values() if not job.has_tag(PROFILING_TAG)]
         app.stages = list(self._stages({stage_id for job in users_jobs for stage_id in job.stage_ids}))
         self._add_queries(app, scope)
 
-        done: dict[int, int] = {}
+        done: Counter[int] = Counter()
         for stage in app.stages:
-            done[stage.id] = done.get(stage.id, 0) + stage.succeeded_tasks
-        short = [
-            j for j in users_jobs if sum(done.get(s, 0) for s in j.stage_ids) < stored_jobs[j.id]["numCompletedTasks"]
-        ]
+            done[stage.id] += stage.succeeded_tasks
+        short = any(sum(done[s] for s in j.stage_ids) < stored_jobs[j.id]["numCompletedTasks"] for j in users_jobs)
         if short or any(id > 0 and id - 1 not in stored_jobs for id in app.jobs):
             app.gaps.append(
                 f"Spark had forgotten part of the step's work, of which {counted(len(users_jobs), 'job')} remained "
@@ -87,12 +88,7 @@ class LiveSession:
         key = (stored["stageId"], stored["attemptId"])
         if key in self._ended_stages:
             return self._ended_stages[key]
-        tally, tasks = Tally(), self._store.taskList(*key, _ALL)
-        for start in range(0, tasks.size(), _TASKS_PER_CALL):
-            for task in self._fetch(tasks.slice(start, start + _TASKS_PER_CALL)):
-                if task["status"] in _OUTCOMES:
-                    tally.add(_task(task))
-        stage = tally.stage(
+        stage = Stage(
             id=key[0],
             attempt=key[1],
             name=stored["name"][:200],
@@ -100,9 +96,15 @@ class LiveSession:
             submitted=stored["submissionTime"],
             completed=stored["completionTime"],
         )
+        builder, tasks = StageBuilder(stage), self._store.taskList(*key, _ALL)
+        for start in range(0, tasks.size(), _TASKS_PER_CALL):
+            for task in self._fetch(tasks.slice(start, start + _TASKS_PER_CALL)):
+                if outcome := _OUTCOMES.get(task["status"]):
+                    exception = re.match(r"[\w.$]+", task["errorMessage"] or "") if outcome == "failed" else None
+                    builder.add_task(outcome, task["host"], _metrics(task), exception[0] if exception else None)
         if stage.status != "running":
             self._ended_stages[key] = stage
-        return stage
+        return builder.finished()
 
     def _add_queries(self, app: Application, scope: Scope) -> None:
         store = self._spark._jsparkSession.sharedState().statusStore()
@@ -123,10 +125,6 @@ class LiveSession:
         return json.loads(self._mapper.writeValueAsString(java_object))
 
 
-def _executor(stored: dict[str, Any]) -> Executor:
-    return Executor(stored["totalCores"], stored["addTime"], stored["removeTime"])
-
-
 def _job(stored: dict[str, Any]) -> Job:
     # Spark tags a query's jobs with its id, which shows that there was a plan even when that has been evicted.
     roots = (int(match[1]) for tag in stored["jobTags"] if (match := re.search(r"-execution-root-id-(\d+)$", tag)))
@@ -141,24 +139,22 @@ def _job(stored: dict[str, Any]) -> Job:
     )
 
 
-def _task(stored: dict[str, Any]) -> Task:
-    outcome, metrics = _OUTCOMES[stored["status"]], Metrics(stored["duration"] or 0)
-    if m := stored["taskMetrics"]:
-        fetched, shuffled = m["shuffleReadMetrics"], m["shuffleWriteMetrics"]
-        metrics = Metrics(
-            duration_ms=metrics.duration_ms,
-            run_ms=m["executorRunTime"],
-            gc_ms=m["jvmGcTime"],
-            memory_spilled_bytes=m["memoryBytesSpilled"],
-            disk_spilled_bytes=m["diskBytesSpilled"],
-            input_bytes=m["inputMetrics"]["bytesRead"],
-            input_records=m["inputMetrics"]["recordsRead"],
-            output_bytes=m["outputMetrics"]["bytesWritten"],
-            output_records=m["outputMetrics"]["recordsWritten"],
-            shuffle_read_bytes=fetched["remoteBytesRead"] + fetched["localBytesRead"],
-            shuffle_read_records=fetched["recordsRead"],
-            shuffle_write_bytes=shuffled["bytesWritten"],
-            shuffle_write_records=shuffled["recordsWritten"],
-        )
-    exception = re.match(r"[\w.$]+", stored["errorMessage"] or "") if outcome == "failed" else None
-    return Task(outcome, stored["host"], metrics, exception[0] if exception else None)
+def _metrics(task: dict[str, Any]) -> Metrics:
+    if not (m := task["taskMetrics"]):
+        return Metrics(task["duration"] or 0)
+    fetched, shuffled = m["shuffleReadMetrics"], m["shuffleWriteMetrics"]
+    return Metrics(
+        duration_ms=task["duration"] or 0,
+        run_ms=m["executorRunTime"],
+        gc_ms=m["jvmGcTime"],
+        memory_spilled_bytes=m["memoryBytesSpilled"],
+        disk_spilled_bytes=m["diskBytesSpilled"],
+        input_bytes=m["inputMetrics"]["bytesRead"],
+        input_records=m["inputMetrics"]["recordsRead"],
+        output_bytes=m["outputMetrics"]["bytesWritten"],
+        output_records=m["outputMetrics"]["recordsWritten"],
+        shuffle_read_bytes=fetched["remoteBytesRead"] + fetched["localBytesRead"],
+        shuffle_read_records=fetched["recordsRead"],
+        shuffle_write_bytes=shuffled["bytesWritten"],
+        shuffle_write_records=shuffled["recordsWritten"],
+    )

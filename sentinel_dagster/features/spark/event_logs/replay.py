@@ -5,14 +5,13 @@ An event that isn't as Spark writes it raises one of `MALFORMED`, and leaves not
 
 from array import array
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from sys import intern
 from typing import Any
 
 from ....records.wording import counted
-from .application import Application, Executor, Job, Metrics, Outcome, Query, Status, Task, UnreadableLog
+from .application import Application, Executor, Job, Metrics, Outcome, Query, Stage, UnreadableLog
 from .plans import Operator, query_of
-from .stage_totals import Tally
+from .stage_totals import StageBuilder
 
 MAX_ITEMS = 100_000
 """Of jobs, of stages, of queries and of executors, in one log."""
@@ -27,24 +26,18 @@ _OUTCOMES: dict[str, Outcome] = {"Success": "succeeded", "TaskKilled": "killed",
 _LARGEST = 2**60
 
 
-@dataclass(slots=True)
-class _OpenStage:
-    tally: Tally = field(default_factory=Tally)
-    name: str = ""
-    status: Status = "running"
-    planned_tasks: int = 0
-    submitted: int | None = None
-    completed: int | None = None
-
-
 class Replay:
+    """Applies a log's events to one application. `handlers` has a method for each kind of event that matters."""
+
     def __init__(self) -> None:
         self._app = Application()
-        self._stages: dict[tuple[int, int], _OpenStage] = {}
+        self._stages: dict[tuple[int, int], StageBuilder] = {}
         self._distinct_queries: dict[Query, Query] = {}
         self._unmeasured_tasks = 0
+        self._databricks_files: set[int] = set()
         self.handlers: dict[str, Callable[[Event], None]] = {
             "SparkListenerLogStart": self._log_start,
+            "DBCEventLoggingListenerMetadata": self._databricks_file_start,
             "SparkListenerEnvironmentUpdate": self._environment,
             "SparkListenerApplicationStart": self._application_start,
             "SparkListenerApplicationEnd": self._application_end,
@@ -61,22 +54,25 @@ class Replay:
     def application(self) -> Application:
         app, lost_tasks = self._app, 0
         for key in sorted(self._stages):
-            s = self._stages.pop(key)
-            stage = s.tally.stage(
-                id=key[0], attempt=key[1], name=s.name, status=s.status, submitted=s.submitted, completed=s.completed
-            )
-            app.stages.append(stage)
+            builder = self._stages.pop(key)
+            app.stages.append(stage := builder.finished())
             # A later attempt may end early, when tasks of the one before it come through.
             if stage.status == "succeeded" and not stage.attempt:
-                lost_tasks += max(0, s.planned_tasks - stage.succeeded_tasks)
+                lost_tasks += max(0, builder.planned_tasks - stage.succeeded_tasks)
         if lost_tasks := lost_tasks + self._unmeasured_tasks:
             app.gaps.append(f"the log lacks the metrics of {counted(lost_tasks, 'task')}")
+        if missing := max(self._databricks_files, default=-1) + 1 - len(self._databricks_files):
+            app.gaps.append(f"the rolling log lacks {counted(missing, 'file')}")
         if app.started is None:
             app.gaps.append("the log lacks the application's start")
         return app
 
     def _log_start(self, event: Event) -> None:
         self._app.spark_version = _text(event["Spark Version"])
+
+    def _databricks_file_start(self, event: Event) -> None:
+        self._databricks_files.add(_number(event["Rollover Number"]))
+        self._log_start(event)
 
     def _environment(self, event: Event) -> None:
         cores = event.get("Spark Properties", {}).get("spark.task.cpus", 1)
@@ -123,8 +119,9 @@ class Replay:
         info = event["Stage Info"]
         name, planned_tasks = _text(info.get("Stage Name", "")), _number(info.get("Number of Tasks", 0))
         submitted, completed = (self._moment_if_any(info.get(f"{what} Time")) for what in ("Submission", "Completion"))
-        stage = self._stage(info)
-        stage.name, stage.planned_tasks, stage.submitted, stage.completed = name, planned_tasks, submitted, completed
+        builder = self._stage(info)
+        stage, builder.planned_tasks = builder.stage, planned_tasks
+        stage.name, stage.submitted, stage.completed = name, submitted, completed
         if event["Event"] == "SparkListenerStageCompleted":
             stage.status = "failed" if "Failure Reason" in info else "succeeded"
 
@@ -135,8 +132,8 @@ class Replay:
         if end["Reason"] == "Resubmitted":  # It repeats a task that ended earlier, and whose output was lost.
             metrics = Metrics()
         failure = _text(end.get("Class Name", end["Reason"])) if outcome == "failed" else None
-        task = Task(outcome, _text(info.get("Host", "")), metrics, failure)
-        self._stage(event).tally.add(task)
+        host = _text(info.get("Host", ""))
+        self._stage(event).add_task(outcome, host, metrics, failure)
         self._unmeasured_tasks += outcome == "succeeded" and not event.get("Task Metrics")
 
     def _query_start(self, event: Event) -> None:
@@ -145,10 +142,10 @@ class Replay:
         query |= self._app.queries.get(root, Query())
         _put(self._app.queries, root, self._distinct_queries.setdefault(query, query), "queries")
 
-    def _stage(self, fields: Event) -> _OpenStage:
+    def _stage(self, fields: Event) -> StageBuilder:
         key = (_number(fields["Stage ID"]), _number(fields.get("Stage Attempt ID", 0)))
         if key not in self._stages:
-            _put(self._stages, key, _OpenStage(), "stages")
+            _put(self._stages, key, StageBuilder(Stage(id=key[0], attempt=key[1])), "stages")
         return self._stages[key]
 
     def _moment(self, value: Any) -> int:

@@ -2,43 +2,51 @@
 
 import gzip
 import io
+import posixpath
 import re
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
-from pathlib import PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, cast
+from urllib.parse import unquote
+
+from zstandard import ZstdDecompressor
 
 from ....records.wording import counted, listed
-from ..analysis.scope import Scope
 from .application import UnreadableLog
-from .storage import StorageOptions, locate
+from .scope import Scope
 
 MAX_DOWNLOAD_BYTES = 10 * 2**30
 HTTP_TIMEOUT = 60
 
 _BUFFER = 2**20
 _ROLLED = re.compile(r"events_(\d{1,9})_(.+?)(\.(zstd|lz4|lzf|snappy|gz))?(\.compact)?")
+_DATABRICKS = re.compile(r"eventlog(-\d{4}-\d\d-\d\d--\d\d-\d\d)?(\.gz|\.zstd)?")
 _HISTORY_PAGE = re.compile(r"(.*?)/(?:history|api/v1/applications)/([^/?#]+)(/\d+(?=/|$))?")
 _OTHER_CODECS = {b"LZ4Block": "lz4", b"\x82SNAPPY": "snappy", b"ZV\x01": "lzf", b"ZV\x00": "lzf"}
 
+StorageOptions = Mapping[str, Any]
 Logs = dict[str, dict[int, str]]
 """The paths of each log's files, by its name and their number."""
+LogFiles = tuple[list[Callable[[], IO[bytes]]], list[str]]
+"""What opens each file of one log, oldest first, and a clause for each way in which files are missing."""
 
 
-@dataclass(frozen=True)
-class LogFiles:
-    openers: Sequence[Callable[[], IO[bytes]]]
-    """In the order in which they were written."""
-    gaps: Sequence[str] = ()
+def locate(location: str, options: StorageOptions) -> tuple[Any, str]:
+    """The fsspec file system of a path or URL, and the path within it."""
+    from fsspec.core import url_to_fs
+
+    # A cached instance would remember its listings, and miss a log that has grown.
+    url = unquote(location) if location.startswith("file:") else location
+    filesystem, path = url_to_fs(url, skip_instance_cache=True, **options)
+    return filesystem, path
 
 
 @contextmanager
 def log_files(location: str, options: StorageOptions, scope: Scope | None = None) -> Iterator[LogFiles]:
-    """`location` is a file, a folder or a zip, local or remote, or a History Server's URL for the application.
+    """Finds the files at a `location`: a file, a folder or a zip, local or remote, or a History Server's URL.
 
     A step's `scope` picks its log out of a folder that many applications log to.
     """
@@ -47,37 +55,33 @@ def log_files(location: str, options: StorageOptions, scope: Scope | None = None
             yield _in_file(file)
         return
     filesystem, path = locate(location, options)
-    if filesystem.isdir(path):
-        logs = _logs_among(filesystem.find(path, maxdepth=2))
-        if scope and not PurePosixPath(path).name.startswith("eventlog_v2_"):
-            logs = _logs_of_step(logs, scope, lambda name: filesystem.modified(name).timestamp())
-        yield _one_application(logs, lambda name: filesystem.open(name, "rb"))
+    if filesystem.isfile(path):
+        with filesystem.open(path, "rb") as file:
+            yield _in_file(file)
         return
-    # Spark adds these to the application's id, which may be all that a template knows.
-    spellings = (path + codec + state for codec in ("", ".zstd") for state in ("", ".inprogress"))
-    with filesystem.open(next(filter(filesystem.exists, spellings), path), "rb") as file:
-        yield _in_file(file)
+    folder, name = posixpath.split(path)
+    if filesystem.isdir(path):
+        logs = _logs_among(filesystem.find(path, maxdepth=3))
+        if scope and not name.startswith("eventlog_v2_"):
+            logs = _logs_of_step(logs, scope, lambda file: filesystem.modified(file).timestamp())
+    else:  # A template knows only the application's id. Spark adds endings to it, or makes a folder.
+        similar = [*filesystem.glob(f"{path}*"), *filesystem.glob(f"{folder}/eventlog_v2_{name}*/*")]
+        if not (logs := _logs_of_application(_logs_among(similar), name)):
+            raise FileNotFoundError(path)
+    yield _one_application(logs, lambda file: filesystem.open(file, "rb"))
 
 
 def decompressed(file: IO[bytes]) -> IO[bytes]:
-    """Goes by the first bytes, since a download may have any name."""
-    stream: Any = _buffered(file)
+    """The file's plain bytes. Its first ones tell the codec, since a download may have any name."""
+    stream: Any = io.BufferedReader(cast(Any, file), _BUFFER)
     start = stream.peek(8)
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
-        import zstandard
-
-        return _buffered(zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True))
-    if start.startswith(b"\x1f\x8b"):
-        stream = gzip.GzipFile(fileobj=stream)
     for magic, codec in _OTHER_CODECS.items():
         if start.startswith(magic):
             raise UnreadableLog(f"it is compressed with {codec}: set spark.eventLog.compression.codec=zstd")
-    plain: IO[bytes] = stream
-    return plain
-
-
-def _buffered(file: Any) -> io.BufferedReader:
-    return io.BufferedReader(file, _BUFFER)
+    if start.startswith(b"\x28\xb5\x2f\xfd"):
+        stream = ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+        return io.BufferedReader(stream, _BUFFER)
+    return cast(IO[bytes], gzip.GzipFile(fileobj=stream) if start.startswith(b"\x1f\x8b") else stream)
 
 
 def _in_file(file: IO[bytes]) -> LogFiles:
@@ -88,24 +92,31 @@ def _in_file(file: IO[bytes]) -> LogFiles:
             archive = zipfile.ZipFile(file)
             names = [name for name in archive.namelist() if not name.endswith("/")]
             return _one_application(_logs_among(names), archive.open)
-    return LogFiles([lambda: file])
+    return [lambda: file], []
 
 
 def _logs_among(paths: Sequence[str]) -> Logs:
     logs: Logs = {}
+    databricks: dict[str, dict[str, str]] = {}
     for path in sorted(paths):  # A compacted file sorts after the one that it replaces.
-        name = PurePosixPath(path).name
+        folder, name = posixpath.split(path)
         if rolled := _ROLLED.fullmatch(name):
             logs.setdefault(rolled[2], {})[int(rolled[1])] = path
+        elif rolled := _DATABRICKS.fullmatch(name):
+            databricks.setdefault(folder, {})[rolled[1] or "current"] = path  # A date sorts before the word.
         elif not name.startswith((".", "appstatus_")):
             logs[name] = {1: path}
-    if not logs:
-        raise UnreadableLog("it holds no log files")
+    for folder, files in databricks.items():
+        logs[f"{posixpath.basename(folder)}/eventlog"] = {n: files[at] for n, at in enumerate(sorted(files), 1)}
     return logs
 
 
+def _logs_of_application(logs: Logs, app_id: str) -> Logs:
+    return {name: files for name, files in logs.items() if re.match(rf"{re.escape(app_id)}(_\d+)?(\.|$)", name)}
+
+
 def _logs_of_step(logs: Logs, scope: Scope, modified: Callable[[str], float]) -> Logs:
-    own = {name: files for name, files in logs.items() if scope.app_id and name.partition(".")[0] == scope.app_id}
+    own = _logs_of_application(logs, scope.app_id) if scope.app_id else {}
     found = own or {name: files for name, files in logs.items() if modified(files[max(files)]) >= scope.started // 1000}
     if not found:
         raise UnreadableLog("no log in it was written since the step began")
@@ -113,6 +124,8 @@ def _logs_of_step(logs: Logs, scope: Scope, modified: Callable[[str], float]) ->
 
 
 def _one_application(logs: Logs, open_file: Callable[[str], IO[bytes]]) -> LogFiles:
+    if not logs:
+        raise UnreadableLog("it holds no log files")
     files = logs[_last_attempt(list(logs))]
     compacted = max((index for index, path in files.items() if path.endswith(".compact")), default=0)
     gaps = []
@@ -120,11 +133,11 @@ def _one_application(logs: Logs, open_file: Callable[[str], IO[bytes]]) -> LogFi
         gaps.append("the History Server compacted the log, which drops finished jobs")
     elif missing := max(files) - len(files):
         gaps.append(f"the rolling log lacks {counted(missing, 'file')}")
-    return LogFiles([partial(open_file, files[index]) for index in sorted(files) if index >= compacted], gaps)
+    return [partial(open_file, files[index]) for index in sorted(files) if index >= compacted], gaps
 
 
 def _last_attempt(names: Sequence[str]) -> str:
-    """YARN logs each attempt of an application under its own number."""
+    """The log to read: YARN logs each attempt of an application under its own number."""
     attempts = [re.match(r"(application_\d+_\d+)_(\d{1,9})\b", name) for name in names]
     if len({attempt[1] if attempt else name for attempt, name in zip(attempts, names, strict=True)}) > 1:
         raise UnreadableLog(f"it holds {len(names):,} logs ({listed(names, 3)}): name one of them")
@@ -133,7 +146,7 @@ def _last_attempt(names: Sequence[str]) -> str:
 
 @contextmanager
 def _downloaded(url: str) -> Iterator[IO[bytes]]:
-    """A zip lists its files at its end, so it can't be read as it arrives."""
+    """Downloads to a temporary file. A zip lists its files at its end, so it can't be read as it arrives."""
     import requests
 
     if "/logs" not in url.partition("/applications/")[2] and (page := _HISTORY_PAGE.match(url)):

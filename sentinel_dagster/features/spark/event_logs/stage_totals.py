@@ -1,10 +1,10 @@
-"""Tasks in, one at a time; a stage's totals and quantiles out."""
+"""Sums a stage's tasks, one at a time, into its totals and quantiles."""
 
 from array import array
 from collections.abc import Sequence
 from operator import add
 
-from .application import QUANTILES, HotTask, Metrics, Spread, Stage, Status, Task, median_of
+from .application import QUANTILES, HotTask, Metrics, Outcome, Spread, Stage, median_of
 
 # A median task that read less than this is taken to have read this much: 5 rows against none is no skew.
 MIN_RECORDS = 100
@@ -12,59 +12,42 @@ MIN_BYTES = 64 * 1024
 # A task that ends within this time of the median holds nothing up.
 MIN_DELAY_MS = 100
 
-_WIDTH = len(Spread._fields)
 
+class StageBuilder:
+    """Adds tasks to a stage. It keeps 40 bytes of each, which exact quantiles need."""
 
-class Tally:
-    """Keeps 40 bytes of each task, which exact quantiles need."""
+    __slots__ = ("_samples", "_slowest_ms", "planned_tasks", "stage")
 
-    __slots__ = ("_failed", "_failure", "_killed", "_samples", "_slowest", "_totals", "_wasted_ms")
-
-    def __init__(self) -> None:
-        self._totals: Sequence[int] = Metrics()
+    def __init__(self, stage: Stage) -> None:
+        self.stage = stage
+        self.planned_tasks = 0
         self._samples = array("q")
-        self._failed = self._killed = self._wasted_ms = 0
-        self._failure: str | None = None
-        self._slowest: tuple[int, str | None] = (-1, None)
+        self._slowest_ms = -1
 
-    def add(self, task: Task) -> None:
-        m = task.metrics
-        self._totals = tuple(map(add, self._totals, m))
-        if task.outcome == "succeeded":
+    def add_task(self, outcome: Outcome, host: str, m: Metrics, failure: str | None) -> None:
+        """`failure` is the exception's class. Its message is left out, as it may quote data."""
+        stage = self.stage
+        stage.totals = Metrics._make(map(add, stage.totals, m))
+        if outcome == "succeeded":
+            stage.succeeded_tasks += 1
             records, size = m.input_records + m.shuffle_read_records, m.input_bytes + m.shuffle_read_bytes
             self._samples.extend((m.duration_ms, m.run_ms, records, size, m.shuffle_write_bytes))
-            if m.duration_ms > self._slowest[0]:
-                self._slowest = (m.duration_ms, task.host)
+            if m.duration_ms > self._slowest_ms:
+                self._slowest_ms, stage.slowest_host = m.duration_ms, host
             return
-        self._wasted_ms += m.duration_ms
-        self._failed += task.outcome == "failed"
-        self._killed += task.outcome == "killed"
-        self._failure = self._failure or task.failure
+        stage.wasted_ms += m.duration_ms
+        stage.failed_tasks += outcome == "failed"
+        stage.killed_tasks += outcome == "killed"
+        stage.failure = stage.failure or failure
 
-    def stage(
-        self, *, id: int, attempt: int, name: str, status: Status, submitted: int | None, completed: int | None
-    ) -> Stage:
-        spread = Spread(*(_quantiles(self._measure(m)) for m in Spread._fields)) if self._samples else None
-        return Stage(
-            id=id,
-            attempt=attempt,
-            name=name,
-            status=status,
-            submitted=submitted,
-            completed=completed,
-            succeeded_tasks=len(self._samples) // _WIDTH,
-            failed_tasks=self._failed,
-            killed_tasks=self._killed,
-            totals=Metrics(*self._totals),
-            spread=spread,
-            hot_task=self._hottest(spread) if spread else None,
-            slowest_host=self._slowest[1],
-            wasted_ms=self._wasted_ms,
-            failure=self._failure,
-        )
+    def finished(self) -> Stage:
+        if self._samples:
+            self.stage.spread = Spread(*(_quantiles(self._measure(name)) for name in Spread._fields))
+            self.stage.hot_task = self._hottest(self.stage.spread)
+        return self.stage
 
     def _measure(self, name: str) -> Sequence[int]:
-        return memoryview(self._samples)[Spread._fields.index(name) :: _WIDTH]
+        return memoryview(self._samples)[Spread._fields.index(name) :: len(Spread._fields)]
 
     def _hottest(self, spread: Spread) -> HotTask | None:
         """Time alone would blame the tasks that warmed the JVM up, so the same task must also have read more."""

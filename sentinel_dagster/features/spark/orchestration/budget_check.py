@@ -1,5 +1,6 @@
 """`sentinel_spark`: a step's budgets, what to try, and the saved report."""
 
+import posixpath
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from ....records.spark_budget import SparkBudget
 from ....records.wording import counted, listed, without_secrets
 from ..analysis.advice import Advice, advice_on
 from ..analysis.budgets import BudgetResult, enforce
-from ..analysis.report import headline, report_json, save
+from ..analysis.report import headline, report_json
 from ..analysis.work import Work
 from .evidence import Evidence, explained, filled, storage_options
 
@@ -130,8 +131,15 @@ def _metadata(work: Work) -> dict[str, Any]:
 
 
 def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Work) -> dg.MetadataValue[Any]:
+    from ..event_logs.sources import locate
+
     location = filled(budget.report, subject, work.app_id)
     if not location.endswith(".json"):
         location = f"{location.rstrip('/')}/{subject.asset}/{subject.batch.run_id or quote(work.app_id or '')}.json"
-    saved = without_secrets(save(report, location, storage_options(budget)))
-    return dg.MetadataValue.url(saved) if "://" in saved else dg.MetadataValue.path(saved)
+    filesystem, path = locate(location, storage_options(budget))
+    is_local = "file" in filesystem.protocol
+    if is_local:  # On S3 this would try to create the bucket.
+        filesystem.makedirs(posixpath.dirname(path), exist_ok=True)
+    with filesystem.open(path, "w") as file:
+        file.writelines(report)
+    return dg.MetadataValue.path(path) if is_local else dg.MetadataValue.url(without_secrets(location))

@@ -13,10 +13,10 @@ from ....orchestration.check_step.subject import Subject
 from ....orchestration.store.events import metadata_of
 from ....records.spark_budget import SparkBudget
 from ....records.wording import cause
-from ..analysis.scope import Scope
 from ..analysis.work import Work, combined, whole_application, work_of_step
 from ..event_logs.application import Application, UnreadableLog
 from ..event_logs.datasets import Dataset
+from ..event_logs.scope import Scope
 from .notes import StepNote, notes_on
 
 LOG_ENTRY = "sentinel/spark_log"

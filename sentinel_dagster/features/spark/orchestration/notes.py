@@ -11,9 +11,9 @@ from ....orchestration.definitions.project import Project
 from ....orchestration.internals import record_in_run
 from ....orchestration.store.events import as_metadata, in_partition, newest_first, stored_in
 from ....records.stored import Stored
-from ..analysis.scope import Scope
 from ..analysis.work import Work
 from ..event_logs.datasets import Dataset
+from ..event_logs.scope import Scope
 
 NOTES = dg.AssetKey(["sentinel", "spark"])
 ENTRY = "sentinel/spark"

@@ -15,8 +15,8 @@ import dagster as dg
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
 from ....orchestration.internals import listen
-from ..analysis.scope import STEP_TAG_PREFIX, Scope
 from ..analysis.work import work_of_step
+from ..event_logs.scope import STEP_TAG_PREFIX, Scope
 from .clock import own_seconds, own_work
 from .notes import StepNote, leave, noted_assets
 from .session import current_session, is_connect, marked

@@ -116,3 +116,11 @@ def test_a_stated_place_wins_over_a_name_and_covers_what_lies_below_it():
     assert catalog.assets_of(Dataset.named("app.users")) == {"data"}
     assert catalog.assets_of(Dataset.named("s3a://b/u/v2")) == {"users"}
     assert catalog.assets_of(Dataset.named("s3://b/unrelated")) == set()
+
+
+def test_a_partitions_value_is_never_kept_with_a_path():
+    assert (
+        Dataset.of(path="s3://lake/users/email=ada@x.org/data_0.parquet").path
+        == "s3://lake/users/email=…/data_0.parquet"
+    )
+    assert Dataset.of(path="s3://lake/users/email=ada@x.org/part-0.parquet").path == "s3://lake/users"

@@ -1,4 +1,5 @@
 import gzip
+import json
 import threading
 import zipfile
 from contextlib import contextmanager
@@ -127,3 +128,41 @@ def test_a_failed_download_names_the_cause_and_no_secret(tmp_path, monkeypatch):
         with pytest.raises(UnreadableLog, match="the download is larger than"):
             read_log(f"http://{host}/log")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_an_application_id_finds_sparks_default_rolling_folder_and_no_other_applications(tmp_path, expected):
+    rolled(tmp_path / "logs")
+    healthy(app_id="app-10").write(tmp_path / "logs/app-10")
+
+    assert read_log(str(tmp_path / "logs/app-1")) == expected
+    with pytest.raises(UnreadableLog, match="there is no such file or folder"):
+        read_log(str(tmp_path / "logs/app-"))
+
+
+def rolled_by_databricks(cluster, context="8123"):
+    """Each file opens with Databricks' own event, which replaces Spark's first. The newest has no date."""
+    folder = cluster / "0301-0945-abc_10_0_0_1" / context
+    folder.mkdir(parents=True)
+    lines, names = LOG.lines()[1:], ["eventlog-2025-03-01--09-45.gz", "eventlog-2025-03-01--10-00.gz", "eventlog"]
+    for number, (name, part) in enumerate(zip(names, (lines[:4], lines[4:8], lines[8:]), strict=True)):
+        first = {"Event": "DBCEventLoggingListenerMetadata", "Spark Version": "4.0.0", "Rollover Number": number}
+        content = b"".join([json.dumps(first).encode(), b"\n", *part])
+        (folder / name).write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
+    return folder
+
+
+def test_databricks_rolled_files_are_one_log_and_a_missing_one_is_a_gap(tmp_path, expected):
+    folder = rolled_by_databricks(tmp_path / "eventlog")
+    archive = zipped(tmp_path / "logs.zip", {file.name: file.read_bytes() for file in folder.iterdir()})
+    assert read_log(str(folder)) == read_log(str(tmp_path / "eventlog")) == read_log(archive) == expected
+
+    (folder / "eventlog-2025-03-01--10-00.gz").unlink()
+    assert "the rolling log lacks 1 file" in read_log(str(folder)).gaps
+
+
+def test_two_starts_of_a_databricks_cluster_are_not_mixed(tmp_path):
+    rolled_by_databricks(tmp_path, "1")
+    rolled_by_databricks(tmp_path, "2")
+
+    with pytest.raises(UnreadableLog, match=r"2 logs \(1/eventlog and 2/eventlog\)"):
+        read_log(str(tmp_path))
