@@ -14,7 +14,7 @@ from importlib.metadata import distribution
 import pandas as pd
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.features.models.case import Case, Comparison
+from sentinel_dagster.features.models.inputs import Comparison, ModelInputs
 from sentinel_dagster.features.models.verdict import verdict_of
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.profile import Profile
@@ -41,7 +41,7 @@ def days_of(file: str) -> list[pd.DataFrame]:
 
 def verdict(trained: list[Profile], current: Profile) -> Verdict:
     now = datetime.now(UTC)
-    case = Case(
+    case = ModelInputs(
         model="model",
         graph=Graph({"table": [], "model": ["table"]}),
         policies={"model": sentinel.Policy(model=True)},

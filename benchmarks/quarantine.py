@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sentinel_dagster import Policy, quarantine
-from sentinel_dagster.features.quarantine.counts import QuarantineCounts, Tally
+from sentinel_dagster.features.quarantine.counts import QuarantineCounts, RowCounts
 from sentinel_dagster.features.quarantine.judge import judge_quarantine
 from sentinel_dagster.records.batch import DETAILED_BATCHES, Batch
 from sentinel_dagster.records.profile import Profile
@@ -22,7 +22,7 @@ def replay(rates: np.ndarray, rows: int, random: np.random.Generator) -> Iterato
     history: list[Batch] = []
     for day, rejected in enumerate(random.binomial(rows, rates)):
         at = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=day)
-        counts = QuarantineCounts(whole=Tally(rows=rows, rejected=int(rejected)))
+        counts = QuarantineCounts(whole=RowCounts(rows=rows, rejected=int(rejected)))
         findings = judge_quarantine(counts, history[-DETAILED_BATCHES:], POLICY, at=at)
         history.append(Batch(at=at, profile=Profile(), findings=tuple(findings)))
         yield history[-1]

@@ -86,10 +86,10 @@ def test_impact_draws_each_asset_once_with_its_owners_and_needs_no_instance(brok
 
 
 def test_impact_looks_upstream_and_counts_observed_edges(shop):
-    from sentinel_dagster.features.spark.orchestration.observed import Observed, observed_lineage
+    from sentinel_dagster.features.spark.orchestration.observed import ObservedAsset, observed_lineage
 
     with shop.instance() as instance:
-        for event in observed_lineage(instance).change("revenue", Observed(parents=("weekly",))):
+        for event in observed_lineage(instance).change("revenue", ObservedAsset(parents=("weekly",))):
             instance.report_runless_asset_event(event)
     found = shop.sentinel("impact", "dashboard", "--upstream", "--json").json["assets"]
     assert [(each["asset"], each["distance"], each["observed"]) for each in found] == [

@@ -41,14 +41,14 @@ def command(
     instance = open_instance()
 
     from ...features.models.orchestration.preflight import preflight
-    from ...features.models.preflight import Plan
+    from ...features.models.preflight import PlannedChange
 
     types = dict(map(_new_type, retype))
     project = location.project()
     asset = project.name(key)
     sampled = _profile_of(sample, encoding, project.policies.get(asset)) if sample else None
     is_csv = sample is not None and not sample.is_dir() and sample.suffix.lower() != ".parquet"
-    plan = Plan(asset=asset, drop=drop, retype=types, sample=sampled, types_guessed=is_csv)
+    plan = PlannedChange(asset=asset, drop=drop, retype=types, sample=sampled, types_guessed=is_csv)
     result = preflight(instance, project, plan)
     if as_json:
         show_json(result)

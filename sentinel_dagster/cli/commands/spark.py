@@ -13,7 +13,7 @@ from ..terminal import GATE_FAILED, reserve_stdout, show, table, text
 if TYPE_CHECKING:
     from ...features.spark.analysis.advice import Advice
     from ...features.spark.analysis.budgets import BudgetResult
-    from ...features.spark.analysis.work import Work
+    from ...features.spark.analysis.workload import Workload
 
 _STAGES_SHOWN = 10
 _STYLES = {"met": "green", "breached": "bold red", "inconclusive": "yellow"}
@@ -41,7 +41,7 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
     from ...features.spark.analysis.advice import advice_on
     from ...features.spark.analysis.budgets import enforce
     from ...features.spark.analysis.report import report_json
-    from ...features.spark.analysis.work import whole_application
+    from ...features.spark.analysis.workload import whole_application
     from ...features.spark.event_logs.event_log import read_log
     from ...records.spark_budget import SparkBudget
 
@@ -62,7 +62,7 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
     sys.exit(GATE_FAILED if "breached" in outcomes else 1 if "inconclusive" in outcomes else 0)
 
 
-def _runtime(work: "Work", log: str) -> float:
+def _runtime(work: "Workload", log: str) -> float:
     from ...records.wording import without_secrets
 
     if work.gaps or work.seconds is None:
@@ -70,7 +70,7 @@ def _runtime(work: "Work", log: str) -> float:
     return work.seconds
 
 
-def _show_summary(work: "Work") -> None:
+def _show_summary(work: "Workload") -> None:
     from ...features.spark.analysis.report import headline
     from ...records.wording import counted, listed, percent
 
@@ -87,7 +87,7 @@ def _show_summary(work: "Work") -> None:
         show(text(f"What {queries} read and wrote is unknown: the log has no readable plan.", "yellow"))
 
 
-def _show_stages(work: "Work") -> None:
+def _show_stages(work: "Workload") -> None:
     from ...features.spark.analysis.units import duration, size, times
 
     if not work.stages:

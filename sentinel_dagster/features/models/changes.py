@@ -10,7 +10,7 @@ from ...records.summary import Summary
 from ...records.verdict import Kind
 from ...records.wording import listed, percent, quoted, times
 from . import compare
-from .case import Comparison
+from .inputs import Comparison
 
 GONE = 0.9
 """A column went null when it lost this share of its values."""
@@ -20,13 +20,13 @@ UNITS = (2.2046, 2.54, 3.2808, 3.6, 3.7854, 7, 12, 24, 28.35, 60, 3600, 86_400)
 
 
 @dataclass(frozen=True)
-class Change:
+class ColumnChange:
     kind: Kind
     column: str
     evidence: str
 
 
-def changes_in(comparison: Comparison, *, private: Collection[str] = ()) -> list[Change]:
+def changes_in(comparison: Comparison, *, private: Collection[str] = ()) -> list[ColumnChange]:
     """At most one for each column. A column is unchanged if it is as it was at training, or as it was accepted."""
     found = _changes(comparison.trained, comparison.current, private)
     if not comparison.accepted:
@@ -35,10 +35,10 @@ def changes_in(comparison: Comparison, *, private: Collection[str] = ()) -> list
     return [c for c in _changes(comparison.accepted, comparison.current, private) if c.column in changed]
 
 
-def _changes(baseline: Sequence[Profile], current: Profile, private: Collection[str]) -> list[Change]:
+def _changes(baseline: Sequence[Profile], current: Profile, private: Collection[str]) -> list[ColumnChange]:
     now = {name: column.type for name, column in current.columns.items()}
     found = {
-        c.column: Change("dropped" if c.kind == "renamed" else c.kind, c.column, c.clause)
+        c.column: ColumnChange("dropped" if c.kind == "renamed" else c.kind, c.column, c.clause)
         for c in diff.changes(_types(baseline), now)
     }
     for name in baseline[-1].columns:
@@ -53,7 +53,7 @@ def _types(baseline: Sequence[Profile]) -> dict[str, LogicalType]:
     return {name: known.get(name, "unknown") for name in baseline[-1].columns}
 
 
-def _change_of_values(name: str, baseline: Sequence[Profile], current: Profile, private: bool) -> Change | None:
+def _change_of_values(name: str, baseline: Sequence[Profile], current: Profile, private: bool) -> ColumnChange | None:
     """Values have changed only if they are unlike every batch of training: a Sunday is no drift from a Monday."""
     nulls = _change_of_nulls(name, baseline, current)
     now = current.columns[name]
@@ -63,14 +63,14 @@ def _change_of_values(name: str, baseline: Sequence[Profile], current: Profile, 
         return nulls
     factor = _rescale_factor(before, now.summary)
     if factor and not _counts_rows(now.summary, factor, baseline[-1], current):
-        return Change("rescaled", name, f"{name} is {times(factor)} its size at training")
+        return ColumnChange("rescaled", name, f"{name} is {times(factor)} its size at training")
     shift = _new_categories(name, before, now.summary) or _drift(name, before, now.summary)
     if shift and private:
-        shift = Change(shift.kind, name, f"{name} holds a different mix of values")
+        shift = ColumnChange(shift.kind, name, f"{name} holds a different mix of values")
     return nulls or shift
 
 
-def _change_of_nulls(name: str, baseline: Sequence[Profile], current: Profile) -> Change | None:
+def _change_of_nulls(name: str, baseline: Sequence[Profile], current: Profile) -> ColumnChange | None:
     rates = [rate for profile in baseline if (rate := _null_rate(profile, name)) is not None]
     now = _null_rate(current, name)
     if now is None or not rates or not current.rows:
@@ -82,8 +82,8 @@ def _change_of_nulls(name: str, baseline: Sequence[Profile], current: Profile) -
     evidence = f"{name} is {percent(now)} null, and was {percent(usual)} at training"
     gone = now - usual >= GONE * (1 - usual) and sum(rate >= now for rate in rates) <= len(rates) // 10
     if gone and (usual < 0.5 or (1 - usual) * current.rows >= compare.MIN_MISSED):
-        return Change("went_null", name, evidence)
-    return Change("more_nulls", name, evidence) if now - highest >= MIN_NULL_RISE else None
+        return ColumnChange("went_null", name, evidence)
+    return ColumnChange("more_nulls", name, evidence) if now - highest >= MIN_NULL_RISE else None
 
 
 def _null_rate(profile: Profile, name: str) -> float | None:
@@ -118,14 +118,14 @@ def _is_power_of_ten(digits: float) -> bool:
     return round(digits) >= 2 and abs(digits - round(digits)) < 0.002
 
 
-def _new_categories(name: str, before: Sequence[Summary], now: Summary) -> Change | None:
+def _new_categories(name: str, before: Sequence[Summary], now: Summary) -> ColumnChange | None:
     unseen = [set(compare.new_categories(summary, now)) for summary in before]
     new = [value for value in now.categories if all(value in values for values in unseen)]
     evidence = f"{name} has values that training never saw: {listed(map(quoted, new))}"
-    return Change("new_categories", name, evidence) if new else None
+    return ColumnChange("new_categories", name, evidence) if new else None
 
 
-def _drift(name: str, before: Sequence[Summary], now: Summary) -> Change | None:
+def _drift(name: str, before: Sequence[Summary], now: Summary) -> ColumnChange | None:
     if not all(compare.drift(summary, now) for summary in reversed(before)):
         return None
-    return Change("drifted", name, f"{name} {compare.drift(before[-1], now)}")
+    return ColumnChange("drifted", name, f"{name} {compare.drift(before[-1], now)}")

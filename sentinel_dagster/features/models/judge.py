@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from ...channels.secrets import without_urls
 from ...records.verdict import Claim, Level, Opinion, Verdict
 from ...records.wording import cause
-from .case import Case
-from .facts import Facts
+from .inputs import ModelInputs
+from .judge_tools import JudgeTools
 
 SECONDS = 60.0
 MAX_REQUESTS = 8
@@ -41,9 +41,9 @@ class Answer(BaseModel):
     claims: list[AnswerClaim]
 
 
-def opinion_of(judge: str, case: Case, verdict: Verdict, *, seconds: float = SECONDS) -> Opinion:
+def opinion_of(judge: str, inputs: ModelInputs, verdict: Verdict, *, seconds: float = SECONDS) -> Opinion:
     """Never raises: a failure is part of the opinion. `judge` is "provider:model"."""
-    facts = Facts(case, verdict)
+    facts = JudgeTools(inputs, verdict)
     try:
         # In a thread of its own, since the caller's may already run an event loop.
         with ThreadPoolExecutor(1) as thread:
@@ -57,7 +57,7 @@ def opinion_of(judge: str, case: Case, verdict: Verdict, *, seconds: float = SEC
     return _checked(judge, answer, facts.given) if answer else Opinion(judge=judge, failure="its reply was malformed")
 
 
-async def _ask(judge: str, facts: Facts, seconds: float) -> Answer | None:
+async def _ask(judge: str, facts: JudgeTools, seconds: float) -> Answer | None:
     """None where the answer is malformed, even at the second try."""
     from pydantic_ai import Agent, UnexpectedModelBehavior, UsageLimits
 

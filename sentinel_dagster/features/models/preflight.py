@@ -11,8 +11,8 @@ from ...records.profile import ColumnProfile, LogicalType, Profile
 from ...records.stored import Record
 from ...records.verdict import Level, Verdict
 from ...records.wording import listed, suggestion
-from .case import Case, Comparison
-from .changes import Change, changes_in
+from .changes import ColumnChange, changes_in
+from .inputs import Comparison, ModelInputs
 from .verdict import verdict_of
 
 
@@ -36,7 +36,7 @@ class Preflight(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class PlannedChange:
     asset: str
     drop: Sequence[str] = ()
     retype: Mapping[str, LogicalType] = field(default_factory=dict)
@@ -76,17 +76,17 @@ class Plan:
             if name in read and name not in self.drop and name not in self.retype and _is_misread(column, read[name])
         ]
 
-    def changes(self, latest: Profile, private: frozenset[str]) -> list[Change]:
+    def changes(self, latest: Profile, private: frozenset[str]) -> list[ColumnChange]:
         planned = Comparison(asset=self.asset, reader="", trained=[latest], current=self.applied_to(latest))
         return changes_in(planned, private=private)
 
-    def verdict(self, case: Case, at: datetime) -> Verdict:
+    def verdict(self, inputs: ModelInputs, at: datetime) -> Verdict:
         """As if nothing else had changed since training, so that the gate fails only for this change."""
-        compared = any(c.asset == self.asset for c in case.comparisons)
-        comparisons = [self._planned(c) for c in case.comparisons] if compared else []
+        compared = any(c.asset == self.asset for c in inputs.comparisons)
+        comparisons = [self._planned(c) for c in inputs.comparisons] if compared else []
         gaps = [] if compared else [f"Training left no profile of {self.asset}."]
-        verdict = verdict_of(replace(case, comparisons=comparisons, unverified=[*gaps, *case.unverified]), at=at)
-        step = f"Keep the column as it is, or ship the change together with a retrained {case.model}."
+        verdict = verdict_of(replace(inputs, comparisons=comparisons, unverified=[*gaps, *inputs.unverified]), at=at)
+        step = f"Keep the column as it is, or ship the change together with a retrained {inputs.model}."
         risks = tuple(r.model_copy(update={"next_step": step}) if r.level == "BLOCK" else r for r in verdict.risks)
         return verdict.model_copy(update={"risks": risks})
 
@@ -112,7 +112,7 @@ def _is_mostly_digits(text: ColumnProfile) -> bool:
 
 
 def assets_below(
-    graph: Graph, asset: str, changes: Sequence[Change], lineage: Mapping[str, ColumnLineage]
+    graph: Graph, asset: str, changes: Sequence[ColumnChange], lineage: Mapping[str, ColumnLineage]
 ) -> tuple[tuple[AssetAtRisk, ...], tuple[str, ...]]:
     """Those at risk, nearest first, and those that the changes don't reach."""
     hit = columns_hit(graph, asset, [change.column for change in changes if change.kind != "added"], lineage)

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from scipy.special import bdtrc
 
 from ...records.wording import counted, listed, percent
-from .counts import QuarantineCounts, Tally
-from .rates import Point, mean_rate
+from .counts import QuarantineCounts, RowCounts
+from .rates import PastRate, mean_rate
 
 STANDS_OUT = 1.5
 """A source is blamed if its rate, or its rise, is this many times that of the other rows."""
@@ -15,7 +15,7 @@ CHANCE = 0.05
 """Of blaming any one of several equal sources."""
 USUAL_BATCHES = 28
 
-RatesBySource = Mapping[str | None, Sequence[Point]]
+RatesBySource = Mapping[str | None, Sequence[PastRate]]
 """By source, and under None for the whole."""
 
 
@@ -54,7 +54,7 @@ def _stands_out(counts: QuarantineCounts, source: str, past: RatesBySource) -> b
     return own.rate - usual > STANDS_OUT * others_rise and bool(chance < CHANCE / len(counts.sources))
 
 
-def _worst_rule(tallies: Sequence[Tally], past: RatesBySource) -> str:
+def _worst_rule(tallies: Sequence[RowCounts], past: RatesBySource) -> str:
     broken = sum((Counter(tally.rules) for tally in tallies), Counter[str]())
     if not broken:
         return ""

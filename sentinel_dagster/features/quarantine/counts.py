@@ -6,7 +6,7 @@ MIN_SOURCE_ROWS = 10
 """A smaller source counts only toward the whole, and its name is not stored."""
 
 
-class Tally(Record):
+class RowCounts(Record):
     rows: int
     rejected: int = 0
     rules: dict[str, int] = {}
@@ -18,8 +18,8 @@ class Tally(Record):
 
 
 class QuarantineCounts(Stored):
-    whole: Tally
-    sources: dict[str, Tally] = {}
+    whole: RowCounts
+    sources: dict[str, RowCounts] = {}
     sources_left_out: int = 0
     """Too small, or beyond the most that are stored."""
     private: bool = False

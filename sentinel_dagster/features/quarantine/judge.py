@@ -13,8 +13,8 @@ from ...records.finding import Evidence, Finding, Severity
 from ...records.policy import Policy
 from ...records.wording import counted, percent
 from .blame import blame
-from .counts import QuarantineCounts, Tally
-from .rates import MIN_BATCHES, Point, creep_of, has_doubled, mean_rate, recurs_weekly, usual_points
+from .counts import QuarantineCounts, RowCounts
+from .rates import MIN_BATCHES, PastRate, creep_of, has_doubled, mean_rate, recurs_weekly, usual_points
 
 CHECK = "quarantine"
 METRIC = "quarantine_rate"
@@ -34,7 +34,7 @@ def judge_quarantine(
     history = without_reruns(history, at)
     comparable = counts.partitions == 1
     past = _points([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
-    case = _Case(counts, policy.max_quarantine_rate, at, past)
+    case = _RateJudge(counts, policy.max_quarantine_rate, at, past)
     whole = case.limit_of_whole()
     if whole.failed:
         return [whole]
@@ -50,14 +50,14 @@ def judge_quarantine(
 
 
 @dataclass(frozen=True)
-class _Case:
+class _RateJudge:
     counts: QuarantineCounts
     limit: float
     at: datetime
-    past: dict[str | None, list[Point]]
+    past: dict[str | None, list[PastRate]]
     """By source, and under None for the whole."""
 
-    def tally(self, source: str | None) -> Tally:
+    def tally(self, source: str | None) -> RowCounts:
         return self.counts.whole if source is None else self.counts.sources[source]
 
     def limit_of_whole(self) -> Finding:
@@ -85,7 +85,7 @@ class _Case:
 
     def warnings(self, source: str | None) -> Iterator[Finding]:
         tally, past = self.tally(source), self.past.get(source, [])
-        now = Point(self.at, tally.rows, tally.rejected)
+        now = PastRate(self.at, tally.rows, tally.rejected)
         usual = usual_points(past, self.at, ADOPTED_AFTER)
         if len(usual) < MIN_BATCHES:
             if source is None:
@@ -105,7 +105,7 @@ class _Case:
             ending += self._blame(source, rising=True)
             yield self._finding("creep", source, ending, Severity.MEDIUM, evidence=evidence)
 
-    def _jump(self, source: str | None, usual: Sequence[Point], past: Sequence[Point]) -> Finding:
+    def _jump(self, source: str | None, usual: Sequence[PastRate], past: Sequence[PastRate]) -> Finding:
         mean = mean_rate(usual)
         ending = f", more than twice the mean of {percent(mean)} in {len(usual):,} recent batches."
         streak = past[-(ADOPTED_AFTER - 1) :]
@@ -150,8 +150,8 @@ def _evidence(counts: QuarantineCounts) -> Evidence:
     return {"rows": whole.rows, "rejected": whole.rejected, "rules": whole.rules, "sources": sources}
 
 
-def _points(history: Sequence[Batch]) -> dict[str | None, list[Point]]:
-    points: dict[str | None, list[Point]] = {}
+def _points(history: Sequence[Batch]) -> dict[str | None, list[PastRate]]:
+    points: dict[str | None, list[PastRate]] = {}
     for batch in history:
         findings = [finding for finding in batch.findings if finding.check == CHECK]
         counts = next((finding.evidence for finding in findings if finding.evidence.get("rows")), None)
@@ -159,7 +159,7 @@ def _points(history: Sequence[Batch]) -> dict[str | None, list[Point]]:
             continue
         for source, (rows, rejected) in [(None, (counts["rows"], counts["rejected"])), *counts["sources"].items()]:
             own = [finding for finding in findings if finding.segment in (None, source)]
-            point = Point(
+            point = PastRate(
                 batch.at,
                 rows,
                 rejected,

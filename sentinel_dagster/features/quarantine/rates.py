@@ -26,7 +26,7 @@ _DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Point:
+class PastRate:
     at: datetime
     rows: int
     rejected: int
@@ -47,13 +47,13 @@ class Creep:
     reaches_limit: datetime
 
 
-def mean_rate(points: Sequence[Point]) -> float:
+def mean_rate(points: Sequence[PastRate]) -> float:
     return sum(point.rejected for point in points) / sum(point.rows for point in points)
 
 
-def usual_points(past: Sequence[Point], now: datetime, adopted_after: int) -> list[Point]:
+def usual_points(past: Sequence[PastRate], now: datetime, adopted_after: int) -> list[PastRate]:
     """Those of the last 14 days, or the last three if they are fewer. A flagged one counts once it is adopted."""
-    usual: list[Point] = []
+    usual: list[PastRate] = []
     for position, point in enumerate(past):
         if point.resolution:
             usual = list(past[max(0, position - adopted_after + 1) : position]) if point.resolution == "adopted" else []
@@ -63,7 +63,7 @@ def usual_points(past: Sequence[Point], now: datetime, adopted_after: int) -> li
     return recent if len(recent) >= MIN_BATCHES else usual[-MIN_BATCHES:]
 
 
-def has_doubled(now: Point, usual: Sequence[Point], series: int) -> bool:
+def has_doubled(now: PastRate, usual: Sequence[PastRate], series: int) -> bool:
     """Beyond what chance gives a batch of this size, and beyond the series' own swings."""
     mean = mean_rate(usual)
     if now.rate <= 2 * mean:
@@ -74,13 +74,13 @@ def has_doubled(now: Point, usual: Sequence[Point], series: int) -> bool:
     return now.rate > mean + 3 * swing and bool(bdtrc(now.rejected - 1, now.rows, plausible) < JUMP_CHANCE / series)
 
 
-def recurs_weekly(now: Point, past: Sequence[Point]) -> bool:
+def recurs_weekly(now: PastRate, past: Sequence[PastRate]) -> bool:
     """Whether it was about as high at this time in each of the last two weeks."""
     high = [now.at - point.at for point in past if point.rate >= now.rate / 1.5 and "limit" not in point.failed]
     return all(any(abs(ago - weeks * 7 * _DAY) < _DAY / 2 for ago in high) for weeks in (1, 2))
 
 
-def creep_of(now: Point, past: Sequence[Point], limit: float, series: int) -> Creep | None:
+def creep_of(now: PastRate, past: Sequence[PastRate], limit: float, series: int) -> Creep | None:
     """A steady rise, beyond chance, that reaches the limit within the horizon."""
     start = max((n for n, point in enumerate(past) if point.resolution == "accepted"), default=0)
     days, rows, rates = _daily([*(point for point in past[start:] if "limit" not in point.failed), now])
@@ -140,7 +140,7 @@ class _Line:
         return bool(gradual and unfixed and self.rates[-3:].mean() > self.rates[-14:-3].mean())
 
 
-def _daily(points: Sequence[Point]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _daily(points: Sequence[PastRate]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The days up to the last point's, which is 0, each with its rows and its rate. Pooling cancels a daily rhythm."""
     ago = np.array([(points[-1].at - point.at) / _DAY for point in points])
     # Half a usual gap of slack keeps batches that come a little early or late in their own day.

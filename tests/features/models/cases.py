@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.features.models.case import Case, Comparison
+from sentinel_dagster.features.models.inputs import Comparison, ModelInputs
 from sentinel_dagster.features.models.verdict import verdict_of
 from sentinel_dagster.records.graph import Graph
 
@@ -48,7 +48,7 @@ def case(*, raw=None, features=None, policy=None, **fields):
     ]
     policies = {"forecast": sentinel.Policy(model=True, **(policy or {}))}
     defaults = {"graph": GRAPH, "policies": policies, "trained_at": NOW, "comparisons": comparisons}
-    return Case(model="forecast", **{**defaults, **fields})
+    return ModelInputs(model="forecast", **{**defaults, **fields})
 
 
 def verdict(at=NOW, **fields):

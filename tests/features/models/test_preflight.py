@@ -5,7 +5,7 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.table_files import read_table
-from sentinel_dagster.features.models.preflight import Plan, assets_below
+from sentinel_dagster.features.models.preflight import PlannedChange, assets_below
 from sentinel_dagster.records.graph import Graph
 from tests.features.models.cases import NOW, case, retyped, sales
 
@@ -23,34 +23,34 @@ def as_csv(tmp_path):
     def plan(table, **fields):
         table.to_csv(tmp_path / "sample.csv", index=False)
         sample = sentinel.profile(read_table(tmp_path / "sample.csv"))
-        return Plan(asset="raw/sales", sample=sample, types_guessed=True, **fields)
+        return PlannedChange(asset="raw/sales", sample=sample, types_guessed=True, **fields)
 
     return plan
 
 
 def test_a_drop_and_a_retype_of_used_columns_block():
-    plan = Plan(asset="raw/sales", drop=["price"], retype={"holiday_flag": "text"})
+    plan = PlannedChange(asset="raw/sales", drop=["price"], retype={"holiday_flag": "text"})
     assert outline(plan) == [("BLOCK", "retyped", "holiday_flag"), ("BLOCK", "dropped", "price")]
 
 
 def test_what_is_broken_already_does_not_count_against_the_plan():
-    plan = Plan(asset="features", drop=["note"])
+    plan = PlannedChange(asset="features", drop=["note"])
     assert outline(plan, raw=retyped(sales()), policy={"features": ["holiday_flag"]}) == []
 
 
 def test_a_sample_shows_a_change_of_unit():
     sample = sentinel.profile(sales(1, rows=50).assign(price=lambda t: t.price * 100))
-    assert outline(Plan(asset="raw/sales", sample=sample)) == [("BLOCK", "rescaled", "price")]
+    assert outline(PlannedChange(asset="raw/sales", sample=sample)) == [("BLOCK", "rescaled", "price")]
 
 
 def test_a_model_with_no_baseline_of_the_asset_does_not_pass():
-    verdict = Plan(asset="raw/sales", drop=["price"]).verdict(case(comparisons=[]), NOW)
+    verdict = PlannedChange(asset="raw/sales", drop=["price"]).verdict(case(comparisons=[]), NOW)
     assert (verdict.level, verdict.unverified) == ("WARN", ("Training left no profile of raw/sales.",))
 
 
 def test_a_misspelt_column_is_an_error():
     with pytest.raises(ValueError, match=r"raw/sales has no column 'prise'\. Did you mean 'price'"):
-        Plan(asset="raw/sales", drop=["prise"]).check_columns(sentinel.profile(sales()))
+        PlannedChange(asset="raw/sales", drop=["prise"]).check_columns(sentinel.profile(sales()))
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_retype_settles_what_a_csv_cannot_show(as_csv):
 def test_column_lineage_tells_the_assets_at_risk_from_those_that_are_not():
     graph = Graph({"raw": [], "revenue": ["raw"], "regions": ["raw"]}, owners={"revenue": ["team:finance"]})
     lineage = {"revenue": {"total": [("raw", "price")]}, "regions": {"name": [("raw", "region")]}}
-    dropped = Plan(asset="raw", drop=["price"]).changes(sentinel.profile(sales()), frozenset())
+    dropped = PlannedChange(asset="raw", drop=["price"]).changes(sentinel.profile(sales()), frozenset())
     [at_risk], unaffected = assets_below(graph, "raw", dropped, lineage)
     assert (at_risk.asset, at_risk.owners, at_risk.columns) == ("revenue", ("team:finance",), ("total",))
     assert unaffected == ("regions",)

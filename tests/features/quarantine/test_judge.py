@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 
-from sentinel_dagster.features.quarantine.counts import Tally
+from sentinel_dagster.features.quarantine.counts import RowCounts
 from sentinel_dagster.features.quarantine.judge import judge_quarantine
 from sentinel_dagster.features.quarantine.splitting.counts import counts_of
 from sentinel_dagster.records.batch import Acceptance, Batch
@@ -17,7 +17,7 @@ POLICY = Policy(max_quarantine_rate=0.05)
 
 
 def tally(rows, rejected, **rules):
-    return Tally(rows=rows, rejected=rejected, rules=rules or ({"positive": rejected} if rejected else {}))
+    return RowCounts(rows=rows, rejected=rejected, rules=rules or ({"positive": rejected} if rejected else {}))
 
 
 def replay(batches, history=(), every=timedelta(days=1), policy=POLICY):

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.features.quarantine.counts import QuarantineCounts, Tally
+from sentinel_dagster.features.quarantine.counts import QuarantineCounts, RowCounts
 from sentinel_dagster.features.quarantine.orchestration.metadata import COUNTS
 from sentinel_dagster.orchestration.store.events import stored_in
 from tests.support.projects import DAYS, monitored, run
@@ -98,8 +98,8 @@ def test_without_monitoring_the_counts_of_all_chunks_go_into_the_materialization
         {"rule": "positive", "rejected": "3"}
     ]
     assert counts(memory, "chunked")[None].sources == {
-        "app": Tally(rows=200, rejected=3, rules={"positive": 3}),
-        "web": Tally(rows=200),
+        "app": RowCounts(rows=200, rejected=3, rules={"positive": 3}),
+        "web": RowCounts(rows=200),
     }
 
 
@@ -113,7 +113,7 @@ def test_a_split_of_a_split_counts_each_row_once(memory, by):
     dg.materialize([twice], instance=memory)
 
     stored = counts(memory, "twice")[None]
-    assert stored.whole == Tally(rows=200, rejected=10, rules={"small": 6, "positive": 4})
+    assert stored.whole == RowCounts(rows=200, rejected=10, rules={"small": 6, "positive": 4})
     assert set(stored.sources) == {"app", "web"}
 
 
@@ -244,4 +244,4 @@ def test_a_pair_may_report_row_counts_and_skip_its_rejected_output_on_a_clean_da
 def test_counts_of_the_first_format_can_be_read(request):
     packed = json.loads((request.config.rootpath / "tests/fixtures/quarantine_counts_v1.json").read_text())
 
-    assert QuarantineCounts.unpack(packed).sources["app"] == Tally(rows=100, rejected=12, rules={"positive": 12})
+    assert QuarantineCounts.unpack(packed).sources["app"] == RowCounts(rows=100, rejected=12, rules={"positive": 12})

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 
-from ..reach import Edge
-from .log import MAX_SERIES, MAX_VERSIONS, Log, thinned
+from ..routes import Edge
+from .event_log import MAX_SERIES, MAX_VERSIONS, EventLog, thinned
 from .versions import Version
 
 
 class Baseline:
-    def __init__(self, log: Log, model: str, training: Version) -> None:
+    def __init__(self, log: EventLog, model: str, training: Version) -> None:
         self._log = log
         self.unverified: list[str] = []
         self.read: dict[Edge, list[Version]] = {}

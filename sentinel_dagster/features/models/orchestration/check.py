@@ -5,17 +5,17 @@ from typing import Any
 from ....orchestration.check_step.results import table_of
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.verdict import CHECK, LINKS, Verdict
-from .log import Log
+from .event_log import EventLog
 from .staleness import Staleness
-from .verdicts import case_of, verdict_on
+from .verdicts import inputs_of, verdict_on
 
 
 def evaluate(subject: Subject) -> Evaluation:
-    log = Log(subject.context.instance, subject.project)
+    log = EventLog(subject.context.instance, subject.project)
     # Taken first, so that a write during the check is checked again.
     state = Staleness(log).state(subject.asset, subject.batch.partition)
-    case, past = case_of(log, subject.asset, subject.batch.partition)
-    verdict = verdict_on(log, case, past, judge=subject.project.settings.judge)
+    inputs, past = inputs_of(log, subject.asset, subject.batch.partition)
+    verdict = verdict_on(log, inputs, past, judge=subject.project.settings.judge)
     first, *others = verdict.findings()
     bookmark = past.bookmark.model_copy(update={"state": state})
     return Evaluation([bookmark.kept_in(first), *others], metadata={CHECK: shown(verdict)})

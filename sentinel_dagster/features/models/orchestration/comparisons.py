@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from ....records.profile import Profile
-from ..case import Comparison
-from .log import Log
+from ..inputs import Comparison
+from .event_log import EventLog
 from .versions import Version
 
 EMPTY_PARTITIONS = 14
@@ -13,7 +13,7 @@ EMPTY_PARTITIONS = 14
 
 class Comparisons:
     def __init__(
-        self, log: Log, model: str, training: Version, accepted_at: int | None, scored: Collection[str]
+        self, log: EventLog, model: str, training: Version, accepted_at: int | None, scored: Collection[str]
     ) -> None:
         """`accepted_at` is the storage id of an acceptance. `scored` names partitions to compare beside the newest."""
         self._log = log

@@ -10,8 +10,8 @@ from ....orchestration.definitions.registry import project_with
 from ....orchestration.guard import guarded
 from ....records.verdict import LEVELS, Verdict
 from .check import shown
-from .log import Log, thinned
-from .verdicts import case_of, check_partition, model_named, verdict_on
+from .event_log import EventLog, thinned
+from .verdicts import check_partition, inputs_of, model_named, verdict_on
 
 
 def require_valid_model(
@@ -22,7 +22,7 @@ def require_valid_model(
     The verdict is computed now, so it holds in any run, whether or not a check or a sensor has run. With `strict`,
     a WARN fails the step too, and so does a verdict that could not be computed.
     """
-    log = Log(context.instance, project_with(model, context))
+    log = EventLog(context.instance, project_with(model, context))
     name = model_named(log.project, model)
     if partition:
         check_partition(log, name, partition)
@@ -37,16 +37,16 @@ def require_valid_model(
         (context.log.info if verdict.level == "PASS" else context.log.warning)("%s", verdict.summary)
 
 
-def _worst_verdict(context: dg.AssetExecutionContext, log: Log, model: str, partition: str | None) -> Verdict:
+def _worst_verdict(context: dg.AssetExecutionContext, log: EventLog, model: str, partition: str | None) -> Verdict:
     partitioned = context.has_partition_key or context.has_partition_key_range
     scored = thinned(context.partition_keys) if partitioned else []
     partitions = [partition] if partition else _partitions_used(context, log, model, scored)
-    verdicts = (verdict_on(log, *case_of(log, model, each, scored=scored)) for each in partitions)
+    verdicts = (verdict_on(log, *inputs_of(log, model, each, scored=scored)) for each in partitions)
     return max(verdicts, key=lambda verdict: LEVELS.index(verdict.level))
 
 
 def _partitions_used(
-    context: dg.AssetExecutionContext, log: Log, model: str, scored: Sequence[str]
+    context: dg.AssetExecutionContext, log: EventLog, model: str, scored: Sequence[str]
 ) -> Sequence[str | None]:
     """The partitions of the model that this step's assets depend on."""
     assets = [key.to_user_string() for key in context.selected_asset_keys]

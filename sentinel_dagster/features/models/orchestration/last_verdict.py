@@ -14,7 +14,7 @@ from ....records.verdict import Verdict, verdict_in
 from .versions import Versions
 
 
-class Bookmark(Stored):
+class VerdictCursor(Stored):
     """Kept with each verdict, so that the next one reads only what came after, however old the model is."""
 
     training: int = 0
@@ -31,13 +31,13 @@ class Bookmark(Stored):
 
 @dataclass(frozen=True)
 class LastVerdict:
-    bookmark: Bookmark
+    bookmark: VerdictCursor
     verdict: Verdict | None = None
 
 
 def last_verdict(model: Versions, training: int) -> LastVerdict:
     since = model.events._replace(after_storage_id=training)
-    past, newest = LastVerdict(Bookmark(training=training)), 0
+    past, newest = LastVerdict(VerdictCursor(training=training)), 0
     for event in newest_first(model.instance.fetch_observations, since, page=5):
         newest = max(newest, event.storage_id)
         if event.storage_id <= past.bookmark.read_until:
@@ -65,6 +65,6 @@ def _recorded_in(event: dg.EventLogRecord, training: int) -> LastVerdict | None:
     """None too for a verdict on an earlier training, whose check ended late."""
     judgement = stored_in(event, JUDGEMENT, Judgement)
     carrier = next((f for f in (judgement.findings if judgement else ()) if "bookmark" in f.evidence), None)
-    if carrier and (bookmark := Bookmark.unpack(carrier.evidence["bookmark"])).training == training:
+    if carrier and (bookmark := VerdictCursor.unpack(carrier.evidence["bookmark"])).training == training:
         return LastVerdict(bookmark, verdict_in([carrier]))
     return None

@@ -8,12 +8,12 @@ from ....orchestration.definitions.project import Project
 from ....orchestration.store.column_lineage import column_lineage
 from ....records.profile import Profile
 from ....records.verdict import LEVELS, worst
-from ..preflight import Plan, Preflight, assets_below
-from .log import Log
-from .verdicts import case_of, models_of
+from ..preflight import PlannedChange, Preflight, assets_below
+from .event_log import EventLog
+from .verdicts import inputs_of, models_of
 
 
-def _latest_profile(log: Log, asset: str) -> Profile:
+def _latest_profile(log: EventLog, asset: str) -> Profile:
     for partition in [*log.newest_partitions(asset), None]:
         version, _ = log.versions(asset, partition).latest()
         if version and version.profile:
@@ -21,14 +21,14 @@ def _latest_profile(log: Log, asset: str) -> Profile:
     raise ValueError(f"{asset} has no profile to compare a change with. Monitor it, and materialize it once.")
 
 
-def preflight(instance: dg.DagsterInstance, project: Project, plan: Plan) -> Preflight:
-    log, below, now = Log(instance, project), project.graph.downstream(plan.asset), datetime.now(UTC)
+def preflight(instance: dg.DagsterInstance, project: Project, plan: PlannedChange) -> Preflight:
+    log, below, now = EventLog(instance, project), project.graph.downstream(plan.asset), datetime.now(UTC)
     latest = _latest_profile(log, plan.asset)
     plan.check_columns(latest)
     policy = project.policies.get(plan.asset)
     changes = plan.changes(latest, frozenset(policy.private if policy else ()))
     verdicts = [
-        plan.verdict(case_of(log, model, partition)[0], now)
+        plan.verdict(inputs_of(log, model, partition)[0], now)
         for model in models_of(project)
         if model in below
         for partition in log.newest_partitions(model)

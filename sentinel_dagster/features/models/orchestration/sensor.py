@@ -37,10 +37,10 @@ def definitions(project: Project) -> dg.Definitions:
 
 def _requests(context: dg.SensorEvaluationContext, project: Project, jobs: Mapping[str, str]) -> list[dg.RunRequest]:
     from ....orchestration.guard import guarded
-    from .log import Log
+    from .event_log import EventLog
     from .staleness import Staleness
 
-    staleness, requests = Staleness(Log(context.instance, project)), []
+    staleness, requests = Staleness(EventLog(context.instance, project)), []
     for model, job in jobs.items():
         with guarded(context.log, f"look for changes above the model {model}"):
             requests += [

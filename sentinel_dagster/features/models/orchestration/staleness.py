@@ -7,8 +7,8 @@ from hashlib import sha256
 
 import dagster as dg
 
+from .event_log import MAX_VERSIONS, EventLog
 from .last_verdict import last_verdict
-from .log import MAX_VERSIONS, Log
 
 PATIENCE = timedelta(minutes=15)
 """How long a run in progress is waited for."""
@@ -17,7 +17,7 @@ _UNFINISHED = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "
 
 
 class Staleness:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: EventLog) -> None:
         self._log = log
         self._events_of = cache(self._newest_events)
         self._series_of = cache(lambda asset: log.by_series(asset, log.partitions(asset)))

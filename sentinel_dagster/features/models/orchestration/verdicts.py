@@ -10,12 +10,12 @@ from ....orchestration.definitions.project import KeyLike, Project
 from ....orchestration.store.column_lineage import column_lineage
 from ....records.verdict import LEVELS, Verdict
 from ....records.wording import listed
-from ..case import Case
+from ..inputs import ModelInputs
 from ..verdict import verdict_of
 from .baseline import Baseline
 from .comparisons import Comparisons
-from .last_verdict import Bookmark, LastVerdict, last_verdict
-from .log import Log
+from .event_log import EventLog
+from .last_verdict import LastVerdict, VerdictCursor, last_verdict
 from .versions import version_of
 
 
@@ -31,7 +31,7 @@ def model_named(project: Project, key: KeyLike) -> str:
     return name
 
 
-def check_partition(log: Log, model: str, partition: str) -> None:
+def check_partition(log: EventLog, model: str, partition: str) -> None:
     """A misspelt one would count as never trained, and so get through a gate."""
     partitions = log.project.specs[model].partitions_def
     if partitions is None:
@@ -50,25 +50,25 @@ def current_verdict(
     judge: str | None = None,
 ) -> Verdict:
     """For a partitioned model and no `partition`, the worst of its newest ones. Only a named `judge` is asked."""
-    log = Log(instance, project)
+    log = EventLog(instance, project)
     if partition:
         check_partition(log, asset, partition)
-    cases = [case_of(log, asset, each) for each in ([partition] if partition else log.newest_partitions(asset))]
-    judged = [(verdict_on(log, case, past), case, past) for case, past in cases]
-    verdict, case, past = max(judged, key=lambda entry: LEVELS.index(entry[0].level))
-    return verdict_on(log, case, past, judge=judge) if judge else verdict
+    cases = [inputs_of(log, asset, each) for each in ([partition] if partition else log.newest_partitions(asset))]
+    judged = [(verdict_on(log, inputs, past), inputs, past) for inputs, past in cases]
+    verdict, inputs, past = max(judged, key=lambda entry: LEVELS.index(entry[0].level))
+    return verdict_on(log, inputs, past, judge=judge) if judge else verdict
 
 
-def verdict_on(log: Log, case: Case, past: LastVerdict, *, judge: str | None = None) -> Verdict:
+def verdict_on(log: EventLog, inputs: ModelInputs, past: LastVerdict, *, judge: str | None = None) -> Verdict:
     """An opinion stands for as long as the changes that it was given are the same, so each is paid for once."""
-    verdict = verdict_of(case, at=datetime.now(UTC))
+    verdict = verdict_of(inputs, at=datetime.now(UTC))
     opinion = past.verdict.opinion if past.verdict and _gist(past.verdict) == _gist(verdict) else None
     if opinion and not opinion.failure and opinion.judge == (judge or log.project.settings.judge):
         return verdict.with_opinion(opinion)
     if judge and verdict.changes:
         from ..judge import opinion_of
 
-        return verdict.with_opinion(opinion_of(judge, case, verdict))
+        return verdict.with_opinion(opinion_of(judge, inputs, verdict))
     return verdict
 
 
@@ -76,13 +76,19 @@ def _gist(verdict: Verdict) -> set[tuple[str, ...]]:
     return {(change.asset, change.column, change.kind, change.link) for change in verdict.changes}
 
 
-def case_of(log: Log, model: str, partition: str | None, *, scored: Collection[str] = ()) -> tuple[Case, LastVerdict]:
+def inputs_of(
+    log: EventLog, model: str, partition: str | None, *, scored: Collection[str] = ()
+) -> tuple[ModelInputs, LastVerdict]:
     project, versions = log.project, log.versions(model, partition)
     series = log.series_of(model, partition)
-    case = Case(model=model, graph=project.graph, policies=project.policies, partition=partition, series=series)
+    inputs = ModelInputs(
+        model=model, graph=project.graph, policies=project.policies, partition=partition, series=series
+    )
     written = versions.written()
     if written is None:
-        return replace(case, unverified=["Everything: the model has no materialization."]), LastVerdict(Bookmark())
+        return replace(inputs, unverified=["Everything: the model has no materialization."]), LastVerdict(
+            VerdictCursor()
+        )
     training = version_of(written)
     past = last_verdict(versions, training.storage_id)
     baseline = Baseline(log, model, training)
@@ -90,7 +96,7 @@ def case_of(log: Log, model: str, partition: str | None, *, scored: Collection[s
     comparisons = [c for (asset, reader), read in baseline.read.items() for c in pairing.of(asset, reader, read)]
     no_inputs = [] if baseline.read else [f"{model} has no inputs: declare its training data as a dependency."]
     return replace(
-        case,
+        inputs,
         trained_at=datetime.fromtimestamp(training.timestamp, UTC),
         training_run=training.run_id,
         acceptance=past.bookmark.acceptance,

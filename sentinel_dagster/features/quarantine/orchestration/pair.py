@@ -13,8 +13,8 @@ from ....orchestration.store.events import (
 )
 from ....orchestration.store.reported import reported_profile
 from ....records.profile import Profile
-from ..counts import QuarantineCounts, Tally
-from ..splitting.counts import Tallies, counts_of
+from ..counts import QuarantineCounts, RowCounts
+from ..splitting.counts import CountsBySource, counts_of
 
 _SEARCHED = 100
 """Events of the rejected asset, newest first."""
@@ -28,14 +28,14 @@ def counts_of_pair(subject: Subject, rejected: str) -> QuarantineCounts:
     try:
         return _combined(subject, _rejected_profile(subject, rejected), rejected)
     except _NoCounts as reason:
-        return QuarantineCounts(whole=Tally(rows=0), problem=f"The rate of rejected rows is unknown: {reason}.")
+        return QuarantineCounts(whole=RowCounts(rows=0), problem=f"The rate of rejected rows is unknown: {reason}.")
 
 
 def _combined(subject: Subject, bad: Profile, rejected: str) -> QuarantineCounts:
     good = subject.batch.profile
     if good.rows is None or bad.rows is None:
         raise _NoCounts(f"{subject.asset if good.rows is None else rejected} has no row count")
-    whole = Tally(rows=good.rows + bad.rows, rejected=bad.rows)
+    whole = RowCounts(rows=good.rows + bad.rows, rejected=bad.rows)
     column = subject.policy.segment_by
     if column is None:
         return QuarantineCounts(whole=whole)
@@ -46,13 +46,13 @@ def _combined(subject: Subject, bad: Profile, rejected: str) -> QuarantineCounts
     return counts_of(_by_source(good, bad)).model_copy(update={"whole": whole})
 
 
-def _by_source(good: Profile, bad: Profile) -> Tallies:
+def _by_source(good: Profile, bad: Profile) -> CountsBySource:
     """A source that a cut list lacks has an unknown count there, and is left out."""
-    tallies: Tallies = {}
+    tallies: CountsBySource = {}
     for source in {**good.segments, **bad.segments}:
         if all(source in profile.segments or not profile.segments_left_out for profile in (good, bad)):
             valid, rejected = (each.segments[source].rows if source in each.segments else 0 for each in (good, bad))
-            tallies[source] = Tally(rows=valid + rejected, rejected=rejected)
+            tallies[source] = RowCounts(rows=valid + rejected, rejected=rejected)
     return tallies
 
 

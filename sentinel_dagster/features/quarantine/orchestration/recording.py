@@ -13,9 +13,9 @@ from ....orchestration.definitions.project import KeyLike, as_key, known_name
 from ....orchestration.definitions.registry import policy_of
 from ....orchestration.guard import guarded
 from ....orchestration.store.events import as_metadata
-from ..counts import QuarantineCounts, Tally
-from ..splitting.counts import Tallies, added, chained, counts_of, total
-from ..splitting.split import MAX_SOURCES, Groups, Marked, Quarantined, Table, mark
+from ..counts import QuarantineCounts, RowCounts
+from ..splitting.counts import CountsBySource, added, chained, counts_of, total
+from ..splitting.split import MAX_SOURCES, CountsByGroup, Quarantined, RuleResults, Table, apply_rules
 from .metadata import COUNTS, shown
 
 _AMBIGUOUS = (
@@ -34,7 +34,7 @@ class _Call:
     by: str | None
     named: bool
     """The caller named the asset."""
-    tallies: Mapping[str | None, Tallies]
+    tallies: Mapping[str | None, CountsBySource]
     """By partition in a range run. Under None, what goes into every materialization of the step."""
     problem: str | None
 
@@ -51,17 +51,17 @@ def quarantine(
     counts by rule, and by the source in the column `by`, go into its materialization. `asset` says whose they are,
     where one step splits several tables.
     """
-    marked = mark(table, rules, by)
-    groups = marked.groups(by_source=True)
+    results = apply_rules(table, rules, by)
+    groups = results.groups(by_source=True)
     too_many = (
         f"by={by!r} has more than {MAX_SOURCES:,} values, so sources were not counted." if groups is None else None
     )
-    groups = groups or marked.groups(by_source=False) or {}
-    result = Quarantined(marked.valid, marked.rejected, total(groups.values()))
+    groups = groups or results.groups(by_source=False) or {}
+    result = Quarantined(results.valid, results.rejected, total(groups.values()))
     if context := _asset_context():
         for key in _targets(context, asset):
             with guarded(context.log, f"record the quarantine counts of {key.to_user_string()}"):
-                tallies = _by_partition(context, key, marked, groups, by_source=too_many is None)
+                tallies = _by_partition(context, key, results, groups, by_source=too_many is None)
                 call = _Call(ref(result.valid), dict(rules), by, asset is not None, tallies, too_many)
                 _record(context, key, table, call)
     return result
@@ -95,16 +95,16 @@ def _targets(context: dg.AssetExecutionContext, asset: KeyLike | None) -> list[d
 
 
 def _by_partition(
-    context: dg.AssetExecutionContext, key: dg.AssetKey, marked: Marked, groups: Groups, *, by_source: bool
-) -> dict[str | None, Tallies]:
+    context: dg.AssetExecutionContext, key: dg.AssetKey, results: RuleResults, groups: CountsByGroup, *, by_source: bool
+) -> dict[str | None, CountsBySource]:
     from ....profiling.partitions import Split
 
     spec = context.assets_def.specs_by_key[key]
     partitions = partitions_in_run(context, spec)
     if len(partitions) > 1 and (split := split_of(spec, policy_of(key, context), partitions)):
         with guarded(context.log, "count rejected rows by partition"):
-            if (parted := marked.groups(by_source=by_source, partitions=Split.of(*split))) is not None:
-                each: list[Tallies] = [{} for _ in split[1]]
+            if (parted := results.groups(by_source=by_source, partitions=Split.of(*split))) is not None:
+                each: list[CountsBySource] = [{} for _ in split[1]]
                 for (position, source), tally in parted.items():
                     each[position][source] = tally
                 return dict(zip(split[1], each, strict=True))
@@ -131,7 +131,7 @@ def _after(first: _Call, second: _Call) -> _Call:
 
 def _publish(context: dg.AssetExecutionContext, key: dg.AssetKey, calls: Sequence[_Call]) -> None:
     if _is_ambiguous(context, calls):
-        counts = QuarantineCounts(whole=Tally(rows=0), problem=_AMBIGUOUS)
+        counts = QuarantineCounts(whole=RowCounts(rows=0), problem=_AMBIGUOUS)
         context.add_asset_metadata({COUNTS: as_metadata(counts)}, asset_key=key)
         return
     spanned = len(partitions_in_run(context, context.assets_def.specs_by_key[key])) or 1

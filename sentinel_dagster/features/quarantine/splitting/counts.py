@@ -5,33 +5,33 @@ from collections.abc import Iterable
 from math import sqrt
 
 from ....records.profile import MAX_SEGMENTS
-from ..counts import MIN_SOURCE_ROWS, QuarantineCounts, Tally
+from ..counts import MIN_SOURCE_ROWS, QuarantineCounts, RowCounts
 
-Tallies = dict[str | None, Tally]
+CountsBySource = dict[str | None, RowCounts]
 """By source. Rows that were not counted by source come under None."""
 
 _MAX_NAME = 200
 
 
-def total(tallies: Iterable[Tally]) -> Tally:
+def total(tallies: Iterable[RowCounts]) -> RowCounts:
     rows = rejected = 0
     rules: Counter[str] = Counter()
     for tally in tallies:
         rows += tally.rows
         rejected += tally.rejected
         rules.update(tally.rules)
-    return Tally(rows=rows, rejected=rejected, rules=dict(rules.most_common()))
+    return RowCounts(rows=rows, rejected=rejected, rules=dict(rules.most_common()))
 
 
-def added(chunks: Iterable[Tallies]) -> Tallies:
-    by_source: dict[str | None, list[Tally]] = defaultdict(list)
+def added(chunks: Iterable[CountsBySource]) -> CountsBySource:
+    by_source: dict[str | None, list[RowCounts]] = defaultdict(list)
     for chunk in chunks:
         for source, tally in chunk.items():
             by_source[source].append(tally)
     return {source: total(tallies) for source, tallies in by_source.items()}
 
 
-def chained(first: Tallies, second: Tallies, *, same_sources: bool) -> Tallies:
+def chained(first: CountsBySource, second: CountsBySource, *, same_sources: bool) -> CountsBySource:
     """Where the second split the valid rows of the first, so that its rows were counted already."""
     if None in first and not same_sources:
         return added([second, {None: first[None].model_copy(update={"rows": first[None].rejected})}])
@@ -39,7 +39,7 @@ def chained(first: Tallies, second: Tallies, *, same_sources: bool) -> Tallies:
     return added([first, {source: tally.model_copy(update={"rows": 0}) for source, tally in again.items()}])
 
 
-def counts_of(tallies: Tallies, *, private: bool = False) -> QuarantineCounts:
+def counts_of(tallies: CountsBySource, *, private: bool = False) -> QuarantineCounts:
     named = {source: tally for source, tally in tallies.items() if source is not None}
     large = sorted(
         (source for source, tally in named.items() if tally.rows >= MIN_SOURCE_ROWS and len(source) <= _MAX_NAME),
@@ -56,5 +56,5 @@ def counts_of(tallies: Tallies, *, private: bool = False) -> QuarantineCounts:
     )
 
 
-def _least_likely_rate(tally: Tally) -> float:
+def _least_likely_rate(tally: RowCounts) -> float:
     return (tally.rejected - 2 * sqrt(tally.rejected)) / tally.rows if tally.rejected else -1

@@ -10,10 +10,10 @@ import polars as pl
 from ....profiling.local.column import Column, Frame
 from ....profiling.local.polars_column import PolarsColumn, frame_of_polars
 from ....profiling.partitions import Split, factorise
-from ..counts import Tally
+from ..counts import RowCounts
 from .predicates import columns_named, holds
 from .rules import BROKEN_RULES, SEPARATOR, Rule, find_column, refuse_taken_name
-from .split import MAX_SOURCES, Groups
+from .split import MAX_SOURCES, CountsByGroup
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,7 @@ class Breaches:
 
 
 @dataclass(frozen=True)
-class LocalMarked:
+class LocalResults:
     valid: Any
     rejected: Any
     frame: Frame
@@ -44,7 +44,7 @@ class LocalMarked:
     by: pl.Series | None
     """Each row's source."""
 
-    def groups(self, *, by_source: bool, partitions: Split | None = None) -> Groups | None:
+    def groups(self, *, by_source: bool, partitions: Split | None = None) -> CountsByGroup | None:
         sources: Sequence[str | None] = [None]
         keys, group = np.arange(1), np.zeros(self.frame.rows, np.int64)
         if by_source and self.by is not None:
@@ -62,7 +62,7 @@ class LocalMarked:
         rows, rejected = count(slice(None)), count(self.breaches.rejected)
         rules = {name: count(broken) for name, broken in self.breaches.rows.items() if len(broken)}
         return {
-            (key // len(sources), sources[key % len(sources)]): Tally(
+            (key // len(sources), sources[key % len(sources)]): RowCounts(
                 rows=rows[n], rejected=rejected[n], rules={name: each[n] for name, each in rules.items() if each[n]}
             )
             for n, key in enumerate(keys.tolist())
@@ -70,7 +70,7 @@ class LocalMarked:
         }
 
 
-def mark_pandas(table: "pd.DataFrame", rules: Sequence[Rule], by: str | None) -> LocalMarked:
+def apply_to_pandas(table: "pd.DataFrame", rules: Sequence[Rule], by: str | None) -> LocalResults:
     from ....profiling.local.pandas_column import frame_of_pandas
 
     frame = frame_of_pandas(table)
@@ -79,10 +79,10 @@ def mark_pandas(table: "pd.DataFrame", rules: Sequence[Rule], by: str | None) ->
     valid, rejected = (table.take(np.flatnonzero(flags)) for flags in (~breaches.rejected, breaches.rejected))
     # Unlike object, the string type survives an empty table on its way to Parquet or Delta.
     rejected[BROKEN_RULES] = breaches.names().to_pandas().astype("string").array
-    return LocalMarked(valid, rejected, frame, breaches, sources)
+    return LocalResults(valid, rejected, frame, breaches, sources)
 
 
-def mark_polars(table: pl.DataFrame | pl.LazyFrame, rules: Sequence[Rule], by: str | None) -> LocalMarked:
+def apply_to_polars(table: pl.DataFrame | pl.LazyFrame, rules: Sequence[Rule], by: str | None) -> LocalResults:
     # A lazy plan is run once: a second run could give other rows, and so lose or double some.
     eager = table.collect() if isinstance(table, pl.LazyFrame) else table
     frame = frame_of_polars(eager)
@@ -90,8 +90,8 @@ def mark_polars(table: pl.DataFrame | pl.LazyFrame, rules: Sequence[Rule], by: s
     flags = pl.Series(breaches.rejected)
     valid, rejected = eager.filter(~flags), eager.filter(flags).hstack([breaches.names()])
     if isinstance(table, pl.LazyFrame):
-        return LocalMarked(valid.lazy(), rejected.lazy(), frame, breaches, sources)
-    return LocalMarked(valid, rejected, frame, breaches, sources)
+        return LocalResults(valid.lazy(), rejected.lazy(), frame, breaches, sources)
+    return LocalResults(valid, rejected, frame, breaches, sources)
 
 
 def _evaluate(frame: Frame, rules: Sequence[Rule], by: str | None) -> tuple[Breaches, pl.Series | None]:

@@ -14,14 +14,14 @@ from pyspark.sql import types as T
 from ....profiling.partitions import Split
 from ....profiling.spark.partitions import with_part
 from ....profiling.spelling import label
-from ..counts import Tally
+from ..counts import RowCounts
 from .rules import BROKEN_RULES, QUOTED, SEPARATOR, Rule, find_column, no_such_column, refuse_taken_name
-from .split import MAX_SOURCES, Groups
+from .split import MAX_SOURCES, CountsByGroup
 
 
 @dataclass(frozen=True)
-class SparkMarked:
-    marked: DataFrame
+class SparkResults:
+    results: DataFrame
     """Has each original row as the struct `row`, and a flag `broke_N` for each rule."""
     row: str
     rules: Sequence[Rule]
@@ -30,18 +30,20 @@ class SparkMarked:
 
     @property
     def valid(self) -> DataFrame:
-        return self.marked.where(~F.col("rejected")).select(f"{self.row}.*")
+        return self.results.where(~F.col("rejected")).select(f"{self.row}.*")
 
     @property
     def rejected(self) -> DataFrame:
         names = [F.when(F.col(f"broke_{n}"), F.lit(rule.name)) for n, rule in enumerate(self.rules)]
-        return self.marked.where("rejected").select(f"{self.row}.*", F.concat_ws(SEPARATOR, *names).alias(BROKEN_RULES))
+        return self.results.where("rejected").select(
+            f"{self.row}.*", F.concat_ws(SEPARATOR, *names).alias(BROKEN_RULES)
+        )
 
-    def groups(self, *, by_source: bool, partitions: Split | None = None) -> Groups | None:
+    def groups(self, *, by_source: bool, partitions: Split | None = None) -> CountsByGroup | None:
         flags = ["rejected", *(f"broke_{n}" for n in range(len(self.rules)))]
         by = self.by if by_source else None
         columns = {name: f"c{n}" for n, name in enumerate(partitions.columns if partitions else ())}
-        keyed = self.marked.select(
+        keyed = self.results.select(
             F.lit(0).alias("part"),
             (self._field(by) if by else F.lit(0)).alias("source"),
             *(self._field(name).alias(alias) for name, alias in columns.items()),
@@ -54,7 +56,7 @@ class SparkMarked:
         if len(counted) > MAX_SOURCES:
             return None
         return {
-            (part, label(source) if by else None): Tally(
+            (part, label(source) if by else None): RowCounts(
                 rows=rows, rejected=rejected, rules={r.name: n for r, n in zip(self.rules, broke, strict=True) if n}
             )
             for part, source, rows, rejected, *broke in counted
@@ -64,7 +66,7 @@ class SparkMarked:
         return _nan_as_null(F.col(self.row).getField(name), self.schema[name].dataType)
 
 
-def mark_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> SparkMarked:
+def apply_to_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> SparkResults:
     schema = table.schema
     refuse_taken_name(schema.names)
     by = by and find_column(by, schema.names, "by")
@@ -77,8 +79,8 @@ def mark_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> Spark
     any_flag = F.greatest(F.lit(False), *(f"broke_{n}" for n in range(len(rules))))
     # Cached, so that the counts and both halves come from one run of the plan: a second could give other rows.
     with _naming_the_rule(rules):
-        marked = seen.select(row, *flags).withColumn("rejected", any_flag).persist()
-    return SparkMarked(marked, row, rules, schema, by)
+        results = seen.select(row, *flags).withColumn("rejected", any_flag).persist()
+    return SparkResults(results, row, rules, schema, by)
 
 
 def _broken(rule: Rule, seen: DataFrame, row: str, columns: Sequence[str]) -> Column:

@@ -7,7 +7,7 @@ from heapq import nlargest
 from ....records.wording import counted, percent
 from ..event_logs.application import Stage, median_of
 from .units import duration, size, times
-from .work import Work
+from .workload import Workload
 
 STAGES_PER_KIND = 3
 UNEVEN = 3.0
@@ -33,7 +33,7 @@ class Symptom:
     remedy: Callable[[Stage], str]
 
 
-def advice_on(work: Work) -> list[Advice]:
+def advice_on(work: Workload) -> list[Advice]:
     advice = []
     for kind, symptom in SYMPTOMS.items():
         notable = (stage for stage in work.stages if symptom.harm(stage) > 0 and symptom.is_notable(stage))
@@ -44,14 +44,14 @@ def advice_on(work: Work) -> list[Advice]:
     return advice
 
 
-def worst(kind: str, work: Work) -> Advice | None:
+def worst(kind: str, work: Workload) -> Advice | None:
     """The stage that suffers most from one symptom, however slightly."""
     harm = SYMPTOMS[kind].harm
     stage = max(work.stages, key=harm, default=None)
     return _advice(kind, stage) if stage and harm(stage) > 0 else None
 
 
-def idle_cores(work: Work) -> Advice:
+def idle_cores(work: Workload) -> Advice:
     """Blames the stage that left the most cores idle, or the time between stages."""
     runtime_ms = 1000 * (work.seconds or 0)
     cores = work.allocated_core_ms / max(runtime_ms, 1)
@@ -74,7 +74,7 @@ def idle_cores(work: Work) -> Advice:
     )
 
 
-def longest_stage(work: Work) -> Advice | None:
+def longest_stage(work: Workload) -> Advice | None:
     stage = max(work.stages, key=lambda s: s.duration_ms, default=None)
     if not stage:
         return None
@@ -88,7 +88,7 @@ def _advice(kind: str, stage: Stage) -> Advice:
     return Advice(kind, stage.number, f"{stage.label} {symptom.describe(stage)}.", symptom.remedy(stage))
 
 
-def _time_in_stages(work: Work) -> int:
+def _time_in_stages(work: Workload) -> int:
     total = reached = 0
     for start, end in sorted((s.submitted, s.completed) for s in work.stages if s.submitted and s.completed):
         total += max(0, end - max(start, reached))

@@ -10,7 +10,7 @@ from ....records.spark_budget import SparkBudget
 from ....records.wording import counted, listed, percent
 from .advice import Advice, idle_cores, longest_stage, worst
 from .units import duration, size, times
-from .work import Work
+from .workload import Workload
 
 NO_JOBS = "no Spark job ran"
 MIN_REGRESSION_SECONDS = 1.0
@@ -34,7 +34,7 @@ class _Rule:
     metric: str
     subject: str
     show: Callable[[float], str]
-    blame: Callable[[Work], Advice | None]
+    blame: Callable[[Workload], Advice | None]
     only_grows: bool = False
     """Then part of the evidence is enough to prove a breach."""
 
@@ -49,7 +49,7 @@ _RULES = {
 }
 
 
-def enforce(budget: SparkBudget, work: Work, earlier_seconds: Sequence[float] = ()) -> list[BudgetResult]:
+def enforce(budget: SparkBudget, work: Workload, earlier_seconds: Sequence[float] = ()) -> list[BudgetResult]:
     """One result for each budget that is set. `earlier_seconds` are the run times that a regression is taken from."""
     usual = median(earlier_seconds) if earlier_seconds else None
     regression = work.seconds / usual - 1 if usual and work.seconds is not None else None
@@ -67,7 +67,7 @@ def enforce(budget: SparkBudget, work: Work, earlier_seconds: Sequence[float] = 
     return results
 
 
-def _result(name: str, limit: float, value: float | None, over: bool, basis: str, work: Work) -> BudgetResult:
+def _result(name: str, limit: float, value: float | None, over: bool, basis: str, work: Workload) -> BudgetResult:
     rule = _RULES[name]
     result = partial(BudgetResult, budget=name, metric=rule.metric, value=value, limit=limit)
     skewed_to_the_end = name == "max_skew" and any(s.skew > limit and s.status == "succeeded" for s in work.stages)
@@ -85,7 +85,7 @@ def _result(name: str, limit: float, value: float | None, over: bool, basis: str
     return result(outcome="breached", message=f"{message} {advice.message}", stage=advice.stage, remedy=advice.remedy)
 
 
-def _lacking(name: str, work: Work) -> str:
+def _lacking(name: str, work: Workload) -> str:
     if name == "max_regression":
         return "there is no earlier run to compare with"
     return "the log doesn't say how many cores there were" if work.tasks else "no task ran"

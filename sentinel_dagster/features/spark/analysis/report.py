@@ -10,18 +10,20 @@ from ..event_logs.application import QUANTILES, Stage
 from .advice import Advice
 from .budgets import BudgetResult
 from .units import duration
-from .work import Work
+from .workload import Workload
 
 FORMAT = 1
 
 
-def headline(work: Work) -> str:
+def headline(work: Workload) -> str:
     jobs = counted(work.jobs, "job") + (f" ({work.failed_jobs:,} failed)" if work.failed_jobs else "")
     took = "" if work.seconds is None else f" in {duration(1000 * work.seconds)}"
     return f"{jobs}, {counted(len(work.stages), 'stage')} and {counted(work.tasks, 'task')}{took}"
 
 
-def report_json(work: Work, budgets: Sequence[BudgetResult], advice: Sequence[Advice], **more: object) -> Iterator[str]:
+def report_json(
+    work: Workload, budgets: Sequence[BudgetResult], advice: Sequence[Advice], **more: object
+) -> Iterator[str]:
     """The report in pieces, a line for each stage, since a hundred thousand of them would not fit in memory as JSON."""
     counts = {"jobs": work.jobs, "failed_jobs": work.failed_jobs, "tasks": work.tasks}
     summary = {

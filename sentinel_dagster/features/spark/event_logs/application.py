@@ -22,8 +22,8 @@ class UnreadableLog(ValueError):
     """There is no Spark event log to analyse."""
 
 
-class Metrics(NamedTuple):
-    """The metrics of one task, or their sums over many. Stored by position, like `Spread`: add new fields last."""
+class TaskMetrics(NamedTuple):
+    """The metrics of one task, or their sums over many. These tuples are stored by position: add new fields last."""
 
     duration_ms: int = 0
     run_ms: int = 0
@@ -40,11 +40,11 @@ class Metrics(NamedTuple):
     shuffle_write_records: int = 0
 
     @classmethod
-    def total(cls, parts: Iterable["Metrics"]) -> "Metrics":
+    def total(cls, parts: Iterable["TaskMetrics"]) -> "TaskMetrics":
         return cls(*map(sum, zip(*parts, strict=True)))
 
 
-class Spread(NamedTuple):
+class TaskQuantiles(NamedTuple):
     """The `QUANTILES` of each measure over a stage's successful tasks."""
 
     duration_ms: tuple[int, ...]
@@ -80,9 +80,9 @@ class Stage:
     succeeded_tasks: int = 0
     failed_tasks: int = 0
     killed_tasks: int = 0
-    totals: Metrics = field(default_factory=Metrics)
+    totals: TaskMetrics = field(default_factory=TaskMetrics)
     """Over every attempt of every task, as Spark's UI counts them."""
-    spread: Spread | None = None
+    spread: TaskQuantiles | None = None
     hot_task: HotTask | None = None
     slowest_host: str | None = None
     wasted_ms: int = 0

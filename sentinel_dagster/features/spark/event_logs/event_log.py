@@ -13,7 +13,7 @@ from zstandard import ZstdError
 from ....records.wording import cause, counted, without_secrets
 from .application import Application, UnreadableLog
 from .replay import MALFORMED, QUERY_START, TASK_END, Replay
-from .scope import Scope
+from .scope import StepScope
 from .sources import StorageOptions, decompressed, log_files
 
 MAX_LINE_BYTES = 16 * 2**20
@@ -24,7 +24,7 @@ _KIND = re.compile(rb'\{\s?"Event"\s?:\s?"([\w.$]+)"')
 _BROKEN_STREAM = (ZstdError, zlib.error, EOFError, BadZipFile)
 
 
-def read_log(location: str, options: StorageOptions | None = None, scope: Scope | None = None) -> Application:
+def read_log(location: str, options: StorageOptions | None = None, scope: StepScope | None = None) -> Application:
     """Reads a log, or raises `UnreadableLog`. A damaged one is read as far as it can be, and its `gaps` say so."""
     if not location.strip():  # As from a variable that isn't set. It would be taken for the current folder.
         raise UnreadableLog("The path of the Spark event log is empty.")

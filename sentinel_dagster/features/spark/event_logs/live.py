@@ -11,10 +11,10 @@ from typing import Any
 
 from ....records.spark_budget import PROFILING_TAG
 from ....records.wording import counted
-from .application import Application, Executor, Job, Metrics, Outcome, Query, Stage, Status
+from .application import Application, Executor, Job, Outcome, Query, Stage, Status, TaskMetrics
 from .plans import query_of
-from .scope import Scope
-from .stage_totals import StageBuilder
+from .scope import StepScope
+from .stage_builder import StageBuilder
 
 _TASKS_PER_CALL = 2000
 _ALL = 2**31 - 1
@@ -41,7 +41,7 @@ class LiveSession:
         """Whether a job was submitted since the last reading, or there was none."""
         return bool(self._context.dagScheduler().numTotalJobs() != self._jobs_at_last_reading)
 
-    def read(self, scope: Scope) -> Application:
+    def read(self, scope: StepScope) -> Application:
         """The application, with the details of only those jobs that are in scope."""
         self._jobs_at_last_reading = self._context.dagScheduler().numTotalJobs()
         self._context.listenerBus().waitUntilEmpty()
@@ -106,7 +106,7 @@ class LiveSession:
             self._ended_stages[key] = stage
         return builder.finished()
 
-    def _add_queries(self, app: Application, scope: Scope) -> None:
+    def _add_queries(self, app: Application, scope: StepScope) -> None:
         store = self._spark._jsparkSession.sharedState().statusStore()
         executions = store.executionsList()
         for index in reversed(range(executions.size())):
@@ -139,11 +139,11 @@ def _job(stored: dict[str, Any]) -> Job:
     )
 
 
-def _metrics(task: dict[str, Any]) -> Metrics:
+def _metrics(task: dict[str, Any]) -> TaskMetrics:
     if not (m := task["taskMetrics"]):
-        return Metrics(task["duration"] or 0)
+        return TaskMetrics(task["duration"] or 0)
     fetched, shuffled = m["shuffleReadMetrics"], m["shuffleWriteMetrics"]
-    return Metrics(
+    return TaskMetrics(
         duration_ms=task["duration"] or 0,
         run_ms=m["executorRunTime"],
         gc_ms=m["jvmGcTime"],

@@ -9,9 +9,9 @@ from sys import intern
 from typing import Any
 
 from ....records.wording import counted
-from .application import Application, Executor, Job, Metrics, Outcome, Query, Stage, UnreadableLog
+from .application import Application, Executor, Job, Outcome, Query, Stage, TaskMetrics, UnreadableLog
 from .plans import Operator, query_of
-from .stage_totals import StageBuilder
+from .stage_builder import StageBuilder
 
 MAX_ITEMS = 100_000
 """Of jobs, of stages, of queries and of executors, in one log."""
@@ -130,7 +130,7 @@ class Replay:
         outcome = _OUTCOMES.get(end["Reason"], "failed")
         metrics = _metrics(self._moment(info["Finish Time"]) - info["Launch Time"], event.get("Task Metrics") or {})
         if end["Reason"] == "Resubmitted":  # It repeats a task that ended earlier, and whose output was lost.
-            metrics = Metrics()
+            metrics = TaskMetrics()
         failure = _text(end.get("Class Name", end["Reason"])) if outcome == "failed" else None
         host = _text(info.get("Host", ""))
         self._stage(event).add_task(outcome, host, metrics, failure)
@@ -157,7 +157,7 @@ class Replay:
         return None if value is None else self._moment(value)
 
 
-def _metrics(duration_ms: int, metrics: Event) -> Metrics:
+def _metrics(duration_ms: int, metrics: Event) -> TaskMetrics:
     read, written = metrics.get("Input Metrics", {}), metrics.get("Output Metrics", {})
     fetched, shuffled = metrics.get("Shuffle Read Metrics", {}), metrics.get("Shuffle Write Metrics", {})
     numbers = (
@@ -177,7 +177,7 @@ def _metrics(duration_ms: int, metrics: Event) -> Metrics:
     )
     if max(array("q", numbers)) > _LARGEST:  # The array takes nothing but whole numbers.
         raise OverflowError
-    return Metrics._make(numbers if min(numbers) >= 0 else (max(number, 0) for number in numbers))
+    return TaskMetrics._make(numbers if min(numbers) >= 0 else (max(number, 0) for number in numbers))
 
 
 def _nodes(plan: Event) -> Iterator[Operator]:

@@ -6,7 +6,7 @@ from .application import Job
 STEP_TAG_PREFIX = "sentinel-step-"
 
 
-class Scope(Record):
+class StepScope(Record):
     """One attempt of a step. Moments are milliseconds since the epoch."""
 
     started: int

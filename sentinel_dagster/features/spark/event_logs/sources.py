@@ -16,7 +16,7 @@ from zstandard import ZstdDecompressor
 
 from ....records.wording import counted, listed
 from .application import UnreadableLog
-from .scope import Scope
+from .scope import StepScope
 
 MAX_DOWNLOAD_BYTES = 10 * 2**30
 HTTP_TIMEOUT = 60
@@ -45,7 +45,7 @@ def locate(location: str, options: StorageOptions) -> tuple[Any, str]:
 
 
 @contextmanager
-def log_files(location: str, options: StorageOptions, scope: Scope | None = None) -> Iterator[LogFiles]:
+def log_files(location: str, options: StorageOptions, scope: StepScope | None = None) -> Iterator[LogFiles]:
     """Finds the files at a `location`: a file, a folder or a zip, local or remote, or a History Server's URL.
 
     A step's `scope` picks its log out of a folder that many applications log to.
@@ -115,7 +115,7 @@ def _logs_of_application(logs: Logs, app_id: str) -> Logs:
     return {name: files for name, files in logs.items() if re.match(rf"{re.escape(app_id)}(_\d+)?(\.|$)", name)}
 
 
-def _logs_of_step(logs: Logs, scope: Scope, modified: Callable[[str], float]) -> Logs:
+def _logs_of_step(logs: Logs, scope: StepScope, modified: Callable[[str], float]) -> Logs:
     own = _logs_of_application(logs, scope.app_id) if scope.app_id else {}
     found = own or {name: files for name, files in logs.items() if modified(files[max(files)]) >= scope.started // 1000}
     if not found:

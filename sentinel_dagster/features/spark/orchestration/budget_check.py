@@ -16,15 +16,15 @@ from ....records.wording import counted, listed, without_secrets
 from ..analysis.advice import Advice, advice_on
 from ..analysis.budgets import BudgetResult, enforce
 from ..analysis.report import headline, report_json
-from ..analysis.work import Work
-from .evidence import Evidence, explained, filled, storage_options
+from ..analysis.workload import Workload
+from .evidence import StepEvidence, explained, fill_placeholders, storage_options
 
 CHECK = "spark"
 RUNS_TO_LEARN = 3
 RUNS_IN_BASELINE = 30
 
 
-def judge_budgets(subject: Subject, evidence: Evidence) -> Evaluation:
+def judge_budgets(subject: Subject, evidence: StepEvidence) -> Evaluation:
     budget, work = subject.policy.spark or SparkBudget(), evidence.work
     if work is None:
         findings = [_unknown(rule, evidence.why_no_work) for rule in budget.limits or ["summary"]]
@@ -68,7 +68,7 @@ def _baseline(history: Sequence[Batch], run_id: str | None, partitions: int) -> 
 
 
 def _summary(
-    work: Work, results: Sequence[BudgetResult], advice: Sequence[Advice], partitions: int, learning: int | None
+    work: Workload, results: Sequence[BudgetResult], advice: Sequence[Advice], partitions: int, learning: int | None
 ) -> Finding:
     summary = partial(Finding, check=CHECK, rule="summary", status="pass")
     if work.gaps or not work.jobs:
@@ -123,17 +123,17 @@ def _unknown(rule: str, message: str) -> Finding:
     return Finding.unknown(CHECK, message).model_copy(update={"rule": rule})
 
 
-def _metadata(work: Work) -> dict[str, Any]:
+def _metadata(work: Workload) -> dict[str, Any]:
     numbers = {**work.measures, "shuffle_gb": work.totals.shuffle_write_bytes / 2**30}
     metadata: dict[str, Any] = {name: float(f"{value:.4g}") for name, value in numbers.items() if value is not None}
     metadata |= {"jobs": work.jobs, "tasks": work.tasks}
     return metadata
 
 
-def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Work) -> dg.MetadataValue[Any]:
+def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Workload) -> dg.MetadataValue[Any]:
     from ..event_logs.sources import locate
 
-    location = filled(budget.report, subject, work.app_id)
+    location = fill_placeholders(budget.report, subject, work.app_id)
     if not location.endswith(".json"):
         location = f"{location.rstrip('/')}/{subject.asset}/{subject.batch.run_id or quote(work.app_id or '')}.json"
     filesystem, path = locate(location, storage_options(budget))

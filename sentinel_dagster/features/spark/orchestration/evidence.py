@@ -13,10 +13,10 @@ from ....orchestration.check_step.subject import Subject
 from ....orchestration.store.events import metadata_of
 from ....records.spark_budget import SparkBudget
 from ....records.wording import cause
-from ..analysis.work import Work, combined, whole_application, work_of_step
+from ..analysis.workload import Workload, combined, step_workload, whole_application
 from ..event_logs.application import Application, UnreadableLog
 from ..event_logs.datasets import Dataset
-from ..event_logs.scope import Scope
+from ..event_logs.scope import StepScope
 from .notes import StepNote, notes_on
 
 LOG_ENTRY = "sentinel/spark_log"
@@ -30,9 +30,9 @@ _last_log: WeakKeyDictionary[dg.AssetCheckExecutionContext, tuple[str, Applicati
 
 
 @dataclass(frozen=True)
-class Evidence:
+class StepEvidence:
     notes: Sequence[StepNote]
-    work: Work | None = None
+    work: Workload | None = None
     problem: str | None = None
     """Why the work of a session or a log is unknown. With neither, there is no sign that the step used Spark."""
 
@@ -57,10 +57,10 @@ class Evidence:
         return self.problem or _unknown_because(_NO_SESSION if len(self.notes) > len(self.by_hand) else _NOT_WATCHED)
 
 
-def gather(subject: Subject) -> Evidence:
+def gather(subject: Subject) -> StepEvidence:
     made = subject.materialization
     if made is None:
-        return Evidence((), problem="The asset was never materialized.")
+        return StepEvidence((), problem="The asset was never materialized.")
     notes = notes_on(subject.context.instance, subject.project, made.run_id, subject.asset)
     live = _from_session(notes)
     budget, named = subject.policy.spark or SparkBudget(), metadata_of(made).get(LOG_ENTRY)
@@ -70,17 +70,17 @@ def gather(subject: Subject) -> Evidence:
     scopes = [note.scope for note in notes if note.scope] or _scope_from_events(subject, made)
     app_id = next((scope.app_id for scope in scopes if scope.app_id), None)
     try:
-        location = str(named.value) if named else filled(budget.log, subject, app_id)
+        location = str(named.value) if named else fill_placeholders(budget.log, subject, app_id)
         logged = _from_log(subject, location, budget, scopes)
     except Exception as error:  # Each remote file system has errors of its own.
-        return Evidence(notes, problem=explained(error, budget))
+        return StepEvidence(notes, problem=explained(error, budget))
     # Object stores show a running application's log late.
     if live.work and live.work.app_id == logged.app_id and live.work.jobs > logged.jobs:
         return live
-    return Evidence(notes, logged)
+    return StepEvidence(notes, logged)
 
 
-def filled(template: str | None, subject: Subject, app_id: str | None) -> str:
+def fill_placeholders(template: str | None, subject: Subject, app_id: str | None) -> str:
     """A location with its placeholders filled in."""
     template = reveal(template)
     if "{app_id}" in template and not app_id:
@@ -99,12 +99,12 @@ def explained(error: Exception, budget: SparkBudget) -> str:
     return redact(sentence, _secrets(budget.storage_options))
 
 
-def _from_session(notes: Sequence[StepNote]) -> Evidence:
+def _from_session(notes: Sequence[StepNote]) -> StepEvidence:
     works, problems = [note.work for note in notes if note.work], [note.problem for note in notes if note.problem]
     if not works:
-        return Evidence(notes, problem=_unknown_because(problems[0]) if problems else None)
+        return StepEvidence(notes, problem=_unknown_because(problems[0]) if problems else None)
     work = combined(works)
-    return Evidence(notes, work.model_copy(update={"gaps": (*work.gaps, *problems)}))
+    return StepEvidence(notes, work.model_copy(update={"gaps": (*work.gaps, *problems)}))
 
 
 def _unknown_because(reason: str) -> str:
@@ -112,24 +112,24 @@ def _unknown_because(reason: str) -> str:
     return f"Spark's jobs are unknown: {reason}. {advice}"
 
 
-def _from_log(subject: Subject, location: str, budget: SparkBudget, scopes: Sequence[Scope]) -> Work:
+def _from_log(subject: Subject, location: str, budget: SparkBudget, scopes: Sequence[StepScope]) -> Workload:
     from ..event_logs.event_log import read_log
 
     if _last_log.get(subject.context, (None,))[0] != location:
         earliest = min(scopes, key=lambda scope: (scope.app_id is None, scope.started), default=None)
         _last_log[subject.context] = (location, read_log(location, storage_options(budget), earliest))
     app = _last_log[subject.context][1]
-    works = [work_of_step(app, scope) for scope in scopes] or [whole_application(app)]
+    works = [step_workload(app, scope) for scope in scopes] or [whole_application(app)]
     # Each op of a graph asset comes to the same answer where the application is all theirs.
     return combined([work for index, work in enumerate(works) if work not in works[:index]])
 
 
-def _scope_from_events(subject: Subject, made: dg.EventLogRecord) -> list[Scope]:
+def _scope_from_events(subject: Subject, made: dg.EventLogRecord) -> list[StepScope]:
     step = made.event_log_entry.step_key
     seconds = seconds_in_step(subject.context.instance, made.run_id, step, made.timestamp) if step else None
     if seconds is None:
         return []
-    return [Scope(started=int(1000 * (made.timestamp - seconds)), ended=int(1000 * made.timestamp))]
+    return [StepScope(started=int(1000 * (made.timestamp - seconds)), ended=int(1000 * made.timestamp))]
 
 
 def _revealed(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ class Spark(Feature):
         return Evaluation.joined(judge(subject, evidence) for check, judge in judges.items() if check in subject.checks)
 
     def on_start(self, project: Project, context: dg.InitResourceContext) -> None:
-        from .watching import watch
+        from .listener import watch
 
         watch(context, project)
 

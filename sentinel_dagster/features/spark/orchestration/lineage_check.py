@@ -8,11 +8,11 @@ import dagster as dg
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.finding import Finding, Severity
 from ....records.wording import counted, listed
-from ..analysis.catalog import Catalog, Place
-from ..analysis.work import distinct
+from ..analysis.asset_matcher import AssetLocation, AssetMatcher
+from ..analysis.workload import distinct
 from ..event_logs.datasets import Dataset
-from .evidence import Evidence
-from .observed import Observed, ObservedLineage, observed_lineage
+from .evidence import StepEvidence
+from .observed import ObservedAsset, ObservedLineage, observed_lineage
 
 CHECK = "lineage"
 MAX_DATASETS = 100
@@ -25,7 +25,7 @@ _BY_HAND = "For another engine, call sentinel.record_lineage() in the body."
 Matches = Mapping[Dataset, set[str]]
 
 
-def judge_lineage(subject: Subject, evidence: Evidence) -> Evaluation:
+def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
     if not (evidence.by_hand or (evidence.work and evidence.work.jobs)):
         problem = "No Spark job ran." if evidence.work else evidence.why_no_work
         return Evaluation([Finding.unknown(CHECK, f"{problem} {_BY_HAND}")])
@@ -35,13 +35,13 @@ def judge_lineage(subject: Subject, evidence: Evidence) -> Evaluation:
     own = {key.to_user_string() for key in definition.keys} if definition else {asset}
     declared = own.union(*(project.graph.parents[name] for name in own))
     known = observed_lineage(subject.context.instance)
-    catalog = _catalog(subject, known, declared)
+    matcher = _matcher(subject, known, declared)
 
     written = distinct(evidence.writes)
-    scratch = Catalog((), written=((asset, dataset) for dataset in written))
+    scratch = AssetMatcher((), written=((asset, dataset) for dataset in written))
     below = project.graph.downstream(asset).keys() - declared
     reads = {
-        dataset: catalog.assets_of(dataset, expected=declared, unlikely=below) or scratch.assets_of(dataset)
+        dataset: matcher.assets_of(dataset, expected=declared, unlikely=below) or scratch.assets_of(dataset)
         for dataset in distinct(evidence.reads)
     }
     reads = {dataset: assets & declared or assets for dataset, assets in reads.items()}
@@ -57,14 +57,14 @@ def judge_lineage(subject: Subject, evidence: Evidence) -> Evaluation:
 
     parents = {parent for assets in undeclared.values() for parent in assets}
     if doubt:  # A read that can't be seen this time may well still be there.
-        parents.update(known.assets.get(asset, Observed()).parents)
-    nameless = [dataset for dataset in written if not catalog.named_by(dataset) & own]
-    observed = Observed(parents=tuple(sorted(parents)), writes=tuple(nameless[:MAX_DATASETS]))
-    writes = {dataset: catalog.assets_of(dataset, expected=own) or own for dataset in written}
+        parents.update(known.assets.get(asset, ObservedAsset()).parents)
+    nameless = [dataset for dataset in written if not matcher.named_by(dataset) & own]
+    observed = ObservedAsset(parents=tuple(sorted(parents)), writes=tuple(nameless[:MAX_DATASETS]))
+    writes = {dataset: matcher.assets_of(dataset, expected=own) or own for dataset in written}
     return Evaluation(findings, {CHECK: _metadata(reads, writes, declared)}, known.change(asset, observed))
 
 
-def _catalog(subject: Subject, known: ObservedLineage, declared: set[str]) -> Catalog:
+def _matcher(subject: Subject, known: ObservedLineage, declared: set[str]) -> AssetMatcher:
     project = subject.project
     stated = [place for asset, spec in project.specs.items() for place in _places(asset, spec.metadata)]
     # IO managers say in the materialization where they wrote. Only the dependencies' are worth a query each.
@@ -72,10 +72,10 @@ def _catalog(subject: Subject, known: ObservedLineage, declared: set[str]) -> Ca
         for record in subject.context.instance.fetch_materializations(project.key(asset), limit=1).records:
             stated += _places(asset, record.asset_materialization.metadata if record.asset_materialization else {})
     written = [(a, dataset) for a, seen in known.assets.items() if a in project.specs for dataset in seen.writes]
-    return Catalog(project.specs, stated=stated, written=written)
+    return AssetMatcher(project.specs, stated=stated, written=written)
 
 
-def _places(asset: str, metadata: Mapping[str, Any]) -> Iterator[Place]:
+def _places(asset: str, metadata: Mapping[str, Any]) -> Iterator[AssetLocation]:
     for entry in (*_TABLE_ENTRIES, *_PATH_ENTRIES):
         value = metadata.get(entry)
         text = value.value if isinstance(value, dg.MetadataValue) else value
@@ -83,7 +83,7 @@ def _places(asset: str, metadata: Mapping[str, Any]) -> Iterator[Place]:
             yield asset, Dataset.of(table=text) if entry in _TABLE_ENTRIES else Dataset.of(path=text)
 
 
-def _summary(reads: Matches, written: Sequence[Dataset], evidence: Evidence) -> Finding:
+def _summary(reads: Matches, written: Sequence[Dataset], evidence: StepEvidence) -> Finding:
     read = listed(dict.fromkeys(min(assets, default=str(dataset)) for dataset, assets in reads.items()))
     message = f"The step read {read or 'no table'}, and wrote {listed(map(str, written), 3) or 'none'}."
     if evidence.work and evidence.work.paths_cut:
@@ -125,7 +125,7 @@ def _unknown_finding(datasets: Sequence[Dataset]) -> Finding:
     )
 
 
-def _doubt(evidence: Evidence) -> str | None:
+def _doubt(evidence: StepEvidence) -> str | None:
     work = evidence.work
     if work is None:
         return evidence.problem

@@ -11,9 +11,9 @@ from ....orchestration.definitions.project import Project
 from ....orchestration.internals import record_in_run
 from ....orchestration.store.events import as_metadata, in_partition, newest_first, stored_in
 from ....records.stored import Stored
-from ..analysis.work import Work
+from ..analysis.workload import Workload
 from ..event_logs.datasets import Dataset
-from ..event_logs.scope import Scope
+from ..event_logs.scope import StepScope
 
 NOTES = dg.AssetKey(["sentinel", "spark"])
 ENTRY = "sentinel/spark"
@@ -24,8 +24,8 @@ class StepNote(Stored):
 
     step: str
     assets: tuple[str, ...]
-    scope: Scope | None = None
-    work: Work | None = None
+    scope: StepScope | None = None
+    work: Workload | None = None
     problem: str | None = None
     """Why a session that the step had could not be read."""
     partitions: int = 1
@@ -40,7 +40,7 @@ def noted_assets(context: dg.OpExecutionContext, project: Project) -> tuple[str,
     return tuple(assets) if wanted else ()
 
 
-def leave(context: dg.OpExecutionContext, project: Project, note: StepNote) -> None:
+def record_note(context: dg.OpExecutionContext, project: Project, note: StepNote) -> None:
     address = _address(project, context.run.run_id, note.assets[0])
     record_in_run(context, dg.AssetObservation(NOTES, partition=address, metadata={ENTRY: as_metadata(note)}))
 

@@ -18,7 +18,7 @@ ENTRY = "sentinel/lineage"
 SNAPSHOT_AFTER = 50
 
 
-class Observed(Record):
+class ObservedAsset(Record):
     """What an asset's latest run showed."""
 
     parents: tuple[str, ...] = ()
@@ -28,20 +28,20 @@ class Observed(Record):
 
 
 class LineageChange(Stored):
-    assets: dict[str, Observed]
+    assets: dict[str, ObservedAsset]
     through: int | None = None
     """Set on a snapshot, which sums up every change up to this storage id."""
 
 
 @dataclass(frozen=True)
 class ObservedLineage:
-    assets: dict[str, Observed]
+    assets: dict[str, ObservedAsset]
     newest_id: int | None
     changes_read: int
 
-    def change(self, asset: str, observed: Observed) -> list[dg.AssetObservation]:
+    def change(self, asset: str, observed: ObservedAsset) -> list[dg.AssetObservation]:
         """The events that bring the asset's entry up to date: none, as a rule."""
-        if self.assets.get(asset, Observed()) == observed:
+        if self.assets.get(asset, ObservedAsset()) == observed:
             return []
         change = LineageChange(assets={asset: observed})
         if self.changes_read >= SNAPSHOT_AFTER:
@@ -69,4 +69,4 @@ def observed_lineage(instance: dg.DagsterInstance) -> ObservedLineage:
                 covered = max(covered, change.through or -1)
     changes.sort(key=lambda pair: pair[0])
     assets = {asset: observed for _, change in changes for asset, observed in change.assets.items()}
-    return ObservedLineage({a: o for a, o in assets.items() if o != Observed()}, newest_id, len(changes))
+    return ObservedLineage({a: o for a, o in assets.items() if o != ObservedAsset()}, newest_id, len(changes))

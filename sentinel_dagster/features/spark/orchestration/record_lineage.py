@@ -8,7 +8,7 @@ import dagster as dg
 from ....orchestration.definitions.registry import project_with
 from ....orchestration.guard import guarded
 from ..event_logs.datasets import Dataset
-from .notes import StepNote, leave, noted_assets
+from .notes import StepNote, noted_assets, record_note
 
 Name = str | PathLike[str] | dg.AssetKey
 
@@ -27,7 +27,7 @@ def record_lineage(*, reads: Name | Iterable[Name] = (), writes: Name | Iterable
         project = project_with(next(iter(context.assets_def.keys)), context)
         if not (assets := noted_assets(context, project)):
             raise ValueError("No check would read it: set Policy(lineage=True) on the asset")
-        leave(context, project, StepNote(step=context.op.name, assets=assets, reads=read, writes=written))
+        record_note(context, project, StepNote(step=context.op.name, assets=assets, reads=read, writes=written))
 
 
 def _datasets(names: Name | Iterable[Name]) -> tuple[Dataset, ...]:

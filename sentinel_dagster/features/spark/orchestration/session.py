@@ -27,7 +27,7 @@ def is_running(session: Any) -> bool:
 
 
 @contextmanager
-def marked(session: Any, tag: str) -> Iterator[None]:
+def tagged(session: Any, tag: str) -> Iterator[None]:
     """Tags this thread's jobs, and lets plans list all of a scan's paths, which Spark cuts at 100 characters."""
     if is_connect(session):
         session.addTag(tag)

@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.features.models.orchestration.log import thinned
+from sentinel_dagster.features.models.orchestration.event_log import thinned
 from tests.features.models.cases import retyped, sales
 from tests.features.models.orchestration.shop import Runner
 

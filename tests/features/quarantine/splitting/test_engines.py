@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from sentinel_dagster import quarantine
-from sentinel_dagster.features.quarantine.counts import Tally
-from sentinel_dagster.features.quarantine.splitting.split import mark
+from sentinel_dagster.features.quarantine.counts import RowCounts
+from sentinel_dagster.features.quarantine.splitting.split import apply_rules
 from sentinel_dagster.profiling.partitions import Split
 from tests.support.spark import local_session
 
@@ -58,17 +58,17 @@ def test_null_and_nan_reject_and_each_rejected_row_names_its_rules(held):
         5: "email",
         6: "positive",
     }
-    assert split.counts == Tally(rows=6, rejected=5, rules={"positive": 4, "email": 2})
+    assert split.counts == RowCounts(rows=6, rejected=5, rules={"positive": 4, "email": 2})
 
 
 def test_counts_by_source_and_partition_agree(held):
-    marked = mark(held(ORDERS), RULES, "source")
+    results = apply_rules(held(ORDERS), RULES, "source")
     days = {str(n): (datetime(2024, 1, n, tzinfo=UTC), datetime(2024, 1, n + 1, tzinfo=UTC)) for n in (1, 2)}
 
-    assert marked.groups(by_source=True)[0, "(null)"] == Tally(rows=1, rejected=1, rules={"email": 1})
-    assert marked.groups(by_source=True, partitions=Split.of("at", days)) == {
-        (0, "web"): Tally(rows=2, rejected=1, rules={"positive": 1}),
-        (1, "app"): Tally(rows=2, rejected=2, rules={"positive": 2, "email": 1}),
+    assert results.groups(by_source=True)[0, "(null)"] == RowCounts(rows=1, rejected=1, rules={"email": 1})
+    assert results.groups(by_source=True, partitions=Split.of("at", days)) == {
+        (0, "web"): RowCounts(rows=2, rejected=1, rules={"positive": 1}),
+        (1, "app"): RowCounts(rows=2, rejected=2, rules={"positive": 2, "email": 1}),
     }
 
 

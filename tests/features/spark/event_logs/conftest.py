@@ -1,6 +1,6 @@
 import pytest
 
-from sentinel_dagster.features.spark.analysis.work import whole_application
+from sentinel_dagster.features.spark.analysis.workload import whole_application
 from sentinel_dagster.features.spark.event_logs.event_log import read_log
 
 

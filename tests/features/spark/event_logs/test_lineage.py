@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sentinel_dagster.features.spark.analysis.catalog import Catalog
+from sentinel_dagster.features.spark.analysis.asset_matcher import AssetMatcher
 from sentinel_dagster.features.spark.event_logs.datasets import Dataset
 from sentinel_dagster.features.spark.event_logs.plans import query_of
 
@@ -76,7 +76,7 @@ def test_no_text_breaks_the_reading_of_a_plan(pieces):
     text = "".join(pieces)
     query = query_of(text, [(text, text), ("Scan parquet ", text), ("InsertIntoHadoopFsRelationCommand", text)])
 
-    assert all(Catalog(ASSETS).assets_of(dataset) <= set(ASSETS) for dataset in query.reads | query.writes)
+    assert all(AssetMatcher(ASSETS).assets_of(dataset) <= set(ASSETS) for dataset in query.reads | query.writes)
 
 
 @pytest.mark.parametrize(
@@ -99,23 +99,25 @@ def test_no_text_breaks_the_reading_of_a_plan(pieces):
     ],
 )
 def test_a_name_finds_its_asset_and_a_mere_likeness_does_not(name, assets):
-    assert Catalog(ASSETS).assets_of(Dataset.named(name)) == assets
+    assert AssetMatcher(ASSETS).assets_of(Dataset.named(name)) == assets
 
 
 def test_a_likeness_is_enough_for_a_dependency_and_a_name_is_not_for_an_asset_downstream():
-    catalog = Catalog(ASSETS)
+    matcher = AssetMatcher(ASSETS)
 
-    assert catalog.assets_of(Dataset.named("/lake/orders/eu"), expected={"bronze/orders"}) == {"bronze/orders"}
-    assert catalog.assets_of(Dataset.named("legacy.orders"), expected={"bronze/orders"}) == set()
-    assert catalog.assets_of(Dataset.named("/landing/users.csv"), unlikely={"users"}) == set()
+    assert matcher.assets_of(Dataset.named("/lake/orders/eu"), expected={"bronze/orders"}) == {"bronze/orders"}
+    assert matcher.assets_of(Dataset.named("legacy.orders"), expected={"bronze/orders"}) == set()
+    assert matcher.assets_of(Dataset.named("/landing/users.csv"), unlikely={"users"}) == set()
 
 
 def test_a_stated_place_wins_over_a_name_and_covers_what_lies_below_it():
-    catalog = Catalog(ASSETS, stated=[("data", Dataset.named("prod.app.users")), ("users", Dataset.named("s3://b/u"))])
+    matcher = AssetMatcher(
+        ASSETS, stated=[("data", Dataset.named("prod.app.users")), ("users", Dataset.named("s3://b/u"))]
+    )
 
-    assert catalog.assets_of(Dataset.named("app.users")) == {"data"}
-    assert catalog.assets_of(Dataset.named("s3a://b/u/v2")) == {"users"}
-    assert catalog.assets_of(Dataset.named("s3://b/unrelated")) == set()
+    assert matcher.assets_of(Dataset.named("app.users")) == {"data"}
+    assert matcher.assets_of(Dataset.named("s3a://b/u/v2")) == {"users"}
+    assert matcher.assets_of(Dataset.named("s3://b/unrelated")) == set()
 
 
 def test_a_partitions_value_is_never_kept_with_a_path():

@@ -13,7 +13,7 @@ from sentinel_dagster.features.spark.orchestration import observed
 from sentinel_dagster.features.spark.orchestration.notes import StepNote
 from sentinel_dagster.features.spark.orchestration.observed import (
     LineageChange,
-    Observed,
+    ObservedAsset,
     observed_edges,
     observed_lineage,
 )
@@ -125,7 +125,7 @@ def test_snapshots_keep_reading_short_and_lose_no_change_made_meanwhile(any_inst
     monkeypatch.setattr(observed, "SNAPSHOT_AFTER", 4)
 
     def store(known, asset):
-        for event in known.change(asset, Observed(parents=("source",))):
+        for event in known.change(asset, ObservedAsset(parents=("source",))):
             any_instance.report_runless_asset_event(event)
 
     for pair in range(9):  # Two checks that read before either writes.
@@ -143,4 +143,4 @@ def test_the_first_stored_formats_still_open():
 
     assert (note.scope.app_id, note.work.measures["skew"], note.work.measures["spill_gb"]) == ("app-1", 20, 2)
     assert note.work.reads == (Dataset("bronze.orders", "/warehouse/elsewhere"),)
-    assert change.assets == {"revenue": Observed(parents=("bronze/orders",), writes=(Dataset(path="/mnt/x7"),))}
+    assert change.assets == {"revenue": ObservedAsset(parents=("bronze/orders",), writes=(Dataset(path="/mnt/x7"),))}

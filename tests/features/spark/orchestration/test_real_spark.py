@@ -14,7 +14,7 @@ import requests
 
 import sentinel_dagster as sentinel
 from sentinel_dagster import Policy, SparkBudget
-from sentinel_dagster.features.spark.analysis.work import whole_application
+from sentinel_dagster.features.spark.analysis.workload import whole_application
 from sentinel_dagster.features.spark.event_logs.event_log import read_log
 from sentinel_dagster.features.spark.orchestration.observed import observed_edges
 from tests.support.machine import free_port, need, wait_for

@@ -6,16 +6,18 @@ from pathlib import PurePosixPath
 
 from ..event_logs.datasets import FILE_EXTENSION, Dataset
 
-Place = tuple[str, Dataset]
+AssetLocation = tuple[str, Dataset]
 """An asset, and where it is kept."""
 
 
-class Catalog:
+class AssetMatcher:
     """Matches a dataset to assets by where they are kept, or else by their names."""
 
-    def __init__(self, assets: Iterable[str], *, stated: Iterable[Place] = (), written: Iterable[Place] = ()) -> None:
+    def __init__(
+        self, assets: Iterable[str], *, stated: Iterable[AssetLocation] = (), written: Iterable[AssetLocation] = ()
+    ) -> None:
         """`stated` places come from assets' metadata, and `written` ones from what their steps were seen to write."""
-        self._stated, self._written = _Places(stated), _Places(written)
+        self._stated, self._written = _Locations(stated), _Locations(written)
         self._by_last_part: dict[str, list[tuple[str, Sequence[str]]]] = defaultdict(list)
         for asset in assets:
             parts = asset.lower().split("/")
@@ -54,8 +56,8 @@ class Catalog:
         return namesakes if len(namesakes) == 1 else set()
 
 
-class _Places:
-    def __init__(self, places: Iterable[Place]) -> None:
+class _Locations:
+    def __init__(self, places: Iterable[AssetLocation]) -> None:
         self._paths: dict[str, set[str]] = defaultdict(set)
         self._tables: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
         for asset, dataset in places:

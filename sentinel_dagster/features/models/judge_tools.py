@@ -4,23 +4,23 @@ from typing import Any
 
 from ...records.profile import Profile
 from ...records.verdict import LINKS, Verdict
-from .case import Case
+from .inputs import ModelInputs
 
 MAX_CHANGES = 50
 MAX_NAMES = 200
 
 
-class Facts:
+class JudgeTools:
     """The docstrings of `lineage` and `profile` are what the judge reads about its tools."""
 
-    def __init__(self, case: Case, verdict: Verdict) -> None:
-        self._case = case
+    def __init__(self, inputs: ModelInputs, verdict: Verdict) -> None:
+        self._inputs = inputs
         self._verdict = verdict
         self.given: dict[str, str] = {}
         """What each id stands for, in words."""
 
     def opening(self) -> dict[str, Any]:
-        verdict, features = self._verdict, self._case.features
+        verdict, features = self._verdict, self._inputs.features
         changes = [
             self._fact(
                 change.sentence, **change.model_dump(include={"level", "kind", "asset", "column", "path", "evidence"})
@@ -42,15 +42,15 @@ class Facts:
         Args:
             asset: The model, or an asset above it.
         """
-        case = self._case
-        if asset != case.model and asset not in case.graph.upstream(case.model):
+        inputs = self._inputs
+        if asset != inputs.model and asset not in inputs.graph.upstream(inputs.model):
             return {"error": "That is neither the model nor an asset above it."}
-        columns = dict.fromkeys(name for c in case.comparisons if c.asset == asset for name in c.current.columns)
+        columns = dict.fromkeys(name for c in inputs.comparisons if c.asset == asset for name in c.current.columns)
         return self._fact(
             f"The lineage of {asset}.",
-            made_from=case.graph.parents.get(asset, ())[:MAX_NAMES],
+            made_from=inputs.graph.parents.get(asset, ())[:MAX_NAMES],
             columns=list(columns)[:MAX_NAMES],
-            column_lineage=dict(list(case.lineage.get(asset, {}).items())[:MAX_NAMES]),
+            column_lineage=dict(list(inputs.lineage.get(asset, {}).items())[:MAX_NAMES]),
         )
 
     async def profile(self, asset: str, column: str) -> dict[str, Any]:
@@ -60,10 +60,10 @@ class Facts:
             asset: An asset above the model.
             column: One of its columns.
         """
-        comparison = next((c for c in self._case.comparisons if c.asset == asset), None)
+        comparison = next((c for c in self._inputs.comparisons if c.asset == asset), None)
         if comparison is None:
             return {"error": "There is no profile of that asset."}
-        private = column in self._case.private
+        private = column in self._inputs.private
         return self._fact(
             f"The profile of {asset}.{column}.",
             at_training=_statistics(comparison.trained[-1], column, private),

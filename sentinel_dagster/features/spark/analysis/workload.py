@@ -6,14 +6,14 @@ from functools import cached_property
 from ....records.spark_budget import PROFILING_TAG
 from ....records.stored import Record
 from ....records.wording import counted
-from ..event_logs.application import Application, Job, Metrics, Stage
+from ..event_logs.application import Application, Job, Stage, TaskMetrics
 from ..event_logs.datasets import Dataset
-from ..event_logs.scope import STEP_TAG_PREFIX, Scope
+from ..event_logs.scope import STEP_TAG_PREFIX, StepScope
 
 _UNFINISHED = "the log ends before the application does"
 
 
-class Work(Record):
+class Workload(Record):
     """The time, stages, reads and writes of some jobs, which budgets and lineage are judged on."""
 
     app_id: str | None = None
@@ -34,8 +34,8 @@ class Work(Record):
     """A clause for each way in which evidence is missing."""
 
     @cached_property
-    def totals(self) -> Metrics:
-        return Metrics.total(stage.totals for stage in self.stages)
+    def totals(self) -> TaskMetrics:
+        return TaskMetrics.total(stage.totals for stage in self.stages)
 
     @property
     def tasks(self) -> int:
@@ -58,12 +58,12 @@ class Work(Record):
         }
 
 
-def whole_application(app: Application) -> Work:
+def whole_application(app: Application) -> Workload:
     gaps = [] if app.ended else [_UNFINISHED]
     return _work(app, list(app.jobs.values()), app.stages, (app.started, app.ended or app.last_seen), gaps)
 
 
-def work_of_step(app: Application, scope: Scope) -> Work:
+def step_workload(app: Application, scope: StepScope) -> Workload:
     """The step's share of an application that others may have used too."""
     covered = [job for job in app.jobs.values() if scope.covers(job)]
     is_own_session = app.id is not None and app.id == scope.app_id
@@ -82,10 +82,10 @@ def work_of_step(app: Application, scope: Scope) -> Work:
     return _work(app, jobs, _stages_of(app, jobs), window, gaps, left_out_ms=max(scope.own_ms, profiling_ms))
 
 
-def combined(works: Sequence[Work]) -> Work:
+def combined(works: Sequence[Workload]) -> Workload:
     """The work of several steps, such as the ops of a graph asset."""
     summed = ("seconds", "jobs", "failed_jobs", "busy_core_ms", "allocated_core_ms", "plans_missing")
-    return Work(
+    return Workload(
         app_id=works[-1].app_id,
         app_name=works[-1].app_name,
         spark_version=works[-1].spark_version,
@@ -120,7 +120,7 @@ def _work(
     window: tuple[int | None, int],
     gaps: Sequence[str],
     left_out_ms: int = 0,
-) -> Work:
+) -> Workload:
     start, end = window
     span = max(0, end - start) if start is not None else 0
     counted_ms = max(0, span - left_out_ms)
@@ -130,7 +130,7 @@ def _work(
     )
     query_ids = {job.query for job in jobs if job.query is not None}
     queries = {app.queries[id] for id in query_ids if id in app.queries}
-    return Work(
+    return Workload(
         app_id=app.id,
         app_name=app.name,
         spark_version=app.spark_version,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from ...records.verdict import Link
-from .case import Case
+from .inputs import ModelInputs
 
 Edge = tuple[str, str]
 """An asset, and one that reads it."""
@@ -32,18 +32,18 @@ class Route:
         return Route("assumed" if (self.link, link) == ("assumed", "lineage") else link, ((asset, column), *self.steps))
 
 
-class Reach:
+class ColumnRoutes:
     """Follows each column that the model uses up the graph: by column lineage where there is any, else by name."""
 
-    def __init__(self, case: Case) -> None:
-        self._case = case
+    def __init__(self, inputs: ModelInputs) -> None:
+        self._inputs = inputs
         self._columns: dict[Edge, dict[str, Route]] = defaultdict(dict)
         self._opaque: dict[Edge, Route] = {}
         """The edges over which any column may reach the model, under another name."""
-        self._assets = {case.model, *case.graph.upstream(case.model)}
+        self._assets = {inputs.model, *inputs.graph.upstream(inputs.model)}
         readers = {asset: self._readers(asset) for asset in sorted(self._assets)}
         for asset in TopologicalSorter(readers).static_order():
-            if asset == case.model:
+            if asset == inputs.model:
                 self._start()
             for reader in readers[asset]:
                 self._climb(asset, reader)
@@ -56,22 +56,22 @@ class Reach:
         return Route("none", ((asset, column),))
 
     def _start(self) -> None:
-        case = self._case
-        end = Route("direct", ((case.model, None),))
-        for parent in self._parents(case.model):
-            inputs = [c for c in case.comparisons if (c.asset, c.reader) == (parent, case.model)]
-            columns = {name for c in inputs for name in c.trained[-1].columns}
-            for name in columns if case.features is None else case.features:
+        inputs = self._inputs
+        end = Route("direct", ((inputs.model, None),))
+        for parent in self._parents(inputs.model):
+            compared = [c for c in inputs.comparisons if (c.asset, c.reader) == (parent, inputs.model)]
+            columns = {name for c in compared for name in c.trained[-1].columns}
+            for name in columns if inputs.features is None else inputs.features:
                 # A feature that the input lacks may still be found further up, by its name.
                 link: Link = "direct" if name in columns else "assumed"
-                self._add(parent, case.model, name, end.reached_from(parent, name, link))
-            if not inputs:
-                self._opaque[parent, case.model] = end
+                self._add(parent, inputs.model, name, end.reached_from(parent, name, link))
+            if not compared:
+                self._opaque[parent, inputs.model] = end
 
     def _climb(self, asset: str, reader: str) -> None:
         """Pass what reaches the model from this asset on to the assets that it is made from."""
         for name, route in self._columns[asset, reader].items():
-            sources = self._case.lineage.get(asset, {}).get(name)
+            sources = self._inputs.lineage.get(asset, {}).get(name)
             if sources is not None and all(source in self._assets for source, _ in sources):
                 self._follow_lineage(asset, route, sources)
                 continue
@@ -93,7 +93,7 @@ class Reach:
 
     def _spellings(self, asset: str, column: str) -> set[str]:
         """SQL parsers fold the case of the names in column lineage."""
-        known = {name for c in self._case.comparisons if c.asset == asset for name in c.trained[-1].columns}
+        known = {name for c in self._inputs.comparisons if c.asset == asset for name in c.trained[-1].columns}
         return {column} if column in known else {column, *(name for name in known if name.lower() == column.lower())}
 
     def _add(self, asset: str, reader: str, column: str, route: Route) -> None:
@@ -102,7 +102,9 @@ class Reach:
             self._columns[asset, reader][column] = route
 
     def _parents(self, asset: str) -> list[str]:
-        return [parent for parent in self._case.graph.parents.get(asset, ()) if parent != asset]
+        return [parent for parent in self._inputs.graph.parents.get(asset, ()) if parent != asset]
 
     def _readers(self, asset: str) -> list[str]:
-        return [child for child in self._case.graph.children.get(asset, ()) if child in self._assets and child != asset]
+        return [
+            child for child in self._inputs.graph.children.get(asset, ()) if child in self._assets and child != asset
+        ]

@@ -15,11 +15,11 @@ import dagster as dg
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
 from ....orchestration.internals import listen
-from ..analysis.work import work_of_step
-from ..event_logs.scope import STEP_TAG_PREFIX, Scope
+from ..analysis.workload import step_workload
+from ..event_logs.scope import STEP_TAG_PREFIX, StepScope
 from .clock import own_seconds, own_work
-from .notes import StepNote, leave, noted_assets
-from .session import current_session, is_connect, marked
+from .notes import StepNote, noted_assets, record_note
+from .session import current_session, is_connect, tagged
 
 if TYPE_CHECKING:
     from ..event_logs.live import LiveSession
@@ -34,7 +34,7 @@ _CONNECT = "a Spark Connect session can't be read live"
 
 # Dagster's own logger drops what is logged from inside a listener. This one reaches the step's stderr.
 _log = logging.getLogger(__name__)
-_watches: WeakValueDictionary[tuple[int, str], "_RunWatch"] = WeakValueDictionary()
+_watches: WeakValueDictionary[tuple[int, str], "_RunListener"] = WeakValueDictionary()
 
 
 def watch(context: dg.InitResourceContext, project: Project) -> None:
@@ -42,14 +42,14 @@ def watch(context: dg.InitResourceContext, project: Project) -> None:
     if context.instance and context.run:
         key = (id(context.instance), context.run.run_id)
         if key not in _watches:
-            _watches[key] = listener = _RunWatch(project)
+            _watches[key] = listener = _RunListener(project)
             listen(context.instance, context.run.run_id, listener)
 
 
-class _RunWatch:
+class _RunListener:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._steps: dict[str, _StepWatch] = {}
+        self._steps: dict[str, _StepListener] = {}
         self._last_materialized: object = None
 
     def __call__(self, entry: dg.EventLogEntry) -> None:
@@ -60,7 +60,7 @@ class _RunWatch:
     def _hear(self, step_key: str, event: dg.DagsterEvent) -> None:
         if event.event_type in _STARTS:
             self._last_materialized = None
-            self._steps[step_key] = _StepWatch(step_key)
+            self._steps[step_key] = _StepListener(step_key)
             self._steps[step_key].mark_session()
         elif step_key not in self._steps:
             return
@@ -75,7 +75,7 @@ class _RunWatch:
             self._steps[step_key].take_note(self._project)
 
 
-class _StepWatch:
+class _StepListener:
     def __init__(self, step_key: str) -> None:
         self._step_key = step_key
         self._tag = STEP_TAG_PREFIX + uuid.uuid4().hex
@@ -86,7 +86,7 @@ class _StepWatch:
 
     def mark_session(self) -> None:
         if session := current_session():
-            self._marks.enter_context(marked(session, self._tag))
+            self._marks.enter_context(tagged(session, self._tag))
 
     def unmark_session(self) -> None:
         self._marks.close()
@@ -96,22 +96,22 @@ class _StepWatch:
         if not (assets := noted_assets(context, project)):
             return
         own_ms = round(1000 * (own_seconds() - self._own_seconds_before))
-        scope = Scope(started=self._started, ended=_now(), tag=self._tag, own_ms=own_ms)
+        scope = StepScope(started=self._started, ended=_now(), tag=self._tag, own_ms=own_ms)
         with own_work():
             news = self._news(scope)
         if news is not None:
             is_range = context.has_partition_key_range and not context.has_partition_key
             partitions = len(context.partition_keys) if is_range else 1
             note = StepNote(step=self._step_key, assets=assets, scope=scope, partitions=partitions)
-            leave(context, project, note.model_copy(update=news))
+            record_note(context, project, note.model_copy(update=news))
 
-    def _news(self, scope: Scope) -> dict[str, Any] | None:
+    def _news(self, scope: StepScope) -> dict[str, Any] | None:
         """The fields of a new note, unless Spark has run nothing since the last."""
         with guarded(_log, f"read the Spark session of {self._step_key}") as attempt:
             return self._read(current_session(), scope)
         return {"problem": f"the Spark session could not be read ({attempt.cause})"}
 
-    def _read(self, session: Any, scope: Scope) -> dict[str, Any] | None:
+    def _read(self, session: Any, scope: StepScope) -> dict[str, Any] | None:
         if session is None:
             return {"problem": _STOPPED} if self._live else {}
         if is_connect(session):
@@ -125,7 +125,7 @@ class _StepWatch:
         if not self._live.has_news():
             return None
         scope = scope.model_copy(update={"app_id": self._live.app_id})
-        return {"scope": scope, "work": work_of_step(self._live.read(scope), scope)}
+        return {"scope": scope, "work": step_workload(self._live.read(scope), scope)}
 
 
 def _now() -> int:

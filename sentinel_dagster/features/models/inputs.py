@@ -26,7 +26,7 @@ class Comparison:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Case:
+class ModelInputs:
     model: str
     graph: Graph
     policies: Mapping[str, Policy]

@@ -4,7 +4,7 @@ from array import array
 from collections.abc import Sequence
 from operator import add
 
-from .application import QUANTILES, HotTask, Metrics, Outcome, Spread, Stage, median_of
+from .application import QUANTILES, HotTask, Outcome, Stage, TaskMetrics, TaskQuantiles, median_of
 
 # A median task that read less than this is taken to have read this much: 5 rows against none is no skew.
 MIN_RECORDS = 100
@@ -24,10 +24,10 @@ class StageBuilder:
         self._samples = array("q")
         self._slowest_ms = -1
 
-    def add_task(self, outcome: Outcome, host: str, m: Metrics, failure: str | None) -> None:
+    def add_task(self, outcome: Outcome, host: str, m: TaskMetrics, failure: str | None) -> None:
         """`failure` is the exception's class. Its message is left out, as it may quote data."""
         stage = self.stage
-        stage.totals = Metrics._make(map(add, stage.totals, m))
+        stage.totals = TaskMetrics._make(map(add, stage.totals, m))
         if outcome == "succeeded":
             stage.succeeded_tasks += 1
             records, size = m.input_records + m.shuffle_read_records, m.input_bytes + m.shuffle_read_bytes
@@ -42,14 +42,14 @@ class StageBuilder:
 
     def finished(self) -> Stage:
         if self._samples:
-            self.stage.spread = Spread(*(_quantiles(self._measure(name)) for name in Spread._fields))
+            self.stage.spread = TaskQuantiles(*(_quantiles(self._measure(name)) for name in TaskQuantiles._fields))
             self.stage.hot_task = self._hottest(self.stage.spread)
         return self.stage
 
     def _measure(self, name: str) -> Sequence[int]:
-        return memoryview(self._samples)[Spread._fields.index(name) :: len(Spread._fields)]
+        return memoryview(self._samples)[TaskQuantiles._fields.index(name) :: len(TaskQuantiles._fields)]
 
-    def _hottest(self, spread: Spread) -> HotTask | None:
+    def _hottest(self, spread: TaskQuantiles) -> HotTask | None:
         """Time alone would blame the tasks that warmed the JVM up, so the same task must also have read more."""
         usual_ms = max(median_of(spread.duration_ms), 1)
         usual_records = max(median_of(spread.read_records), MIN_RECORDS)

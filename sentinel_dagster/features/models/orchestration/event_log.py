@@ -23,7 +23,7 @@ OBSERVED_PARTITIONS = 500
 
 
 @dataclass(frozen=True)
-class Log:
+class EventLog:
     """A series is the partitions that differ only in their time. An unpartitioned asset has one, named ""."""
 
     instance: dg.DagsterInstance
