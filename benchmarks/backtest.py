@@ -27,7 +27,7 @@ ZONE = "America/New_York"
 BLIZZARD = ["2013-02-08", "2013-02-09"]
 PROFILE_WHOLE = (
     "import sys, pathlib, sentinel_dagster; from sentinel_dagster.backtest.table_files import read_table; "
-    "sentinel_dagster.profile(read_table(pathlib.Path(sys.argv[1])))"
+    "sentinel_dagster.profile(read_table(pathlib.Path(sys.argv[1])).table)"
 )
 
 
@@ -63,11 +63,11 @@ def in_process(file):
     """With every import already paid for."""
 
     def profile_days():
-        table = read_table(file)
-        days = split(*between(table, row_times(table, "time_hour", None, ZONE)), "day")
+        read = read_table(file)
+        days = split(*between(read.table, row_times(read, "time_hour", None, ZONE)), "day")
         return list(profiled(days, sentinel.Policy()))
 
-    whole, _ = fastest(lambda: sentinel.profile(read_table(file)), 3)
+    whole, _ = fastest(lambda: sentinel.profile(read_table(file).table), 3)
     profiling, steps = fastest(profile_days, 2)
     judging, _ = fastest(lambda: replay(steps, sentinel.Policy()), 2)
     return whole, profiling, judging

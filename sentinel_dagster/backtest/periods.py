@@ -1,6 +1,5 @@
 """Cuts a table into one batch for each hour, day, week or month."""
 
-import logging
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from itertools import pairwise
@@ -9,8 +8,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
-from ..csv_files.times import AmbiguousTimes, parse_times
-from ..records.wording import counted, listed, suggestion
+from ..csv_files.column_types import Warn
+from ..csv_files.reader import FileTable, log
+from ..csv_files.times import parse_times
+from ..records.columns import find_column, no_column
+from ..records.wording import counted, listed
 
 Period = Literal["hour", "day", "week", "month"]
 
@@ -18,44 +20,36 @@ MAX_PERIODS = 20_000
 
 _INTERVALS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
 
-log = logging.getLogger(__name__)
-
 
 def column_named(name: str, columns: Sequence[str]) -> str:
     """The column of that name, in any letter case and with spaces or underscores."""
-    matches = [column for column in columns if _folded(column) == _folded(name)]
-    if name in columns or len(matches) == 1:
-        return name if name in columns else matches[0]
-    hint = suggestion(name, columns) or f" The columns are {listed(map(repr, columns), most=20)}."
-    raise ValueError(f"There is no column {name!r}.{hint}")
+    plain = {column.strip().replace(" ", "_"): column for column in columns}
+    if found := find_column(name, columns) or plain.get(find_column(name.strip().replace(" ", "_"), plain) or ""):
+        return found
+    raise ValueError(no_column("", name, columns))
 
 
-def _folded(name: str) -> str:
-    return name.strip().casefold().replace(" ", "_")
-
-
-def row_times(table: pl.DataFrame, column: str | None, time_format: str | None, zone: str | None) -> pl.Series:
+def row_times(
+    file: FileTable, column: str | None, time_format: str | None, zone: str | None, warn: Warn = log.warning
+) -> pl.Series:
     """Each row's time, in the zone whose calendar cuts the periods: `zone`, else the column's own, else UTC."""
+    table = file.table
     if table.is_empty():
         raise ValueError("The table has no rows.")
-    name = column_named(column, table.columns) if column else _only_time_column(table)
-    times = _as_times(name, table.get_column(name).alias(""), time_format)
+    timed = [name for name, kind in table.schema.items() if kind in (pl.Date, pl.Datetime)]
+    if not column and len(timed) != 1:
+        choices = listed(map(repr, timed or table.columns), most=20)
+        raise ValueError(f"Say with --time-column which column holds each row's time. There are {choices}.")
+    name = column_named(column or timed[0], table.columns)
+    times = _as_times(name, table.get_column(name).alias(""), file.row_numbers, time_format)
     if missing := times.null_count():
         if missing == times.len():
             raise ValueError(f"The column {name!r} is empty.")
-        log.warning(f"Left out {counted(missing, 'row')} with no {name!r}.")
+        warn(f"Left out {counted(missing, 'row')} with no {name!r}.")
     return _in_zone(times, zone)
 
 
-def _only_time_column(table: pl.DataFrame) -> str:
-    names = [name for name, kind in table.schema.items() if kind in (pl.Date, pl.Datetime)]
-    if len(names) != 1:
-        choices = listed(map(repr, names or table.columns), most=20)
-        raise ValueError(f"Say with --time-column which column holds each row's time. There are {choices}.")
-    return names[0]
-
-
-def _as_times(name: str, column: pl.Series, time_format: str | None) -> pl.Series:
+def _as_times(name: str, column: pl.Series, rows: pl.Series, time_format: str | None) -> pl.Series:
     if column.dtype in (pl.Date, pl.Datetime):
         return column
     if column.dtype.is_nested() or column.dtype == pl.Binary:
@@ -63,10 +57,7 @@ def _as_times(name: str, column: pl.Series, time_format: str | None) -> pl.Serie
     spelt = column.cast(pl.String).str.strip_chars()
     if not time_format and spelt.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d$").all():
         time_format = "%Y%m%d"
-    try:
-        times = parse_times(spelt, time_format)
-    except AmbiguousTimes as error:
-        raise ValueError(f"In the column {name!r}, {error}") from None
+    times = parse_times(spelt, time_format)
     strays = (times.is_null() & (spelt != "")).arg_true()
     if strays.len():
         advice = (
@@ -74,7 +65,7 @@ def _as_times(name: str, column: pl.Series, time_format: str | None) -> pl.Serie
             if column.dtype.is_numeric()
             else "Correct it, or give the spelling with --time-format, such as %d.%m.%Y."
         )
-        raise ValueError(f"Row {strays[0] + 1:,} of {name!r} holds {spelt[strays[0]][:40]!r}, not a date. {advice}")
+        raise ValueError(f"Row {rows[strays[0]]:,} of {name!r} holds {spelt[strays[0]][:40]!r}, not a date. {advice}")
     return times.dt.replace_time_zone("UTC") if time_format == "%s" and times.dtype == pl.Datetime else times
 
 
@@ -114,7 +105,9 @@ def cut(table: pl.DataFrame, times: pl.Series, edges: Sequence[datetime]) -> lis
     return [table[start:end] for start, end in pairwise(rows)]
 
 
-def split(table: pl.DataFrame, times: pl.Series, period: Period) -> dict[datetime, pl.DataFrame]:
+def split(
+    table: pl.DataFrame, times: pl.Series, period: Period, warn: Warn = log.warning
+) -> dict[datetime, pl.DataFrame]:
     """The rows of every period from the first to the last, by its start. A period with no rows is an empty table."""
     starts = times.dt.truncate(_INTERVALS[period])
     every = _every_start(starts, period)
@@ -125,9 +118,9 @@ def split(table: pl.DataFrame, times: pl.Series, period: Period) -> dict[datetim
         edge: rows for edge, start, rows in zip(edges, every, tables, strict=True) if rows.height or not start.fold
     }
     if period in ("week", "month"):
-        _drop_partial_ends(batches, times, starts, period)
+        _drop_partial_ends(batches, times, starts, period, warn)
     if (empty := sum(rows.is_empty() for rows in batches.values())) > len(batches) / 2:
-        log.warning(f"{empty:,} of {counted(len(batches), period)} have no rows. Would a longer --period fit?")
+        warn(f"{empty:,} of {counted(len(batches), period)} have no rows. Would a longer --period fit?")
     return batches
 
 
@@ -149,7 +142,7 @@ def _every_start(starts: pl.Series, period: Period) -> list[datetime]:
 
 
 def _drop_partial_ends(
-    batches: dict[datetime, pl.DataFrame], times: pl.Series, starts: pl.Series, period: Period
+    batches: dict[datetime, pl.DataFrame], times: pl.Series, starts: pl.Series, period: Period, warn: Warn
 ) -> None:
     """A file seldom starts on a Monday or ends with the month, and its stub of a period is no drop in volume."""
     rows = pl.DataFrame({"start": starts, "day": times.dt.date()})
@@ -159,5 +152,5 @@ def _drop_partial_ends(
     usual = cast(float, spans.median())
     for start, days in ((min(batches), spans[0]), (max(batches), spans[-1])):
         if days < 0.9 * usual:
-            log.warning(f"Left out the {period} of {start.date()}: the table covers {counted(days, 'day')} of it.")
+            warn(f"Left out the {period} of {start.date()}: the table covers {counted(days, 'day')} of it.")
             del batches[start]

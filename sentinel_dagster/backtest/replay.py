@@ -13,7 +13,7 @@ from ..incidents.check_event import CheckEvent
 from ..incidents.notify_policy import ChannelFilter, LastSent, due
 from ..incidents.tracker import Tracker
 from ..profiling import profile
-from ..records.backtest import Step, Trial
+from ..records.backtest import Backtest, Step, Trial
 from ..records.batch import Batch
 from ..records.finding import Severity
 from ..records.graph import Graph
@@ -50,9 +50,11 @@ def replay(
     steps: Iterable[Step],
     policy: Policy,
     *,
+    source: str = "",
+    period: str | None = None,
     min_severity: Severity = Severity.MEDIUM,
     remind_after: timedelta | None = timedelta(hours=24),
-) -> dict[str, Trial]:
+) -> Backtest:
     """A trial for each sensitivity, from steps that come oldest first.
 
     Learning is most of the work, so all three judge by one baseline: that of the policy's own sensitivity.
@@ -68,15 +70,13 @@ def replay(
                 findings = baseline.judge(step.batch.profile, sensitivity=sensitivity)
                 batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
             judged[sensitivity].append(replace(step, batch=batch))
-        learned = _as_left(judged[policy.sensitivity][-1].batch, step.batch)
+        learned = judged[policy.sensitivity][-1].batch
+        if step.batch.acceptance:  # A change that somebody accepted still alerts, and is the new normal from then on.
+            learned = learned.accepted(step.batch.acceptance)
         histories[step.timeline] = trimmed([*histories[step.timeline], learned], policy)
     audience = ChannelFilter(min_severity=min_severity, remind_after=remind_after)
-    return {sensitivity: Trial(_with_alerts(found, audience)) for sensitivity, found in judged.items()}
-
-
-def _as_left(judged: Batch, stored: Batch) -> Batch:
-    """A change that somebody accepted still alerts, and is the new normal from then on."""
-    return judged.accepted(stored.acceptance) if stored.acceptance else judged
+    trials = {sensitivity: Trial(_with_alerts(found, audience)) for sensitivity, found in judged.items()}
+    return Backtest(source, period, policy.sensitivity, min_severity, trials)
 
 
 def _with_alerts(steps: Sequence[Step], audience: ChannelFilter) -> list[Step]:

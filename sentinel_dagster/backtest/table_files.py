@@ -1,58 +1,43 @@
-"""Reads a user's table file. What had to be assumed or left out is logged as a warning."""
+"""Reads a table from a local Parquet file or folder, Delta table or CSV file."""
 
-from importlib.util import find_spec
 from pathlib import Path
 
 import polars as pl
 
-from ..csv_files.column_types import typed
-from ..csv_files.reader import read_cells
+from ..csv_files.column_types import Warn
+from ..csv_files.reader import FileTable, log, read_csv
 from ..profiling.kinds import data_files, starts_as_parquet
 from ..records.wording import cause
 
 _UNSUPPORTED = {".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".feather", ".arrow"}
 
 
-def read_table(path: Path, *, encoding: str = "utf-8", time_format: str | None = None) -> pl.DataFrame:
-    """A Parquet file or folder, a Delta table or a CSV file. Raises `ValueError` with the cause."""
+def read_table(
+    path: Path, *, encoding: str | None = None, time_format: str | None = None, warn: Warn = log.warning
+) -> FileTable:
+    """The whole table, or a `ValueError` with the cause. The options are those of `read_csv`."""
     if path.suffix.lower() in _UNSUPPORTED and path.is_file():
         raise ValueError(f"{path} is a {path.suffix} file. Save the table as CSV, Parquet or Delta.")
+    if is_csv(path):
+        return read_csv(path, encoding=encoding, time_format=time_format, warn=warn)
     try:
-        if (path / "_delta_log").is_dir():
-            return _read_delta(path)
-        if path.is_dir():
-            return _read_folder(path)
-        if _is_parquet(path):
-            return pl.read_parquet(path, glob=False)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        table = pl.read_delta(str(path)) if (path / "_delta_log").is_dir() else _read_parquet(path)
+    except ImportError:
+        raise ImportError("Delta tables need an extra: pip install 'sentinel-dagster[delta]'") from None
+    except (Exception, pl.exceptions.PanicException) as error:
         raise ValueError(f"{path} could not be read: {cause(error)}.") from error
-    return typed(read_cells(path, encoding), time_format)
+    return FileTable(table, pl.int_range(1, table.height + 1, eager=True))
 
 
-def _is_parquet(path: Path) -> bool:
-    """Never for a pipe, which can be read only once."""
-    return path.is_file() and (starts_as_parquet(path) or path.suffix.lower() == ".parquet")
+def is_csv(path: Path) -> bool:
+    """Whether it is taken for one. A pipe always is, since it can be read only once."""
+    return not (path.is_dir() or (path.is_file() and (starts_as_parquet(path) or path.suffix.lower() == ".parquet")))
 
 
-def _read_folder(path: Path) -> pl.DataFrame:
-    files = sorted(filter(_is_parquet, data_files(path)))
+def _read_parquet(path: Path) -> pl.DataFrame:
+    files = [file for file in sorted(data_files(path)) if not is_csv(file)] if path.is_dir() else [path]
     if not files:
-        raise ValueError(f"{path} is a folder with no Parquet files, and no Delta table.")
+        raise ValueError("it is a folder with no Parquet files, and no Delta table")
     # One by one, so that a column that came or went over the years is no error.
-    parts = [pl.read_parquet(file, glob=False, hive_partitioning=True) for file in files]
+    parts = [pl.read_parquet(file, glob=False, hive_partitioning=path.is_dir()) for file in files]
     return pl.concat(parts, how="diagonal_relaxed")
-
-
-def require_delta() -> None:
-    if find_spec("deltalake") is None:
-        raise ImportError("Delta tables need an extra: pip install 'sentinel-dagster[delta]'")
-
-
-def _read_delta(path: Path) -> pl.DataFrame:
-    require_delta()
-    from deltalake.exceptions import DeltaError
-
-    try:
-        return pl.read_delta(str(path))
-    except DeltaError as error:
-        raise ValueError(f"{path} could not be read: {cause(error)}.") from error

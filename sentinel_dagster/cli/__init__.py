@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import click
+from pydantic import ValidationError
 
 from ..records.wording import cause, suggestion
 from .terminal import show_on_stderr
@@ -41,16 +42,6 @@ class _LazyGroup(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> object:
-        try:
-            return super().invoke(ctx)
-        except (click.ClickException, click.Abort, click.exceptions.Exit, BrokenPipeError):
-            raise
-        except Exception as error:
-            if ctx.params["traceback"]:
-                raise
-            raise click.ClickException(_explained(error)) from error
-
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="sentinel-dagster", message="sentinel %(version)s")
@@ -67,24 +58,24 @@ def main() -> NoReturn:
     # Click would exit 2 on a usage error, which a CI gate would take for a breach.
     try:
         sys.exit(sentinel.main(prog_name="sentinel", standalone_mode=False))
-    except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message(), err=True)
-    except click.UsageError as error:
-        hint = f"\nSee '{error.ctx.command_path} --help'." if error.ctx else ""
-        show_on_stderr(f"Error: {error.format_message()}{hint}")
-    except click.ClickException as error:
-        show_on_stderr(f"Error: {error.format_message()}")
-    except click.Abort:
-        show_on_stderr("Interrupted.")
+    except Exception as error:
+        if "--traceback" in sys.argv[1:2] and not isinstance(error, click.ClickException):
+            raise
+        show_on_stderr(_explained(error))
     sys.exit(1)
 
 
 def _explained(error: Exception) -> str:
-    from pydantic import ValidationError
-
-    if isinstance(error, ValidationError):
-        problems = ((".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors())
-        return "\n".join(f"{field}: {problem}" if field else problem for field, problem in problems)
-    if isinstance(error, ValueError | OSError | ImportError):
-        return str(error)
-    return f"{cause(error)}. Run 'sentinel --traceback …' to see where it came from."
+    match error:
+        case click.exceptions.NoArgsIsHelpError():
+            return error.format_message()
+        case click.Abort():
+            return "Interrupted."
+        case click.UsageError(ctx=click.Context() as context):
+            return f"Error: {error.format_message()}\nSee '{context.command_path} --help'."
+        case ValidationError():
+            pairs = ((".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors())
+            return "Error: " + "\n".join(": ".join(filter(None, pair)) for pair in pairs)
+        case ValueError() | OSError() | ImportError():
+            return f"Error: {error}"
+    return f"Error: {cause(error)}. Run 'sentinel --traceback …' to see where it came from."

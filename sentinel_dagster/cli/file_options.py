@@ -1,13 +1,13 @@
 """The options of the commands that cut a table file into batches."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
+
+from .options import option_group
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,17 +15,6 @@ if TYPE_CHECKING:
     from ..backtest.periods import Period
 
 _DAY = click.DateTime(["%Y-%m-%d"])
-_OPTIONS = [
-    click.option("--time-column", metavar="NAME", help="Holds each row's time. Default: the only such column."),
-    click.option(
-        "--period", type=click.Choice(["hour", "day", "week", "month"]), help="One batch's length. Default: day."
-    ),
-    click.option("--timezone", metavar="ZONE", help="Whose calendar cuts the periods. Default: the column's, or UTC."),
-    click.option("--since", type=_DAY, metavar="DATE", help="The first day to use, as 2024-01-31."),
-    click.option("--until", type=_DAY, metavar="DATE", help="The last day to use."),
-    click.option("--time-format", metavar="FORMAT", help="How dates are spelt where that is unclear, as %d/%m/%Y."),
-    click.option("--encoding", metavar="NAME", help="Of a CSV file. Default: utf-8."),
-]
 
 
 @dataclass(frozen=True)
@@ -49,20 +38,27 @@ class FileOptions:
         from ..backtest.periods import between, row_times
         from ..backtest.table_files import read_table
 
-        table = read_table(path, encoding=self.encoding or "utf-8", time_format=self.time_format)
-        times = row_times(table, self.time_column, self.time_format, self.timezone)
-        return between(table, times, self.since and self.since.date(), self.until and self.until.date())
+        file = read_table(path, encoding=self.encoding, time_format=self.time_format)
+        times = row_times(file, self.time_column, self.time_format, self.timezone)
+        return between(file.table, times, self.since and self.since.date(), self.until and self.until.date())
+
+    def periods(self, path: Path) -> dict[datetime, "pl.DataFrame"]:
+        """The rows of each period, by its start."""
+        from ..backtest.periods import split
+
+        return split(*self.rows(path), self.period or "day")
 
 
-def file_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the options, and passes them on as `options: FileOptions`."""
-
-    @wraps(command)
-    def with_options(**others: Any) -> None:
-        options = FileOptions(**{field.name: others.pop(field.name) for field in fields(FileOptions)})
-        command(options=options, **others)
-
-    decorated: Callable[..., None] = with_options
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+file_options = option_group(
+    "options",
+    FileOptions,
+    click.option("--time-column", metavar="NAME", help="Holds each row's time. Default: the only such column."),
+    click.option(
+        "--period", type=click.Choice(["hour", "day", "week", "month"]), help="One batch's length. Default: day."
+    ),
+    click.option("--timezone", metavar="ZONE", help="Whose calendar cuts the periods. Default: the column's, or UTC."),
+    click.option("--since", type=_DAY, metavar="DATE", help="The first day to use, as 2024-01-31."),
+    click.option("--until", type=_DAY, metavar="DATE", help="The last day to use."),
+    click.option("--time-format", metavar="FORMAT", help="How dates are spelt where that is unclear, as %d/%m/%Y."),
+    click.option("--encoding", metavar="NAME", help="Of a CSV file. Default: UTF-8, or its byte-order mark."),
+)

@@ -4,12 +4,13 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import dataclass
-from functools import wraps
+from dataclasses import dataclass, fields
+from functools import reduce, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
+from dotenv import load_dotenv
 
 from .terminal import reserve_stdout
 
@@ -19,14 +20,14 @@ if TYPE_CHECKING:
     from ..orchestration.definitions.project import Project
 
 
-def _reserve_if_set(context: click.Context, option: click.Parameter, as_json: bool) -> bool:
-    if as_json:
-        reserve_stdout()
-    return as_json
-
+Command = Callable[..., None]
 
 json_option = click.option(
-    "--json", "as_json", is_flag=True, callback=_reserve_if_set, help="Print JSON, and nothing else, to stdout."
+    "--json",
+    "as_json",
+    is_flag=True,
+    callback=lambda _context, _option, given: given and bool(reserve_stdout()),
+    help="Print JSON, and nothing else, to stdout.",
 )
 
 
@@ -34,20 +35,19 @@ json_option = click.option(
 class CodeLocation:
     """Where the user's definitions are. With neither field set, they are looked for in the working directory."""
 
-    file: Path | None
-    module: str | None
+    python_file: Path | None
+    module_name: str | None
 
-    def definitions(self) -> "dg.Definitions":
-        from ..orchestration.actions.loading import load_definitions
-
-        _load_dotenv()
-        with redirect_stdout(sys.stderr):
-            return load_definitions(file=self.file, module=self.module)
+    def __post_init__(self) -> None:
+        if self.python_file and self.module_name:
+            raise click.UsageError("Give -f or -m, not both.")
 
     def project(self) -> "Project":
-        from ..orchestration.definitions.registry import project_of
+        from ..orchestration.actions.loading import load_project
 
-        return project_of(self.definitions())
+        load_dotenv(".env")
+        with redirect_stdout(sys.stderr):
+            return load_project(file=self.python_file, module=self.module_name)
 
     def assets(self, instance: "dg.DagsterInstance") -> dict[str, "dg.AssetKey"]:
         """Those of the project or, where there is none, all that the instance has seen."""
@@ -74,45 +74,46 @@ def monitored(project: "Project", key: str) -> str:
     return name
 
 
-def project_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds -f and -m, and passes them on as `location: CodeLocation`."""
+def option_group(name: str, record: Any, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """A decorator that adds the options, and passes them on as one dataclass, in the argument `name`."""
 
-    @click.option(
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def grouped(**values: Any) -> None:
+            values[name] = record(*(values.pop(field.name) for field in fields(record)))
+            command(**values)
+
+        return reduce(lambda inner, option: option(inner), reversed(options), cast(Command, grouped))
+
+    return decorate
+
+
+project_options = option_group(
+    "location",
+    CodeLocation,
+    click.option(
         "-f",
         "--python-file",
         type=click.Path(exists=True, dir_okay=False, path_type=Path),
         help="The file that holds your definitions. Default: the project in this folder.",
-    )
-    @click.option("-m", "--module-name", metavar="MODULE", help="The module that holds your definitions.")
-    @wraps(command)
-    def located(python_file: Path | None, module_name: str | None, **options: Any) -> None:
-        if python_file and module_name:
-            raise click.UsageError("Give -f or -m, not both.")
-        command(location=CodeLocation(python_file, module_name), **options)
-
-    return located
+    ),
+    click.option("-m", "--module-name", metavar="MODULE", help="The module that holds your definitions."),
+)
 
 
 def open_instance() -> "dg.DagsterInstance":
     """The instance that DAGSTER_HOME names, closed when the command ends. Call it before loading the project."""
-    _load_dotenv()
+    load_dotenv(".env")  # As Dagster's own commands do.
     home = os.environ.get("DAGSTER_HOME")
     if not home:
-        raise click.ClickException(
+        raise ValueError(
             "DAGSTER_HOME is not set, so there is no history to read. "
             "Set it to the folder that your Dagster deployment uses, the one with dagster.yaml."
         )
     folder = Path(home).expanduser().resolve()
     if not folder.is_dir():
-        raise click.ClickException(f"DAGSTER_HOME is {home!r}, which is not a folder.")
+        raise ValueError(f"DAGSTER_HOME is {home!r}, which is not a folder.")
 
     from ..orchestration.actions.loading import load_instance
 
     return click.get_current_context().with_resource(load_instance(folder))
-
-
-def _load_dotenv() -> None:
-    """Dagster's own commands read ./.env, so projects keep DAGSTER_HOME and their secrets there."""
-    from dotenv import load_dotenv
-
-    load_dotenv(".env")

@@ -4,43 +4,40 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from functools import cache
-from typing import TYPE_CHECKING, TextIO, TypeVar
+from functools import cache, partial
+from typing import TextIO, TypeVar
 
 import click
+from pydantic_core import to_jsonable_python
+from rich import box
+from rich.console import Console, RenderableType
+from rich.progress import track
+from rich.table import Table
+from rich.text import Text
 
-if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
-    from rich.table import Table
-    from rich.text import Text
-
-    from ..records.finding import Finding
+from ..records.finding import Finding
+from ..records.wording import printable
 
 T = TypeVar("T")
 
 GATE_FAILED = 2
 """The exit status of a failed gate: `sys.exit(GATE_FAILED)`."""
 
-SEVERITY_STYLES = {"LOW": "dim", "MEDIUM": "yellow", "HIGH": "red", "CRITICAL": "bold red"}
+_SEVERITY_STYLES = {"LOW": "dim", "MEDIUM": "yellow", "HIGH": "red", "CRITICAL": "bold red"}
 
 
-def printable(value: object) -> str:
-    """One line, with control characters spelt out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(value))
-
-
-def text(value: object, style: str = "") -> "Text":
+def text(value: object, style: str = "") -> Text:
     """Wrap all that a user may have named in this, before it goes into a panel, a tree or a table."""
-    from rich.text import Text
 
     return Text(printable(value), style)
 
 
-def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str] = ()) -> "Table":
+def severity_text(severity: str | None) -> Text:
+    return text(severity or "", _SEVERITY_STYLES.get(severity or "", ""))
+
+
+def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str] = ()) -> Table:
     """A table whose cells are made safe. The columns named in `numbers` align right."""
-    from rich import box
-    from rich.table import Table
-    from rich.text import Text
 
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for header in headers:
@@ -50,9 +47,8 @@ def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str
     return shown
 
 
-def show(*parts: "RenderableType") -> None:
+def show(*parts: RenderableType) -> None:
     """Print each part to stdout, on its own lines. A plain string is made safe, and is not wrapped."""
-    from rich.text import Text
 
     for part in parts:
         _console().print(text(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
@@ -63,25 +59,23 @@ def show_on_stderr(message: str) -> None:
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
 
 
-def with_progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def with_progress(label: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
     """Draws a bar on stderr, where that is a terminal."""
-    from rich.console import Console
-    from rich.progress import track
 
     console = Console(stderr=True)
     yield from track(items, label, total=total, console=console, transient=True, disable=not console.is_terminal)
 
 
-def finding_json(finding: "Finding") -> dict[str, object]:
+def finding_json(finding: Finding) -> dict[str, object]:
     """Without its evidence, whose form is ours to change."""
     return finding.model_dump(exclude={"evidence", "resolution"})
 
 
 def show_json(value: object) -> None:
     """Print strict JSON. It takes records and times too; NaN and infinity become null."""
-    from pydantic_core import to_json
 
-    plain = json.loads(to_json(value, fallback=str), parse_constant=lambda _: None)
+    loose = json.dumps(value, default=partial(to_jsonable_python, fallback=str))
+    plain = json.loads(loose, parse_constant=lambda _: None)
     print(json.dumps(plain, indent=2), file=reserve_stdout(), flush=True)
 
 
@@ -95,8 +89,7 @@ def reserve_stdout() -> TextIO:
 
 
 @cache
-def _console() -> "Console":
-    from rich.console import Console
+def _console() -> Console:
 
     # In a pipe or a CI log, rich's 80 columns would break the sentences that people search for.
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)

@@ -1,99 +1,100 @@
 """Gives each column of a CSV file the type that it would have had in Parquet."""
 
-import logging
+from collections.abc import Callable
+from functools import partial
 
 import polars as pl
 
 from .times import AmbiguousTimes, parse_times
 
+Warn = Callable[[str], None]
+
+MAX_PLACEHOLDERS = 3
+"""So many different words among numbers, such as "tbd" and "-", stand for missing values. More make a text column."""
+
 # As pandas and R write them, and a spreadsheet's errors.
 _NULLS = ["NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "None", r"\N"]
 _NULLS += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"]
 
-_CURRENCY = r"[$€£¥%]"
-_SPACES = "' \u00a0\u202f"
-_GROUPED = {
-    ".": rf"^[-+]?(\d+|[1-9]\d{{0,2}}([,{_SPACES}]\d{{3}})+)(\.\d+)?$",
-    ",": rf"^[-+]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+)?$",
+_NUMBER = {
+    mark: rf"^[-+]?(\d+|[1-9]\d{{0,2}}([{thousands}' \u00a0\u202f]\d{{3}})+)([{mark}]\d+)?$"
+    for mark, thousands in (".,", ",.")
 }
-_PROBE_ROWS = 200
-
-log = logging.getLogger(__name__)
+"""By decimal mark."""
 
 
-def typed(cells: pl.DataFrame, time_format: str | None) -> pl.DataFrame:
-    # Nameless, because Polars takes a name such as "*" for a pattern.
-    columns = {column.name: _with_nulls(column.alias("")) for column in cells}
+def typed(
+    cells: dict[str, pl.Series], rows: pl.Series, separator: str, time_format: str | None, warn: Warn
+) -> pl.DataFrame:
+    """Columns of text as booleans, numbers or times, wherever most of their cells are."""
+    columns = {name: column.set(column.is_in(_NULLS).fill_null(False), None) for name, column in cells.items()}
     marks = {name: _decimal_marks(column) for name, column in columns.items()}
-    certain = {found[0] for found in marks.values() if len(found) == 1}
-    usual = "," if certain == {","} else "."
+    certain = {found for found in marks.values() if len(found) == 1}
     for name, column in columns.items():
-        if len(marks[name]) == 2 and not certain and (commas := column.filter(column.str.contains(","))).len():
-            log.warning(f"In {name!r}, the comma in {commas[0]!r} is read as a thousands separator.")
-        mark = marks[name][0] if len(marks[name]) == 1 else usual
-        columns[name] = _typed_column(name, column, mark, time_format)
+        mark = marks[name] if len(marks[name]) == 1 else "," if certain == {","} else "."
+        if len(marks[name]) == 2 and not certain:  # Such as "1,250", and nothing in the file says what it means.
+            for value in column.filter(column.str.contains("[,.]" if separator == ";" else ",")).head(1):
+                role = "a thousands separator" if "," in value else "a decimal point"
+                warn(f"In {name!r}, the mark in {value!r} is read as {role}.")
+        try:
+            parsed = _parsed(column, mark, time_format)
+        except AmbiguousTimes as error:
+            warn(f"{name!r} is read as text: {error}")
+            continue
+        columns[name] = parsed
+        if (stray := parsed.is_null() & column.is_not_null()).any():
+            strays = column.filter(stray)
+            found = f"row {rows.filter(stray)[0]:,} holds {strays[0][:40]!r}"
+            if parsed.dtype.is_temporal() or not _are_placeholders(strays, column.count()):
+                warn(f"{name!r} is read as text, because {found}.")
+                columns[name] = column
+            else:
+                warn(f"In {name!r}, {strays.len():,} of {column.len():,} cells are read as missing: {found}.")
     return pl.DataFrame(columns)
 
 
-def _with_nulls(column: pl.Series) -> pl.Series:
-    return column.set(column.is_in(_NULLS).fill_null(False), None)
+def _are_placeholders(strays: pl.Series, cells: int) -> bool:
+    """With a digit, as "5+" has, it is more likely a label, unless it is rare."""
+    return strays.n_unique() <= MAX_PLACEHOLDERS and strays.str.contains(r"\d").sum() <= max(1, cells / 100)
 
 
-def _decimal_marks(column: pl.Series) -> list[str]:
-    """The marks under which all of the column is numbers. None where it holds whole numbers, or text."""
-    if column.cast(pl.Int64, strict=False).count() == column.count():
-        return []
-    values = column.drop_nulls()
-    return [
-        mark
-        for mark, pattern in _GROUPED.items()
-        if all(_bare(part).str.contains(pattern).all() for part in (values.head(_PROBE_ROWS), values))
-    ]
-
-
-def _bare(column: pl.Series) -> pl.Series:
-    return column.str.replace(_CURRENCY, "").str.strip_chars()
-
-
-def _typed_column(name: str, column: pl.Series, mark: str, time_format: str | None) -> pl.Series:
+def _parsed(column: pl.Series, mark: str, time_format: str | None) -> pl.Series:
+    """With null where a cell doesn't fit the type that most do."""
     if not column.count():
         return column.cast(pl.Null)
-    probe = column.drop_nulls().head(_PROBE_ROWS)
-    if probe.str.to_lowercase().is_in(["true", "false"]).all():
-        lowered = column.str.to_lowercase()
-        return lowered == "true" if lowered.is_in(["true", "false"]).all() else column
-    if _numbers(probe, mark).count() >= 0.9 * probe.len():
-        return _number_column(name, column, mark)
-    try:
-        if parse_times(probe, time_format, probing=True).count() >= 0.9 * probe.len():
-            return _unless_text(name, column, parse_times(column, time_format))
-    except AmbiguousTimes as error:
-        log.warning(f"{name!r} is read as text: {error}")
-    return column
+    sample = column.drop_nulls().gather_every(column.count() // 200 + 1)
+    for parse in (_booleans, partial(_numbers, mark=mark)):
+        if parse(sample).count() > sample.len() / 2:
+            return parse(column)
+    if sample.str.contains(r"\d").sum() <= sample.len() / 2:
+        return column
+    times = parse_times(column, time_format)
+    return times if times.count() > column.count() / 2 else column
+
+
+def _booleans(column: pl.Series) -> pl.Series:
+    return column.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
 
 
 def _numbers(column: pl.Series, mark: str) -> pl.Series:
-    """Null where a cell is no number."""
-    plain = column.cast(pl.Float64, strict=False)
-    if mark == "." and plain.count() == column.count():
-        return plain
-    bare = _bare(column)
-    digits = bare.str.replace_all(rf"[^-+\d{mark}]", "").str.replace(",", ".")
-    return digits.cast(pl.Float64, strict=False).zip_with(bare.str.contains(_GROUPED[mark]).fill_null(False), plain)
-
-
-def _number_column(name: str, column: pl.Series, mark: str) -> pl.Series:
-    whole = column.cast(pl.Int64, strict=False)
-    if whole.count() == column.count():
+    if (whole := column.cast(pl.Int64, strict=False)).count() == column.count():
         return whole
     if column.str.contains(r"^\d+$").all():  # Ids too long for 64 bits would merge as floats.
         return column
-    return _unless_text(name, column, _numbers(column, mark))
+    bare = _bare(column)
+    digits = bare.str.replace_all(rf"[^-+\d{mark}]", "").str.replace(",", ".")
+    numbers = digits.zip_with(bare.str.contains(_NUMBER[mark]).fill_null(False), bare).cast(pl.Float64, strict=False)
+    return whole if whole.count() == numbers.count() else numbers
 
 
-def _unless_text(name: str, column: pl.Series, parsed: pl.Series) -> pl.Series:
-    strays = (parsed.is_null() & column.is_not_null()).arg_true()
-    if strays.is_empty():
-        return parsed
-    log.warning(f"{name!r} is read as text, because row {strays[0] + 1:,} holds {column[strays[0]][:40]!r}.")
-    return column
+def _decimal_marks(column: pl.Series) -> str:
+    """Those under which the most cells with a point or a comma are numbers, where any of them are."""
+    marked = _bare(column.filter(column.str.contains(r"^[^[:alpha:]]*\d[.,]\d")).unique())
+    fits = {mark: marked.str.contains(pattern).sum() for mark, pattern in _NUMBER.items()}
+    return "".join(mark for mark in fits if fits[mark] == max(fits.values()) > marked.len() / 2)
+
+
+def _bare(column: pl.Series) -> pl.Series:
+    """Without a currency or percent sign, and with a plain minus for the accountant's "(12.50)" and "12.50-"."""
+    unsigned = column.str.replace(r"\s*[$€£¥%]\s*", "")
+    return unsigned.str.replace(r"^(?:\(\s*(.+?)\s*\)|(.+)-|\u2212(.+))$", "-${1}${2}${3}")

@@ -49,7 +49,7 @@ class Trial:
         return sum(step.alert == "opened" for step in self.steps)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Backtest:
     source: str
     """The file or the asset."""

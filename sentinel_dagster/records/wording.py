@@ -60,6 +60,12 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
+def printable(value: object) -> str:
+    """One line, with control characters and lone surrogates spelt out."""
+    text = str(value)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def markdown_text(text: str) -> str:
     """One line that Markdown shows as it is. The zero-width space keeps an address from becoming a link."""
     marks = r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])|^[#+-]"  # An underscore within a word is no mark.

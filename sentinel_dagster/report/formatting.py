@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from ..records.finding import Severity
-from ..records.wording import counted, percent
+from ..records.wording import counted, number, percent
 
 Unit = Literal["count", "share", "seconds", "number"]
 
@@ -14,10 +14,7 @@ Unit = Literal["count", "share", "seconds", "number"]
 def figure(value: float, unit: Unit) -> str:
     if unit == "share":
         return percent(value)
-    if abs(value) >= 1e15:
-        return f"{value:.3g}"
-    digits = f"{value:,.0f}" if unit == "count" or abs(value) >= 100 else f"{value:.3g}"
-    return f"{digits} s" if unit == "seconds" else digits
+    return f"{number(value)} s" if unit == "seconds" else number(value)
 
 
 def short_figure(value: float, unit: Unit, step: float) -> str:

@@ -1,21 +1,18 @@
 """The report: incidents, then lineage, then every asset."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..records.incident import Incident
 from ..records.notification import Anomaly
-from ..records.wording import counted
 from .chart import Chart, chart, sparkline
 from .html import render
 from .lineage_layout import NODE_HEIGHT, NODE_WIDTH, Layout, layout
-from .snapshot import HEALTH, Asset, Health, Snapshot, anomalies_in
+from .snapshot import HEALTH, Asset, Snapshot, anomalies_in
 
 MAX_INCIDENTS = 20
 """Shown in full. The others are found under their assets."""
 
-_UNFOLDED = 5
 _WHOLE_GRAPH_UP_TO = 40
 
 
@@ -40,14 +37,11 @@ _MIN_DETAIL = _Detail(charts=0, batches=30, lines=1)
 class _AssetRow:
     asset: Asset
     anchor: str
-    health: Health
     sentence: str
-    anomalies: Sequence[Anomaly]
     charts: list[Chart]
     sparkline: str
     span: int
     lines: int
-    unfolded: bool
 
 
 @dataclass(frozen=True)
@@ -55,7 +49,6 @@ class _IncidentCard:
     incident: Incident
     findings: list[Anomaly]
     """Those beyond its headline."""
-    at_risk: dict[str, int]
     chart: Chart | None
 
 
@@ -65,7 +58,6 @@ def health_page(snapshot: Snapshot) -> str:
     return render(
         "health.html",
         snapshot=snapshot,
-        headline=headline(snapshot),
         counts=Counter(snapshot.health.values()),
         already_failing=sum(bool(snapshot.anomalies.get(name)) for name in snapshot.threats),
         cards=[_card(snapshot, incident) for incident in snapshot.incidents[:MAX_INCIDENTS]],
@@ -78,15 +70,6 @@ def health_page(snapshot: Snapshot) -> str:
     )
 
 
-def headline(snapshot: Snapshot) -> str:
-    if snapshot.incidents:
-        at_risk = f", {counted(len(snapshot.threats), 'asset')} at risk" if snapshot.threats else ""
-        return counted(len(snapshot.incidents), "open incident") + at_risk
-    if failing := sum(map(bool, snapshot.anomalies.values())):
-        return f"No open incidents, {counted(failing, 'asset')} with a failed check"
-    return "All checks pass" if set(snapshot.health.values()) - {"unchecked"} else "Nothing has been checked yet"
-
-
 def _entry(snapshot: Snapshot, name: str, place: int) -> _AssetRow:
     asset = snapshot.assets[name]
     detail = next((detail for before, detail in _DETAILS if place < before), _MIN_DETAIL)
@@ -96,14 +79,11 @@ def _entry(snapshot: Snapshot, name: str, place: int) -> _AssetRow:
     return _AssetRow(
         asset=asset,
         anchor=f"asset-{place}",
-        health=snapshot.health[name],
         sentence=_sentence(snapshot, asset),
-        anomalies=snapshot.anomalies[name],
         charts=[chart(series, with_readings=detail.readings) for series in shown[: detail.charts] if series.measured],
         sparkline=sparkline(rows) if len(rows) > 1 else "",
         span=len(rows) - 1,
         lines=detail.lines,
-        unfolded=place < _UNFOLDED and bool(snapshot.anomalies[name]),
     )
 
 
@@ -129,7 +109,6 @@ def _card(snapshot: Snapshot, incident: Incident) -> _IncidentCard:
     return _IncidentCard(
         incident=incident,
         findings=[anomaly for anomaly in others if anomaly.finding.message != first.finding.message],
-        at_risk=snapshot.graph.downstream(incident.asset),
         chart=chart(plotted.newest(120)) if plotted else None,
     )
 

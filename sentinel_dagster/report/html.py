@@ -2,31 +2,16 @@
 
 from base64 import b64encode
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache
 from hashlib import sha256
-from importlib.resources import files
 from pathlib import Path
 from uuid import uuid4
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..channels.wording import one_line
-from ..records.wording import counted, listed, percent
+from ..records.wording import counted, listed, percent, printable
 from .chart import STEPS
 from .formatting import ago, moment, tone
-
-
-@dataclass(frozen=True)
-class _Inline:
-    text: Markup
-    digest: Markup
-    """Lets the page's content security policy allow this, and nothing else."""
-
-
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(template).render(values)
 
 
 def save(page: str, path: Path) -> None:
@@ -45,8 +30,7 @@ def save(page: str, path: Path) -> None:
         raise OSError(f"Could not write {path}: {error.strerror}.") from error
 
 
-@cache
-def _environment() -> Environment:
+def render(template: str, **values: object) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -54,26 +38,26 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(style=_inline("style.css"), script=_inline("script.js"), STEPS=STEPS)
+    environment.globals.update(STEPS=STEPS)
     environment.filters.update(
         abridged=_abridged,
         ago=ago,
-        clipped=lambda text, most=400: one_line(str(text), most),
+        clipped=_clipped,
         counted=counted,
+        digest=lambda text: Markup(b64encode(sha256(text.encode()).digest()).decode()),
         grouped="{:,}".format,
         listed=listed,
         moment=moment,
         percent=percent,
         tone=tone,
     )
-    return environment
+    return environment.get_template(template).render(values)
+
+
+def _clipped(text: str, most: int = 400) -> str:
+    return printable(text if len(text) <= most else text[: most - 1] + "…")
 
 
 def _abridged(name: str, most: int) -> str:
     """Names that are alike usually differ at their end, so it is the middle that goes."""
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"
-
-
-def _inline(name: str) -> _Inline:
-    text = (files(__package__) / "templates" / name).read_text(encoding="utf-8")
-    return _Inline(Markup(text), Markup("sha256-" + b64encode(sha256(text.encode()).digest()).decode()))

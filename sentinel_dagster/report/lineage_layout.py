@@ -1,6 +1,5 @@
 """Lays the asset graph out from left to right, one connected part after another."""
 
-from collections import deque
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from statistics import fmean
@@ -50,18 +49,10 @@ def _connected_parts(graph: Graph) -> Iterator[list[str]]:
 
 def _columns(graph: Graph, assets: list[str]) -> list[list[str]]:
     """Each asset stands right of all its parents, and a source just left of its first child."""
-    waiting = {asset: len(graph.parents[asset]) for asset in assets}
-    ready = deque(asset for asset in assets if not waiting[asset])
     depth: dict[str, int] = {}
-    while waiting:
-        asset = ready.popleft() if ready else next(iter(waiting))  # Observed edges can close a cycle.
-        del waiting[asset]
+    # An asset has more ancestors than its parents do, unless observed edges close a cycle.
+    for asset in sorted(assets, key=lambda asset: len(graph.upstream(asset))):
         depth[asset] = 1 + max((depth.get(parent, -1) for parent in graph.parents[asset]), default=-1)
-        for child in graph.children[asset]:
-            if child in waiting:
-                waiting[child] -= 1
-                if not waiting[child]:
-                    ready.append(child)
     columns: list[list[str]] = [[] for _ in range(max(depth.values()) + 1)]
     for asset in assets:
         if not graph.parents[asset]:
@@ -74,9 +65,8 @@ def _arranged(graph: Graph, assets: list[str]) -> Cells:
     """Sweeps to and fro, moving each asset level with its neighbours, so that few edges cross."""
     columns = _columns(graph, assets)
     rows = {asset: float(row) for column in columns for row, asset in enumerate(column)}
-    for neighbours, sweep in [(graph.parents, columns), (graph.children, columns[::-1])] * 2 + [
-        (graph.parents, columns)
-    ]:
+    forward, back = (graph.parents, columns), (graph.children, columns[::-1])
+    for neighbours, sweep in (forward, back, forward, back, forward):
         for column in sweep:
             wanted = {a: fmean([rows[n] for n in neighbours[a]] or [rows[a]]) for a in column}
             rows.update(_spread(wanted))

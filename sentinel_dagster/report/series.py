@@ -79,10 +79,7 @@ def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
     found = [_by_topic(batch) for batch in batches]
     series = (
         Series(
-            title=_title(topic, timeline),
-            unit=_METRICS[topic.metric][1],
-            points=_points(topic, batches, found),
-            is_volume=topic == _Metric("rows"),
+            _title(topic, timeline), _METRICS[topic.metric][1], _points(topic, batches, found), topic == _Metric("rows")
         )
         for topic in _topics(batches, found)
     )
@@ -110,8 +107,6 @@ def _by_topic(batch: Batch) -> dict[_Metric, Finding]:
 
 
 def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -> list[_Metric]:
-    if not batches:
-        return []
     newest_first = [pair for each in reversed(found) for pair in each.items()]
     flagged = [topic for topic, finding in newest_first if finding.failed]
     budgets = [topic for topic, finding in newest_first if finding.check in _BUDGETED and topic.segment is None]
@@ -124,13 +119,9 @@ def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -
         if sum(bool(_measure(batch.profile, topic)) for batch in batches) >= _MIN_NONZERO_BATCHES
     ]
     custom = [_Metric("custom", name) for name in batches[-1].profile.metrics]
-    plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _has_mean(batches, t))
+    plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _points(t, batches, found))
     chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *plottable, *custom, *moving]))[:MAX_SERIES]
     return sorted(chosen, key=lambda topic: list(_METRICS).index(topic.metric))
-
-
-def _has_mean(batches: Sequence[Batch], topic: _Metric) -> bool:
-    return any(_measure(batch.profile, topic) is not None for batch in batches)
 
 
 def _title(topic: _Metric, timeline: str) -> str:

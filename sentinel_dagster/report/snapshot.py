@@ -12,6 +12,7 @@ from ..records.graph import Graph
 from ..records.incident import Incident, Silence
 from ..records.notification import Anomaly
 from ..records.verdict import Verdict
+from ..records.wording import counted
 from .series import Series, series_of
 
 Health = Literal["error", "warning", "risk", "healthy", "learning", "unchecked"]
@@ -115,6 +116,15 @@ class Snapshot:
         """Worst first."""
         health = {name: self._health_of(asset) for name, asset in self.assets.items()}
         return {name: state for state in HEALTH for name in health if health[name] == state}
+
+    @property
+    def headline(self) -> str:
+        if self.incidents:
+            at_risk = f", {counted(len(self.threats), 'asset')} at risk" if self.threats else ""
+            return counted(len(self.incidents), "open incident") + at_risk
+        if failing := sum(map(bool, self.anomalies.values())):
+            return f"No open incidents, {counted(failing, 'asset')} with a failed check"
+        return "All checks pass" if set(self.health.values()) - {"unchecked"} else "Nothing has been checked yet"
 
     def _health_of(self, asset: Asset) -> Health:
         if anomalies := self.anomalies[asset.name]:

@@ -8,11 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sentinel_dagster.backtest.periods import between, row_times, split
+from sentinel_dagster.csv_files.reader import FileTable
+
+
+def numbered(table):
+    return FileTable(table, pl.int_range(1, table.height + 1, eager=True))
 
 
 def sizes(values, period="day", zone=None, time_format=None, **days):
     table = pl.DataFrame({"Order Date": values})
-    rows = between(table, row_times(table, "order_date", time_format, zone), **days)
+    rows = between(table, row_times(numbered(table), "order_date", time_format, zone), **days)
     return {start.isoformat(): batch.height for start, batch in split(*rows, period).items()}
 
 
@@ -98,4 +103,4 @@ def test_unusable_times_are_refused_with_their_cause(values, options, message):
 def test_of_two_time_columns_none_is_guessed():
     table = pl.DataFrame({"made": [date(2024, 3, 1)], "sent": [date(2024, 3, 2)]})
     with pytest.raises(ValueError, match=r"--time-column.*'made' and 'sent'"):
-        row_times(table, None, None, None)
+        row_times(numbered(table), None, None, None)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sentinel_dagster.backtest.table_files import read_table
-from sentinel_dagster.csv_files import reader as csv_cells
+from sentinel_dagster.csv_files.reader import read_csv
 
 CLEAN = "day,city,amount,paid\n2024-03-01,Köln,1200.5,true\n2024-03-02,Oslo,,false\n2024-03-13,Oslo,7.25,true\n"
 TABLE = pl.DataFrame(
@@ -45,6 +45,10 @@ SAVED = {
     "NA": CLEAN.replace(",,", ",NA,"),
     "a spreadsheet's error": CLEAN.replace(",,", ",#DIV/0!,"),
     "capital booleans": CLEAN.replace("true", "TRUE"),
+    "a word for a missing number": CLEAN.replace(",,", ",tbd,"),
+    "a dash for a missing number": CLEAN.replace(",,", ",-,"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "big-endian UTF-16 with tabs": ("\ufeff" + CLEAN.replace(",", "\t")).encode("utf-16-be"),
     "separate accents": CLEAN.replace("ö", "o\u0308"),
 }
 
@@ -53,7 +57,7 @@ SAVED = {
 def read(tmp_path):
     def read(text, **options):
         (tmp_path / "table [1].csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_table(tmp_path / "table [1].csv", **options)
+        return read_table(tmp_path / "table [1].csv", **options).table
 
     return read
 
@@ -98,9 +102,21 @@ def test_another_column_settles_what_a_comma_means_and_an_assumption_is_said(rea
     assert "'1,250' is read as a thousands separator" in caplog.text
 
 
-def test_a_stray_word_among_numbers_is_named(read, caplog):
-    assert read("a,b\n" + "1,2\n" * 300 + "1,about 2\n").schema == {"a": pl.Int64, "b": pl.String}
-    assert "'b' is read as text, because row 301 holds 'about 2'" in caplog.text
+@pytest.mark.parametrize("spelt", ["(12.50)", "($12.50)", "$ (12.50)", "12.50-", "\u221212.50", "-$12.50", '"(12,50)"'])
+def test_an_accountants_negative_is_negative(read, spelt):
+    assert read(f"a,b\n1,7\n1,{spelt}\n")["b"].to_list() == [7, -12.5]
+
+
+def test_a_stray_cell_among_numbers_is_missing_and_is_named_by_its_row_in_the_file(read, caplog):
+    table = read("Sales\n\na,b\n1,about 2\n" + "1,2\n" * 300)
+    assert (table["b"].dtype, table["b"].null_count()) == (pl.Int64, 1)
+    assert "In 'b', 1 of 301 cells are read as missing: row 4 holds 'about 2'" in caplog.text
+
+
+@pytest.mark.parametrize("labels", [["5+"] * 4, ["AB", "CD", "EF", "GH"]])
+def test_labels_among_numbers_stay_text_and_that_is_said(read, caplog, labels):
+    assert read("a,b\n" + "1,2\n" * 20 + "".join(f"1,{label}\n" for label in labels))["b"].to_list()[20:] == labels
+    assert f"'b' is read as text, because row 22 holds {labels[0]!r}" in caplog.text
 
 
 def test_awkward_names_and_values_survive(read):
@@ -114,10 +130,10 @@ def test_awkward_names_and_values_survive(read):
     [
         ("", "is empty"),
         (CLEAN.encode("cp1252"), "--encoding cp1252"),
-        (CLEAN.encode("utf-16"), "--encoding utf-16"),
-        (CLEAN + "2024-03-14,Os", "Row 4 .* has 2 cells, and the header has 4"),
-        (CLEAN + "2024-03-14,Oslo, Norway,1,true\n", "Row 4 .* has 5 cells"),
-        (CLEAN + '2024-03-14,Oslo,1,"true\n2024-03-15,Oslo,1,true\n', "Row 4 .* never closed"),
+        (CLEAN + "2024-03-14,Os", "Row 5 .* has 2 cells, and the header has 4"),
+        (CLEAN + "2024-03-14,Oslo, Norway,1,true\n", "Row 5 .* has 5 cells"),
+        (CLEAN + '2024-03-14,Oslo,1,"true\n2024-03-15,Oslo,1,true\n', "Row 5 .* never closed"),
+        ("Sales\n\n" + CLEAN + "\n,,,\n2024-03-14,Os", "Row 9 .* has 2 cells"),
         (b"PAR1 cut short", "could not be read"),
     ],
 )
@@ -126,12 +142,11 @@ def test_a_broken_file_is_refused_with_its_cause(read, content, message):
         read(content)
 
 
-def test_a_compressed_file_is_unpacked_but_not_beyond_the_limit(tmp_path, monkeypatch):
+def test_a_compressed_file_is_unpacked_but_not_beyond_the_limit(tmp_path):
     (tmp_path / "table.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
-    assert read_table(tmp_path / "table.csv.gz").equals(TABLE)
-    monkeypatch.setattr(csv_cells, "MAX_CHARACTERS", 10)
+    assert read_table(tmp_path / "table.csv.gz").table.equals(TABLE)
     with pytest.raises(ValueError, match="Save it as Parquet"):
-        read_table(tmp_path / "table.csv.gz")
+        read_csv(tmp_path / "table.csv.gz", max_bytes=len(CLEAN) - 1)
 
 
 def test_a_folder_of_parquet_files_gives_its_partition_column_and_columns_added_later(tmp_path):
@@ -141,7 +156,7 @@ def test_a_folder_of_parquet_files_gives_its_partition_column_and_columns_added_
     (tmp_path / "_SUCCESS").touch()
     (tmp_path / "_temporary").mkdir()
     pl.DataFrame({"a": [3]}).write_parquet(tmp_path / "_temporary" / "part-0.parquet")
-    assert read_table(tmp_path).select("day", "b").rows() == [(date(2024, 3, 1), None), (date(2024, 3, 2), "x")]
+    assert read_table(tmp_path).table.select("day", "b").rows() == [(date(2024, 3, 1), None), (date(2024, 3, 2), "x")]
 
 
 def test_a_spreadsheet_is_refused_by_name(tmp_path):
@@ -154,4 +169,4 @@ def test_a_spreadsheet_is_refused_by_name(tmp_path):
 def test_any_text_gives_a_table_or_a_plain_error(tmp_path, text):
     (tmp_path / "table.csv").write_text(text)
     with suppress(ValueError):
-        assert isinstance(read_table(tmp_path / "table.csv"), pl.DataFrame)
+        assert isinstance(read_table(tmp_path / "table.csv").table, pl.DataFrame)

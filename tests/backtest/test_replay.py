@@ -18,7 +18,7 @@ def steps(counts, every=timedelta(days=1)):
 
 
 def alerts(history, **options):
-    trial = replay(history, sentinel.Policy(), **options)["medium"]
+    trial = replay(history, sentinel.Policy(), **options).own
     return {n: step.alert for n, step in enumerate(trial.steps) if step.alert}
 
 
@@ -27,14 +27,14 @@ def test_the_policys_own_sensitivity_gives_exactly_the_findings_of_the_checks():
     tables[18]["amount"] *= 100
     watch = sentinel.Sentinel(policy=sentinel.Policy(sensitivity="low"))
     live = [watch.record(table, at=START + timedelta(days=n)) for n, table in enumerate(tables)]
-    trial = replay([Step(Batch(at=batch.at, profile=batch.profile)) for batch in live], watch.policy)["low"]
+    trial = replay([Step(Batch(at=batch.at, profile=batch.profile)) for batch in live], watch.policy).own
     assert [step.batch.findings for step in trial.steps] == [batch.findings for batch in live]
     assert len(trial.flagged) == 3
 
 
 def test_a_higher_sensitivity_flags_smaller_changes():
     history = steps([count for drop in (60, 120, 180, 240, 500) for count in [1000] * 10 + [1000 - drop]])
-    low, medium, high = (len(trial.flagged) for trial in replay(history, sentinel.Policy()).values())
+    low, medium, high = (len(trial.flagged) for trial in replay(history, sentinel.Policy()).trials.values())
     assert 0 < low <= medium <= high
     assert low < high
 
@@ -46,7 +46,7 @@ def test_hourly_failures_in_a_row_are_one_alert_and_a_reminder_a_day_later():
 
 
 def test_an_anomaly_under_the_least_severity_is_flagged_but_sends_nothing():
-    trial = replay(steps([1000] * 10 + [700]), sentinel.Policy(), min_severity=Severity.CRITICAL)["medium"]
+    trial = replay(steps([1000] * 10 + [700]), sentinel.Policy(), min_severity=Severity.CRITICAL).own
     assert (len(trial.flagged), len(trial.alerts)) == (1, 0)
 
 

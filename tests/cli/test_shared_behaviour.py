@@ -80,6 +80,14 @@ def test_a_dg_project_is_found_from_a_folder_within_it(tmp_path):
     assert sentinel("impact", "a", "--json", cwd=package / "defs").json["assets"][0]["asset"] == "b"
 
 
+def test_definitions_that_warn_while_they_load_are_found(tmp_path):
+    (tmp_path / "definitions.py").write_text(
+        TINY + "import warnings\n@dg.definitions\ndef defs():\n"
+        "    warnings.warn('in preview')\n    return sentinel.monitor(plain)\n"
+    )
+    assert sentinel("impact", "a", "--json", cwd=tmp_path).json["assets"][0]["asset"] == "b"
+
+
 def test_of_several_definitions_in_a_module_the_monitored_ones_are_taken(tmp_path):
     (tmp_path / "tiny.py").write_text(TINY + "watched = sentinel.monitor(plain)")
     assert sentinel("impact", "a", "-m", "tiny", "--json", cwd=tmp_path).json["assets"][0]["asset"] == "b"

@@ -4,17 +4,13 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.replay import replay
-from sentinel_dagster.records.backtest import Backtest, Step
-from sentinel_dagster.records.finding import Severity
+from sentinel_dagster.records.backtest import Step
 from sentinel_dagster.report.backtest_page import backtest_page
 from tests.report.samples import HOSTILE, histories
 
 
 def page_of(batches):
-    trials = replay(map(Step, batches), sentinel.Policy())
-    return backtest_page(
-        Backtest(source=HOSTILE, period="day", sensitivity="medium", min_severity=Severity.MEDIUM, trials=trials)
-    )
+    return backtest_page(replay(map(Step, batches), sentinel.Policy(), source=HOSTILE, period="day"))
 
 
 def test_it_compares_the_sensitivities_lists_the_alert_as_text_and_fits_a_phone(visit):

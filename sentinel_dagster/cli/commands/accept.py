@@ -2,6 +2,7 @@
 
 import click
 
+from ...records.wording import printable
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import finding_json, show, show_json
 
@@ -9,8 +10,8 @@ from ..terminal import finding_json, show, show_json
 @click.command()
 @click.argument("key")
 @click.option("--partition", help="Default: the newest batch.")
-@click.option("--reason", default="", help="Why it is the new normal.")
-@click.option("--by", help="Who. Default: your user name.")
+@click.option("--reason", type=printable, default="", help="Why it is the new normal.")
+@click.option("--by", type=printable, help="Who. Default: your user name.")
 @project_options
 @json_option
 def command(

@@ -1,20 +1,23 @@
 """`sentinel backtest`."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from rich.table import Table
 
+from ...records.backtest import Backtest
+from ...records.checks import feature_checks
+from ...records.policy import Policy
+from ...records.wording import percent
+from ...report.backtest_page import backtest_page
+from ...report.formatting import is_timed
+from ...report.html import save
 from ..file_options import FileOptions, file_options
 from ..options import CodeLocation, json_option, monitored, open_instance, project_options
-from ..terminal import SEVERITY_STYLES, finding_json, show, show_json, show_on_stderr, table, text, with_progress
-
-if TYPE_CHECKING:
-    from rich.table import Table
-
-    from ...records.backtest import Backtest
-    from ...records.policy import Policy
+from ..terminal import finding_json, severity_text, show, show_json, show_on_stderr, table, text, with_progress
 
 MAX_LISTED = 50
 
@@ -47,8 +50,6 @@ def command(
     sentinel backtest orders.parquet --time-column date --html orders.html
     sentinel backtest --asset silver/orders --sensitivity low
     """
-    from ...records.checks import feature_checks
-    from ...records.policy import Policy
 
     fields: dict[str, Any] = dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {})
     policy = Policy(**fields)
@@ -58,18 +59,11 @@ def command(
         raise click.UsageError(f"{options.given[0]} is for a FILE, not for --asset.")
     if file and html and html.resolve() == file.resolve():
         raise click.UsageError("--html would overwrite the table.")
-    if file and not asset:
-        backtest = _of_file(file, options, policy)
-    elif asset and not file:
-        backtest = _of_asset(asset, location, policy)
-    else:
+    if bool(file) == bool(asset):
         raise click.UsageError("Give either a FILE or --asset KEY.")
-
+    backtest = _of_file(file, options, policy) if file else _of_asset(str(asset), location, policy)
     show_json(_as_json(backtest)) if as_json else _show(backtest)
     if html:
-        from ...report.backtest_page import backtest_page
-        from ...report.html import save
-
         save(backtest_page(backtest), html)
         show_on_stderr(f"Wrote {html}")
 
@@ -87,28 +81,21 @@ def _field(setting: str) -> tuple[str, Any]:
     return name, [part.strip() for part in value.split(",")] if "," in value else value
 
 
-def _of_file(file: Path, options: FileOptions, policy: "Policy") -> "Backtest":
-    from ...backtest.periods import split
+def _of_file(file: Path, options: FileOptions, policy: Policy) -> Backtest:
     from ...backtest.replay import profiled, replay, with_columns_of
-    from ...records.backtest import Backtest
-    from ...records.finding import Severity
 
-    period = options.period or "day"
-    rows, times = options.rows(file)
-    policy, batches = with_columns_of(policy, rows.columns), split(rows, times, period)
-    trials = replay(with_progress(profiled(batches, policy), len(batches), "Replaying"), policy)
-    return Backtest(
-        source=file.name, period=period, sensitivity=policy.sensitivity, min_severity=Severity.MEDIUM, trials=trials
-    )
+    batches = options.periods(file)
+    policy = with_columns_of(policy, next(iter(batches.values())).columns)
+    steps = with_progress("Replaying", profiled(batches, policy), len(batches))
+    return replay(steps, policy, source=file.name, period=options.period or "day")
 
 
-def _of_asset(asset: str, location: CodeLocation, changes: "Policy") -> "Backtest":
+def _of_asset(asset: str, location: CodeLocation, changes: Policy) -> Backtest:
     instance, project = open_instance(), location.project()
 
     from ...backtest.periods import MAX_PERIODS
     from ...backtest.replay import replay, stored
     from ...orchestration.actions.snapshot import timelines_of
-    from ...records.backtest import Backtest
 
     name, settings = monitored(project, asset), project.settings
     policy = project.policies[name].overridden_by(changes)
@@ -118,14 +105,11 @@ def _of_asset(asset: str, location: CodeLocation, changes: "Policy") -> "Backtes
     steps = stored(timelines_of(instance, project, name, MAX_PERIODS))
     if not steps:
         raise ValueError(f"{name!r} has no stored profiles yet. Materialize it, seed it, or backtest its file.")
-    shown = with_progress(steps, len(steps), "Replaying")
-    trials = replay(shown, policy, min_severity=settings.min_severity, remind_after=settings.remind_after)
-    return Backtest(
-        source=name, period=None, sensitivity=policy.sensitivity, min_severity=settings.min_severity, trials=trials
-    )
+    shown = with_progress("Replaying", steps)
+    return replay(shown, policy, source=name, min_severity=settings.min_severity, remind_after=settings.remind_after)
 
 
-def _as_json(backtest: "Backtest") -> dict[str, Any]:
+def _as_json(backtest: Backtest) -> dict[str, Any]:
     steps = backtest.own.steps
     return {
         "source": backtest.source,
@@ -147,14 +131,14 @@ def _as_json(backtest: "Backtest") -> dict[str, Any]:
     }
 
 
-def _show(backtest: "Backtest") -> None:
+def _show(backtest: Backtest) -> None:
     from ...detection.stats.expectation import LEARNING
 
     steps = backtest.own.steps
     span = f"{steps[0].batch.at:%Y-%m-%d} to {steps[-1].batch.at:%Y-%m-%d}, {steps[0].batch.at.tzinfo}"
     show(text(f"{backtest.source}: {backtest.headline.lower()}", "bold").append(f" ({span})", "not bold"), "")
     if alerts := backtest.own.alerts:
-        show(_alert_table(backtest), "")
+        show(table("When", "Severity", "Alert", "Finding", rows=_alert_rows(backtest)), "")
     if len(alerts) > MAX_LISTED:
         show(f"… and {len(alerts) - MAX_LISTED:,} more. --json lists them all.", "")
     show(_comparison(backtest))
@@ -162,23 +146,18 @@ def _show(backtest: "Backtest") -> None:
         show("", f"The first {LEARNING} batches only teach. Try a longer table, or a shorter --period.")
 
 
-def _alert_table(backtest: "Backtest") -> "Table":
-    from ...report.formatting import is_timed
+def _alert_rows(backtest: Backtest) -> Iterator[list[object]]:
 
     timed = is_timed(step.batch.at for step in backtest.own.steps)
-    rows = []
     for step in backtest.own.alerts[:MAX_LISTED]:
         when = f"{step.batch.at:%a %Y-%m-%d}" + (f" {step.batch.at:%H:%M}" if timed else "")
         anomalies = step.batch.anomalies
         message = text(anomalies[0].message if anomalies else "Another partition is still failing.")
         message.append(f" (+{len(anomalies) - 1} more)" if anomalies[1:] else "", "dim")
-        severity = text(step.worst or "", SEVERITY_STYLES.get(step.worst or "", ""))
-        rows.append([f"{when} {step.timeline}".strip(), severity, step.outcome, message])
-    return table("When", "Severity", "Alert", "Finding", rows=rows)
+        yield [f"{when} {step.timeline}".strip(), severity_text(step.worst), step.outcome, message]
 
 
-def _comparison(backtest: "Backtest") -> "Table":
-    from ...records.wording import percent
+def _comparison(backtest: Backtest) -> Table:
 
     rows = (
         [

@@ -1,5 +1,6 @@
 """`sentinel export`."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
@@ -21,10 +22,8 @@ def command(
     """Write every batch, its columns' metrics and its findings as three tables, replacing an earlier export."""
     if "://" in output or Path(output).is_file():
         raise click.BadParameter(f"{output!r} is not a local folder.", param_hint="--output")
-    if form == "delta":
-        from ...backtest.table_files import require_delta
-
-        require_delta()
+    if form == "delta" and find_spec("deltalake") is None:
+        raise ImportError("Delta tables need an extra: pip install 'sentinel-dagster[delta]'")
     instance = open_instance()
     assets = location.assets(instance)
 
@@ -32,7 +31,7 @@ def command(
     from ...orchestration.definitions.project import known_name
 
     keys = [assets[name] for name in dict.fromkeys(known_name(name, assets) for name in names) or assets]
-    tables = history_tables(instance, with_progress(keys, len(keys), "Reading"))
+    tables = history_tables(instance, with_progress("Reading", keys))
     paths = write(tables, Path(output), form)
     if as_json:
         show_json({"tables": {name: {"path": str(paths[name]), "rows": tables[name].height} for name in tables}})

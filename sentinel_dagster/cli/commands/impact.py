@@ -3,17 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import click
+from rich.text import Text
 
 from ...records.graph import Graph
 from ...records.wording import counted, listed
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, text
-
-if TYPE_CHECKING:
-    from rich.text import Text
 
 _DEEPEST_INDENT = 100
 
@@ -65,7 +62,7 @@ def _tree(root: str, via: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, st
             stack.append((indent + ("├── " if place else "└── "), indent + ("│   " if place else "    "), branch))
 
 
-def _label(name: str, graph: Graph, via: Sequence[str], observed: bool) -> "Text":
+def _label(name: str, graph: Graph, via: Sequence[str], observed: bool) -> Text:
     notes = [
         listed(graph.owners.get(name, ())),
         f"also via {listed(via[1:], 3)}" if via[1:] else "",

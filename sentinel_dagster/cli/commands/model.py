@@ -2,17 +2,16 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 import click
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.panel import Panel
 
+from ...records.verdict import LINKS, Verdict
+from ...records.wording import listed
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import GATE_FAILED, show, show_json, text
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from ...records.verdict import Verdict
 
 LEVEL_STYLES = {"PASS": "green", "WARN": "yellow", "BLOCK": "red"}
 MAX_SHOWN = 20
@@ -32,40 +31,26 @@ def command(key: str, partition: str | None, judge: str | None, location: CodeLo
 
     project = location.project()
     verdict = current_verdict(instance, project, model_named(project, key), partition, judge=judge)
-    if as_json:
-        show_json(verdict)
-    else:
-        show(panel(verdict))
+    show_json(verdict) if as_json else show(panel(verdict))
     if verdict.level == "BLOCK":
         sys.exit(GATE_FAILED)
 
 
-def panel(verdict: "Verdict") -> "RenderableType":
-    from rich.console import Group
-    from rich.panel import Panel
+def panel(verdict: Verdict) -> RenderableType:
 
     style = LEVEL_STYLES[verdict.level]
     name = verdict.model + (f" [{verdict.partition}]" if verdict.partition else "")
-    body = Group(text(verdict.summary, "bold"), *_risks(verdict), *_sections(verdict))
+    body = Group(text(verdict.summary, "bold"), *_sections(verdict))
     title = text(f"{name}: {verdict.level}", f"bold {style}")
     return Panel(body, title=title, title_align="left", border_style=style, width=110)
 
 
-def _risks(verdict: "Verdict") -> Iterator["RenderableType"]:
-    from ...records.verdict import LINKS
-
+def _sections(verdict: Verdict) -> Iterator[RenderableType]:
     for risk in verdict.risks[:MAX_SHOWN]:
-        heading = text(f"{risk.level}  ", f"bold {LEVEL_STYLES[risk.level]}").append(
-            text(risk.path, "not bold default")
-        )
+        heading = text(f"{risk.level}  ", f"bold {LEVEL_STYLES[risk.level]}") + text(risk.path, "not bold default")
         yield from _section(heading, [f"{risk.evidence}. {LINKS[risk.link]}", f"Next: {risk.next_step}"])
     if left_out := len(verdict.risks[MAX_SHOWN:]):
         yield from ("", text(f"And {left_out:,} more, which --json lists."))
-
-
-def _sections(verdict: "Verdict") -> Iterator["RenderableType"]:
-    from ...records.wording import listed
-
     opinion = verdict.opinion
     baseline = [
         f"Trained {verdict.trained_at:%Y-%m-%d %H:%M} UTC" if verdict.trained_at else "",
@@ -79,12 +64,11 @@ def _sections(verdict: "Verdict") -> Iterator["RenderableType"]:
         "Consumers": [c.asset + (f" ({', '.join(c.owners)})" if c.owners else "") for c in verdict.consumers],
         "Baseline": [" ".join(filter(None, baseline)), verdict.accepted and f"Accepted by {verdict.accepted}"],
     }
-    for heading, lines in sections.items():
-        yield from _section(text(heading, "bold"), filter(None, lines))
+    for title, lines in sections.items():
+        yield from _section(text(title, "bold"), filter(None, lines))
 
 
-def _section(heading: "RenderableType", lines: Iterable[str]) -> Iterator["RenderableType"]:
-    from rich.padding import Padding
+def _section(heading: RenderableType, lines: Iterable[str]) -> Iterator[RenderableType]:
 
     shown = list(lines)
     if left_out := len(shown[MAX_SHOWN:]):

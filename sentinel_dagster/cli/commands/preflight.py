@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...records.profile import LogicalType
+from ...records.wording import counted, listed
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import GATE_FAILED, show, show_json, table, text
 from .model import LEVEL_STYLES, panel
 
 if TYPE_CHECKING:
     from ...features.models.preflight import Preflight
-    from ...records.policy import Policy
-    from ...records.profile import LogicalType, Profile
 
 
 @click.command()
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 @click.option(
     "--sample", type=click.Path(exists=True, path_type=Path), help="Rows of the new table: Parquet, Delta or CSV."
 )
-@click.option("--encoding", default="utf-8", show_default=True, help="Of a CSV sample.")
+@click.option("--encoding", metavar="NAME", help="Of a CSV sample. Default: UTF-8, or its byte-order mark.")
 @project_options
 @json_option
 def command(
@@ -31,7 +31,7 @@ def command(
     drop: tuple[str, ...],
     retype: tuple[str, ...],
     sample: Path | None,
-    encoding: str,
+    encoding: str | None,
     location: CodeLocation,
     as_json: bool,
 ) -> None:
@@ -40,25 +40,28 @@ def command(
         raise click.UsageError("Describe the change with --drop, --retype or --sample.")
     instance = open_instance()
 
+    from ...backtest.table_files import is_csv, read_table
     from ...features.models.orchestration.preflight import preflight
     from ...features.models.preflight import PlannedChange
+    from ...profiling import profile
 
     types = dict(map(_new_type, retype))
     project = location.project()
     asset = project.name(key)
-    sampled = _profile_of(sample, encoding, project.policies.get(asset)) if sample else None
-    is_csv = sample is not None and not sample.is_dir() and sample.suffix.lower() != ".parquet"
-    plan = PlannedChange(asset=asset, drop=drop, retype=types, sample=sampled, types_guessed=is_csv)
+    policy = project.policies.get(asset)
+    sampled = profile(read_table(sample, encoding=encoding).table, policy=policy) if sample else None
+    if sampled and not sampled.rows:
+        raise ValueError(f"The sample {sample} has no rows.")
+    plan = PlannedChange(
+        asset=asset, drop=drop, retype=types, sample=sampled, types_guessed=bool(sample and is_csv(sample))
+    )
     result = preflight(instance, project, plan)
-    if as_json:
-        show_json(result)
-    else:
-        _show(result)
+    show_json(result) if as_json else _show(result)
     if result.level == "BLOCK":
         sys.exit(GATE_FAILED)
 
 
-def _new_type(option: str) -> tuple[str, "LogicalType"]:
+def _new_type(option: str) -> tuple[str, LogicalType]:
     from ...orchestration.store.reported import logical_type
 
     column, _, name = option.rpartition("=")
@@ -70,18 +73,7 @@ def _new_type(option: str) -> tuple[str, "LogicalType"]:
     return column, logical_type(name)
 
 
-def _profile_of(sample: Path, encoding: str, policy: "Policy | None") -> "Profile":
-    from ...backtest.table_files import read_table
-    from ...profiling import profile
-
-    rows = read_table(sample, encoding=encoding)
-    if rows.is_empty():
-        raise ValueError(f"The sample {sample} has no rows.")
-    return profile(rows, policy=policy)
-
-
 def _show(result: "Preflight") -> None:
-    from ...records.wording import counted, listed
 
     blocked = list(dict.fromkeys(verdict.model for verdict in result.models if verdict.level == "BLOCK"))
     outcome = f"would invalidate {listed(blocked)}" if blocked else "would invalidate no model"

@@ -1,7 +1,6 @@
 """`sentinel seed`."""
 
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from ...orchestration.definitions.partitions import Timeline
-    from ...records.profile import Profile
 
 
 @click.command()
@@ -38,6 +36,7 @@ def command(
     """
     instance, project = open_instance(), location.project()
 
+    from ...detection.checks.schema.diff import changes
     from ...orchestration.actions.queries import history
     from ...orchestration.actions.seeding import seed
     from ...orchestration.definitions.seed_windows import timeline_to_seed
@@ -45,15 +44,16 @@ def command(
 
     asset = monitored(project, key)
     policy, timeline = project.policies[asset], timeline_to_seed(project.specs[asset], partition)
-    cut = _by_partition(file, options, timeline, policy.max_history) if timeline else _by_period(file, options)
+    cut = _by_partition(file, options, timeline, policy.max_history) if timeline else options.periods(file)
     tables = list(cut.items())[-policy.max_history :]
-    profiles = {when: profile(rows, policy=policy) for when, rows in with_progress(tables, len(tables), "Measuring")}
+    profiles = {when: profile(rows, policy=policy) for when, rows in with_progress("Measuring", tables)}
     newest = history(instance, project.key(asset), limit=1)
     stored = seed(instance, project.key(asset), profiles, partition=None if timeline else partition, policy=policy)
 
     first, last = tables[0][0], tables[-1][0]
     types = {name: column.type for name, column in profiles[last].columns.items()}
-    if newest and (unlike := _unlike(profiles[last], newest[0].profile)):
+    current = {name: column.type for batch in newest for name, column in batch.profile.columns.items()}
+    if current and (unlike := sorted(change.column for change in changes(current, types))):
         show_on_stderr(
             f"The file and the asset's newest batch differ in the name or type of {listed(map(repr, unlike))}."
         )
@@ -65,18 +65,6 @@ def command(
     span = " to ".join(when if isinstance(when, str) else f"{when:%Y-%m-%d}" for when in (first, last))
     show(f"{asset}: {counted(len(tables), 'batch', 'batches')} from {span}, of which {stored:,} new or changed.")
     show(f"The next batch should have these columns: {listed((f'{n} ({t})' for n, t in types.items()), most=30)}.")
-
-
-def _unlike(seeded: "Profile", stored: "Profile") -> list[str]:
-    """The columns that only one of them has, or has with that type."""
-    one, other = ({(name, column.type) for name, column in each.columns.items()} for each in (seeded, stored))
-    return sorted({name for name, _ in one ^ other}) if other else []
-
-
-def _by_period(file: Path, options: FileOptions) -> "dict[datetime, pl.DataFrame]":
-    from ...backtest.periods import split
-
-    return split(*options.rows(file), options.period or "day")
 
 
 def _by_partition(file: Path, options: FileOptions, timeline: "Timeline", most: int) -> "dict[str, pl.DataFrame]":

@@ -3,17 +3,14 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING
 
 import click
+from rich.table import Table
 
+from ...records.incident import Silence
+from ...records.wording import printable
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, table
-
-if TYPE_CHECKING:
-    from rich.table import Table
-
-    from ...records.incident import Silence
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -34,8 +31,8 @@ def _end(context: click.Context, option: click.Parameter, value: str | None) -> 
 @click.option(
     "--for", "--until", "until", metavar="WHEN", callback=_end, help="A span (30m, 4h, 3d, 2w), or an ISO time in UTC."
 )
-@click.option("--reason", default="", help="Why, for whoever wonders later.")
-@click.option("--by", help="Who. Default: your user name.")
+@click.option("--reason", type=printable, default="", help="Why, for whoever wonders later.")
+@click.option("--by", type=printable, help="Who. Default: your user name.")
 @click.option("--lift", is_flag=True, help="End the asset's silence now.")
 @project_options
 @json_option
@@ -76,6 +73,6 @@ def command(
         show(silence_table(active) if active else "Nothing is silenced.")
 
 
-def silence_table(silences: Iterable["Silence"]) -> "Table":
+def silence_table(silences: Iterable[Silence]) -> Table:
     rows = ([each.asset, f"{each.until:%Y-%m-%d %H:%M} UTC", each.by, each.reason] for each in silences)
     return table("Silenced", "Until", "By", "Reason", rows=rows)

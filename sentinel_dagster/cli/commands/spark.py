@@ -3,17 +3,19 @@
 import sys
 from collections.abc import Sequence
 from heapq import nlargest
-from typing import TYPE_CHECKING
 
 import click
 
+from ...features.spark.analysis.advice import Advice, advice_on
+from ...features.spark.analysis.budgets import BudgetResult, enforce
+from ...features.spark.analysis.report import headline, report_json
+from ...features.spark.analysis.units import duration, size, times
+from ...features.spark.analysis.workload import Workload, whole_application
+from ...features.spark.event_logs.event_log import read_log
+from ...records.spark_budget import SparkBudget
+from ...records.wording import counted, listed, percent, without_secrets
 from ..options import json_option
 from ..terminal import GATE_FAILED, reserve_stdout, show, table, text
-
-if TYPE_CHECKING:
-    from ...features.spark.analysis.advice import Advice
-    from ...features.spark.analysis.budgets import BudgetResult
-    from ...features.spark.analysis.workload import Workload
 
 _STAGES_SHOWN = 10
 _STYLES = {"met": "green", "breached": "bold red", "inconclusive": "yellow"}
@@ -38,12 +40,6 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
     Exits 2 when a budget is breached, and 1 when one is inconclusive or the log is unreadable.
     """
-    from ...features.spark.analysis.advice import advice_on
-    from ...features.spark.analysis.budgets import enforce
-    from ...features.spark.analysis.report import report_json
-    from ...features.spark.analysis.workload import whole_application
-    from ...features.spark.event_logs.event_log import read_log
-    from ...records.spark_budget import SparkBudget
 
     budget = SparkBudget.model_validate(limits)
     if baselines and budget.max_regression is None:
@@ -62,17 +58,14 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
     sys.exit(GATE_FAILED if "breached" in outcomes else 1 if "inconclusive" in outcomes else 0)
 
 
-def _runtime(work: "Workload", log: str) -> float:
-    from ...records.wording import without_secrets
+def _runtime(work: Workload, log: str) -> float:
 
     if work.gaps or work.seconds is None:
         raise ValueError(f"{without_secrets(log)} can't be a baseline: {work.gaps[0]}.")
     return work.seconds
 
 
-def _show_summary(work: "Workload") -> None:
-    from ...features.spark.analysis.report import headline
-    from ...records.wording import counted, listed, percent
+def _show_summary(work: Workload) -> None:
 
     names = (work.app_name, work.app_id, work.spark_version and f"Spark {work.spark_version}")
     efficiency = work.measures["efficiency"]
@@ -87,8 +80,7 @@ def _show_summary(work: "Workload") -> None:
         show(text(f"What {queries} read and wrote is unknown: the log has no readable plan.", "yellow"))
 
 
-def _show_stages(work: "Workload") -> None:
-    from ...features.spark.analysis.units import duration, size, times
+def _show_stages(work: Workload) -> None:
 
     if not work.stages:
         return
@@ -112,7 +104,7 @@ def _show_stages(work: "Workload") -> None:
         show(text(f"The {len(rows)} longest of {len(work.stages):,} stages; --json has them all.", "dim"))
 
 
-def _show_judgement(results: Sequence["BudgetResult"], advice: Sequence["Advice"]) -> None:
+def _show_judgement(results: Sequence[BudgetResult], advice: Sequence[Advice]) -> None:
     show("", text("Findings" if advice else "No findings.", "bold"))
     for item in advice:
         show(

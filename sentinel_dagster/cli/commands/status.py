@@ -2,18 +2,18 @@
 
 import sys
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
 import click
 
+from ...records.incident import Incident
 from ...records.wording import counted, listed
+from ...report.formatting import ago
+from ...report.snapshot import HEALTH, Snapshot
 from ..options import CodeLocation, json_option, open_instance, project_options
-from ..terminal import GATE_FAILED, SEVERITY_STYLES, finding_json, show, show_json, table, text, with_progress
+from ..terminal import GATE_FAILED, finding_json, severity_text, show, show_json, table, text, with_progress
 from .silence import silence_table
-
-if TYPE_CHECKING:
-    from ...records.incident import Incident
-    from ...report.snapshot import Snapshot
 
 BATCHES = 10
 """Enough to meet the newest batch of each of a few partitions. Failures further back are in open incidents."""
@@ -28,15 +28,13 @@ def command(location: CodeLocation, as_json: bool) -> None:
 
     from ...orchestration.actions.snapshot import snapshot_of
 
-    snapshot = snapshot_of(
-        instance, project, batches=BATCHES, progress=lambda names: with_progress(names, len(names), "Reading")
-    )
+    snapshot = snapshot_of(instance, project, batches=BATCHES, progress=partial(with_progress, "Reading"))
     show_json(_as_json(snapshot)) if as_json else _show(snapshot)
     if "error" in snapshot.health.values():
         sys.exit(GATE_FAILED)
 
 
-def _as_json(snapshot: "Snapshot") -> dict[str, Any]:
+def _as_json(snapshot: Snapshot) -> dict[str, Any]:
     return {
         "incidents": [
             {
@@ -63,28 +61,25 @@ def _as_json(snapshot: "Snapshot") -> dict[str, Any]:
     }
 
 
-def _show(snapshot: "Snapshot") -> None:
-    from ...report.health_page import headline
-    from ...report.snapshot import HEALTH
+def _show(snapshot: Snapshot) -> None:
 
     counts = Counter(snapshot.health.values())
     tally = ", ".join(f"{count:,} {HEALTH[health].lower()}" for health, count in counts.items())
-    show(text(headline(snapshot), "bold"), f"{counted(len(snapshot.assets), 'asset')}: {tally}")
+    show(text(snapshot.headline, "bold"), f"{counted(len(snapshot.assets), 'asset')}: {tally}")
     for incident in snapshot.incidents:
         _show_incident(incident, snapshot)
     told = {failure.asset for incident in snapshot.incidents for failure in incident.active}
     others = [(name, found[0].finding) for name, found in snapshot.anomalies.items() if found and name not in told]
     if others:
-        rows = ([name, text(f.severity, SEVERITY_STYLES[str(f.severity)]), f.message] for name, f in others)
+        rows = ([name, severity_text(f.severity), f.message] for name, f in others)
         show("", table("In no incident", "Severity", "Finding", rows=rows))
     if silences := [asset.silence for asset in snapshot.assets.values() if asset.silence]:
         show("", silence_table(silences))
 
 
-def _show_incident(incident: "Incident", snapshot: "Snapshot") -> None:
-    from ...report.formatting import ago
+def _show_incident(incident: Incident, snapshot: Snapshot) -> None:
 
-    title = text(incident.severity, SEVERITY_STYLES[incident.severity]) + " " + text(incident.asset, "bold")
+    title = severity_text(incident.severity) + " " + text(incident.asset, "bold")
     show("", title + text(f"  opened {ago(incident.opened_at, snapshot.at)}", "dim"), f"  {incident.headline}")
     facts = {
         "Partitions": incident.partitions,

@@ -12,7 +12,8 @@ from typing import Any
 import dagster as dg
 
 from ...records.wording import cause, listed
-from ..definitions.registry import is_monitored
+from ..definitions.project import Project
+from ..definitions.registry import is_monitored, project_of
 from ..store.events import OUTBOX
 
 
@@ -30,7 +31,7 @@ def assets_seen(instance: dg.DagsterInstance) -> dict[str, dg.AssetKey]:
     return dict(sorted((key.to_user_string(), key) for key in keys))
 
 
-def load_definitions(*, file: Path | None = None, module: str | None = None) -> dg.Definitions:
+def load_project(*, file: Path | None = None, module: str | None = None) -> Project:
     """From a file, from a module, or else from the project in or above the working directory."""
     root, target = Path.cwd(), file or module
     if target is None:
@@ -46,7 +47,7 @@ def load_definitions(*, file: Path | None = None, module: str | None = None) -> 
     monitored = {id(defs): name for name, defs in found.items() if is_monitored(defs)}
     if len(monitored) > 1:
         raise ValueError(f"{target} holds several monitored Definitions, {listed(monitored.values())}. Keep one.")
-    return max(found.values(), key=is_monitored)
+    return project_of(max(found.values(), key=is_monitored))
 
 
 def _find_project(start: Path) -> tuple[Path, Path | str]:
@@ -80,7 +81,7 @@ def _import_file(path: Path) -> ModuleType:
 
 
 def _definitions_in(module: ModuleType) -> dict[str, dg.Definitions]:
-    members = vars(module).items()
+    members = list(vars(module).items())  # A copy, since a warning adds to the module that emits it.
     # What @dg.definitions returns has no public name, so take the type from a sample.
     lazy_type = type(dg.definitions(lambda: dg.Definitions()))
     lazy = {name: load() for name, load in members if isinstance(load, lazy_type)}

@@ -1,11 +1,16 @@
 """The job that writes the report, and its schedule."""
 
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import dagster as dg
 
 from ..definitions.project import Project
 from ..jobs import job_of
+
+if TYPE_CHECKING:
+    from ...report.snapshot import Snapshot
 
 JOB_NAME = "sentinel_report"
 BATCHES = 60
@@ -30,16 +35,28 @@ def definitions(project: Project) -> dg.Definitions:
     return dg.Definitions(jobs=[job], schedules=[schedule])
 
 
+def write_report(
+    instance: dg.DagsterInstance,
+    project: Project,
+    path: Path,
+    batches: int = BATCHES,
+    progress: Callable[[Sequence[str]], Iterable[str]] = iter,
+) -> "Snapshot":
+    """Writes the page, and returns what it shows."""
+    from ...report.health_page import health_page
+    from ...report.html import save
+    from .snapshot import snapshot_of
+
+    snapshot = snapshot_of(instance, project, batches=batches, for_charts=True, progress=progress)
+    save(health_page(snapshot), path)
+    return snapshot
+
+
 def _job(project: Project, path: str) -> dg.JobDefinition:
     @dg.op(name="sentinel_write_report")
-    def write_report(context: dg.OpExecutionContext) -> None:
-        from ...report.health_page import headline, health_page
-        from ...report.html import save
-        from .snapshot import snapshot_of
-
-        snapshot = snapshot_of(context.instance, project, batches=BATCHES, for_charts=True)
+    def write(context: dg.OpExecutionContext) -> None:
         file = Path(path).expanduser()
-        save(health_page(snapshot), file)
-        context.log.info("%s. The report is at %s", headline(snapshot), file.resolve())
+        snapshot = write_report(context.instance, project, file)
+        context.log.info("%s. The report is at %s", snapshot.headline, file.resolve())
 
-    return job_of(write_report, JOB_NAME, "Writes the health of every asset to one HTML page.")
+    return job_of(write, JOB_NAME, "Writes the health of every asset to one HTML page.")

@@ -11,7 +11,7 @@ from ...records.incident import Silence
 from ...report.expected_ranges import with_ranges
 from ...report.snapshot import Asset, HistorySummary, Snapshot
 from ..alerts.enrich.locations import page_of
-from ..alerts.ingest.check_events import place
+from ..alerts.ingest.check_events import series_and_start
 from ..alerts.lineage import Lineage
 from ..alerts.status import open_incidents
 from ..definitions.project import Project
@@ -57,7 +57,7 @@ def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, lim
     newest = last_written(instance, project.key(asset), None, limit)
     # A rerun replaces its partition, and a real batch its seed.
     for batch in sorted(newest, key=lambda batch: (batch.run_id is not None, batch.storage_id)):
-        name, start = place(project, asset, batch.partition)
+        name, start = series_and_start(project, asset, batch.partition)
         timelines[name.strip("|")][start or batch.at] = batch.model_copy(update={"at": start or batch.at})
     return {name: [batches[at] for at in sorted(batches)] for name, batches in sorted(timelines.items())}
 

@@ -22,7 +22,7 @@ def changes(plan, table):
 def as_csv(tmp_path):
     def plan(table, **fields):
         table.to_csv(tmp_path / "sample.csv", index=False)
-        sample = sentinel.profile(read_table(tmp_path / "sample.csv"))
+        sample = sentinel.profile(read_table(tmp_path / "sample.csv").table)
         return PlannedChange(asset="raw/sales", sample=sample, types_guessed=True, **fields)
 
     return plan
