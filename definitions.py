@@ -134,6 +134,11 @@ def runs_of(days: list[str]) -> list[dg.RunRequest]:
     return [dg.RunRequest(job_name=pipeline.name, partition_key=day) for day in days]
 
 
+class LocalDeltaIOManager(DeltaLakePandasIOManager):
+    # The Launchpad drops an empty `storage_options` from its default config, so it needs a default here.
+    storage_options: LocalConfig = LocalConfig()
+
+
 def project(storage: str) -> dg.Definitions:
     plain = dg.Definitions(
         assets=[flights, departures, route_delays, carrier_miles],
@@ -146,11 +151,7 @@ def project(storage: str) -> dg.Definitions:
             ),
             story("days_after", runs_of(DAYS_AFTER), dg.DefaultSensorStatus.STOPPED),
         ],
-        resources={
-            "io_manager": DeltaLakePandasIOManager(
-                root_uri=storage, storage_options=LocalConfig(), overwrite_schema=True
-            )
-        },
+        resources={"io_manager": LocalDeltaIOManager(root_uri=storage, overwrite_schema=True)},
     )
     webhooks = [sentinel.Webhook(url=dg.EnvVar("DEMO_WEBHOOK_URL"))] if "DEMO_WEBHOOK_URL" in os.environ else []
     return sentinel.monitor(plain, selection='not key:"silver/rejected"', channels=webhooks)

@@ -61,6 +61,10 @@ def test_dagster_dev_shows_the_blizzard_alerts_once_and_then_recovers(browser, i
         page.screenshot(path=tmp_path / "check.png")
         assert len(receiver.received) == 1
 
+        page.goto(f"{url}/locations/flights/jobs/pipeline/playground")
+        page.get_by_text("provider").first.wait_for()
+        page.get_by_text("No errors").wait_for()
+
         start = [Path(sys.executable).parent / "dagster", "sensor", "start", "days_after", "-w", "workspace.yaml"]
         subprocess.run(start, cwd=ROOT, env={**os.environ, **environment}, check=True)
         wait_for(lambda: receiver.received[-1]["event"] == "resolved", 240)
