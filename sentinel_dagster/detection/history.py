@@ -15,7 +15,7 @@ from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
 from ..records.wording import counted
-from .stats.marks import Mark
+from .stats.forecast import Mark
 from .stats.robust import Floats, Indices
 from .stats.schedule import Schedule
 
@@ -57,11 +57,6 @@ class Past:
     def segmented_by(self, column: str | None) -> "Past":
         return self.newest(lambda profile: profile.segments and find_column(column or "", [profile.segment_by or ""]))
 
-    @cached_property
-    def columns(self) -> list[str]:
-        """Every name that one of the batches has."""
-        return list(dict.fromkeys(name for batch in self.batches for name in batch.profile.columns))
-
     def marks(self, check: str, column: str | None = None, segment: str | None = None) -> Indices:
         marks = self._plain_marks.copy()
         for position, (mark, _) in self._outcomes.get((check, column, segment), {}).items():
@@ -79,9 +74,8 @@ class Past:
 
     def segments_failing(self, check: str, rule: str) -> list[str]:
         """Those that failed by this rule in the last batch."""
-        last = len(self.batches) - 1
-        topics = (topic for topic in self._outcomes if topic[0] == check and self.failed_rule(last, *topic) == rule)
-        return [segment for _, _, segment in topics if segment is not None]
+        topics = (topic for topic in self._outcomes if self.failed_rule(len(self.batches) - 1, *topic) == rule)
+        return [segment for name, _, segment in topics if name == check and segment is not None]
 
     def source(self, count: int) -> str:
         """For example "35 earlier days"."""

@@ -11,8 +11,7 @@ from ...records.wording import number
 from ..findings import adopted, failed, learning, on_ignored_date, passed, skipped
 from ..history import Past, digest, floats
 from ..stats.expectation import LEARNING, Tolerance
-from ..stats.forecast import Series, expectations
-from ..stats.marks import Mark
+from ..stats.forecast import Mark, Series, expectations
 from ..stats.robust import Floats
 
 MIN_FALL, MIN_RISE, MIN_WHEN_CONSTANT = -math.log(0.85), math.log(1.25), -math.log(0.95)

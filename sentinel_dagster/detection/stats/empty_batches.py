@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .marks import Mark
+from .forecast import Mark
 from .robust import Flags, Floats, Indices
 from .schedule import Schedule, Season
 

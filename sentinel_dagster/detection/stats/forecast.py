@@ -9,7 +9,6 @@ import numpy as np
 from . import robust
 from .expectation import Expectation
 from .levels import WINDOW, best_level
-from .marks import Mark
 from .robust import Flags, Floats, Indices
 from .schedule import Schedule
 from .seasons import seasonal_effects
@@ -28,6 +27,16 @@ KURTOSIS_PRIOR = 40
 UNDONE_WITHIN = 5
 
 Key = TypeVar("Key", bound=Hashable)
+
+
+class Mark:
+    """What became of a past value. Plain integers, as numpy is many times slower to compare an array with an enum."""
+
+    UNJUDGED = -1
+    GOOD = 0
+    FLAGGED = 1
+    ADOPTED = 2
+    ACCEPTED = 3
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from .expectation import Band, Expectation, Tolerance
-from .forecast import Series
-from .marks import Mark
+from .forecast import Mark, Series
 from .robust import Floats, Indices
 
 STRAYS = 3

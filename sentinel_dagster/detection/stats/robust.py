@@ -9,8 +9,6 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
-_NORMAL = NormalDist()
-
 
 def counts(values: Floats) -> Indices:
     return np.asarray((values == values).sum(-1))
@@ -41,7 +39,7 @@ def mean(values: Floats) -> Floats:
 def spread(errors: Floats, coverage: float = 0.5) -> Floats:
     """The standard deviation that the middle `coverage` of the errors imply: interquartile by default."""
     ranks = np.rint((counts(errors) - 1) * coverage).astype(np.intp)
-    return np.fmax(ranked(np.sort(np.abs(errors)), ranks), 0) / _NORMAL.inv_cdf((1 + coverage) / 2)
+    return np.fmax(ranked(np.sort(np.abs(errors)), ranks), 0) / NormalDist().inv_cdf((1 + coverage) / 2)
 
 
 def trailing_medians(values: Floats, window: int) -> Floats:

@@ -14,8 +14,7 @@ from ....records.wording import counted, listed
 from ...findings import adopted, capped, failed, learning, on_ignored_date, passed, skipped
 from ...history import Past
 from ...stats.expectation import ADOPTED_AFTER, LEARNING, Expectation, Tolerance
-from ...stats.forecast import expectations
-from ...stats.marks import Mark
+from ...stats.forecast import Mark, expectations
 from .column import Column
 from .diagnosis import Diagnosis, diagnose
 from .infinities import judge_infinities

@@ -9,8 +9,7 @@ import numpy as np
 
 from ....records.summary import Summary
 from ...stats.expectation import LEARNING, SETTLED, Band, Expectation, Tolerance
-from ...stats.forecast import Series
-from ...stats.marks import Mark
+from ...stats.forecast import Mark, Series
 from ...stats.rates import Rate, angle
 from ...stats.robust import Floats, Indices
 from .categories import Categories

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....records.summary import Summary
 from ...stats.distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
-from ...stats.marks import Mark
+from ...stats.forecast import Mark
 from ...stats.robust import Flags, Floats, Indices
 
 REFERENCE = 7

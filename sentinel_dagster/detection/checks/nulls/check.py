@@ -14,12 +14,10 @@ from ....records.wording import counted, percent, suggestion
 from ...findings import adopted, capped, failed, learning, on_ignored_date, skipped
 from ...history import Past, floats
 from ...stats.expectation import LEARNING, Band, Expectation, Tolerance
-from ...stats.forecast import expectations
-from ...stats.marks import Mark
+from ...stats.forecast import Mark, expectations
 from ...stats.rates import STRAYS, Rate, angle, share_of
 from .null_together import companions
-from .rate import METRIC, MIN_EFFECT, judge_null_rate
-from .segments import judge_segments
+from .rate import METRIC, MIN_EFFECT, judge_null_rate, judge_segments
 
 MIN_JOINT_EFFECT = 0.1
 """For columns whose nulls swing together, and beyond chance: they follow events in the world."""
@@ -37,7 +35,7 @@ class Nulls:
                 self._past.marks("nulls", name),
                 MIN_EFFECT,
             )
-            for name in self._past.columns
+            for name in dict.fromkeys(name for table in tables for name in table)
         }
         self._ever_null = {name for name, rate in self._rates.items() if (rate.counts > 0).any()}
         self._companions = companions({name: rate for name, rate in self._rates.items() if name in self._ever_null})

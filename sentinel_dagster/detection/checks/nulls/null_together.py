@@ -10,8 +10,7 @@ import numpy as np
 
 from ...stats import robust
 from ...stats.expectation import SETTLED
-from ...stats.forecast import Series
-from ...stats.marks import Mark
+from ...stats.forecast import Mark, Series
 from ...stats.rates import Rate
 
 STEADIER = 0.3

@@ -1,11 +1,15 @@
-"""One null rate beside its band."""
+"""Null rates beside their bands: of a column, and of a column within each of the policy's segments."""
+
+from collections.abc import Iterator
 
 from ....records.finding import Finding, Severity
+from ....records.profile import Profile
 from ....records.wording import percent, quoted
 from ...findings import adopted, failed, passed
-from ...history import Past
-from ...stats.expectation import Band, Expectation
-from ...stats.rates import angle, share_of
+from ...history import Past, floats
+from ...stats.expectation import LEARNING, Band, Expectation, Tolerance
+from ...stats.forecast import expectations
+from ...stats.rates import Rate, angle, share_of
 
 METRIC = "null_rate"
 MIN_EFFECT = 0.03
@@ -30,3 +34,31 @@ def judge_null_rate(
     severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM
     anomaly = failed("nulls", "rate", severity, message, **fields, **numbers)
     return adopted(anomaly, expectation.excuse(angle(share), band, severity))
+
+
+def judge_segments(profile: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:
+    """A finding for each column that has more than a few nulls in a segment that `past` knows."""
+    known = {name for batch in past.batches for name in batch.profile.segments}
+    rates = {
+        (name, column): _null_rate(past, name, column)
+        for name, segment in profile.segments.items()
+        for column, nulls in segment.nulls.items()
+        if name in known and column in profile.columns and nulls > MIN_EFFECT / 4 * segment.rows
+    }
+    found = expectations(past.schedule, {key: rate.series for key, rate in rates.items()})
+    for (name, column), rate in rates.items():
+        segment, expectation = profile.segments[name], found.get((name, column))
+        share = segment.nulls[column] / segment.rows
+        if share == 1 and past.failed_rule(len(past.batches) - 1, "nulls", column, name) == "all_null":
+            message = f"{column} is still 100% null in segment {quoted(name)}."
+            yield failed("nulls", "all_null", Severity.CRITICAL, message, column=column, segment=name)
+        elif expectation and expectation.count >= LEARNING:
+            band = rate.band(expectation, segment.rows, tolerance.part(1, among=len(rates)))
+            yield judge_null_rate(column, share, band, expectation, past, name)
+
+
+def _null_rate(past: Past, name: str, column: str) -> Rate:
+    segments = [b.profile.segments.get(name) if column in b.profile.columns else None for b in past.batches]
+    counts = floats(segment.nulls.get(column, 0) if segment else None for segment in segments)
+    totals = floats((segment.rows or None) if segment else None for segment in segments)
+    return Rate(counts, totals, past.marks("nulls", column, name), MIN_EFFECT)

@@ -11,7 +11,7 @@ from ....records.wording import counted
 from ...findings import adopted, capped, failed, passed, skipped
 from ...history import Past
 from ...stats.expectation import ADOPTED_AFTER, LEARNING, Tolerance
-from ...stats.marks import Mark
+from ...stats.forecast import Mark
 from .diff import Change, Types, changes
 
 

@@ -11,8 +11,7 @@ from ....records.wording import counted
 from ...findings import adopted, failed, passed
 from ...history import Past
 from ...stats.expectation import ADOPTED_AFTER, Expectation, Tolerance
-from ...stats.forecast import Series, expectations
-from ...stats.marks import Mark
+from ...stats.forecast import Mark, Series, expectations
 from ...stats.robust import Floats, Indices
 from .counts import harm
 

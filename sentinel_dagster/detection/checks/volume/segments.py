@@ -10,8 +10,7 @@ from ...findings import capped, failed, learning, passed
 from ...history import Past, floats
 from ...stats.empty_batches import SPARSE, may_be_empty
 from ...stats.expectation import LEARNING, Tolerance
-from ...stats.forecast import expectations
-from ...stats.marks import Mark
+from ...stats.forecast import Mark, expectations
 from ...stats.robust import Floats
 from .counts import count_series, expected_count, judge_count
 
