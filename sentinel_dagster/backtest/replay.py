@@ -91,7 +91,7 @@ def _with_alerts(steps: Sequence[Step], audience: ChannelFilter) -> list[Step]:
             tracker.release(running=lambda _: False)
         for incident in incidents.values():
             for message in due(incident, told.get(incident.id), audience, now):
-                told[incident.id] = message.told
+                told[incident.id] = message.sent
                 alert = alert if message.event == "resolved" else message.event
         incidents = {name: incident for name, incident in incidents.items() if not incident.resolved_at}
         alerted.append(replace(step, alert=alert))

@@ -95,8 +95,11 @@ class Email(ChannelOptions):
 
         words = message_text(notification, lines=_LINES)
         message = EmailMessage()
+        # Gmail keeps a thread only while its subject stays the same.
+        first = notification.first_title
+        subject = f"Re: [Sentinel] {first}" if first else f"[Sentinel] {words.title}"
         # "=?" would start an encoded word, which may hide a line break.
-        message["Subject"] = f"[Sentinel] {words.title}".replace("=?", "= ?")
+        message["Subject"] = subject.replace("=?", "= ?")
         message["From"] = reveal(self.sender)
         message["To"] = ", ".join(map(reveal, self.to))
         message["Date"] = notification.at
@@ -107,7 +110,7 @@ class Email(ChannelOptions):
         else:
             message["Message-ID"] = _message_id(f"{notification.incident} {notification.id}")
             message["In-Reply-To"] = message["References"] = thread
-        message.set_content(body_text(words), cte="quoted-printable")
+        message.set_content(f"{words.title}\n{body_text(words)}", cte="quoted-printable")
         message.add_alternative(_html(words), subtype="html", cte="quoted-printable")
         return message
 

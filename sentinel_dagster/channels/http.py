@@ -42,8 +42,8 @@ def encode(body: Any) -> bytes:
 
 def post(
     url: str, body: Any, *, timeout: float, headers: Mapping[str, str] | None = None, secrets: Iterable[str] = ()
-) -> str:
-    """The start of the reply. The URL and the headers' values may be `dg.EnvVar`s, and stay out of errors."""
+) -> None:
+    """Posts JSON. The URL and the headers' values may be `dg.EnvVar`s, and stay out of errors."""
     import requests
 
     url = reveal(url)
@@ -61,6 +61,8 @@ def post(
             allow_redirects=False,
             stream=True,
         ) as response:
+            if 200 <= response.status_code < 300:  # Delivered, however slowly the reply's body may come.
+                return
             reply = next(response.iter_content(_REPLY_BYTES), b"").decode(errors="replace")
     except ValueError as error:
         raise Refused(f"the URL or a header is malformed ({type(error).__name__})") from None
@@ -68,8 +70,6 @@ def post(
         raise RetryLater(f"could not reach {parts.hostname} ({type(error).__name__})") from None
 
     status = response.status_code
-    if 200 <= status < 300:
-        return reply
     tokens = [piece for piece in re.split("[/?&=]", f"{parts.path}?{parts.query}") if len(piece) >= _SHORTEST_TOKEN]
     reply = redact(reply, [*tokens, *extra.values(), *secrets])
     reason = f"{parts.hostname} answered {status}: {' '.join(reply.split())[:200]}".rstrip(": ")

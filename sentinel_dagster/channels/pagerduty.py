@@ -27,7 +27,8 @@ class PagerDuty(ChannelOptions):
     min_severity: Severity | None = Severity.HIGH
 
     def send(self, notification: Notification) -> None:
-        if notification.event != "resolved":
+        # PagerDuty reminds by itself, and a trigger would page again after a person resolved the alert there.
+        if notification.event not in ("resolved", "reminder"):
             self._post("trigger", notification, _trigger(notification))
         if notification.event in ("resolved", "test"):
             self._post("resolve", notification, {})

@@ -73,7 +73,7 @@ def message_text(notification: Notification, lines: int = _CUTS[0][0], character
         if shown:
             sections.append(Section(heading, shown))
     return MessageText(
-        title=one_line(_title(notification), 150),
+        title=title(notification),
         lead=_lead(notification, characters),
         sections=sections,
         footer=one_line(_footer(notification), characters),
@@ -96,9 +96,13 @@ def body_text(words: MessageText) -> str:
     return "\n\n".join(filter(None, [words.lead, *paragraphs, ending]))
 
 
+def title(notification: Notification) -> str:
+    return one_line(_title(notification), 150)
+
+
 def summary(notification: Notification) -> str:
     """The whole message in one line of at most 600 characters."""
-    return f"{one_line(_title(notification), 150)}. {_lead(notification)}".strip()
+    return f"{title(notification)}. {_lead(notification)}".strip()
 
 
 def one_line(text: str, most: int) -> str:
@@ -147,7 +151,8 @@ def _lead(n: Notification, characters: int = 400) -> str:
             flagged = len(n.partitions) + n.partitions_left_out
             still = f" Flagged data is still in {counted(flagged, 'partition')}." if flagged else ""
             return _ending(n) + still
-    worst = one_line(n.findings[0].finding.message, characters).removesuffix(".") + "." if n.findings else ""
+    failing = [a.finding.message for a in n.findings] or [f"{a.asset}: {a.finding.message}" for a in n.symptoms]
+    worst = one_line(failing[0], characters).removesuffix(".") + "." if failing else ""
     at_risk = len(n.at_risk) + n.at_risk_left_out
     return f"{worst} {counted(at_risk, 'asset')} at risk.".strip() if at_risk else worst
 

@@ -1,4 +1,4 @@
-"""What incidents are made from."""
+"""A judgement as it reached the sensor, which is what incidents are made from."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,8 +14,6 @@ LATE = "late"
 
 @dataclass(frozen=True, kw_only=True)
 class CheckEvent:
-    """A judgement as it reached the sensor."""
-
     judgement: Judgement
     seen_at: datetime
     series: str = ""
@@ -24,6 +22,8 @@ class CheckEvent:
     """Of the run that judged it, which may have more to say."""
     foreign: bool = False
     """It comes from another tool's checks."""
+    declared: bool = True
+    """As `Failure.declared`."""
 
     @property
     def by_check(self) -> dict[str, list[Finding]]:

@@ -17,20 +17,27 @@ Partitions = frozenset[str] | None
 """None stands for the whole asset."""
 Reach = Callable[[str, Partitions], Mapping[str, Partitions]]
 """Given some partitions of an asset, the assets below that read them, with the partitions that do."""
+SameLaunch = Callable[[str | None, str | None], bool]
+"""Whether two run ids are of one run, its re-executions, or one backfill."""
 
 Kind = Literal["data", "late", "execution", "unmeasured"]
 
 
 def kind_of(failure: Failure) -> Kind:
-    if all(finding.status == "unknown" for finding in failure.latest.findings):
+    if failure.latest.unmeasured:
         return "unmeasured"
     if failure.check == CHECK_PREFIX + LATE:
         return "late"
     return check.kind if (check := check_named(failure.check)) else "data"
 
 
-def explains(cause: Failure, symptom: Failure, reach: Reach) -> bool:
-    """`cause` is on an asset above `symptom`."""
+def explains(cause: Failure, symptom: Failure, reach: Reach, same_launch: SameLaunch) -> bool:
+    """Whether `cause`, on an asset above `symptom`, plausibly led to it."""
+
+    def close(seen_at: datetime) -> bool:
+        soon = -CHECK_LAG <= symptom.latest.seen_at - seen_at <= WINDOW
+        return soon or same_launch(cause.latest.run_id, symptom.latest.run_id)
+
     if kind_of(cause) == "late":
         starved = kind_of(symptom) == "late" or symptom.check == f"{CHECK_PREFIX}volume"
         return starved and not cause.ending
@@ -38,8 +45,8 @@ def explains(cause: Failure, symptom: Failure, reach: Reach) -> bool:
     if kind_of(cause) not in ("data", kind_of(symptom)):
         return False
     if cause.latest.partition is None:
-        return not cause.ending and _close(cause, cause.latest.seen_at, symptom)
-    suspects = frozenset(key for key, seen_at in cause.flagged.items() if _close(cause, seen_at, symptom))
+        return not cause.ending and close(cause.latest.seen_at)
+    suspects = frozenset(key for key, seen_at in cause.flagged.items() if close(seen_at))
     if not suspects:
         return False
     reached = reach(cause.asset, suspects).get(symptom.asset, frozenset())
@@ -48,6 +55,5 @@ def explains(cause: Failure, symptom: Failure, reach: Reach) -> bool:
     return bool(reached) if symptom.latest.partition is None else not reached.isdisjoint(symptom.flagged)
 
 
-def _close(cause: Failure, seen_at: datetime, symptom: Failure) -> bool:
-    same_run = cause.latest.run_id and cause.latest.run_id == symptom.latest.run_id
-    return bool(same_run) or -CHECK_LAG <= symptom.latest.seen_at - seen_at <= WINDOW
+def same_run(one: str | None, other: str | None) -> bool:
+    return one is not None and one == other

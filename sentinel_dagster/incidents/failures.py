@@ -3,10 +3,15 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from ..records.finding import Finding
+from ..records.finding import Finding, anomalies_of
 from ..records.incident import FailedBatch, Failure
 from ..records.notification import Ending
 from .check_event import CheckEvent
+
+_UNJUDGED_RULES = {"skipped", "no_table"}
+"""Their findings pass only so that Dagster shows no failure."""
+_RULES_WITHOUT_HISTORY = {"empty", "min_rows", "max_null_rate", "all_null", "max_seconds", "min", "max"}
+"""A check that is still learning has applied these."""
 
 
 def new_failure(check_event: CheckEvent, check: str, anomalies: Sequence[Finding]) -> Failure:
@@ -25,11 +30,17 @@ def new_failure(check_event: CheckEvent, check: str, anomalies: Sequence[Finding
         latest=failed,
         storage_id=judgement.storage_id,
         flagged={} if judgement.partition is None else {judgement.partition: check_event.seen_at},
+        declared=check_event.declared,
     )
 
 
 def continued(failure: Failure, again: Failure) -> Failure:
-    """A backfill may go newest first, so the latest batch is not always the last one seen."""
+    """The failure with one more failed batch. One that could not be measured never hides one that was."""
+    if again.latest.unmeasured and not (failure.latest.unmeasured or failure.ending):
+        return failure
+    if failure.latest.unmeasured and not again.latest.unmeasured:
+        return again
+    # A backfill may go newest first, so the latest batch is not always the last one seen.
     latest = again.latest if failure.ending or again.latest.at >= failure.latest.at else failure.latest
     worst = max(latest, again.worst, failure.worst, key=lambda failed: failed.severity)
     return failure.model_copy(
@@ -43,25 +54,65 @@ def continued(failure: Failure, again: Failure) -> Failure:
     )
 
 
-def after_pass(failure: Failure, check_event: CheckEvent, passes: Sequence[Finding], now: datetime) -> Failure:
-    """A pass clears its own partition, and ends the failure unless a later batch is still failing."""
-    partition, latest = check_event.judgement.partition, failure.latest
-    comparable = (partition is None) == (latest.partition is None)
-    if comparable and check_event.series != failure.series:
+def after_result(
+    failure: Failure, event: CheckEvent, findings: Sequence[Finding], now: datetime, *, same_backfill: bool
+) -> Failure:
+    """The failure after a result of its check that has no anomaly worth an incident.
+
+    Only a real pass counts. It clears its own partition, and ends the failure unless a later batch still fails, or
+    the failed partition is of the same backfill, whose other partitions say nothing of it.
+    """
+    judgement, latest = event.judgement, failure.latest
+    comparable = (judgement.partition is None) == (latest.partition is None)
+    if comparable and event.series != failure.series:
         return failure
-    if partition in failure.flagged:
-        flagged = {key: seen_at for key, seen_at in failure.flagged.items() if key != partition}
+    if (minor := anomalies_of(findings)) and not latest.unmeasured:
+        milder = new_failure(event, failure.check, minor).model_copy(update={"flagged": {}})
+        return failure if failure.ending else continued(failure, milder)
+    if not (judgement.acceptance or all(_cleared(anomaly, findings) for anomaly in latest.findings)):
+        return failure
+    if judgement.partition in failure.flagged:
+        flagged = {key: seen_at for key, seen_at in failure.flagged.items() if key != judgement.partition}
         failure = failure.model_copy(update={"flagged": flagged})
-    if failure.ending or (comparable and check_event.judgement.at < latest.at):
+    rerun = judgement.partition is not None and judgement.partition == latest.partition
+    elsewhere = same_backfill and judgement.partition is not None
+    if failure.ending or (comparable and not rerun and (judgement.at < latest.at or elsewhere)):
         return failure
-    return ended(failure, _ending(check_event, passes), now)
+    resolution = next((finding.resolution for finding in findings if finding.resolution), None)
+    return ended(failure, "accepted" if judgement.acceptance else resolution or "recovered", now)
 
 
 def ended(failure: Failure, ending: Ending, now: datetime) -> Failure:
     return failure.model_copy(update={"ending": ending, "ended_at": now})
 
 
-def _ending(check_event: CheckEvent, passes: Sequence[Finding]) -> Ending:
-    if check_event.judgement.acceptance:
-        return "accepted"
-    return next((finding.resolution for finding in passes if finding.resolution), "recovered")
+def repeats(failure: Failure, earlier: Failure) -> bool:
+    """Whether a rerun shows only what is known: the same fault, no worse, in a partition that stayed flagged."""
+    known = {_fault(finding) for batch in (earlier.latest, earlier.worst) for finding in batch.findings}
+    return (
+        failure.key == earlier.key
+        and failure.latest.partition in earlier.flagged
+        and failure.latest.severity <= earlier.worst.severity
+        and known.issuperset(map(_fault, failure.latest.findings))
+    )
+
+
+def _fault(finding: Finding) -> tuple[str, str | None, str | None]:
+    return finding.rule, finding.column, finding.segment
+
+
+def _cleared(anomaly: Finding, findings: Sequence[Finding]) -> bool:
+    """Whether these findings show that the anomaly is over, and don't just leave it unjudged."""
+    if anomaly.status == "unknown":  # Any sign that the table was measured will do.
+        return any(f.status in ("pass", "fail", "learning") and f.rule != "no_table" for f in findings)
+
+    def judges(finding: Finding) -> bool:
+        if finding.status == "learning":
+            return anomaly.rule in _RULES_WITHOUT_HISTORY
+        return finding.status == "pass" and finding.rule not in _UNJUDGED_RULES
+
+    # A check may judge one column, segment or budget and not another, so the nearest findings decide.
+    same_subject = [f for f in findings if _fault(f)[1:] == _fault(anomaly)[1:]]
+    same_rule = [f for f in same_subject if f.rule == anomaly.rule and f.metric == anomaly.metric]
+    same_metric = [f for f in same_subject if f.metric == anomaly.metric]
+    return any(map(judges, same_rule or same_metric or same_subject or findings))

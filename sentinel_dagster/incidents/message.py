@@ -8,11 +8,11 @@ from typing import Any
 from ..records.checks import check_named
 from ..records.finding import Severity
 from ..records.graph import Graph
-from ..records.incident import Failure, Incident
+from ..records.incident import Incident
 from ..records.notification import Anomaly, Notification
 from ..records.wording import listed
 from .correlation import kind_of
-from .notify_policy import Message
+from .notify_policy import Message, News, first_news, still_failing
 
 MAX_FINDINGS = 200
 MAX_PARTITIONS = 100
@@ -24,26 +24,26 @@ Link = Callable[[str, str | None], str | None]
 
 
 def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -> Notification:
-    """All that the incident itself knows. Its impact and likely cause take queries, and are added to this."""
-    incident = message.incident
-    shown = incident.active if message.event == "reminder" else incident.failures
-    origin = [failure for failure in shown if failure.asset == incident.asset]
-    below = [failure for failure in shown if failure.asset != incident.asset and message.event != "resolved"]
-    worst = max(incident.at_origin, key=lambda failure: failure.worst.severity)
+    """Words all that the incident itself knows. Its impact and likely cause take queries, and are added to this."""
+    incident, news = message.incident, _news(message, now)
+    origin = [(failure, batch) for failure, batch in news if failure.asset == incident.asset]
+    below = [(failure, batch) for failure, batch in news if failure.asset != incident.asset]
+    lead, lead_batch = (origin or below)[0]
     return Notification(
         id=message.id,
         event=message.event,
         incident=incident.id,
         asset=incident.asset,
-        severity=incident.severity if message.event == "reminder" else incident.peak,
+        severity=incident.peak if message.event == "resolved" else news[0][1].severity,
         at=now,
         opened_at=incident.opened_at,
         owners=tuple(graph.owners.get(incident.asset, ())),
-        url=link(incident.asset, worst.check),
-        run_id=worst.worst.run_id,
+        url=link(lead.asset, lead.check),
+        run_id=lead_batch.run_id,
+        first_title=message.sent.title,
         **cut("partitions", incident.partitions, MAX_PARTITIONS),
-        **cut("findings", _anomalies(origin, message, link), MAX_FINDINGS),
-        **cut("symptoms", _anomalies(below, message, link), MAX_FINDINGS),
+        **cut("findings", _anomalies(origin, link, by_severity=message.event != "resolved"), MAX_FINDINGS),
+        **cut("symptoms", _anomalies(below, link), MAX_FINDINGS),
         notes=tuple(_notes(message)),
         advice=_advice(incident),
         ending=incident.ending if message.event == "resolved" else None,
@@ -52,7 +52,7 @@ def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -
 
 def digest_of(messages: Sequence[Message], word: Callable[[Message], Notification], now: datetime) -> Notification:
     """One notification for a flood. What is still wrong comes first."""
-    ranked = sorted(messages, key=lambda m: (m.incident.resolved_at is not None, -m.told.severity.rank))
+    ranked = sorted(messages, key=lambda m: (m.incident.resolved_at is not None, -m.sent.severity.rank))
     entries = tuple(map(word, ranked[:MAX_ENTRIES]))
     name = "digest-" + sha256(" ".join(sorted(message.id for message in messages)).encode()).hexdigest()[:12]
     return Notification(
@@ -60,7 +60,7 @@ def digest_of(messages: Sequence[Message], word: Callable[[Message], Notificatio
         event="digest",
         incident=name,
         asset=entries[0].asset,
-        severity=max(message.incident.peak for message in messages),
+        severity=max(entry.severity for entry in entries),
         at=now,
         entries=entries,
         entries_left_out=len(messages) - len(entries),
@@ -72,16 +72,26 @@ def cut(field: str, items: Sequence[object], most: int) -> dict[str, Any]:
     return {field: tuple(items[:most]), f"{field}_left_out": len(items[most:])}
 
 
-def _anomalies(failures: Iterable[Failure], message: Message, link: Link) -> list[Anomaly]:
-    """Worst first. A table that could not be measured fails every check with one sentence, which is said once."""
+def _news(message: Message, now: datetime) -> News:
+    """The failed batches that a message tells, so that it never leads with one that was over before it."""
+    incident = message.incident
+    if message.event == "resolved":
+        ended = sorted(incident.at_origin, key=lambda f: (f.ended_at or now, f.latest.severity), reverse=True)
+        return [(failure, batch) for failure in ended for batch in (failure.latest, failure.worst)]
+    news = first_news(incident, now) if message.event == "opened" else still_failing(incident)
+    return sorted(news, key=lambda each: -each[1].severity.rank)
+
+
+def _anomalies(news: News, link: Link, *, by_severity: bool = True) -> list[Anomaly]:
+    """A table that could not be measured fails every check with one sentence, which is said once."""
     found: dict[tuple[str, str | None, str], Anomaly] = {}
-    for failure in failures:
-        failed = failure.latest if message.event == "reminder" else failure.worst
+    for failure, batch in news:
         url = link(failure.asset, failure.check)
-        for finding in failed.findings:
-            anomaly = Anomaly(asset=failure.asset, finding=finding, partition=failed.partition, url=url)
-            found.setdefault((failure.asset, failed.partition, finding.message), anomaly)
-    return sorted(found.values(), key=lambda anomaly: anomaly.finding.severity or Severity.LOW, reverse=True)
+        for finding in batch.findings:
+            anomaly = Anomaly(asset=failure.asset, finding=finding, partition=batch.partition, url=url)
+            found.setdefault((failure.asset, batch.partition, finding.message), anomaly)
+    anomalies = list(found.values())
+    return sorted(anomalies, key=lambda a: -(a.finding.severity or Severity.LOW).rank) if by_severity else anomalies
 
 
 def _advice(incident: Incident) -> str | None:

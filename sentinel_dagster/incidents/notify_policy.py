@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from ..records.finding import Severity
-from ..records.incident import Failure, Incident
+from ..records.incident import FailedBatch, Failure, Incident
 from ..records.notification import Event
 from ..records.stored import Record
 from .correlation import kind_of
 
 LATE_MESSAGES = 4
 """After so many, an asset that is still late has been retired, and reminders stop."""
+_RECENT = timedelta(hours=1)
+
+News = list[tuple[Failure, FailedBatch]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,12 +26,13 @@ class ChannelFilter:
     silenced: Container[str] = ()
     remind_after: timedelta | None = None
 
-    def matching(self, incident: Incident) -> list[Failure]:
-        """A silence on the origin covers its symptoms."""
+    def matching(self, incident: Incident, news: News) -> News:
+        """The part of the news that the channel wants. A silence on the origin covers its symptoms."""
+        severities = {severity for severity in Severity if severity >= self.min_severity}
         return [
-            failure
-            for failure in (() if incident.asset in self.silenced else incident.failures)
-            if failure.worst.severity >= self.min_severity
+            (failure, batch)
+            for failure, batch in (() if incident.asset in self.silenced else news)
+            if batch.severity in severities
             and failure.asset not in self.silenced
             and (self.assets is None or failure.asset in self.assets)
         ]
@@ -42,6 +46,10 @@ class LastSent(Record):
     severity: Severity
     origins: frozenset[tuple[str, str, str]]
     """The keys of the origin's failures."""
+    unmeasured: frozenset[tuple[str, str, str]] = frozenset()
+    """Of those, the ones that only could not be measured."""
+    title: str | None = None
+    """Of the first message."""
     heard: bool = True
     """False while the channel has refused every message."""
     finished: bool = False
@@ -51,73 +59,82 @@ class LastSent(Record):
 class Message:
     incident: Incident
     event: Event
-    told: LastSent
+    sent: LastSent
     """What the channel will know once it has this."""
     why: str = ""
 
     @property
     def id(self) -> str:
-        return f"{self.incident.id}-{self.told.messages}-{self.event}-{self.told.severity.lower()}"
+        return f"{self.incident.id}-{self.sent.messages}-{self.event}-{self.sent.severity.lower()}"
 
 
-def due(incident: Incident, told: LastSent | None, channel_filter: ChannelFilter, now: datetime) -> list[Message]:
-    """In the order to send them. An incident that came and went unheard still gets both of its messages."""
-    if incident.held_since or (told and told.finished):
+def due(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now: datetime) -> list[Message]:
+    """The messages to send, in order. An incident that came and went unheard still gets both of its own."""
+    if incident.held_since or incident.closed or (last and last.finished):
         return []
     messages = []
-    if news := _news(incident, told, channel_filter, now):
-        messages.append(news)
-        told = news.told
-    if incident.resolved_at and told and told.heard:
-        last = told.model_copy(update={"at": now, "messages": told.messages + 1, "finished": True})
+    if alert := _alert(incident, last, wanted, now):
+        messages.append(alert)
+        last = alert.sent
+    if incident.resolved_at and last and last.heard:
+        last = last.model_copy(update={"at": now, "messages": last.messages + 1, "finished": True})
         messages.append(Message(incident, "resolved", last))
     return messages
 
 
-def reminder_at(incident: Incident, told: LastSent, channel_filter: ChannelFilter) -> datetime | None:
-    failing = [
-        f
-        for f in channel_filter.matching(incident)
-        if not f.ending and f.latest.severity >= channel_filter.min_severity
-    ]
-    kinds = {kind_of(failure) for failure in failing}
-    if told.heard:
-        kinds -= {"unmeasured", "late"} if told.messages >= LATE_MESSAGES else {"unmeasured"}
-    return told.at + channel_filter.remind_after if kinds and channel_filter.remind_after is not None else None
+def still_failing(incident: Incident) -> News:
+    return [(failure, failure.latest) for failure in incident.failures if not failure.ending]
 
 
-def after_refusal(message: Message, before: LastSent | None) -> LastSent:
-    """The message is not tried again, but the next reminder or worsening is."""
-    return message.told.model_copy(update={"heard": bool(before and before.heard)})
+def first_news(incident: Incident, now: datetime) -> News:
+    """What a first message tells: what fails, or else what failed last, each at its worst of the last hour."""
+    failures = [failure for failure in incident.failures if not failure.ending]
+    since = (incident.resolved_at or now) - _RECENT
+    failures = failures or [failure for failure in incident.failures if (failure.ended_at or now) >= since]
+    return [(f, f.peak if f.peak and now - f.peak.seen_at < _RECENT else f.latest) for f in failures]
 
 
-def _news(incident: Incident, told: LastSent | None, channel_filter: ChannelFilter, now: datetime) -> Message | None:
-    failures = channel_filter.matching(incident)
-    if not failures:
+def reminder_at(incident: Incident, last: LastSent, wanted: ChannelFilter) -> datetime | None:
+    spared = {"unmeasured", "late"} if last.messages >= LATE_MESSAGES else {"unmeasured"}
+    failing = wanted.matching(incident, still_failing(incident))
+    worth_it = any(not last.heard or kind_of(failure) not in spared for failure, _ in failing)
+    return last.at + wanted.remind_after if worth_it and wanted.remind_after is not None else None
+
+
+def _alert(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now: datetime) -> Message | None:
+    news = wanted.matching(incident, still_failing(incident) if last else first_news(incident, now))
+    if not news:
         return None
-    known = LastSent(
+    at_origin = [failure for failure, _ in news if failure.asset == incident.asset]
+    before = last or LastSent(at=now, messages=0, severity=Severity.LOW, origins=frozenset())
+    keys, unmeasured = {f.key for f in at_origin}, {f.key for f in at_origin if f.latest.unmeasured}
+    sent = LastSent(
         at=now,
-        messages=told.messages + 1 if told else 1,
-        severity=max([*(failure.worst.severity for failure in failures), *([told.severity] if told else [])]),
-        origins=frozenset(failure.key for failure in failures if failure.asset == incident.asset),
+        messages=before.messages + 1,
+        severity=max({batch.severity for _, batch in news} | {before.severity}),
+        origins=before.origins | keys,
+        unmeasured=(before.unmeasured - keys) | unmeasured,
+        title=before.title,
     )
-    if told is None:
-        return Message(incident, "opened", known)
-    worse = _what_got_worse(told, known, failures)
-    if not worse and ((reminder := reminder_at(incident, told, channel_filter)) is None or now < reminder):
+    if last is None:
+        return Message(incident, "opened", sent)
+    worse = _what_got_worse(last, sent, at_origin)
+    overdue = wanted.remind_after is not None and now >= last.at + wanted.remind_after
+    if not (worse or (overdue and reminder_at(incident, last, wanted))):
         return None
-    if not told.heard:
-        return Message(incident, "opened", known)
-    return Message(incident, "updated" if worse else "reminder", known, worse)
+    if not last.heard:
+        return Message(incident, "opened", sent)
+    return Message(incident, "updated" if worse else "reminder", sent, worse)
 
 
-def _what_got_worse(told: LastSent, known: LastSent, failures: Sequence[Failure]) -> str:
+def _what_got_worse(last: LastSent, sent: LastSent, at_origin: Sequence[Failure]) -> str:
     """One more symptom is no news: the first message named that asset as at risk."""
-    if known.severity > told.severity:
-        return f"It was {told.severity} before."
-    new = next((failure for failure in failures if failure.key in known.origins - told.origins), None)
+    if sent.severity > last.severity:
+        return f"It was {last.severity} before."
+    keys = (sent.origins - last.origins) | (last.unmeasured - sent.unmeasured)
+    new = next((failure for failure in at_origin if failure.key in keys), None)
     if new is None:
         return ""
-    if new.asset not in {asset for asset, _, _ in told.origins}:
+    if new.asset not in {asset for asset, _, _ in last.origins}:
         return f"It starts further upstream, at {new.asset}."
     return f"{new.check} now fails too" + (f", in {new.latest.partition}." if new.series else ".")

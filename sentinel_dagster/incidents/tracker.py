@@ -1,114 +1,127 @@
 """Groups failures into incidents, and sees them end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
-from typing import Any
 
 from ..records.batch import Acceptance
 from ..records.finding import Finding, Severity, anomalies_of
 from ..records.graph import Graph
 from ..records.incident import Failure, Incident
 from .check_event import CheckEvent
-from .correlation import CHECK_LAG, Reach, explains
-from .failures import after_pass, continued, ended, new_failure
+from .correlation import CHECK_LAG, Reach, SameLaunch, explains, same_run
+from .failures import after_result, continued, ended, new_failure, repeats
 
 MAX_HOLD = timedelta(minutes=2)
+_ONE_SITTING = timedelta(hours=1)
+"""Partitions that are run by hand within this span, before anybody was told, count as one backfill."""
 
 
 class Tracker:
-    """Updates `incidents`, by id, in place. Anomalies under `least` count as passes."""
+    """Updates `incidents`, by id, in place. An anomaly under `min_severity` neither opens nor ends one.
+
+    `load(asset)` adds to `incidents` the stored ones in which the asset has failed, and returns them.
+    """
 
     def __init__(
-        self, incidents: dict[str, Incident], *, graph: Graph, reach: Reach, min_severity: Severity, now: datetime
+        self,
+        incidents: dict[str, Incident],
+        *,
+        graph: Graph,
+        reach: Reach,
+        min_severity: Severity,
+        now: datetime,
+        same_launch: SameLaunch = same_run,
+        load: Callable[[str], Iterable[Incident]] = lambda asset: (),
     ) -> None:
         self._incidents = incidents
         self._graph = graph
         self._reach = reach
         self._min_severity = min_severity
         self._now = now
-        self._ids_by_asset: dict[str, dict[str, None]] = defaultdict(dict)
-        for incident in incidents.values():
-            self._index(incident.id, incident.failures)
+        self._same_launch = same_launch
+        self._load = load
+        self._positions: dict[str, dict[str, dict[object, int]]] = defaultdict(lambda: defaultdict(dict))
+        """Of each failure in its incident's list: by asset, incident id and the failure's key."""
+        self._index(incidents.values())
 
-    def observe(self, check_event: CheckEvent) -> None:
-        for check, findings in check_event.by_check.items():
+    def observe(self, event: CheckEvent) -> None:
+        for check, findings in event.by_check.items():
             anomalies = [f for f in anomalies_of(findings) if (f.severity or Severity.LOW) >= self._min_severity]
             if anomalies:
-                self._fail(new_failure(check_event, check, anomalies), check_event)
+                self._fail(new_failure(event, check, anomalies), event.run_id)
             else:
-                self._pass(check, findings, check_event)
-        if acceptance := check_event.judgement.acceptance:
-            self._accept(check_event.judgement.asset, acceptance)
+                self._pass(check, findings, event)
+        if acceptance := event.judgement.acceptance:
+            self._accept(event.judgement.asset, acceptance)
 
-    def forget(self, exists: Callable[[Failure], bool]) -> None:
-        """End the failures of assets and checks that are gone, which no pass would ever end."""
-        for incident in list(self._incidents.values()):
-            if not all(f.ending or exists(f) for f in incident.failures):
-                failures = (f if f.ending or exists(f) else ended(f, "removed", self._now) for f in incident.failures)
-                self._change(incident, failures, None)
+    def end_removed(self, exists: Callable[[Failure], bool]) -> None:
+        """Ends the failures of assets and checks that are gone, which no pass would ever end."""
+        for incident in self._incidents.values():
+            for failure in [f for f in incident.failures if not (f.ending or exists(f))]:
+                self._put(incident, ended(failure, "removed", self._now))
 
     def release(self, *, running: Callable[[str], bool], more_to_come: bool = False) -> None:
-        """End the holds whose news is complete, or that have lasted long enough."""
-        for incident in list(self._incidents.values()):
+        """Ends the holds whose news is complete, or that have lasted long enough."""
+        for incident in self._incidents.values():
             if incident.held_since is None:
                 continue
             patient = self._now - incident.held_since < MAX_HOLD
             if not (patient and (more_to_come or any(map(running, incident.awaited_runs)))):
-                resolved_at = None if incident.active else self._now
-                self._put(incident, held_since=None, awaited_runs=frozenset(), announced=True, resolved_at=resolved_at)
+                incident.held_since, incident.awaited_runs, incident.announced = None, frozenset(), True
+                incident.resolved_at = self._now if all(f.ending for f in incident.failures) else None
 
-    def _pass(self, check: str, findings: Sequence[Finding], check_event: CheckEvent) -> None:
-        asset = check_event.judgement.asset
-        for incident in self._involving(asset):
-            failures = tuple(
-                after_pass(f, check_event, findings, self._now) if (f.asset, f.check) == (asset, check) else f
-                for f in incident.failures
-            )
-            if failures != incident.failures:
-                self._change(incident, failures, check_event.run_id)
+    def _pass(self, check: str, findings: Sequence[Finding], event: CheckEvent) -> None:
+        for incident, failure in self._failures(event.judgement.asset, resolved_too=True):
+            if failure.check == check:
+                same_backfill = self._same_backfill(incident, failure, event)
+                after = after_result(failure, event, findings, self._now, same_backfill=same_backfill)
+                if after is not failure:
+                    self._put(incident, after, event.run_id)
+
+    def _same_backfill(self, incident: Incident, failure: Failure, event: CheckEvent) -> bool:
+        if failure.ending or failure.latest.partition is None:
+            return False
+        untold = not incident.announced and event.seen_at - failure.latest.seen_at < _ONE_SITTING
+        return untold or self._same_launch(failure.latest.run_id, event.judgement.run_id)
 
     def _accept(self, asset: str, acceptance: Acceptance) -> None:
         """Once the cause is the new normal, so are its symptoms. If one fails again, it does so on its own."""
-        for incident in self._involving(asset):
-            if incident.asset == asset and incident.held_since and all(f.ending for f in incident.at_origin):
-                failures = tuple(f if f.ending else ended(f, "accepted", self._now) for f in incident.failures)
-                self._put(incident, failures=failures, acceptance=acceptance)
+        for incident in {i.id: i for i, _ in self._failures(asset) if i.asset == asset and i.held_since}.values():
+            if all(failure.ending for failure in incident.at_origin):
+                incident.failures = [f if f.ending else ended(f, "accepted", self._now) for f in incident.failures]
+                incident.acceptance = acceptance
 
-    def _fail(self, failure: Failure, check_event: CheckEvent) -> None:
-        home = self._continued_by(failure) or self._explaining(failure) or _opened_by(failure)
-        home = self._change(home, _joined(home.failures, [failure]), check_event.run_id)
-        for below in self._explained_by(failure, home):
+    def _fail(self, failure: Failure, run_id: str | None) -> None:
+        home = self._continued_by(failure)
+        if not home and any(repeats(failure, f) for _, f in self._failures(failure.asset, resolved_too=True)):
+            return
+        home = home or self._explaining(failure) or _opened_by(failure)
+        self._incidents[home.id] = home
+        self._join(home, failure, run_id)
+        for below in {incident.id: incident for incident in self._explained_by(failure, home)}.values():
             home = self._merge(home, below)
 
     def _continued_by(self, failure: Failure) -> Incident | None:
         """The incident in which this check is already failing, or else the asset's own."""
-        involved = self._involving(failure.asset)
-        for incident in involved:
-            if any(f.key == failure.key and _current(f, incident) for f in incident.failures):
-                return incident
-        own = (i for i in involved if i.asset == failure.asset and any(_current(f, i) for f in i.at_origin))
-        return next(own, None)
+        current = [(incident, f) for incident, f in self._failures(failure.asset) if _current(f, incident)]
+        same = (incident for incident, f in current if f.key == failure.key)
+        return next(same, None) or next((incident for incident, _ in current if incident.asset == failure.asset), None)
 
     def _explaining(self, symptom: Failure) -> Incident | None:
-        for asset in self._graph.upstream(symptom.asset) if self._incidents else ():
-            for incident in self._involving(asset):
-                if any(f.asset == asset and explains(f, symptom, self._reach) for f in incident.failures):
-                    return incident
-        return None
+        above = (each for asset in self._graph.upstream(symptom.asset) for each in self._failures(asset))
+        return next((i for i, cause in above if explains(cause, symptom, self._reach, self._same_launch)), None)
 
-    def _explained_by(self, cause: Failure, home: Incident) -> list[Incident]:
+    def _explained_by(self, cause: Failure, home: Incident) -> Iterator[Incident]:
         """The incidents that opened below, only because their checks ran first."""
-        return [
-            incident
-            for asset in (self._graph.downstream(cause.asset) if len(self._incidents) > 1 else ())
-            for incident in self._involving(asset)
-            if incident.asset == asset
-            and incident.id != home.id
-            and not (incident.announced and (home.announced or _predates(incident, cause)))
-            and any(explains(cause, symptom, self._reach) for symptom in incident.at_origin)
-        ]
+        for asset in self._graph.downstream(cause.asset):
+            for incident, symptom in self._failures(asset):
+                # One that was failing well before the supposed cause has a cause of its own.
+                older = cause.latest.seen_at - incident.opened_at > CHECK_LAG
+                apart = incident is home or incident.asset != asset or (incident.announced and older)
+                if not apart and explains(cause, symptom, self._reach, self._same_launch):
+                    yield incident
 
     def _merge(self, above: Incident, below: Incident) -> Incident:
         """An id that people know survives. Two of those stay apart, so that each gets its recovery."""
@@ -116,37 +129,41 @@ class Tracker:
             return above
         kept, dropped = (below, above) if below.announced else (above, below)
         del self._incidents[dropped.id]
-        self._index(kept.id, dropped.failures)
-        return self._put(
-            kept,
-            asset=above.asset,
-            failures=_joined(above.failures, below.failures),
-            held_since=min(incident.held_since or self._now for incident in (above, below)),
-            awaited_runs=above.awaited_runs | below.awaited_runs,
-        )
+        for failure in dropped.failures:
+            self._positions[failure.asset].pop(dropped.id, None)
+            self._join(kept, failure)
+        kept.asset = above.asset
+        kept.held_since = min(incident.held_since or self._now for incident in (above, below))
+        kept.awaited_runs |= dropped.awaited_runs
+        return kept
 
-    def _change(self, incident: Incident, failures: Iterable[Failure], run_id: str | None) -> Incident:
-        changed = self._put(
-            incident,
-            failures=tuple(failures),
-            held_since=incident.held_since or self._now,
-            awaited_runs=incident.awaited_runs | {run_id} if run_id else incident.awaited_runs,
-        )
-        self._index(incident.id, changed.failures[len(incident.failures) :])
-        return changed
+    def _join(self, incident: Incident, failure: Failure, run_id: str | None = None) -> None:
+        position = self._positions[failure.asset][incident.id].get(failure.key)
+        self._put(incident, failure if position is None else continued(incident.failures[position], failure), run_id)
 
-    def _put(self, incident: Incident, **fields: Any) -> Incident:
-        self._incidents[incident.id] = incident.model_copy(update=fields)
-        return self._incidents[incident.id]
+    def _put(self, incident: Incident, failure: Failure, run_id: str | None = None) -> None:
+        """Adds or replaces a failure, and holds the incident's messages until the run has said everything."""
+        position = self._positions[failure.asset][incident.id].setdefault(failure.key, len(incident.failures))
+        incident.failures[position : position + 1] = [failure]
+        if not incident.resolved_at:
+            incident.held_since = incident.held_since or self._now
+            if run_id and run_id not in incident.awaited_runs:
+                incident.awaited_runs |= {run_id}
 
-    def _index(self, incident_id: str, failures: Iterable[Failure]) -> None:
-        for failure in failures:
-            self._ids_by_asset[failure.asset][incident_id] = None
+    def _index(self, incidents: Iterable[Incident]) -> None:
+        for incident in incidents:
+            for position, failure in enumerate(incident.failures):
+                self._positions[failure.asset][incident.id][failure.key] = position
 
-    def _involving(self, asset: str) -> list[Incident]:
-        """The open incidents in which the asset has failed."""
-        found = (self._incidents.get(incident_id) for incident_id in self._ids_by_asset.get(asset, ()))
-        return [incident for incident in found if incident and not incident.resolved_at]
+    def _failures(self, asset: str, *, resolved_too: bool = False) -> list[tuple[Incident, Failure]]:
+        """The asset's failures in open incidents."""
+        self._index(self._load(asset))
+        return [
+            (incident, incident.failures[position])
+            for name, positions in self._positions.get(asset, {}).items()
+            if not (incident := self._incidents[name]).resolved_at or resolved_too
+            for position in positions.values()
+        ]
 
 
 def _opened_by(failure: Failure) -> Incident:
@@ -156,20 +173,8 @@ def _opened_by(failure: Failure) -> Incident:
     return Incident(id=sha256(seed.encode()).hexdigest()[:12], asset=failure.asset, opened_at=first.seen_at)
 
 
-def _joined(failures: Iterable[Failure], more: Iterable[Failure]) -> tuple[Failure, ...]:
-    by_key = {failure.key: failure for failure in failures}
-    for failure in more:
-        by_key[failure.key] = continued(by_key[failure.key], failure) if failure.key in by_key else failure
-    return tuple(by_key.values())
-
-
 def _current(failure: Failure, incident: Incident) -> bool:
     """It still fails, or ended so lately that nobody was told."""
     if failure.ended_at is None:
         return True
     return incident.held_since is not None and failure.ended_at >= incident.held_since
-
-
-def _predates(incident: Incident, cause: Failure) -> bool:
-    """It was failing before the supposed cause, so it has one of its own."""
-    return cause.latest.seen_at - incident.opened_at > CHECK_LAG

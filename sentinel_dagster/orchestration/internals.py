@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import dagster as dg
@@ -12,6 +13,7 @@ from dagster._core.definitions.asset_checks.asset_check_evaluation import (
 from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 from dagster._core.definitions.job_definition import default_job_io_manager_with_fs_io_manager_schema
 from dagster._core.definitions.partitions.utils.mapping import infer_partition_mapping
+from dagster._core.event_api import EventLogCursor
 from dagster._core.events import AssetObservationData
 from dagster._core.execution.build_resources import wrap_resource_for_execution
 
@@ -119,6 +121,34 @@ def run_events(
 ) -> Sequence[dg.EventLogRecord]:
     """Check evaluations have no public reader."""
     return instance.get_records_for_run(run_id, of_type=types).records
+
+
+def runless_check_events(
+    instance: dg.DagsterInstance, limit: int, after: int | None, since: float | None
+) -> Sequence[dg.EventLogRecord]:
+    """As `Feed.fetch`. Events reported outside a run are the log of the run "", which has no filter by time."""
+    read = partial(instance.get_records_for_run, "", of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    if after is not None:
+        return read(cursor=EventLogCursor.from_storage_id(after).to_string(), limit=limit).records
+    page = read(limit=limit, ascending=False)
+    if since is None:
+        return page.records
+    found = [*page.records]
+    while page.has_more and found[-1].timestamp > since:
+        page = read(cursor=page.cursor, limit=500, ascending=False)
+        found += page.records
+    return [event for event in reversed(found) if event.timestamp > since]
+
+
+def evaluation_in(event: dg.EventLogRecord) -> dg.AssetCheckEvaluation | None:
+    """A record has a public accessor for every other asset event."""
+    data = event.event_log_entry.get_dagster_event().event_specific_data
+    return data if isinstance(data, dg.AssetCheckEvaluation) else None
+
+
+def location_of_run(run: dg.DagsterRun) -> str | None:
+    """The name of the code location that launched it. A run that was executed in process has none."""
+    return run.remote_job_origin.location_name if run.remote_job_origin else None
 
 
 def location_of(context: dg.SensorEvaluationContext) -> str | None:

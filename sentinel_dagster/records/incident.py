@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from pydantic import ConfigDict, Field
+
 from .batch import Acceptance
 from .finding import Finding, Severity
 from .notification import Ending
@@ -24,6 +26,10 @@ class FailedBatch(Record):
     def severity(self) -> Severity:
         return self.findings[0].severity or Severity.LOW
 
+    @property
+    def unmeasured(self) -> bool:
+        return all(finding.status == "unknown" for finding in self.findings)
+
 
 class Failure(Record):
     """One check failing on one batch after another."""
@@ -38,10 +44,12 @@ class Failure(Record):
     """An earlier one that was worse."""
     storage_id: int | None = None
     """Of the event of its first batch."""
-    flagged: dict[str, datetime] = {}
+    flagged: dict[str, datetime] = Field(default_factory=dict)
     """The partitions that hold flagged data, and when each was judged."""
     ending: Ending | None = None
     ended_at: datetime | None = None
+    declared: bool = True
+    """False for another tool's check that no definition declares, such as a dbt source test."""
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -53,11 +61,15 @@ class Failure(Record):
 
 
 class Incident(Stored):
+    """Changed in place by the tracker, since a copy for each of thousands of failures would be too slow."""
+
+    model_config = ConfigDict(frozen=False)
+
     id: str
     asset: str
     """The origin: the most upstream asset that failed."""
     opened_at: datetime
-    failures: tuple[Failure, ...] = ()
+    failures: list[Failure] = []
     held_since: datetime | None = None
     """While set, nobody is told of it: more news is on its way."""
     awaited_runs: frozenset[str] = frozenset()
@@ -65,6 +77,8 @@ class Incident(Stored):
     """Somebody may know its id, so it can no longer vanish into another."""
     acceptance: Acceptance | None = None
     resolved_at: datetime | None = None
+    closed: bool = False
+    """Every channel knows that it ended. It is only kept so that rerunning a flagged partition is no news."""
 
     @property
     def active(self) -> list[Failure]:
@@ -84,7 +98,7 @@ class Incident(Stored):
     @property
     def severity(self) -> Severity:
         """As it stands, or at its worst once nothing fails."""
-        return max((failure.latest.severity for failure in self.active), default=self.peak)
+        return max((failure.latest.severity for failure in self.active), default=None) or self.peak
 
     @property
     def peak(self) -> Severity:
@@ -92,7 +106,8 @@ class Incident(Stored):
 
     @property
     def headline(self) -> str:
-        first = (self.active or self.at_origin)[0]
+        """The sentence of what fails now, or else of what failed last."""
+        first = (self.active or [max(self.at_origin, key=lambda f: f.ended_at or self.opened_at)])[0]
         return ("" if first.asset == self.asset else f"{first.asset}: ") + first.latest.findings[0].message
 
     @property

@@ -51,19 +51,21 @@ class Notification(Record):
     asset: str
     """The origin. In a digest, that of its worst entry."""
     severity: Severity
-    """The worst that the incident reached, also once it is resolved."""
+    """Of what fails now. Once resolved, the worst that the incident reached."""
     at: datetime
     opened_at: datetime | None = None
     owners: tuple[str, ...] = ()
     url: str | None = None
     """Of the origin's checks in the Dagster UI."""
     run_id: str | None = None
+    first_title: str | None = None
+    """Of the first message that this channel got about the incident, if this is a later one."""
 
     partitions: tuple[str, ...] = ()
     """The origin's partitions that hold flagged data: once resolved, those that still do."""
     partitions_left_out: int = 0
     findings: tuple[Anomaly, ...] = ()
-    """The origin's, worst first. Once resolved, those that it had."""
+    """The origin's, worst first. Once resolved, those that it had, the last to end first."""
     findings_left_out: int = 0
     symptoms: tuple[Anomaly, ...] = ()
     """The anomalies below the origin that joined the incident."""

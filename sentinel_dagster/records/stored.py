@@ -1,8 +1,10 @@
 """The versioned envelope in which a record is stored."""
 
+import json
 from typing import ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 
 class UnreadableRecord(ValueError):
@@ -14,6 +16,14 @@ class Record(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
 
+    def as_json(self) -> str:
+        """Gives the record as JSON. Half of a surrogate pair, which UTF-8 can't hold, becomes "?"."""
+        try:
+            return self.model_dump_json(exclude_defaults=True)
+        except PydanticSerializationError:
+            fields = self.model_dump(exclude_defaults=True)
+            return json.dumps(fields, ensure_ascii=False, default=to_jsonable_python).encode(errors="replace").decode()
+
 
 class Stored(Record):
     """A record that outlives the process. Raise `FORMAT` when an older release would misread it."""
@@ -22,7 +32,16 @@ class Stored(Record):
 
     def pack(self) -> dict[str, int | str]:
         # Dagster reads one string three times as fast as nested JSON, and its UI folds a JSON value into a link.
-        return {"format": self.FORMAT, "data": self.model_dump_json(exclude_defaults=True)}
+        return {"format": self.FORMAT, "data": self.as_json()}
+
+    @classmethod
+    def from_text(cls, text: str | None) -> Self:
+        """Unpacks a record from the JSON of its packed form."""
+        try:
+            packed = json.loads(text or "")
+        except ValueError:
+            packed = None
+        return cls.unpack(packed)
 
     @classmethod
     def unpack(cls, packed: object) -> Self:

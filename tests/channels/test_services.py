@@ -55,7 +55,8 @@ def test_every_kind_of_message_is_accepted_full_or_bare(service, event):
     channel.send(full)
     channel.send(type(full)(id="1", event=event, incident="1", asset="", severity="LOW", at=full.at))
 
-    assert len(receiver.received) == len(receiver.attempts) >= 2
+    unsent = isinstance(channel, PagerDuty) and event == "reminder"
+    assert len(receiver.received) == len(receiver.attempts) >= (0 if unsent else 2)
 
 
 @pytest.mark.parametrize("text", ["x", "&" * 700, "😀" * 700], ids=["short", "escaped", "wide"])

@@ -168,7 +168,7 @@ def test_a_relapse_is_a_new_incident_even_while_an_old_symptom_lingers(world):
 def test_the_failure_of_a_removed_asset_ends(world):
     world.judge("source", failed())
     world.tick()
-    world.tracker.forget(lambda failure: False)
+    world.tracker.end_removed(lambda failure: False)
     assert world.tick()[0].ending == "removed"
 
 
@@ -182,6 +182,7 @@ def test_every_failure_is_told_and_every_incident_opens_once_and_ends_once(scrip
     for asset, day, fails, ticks in script:
         world.judge(asset, failed() if fails else passed(), day=day)
         sent += world.tick() if ticks else []
+    sent += world.tick()
     for asset in GRAPH.parents:
         world.judge(asset, passed(), day=20)
     sent += world.tick()

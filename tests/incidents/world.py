@@ -42,7 +42,7 @@ class World:
         sent = []
         for incident in self.incidents.values():
             for message in due(incident, self.told.get(incident.id), self.channel_filter, self.now):
-                self.told[incident.id] = message.told
+                self.told[incident.id] = message.sent
                 sent.append(notification_of(message, GRAPH, lambda *_: None, self.now))
         return sent
 

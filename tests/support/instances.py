@@ -31,6 +31,10 @@ def postgres_instance(home, server_url):
     return sqlite_instance(home, storage={"postgres": {"postgres_url": url}})
 
 
+class PostgresUrl(str):
+    """Has `stop()` and `start()`, for its server."""
+
+
 @contextmanager
 def postgres_server():
     debian = os.pathsep.join(map(str, Path("/usr/lib/postgresql").glob("*/bin")))
@@ -46,8 +50,12 @@ def postgres_server():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
-        run("pg_ctl", "start", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        options = ("-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder} -F")
+        run("pg_ctl", "start", *options)
+        url = PostgresUrl(f"postgresql://postgres@127.0.0.1:{port}")
+        url.start = lambda: run("pg_ctl", "start", *options)
+        url.stop = lambda: run("pg_ctl", "stop", "-w", "-m", "fast")
         try:
-            yield f"postgresql://postgres@127.0.0.1:{port}"
+            yield url
         finally:
             run("pg_ctl", "stop", "-m", "immediate")

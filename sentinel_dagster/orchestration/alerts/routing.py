@@ -1,7 +1,6 @@
 """Which assets each channel is for."""
 
 import warnings
-from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,7 +14,7 @@ from ..definitions.project import Project
 @dataclass(frozen=True)
 class Subscription:
     route: Route
-    assets: Container[str] | None = None
+    assets: set[str] | None = None
     """None for all."""
 
     @property

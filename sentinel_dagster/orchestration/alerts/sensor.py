@@ -1,24 +1,24 @@
-"""One tick."""
+"""One tick: reads the new events, delivers what is due, and saves the state."""
 
 import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from hashlib import sha256
 from time import monotonic
 
 import dagster as dg
 
-from ...records.stored import UnreadableRecord
+from ...records.stored import Stored, UnreadableRecord
 from ...records.wording import counted, listed
 from ..definitions.project import Project
 from ..internals import location_of
-from ..store import sensor_state
-from ..store.feeds import fingerprint
-from ..store.sensor_state import Cursor, SensorState
+from ..store.sensor_state import LOOKBACK, SensorState
+from ..store.state_store import StateStore, find_state, state_store
 from .deliver.dispatch import Dispatcher
 from .deliver.incidents_asset import show, status_line
 from .deliver.sender import Clock
 from .enrich.compose import Composer
-from .ingest.ingester import Ingester
+from .ingest.ingester import Ingester, events_fingerprint
 from .lineage import Lineage
 
 TICK_BUDGET = 50
@@ -27,36 +27,54 @@ MAX_SLEEP = timedelta(minutes=5)
 """A full tick now and then finds a new channel, a removed asset, and an event that committed far out of order."""
 
 
+class Cursor(Stored):
+    """Says when the state is worth loading. People can edit it in the UI, so nothing is lost without it."""
+
+    ledger: str
+    """The state's name."""
+    glance: str
+    """The newest events' fingerprint. While it holds, there is nothing to do until `wake_at`."""
+    wake_at: datetime
+    status: str
+
+
 def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock = lambda: datetime.now(UTC)) -> str:
-    """Gives the sentence that the UI shows for the tick."""
+    """Runs one tick, and gives the sentence that the UI shows for it."""
     deadline, now, instance = monotonic() + TICK_BUDGET, clock(), context.instance
-    cursor, seen, preview = _cursor(context), fingerprint(instance), _is_preview(context)
+    cursor, seen, preview = _cursor(context), events_fingerprint(instance, project), _is_preview(context)
     if cursor and cursor.glance == seen and now < cursor.wake_at and not preview:
         return cursor.status
 
-    state = _state(context, project, cursor, now)
+    store = state_store(instance)
+    state = _load(context, store, project, cursor, now)
     lineage = Lineage(instance, project)
-    ingester = Ingester(instance, project, state, lineage, now)
+    ingester = Ingester(instance, project, state, lineage, now, context.log.error)
     ingester.run()
-    for problem in ingester.problems:
-        context.log.error(problem)
     dispatcher = Dispatcher(instance, project, state, context.log, clock)
+    pending = dispatcher.pending(now)
     if preview:
-        return _preview(dispatcher.pending(now), state)
+        state.pack_incidents(lambda incident: None)
+        plans = [f"{channel} would get {listed(messages)}." for channel, messages in pending.items() if messages]
+        return " ".join(["Preview: nothing was sent.", status_line(state), *plans])
 
     dispatcher.queue(ingester.outside_outbox)
-    if any(dispatcher.pending(now).values()):
+    if any(pending.values()):
         # Whatever a tick that is killed has sent, the next then repeats under the same ids.
-        sensor_state.save(instance, state, project, now)
-    composer = Composer(instance, project, lineage, now, alone=set(sensor_state.names(instance)) <= {state.name})
+        unpacked = list(state.incidents)
+        state.pack_incidents(lambda incident: 0)
+        _save(store, state, project, now)
+        state.unpack_incidents(unpacked, context.log.error)
+    composer = Composer(instance, project, lineage, now, alone=lambda: _is_alone(store, state))
     try:
         delivered = dispatcher.deliver(composer.compose, now, deadline)
-        show(instance, state, now)
-        dispatcher.close_finished(now)
+        touched = dict(state.incidents)
+        send_times = dispatcher.pack(now)
+        show(instance, state, touched, now)
     finally:
-        sensor_state.save(instance, state, project, now)
+        _save(store, state, project, now)
 
-    wake_at = now if ingester.behind else min([*dispatcher.next_send_times(now), *_wake_times(state, now)])
+    busy = ingester.behind or any(incident.held_since for incident in touched.values())
+    wake_at = now if busy else min([*send_times, *_wake_times(state, now)])
     cursor = Cursor(ledger=state.name, glance=seen, wake_at=wake_at, status=status_line(state))
     context.update_cursor(json.dumps(cursor.pack()))
     return (f"Sent {counted(delivered, 'message')}. " if delivered else "") + cursor.status
@@ -68,34 +86,45 @@ def _is_preview(context: dg.SensorEvaluationContext) -> bool:
     return timeless and location_of(context) is not None
 
 
-def _preview(pending: dict[str, list[str]], state: SensorState) -> str:
-    plans = [f"{channel} would get {listed(messages)}." for channel, messages in pending.items() if messages]
-    return " ".join(["Preview: nothing was sent.", status_line(state), *plans])
-
-
 def _cursor(context: dg.SensorEvaluationContext) -> Cursor | None:
-    """People can edit it in the UI. Nothing is lost without it."""
     with suppress(UnreadableRecord):
-        return Cursor.unpack(sensor_state.parsed(context.cursor))
+        return Cursor.from_text(context.cursor)
     return None
 
 
-def _state(context: dg.SensorEvaluationContext, project: Project, cursor: Cursor | None, now: datetime) -> SensorState:
+def _load(
+    context: dg.SensorEvaluationContext, store: StateStore, project: Project, cursor: Cursor | None, now: datetime
+) -> SensorState:
+    """Gives the code location's state. One that was renamed takes over the state that knows its assets."""
     if location := location_of(context):
         name = f"{location}/{context.repository_name}"
-    else:
-        name = cursor.ledger if cursor else sensor_state.default_name(project)
+    else:  # As in a test.
+        name = cursor.ledger if cursor else sha256("\n".join(sorted(project.own_assets)).encode()).hexdigest()[:12]
     try:
-        return sensor_state.load(context.instance, name) or sensor_state.new_state(name, now)
+        state = store.load(name) or find_state(store, project.own_assets)
     except UnreadableRecord as error:
         context.log.error(f"Starting afresh from the last day's events, so alerts may repeat: {error}.")
-        return sensor_state.new_state(name, now)
+        state = None
+    if state and state.name != name:
+        state.name, state.former_names = name, (*state.former_names, state.name)
+    return state or SensorState(name=name, since=now - LOOKBACK)
+
+
+def _save(store: StateStore, state: SensorState, project: Project, now: datetime) -> None:
+    own = sorted(project.own_assets)
+    state.landmarks, state.saved_at = tuple(own[:: len(own) // 20 + 1]), now
+    store.save(state)
+
+
+def _is_alone(store: StateStore, state: SensorState) -> bool:
+    return set(store.names()) <= {state.name, *state.former_names}
 
 
 def _wake_times(state: SensorState, now: datetime) -> list[datetime]:
+    soonest = min((entry.wake_at for entry in state.index.values() if entry.wake_at), default=None)
     return [
         now + MAX_SLEEP,
-        *(now for incident in state.incidents.values() if incident.held_since),
+        *([datetime.fromtimestamp(soonest, UTC)] if soonest else []),
         *(silence.until for silence in state.silences.values()),
-        *(timer.at for timer in state.watches.values()),
+        *(timer.at for timer in state.late_timers.values()),
     ]

@@ -1,5 +1,6 @@
 """The incidents, as a process other than the sensor sees them."""
 
+import logging
 from datetime import UTC, datetime
 from math import inf
 
@@ -7,24 +8,17 @@ import dagster as dg
 
 from ...records.incident import Incident
 from ..definitions.project import Project
-from ..store import sensor_state
-from ..store.sensor_state import SensorState
-from .deliver.incidents_asset import worst_first
+from ..store.sensor_state import LOOKBACK, SensorState
+from ..store.state_store import find_state, state_store
 from .ingest.ingester import Ingester
 from .lineage import Lineage
 
 
 def open_incidents(instance: dg.DagsterInstance, project: Project) -> list[Incident]:
-    """Worst first. Events that the sensor has not read yet count too, and nothing is written."""
-    now = datetime.now(UTC)
-    state = _state_of(instance, project, now)
-    Ingester(instance, project, state, Lineage(instance, project), now).run(seconds_each=inf)
-    return worst_first(incident for incident in state.incidents.values() if incident.active)
-
-
-def _state_of(instance: dg.DagsterInstance, project: Project, now: datetime) -> SensorState:
-    """The newest that knows the project's assets. With none, the sensor never ran, and the last day counts."""
-    own = sensor_state.own_assets(project)
-    found = filter(None, (sensor_state.load(instance, name) for name in sensor_state.names(instance)))
-    ours = [state for state in found if not own.isdisjoint(state.landmarks)]
-    return max(ours, key=lambda state: state.saved_at or now, default=sensor_state.new_state("", now))
+    """Lists them, worst first. Events that the sensor has not read yet count too, and nothing is written."""
+    now, report = datetime.now(UTC), logging.getLogger(__name__).warning
+    state = find_state(state_store(instance), project.own_assets) or SensorState(name="", since=now - LOOKBACK)
+    state.unpack_incidents(state.packed, report)
+    Ingester(instance, project, state, Lineage(instance, project), now, report).run(seconds_each=inf)
+    failing = (incident for incident in state.incidents.values() if incident.active)
+    return sorted(failing, key=lambda incident: (-incident.severity.rank, incident.opened_at, incident.asset))

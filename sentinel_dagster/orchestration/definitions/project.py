@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -71,6 +72,17 @@ class Project:
             for feature in self.features:
                 stack.enter_context(feature.own_work())
             yield
+
+    @cached_property
+    def own_assets(self) -> frozenset[str]:
+        """Those that it makes or checks. One that it only mentions may be another code location's."""
+        return frozenset({*self.definitions, *self.checks})
+
+    @cached_property
+    def other_checks(self) -> frozenset[tuple[str, str]]:
+        """The asset and name of each check that the user defined."""
+        keys = (key for definition in self.assets for key in definition.check_keys)
+        return frozenset((key.asset_key.to_user_string(), key.name) for key in keys)
 
     def has_table_checks(self, asset: str) -> bool:
         return any(check in DATA_CHECKS for check in self.checks.get(asset, ()))

@@ -1,6 +1,6 @@
 """Reads Dagster's events from where the last tick stopped, and misses none."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -8,13 +8,15 @@ from typing import Any
 import dagster as dg
 
 from ...records.stored import Record
+from ..internals import runless_check_events
 from .events import OUTBOX
 from .silences import SILENCES
 
 SETTLE_SECONDS = 300
-"""On Postgres id 49 can commit after id 50, so events stay in view for this long."""
+"""On Postgres id 49 can commit after id 50, so each event's place in the log is read again after this long."""
+_OVERLAP = 10
+"""Until then a read starts this many events back, which finds most such events at once."""
 _PAGE = 500
-_FINGERPRINT_EVENTS = 5
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,24 @@ class Feed:
     name: str
     source: dg.AssetKey | dg.DagsterEventType
 
-    def fetch(self, instance: dg.DagsterInstance, paging: dict[str, Any], **bounds: Any) -> dg.EventRecordsResult:
-        if isinstance(self.source, dg.AssetKey):
-            return instance.fetch_observations(dg.AssetRecordsFilter(self.source, **bounds), **paging)
-        event_type: Any = self.source
-        return instance.fetch_run_status_changes(dg.RunStatusChangeRecordsFilter(event_type, **bounds), **paging)
+    def fetch(
+        self, instance: dg.DagsterInstance, limit: int, *, after: int | None = None, since: float | None = None
+    ) -> Sequence[dg.EventLogRecord]:
+        """The first events after a storage id or since a time. With neither, the newest, newest first."""
+        if self.source == dg.DagsterEventType.ASSET_CHECK_EVALUATION:
+            return runless_check_events(instance, limit, after, since)
+        bounds: dict[str, Any] = {"after_storage_id": after, "after_timestamp": since}
+        ascending = (after, since) != (None, None)
+        source: Any = self.source
+        if isinstance(source, dg.AssetKey):
+            return instance.fetch_observations(dg.AssetRecordsFilter(source, **bounds), limit, None, ascending).records
+        changes = dg.RunStatusChangeRecordsFilter(source, **bounds)
+        return instance.fetch_run_status_changes(changes, limit, None, ascending).records
 
 
 JUDGEMENTS = Feed("judgements", OUTBOX)
 SILENCINGS = Feed("silences", SILENCES)
+RUNLESS_CHECKS = Feed("runless checks", dg.DagsterEventType.ASSET_CHECK_EVALUATION)
 RUN_ENDS = (
     Feed("successes", dg.DagsterEventType.RUN_SUCCESS),
     Feed("failures", dg.DagsterEventType.RUN_FAILURE),
@@ -55,52 +66,50 @@ class Reader:
         self._feed = feed
         self._since, self._floor, self._seen = position.since, position.floor, dict(position.seen)
         self._settled = now - SETTLE_SECONDS
-        self._fetched: list[tuple[int, float]] = []
 
     def __iter__(self) -> Iterator[dg.EventLogRecord]:
-        for event in self._above_floor():
-            self._fetched.append((event.storage_id, event.timestamp))
-            if self._seen.get(event.storage_id) != event.timestamp:
-                yield event
+        ids = sorted(self._seen)
+        recent = ids[-_OVERLAP - 1] if len(ids) > _OVERLAP else None
+        if recent and not self._stands(recent, self._seen[recent]):
+            recent = None
+        if recent is None or self._seen[ids[0]] < self._settled:
+            settling, self._floor = True, self._floor if self._stands(self._floor, self._since) else None
+            for event in self._after(self._floor):
+                if self._seen.get(event.storage_id) != event.timestamp:
+                    yield event
+                read = self._seen.get(event.storage_id) == event.timestamp
+                if settling := settling and read and event.timestamp < self._settled:
+                    self._floor, self._since = event.storage_id, event.timestamp
+                elif recent and event.storage_id < recent:
+                    break
+            else:
+                return
+        yield from (event for event in self._after(recent) if self._seen.get(event.storage_id) != event.timestamp)
 
     def mark(self, event: dg.EventLogRecord) -> None:
         self._seen[event.storage_id] = event.timestamp
 
     @property
     def position(self) -> Position:
-        floor, since = self._floor, self._since
-        for storage_id, at in self._fetched:
-            if at >= self._settled or self._seen.get(storage_id) != at:
-                break
-            floor, since = storage_id, at
-        return Position(since=since, floor=floor, seen={k: at for k, at in self._seen.items() if k > (floor or 0)})
+        seen = {key: at for key, at in self._seen.items() if key > (self._floor or 0)}
+        return Position(since=self._since, floor=self._floor, seen=seen)
 
-    def _above_floor(self) -> Iterator[dg.EventLogRecord]:
-        if not self._floor_stands():
-            self._floor = None
-        bounds = {"after_timestamp": self._since} if self._floor is None else {"after_storage_id": self._floor}
-        paging: dict[str, Any] = {"limit": _PAGE, "ascending": True}
+    def _after(self, storage_id: int | None) -> Iterator[dg.EventLogRecord]:
+        limit = 4 * _OVERLAP
         while True:
-            page = self._feed.fetch(self._instance, paging, **bounds)
-            yield from page.records
-            if not page.has_more:
+            page = self._feed.fetch(self._instance, limit, after=storage_id, since=None if storage_id else self._since)
+            yield from page
+            if len(page) < limit // 2:  # Dagster leaves out what it can't parse, so a short page may not be the last.
                 return
-            bounds = {**bounds, "after_storage_id": page.records[-1].storage_id}
+            storage_id, limit = page[-1].storage_id, _PAGE
 
-    def _floor_stands(self) -> bool:
-        """SQLite hands out the ids of a deleted run again, and new events may then lie under the floor."""
-        if self._floor is None:
-            return False
-        found = self._feed.fetch(self._instance, {"limit": 1}, storage_ids=[self._floor]).records
-        return bool(found) and found[0].timestamp == self._since
+    def _stands(self, storage_id: int | None, at: float) -> bool:
+        """SQLite hands out the ids of a deleted run again, and new events may then lie under one that was read."""
+        found = self._feed.fetch(self._instance, 1, after=storage_id - 1) if storage_id else ()
+        return [(event.storage_id, event.timestamp) for event in found] == [(storage_id, at)]
 
 
-def fingerprint(instance: dg.DagsterInstance) -> str:
-    """Changes with every new event of any feed, at a cost that depends on nothing."""
-    feeds = (JUDGEMENTS, SILENCINGS, *RUN_ENDS)
-    newest = [
-        (e.storage_id, e.timestamp)
-        for feed in feeds
-        for e in feed.fetch(instance, {"limit": _FINGERPRINT_EVENTS}).records
-    ]
+def fingerprint(instance: dg.DagsterInstance, feeds: Sequence[Feed]) -> str:
+    """A hash that changes with every new event of these feeds, at a cost that depends on nothing."""
+    newest = [(event.storage_id, event.timestamp) for feed in feeds for event in feed.fetch(instance, 5)]
     return sha256(repr(newest).encode()).hexdigest()[:16]

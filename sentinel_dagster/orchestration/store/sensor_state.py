@@ -1,31 +1,32 @@
-"""The sensor's memory.
+"""The sensor's memory, one for each code location.
 
-Dagster copies a cursor into every tick, and drops it when a tick is cut short. So the memory is one value in the
-instance's key-value table, one for each code location, and the cursor only says when it is worth loading.
+Incidents lie packed, as text, and a tick unpacks only those that it has work for. So its cost doesn't grow with the
+number of assets that are failing.
 """
 
-import json
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from hashlib import sha256
+from typing import Annotated, ClassVar, NamedTuple
 
-import dagster as dg
-from pydantic import ConfigDict
+from pydantic import AliasChoices, ConfigDict, Field
 
 from ...incidents.backoff import Retry
 from ...incidents.cadence import MIN_DELAY
 from ...incidents.notify_policy import LastSent
-from ...records.incident import Incident, Silence
+from ...records.finding import Severity
+from ...records.incident import Failure, Incident, Silence
 from ...records.judgement import Judgement
-from ...records.stored import Record, Stored, UnreadableRecord
-from ..definitions.project import Project
-from ..internals import keep_value, kept_value
+from ...records.stored import Record, Stored
 from .feeds import Position
 
 LOOKBACK = timedelta(days=1)
 """How far back a sensor reads when it is first switched on."""
-_PREFIX = "sentinel/alerts/"
-_DIRECTORY = "sentinel/ledgers"
+_FAILURES_PER_PART = 20
+
+
+def _formerly(old: str, new: str) -> object:
+    return Field(validation_alias=AliasChoices(new, old))
 
 
 class ChannelState(Record):
@@ -33,9 +34,9 @@ class ChannelState(Record):
 
     model_config = ConfigDict(frozen=False)
 
-    told: dict[str, LastSent] = {}
+    last_sent: Annotated[dict[str, LastSent], _formerly("told", "last_sent")] = {}
     retries: dict[str, Retry] = {}
-    """Both by incident."""
+    """Both by incident, of those that are unpacked."""
     pause: Retry | None = None
     """Of the whole channel."""
     sent: list[datetime] = []
@@ -57,78 +58,115 @@ class LateTimer(Record):
     late_since: datetime | None = None
 
 
+class IndexEntry(NamedTuple):
+    """What is known of an incident without unpacking it. Times are Unix timestamps."""
+
+    asset: str
+    severity: Severity
+
+    opened_at: float
+    announced: bool
+    failing: int
+    """The number of checks that still fail."""
+    assets: tuple[str, ...]
+    """Those whose results can change it."""
+    wake_at: float | None
+    """When it next needs a look. 0, which doesn't change from tick to tick, for as soon as possible."""
+
+
+class _Part(Record):
+    """A piece of a packed incident. A large one has many, so that a change to one failure rewrites little."""
+
+    incident: Incident | None = None
+    last_sent: dict[str, LastSent] = {}
+    retries: dict[str, Retry] = {}
+    """Both by channel."""
+    failures: list[Failure] = []
+
+
 class SensorState(Stored):
+    FORMAT: ClassVar[int] = 2
     model_config = ConfigDict(frozen=False)
 
     name: str
+    former_names: tuple[str, ...] = ()
     since: datetime
     """Nothing older is reported."""
     landmarks: tuple[str, ...] = ()
-    """Some of its project's assets, by which a process that knows no location's name finds it."""
+    """Some of its project's assets, by which it is found without the code location's name."""
     saved_at: datetime | None = None
+    settings: str = ""
+    """A hash of the checks, channels and silences under which the incidents were packed."""
     positions: dict[str, Position] = {}
     incidents: dict[str, Incident] = {}
+    """The unpacked ones."""
+    index: dict[str, IndexEntry] = {}
+    packed: dict[str, dict[int, str]] = {}
     silences: dict[str, Silence] = {}
-    watches: dict[str, LateTimer] = {}
-    accounts: dict[str, ChannelState] = {}
+    late_timers: Annotated[dict[str, LateTimer], _formerly("watches", "late_timers")] = {}
+    channels: Annotated[dict[str, ChannelState], _formerly("accounts", "channels")] = {}
     shown: str = ""
     """A hash of what the UI last got."""
 
+    def unpack_incidents(self, ids: Iterable[str], report: Callable[[str], None]) -> list[Incident]:
+        """Moves incidents from `packed` into `incidents`. One that can't be read is reported and dropped."""
+        found = []
+        for name in [name for name in ids if name in self.packed]:
+            part, entry = self.peek(name), self.index.pop(name)
+            del self.packed[name]
+            if part.incident is None:
+                report(f"The stored incident {name} of {entry.asset} is corrupt, and was dropped.")
+                continue
+            for key in part.last_sent.keys() & self.channels.keys():
+                self.channels[key].last_sent[name] = part.last_sent[key]
+            for key in part.retries.keys() & self.channels.keys():
+                self.channels[key].retries[name] = part.retries[key]
+            found.append(self.incidents.setdefault(name, part.incident))
+        return found
 
-class Cursor(Stored):
-    ledger: str
-    glance: str
-    """While the feeds still give this, there is nothing to do until `wake_at`."""
-    wake_at: datetime
-    status: str
+    def peek(self, name: str) -> _Part:
+        """Reads a packed incident and leaves it packed. If it is corrupt, the result holds no incident."""
+        try:
+            first, *rest = (_Part.model_validate_json(text) for _, text in sorted(self.packed[name].items()))
+        except ValueError:
+            return _Part()
+        if first.incident:
+            first.incident.failures = [failure for part in rest for failure in part.failures]
+        return first
 
+    def pack_incidents(self, wake_at: Callable[[Incident], float | None]) -> None:
+        """Moves every incident into `packed`, with the time at which it next needs a look."""
+        for name, incident in self.incidents.items():
+            failures = incident.failures
+            severities = [failure.latest.severity for failure in failures if not failure.ending]
+            self.index[name] = IndexEntry(
+                asset=incident.asset,
+                severity=max(set(severities), default=Severity.LOW),
+                opened_at=incident.opened_at.timestamp(),
+                announced=incident.announced,
+                failing=len(severities),
+                assets=tuple({f.asset: None for f in failures if f.flagged or not incident.resolved_at}),
+                wake_at=wake_at(incident),
+            )
+            first = _Part(
+                incident=incident.model_copy(update={"failures": []}),
+                last_sent={key: c.last_sent.pop(name) for key, c in self.channels.items() if name in c.last_sent},
+                retries={key: c.retries.pop(name) for key, c in self.channels.items() if name in c.retries},
+            )
+            starts = range(0, len(failures), _FAILURES_PER_PART)
+            parts = [first, *(_Part(failures=failures[start : start + _FAILURES_PER_PART]) for start in starts)]
+            self.packed[name] = dict(enumerate(part.as_json() for part in parts))
+        self.incidents.clear()
 
-class StateNames(Stored):
-    """The key-value table can't be listed."""
+    def worst_first(self) -> list[tuple[str, IndexEntry]]:
+        """The packed incidents in which something fails."""
+        failing = ((name, entry) for name, entry in self.index.items() if entry.failing)
+        return sorted(failing, key=lambda each: (-each[1].severity.rank, each[1].opened_at, each[1].asset))
 
-    ledgers: tuple[str, ...] = ()
-
-
-def own_assets(project: Project) -> set[str]:
-    """Not those that it only mentions, which may be another code location's."""
-    return {*project.definitions, *(asset for asset, checks in project.checks.items() if checks)}
-
-
-def default_name(project: Project) -> str:
-    """For a sensor that runs in no code location, as in a test."""
-    return sha256("\n".join(sorted(own_assets(project))).encode()).hexdigest()[:12]
-
-
-def new_state(name: str, now: datetime) -> SensorState:
-    return SensorState(name=name, since=now - LOOKBACK)
-
-
-def load(instance: dg.DagsterInstance, name: str) -> SensorState | None:
-    """Raises `UnreadableRecord`."""
-    text = kept_value(instance, _PREFIX + name)
-    return None if text is None else SensorState.unpack(parsed(text))
-
-
-def save(instance: dg.DagsterInstance, state: SensorState, project: Project, now: datetime) -> None:
-    own = sorted(own_assets(project))
-    state.landmarks = tuple(own[:: len(own) // 20 + 1])
-    state.saved_at = now
-    keep_value(instance, _PREFIX + state.name, json.dumps(state.pack()))
-    # Two locations may write this at once. The one that loses adds itself again at its next save.
-    if state.name not in (known := names(instance)):
-        keep_value(instance, _DIRECTORY, json.dumps(StateNames(ledgers=(*known, state.name)).pack()))
-
-
-def names(instance: dg.DagsterInstance) -> tuple[str, ...]:
-    """Nothing is lost with the directory: each sensor adds itself again."""
-    with suppress(UnreadableRecord):
-        return StateNames.unpack(parsed(kept_value(instance, _DIRECTORY))).ledgers
-    return ()
-
-
-def parsed(text: str | None) -> object:
-    """None for what is no JSON, which `unpack` then calls corrupt."""
-    try:
-        return json.loads(text or "")
-    except ValueError:
-        return None
+    def packed_by_asset(self) -> dict[str, list[str]]:
+        """For each asset, the ids of the packed incidents that its results can change."""
+        ids = defaultdict(list)
+        for name, entry in self.index.items():
+            for asset in entry.assets:
+                ids[asset].append(name)
+        return ids

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import dagster as dg
 from dagster._core.events import AssetObservationData, StepMaterializationData
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable
 
 import sentinel_dagster as sentinel
@@ -71,7 +72,8 @@ def entry(event, *, at=None, run_id=""):
 
 def judged(asset, *findings, at=None, run_id="", **more):
     """The outbox event of one judgement."""
-    judgement = Judgement(**{"asset": asset, "at": datetime.now(UTC), "findings": findings, **more})
+    day = more.get("partition", "").startswith("20") and datetime.fromisoformat(more["partition"]).replace(tzinfo=UTC)
+    judgement = Judgement(asset=asset, at=day or datetime.now(UTC), findings=findings, run_id=run_id or None, **more)
     return entry(dg.AssetObservation(OUTBOX, metadata={JUDGEMENT: as_metadata(judgement)}), at=at, run_id=run_id)
 
 
@@ -93,6 +95,14 @@ class Site:
 
     def judge(self, asset, *findings, **more):
         self.instance.store_event(judged(asset, *findings, **more))
+
+    def located(self, name, **times):
+        """A context as the code server of the location `name` builds it."""
+        where = {"repository_name": "r", "code_location_origin": RegisteredCodeLocationOrigin(name)}
+        return dg.SensorEvaluationContext(None, instance=self.instance, definitions=self.defs, **where, **times)
+
+    def tick_in(self, location):
+        return evaluate(self.located(location, last_sensor_start_time=1.0), self.project)
 
     def run(self, *assets, checks=True, **options):
         selection = dg.AssetSelection.assets(*assets) if assets else dg.AssetSelection.all()

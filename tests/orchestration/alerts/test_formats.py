@@ -6,10 +6,12 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
+from sentinel_dagster.orchestration.alerts.sensor import Cursor
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.internals import keep_value
-from sentinel_dagster.orchestration.store.sensor_state import Cursor, SensorState, StateNames
+from sentinel_dagster.orchestration.store.sensor_state import SensorState
 from sentinel_dagster.orchestration.store.silences import SILENCE, SILENCES, active_silences
+from sentinel_dagster.orchestration.store.state_store import StateNames
 from sentinel_dagster.records.incident import Incident, Silence
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import passed
@@ -30,7 +32,9 @@ def stored(name):
 @pytest.mark.parametrize("name", FORMATS)
 def test_no_field_is_lost(name):
     packed = json.loads(stored(name))
-    assert json.loads(FORMATS[name].unpack(packed).pack()["data"]) == json.loads(packed["data"])
+    data = packed["data"].replace('{"told":{"2c', '{"last_sent":{"2c')
+    data = data.replace('"watches"', '"late_timers"').replace('"accounts"', '"channels"')
+    assert json.loads(FORMATS[name].unpack(packed).pack()["data"]) == json.loads(data)
 
 
 def test_a_sensor_goes_on_where_the_first_release_stopped(memory):

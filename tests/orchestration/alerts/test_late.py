@@ -69,3 +69,12 @@ def test_this_is_not_late(memory, history, options):
     site = Site(memory, [blank("a"), blank("b")], **options)
     arrived(site, "a", **history)
     assert site.tick() == "No open incident."
+
+
+def test_wiping_a_late_asset_is_no_arrival(memory):
+    site = Site(memory, [blank("a")])
+    arrived(site, "a", every=6 * HOUR, last=8 * HOUR)
+    site.tick()
+    memory.wipe_assets([dg.AssetKey("a")])
+    site.tick(minutes=10)
+    assert site.inbox.events == [("opened", "a")]

@@ -1,7 +1,11 @@
 """dbt tests, pandera and hand-written checks."""
 
+import sys
+from pathlib import Path
+
 import dagster as dg
 import pandas as pd
+import pytest
 
 from tests.orchestration.alerts.sites import Site, blank
 
@@ -50,3 +54,62 @@ def test_they_can_be_left_out(memory):
     site = Site(memory, [blank("a"), blank("b")], checks=[check], selection="b", other_checks=False)
     site.run("a")
     assert site.tick() == "No open incident."
+
+
+def test_a_result_reported_outside_a_run_alerts_and_recovers(any_instance):
+    site = Site(any_instance, [blank("a")])
+    site.tick()
+    for asset, passes in [("a", False), ("elsewhere", False), ("a", True)]:
+        any_instance.report_runless_asset_event(dg.AssetCheckEvaluation(dg.AssetKey(asset), "soda", passed=passes))
+        site.tick()
+    assert site.inbox.events == [("opened", "a"), ("resolved", "a")]
+    assert site.inbox[-1].ending == "recovered"
+
+
+@pytest.mark.parametrize("asset", ["people", "unmonitored"])
+def test_a_description_is_not_passed_on_where_columns_are_private(memory, asset):
+    check = check_on(asset, [dg.AssetCheckResult(passed=False, description="ana@example.com repeats")])
+    assets = [blank("people"), blank("unmonitored")]
+    site = Site(memory, assets, checks=[check], selection="people", policy={"private": "email"})
+    site.run(asset)
+    site.tick()
+    (alert,) = site.inbox
+    assert "ana@" not in repr(alert)
+
+
+SOURCES = """
+sources:
+  - name: shop
+    schema: main
+    tables: [{name: orders, columns: [{name: id, data_tests: [unique]}]}]
+"""
+
+
+def test_a_dbt_source_test_alerts_and_recovers(memory, tmp_path):
+    import duckdb
+    from dagster_dbt import DbtCliResource, dbt_assets
+
+    (tmp_path / "models").mkdir()
+    files = {
+        "dbt_project.yml": "{name: shop, profile: shop}",
+        "profiles.yml": f"shop: {{target: a, outputs: {{a: {{type: duckdb, path: '{tmp_path}/shop.duckdb'}}}}}}",
+        "models/sources.yml": SOURCES,
+        "models/sales.sql": "select * from {{ source('shop', 'orders') }}",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    resource = DbtCliResource(str(tmp_path), dbt_executable=str(Path(sys.executable).with_name("dbt")))
+
+    @dbt_assets(manifest=resource.cli(["parse"], target_path=Path("target")).wait().target_path / "manifest.json")
+    def models(context: dg.AssetExecutionContext, dbt: DbtCliResource):
+        yield from dbt.cli(["build"], context=context).stream()
+
+    site = Site(memory, [models, blank("other")], resources={"dbt": resource}, selection="other")
+    for second in (1, 2):
+        with duckdb.connect(tmp_path / "shop.duckdb") as database:
+            database.execute(f"create or replace table orders as select unnest([1, {second}]) as id")
+        site.run("sales")
+        site.tick()
+    alert, recovery = site.inbox
+    assert (alert.asset, alert.severity, recovery.ending) == ("shop/orders", "HIGH", "recovered")
+    assert "source_unique_shop_orders_id failed" in alert.findings[0].finding.message

@@ -7,7 +7,6 @@ import time
 import dagster as dg
 import pandas as pd
 import pytest
-from dagster._core.remote_origin import RegisteredCodeLocationOrigin
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.alerts.deliver.incidents_asset import INCIDENTS
@@ -32,14 +31,6 @@ def pipeline(rows):
         return {}
 
     return [source, silver, blank("gold", deps=["silver"], owners=["team:finance"])]
-
-
-def located(site, name, **times):
-    """A context as the code server builds it."""
-    origin = RegisteredCodeLocationOrigin(name)
-    return dg.SensorEvaluationContext(
-        None, instance=site.instance, definitions=site.defs, repository_name="r", code_location_origin=origin, **times
-    )
 
 
 @pytest.mark.parametrize("blocking", [False, True])
@@ -219,11 +210,11 @@ def test_a_preview_sends_nothing_and_leaves_the_alert_for_the_real_tick(instance
     site = Site(instance, [blank("a")])
     site.judge("a", failed())
     sensor = site.defs.resolve_sensor_def("sentinel_alerts")
-    preview = sensor.evaluate_tick(located(site, "here"))
+    preview = sensor.evaluate_tick(site.located("here"))
     assert "nothing was sent" in preview.skip_message
     assert "Inbox would get a (opened)" in preview.skip_message
     assert (site.inbox, preview.cursor, instance.has_asset_key(INCIDENTS)) == ([], None, False)
-    sensor.evaluate_tick(located(site, "here", last_sensor_start_time=time.time()))
+    sensor.evaluate_tick(site.located("here", last_sensor_start_time=time.time()))
     assert len(site.inbox) == 1
 
 
@@ -237,7 +228,7 @@ def test_two_code_locations_do_not_take_each_others_alerts(instance, under_daemo
         sites["first"].judge(asset, failed())
     for name, site in sites.items():
         if under_daemon:
-            site.defs.resolve_sensor_def("sentinel_alerts")(located(site, name, last_sensor_start_time=1.0))
+            site.defs.resolve_sensor_def("sentinel_alerts")(site.located(name, last_sensor_start_time=1.0))
         else:
             site.tick()
     assert [site.inbox.events for site in sites.values()] == [[("opened", "a")], [("opened", "b")]]

@@ -1,25 +1,27 @@
 """Gives every channel what it is owed, all at once, so that none waits for another."""
 
 import logging
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import dagster as dg
 
-from ....incidents.notify_policy import ChannelFilter
+from ....incidents.notify_policy import ChannelFilter, Message, reminder_at
+from ....records.incident import Incident
 from ....records.judgement import Judgement
-from ....records.wording import counted
+from ....records.wording import counted, listed
 from ...definitions.project import Project
 from ...store.sensor_state import ChannelState, SensorState
 from ..routing import Subscription, subscriptions
 from .incidents_asset import TickLog
 from .recording import catch_up, enqueue
-from .sender import ChannelSender, Clock, Compose, due_messages, next_send_times
+from .sender import ChannelSender, Clock, Compose, due_messages
 
 GIVE_UP_AFTER = timedelta(days=7)
-"""From an incident's end."""
+"""From an incident's end. For as long, rerunning one of its flagged partitions is no news."""
 
 
 @dataclass
@@ -34,24 +36,19 @@ class Dispatcher:
         self._all = [Subscription(TickLog(self.log).route), *subscriptions(self.project)]
         self._listeners = [each for each in self._all if not each.records]
         self._behind: list[ChannelState] = []
-        known = self.state.accounts
-        self.state.accounts = {each.route.id: known.get(each.route.id) or ChannelState() for each in self._all}
+        known = self.state.channels
+        self.state.channels = {each.route.id: known.get(each.route.id) or ChannelState() for each in self._all}
 
     def queue(self, judgements: Sequence[Judgement]) -> None:
         """For the recorders, which find all other judgements in the outbox."""
         for each in self._all:
-            if each.records and (lost := enqueue(self._channel_state(each), each, judgements)):
+            if each.records and (lost := enqueue(self._channel(each), each, judgements)):
                 self.log.error(f"{each.route.id} is too far behind, and will miss {counted(lost, 'judgement')}.")
 
     def pending(self, now: datetime) -> dict[str, list[str]]:
         """By channel, a few words for each message that it is owed."""
-        incidents = self.state.incidents.values()
         return {
-            each.route.id: [
-                f"{message.incident.asset} ({message.event})"
-                for chain in due_messages(incidents, self._channel_state(each), self._filter(each), now)
-                for message in chain
-            ]
+            each.route.id: [f"{m.incident.asset} ({m.event})" for chain in self._due(each, now) for m in chain]
             for each in self._listeners
         }
 
@@ -59,44 +56,59 @@ class Dispatcher:
         """Gives the number of messages that got through, the log's aside."""
 
         def serve(each: Subscription) -> int:
-            channel_state = self._channel_state(each)
-            sender = ChannelSender(each.route, channel_state, self.log, self.clock, deadline)
+            channel = self._channel(each)
+            sender = ChannelSender(each.route, channel, self.log, self.clock, deadline)
             if not each.records:
-                sender.notify(
-                    due_messages(self.state.incidents.values(), channel_state, self._filter(each), now), compose
-                )
-            elif not catch_up(self.instance, self.project, each, channel_state, sender, now):
-                self._behind.append(channel_state)
+                sender.notify(self._due(each, now), compose)
+            elif not catch_up(self.instance, self.project, each, channel, sender, now):
+                self._behind.append(channel)
             return sender.delivered
 
         with ThreadPoolExecutor(len(self._all)) as pool:
             _, *delivered = pool.map(serve, self._all)
         return sum(delivered)
 
-    def close_finished(self, now: datetime) -> None:
-        """Forget the incidents that have ended, once every channel knows."""
-        ended = {name: i.resolved_at for name, i in self.state.incidents.items() if i.resolved_at}
+    def pack(self, now: datetime) -> list[datetime]:
+        """Packs the incidents away until they next need a look. Gives the times at which to try what is owed."""
+        owed = defaultdict(list)
         for each in self._listeners:
-            incidents = [self.state.incidents[name] for name in ended]
-            for first, *_ in due_messages(incidents, self._channel_state(each), self._filter(each), now):
-                if now - ended[first.incident.id] < GIVE_UP_AFTER:
-                    del ended[first.incident.id]
-                else:
-                    self.log.error(f"Gave up telling {each.route.id} of {first.incident.asset}, after a week.")
-        for name in ended:
-            del self.state.incidents[name]
-            for channel_state in self.state.accounts.values():
-                channel_state.told.pop(name, None)
-                channel_state.retries.pop(name, None)
+            for first, *_ in self._due(each, now):
+                owed[first.incident.id].append(each.route.id)
+        channels = self.state.channels
+        waits = [(channels[key].pause, channels[key].retries.get(name)) for name, keys in owed.items() for key in keys]
+        waits += [(channel.pause, None) for channel in self._behind]
+        self._close_finished(owed, now)
+        self.state.pack_incidents(lambda incident: 0 if incident.id in owed else self._wake_at(incident))
+        return [max([now, *(wait.at for wait in pair if wait)]) for pair in waits]
 
-    def next_send_times(self, now: datetime) -> list[datetime]:
-        turns = [channel_state.pause.at if channel_state.pause else now for channel_state in self._behind]
-        for each in self._listeners:
-            turns += next_send_times(self.state.incidents, self._channel_state(each), self._filter(each), now)
-        return turns
+    def _close_finished(self, owed: Mapping[str, list[str]], now: datetime) -> None:
+        """Closes the incidents that have ended, once every channel knows, and forgets those of no further use."""
+        for name, incident in list(self.state.incidents.items()):
+            expired = incident.resolved_at and now - incident.resolved_at >= GIVE_UP_AFTER
+            if not incident.resolved_at or (name in owed and not expired):
+                continue
+            if name in owed:
+                self.log.error(f"Gave up telling {listed(owed[name])} of {incident.asset}, after a week.")
+            incident.closed = True
+            for channel in self.state.channels.values():
+                channel.last_sent.pop(name, None)
+                channel.retries.pop(name, None)
+            if expired or not any(failure.flagged for failure in incident.failures):
+                del self.state.incidents[name]
 
-    def _channel_state(self, subscription: Subscription) -> ChannelState:
-        return self.state.accounts[subscription.route.id]
+    def _wake_at(self, incident: Incident) -> float | None:
+        if incident.held_since:
+            return 0
+        sent = ((each, self._channel(each).last_sent.get(incident.id)) for each in self._listeners)
+        reminders = filter(None, (reminder_at(incident, last, self._filter(each)) for each, last in sent if last))
+        at = incident.resolved_at + GIVE_UP_AFTER if incident.resolved_at else min(reminders, default=None)
+        return at.timestamp() if at else None
+
+    def _due(self, subscription: Subscription, now: datetime) -> list[list[Message]]:
+        return due_messages(self.state.incidents.values(), self._channel(subscription), self._filter(subscription), now)
+
+    def _channel(self, subscription: Subscription) -> ChannelState:
+        return self.state.channels[subscription.route.id]
 
     def _filter(self, subscription: Subscription) -> ChannelFilter:
         settings = self.project.settings

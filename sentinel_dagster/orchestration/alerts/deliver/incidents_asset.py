@@ -1,7 +1,7 @@
 """Shows incidents in the Dagster UI: in the tick's log, in its reason, and on a reserved asset."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -15,7 +15,7 @@ from ....records.finding import Severity
 from ....records.incident import Incident
 from ....records.notification import Notification
 from ....records.wording import counted, listed
-from ...check_step.results import table_of
+from ...check_step.results import MAX_ROWS, table_of
 from ...store.sensor_state import SensorState
 
 INCIDENTS = dg.AssetKey(["sentinel", "incidents"])
@@ -44,35 +44,34 @@ class TickLog:
         )
 
 
-def worst_first(incidents: Iterable[Incident]) -> list[Incident]:
-    return sorted(incidents, key=lambda i: (not i.active, -i.severity.rank, i.opened_at, i.asset))
-
-
 def status_line(state: SensorState) -> str:
-    """The open incidents and the channels in trouble, in a few hundred characters."""
-    incidents = worst_first(incident for incident in state.incidents.values() if incident.active)
-    names = listed((f"{one_line(incident.asset, 60)} ({incident.severity})" for incident in incidents), most=3)
-    sentences = [f"{counted(len(incidents), 'open incident')}: {names}." if incidents else "No open incident."]
+    """Names the open incidents and the channels in trouble, in a few hundred characters."""
+    entries = [entry for _, entry in state.worst_first()]
+    names = [f"{one_line(entry.asset, 60)} ({entry.severity})" for entry in entries[:3]]
+    names += [f"{len(entries) - 3:,} more"] * (len(entries) > 3)
+    sentences = [f"{counted(len(entries), 'open incident')}: {listed(names)}." if entries else "No open incident."]
     return one_line(" ".join([*sentences, *_problems(state)]), 500)
 
 
-def show(instance: dg.DagsterInstance, state: SensorState, now: datetime) -> None:
+def show(instance: dg.DagsterInstance, state: SensorState, touched: Mapping[str, Incident], now: datetime) -> None:
     """Records the incidents as an observation, when they have changed. One that has ended is shown once more."""
-    incidents = worst_first(incident for incident in state.incidents.values() if incident.announced)
-    rows = [(i.id, i.asset, i.severity, i.symptoms, _status(i, state)) for i in incidents if not i.resolved_at]
-    troubled = [name for name, channel_state in state.accounts.items() if channel_state.problem]
-    ended = any(incident.resolved_at == now for incident in incidents)
-    shown = sha256(repr((rows, troubled)).encode()).hexdigest()[:16] if rows or troubled else ""
+    entries = {name: entry for name, entry in state.worst_first() if entry.announced}
+    facts = [(name, entry.asset, str(entry.severity), entry.failing) for name, entry in entries.items()]
+    troubled = [name for name, channel in state.channels.items() if channel.problem]
+    ended = [incident for incident in touched.values() if incident.resolved_at == now]
+    shown = sha256(repr((facts, troubled, state.silences)).encode()).hexdigest()[:16] if facts or troubled else ""
     if shown == state.shown and not ended:
         return
-    metadata: dict[str, Any] = {"open incidents": len(rows)}
+    worst = (touched.get(name) or state.peek(name).incident for name in list(entries)[:MAX_ROWS])
+    incidents = [*filter(None, worst), *ended][:MAX_ROWS]
+    metadata: dict[str, Any] = {"open incidents": len(entries)}
     if troubled:
         metadata["channels in trouble"] = " ".join(_problems(state))
     if incidents:
         metadata["incidents"] = table_of([_row(incident, state) for incident in incidents])
     metadata["code location"] = state.name.removesuffix("/__repository__")
     # The UI reads a description as Markdown, so users' text goes into the metadata.
-    description = f"{counted(len(rows), 'open incident')}."
+    description = f"{counted(len(entries), 'open incident')}."
     instance.report_runless_asset_event(dg.AssetObservation(INCIDENTS, description, metadata=metadata))
     state.shown = shown
 
@@ -100,4 +99,4 @@ def _status(incident: Incident, state: SensorState) -> str:
 
 
 def _problems(state: SensorState) -> list[str]:
-    return [channel_state.problem for channel_state in state.accounts.values() if channel_state.problem]
+    return [channel.problem for channel in state.channels.values() if channel.problem]

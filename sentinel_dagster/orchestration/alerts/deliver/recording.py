@@ -8,11 +8,10 @@ from itertools import islice
 import dagster as dg
 
 from ....records.judgement import Judgement
-from ....records.stored import UnreadableRecord
 from ...definitions.project import Project
 from ...store.feeds import JUDGEMENTS, Position, Reader
 from ...store.sensor_state import LOOKBACK, ChannelState
-from ..ingest.check_events import own_judgement
+from ..ingest.check_events import UNREADABLE, own_judgement
 from ..routing import Subscription
 from .sender import ChannelSender
 
@@ -20,41 +19,41 @@ BATCH = 500
 MAX_QUEUE = 10_000
 
 
-def enqueue(channel_state: ChannelState, subscription: Subscription, judgements: Iterable[Judgement]) -> int:
+def enqueue(channel: ChannelState, subscription: Subscription, judgements: Iterable[Judgement]) -> int:
     """Past the limit passes go first, then the oldest. Gives the number of anomalous judgements that were lost."""
-    channel_state.queue += [judgement for judgement in judgements if _wanted(judgement, subscription)]
-    if len(channel_state.queue) <= MAX_QUEUE:
+    channel.queue += [judgement for judgement in judgements if _wanted(judgement, subscription)]
+    if len(channel.queue) <= MAX_QUEUE:
         return 0
-    failed = [judgement for judgement in channel_state.queue if any(finding.failed for finding in judgement.findings)]
-    channel_state.queue = failed[-MAX_QUEUE:]
-    return len(failed) - len(channel_state.queue)
+    failed = [judgement for judgement in channel.queue if any(finding.failed for finding in judgement.findings)]
+    channel.queue = failed[-MAX_QUEUE:]
+    return len(failed) - len(channel.queue)
 
 
 def catch_up(
     instance: dg.DagsterInstance,
     project: Project,
     subscription: Subscription,
-    channel_state: ChannelState,
+    channel: ChannelState,
     sender: ChannelSender,
     now: datetime,
 ) -> bool:
     """Whether the recorder now has everything. After a failure the batches are smaller, in case size was the cause."""
-    channel_state.position = channel_state.position or Position(since=(now - LOOKBACK).timestamp())
-    size = max(BATCH >> (channel_state.pause.failures if channel_state.pause else 0), 10)
-    reader = Reader(instance, JUDGEMENTS, channel_state.position, now.timestamp())
+    channel.position = channel.position or Position(since=(now - LOOKBACK).timestamp())
+    size = max(BATCH >> (channel.pause.failures if channel.pause else 0), 10)
+    reader = Reader(instance, JUDGEMENTS, channel.position, now.timestamp())
     unread = iter(reader)
     while sender.ready:
-        events, queued = list(islice(unread, size)), channel_state.queue[:size]
+        events, queued = list(islice(unread, size)), channel.queue[:size]
         batch = [*queued]
         for event in events:
             reader.mark(event)
-            with suppress(UnreadableRecord):  # The intake has reported it.
+            with suppress(*UNREADABLE):  # The ingester has reported it.
                 judgement = own_judgement(event, project)
                 batch += [judgement] if judgement and _wanted(judgement, subscription) else []
         if batch and not sender.record(batch):
             return False
-        channel_state.position, channel_state.queue = reader.position, channel_state.queue[size:]
-        if len(events) < size and not channel_state.queue:
+        channel.position, channel.queue = reader.position, channel.queue[size:]
+        if len(events) < size and not channel.queue:
             return True
     return False
 

@@ -1,7 +1,7 @@
-"""Delivers to one channel for one tick, and keeps its account."""
+"""Delivers to one channel for one tick, and keeps its state."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from time import monotonic, sleep
@@ -10,12 +10,13 @@ from typing import Literal
 from ....channels.channel import Route
 from ....channels.delivery import record, send
 from ....channels.errors import Refused, RetryLater
-from ....channels.wording import one_line
+from ....channels.wording import one_line, title
 from ....incidents.backoff import MAX_WAIT, next_retry, waiting
-from ....incidents.notify_policy import ChannelFilter, Message, after_refusal, due, reminder_at
+from ....incidents.notify_policy import ChannelFilter, Message, due
 from ....records.incident import Incident
 from ....records.judgement import Judgement
 from ....records.notification import Notification
+from ....records.wording import listed
 from ...store.sensor_state import ChannelState
 
 MAX_SINGLE_MESSAGES = 10
@@ -33,41 +34,24 @@ Compose = Callable[[Sequence[Message]], Notification]
 
 
 def due_messages(
-    incidents: Iterable[Incident], channel_state: ChannelState, channel_filter: ChannelFilter, now: datetime
+    incidents: Iterable[Incident], channel: ChannelState, wanted: ChannelFilter, now: datetime
 ) -> list[list[Message]]:
     """Each incident's messages, in order. Those that failed before go last, and otherwise the worst first."""
-    chains = filter(
-        None, (due(incident, channel_state.told.get(incident.id), channel_filter, now) for incident in incidents)
-    )
+    chains = filter(None, (due(incident, channel.last_sent.get(incident.id), wanted, now) for incident in incidents))
 
     def urgency(chain: list[Message]) -> tuple[int, bool, int]:
-        retry = channel_state.retries.get(chain[0].incident.id)
-        return retry.failures if retry else 0, chain[0].event == "resolved", -chain[0].told.severity.rank
+        retry = channel.retries.get(chain[0].incident.id)
+        return retry.failures if retry else 0, chain[0].event == "resolved", -chain[0].sent.severity.rank
 
     return sorted(chains, key=urgency)
-
-
-def next_send_times(
-    incidents: Mapping[str, Incident], channel_state: ChannelState, channel_filter: ChannelFilter, now: datetime
-) -> list[datetime]:
-    """The times at which the channel will be owed something, if nothing else happens."""
-    retries = (
-        channel_state.retries.get(chain[0].incident.id)
-        for chain in due_messages(incidents.values(), channel_state, channel_filter, now)
-    )
-    reminders = (reminder_at(incidents[name], told, channel_filter) for name, told in channel_state.told.items())
-    times = [*(retry.at if retry else now for retry in retries), *(at for at in reminders if at and at > now)]
-    return [max(at, channel_state.pause.at) if channel_state.pause else at for at in times]
 
 
 class ChannelSender:
     """`deadline`, on the monotonic clock, is when the last delivery must have ended."""
 
-    def __init__(
-        self, route: Route, channel_state: ChannelState, log: logging.Logger, clock: Clock, deadline: float
-    ) -> None:
+    def __init__(self, route: Route, channel: ChannelState, log: logging.Logger, clock: Clock, deadline: float) -> None:
         self._route = route
-        self._channel_state = channel_state
+        self._channel = channel
         self._log = log
         self._clock = clock
         self._deadline = deadline
@@ -78,13 +62,13 @@ class ChannelSender:
 
     @property
     def ready(self) -> bool:
-        return monotonic() < self._last_start and not waiting(self._channel_state.pause, self._clock())
+        return monotonic() < self._last_start and not waiting(self._channel.pause, self._clock())
 
     def notify(self, chains: Sequence[Sequence[Message]], compose: Compose) -> None:
         now = self._clock()
-        chains = [chain for chain in chains if not waiting(self._channel_state.retries.get(chain[0].incident.id), now)]
+        chains = [chain for chain in chains if not waiting(self._channel.retries.get(chain[0].incident.id), now)]
         everything = [message for chain in chains for message in chain]
-        sent = self._channel_state.sent
+        sent = self._channel.sent
         flooded = len(sent) == MAX_SINGLE_MESSAGES and now - sent[0] < _FLOOD_WINDOW
         if not (self._route.digests and (flooded or len(everything) > MAX_SINGLE_MESSAGES)):
             for chain in chains:
@@ -95,9 +79,9 @@ class ChannelSender:
     def record(self, judgements: Sequence[Judgement]) -> bool:
         """Whether they were stored. A recorder's place is kept even after a refusal, so that it can catch up."""
         outcome = self._attempt(lambda route: record(route, judgements), "Its records wait.")
-        if outcome != "delivered" and not waiting(self._channel_state.pause, self._clock()):
+        if outcome != "delivered" and not waiting(self._channel.pause, self._clock()):
             wait = MAX_WAIT.total_seconds() if outcome == "refused" else None
-            self._channel_state.pause = next_retry(self._channel_state.pause, self._clock(), wait)
+            self._channel.pause = next_retry(self._channel.pause, self._clock(), wait)
         return outcome == "delivered"
 
     def _send_in_order(self, chain: Sequence[Message], compose: Compose) -> None:
@@ -108,41 +92,53 @@ class ChannelSender:
     def _send(self, messages: Sequence[Message], compose: Compose) -> bool:
         if not self.ready or self._failures >= _FAILURES_IN_A_ROW:
             return False
-        notification = compose(messages)
-        outcome = self._attempt(lambda route: send(route, notification), f"The message was {notification.id}.")
-        channel_state = self._channel_state
+        composed = []
+
+        def deliver(route: Route) -> None:
+            try:
+                composed.append(compose(messages))
+            except Exception as error:  # One message that can't be worded must hold up no other.
+                raise RetryLater(f"the message could not be worded ({type(error).__name__})") from None
+            send(route, composed[0])
+
+        outcome = self._attempt(deliver, f"The message was {listed((message.id for message in messages), most=1)}.")
+        channel = self._channel
         for message in messages:
-            incident = message.incident.id
+            incident, sent = message.incident.id, message.sent
             if outcome == "failed":
-                channel_state.retries[incident] = next_retry(channel_state.retries.get(incident), self._clock())
+                channel.retries[incident] = next_retry(channel.retries.get(incident), self._clock())
                 continue
-            channel_state.retries.pop(incident, None)
-            before = channel_state.told.get(incident)
-            channel_state.told[incident] = message.told if outcome == "delivered" else after_refusal(message, before)
+            channel.retries.pop(incident, None)
+            if outcome == "refused":  # It is not tried again, but the next reminder or worsening is.
+                before = channel.last_sent.get(incident)
+                sent = sent.model_copy(update={"heard": bool(before and before.heard)})
+            elif len(messages) == 1 and not sent.title:
+                sent = sent.model_copy(update={"title": title(composed[0])})
+            channel.last_sent[incident] = sent
         if outcome == "delivered":
             self.delivered += 1
-            channel_state.sent = [*channel_state.sent, self._clock()][-MAX_SINGLE_MESSAGES:]
+            channel.sent = [*channel.sent, self._clock()][-MAX_SINGLE_MESSAGES:]
         return outcome == "delivered"
 
     def _attempt(self, deliver: Callable[[Route], None], about: str) -> Literal["delivered", "refused", "failed"]:
-        route, channel_state = self._route, self._channel_state
+        route, channel = self._route, self._channel
         sleep(max(0, self._not_before - monotonic()))
         try:
             deliver(replace(route, timeout=max(1, min(route.timeout, self._deadline - monotonic()))))
         except Refused as error:
-            channel_state.problem = f"{route.id} refused a delivery: {_reason(error)}."
-            self._log.error(f"{channel_state.problem} {about}")
+            channel.problem = f"{route.id} refused a delivery: {_reason(error)}."
+            self._log.error(f"{channel.problem} {about}")
             return "refused"
         except RetryLater as error:
-            channel_state.problem = f"{route.id} failed, and will be tried again: {_reason(error)}."
-            self._log.warning(f"{channel_state.problem} {about}")
+            channel.problem = f"{route.id} failed, and will be tried again: {_reason(error)}."
+            self._log.warning(f"{channel.problem} {about}")
             self._failures += 1
             if error.retry_after is not None or self._failures >= _FAILURES_IN_A_ROW:
-                channel_state.pause = next_retry(channel_state.pause, self._clock(), error.retry_after)
+                channel.pause = next_retry(channel.pause, self._clock(), error.retry_after)
             return "failed"
         finally:
             self._not_before = monotonic() + route.pause
-        self._failures, channel_state.pause, channel_state.problem = 0, None, None
+        self._failures, channel.pause, channel.problem = 0, None, None
         return "delivered"
 
 

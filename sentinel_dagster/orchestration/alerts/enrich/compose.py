@@ -29,7 +29,13 @@ class Composer:
     """Lives for one tick. Channels share it, so an incident is looked into once."""
 
     def __init__(
-        self, instance: dg.DagsterInstance, project: Project, lineage: Lineage, now: datetime, *, alone: bool
+        self,
+        instance: dg.DagsterInstance,
+        project: Project,
+        lineage: Lineage,
+        now: datetime,
+        *,
+        alone: Callable[[], bool],
     ) -> None:
         self._instance = instance
         self._project = project
@@ -86,7 +92,7 @@ class Composer:
         """Or else the sentence that says what is missing without it."""
         url = self._project.settings.webserver_url
         if not url:
-            return None, None if self._alone else f"{_ELSEWHERE}: give monitor() the webserver_url."
+            return None, None if self._alone() else f"{_ELSEWHERE}: give monitor() the webserver_url."
         try:
             return deployment_at(url), None
         except Refused as error:

@@ -1,8 +1,10 @@
-"""Brings a ledger up to date with what has happened. It writes nothing."""
+"""Brings the sensor's state up to date with what has happened. It writes nothing."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
+from hashlib import sha256
 from heapq import merge
 from itertools import repeat
 from time import monotonic
@@ -14,56 +16,96 @@ from ....incidents.check_event import CheckEvent
 from ....incidents.tracker import Tracker
 from ....records.incident import Silence
 from ....records.judgement import Judgement
-from ....records.stored import UnreadableRecord
+from ....records.wording import cause
 from ...definitions.project import Project
 from ...internals import run_events
 from ...store.events import stored_in
-from ...store.feeds import JUDGEMENTS, RUN_ENDS, SILENCINGS, Feed, Position, Reader
+from ...store.feeds import JUDGEMENTS, RUN_ENDS, RUNLESS_CHECKS, SILENCINGS, Feed, Position, Reader, fingerprint
 from ...store.sensor_state import SensorState
 from ...store.silences import SILENCE
 from ..lineage import Lineage
-from ..routing import min_tracked_severity
-from . import late
-from .check_events import check_event_of, other_check_events, other_checks, own_judgement, still_defined
+from ..routing import min_tracked_severity, subscriptions
+from . import late, other_tools
+from .check_events import UNREADABLE, check_event_of, own_judgement, still_defined
 
 SECONDS_EACH = 4.0
 """For judgements, for ended runs, and for late data. What is left waits for the next tick."""
 
-_CHECKED = dg.DagsterEventType.ASSET_CHECK_EVALUATION
-_MATERIALIZED = dg.DagsterEventType.ASSET_MATERIALIZATION
-
 T = TypeVar("T")
 
 
+def events_fingerprint(instance: dg.DagsterInstance, project: Project) -> str:
+    """A hash that changes with every new event that the sensor reads."""
+    feeds = [JUDGEMENTS, SILENCINGS, *RUN_ENDS]
+    with suppress(*UNREADABLE):  # The ingester reports it.
+        return fingerprint(instance, [*feeds, RUNLESS_CHECKS] if project.settings.other_checks else feeds)
+    return fingerprint(instance, feeds)
+
+
 class Ingester:
+    """Lives for one tick. `report` gets a sentence for each event or incident that could not be read."""
+
     def __init__(
-        self, instance: dg.DagsterInstance, project: Project, state: SensorState, lineage: Lineage, now: datetime
+        self,
+        instance: dg.DagsterInstance,
+        project: Project,
+        state: SensorState,
+        lineage: Lineage,
+        now: datetime,
+        report: Callable[[str], None],
     ) -> None:
         self._instance = instance
         self._project = project
         self._state = state
+        self._lineage = lineage
         self._now = now
-        self._tracker = Tracker(
-            state.incidents,
-            graph=lineage.graph,
-            reach=lineage.reach,
-            min_severity=min_tracked_severity(project),
-            now=now,
-        )
+        self._report = report
+        self._run_record = cache(instance.get_run_record_by_id)
         self.behind = False
         """Events are left that there was no time to read."""
         self.outside_outbox: list[Judgement] = []
         """Of other tools' checks, and of late data."""
-        self.problems: list[str] = []
 
     def run(self, seconds_each: float = SECONDS_EACH) -> None:
+        state, since = self._state, self._state.since.timestamp()
         self._read([SILENCINGS], self._silenced, seconds_each, since=0)
-        self._read([JUDGEMENTS], self._judged, seconds_each, since=self._state.since.timestamp())
-        self._read(RUN_ENDS, self._run_ended, seconds_each, since=self._state.since.timestamp())
+        state.silences = {asset: silence for asset, silence in state.silences.items() if silence.until > self._now}
+        self._unpack_due()
+        self._read([JUDGEMENTS], self._judged, seconds_each, since)
+        self._read(RUN_ENDS, self._run_ended, seconds_each, since)
+        if self._project.settings.other_checks:
+            try:
+                self._read([RUNLESS_CHECKS], lambda event: self._other_checks([event], None), seconds_each, since)
+            except UNREADABLE as error:
+                self._report(f"Checks that were reported outside a run could not be read. {cause(error)}.")
         self._look_for_late_data(seconds_each)
-        self._state.silences = {a: s for a, s in self._state.silences.items() if s.until > self._now}
-        self._tracker.forget(lambda failure: still_defined(failure, self._project))
-        self._tracker.release(running=cache(self._running), more_to_come=self.behind)
+        self._tracker.end_removed(lambda failure: still_defined(failure, self._project, self._now))
+        self._tracker.release(running=self._running, more_to_come=self.behind)
+
+    def _unpack_due(self) -> None:
+        """Unpacks the incidents whose time has come, or all of them if who is to hear of what has changed."""
+        project, state, now = self._project, self._state, self._now.timestamp()
+        options = project.settings
+        channels = [(s.route.id, s.route.min_severity, sorted(s.assets or ())) for s in subscriptions(project)]
+        checks = (project.checks, list(project.specs), sorted(project.other_checks), options.other_checks)
+        timing = (options.min_severity, options.remind_after, options.late_data, sorted(state.silences))
+        settings = sha256(repr((channels, checks, timing)).encode()).hexdigest()[:16]
+        due = (name for name, entry in state.index.items() if entry.wake_at is not None and entry.wake_at <= now)
+        state.unpack_incidents(due if settings == state.settings else state.packed, self._report)
+        state.settings = settings
+
+    @cached_property
+    def _tracker(self) -> Tracker:
+        state, packed = self._state, self._state.packed_by_asset()
+        return Tracker(
+            state.incidents,
+            graph=self._lineage.graph,
+            reach=self._lineage.reach,
+            min_severity=min_tracked_severity(self._project),
+            now=self._now,
+            same_launch=lambda one, other: not self._launch(one).isdisjoint(self._launch(other)),
+            load=lambda asset: state.unpack_incidents(packed.pop(asset), self._report) if asset in packed else (),
+        )
 
     def _read(
         self, feeds: Sequence[Feed], take: Callable[[dg.EventLogRecord], None], seconds: float, since: float
@@ -77,8 +119,8 @@ class Ingester:
             reader.mark(event)
             try:
                 take(event)
-            except UnreadableRecord as error:
-                self.problems.append(f"Event {event.storage_id} was skipped: {error}.")
+            except UNREADABLE as error:
+                self._report(f"Event {event.storage_id} was skipped. {cause(error)}.")
 
         unread = merge(*(zip(each, repeat(each)) for each in readers.values()), key=lambda item: item[0].storage_id)
         self.behind |= not _for_a_while(unread, take_or_skip, seconds)
@@ -93,40 +135,46 @@ class Ingester:
             self._tracker.observe(check_event_of(judgement, event, self._project))
 
     def _run_ended(self, event: dg.EventLogRecord) -> None:
-        run = self._instance.get_run_by_id(event.run_id)
-        if run is None:
+        if not (record := self._run_record(event.run_id)):
             return
-        if other_checks(self._project):
-            for check_event in other_check_events(
-                run_events(self._instance, run.run_id, {_CHECKED}), run, self._project
-            ):
-                self._observe_outside(check_event)
-        awaited = late.automated(run) or any(timer.late_since for timer in self._state.watches.values())
-        if self._project.settings.late_data and awaited:
-            arrivals = run_events(self._instance, run.run_id, {_MATERIALIZED})
+        run, timers = record.dagster_run, self._state.late_timers
+        if types := other_tools.event_types(self._project):
+            self._other_checks(run_events(self._instance, run.run_id, types), run)
+        if self._project.settings.late_data and (late.automated(run) or any(t.late_since for t in timers.values())):
+            arrivals = run_events(self._instance, run.run_id, {dg.DagsterEventType.ASSET_MATERIALIZATION})
             late.note_arrivals(arrivals, run, self._project, self._state)
 
+    def _other_checks(self, events: Sequence[dg.EventLogRecord], run: dg.DagsterRun | None) -> None:
+        for check_event in other_tools.check_events(events, run, self._project, self._state.name):
+            self._observe_outside(check_event)
+
     def _look_for_late_data(self, seconds: float) -> None:
-        def check_lateness(asset: str) -> None:
+        def look(asset: str) -> None:
             if check_event := late.check_lateness(self._instance, self._project, self._state, asset, self._now):
                 self._observe_outside(check_event)
 
         state = self._state
         if not self._project.settings.late_data:
-            state.watches = {}
+            state.late_timers = {}
         elif state.saved_at is None:
             late.start_timers(self._instance, self._project, state, self._now)
-        due = sorted((timer.at, asset) for asset, timer in state.watches.items() if timer.at <= self._now)
-        _for_a_while((asset for _, asset in due), check_lateness, seconds)
+        due = sorted((timer.at, asset) for asset, timer in state.late_timers.items() if timer.at <= self._now)
+        _for_a_while((asset for _, asset in due), look, seconds)
 
     def _observe_outside(self, check_event: CheckEvent) -> None:
         self._tracker.observe(check_event)
         self.outside_outbox.append(check_event.judgement)
 
+    def _launch(self, run_id: str | None) -> set[str]:
+        """The ids of a run, of the run that it re-executes, and of its backfill."""
+        if not (run_id and (record := self._run_record(run_id))):
+            return {run_id} if run_id else set()
+        run = record.dagster_run
+        return set(filter(None, [run_id, run.root_run_id, run.tags.get("dagster/backfill")]))
+
     def _running(self, run_id: str) -> bool:
         """When this tick began. A run that has ended since may have said more than was read."""
-        record = self._instance.get_run_record_by_id(run_id)
-        if record is None:
+        if not (record := self._run_record(run_id)):
             return False
         return not record.dagster_run.is_finished or (record.end_time or 0) > self._now.timestamp()
 

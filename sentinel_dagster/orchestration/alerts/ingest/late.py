@@ -20,18 +20,19 @@ from ...store.sensor_state import LateTimer, SensorState
 _ARRIVALS = 200
 _WHILE_LATE = timedelta(minutes=5)
 """How often to look for a materialization that was reported outside any run."""
+_ARRIVED = Finding(check=LATE, rule="missed_turn", status="pass", message="It has arrived.")
 _LAUNCHERS = ("schedule_name", "sensor_name", "auto_materialize", "from_automation_condition")
 
 
 def automated(run: dg.DagsterRun) -> bool:
-    """A re-execution inherits its parent's tags, and comes whenever somebody gets to it."""
+    """Whether a schedule, a sensor or automation launched it. A re-execution only inherits their tags."""
     return run.parent_run_id is None and any(f"dagster/{tag}" in run.tags for tag in _LAUNCHERS)
 
 
 def start_timers(instance: dg.DagsterInstance, project: Project, state: SensorState, now: datetime) -> None:
-    """Rhythms count from before the sensor was switched on."""
+    """Sets a timer for each asset that has events, so that its cadence from before the sensor's start counts."""
     known = {key.to_user_string() for key in instance.get_asset_keys()}
-    state.watches = {asset: LateTimer(at=now) for asset in project.policies if asset in known}
+    state.late_timers = {asset: LateTimer(at=now) for asset in project.policies if asset in known}
 
 
 def note_arrivals(
@@ -39,38 +40,38 @@ def note_arrivals(
 ) -> None:
     for event in events:
         asset = event.asset_key.to_user_string() if event.asset_key else ""
-        timer = state.watches.get(asset) or LateTimer(at=time_of(event))
+        timer = state.late_timers.get(asset) or LateTimer(at=time_of(event))
         if timer.late_since:
-            state.watches[asset] = timer.model_copy(update={"at": time_of(event)})
+            state.late_timers[asset] = timer.model_copy(update={"at": time_of(event)})
         elif asset in project.policies and automated(run):
-            state.watches[asset] = timer.model_copy(update={"at": time_of(event) + timedelta(seconds=timer.patience)})
+            state.late_timers[asset] = timer.model_copy(
+                update={"at": time_of(event) + timedelta(seconds=timer.patience)}
+            )
 
 
 def check_lateness(
     instance: dg.DagsterInstance, project: Project, state: SensorState, asset: str, now: datetime
 ) -> CheckEvent | None:
-    """Sets the asset's next look, and gives a signal if it has become late or has arrived."""
-    timer = state.watches.pop(asset)
+    """Sets the asset's next look, and gives an event if it has become late or has arrived."""
+    timer = state.late_timers.pop(asset)
     latest = instance.get_latest_materialization_event(project.key(asset))
     if asset not in project.policies:
         return None
-    if timer.late_since and latest and latest.timestamp < timer.late_since.timestamp():
-        state.watches[asset] = timer.model_copy(update={"at": now + _WHILE_LATE})
+    if timer.late_since and (not latest or latest.timestamp < timer.late_since.timestamp()):
+        state.late_timers[asset] = timer.model_copy(update={"at": now + _WHILE_LATE})
         return None
     if timer.late_since:
-        state.watches[asset] = LateTimer(at=now + timedelta(seconds=timer.patience), patience=timer.patience)
-        return _check_event(
-            asset, now, Finding(check=LATE, rule="missed_turn", status="pass", message="It has arrived.")
-        )
+        state.late_timers[asset] = LateTimer(at=now + timedelta(seconds=timer.patience), patience=timer.patience)
+        return _check_event(asset, now, _ARRIVED)
 
     cadence = latest and _cadence(instance, project.key(asset), latest.timestamp)
     if not latest or not cadence or cadence.deadline < state.since.timestamp():
         return None
     deadline = datetime.fromtimestamp(cadence.deadline, UTC)
     if now < deadline:
-        state.watches[asset] = LateTimer(at=deadline, patience=cadence.patience)
+        state.late_timers[asset] = LateTimer(at=deadline, patience=cadence.patience)
         return None
-    state.watches[asset] = LateTimer(at=now + _WHILE_LATE, patience=cadence.patience, late_since=deadline)
+    state.late_timers[asset] = LateTimer(at=now + _WHILE_LATE, patience=cadence.patience, late_since=deadline)
     return _check_event(asset, deadline, _lateness(cadence, latest.timestamp))
 
 

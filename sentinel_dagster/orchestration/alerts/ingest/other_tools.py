@@ -1,0 +1,99 @@
+"""Reads the results of other tools' checks: asset checks, in a run or outside one, and dbt's tests."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from ....channels.wording import one_line
+from ....incidents.check_event import CheckEvent
+from ....records.checks import CHECK_PREFIX
+from ....records.finding import Finding, Severity
+from ....records.judgement import Judgement
+from ...definitions.project import Project
+from ...internals import evaluation_in, location_of_run
+from ...store.events import time_of
+from .check_events import check_event_of, series_and_start
+
+_MAX_SENTENCE = 500
+
+_Result = tuple[dg.AssetCheckEvaluation, dg.EventLogRecord]
+
+
+def event_types(project: Project) -> set[dg.DagsterEventType]:
+    """The kinds of event in a run's log that may hold such results. Observations are many, and only dbt needs them."""
+    observations = {dg.DagsterEventType.ASSET_OBSERVATION} if "dagster_dbt" in sys.modules else set()
+    return {dg.DagsterEventType.ASSET_CHECK_EVALUATION, *observations} if project.settings.other_checks else set()
+
+
+def check_events(
+    events: Iterable[dg.EventLogRecord], run: dg.DagsterRun | None, project: Project, state_name: str
+) -> Iterator[CheckEvent]:
+    """Yields one for each batch that was judged in these events. Of a retried check, the last result counts."""
+    location = location_of_run(run) if run else None
+    # A dbt source is in the graph but is nobody's own, so it belongs to the code location that tested it.
+    ours = project.specs if run and (not location or state_name.startswith(f"{location}/")) else project.own_assets
+    batches: dict[tuple[str, str | None, bool], dict[str, _Result]] = defaultdict(dict)
+    for evaluation, event in _results(events, project):
+        asset, name = evaluation.asset_key.to_user_string(), evaluation.check_name
+        declared = (asset, name) in project.other_checks
+        if declared or (asset in ours and not name.startswith(CHECK_PREFIX)):
+            partitioned = run and asset in project.specs and project.specs[asset].partitions_def is not None
+            partition = evaluation.partition or (run.tags.get("dagster/partition") if run and partitioned else None)
+            batches[asset, partition, declared][name] = evaluation, event
+    for (asset, partition, declared), results in batches.items():
+        *_, (last, event) = results.values()
+        judgement = Judgement(
+            asset=asset,
+            at=series_and_start(project, asset, partition)[1] or time_of(event),
+            findings=tuple(_finding(evaluation, project) for evaluation, _ in results.values()),
+            partition=partition,
+            run_id=event.run_id or None,
+            storage_id=last.target_materialization_data.storage_id if last.target_materialization_data else None,
+        )
+        yield replace(check_event_of(judgement, event, project), foreign=True, declared=declared)
+
+
+def _results(events: Iterable[dg.EventLogRecord], project: Project) -> Iterator[_Result]:
+    """dagster-dbt reports a test that is no asset check as an observation on each table that it reads. One counts."""
+    tests: dict[str, list[_Result]] = defaultdict(list)
+    for event in events:
+        content = event.asset_observation or evaluation_in(event)
+        test, status = _entry(content, "unique_id"), _entry(content, "status")
+        if content is None or (test and status == "skipped"):
+            continue
+        if isinstance(content, dg.AssetCheckEvaluation):
+            yield content, event
+        elif str(test).startswith("test.") and status in ("pass", "warn", "fail", "error"):
+            severity = dg.AssetCheckSeverity.WARN if status == "warn" else dg.AssetCheckSeverity.ERROR
+            fields = {"passed": status == "pass", "severity": severity, "metadata": content.metadata}
+            tests[test].append((dg.AssetCheckEvaluation(content.asset_key, test.split(".")[2], **fields), event))
+    for results in tests.values():
+        declared = [r for r in results if (r[0].asset_key.to_user_string(), r[0].check_name) in project.other_checks]
+        yield (declared or results)[-1]  # dbt lists the tested table last.
+
+
+def _entry(content: dg.AssetObservation | dg.AssetCheckEvaluation | None, name: str) -> Any:
+    return content.metadata[name].value if content and name in content.metadata else None
+
+
+def _finding(evaluation: dg.AssetCheckEvaluation, project: Project) -> Finding:
+    name, policy = evaluation.check_name, project.policies.get(evaluation.asset_key.to_user_string())
+    if evaluation.passed:
+        return Finding(check=name, rule="asset_check", status="pass", message=f"The check {name} passed.")
+    # A description can quote cells. An asset that isn't monitored may hold the private columns of one that is.
+    private = policy.private if policy else any(each.private for each in project.policies.values())
+    # Only the first line: tools such as pandera go on to print the rows that failed.
+    said = one_line((evaluation.description or "").strip().partition("\n")[0], _MAX_SENTENCE)
+    if said and private:
+        said = "its description may quote a private value, so it is only in Dagster."
+    return Finding(
+        check=name,
+        rule="asset_check",
+        status="fail",
+        severity=Severity.HIGH if evaluation.severity == dg.AssetCheckSeverity.ERROR else Severity.MEDIUM,
+        message=f"The check {name} failed" + (f": {said}" if said else "."),
+    )
