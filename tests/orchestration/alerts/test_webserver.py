@@ -1,12 +1,12 @@
 """What only the real webserver can tell."""
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import check_event
 import requests
 
 from tests.orchestration.alerts.sites import Site, blank
@@ -37,7 +37,7 @@ def webserver(folder, home):
             wait_for(answers)
             yield url
         finally:
-            os.killpg(own.pid, check_event.SIGKILL)
+            os.killpg(own.pid, signal.SIGKILL)
 
 
 def test_assets_of_other_code_locations_are_at_risk_with_their_owners(instance, tmp_path):
