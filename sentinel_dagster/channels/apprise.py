@@ -1,7 +1,6 @@
 """Any other service, through Apprise."""
 
 import re
-from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from ..records.notification import Notification
@@ -46,9 +45,6 @@ class Apprise(ChannelOptions):
             if not result:
                 # Apprise doesn't tell an outage from a refusal.
                 raise RetryLater(f"Apprise could not deliver to {service.service_name} ({result.status.name.lower()})")
-
-    def _address(self) -> Iterable[str]:
-        return [self.url]
 
 
 def _defused(text: str) -> str:

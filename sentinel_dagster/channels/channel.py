@@ -55,7 +55,7 @@ class ChannelOptions(Options):
 
     def _address(self) -> Iterable[str]:
         """The settings that tell this channel from another of its kind. Only a short hash of them is kept."""
-        return ()
+        return [getattr(self, "url", "")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,14 +65,23 @@ class Route:
     channel: Destination
     id: str
     """Such as "Slack-3fa2c1". It survives restarts, reordering and a changed filter, and holds no secret."""
-    min_severity: Severity | None
+    min_severity: Severity | None = None
     """None leaves it to the project's, or for a recorder means any."""
-    selection: Any
+    selection: Any = None
     """In Dagster's syntax or objects, or None for every asset."""
-    owners: Sequence[str]
-    timeout: float
-    digests: bool
-    pause: float
+    owners: Sequence[str] = ()
+    timeout: float = 10
+    digests: bool = True
+    pause: float = 0
+    assets: set[str] | None = None
+    """What `selection` and `owners` come to in a project, or None for every asset."""
+
+    @property
+    def records(self) -> bool:
+        return isinstance(self.channel, Recorder)
+
+    def wants(self, asset: str) -> bool:
+        return self.assets is None or asset in self.assets
 
 
 def routes(channels: Iterable[Destination]) -> list[Route]:
@@ -83,18 +92,9 @@ def routes(channels: Iterable[Destination]) -> list[Route]:
         options = _options_of(channel)
         name = options.name or _default_name(channel, options)
         seen[name] += 1
-        found.append(
-            Route(
-                channel=channel,
-                id=name if seen[name] == 1 else f"{name}-{seen[name]}",
-                min_severity=options.min_severity,
-                selection=options.selection,
-                owners=options.owners,
-                timeout=options.timeout,
-                digests=options.DIGESTS,
-                pause=options.PAUSE,
-            )
-        )
+        given = {field: getattr(options, field) for field in ("min_severity", "selection", "owners", "timeout")}
+        unique = name if seen[name] == 1 else f"{name}-{seen[name]}"
+        found.append(Route(channel=channel, id=unique, digests=options.DIGESTS, pause=options.PAUSE, **given))
     return found
 
 

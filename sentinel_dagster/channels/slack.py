@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ..records.notification import Notification
@@ -31,9 +31,6 @@ class Slack(ChannelOptions):
 
     def send(self, notification: Notification) -> None:
         post(self.url, fit_to_limits(notification, _message, _fits), timeout=self.timeout)
-
-    def _address(self) -> Iterable[str]:
-        return [self.url]
 
 
 def _message(words: MessageText) -> dict[str, Any]:

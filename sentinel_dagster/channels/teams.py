@@ -1,7 +1,6 @@
 """Adaptive Cards for a Teams Workflows webhook."""
 
 import json
-from collections.abc import Iterable
 from typing import Any, ClassVar
 
 from ..records.notification import Notification
@@ -29,9 +28,6 @@ class Teams(ChannelOptions):
             notification, lambda words: _message(words, colour), lambda m: len(json.dumps(m)) <= MAX_BYTES
         )
         post(self.url, message, timeout=self.timeout)
-
-    def _address(self) -> Iterable[str]:
-        return [self.url]
 
 
 def _colour(notification: Notification) -> str:

@@ -1,6 +1,6 @@
 """Versioned JSON for a program to read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from math import isfinite
 from typing import Any
 
@@ -42,9 +42,6 @@ class Webhook(ChannelOptions):
     def send(self, notification: Notification) -> None:
         headers = {"Idempotency-Key": notification.id, **self.headers}
         post(self.url, payload(notification), headers=headers, timeout=self.timeout)
-
-    def _address(self) -> Iterable[str]:
-        return [self.url]
 
 
 def payload(notification: Notification) -> dict[str, Any]:

@@ -12,9 +12,9 @@ TICK_SECONDS = 5
 def definitions(project: Project) -> dg.Definitions:
     # Every step process loads these definitions, so the machinery is imported only once it is used.
     if project.settings.channels:
-        from .routing import subscriptions
+        from .routing import project_routes
 
-        subscriptions(project)  # A bad channel or selection fails at load.
+        project_routes(project)  # A bad channel or selection fails at load.
 
     @dg.sensor(
         name=SENSOR_NAME,

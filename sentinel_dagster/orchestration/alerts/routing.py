@@ -1,35 +1,25 @@
 """Which assets each channel is for."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 
-from ...channels.channel import Recorder, Route, routes
+from ...channels.channel import Route, routes
 from ...records.finding import Severity
 from ...records.wording import suggestion
 from ..definitions.policies import selector
 from ..definitions.project import Project
 
 
-@dataclass(frozen=True)
-class Subscription:
-    route: Route
-    assets: set[str] | None = None
-    """None for all."""
-
-    @property
-    def records(self) -> bool:
-        return isinstance(self.route.channel, Recorder)
-
-
 @lru_cache(maxsize=8)
-def subscriptions(project: Project) -> list[Subscription]:
-    return [Subscription(route, _assets(route, project)) for route in routes(project.settings.channels)]
+def project_routes(project: Project) -> list[Route]:
+    """The project's channels, each with the assets that it is for."""
+    return [replace(route, assets=_assets(route, project)) for route in routes(project.settings.channels)]
 
 
 def min_tracked_severity(project: Project) -> Severity:
     """The least severity that opens an incident: MEDIUM, unless somebody wants to hear of less."""
-    wanted = [each.route.min_severity for each in subscriptions(project) if not each.records]
+    wanted = [each.min_severity for each in project_routes(project) if not each.records]
     return min(Severity.MEDIUM, project.settings.min_severity, *filter(None, wanted))
 
 

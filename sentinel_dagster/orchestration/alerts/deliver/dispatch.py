@@ -9,13 +9,14 @@ from datetime import datetime, timedelta
 
 import dagster as dg
 
+from ....channels.channel import Route
 from ....incidents.notify_policy import ChannelFilter, Message, reminder_at
 from ....records.incident import Incident
 from ....records.judgement import Judgement
 from ....records.wording import counted, listed
 from ...definitions.project import Project
 from ...store.sensor_state import ChannelState, SensorState
-from ..routing import Subscription, subscriptions
+from ..routing import project_routes
 from .incidents_asset import TickLog
 from .recording import catch_up, enqueue
 from .sender import ChannelSender, Clock, Compose, due_messages
@@ -33,34 +34,34 @@ class Dispatcher:
     clock: Clock
 
     def __post_init__(self) -> None:
-        self._all = [Subscription(TickLog(self.log).route), *subscriptions(self.project)]
+        self._all = [Route(channel=TickLog(self.log), id="(log)"), *project_routes(self.project)]
         self._listeners = [each for each in self._all if not each.records]
         self._behind: list[ChannelState] = []
         known = self.state.channels
-        self.state.channels = {each.route.id: known.get(each.route.id) or ChannelState() for each in self._all}
+        self.state.channels = {each.id: known.get(each.id) or ChannelState() for each in self._all}
 
     def queue(self, judgements: Sequence[Judgement]) -> None:
         """For the recorders, which find all other judgements in the outbox."""
         for each in self._all:
-            if each.records and (lost := enqueue(self._channel(each), each, judgements)):
-                self.log.error(f"{each.route.id} is too far behind, and will miss {counted(lost, 'judgement')}.")
+            if each.records and (lost := enqueue(self.state.channels[each.id], each, judgements)):
+                self.log.error(f"{each.id} is too far behind, and will miss {counted(lost, 'judgement')}.")
 
     def pending(self, now: datetime) -> dict[str, list[str]]:
         """By channel, a few words for each message that it is owed."""
         return {
-            each.route.id: [f"{m.incident.asset} ({m.event})" for chain in self._due(each, now) for m in chain]
+            each.id: [f"{m.incident.asset} ({m.event})" for chain in self._due(each, now) for m in chain]
             for each in self._listeners
         }
 
     def deliver(self, compose: Compose, now: datetime, deadline: float) -> int:
         """Gives the number of messages that got through, the log's aside."""
 
-        def serve(each: Subscription) -> int:
-            channel = self._channel(each)
-            sender = ChannelSender(each.route, channel, self.log, self.clock, deadline)
+        def serve(each: Route) -> int:
+            channel = self.state.channels[each.id]
+            sender = ChannelSender(each, channel, self.log, self.clock, deadline)
             if not each.records:
                 sender.notify(self._due(each, now), compose)
-            elif not catch_up(self.instance, self.project, each, channel, sender, now):
+            elif not catch_up(self.instance, self.project, sender, now):
                 self._behind.append(channel)
             return sender.delivered
 
@@ -73,7 +74,7 @@ class Dispatcher:
         owed = defaultdict(list)
         for each in self._listeners:
             for first, *_ in self._due(each, now):
-                owed[first.incident.id].append(each.route.id)
+                owed[first.incident.id].append(each.id)
         channels = self.state.channels
         waits = [(channels[key].pause, channels[key].retries.get(name)) for name, keys in owed.items() for key in keys]
         waits += [(channel.pause, None) for channel in self._behind]
@@ -99,22 +100,19 @@ class Dispatcher:
     def _wake_at(self, incident: Incident) -> float | None:
         if incident.held_since:
             return 0
-        sent = ((each, self._channel(each).last_sent.get(incident.id)) for each in self._listeners)
+        sent = ((each, self.state.channels[each.id].last_sent.get(incident.id)) for each in self._listeners)
         reminders = filter(None, (reminder_at(incident, last, self._filter(each)) for each, last in sent if last))
         at = incident.resolved_at + GIVE_UP_AFTER if incident.resolved_at else min(reminders, default=None)
         return at.timestamp() if at else None
 
-    def _due(self, subscription: Subscription, now: datetime) -> list[list[Message]]:
-        return due_messages(self.state.incidents.values(), self._channel(subscription), self._filter(subscription), now)
+    def _due(self, route: Route, now: datetime) -> list[list[Message]]:
+        return due_messages(self.state.incidents.values(), self.state.channels[route.id], self._filter(route), now)
 
-    def _channel(self, subscription: Subscription) -> ChannelState:
-        return self.state.channels[subscription.route.id]
-
-    def _filter(self, subscription: Subscription) -> ChannelFilter:
+    def _filter(self, route: Route) -> ChannelFilter:
         settings = self.project.settings
         return ChannelFilter(
-            min_severity=subscription.route.min_severity or settings.min_severity,
-            assets=subscription.assets,
+            min_severity=route.min_severity or settings.min_severity,
+            assets=route.assets,
             silenced=self.state.silences,
             remind_after=settings.remind_after,
         )

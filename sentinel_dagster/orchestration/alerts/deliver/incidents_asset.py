@@ -9,7 +9,6 @@ from typing import Any
 
 import dagster as dg
 
-from ....channels.channel import Route
 from ....channels.wording import one_line, plain_text
 from ....records.finding import Severity
 from ....records.incident import Incident
@@ -36,12 +35,6 @@ class TickLog:
     def send(self, notification: Notification) -> None:
         over = all(each.event == "resolved" for each in notification.entries or [notification])
         self.log.log(logging.INFO if over else _LEVELS[notification.severity], plain_text(notification))
-
-    @property
-    def route(self) -> Route:
-        return Route(
-            channel=self, id="(log)", min_severity=None, selection=None, owners=(), timeout=10, digests=True, pause=0
-        )
 
 
 def status_line(state: SensorState) -> str:

@@ -7,21 +7,21 @@ from itertools import islice
 
 import dagster as dg
 
+from ....channels.channel import Route
 from ....records.judgement import Judgement
 from ...definitions.project import Project
 from ...store.feeds import JUDGEMENTS, Position, Reader
 from ...store.sensor_state import LOOKBACK, ChannelState
 from ..ingest.check_events import UNREADABLE, own_judgement
-from ..routing import Subscription
 from .sender import ChannelSender
 
 BATCH = 500
 MAX_QUEUE = 10_000
 
 
-def enqueue(channel: ChannelState, subscription: Subscription, judgements: Iterable[Judgement]) -> int:
+def enqueue(channel: ChannelState, route: Route, judgements: Iterable[Judgement]) -> int:
     """Past the limit passes go first, then the oldest. Gives the number of anomalous judgements that were lost."""
-    channel.queue += [judgement for judgement in judgements if _wanted(judgement, subscription)]
+    channel.queue += [judgement for judgement in judgements if route.wants(judgement.asset)]
     if len(channel.queue) <= MAX_QUEUE:
         return 0
     failed = [judgement for judgement in channel.queue if any(finding.failed for finding in judgement.findings)]
@@ -29,15 +29,9 @@ def enqueue(channel: ChannelState, subscription: Subscription, judgements: Itera
     return len(failed) - len(channel.queue)
 
 
-def catch_up(
-    instance: dg.DagsterInstance,
-    project: Project,
-    subscription: Subscription,
-    channel: ChannelState,
-    sender: ChannelSender,
-    now: datetime,
-) -> bool:
+def catch_up(instance: dg.DagsterInstance, project: Project, sender: ChannelSender, now: datetime) -> bool:
     """Whether the recorder now has everything. After a failure the batches are smaller, in case size was the cause."""
+    route, channel = sender.route, sender.channel
     channel.position = channel.position or Position(since=(now - LOOKBACK).timestamp())
     size = max(BATCH >> (channel.pause.failures if channel.pause else 0), 10)
     reader = Reader(instance, JUDGEMENTS, channel.position, now.timestamp())
@@ -49,14 +43,10 @@ def catch_up(
             reader.mark(event)
             with suppress(*UNREADABLE):  # The ingester has reported it.
                 judgement = own_judgement(event, project)
-                batch += [judgement] if judgement and _wanted(judgement, subscription) else []
+                batch += [judgement] if judgement and route.wants(judgement.asset) else []
         if batch and not sender.record(batch):
             return False
         channel.position, channel.queue = reader.position, channel.queue[size:]
         if len(events) < size and not channel.queue:
             return True
     return False
-
-
-def _wanted(judgement: Judgement, subscription: Subscription) -> bool:
-    return subscription.assets is None or judgement.asset in subscription.assets

@@ -20,7 +20,7 @@ from ....records.wording import listed
 from ...store.sensor_state import ChannelState
 
 MAX_SINGLE_MESSAGES = 10
-"""More messages than this, in one tick or in `_STORM`, reach people as a digest."""
+"""More messages than this, in one tick or in `_FLOOD_WINDOW`, reach people as a digest."""
 _FLOOD_WINDOW = timedelta(minutes=5)
 _BETWEEN_DIGESTS = timedelta(minutes=1)
 """While messages keep trickling in."""
@@ -50,8 +50,8 @@ class ChannelSender:
     """`deadline`, on the monotonic clock, is when the last delivery must have ended."""
 
     def __init__(self, route: Route, channel: ChannelState, log: logging.Logger, clock: Clock, deadline: float) -> None:
-        self._route = route
-        self._channel = channel
+        self.route = route
+        self.channel = channel
         self._log = log
         self._clock = clock
         self._deadline = deadline
@@ -62,32 +62,27 @@ class ChannelSender:
 
     @property
     def ready(self) -> bool:
-        return monotonic() < self._last_start and not waiting(self._channel.pause, self._clock())
+        return monotonic() < self._last_start and not waiting(self.channel.pause, self._clock())
 
     def notify(self, chains: Sequence[Sequence[Message]], compose: Compose) -> None:
         now = self._clock()
-        chains = [chain for chain in chains if not waiting(self._channel.retries.get(chain[0].incident.id), now)]
+        chains = [chain for chain in chains if not waiting(self.channel.retries.get(chain[0].incident.id), now)]
         everything = [message for chain in chains for message in chain]
-        sent = self._channel.sent
+        sent = self.channel.sent
         flooded = len(sent) == MAX_SINGLE_MESSAGES and now - sent[0] < _FLOOD_WINDOW
-        if not (self._route.digests and (flooded or len(everything) > MAX_SINGLE_MESSAGES)):
+        if not (self.route.digests and (flooded or len(everything) > MAX_SINGLE_MESSAGES)):
             for chain in chains:
-                self._send_in_order(chain, compose)
+                all(self._send([message], compose) for message in chain)  # Stops at the first that fails.
         elif len(everything) > MAX_SINGLE_MESSAGES or (everything and now - sent[-1] >= _BETWEEN_DIGESTS):
             self._send(everything, compose)
 
     def record(self, judgements: Sequence[Judgement]) -> bool:
         """Whether they were stored. A recorder's place is kept even after a refusal, so that it can catch up."""
         outcome = self._attempt(lambda route: record(route, judgements), "Its records wait.")
-        if outcome != "delivered" and not waiting(self._channel.pause, self._clock()):
+        if outcome != "delivered" and not waiting(self.channel.pause, self._clock()):
             wait = MAX_WAIT.total_seconds() if outcome == "refused" else None
-            self._channel.pause = next_retry(self._channel.pause, self._clock(), wait)
+            self.channel.pause = next_retry(self.channel.pause, self._clock(), wait)
         return outcome == "delivered"
-
-    def _send_in_order(self, chain: Sequence[Message], compose: Compose) -> None:
-        for message in chain:
-            if not self._send([message], compose):
-                return
 
     def _send(self, messages: Sequence[Message], compose: Compose) -> bool:
         if not self.ready or self._failures >= _FAILURES_IN_A_ROW:
@@ -102,7 +97,7 @@ class ChannelSender:
             send(route, composed[0])
 
         outcome = self._attempt(deliver, f"The message was {listed((message.id for message in messages), most=1)}.")
-        channel = self._channel
+        channel = self.channel
         for message in messages:
             incident, sent = message.incident.id, message.sent
             if outcome == "failed":
@@ -121,7 +116,7 @@ class ChannelSender:
         return outcome == "delivered"
 
     def _attempt(self, deliver: Callable[[Route], None], about: str) -> Literal["delivered", "refused", "failed"]:
-        route, channel = self._route, self._channel
+        route, channel = self.route, self.channel
         sleep(max(0, self._not_before - monotonic()))
         try:
             deliver(replace(route, timeout=max(1, min(route.timeout, self._deadline - monotonic()))))

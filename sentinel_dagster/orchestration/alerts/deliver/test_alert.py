@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from ....channels.channel import Recorder, Route, routes
+from ....channels.channel import Route, routes
 from ....channels.delivery import record, send
 from ....channels.errors import DeliveryError
 from ....records.finding import Severity
@@ -28,7 +28,7 @@ def send_test_alert(project: Project) -> dict[str, str | None]:
 
     def attempt(route: Route) -> tuple[str, str | None]:
         try:
-            record(route, []) if isinstance(route.channel, Recorder) else send(route, notification)
+            record(route, []) if route.records else send(route, notification)
         except DeliveryError as error:
             return route.id, str(error)
         return route.id, None

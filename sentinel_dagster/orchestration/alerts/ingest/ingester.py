@@ -24,7 +24,7 @@ from ...store.feeds import JUDGEMENTS, RUN_ENDS, RUNLESS_CHECKS, SILENCINGS, Fee
 from ...store.sensor_state import SensorState
 from ...store.silences import SILENCE
 from ..lineage import Lineage
-from ..routing import min_tracked_severity, subscriptions
+from ..routing import min_tracked_severity, project_routes
 from . import late, other_tools
 from .check_events import UNREADABLE, check_event_of, own_judgement, still_defined
 
@@ -86,7 +86,7 @@ class Ingester:
         """Unpacks the incidents whose time has come, or all of them if who is to hear of what has changed."""
         project, state, now = self._project, self._state, self._now.timestamp()
         options = project.settings
-        channels = [(s.route.id, s.route.min_severity, sorted(s.assets or ())) for s in subscriptions(project)]
+        channels = [(s.id, s.min_severity, sorted(s.assets or ())) for s in project_routes(project)]
         checks = (project.checks, list(project.specs), sorted(project.other_checks), options.other_checks)
         timing = (options.min_severity, options.remind_after, options.late_data, sorted(state.silences))
         settings = sha256(repr((channels, checks, timing)).encode()).hexdigest()[:16]
