@@ -12,7 +12,7 @@ __all__ = ["is_table", "profile", "profile_partitions"]
 
 def profile(table: Any, *, policy: Policy | None = None) -> Profile:
     """Measure a table: exact counts over every row, and summaries of a seeded sample. The table is not changed."""
-    from .engines import measure
+    from .dispatch import measure
 
     return measure(table, policy or Policy(), None)[0]
 
@@ -24,7 +24,7 @@ def profile_partitions(
 
     `parts` gives each partition's window of time, or the text that `column` holds for it.
     """
-    from .engines import measure
+    from .dispatch import measure
     from .partitions import Split
 
     return dict(zip(parts, measure(table, policy or Policy(), Split.of(column, parts)), strict=True)) if parts else {}

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from ..records.errors import safe_cause
 from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
 from ..records.summary import Summary
-from ..records.wording import cause
 from .scope import Scope
 from .summaries import summarise
 
@@ -33,6 +33,8 @@ class Measurements:
     too_many_segments: bool = False
     sample: dict[str, pl.Series] = field(default_factory=dict)
     """The same rows, nulls included, of each column whose type the scope samples. Numbers are Float64."""
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    metric_problems: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """Sentences about how the table was measured."""
 
@@ -49,9 +51,12 @@ class Measurements:
             columns={name: self._column(name, self.sample.get(name)) for name in scope.measured},
             duplicates=self.duplicates if scope.counts_duplicates else None,
             key=tuple(scope.policy.key),
-            segment_by=scope.segment_by if segmented else None,
+            segment_by=scope.policy.segment_by if segmented else None,
             segments=self._largest_segments() if segmented else {},
             segments_left_out=max(0, len(self.segment_rows) - MAX_SEGMENTS) if segmented else 0,
+            metrics=self.metrics,
+            metric_sql={name: scope.policy.metrics[name].sql for name in self.metrics},
+            metric_problems={**scope.metric_problems, **self.metric_problems},
             problems=problems,
             notes=tuple(self.notes),
         )
@@ -64,9 +69,11 @@ class Measurements:
         if sample is None or not self.scope.samples(type):
             return ColumnProfile(type=type, nulls=nulls, infinite=infinite)
         try:
-            mean, summary = _describe(sample, type, self.scope.is_private(name))
+            mean, summary = _describe(sample, type, name in self.scope.private)
         except (Exception, pl.exceptions.PanicException) as error:
-            return ColumnProfile(type=type, nulls=nulls, infinite=infinite, problem=cause(error))
+            return ColumnProfile(
+                type=type, nulls=nulls, infinite=infinite, problem=safe_cause(error, self.scope.policy)
+            )
         return ColumnProfile(type=type, nulls=nulls, infinite=infinite, mean=mean, summary=summary)
 
     def _largest_segments(self) -> dict[str, Segment]:

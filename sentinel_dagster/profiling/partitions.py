@@ -1,20 +1,23 @@
 """Which partition each row belongs to."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from ..records.columns import find_column, no_column
+from .kinds import NoPartitionColumn
 from .spelling import label
 
 Part = tuple[datetime, datetime] | str
 """A window that includes its start, or the text of a static key."""
 
 NO_PART = -1
+_DAY_MICROS = 86_400_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -38,6 +41,13 @@ class Dimension:
     def windows(self) -> list[tuple[datetime, datetime]]:
         return [part for part in self.parts if isinstance(part, tuple)]
 
+    @cached_property
+    def date_windows(self) -> list[tuple[datetime, datetime]]:
+        """The windows for a column of dates. A day that starts at 04:30 owns the date on which it starts."""
+        if any(end - start < timedelta(hours=23) for start, end in self.windows):
+            return self.windows
+        return [(_midnight(start), _midnight(end)) for start, end in self.windows]
+
     def positions(self, values: pl.Series) -> np.ndarray:
         """For each value, the position of its part, or NO_PART."""
         if self.windows and isinstance(values.dtype, pl.Datetime | pl.Date):
@@ -59,10 +69,11 @@ class Dimension:
         start, end = self.windows[0][0], self.windows[-1][1]
         if _is_aware(dtype):
             return start.astimezone(UTC), end.astimezone(UTC)
-        bounds: tuple[date, date] = start.replace(tzinfo=None), end.replace(tzinfo=None)
         if dtype == pl.Date:
-            bounds = start.date(), (end - timedelta(microseconds=1)).date()
-        return bounds if dtype in (pl.Date, pl.Datetime) else None
+            return start.date(), (self.date_windows[-1][1] - timedelta(microseconds=1)).date()
+        return (
+            (self.date_windows[0][0].replace(tzinfo=None), end.replace(tzinfo=None)) if dtype == pl.Datetime else None
+        )
 
     def _windows_of_text(self, labels: list[str]) -> np.ndarray:
         moments = list(map(_moment, labels))
@@ -71,7 +82,9 @@ class Dimension:
         return np.where(aware, self._windows_of(times, True), self._windows_of(times, False))
 
     def _windows_of(self, times: pl.Series, aware: bool) -> np.ndarray:
-        starts, ends = np.array([[micros(at, aware) for at in window] for window in self.windows]).T
+        # pandas has no type for dates, and holds them as midnights.
+        windows = self.windows if aware or (times % _DAY_MICROS != 0).any() else self.date_windows
+        starts, ends = np.array([[micros(at, aware) for at in window] for window in windows]).T
         moments = times.fill_null(np.iinfo(np.int64).min).to_numpy()
         nearest = np.searchsorted(starts, moments, "right") - 1
         return np.where((nearest >= 0) & (moments < ends[nearest]), nearest, NO_PART)
@@ -79,6 +92,8 @@ class Dimension:
 
 @dataclass(frozen=True)
 class Split:
+    """The partitions into which a table's rows are to be divided."""
+
     dimensions: Sequence[Dimension]
     cells: np.ndarray
     """By a position in each dimension, the position of the partition. Each axis ends in NO_PART."""
@@ -97,6 +112,15 @@ class Split:
         for position, part in enumerate(parts.values()):
             cells[tuple(axis[entry] for axis, entry in zip(axes, part, strict=True))] = position
         return cls(dimensions, cells, len(parts))
+
+    def matched_to(self, names: Sequence[str]) -> Self:
+        """The split with its columns spelt as a table spells them. Raises `NoPartitionColumn`."""
+        dimensions = []
+        for dimension in self.dimensions:
+            if (column := find_column(dimension.column, names)) is None:
+                raise NoPartitionColumn(no_column("partition", dimension.column, names))
+            dimensions.append(replace(dimension, column=column))
+        return replace(self, dimensions=dimensions)
 
     @property
     def columns(self) -> list[str]:
@@ -124,6 +148,10 @@ def rows_by_part(positions: np.ndarray, parts: int) -> list[np.ndarray]:
 def micros(moment: datetime, aware: bool) -> int:
     """A time without a zone is read on the partitions' own clock, as Dagster's database IO managers read it."""
     return ((moment if aware else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta(microseconds=1)
+
+
+def _midnight(moment: datetime) -> datetime:
+    return moment.replace(hour=0, minute=0, second=0, microsecond=0)
 
 
 def _is_aware(dtype: pl.DataType) -> bool:

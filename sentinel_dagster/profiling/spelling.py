@@ -1,13 +1,19 @@
 """One spelling for each value and each column name, whichever engine held it."""
 
-from collections.abc import Iterable, Mapping, Set
+import io
+import pickle
+from collections.abc import Callable, Iterable, Mapping, Set
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from hashlib import sha256
+from typing import Any
 from uuid import UUID
 
 import numpy as np
 
 NULL = "(null)"
+LONG_LIST = 32
 
 
 def column_names(labels: Iterable[object]) -> list[str]:
@@ -33,8 +39,8 @@ def label(value: object) -> str:
     return value if isinstance(value, str) else spell(value)
 
 
-def spell(value: object) -> str:
-    """Text that is equal just where the values are: 1 and 1.0 are, 1 and "1" are not."""
+def spell(value: object, other: Callable[[object], str] = repr) -> str:
+    """A value as text: 1 and 1.0 have the same, 1 and "1" don't. `other` spells objects of any other class."""
     match value:
         case None:
             return NULL
@@ -58,11 +64,50 @@ def spell(value: object) -> str:
         case bytes() | bytearray() | memoryview():
             return repr(bytes(value))
         case Mapping():
-            return "{" + ", ".join(sorted(f"{spell(key)}: {spell(item)}" for key, item in value.items())) + "}"
+            return "{" + ", ".join(sorted(f"{spell(k, other)}: {spell(v, other)}" for k, v in value.items())) + "}"
         case Set():
-            return "{" + ", ".join(sorted(map(spell, value))) + "}"
+            return "{" + ", ".join(sorted(spell(item, other) for item in value)) + "}"
+        case np.ndarray() | list() | tuple() if digest := _digest_of_numbers(value):
+            return digest
         case np.ndarray():
-            return spell(value.tolist())
+            return spell(value.tolist(), other)
         case list() | tuple():
-            return "[" + ", ".join(map(spell, value)) + "]"
-    return encodable(repr(value))
+            return "[" + ", ".join(spell(item, other) for item in value) + "]"
+    return encodable(other(value))
+
+
+def fingerprint(value: object) -> str:
+    """Short text that is equal just where the values are."""
+    if isinstance(value, bytes | bytearray):
+        return sha256(value).hexdigest()
+    text = spell(value, _state)
+    return text if len(text) < 64 else sha256(text.encode()).hexdigest()
+
+
+def _digest_of_numbers(values: Any) -> str | None:
+    """Of a long list of numbers, such as an embedding, which would be slow to spell one by one."""
+    if isinstance(values, np.ndarray):
+        if values.size < LONG_LIST or values.dtype.kind not in "iuf":
+            return None
+    elif len(values) < LONG_LIST or not set(map(type, values)) <= {int, float, np.float32, np.float64}:
+        return None
+    numbers = np.asarray(values)
+    if (abs(numbers) >= 2**53).any():  # Floats can't tell such integers apart.
+        return None
+    return f"{numbers.shape} {sha256((numbers.astype(float) + 0.0).tobytes()).hexdigest()}"
+
+
+class _StatePickler(pickle.Pickler):
+    def persistent_id(self, obj: object) -> int | None:
+        return id(obj) if isinstance(obj, type) else None  # A class within a function can't be pickled.
+
+
+def _state(value: object) -> str:
+    """All that an object holds, since its `repr` may leave out what differs. With no `==` it equals itself alone."""
+    if type(value).__eq__ is not object.__eq__:
+        pickler = _StatePickler(state := io.BytesIO())
+        pickler.fast = True  # Otherwise the bytes depend on which parts are shared.
+        with suppress(Exception):
+            pickler.dump(value)
+            return sha256(state.getvalue()).hexdigest()
+    return f"<{id(value)}>"

@@ -14,6 +14,7 @@ from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from sentinel_dagster.profiling.spark import counting, sampling
 from sentinel_dagster.records.spark_budget import PROFILING_TAG
 from tests.profiling.engines import KINDS, cases, counts, reference
+from tests.profiling.metrics import BAD, GOOD, ORDERS, assert_measured
 from tests.profiling.splits import DAYS, SPLITS
 from tests.support.machine import free_port
 from tests.support.spark import local_session, own_session
@@ -58,6 +59,14 @@ def test_moving_to_spark_changes_nothing_in_the_profile(spark):
     policy = Policy(segment_by="moment", private="text", ignore="bytes")
     assert is_table(frame := in_spark(spark, EVERY_KIND))
     assert profile(frame, policy=policy) == profile(EVERY_KIND.to_pandas(), policy=policy)
+
+
+def test_metrics_are_the_same_as_in_the_local_engines(spark):
+    frame = in_spark(spark, ORDERS)
+    assert_measured(profile(frame, policy=Policy(metrics={sql: sql for sql in GOOD | BAD}, skip="distribution")))
+    policy = Policy(metrics={"n": "count(*)", "sum": "sum(amount)"}, skip="distribution")
+    parts = profile_partitions(frame, "SHOP", {"a": "a", "z": "z"}, policy=policy)
+    assert [part.metrics for part in parts.values()] == [{"n": 2, "sum": 30}, {"n": 0, "sum": None}]
 
 
 def test_nan_is_null_and_infinity_stays_out_of_the_mean(spark):

@@ -14,6 +14,9 @@ from ..spelling import column_names
 from .column import Column, Frame, Rows
 from .polars_column import column_of_polars, logical_type
 
+SHORT_VALUE_BYTES = 64
+_VARIABLE_WIDTH = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
 
 @dataclass
 class ArrowColumn(Column):
@@ -32,6 +35,9 @@ class ArrowColumn(Column):
     def infinite(self) -> int:
         return int(pc.sum(pc.is_inf(self.array), min_count=0).as_py()) if pa.types.is_floating(self.array.type) else 0
 
+    def sizes(self, rows: Rows) -> int:
+        return int(self.array.nbytes) // max(1, len(self.array))
+
     def values(self) -> pl.Series:
         return column_of_polars(pl.Series("", self.array)).values()
 
@@ -45,7 +51,11 @@ def frame_of_arrow(table: Any) -> Frame:
 def column_of_arrow(array: Any) -> Column:
     kind = array.type
     if pa.types.is_dictionary(kind):
-        return column_of_arrow(array.cast(kind.value_type))
+        if kind.value_type not in _VARIABLE_WIDTH or not len(array):
+            return column_of_arrow(array.cast(kind.value_type))
+        # Polars' text is a view, so every row can point at the one copy of its label.
+        chunks = getattr(array, "chunks", [array])
+        return column_of_polars(pl.concat(pl.Series("", c.dictionary).gather(pl.Series(c.indices)) for c in chunks))
     if pa.types.is_run_end_encoded(kind):
         return column_of_arrow(pc.run_end_decode(array))
     if pa.types.is_float16(kind):
@@ -62,7 +72,9 @@ def column_of_arrow(array: Any) -> Column:
         if isinstance(kind, pa.ExtensionType):  # As pandas' periods, which would pass for the numbers that hold them.
             return replace(column, type="other")
         return replace(column, type="duration") if pa.types.is_interval(kind) else column
-    if kind.num_fields or pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
+    # Arrow joins all chunks to take a few rows, which is too much where the values are long.
+    long = kind in _VARIABLE_WIDTH and array.nbytes > SHORT_VALUE_BYTES * len(array)
+    if long or kind.num_fields or pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):
         return column_of_polars(pl.Series("", array))
     return ArrowColumn(array, _logical_type(kind))
 

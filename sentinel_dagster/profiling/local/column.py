@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -14,10 +15,12 @@ from ..scope import LONGEST_SAMPLED_TEXT
 Rows = slice | np.ndarray
 
 SLICE_CELLS = 2_000_000
+SLICE_BYTES = 8 << 20
+"""Of the values that have no fixed width."""
 
 
 class Column(ABC):
-    """A view of the user's data. Only `values` and `sample` convert it, so they are called on slices."""
+    """A view of the user's data. The methods that return a series convert it, so they are called on slices."""
 
     type: LogicalType
 
@@ -30,7 +33,19 @@ class Column(ABC):
 
     @abstractmethod
     def values(self) -> pl.Series:
-        """Equal just where the column's values are, with NaN as null."""
+        """The values, with NaN as null. Python objects are spelt as text."""
+
+    def comparable(self) -> pl.Series:
+        """A series that is equal just where the column's values are."""
+        return self.values()
+
+    def typed(self) -> pl.Series:
+        """The values as SQL takes them: Python's numbers, dates and lists keep their types."""
+        return self.values()
+
+    def sizes(self, rows: Rows) -> np.ndarray | int:
+        """About how many bytes each of these rows takes once converted, told without converting them."""
+        return 8
 
     def nulls(self) -> int:
         return int(np.count_nonzero(self.missing()))
@@ -44,7 +59,8 @@ class Column(ABC):
         values = self.values()
         if self.type == "number":
             return values.cast(pl.Float64)
-        return values.str.head(LONGEST_SAMPLED_TEXT) if self.type == "text" else values
+        # Polars' text is a view, which would keep its whole slice in memory unless it were copied.
+        return values.str.head(LONGEST_SAMPLED_TEXT) + "" if self.type == "text" else values
 
     @property
     def cheap(self) -> bool:
@@ -54,6 +70,8 @@ class Column(ABC):
 
 @dataclass(frozen=True)
 class Frame:
+    """Columns of one length, by name."""
+
     rows: int
     columns: dict[str, Column]
 
@@ -61,19 +79,32 @@ class Frame:
         return Frame(self.rows, {name: self.columns[name] for name in names})
 
     def take(self, rows: Rows) -> "Frame":
-        count = len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
-        return Frame(count, {name: column.take(rows) for name, column in self.columns.items()})
+        return Frame(self._count(rows), {name: column.take(rows) for name, column in self.columns.items()})
 
-    def values(self) -> pl.DataFrame:
+    def _count(self, rows: Rows) -> int:
+        return len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
+
+    def comparable(self) -> pl.DataFrame:
         # Numbered, because Polars reads the names "*" and "^a$" as selectors.
-        return pl.DataFrame({str(n): column.values() for n, column in enumerate(self.columns.values())})
+        return pl.DataFrame({str(n): column.comparable() for n, column in enumerate(self.columns.values())})
+
+    def sizes(self, rows: Rows) -> np.ndarray:
+        """For each of these rows, about how many bytes its values of no fixed width take."""
+        sizes = (column.sizes(rows) for column in self.columns.values() if not column.cheap)
+        return sum(sizes, np.zeros(self._count(rows), int))
 
     def slices(self, rows: np.ndarray | None = None, overlap: int = 0) -> Iterator["Frame"]:
-        """All rows, or the given ones, a bounded number at a time."""
+        """All rows, or the given ones, in pieces that are bounded in cells and in bytes."""
+
+        def span(start: int, stop: int) -> Rows:
+            return slice(start, stop) if rows is None else rows[start:stop]
+
         step = slice_rows(len(self.columns))
         for start in range(0, self.rows if rows is None else len(rows), step):
-            span = slice(start, start + step + overlap)
-            yield self.take(span if rows is None else rows[span])
+            sizes = self.sizes(span(start, start + step))
+            cuts = np.flatnonzero(np.diff(sizes.cumsum() // SLICE_BYTES)) + 1 if sizes.sum() > SLICE_BYTES else ()
+            for first, last in pairwise([0, *map(int, cuts), len(sizes)]):
+                yield self.take(span(start + first, start + last + overlap))
 
 
 def slice_rows(columns: int) -> int:

@@ -48,7 +48,7 @@ class DeltaEngine(Engine):
 def _logged_columns(table: "DeltaTable", schema: pa.Schema, files: pa.Table, scope: Scope) -> list[str] | None:
     """The columns whose nulls the log knows. None where the rows must be read anyway, or the log miscounts them."""
     partitioned_by = table.metadata().partition_columns
-    if scope.compared or scope.summarises or scope.segment_by is not None or _maps_columns(table):
+    if scope.compared or scope.summarises or scope.metrics or scope.segment_by is not None or _maps_columns(table):
         return None
     if scope.split and not set(scope.split.columns) <= set(partitioned_by):
         return None

@@ -30,7 +30,7 @@ def count_duplicates(frame: Frame) -> int:
         return 0
     # Equal rows are neighbours now, and the overlap carries each run of them into the next slice.
     pieces = frame.slices(suspects[np.argsort(hashes)], overlap=1)
-    return sum(on_all_cores(lambda piece: piece.rows - piece.values().n_unique(), pieces, rows=len(hashes)))
+    return sum(on_all_cores(lambda piece: piece.rows - piece.comparable().n_unique(), pieces, rows=len(hashes)))
 
 
 def repeats(hashes: np.ndarray) -> np.ndarray:
@@ -44,10 +44,11 @@ def repeats(hashes: np.ndarray) -> np.ndarray:
 
 
 def _hashes(frame: Frame) -> np.ndarray:
-    return frame.values().hash_rows().to_numpy()
+    return frame.comparable().hash_rows().to_numpy()
 
 
 def _rounds(frame: Frame) -> Iterator[list[str]]:
     cheap = [name for name, column in frame.columns.items() if column.cheap]
-    costly = [name for name, column in frame.columns.items() if not column.cheap]
-    return filter(None, [cheap[:FIRST_COLUMNS], cheap[FIRST_COLUMNS:], costly])
+    text = [name for name, column in frame.columns.items() if column.type == "text"]
+    costly = [name for name, column in frame.columns.items() if not column.cheap and column.type != "text"]
+    return filter(None, [cheap[:FIRST_COLUMNS], cheap[FIRST_COLUMNS:], text, costly])

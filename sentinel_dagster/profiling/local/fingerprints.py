@@ -45,7 +45,7 @@ def fingerprints_of(frame: Frame, parts: np.ndarray | None) -> list[bytes]:
     """What each bucket gets. Nothing, where there are no rows or no columns."""
     if not (frame.rows and frame.columns):
         return []
-    values = frame.values()
+    values = frame.comparable()
     records = np.empty(frame.rows, _RECORD)
     records["high"], records["low"] = (values.hash_rows(seed).to_numpy() for seed in (1, 2))
     records["part"] = 0 if parts is None else parts

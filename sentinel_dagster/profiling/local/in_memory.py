@@ -13,6 +13,10 @@ from .column import Frame
 from .counting import count, part_positions, sampled_columns
 from .duplicates import count_duplicates
 from .polars_column import frame_of_polars
+from .reservoir import Reservoir
+from .streamed import measure_stream, metric_rows
+
+LONG_ROW_BYTES = 1_000
 
 
 class InMemoryEngine(Engine):
@@ -29,18 +33,29 @@ class InMemoryEngine(Engine):
 
     def measure(self, scope: Scope) -> list[Measurements]:
         frame = self._frame.select(scope.needed)
-        if scope.split is None:
-            return [_measure(frame, scope)]
-        parts = rows_by_part(part_positions(frame, scope.split), scope.parts)
-        return [_measure(frame.take(rows), scope) for rows in parts]
+        # Dividing rows into parts copies them, which long values can't afford all at once.
+        if scope.split and frame.sizes(slice(None, None, 1 + frame.rows // 100)).sum() > 100 * LONG_ROW_BYTES:
+            return measure_stream([frame], scope)
+        parts: list[Measurements] = []
+        split = rows_by_part(part_positions(frame, scope.split), scope.parts) if scope.split else [None]
+        with metric_rows(scope) as metrics:
+            for position, rows in enumerate(split):
+                part = frame if rows is None else frame.take(rows)
+                parts.append(_measure(part, scope))
+                if metrics:
+                    metrics.add(part, position)
+            if metrics:
+                metrics.measure(parts)
+        return parts
 
 
 def _measure(frame: Frame, scope: Scope) -> Measurements:
-    measured = Measurements(scope)
+    measured, reservoir = Measurements(scope), Reservoir(scope)
     count(frame, measured)
     measured.duplicates = count_duplicates(frame.select(scope.compared))
-    sample = sampled_columns(frame, measured)
-    if frame.rows > (size := scope.sample_rows()):
-        sample = sample.take(np.sort(np.random.default_rng(SEED).choice(frame.rows, size, replace=False)))
-    measured.sample = {name: column.sample() for name, column in sample.columns.items()}
+    size, random = scope.sample_rows(), np.random.default_rng(SEED)
+    chosen = np.sort(random.choice(frame.rows, size, replace=False)) if frame.rows > size else None
+    for piece in sampled_columns(frame, measured).slices(chosen):
+        reservoir.add(piece)
+    measured.sample = reservoir.sample()
     return measured

@@ -3,10 +3,12 @@
 import math
 import sys
 from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from numbers import Real
+from operator import length_hint
 from typing import Any, Self
 from uuid import UUID
 
@@ -16,7 +18,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...records.profile import LogicalType
-from ..spelling import encodable, spell
+from ..spelling import encodable, fingerprint, spell
 from .column import Column, Rows
 
 # Narrowest first: a bool is a number to Python, and a datetime a date.
@@ -77,6 +79,19 @@ class ObjectColumn(Column):
             except UnicodeError:
                 pass
         return self._converted((lambda value: encodable(str(value))) if self.type == "text" else spell, pl.String)
+
+    def comparable(self) -> pl.Series:
+        return self.values() if self.type == "text" else self._converted(fingerprint, pl.String)
+
+    def typed(self) -> pl.Series:
+        if self.type not in ("text", "other"):
+            with suppress(pa.ArrowException, OverflowError, pl.exceptions.PolarsError):
+                return pl.Series(pa.array(self.objects, mask=self.absent))
+        return self.sample() if self.type == "number" else self.values()
+
+    def sizes(self, rows: Rows) -> np.ndarray:
+        lengths = np.fromiter(map(length_hint, self.objects[rows]), int)
+        return lengths if self.type in ("text", "binary") else 16 * lengths
 
     def sample(self) -> pl.Series:
         if self.type == "number":

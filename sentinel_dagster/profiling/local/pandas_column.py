@@ -1,5 +1,6 @@
 """Columns that pandas holds. They are taken one by one, as converting a whole frame raises on many."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -52,14 +53,25 @@ class CodedColumn(Column):
     def infinite(self) -> int:
         return self.categories.infinite() and self.categories.take(self.codes[self.codes >= 0]).infinite()
 
+    def sizes(self, rows: Rows) -> np.ndarray | int:
+        return self.categories.sizes(self.codes[rows].clip(0))
+
     def values(self) -> pl.Series:
-        return self._decoded().values().scatter(np.flatnonzero(self.missing()), None)
+        return self._decoded(lambda column: column.values())
+
+    def comparable(self) -> pl.Series:
+        return pl.Series(self.codes)
+
+    def typed(self) -> pl.Series:
+        return self._decoded(lambda column: column.typed())
 
     def sample(self) -> pl.Series:
-        return self._decoded().sample().scatter(np.flatnonzero(self.missing()), None)
+        return self._decoded(lambda column: column.sample())
 
-    def _decoded(self) -> Column:
-        return self.categories.take(self.codes.clip(0))
+    def _decoded(self, convert: Callable[[Column], pl.Series]) -> pl.Series:
+        """Each category that occurs is converted once."""
+        used, codes = np.unique(self.codes.clip(0), return_inverse=True)
+        return convert(self.categories.take(used)).gather(pl.Series(codes).set(pl.Series(self.missing()), None))
 
 
 def frame_of_pandas(table: pd.DataFrame) -> Frame:

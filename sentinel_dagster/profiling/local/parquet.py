@@ -12,11 +12,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from ...records.columns import find_column
 from ...records.wording import cause, without_secrets
 from ..partitions import NO_PART, Split
 
 # Reading ahead would hold a whole row group's bytes, and a row group may be the whole file.
-_FORMAT = ds.ParquetFileFormat(pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20)
+_FORMAT = ds.ParquetFileFormat(
+    pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20, arrow_extensions_enabled=True
+)
 _FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
@@ -27,8 +30,8 @@ def open_parquet(location: str, split: Split | None) -> Any:
     folders = _folder_columns([file.removeprefix(root) for file in listing.files])
     wanted = np.ones(len(listing.files), bool)
     for dimension in split.dimensions if split else ():
-        if dimension.column in folders.column_names:
-            wanted &= dimension.positions(pl.Series(folders[dimension.column])) != NO_PART
+        if column := find_column(dimension.column, folders.column_names):
+            wanted &= dimension.positions(pl.Series(folders[column])) != NO_PART
     fragments = list(listing.get_fragments())
     chosen = [fragments[position] for position in np.flatnonzero(wanted)]
     stored = _schema(chosen or fragments[:1], without_secrets(location))

@@ -49,6 +49,12 @@ class PolarsColumn(Column):
     def infinite(self) -> int:
         return 0 if self.finite else int(self.series.is_infinite().sum())
 
+    def sizes(self, rows: Rows) -> np.ndarray | int:
+        if self.type != "text":
+            return int(self.series.estimated_size()) // max(1, len(self.series))
+        text = self.series[rows]  # Views, or codes: neither copies the text.
+        return (text.str if text.dtype == pl.String else text.cat).len_bytes().fill_null(0).to_numpy()
+
     def values(self) -> pl.Series:
         if self.type == "text":
             return self.series.cast(pl.String)

@@ -3,15 +3,17 @@
 import numpy as np
 import polars as pl
 
-from ..scope import SEED
+from ..scope import SAMPLE_TEXT_BYTES, SEED, Scope
 from .column import Frame
+
+MIN_ROWS = 200
 
 
 class Reservoir:
-    """Each row draws a ticket, and the rows with the lowest tickets stay."""
+    """Each row draws a ticket, and the rows with the lowest tickets stay. Fewer stay where the text is long."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, scope: Scope, held_at_once: int = 1) -> None:
+        self._size, self._most_bytes = scope.sample_rows(held_at_once), SAMPLE_TEXT_BYTES // held_at_once
         self._random = np.random.default_rng(SEED)
         self._limit = 1.0
         self._tickets: list[np.ndarray] = []
@@ -20,12 +22,18 @@ class Reservoir:
     def add(self, frame: Frame) -> None:
         tickets = self._random.random(frame.rows)
         rows = np.flatnonzero(tickets < self._limit)
+        chosen = frame if len(rows) == frame.rows else frame.take(rows)
+        piece = {name: column.sample() for name, column in chosen.columns.items()}
         self._tickets.append(tickets[rows])
-        self._pieces.append({name: _own(column.sample()) for name, column in frame.take(rows).columns.items()})
+        self._pieces.append(piece)
+        if text := sum(values.estimated_size() for values in piece.values() if not values.dtype.is_numeric()):
+            self._size = min(self._size, max(MIN_ROWS, int(self._most_bytes * len(rows) / text)))
         if sum(map(len, self._tickets)) > 2 * self._size:
             self.sample()
 
     def sample(self) -> dict[str, pl.Series]:
+        if len(self._pieces) == 1 and len(self._tickets[0]) <= self._size:
+            return self._pieces[0]
         tickets = np.concatenate([np.empty(0), *self._tickets])
         if len(tickets) > self._size:
             self._limit = np.partition(tickets, self._size)[self._size]
@@ -41,8 +49,3 @@ class Reservoir:
         model = next(series for series in held if series is not None)
         pairs = zip(held, self._tickets, strict=True)
         return pl.concat(model.clear(len(tickets)) if series is None else series for series, tickets in pairs)
-
-
-def _own(values: pl.Series) -> pl.Series:
-    """Polars' text is a view, which would keep its whole slice in memory."""
-    return values + "" if values.dtype == pl.String else values

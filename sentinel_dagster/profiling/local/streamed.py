@@ -1,8 +1,9 @@
 """Profiling a table in one pass, a slice at a time."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,12 +16,15 @@ from .counting import count, part_positions, sampled_columns
 from .fingerprints import Fingerprints, fingerprints_of
 from .reservoir import Reservoir
 
+if TYPE_CHECKING:
+    from .metric_rows import MetricRows
+
 
 def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
     """Measure frames that pass by once. They hold at least the columns and the partitions that the scope needs."""
     parts = [Measurements(scope) for _ in range(scope.parts)]
-    reservoirs = [Reservoir(scope.sample_rows(scope.parts)) for _ in parts]
-    with ExitStack() as files:
+    reservoirs = [Reservoir(scope, scope.parts) for _ in parts]
+    with ExitStack() as files, metric_rows(scope) as metrics:
         fingerprints = Fingerprints(files)
         pieces = (piece for frame in frames for piece in frame.select(scope.needed).slices())
         for split, found in on_all_cores(partial(_split_and_hashed, scope), pieces):
@@ -28,9 +32,22 @@ def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
             for position, frame in split:
                 count(frame, parts[position])
                 reservoirs[position].add(sampled_columns(frame, parts[position]))
+                if metrics:
+                    metrics.add(frame, position)
         for part, reservoir, duplicates in zip(parts, reservoirs, fingerprints.duplicates(scope.parts), strict=True):
             part.duplicates, part.sample = duplicates, reservoir.sample()
+        if metrics:
+            metrics.measure(parts)
     return parts
+
+
+def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | None"]:
+    """A place for the rows that the metrics read. None, and no import of DuckDB, where there are no metrics."""
+    if not scope.metrics:
+        return nullcontext()
+    from .metric_rows import MetricRows
+
+    return closing(MetricRows(scope))
 
 
 def _split_and_hashed(scope: Scope, frame: Frame) -> tuple[list[tuple[int, Frame]], list[bytes]]:

@@ -1,6 +1,7 @@
 """Lazy frames, Arrow streams and Arrow datasets, as slices."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -11,11 +12,11 @@ from ..measurements import Measurements
 from ..scope import Scope
 from ..spelling import column_names
 from .arrow_column import ArrowColumn, column_of_arrow, frame_of_arrow
-from .column import Frame, slice_rows
+from .column import SLICE_BYTES, Frame, slice_rows
 from .polars_column import frame_of_polars
 from .streamed import measure_stream
 
-SLICE_BYTES = 64 << 20
+DUCKDB_BATCH_ROWS = 4_096
 
 
 class LazyEngine(Engine):
@@ -42,6 +43,8 @@ class ArrowEngine(Engine):
     """Reads anything that has `__arrow_c_stream__`."""
 
     def __init__(self, source: Any) -> None:
+        if hasattr(source, "to_arrow_reader"):  # Left to itself, DuckDB hands over a million rows at a time.
+            source = source.to_arrow_reader(DUCKDB_BATCH_ROWS)
         self._reader = pa.RecordBatchReader.from_stream(source)
         self.names = _names(self._reader.schema)
 
@@ -57,13 +60,15 @@ class DatasetEngine(Engine):
         self.names = _names(dataset.schema)
 
     def measure(self, scope: Scope) -> list[Measurements]:
-        batches = self._dataset.to_batches(
+        scan = partial(
+            self._dataset.scanner,
             columns=scope.needed,
             filter=_dataset_filter(self._dataset.schema, scope),
-            batch_size=min(65_536, slice_rows(len(scope.needed))),
             batch_readahead=2,
             fragment_readahead=1,
         )
+        row_bytes = scan(batch_size=100).head(100).nbytes // 100
+        batches = scan(batch_size=min(65_536, 1 + SLICE_BYTES // (1 + row_bytes))).to_batches()
         return measure_stream(_frames(batches), scope)
 
 
@@ -73,9 +78,9 @@ def _names(schema: Any) -> list[str]:
 
 
 def _frames(batches: Iterable[Any]) -> Iterator[Frame]:
-    """Small batches are joined, since each slice has a fixed cost."""
+    """Large batches are cut, and small ones joined, since each slice has a fixed cost."""
     held, rows, size = [], 0, 0
-    for batch in batches:
+    for batch in (whole.slice(n, 250_000) for whole in batches for n in range(0, whole.num_rows, 250_000)):
         held.append(batch)
         rows, size = rows + batch.num_rows, size + batch.nbytes
         if 2 * rows >= slice_rows(batch.num_columns) or size >= SLICE_BYTES:

@@ -1,6 +1,11 @@
 """The engine for Spark frames."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as f
 
 from ...records.errors import Unmeasurable
 from ..engines import Engine
@@ -12,6 +17,9 @@ from .expressions import without_nan
 from .partitions import with_part
 from .sampling import add_samples
 from .tagging import as_profiling
+
+if TYPE_CHECKING:
+    from ..aggregates import Aggregate
 
 
 class SparkEngine(Engine):
@@ -30,6 +38,10 @@ class SparkEngine(Engine):
             frame = self._prepared(columns, scope)
             parts, text_bytes = count(frame, columns, scope)
             add_samples(frame, columns, parts, text_bytes)
+            if scope.metrics:
+                from ..metrics import measure_metrics
+
+                measure_metrics(parts, partial(_run_metrics, frame, columns))
         return parts
 
     def _prepared(self, columns: dict[str, str], scope: Scope) -> DataFrame:
@@ -38,3 +50,11 @@ class SparkEngine(Engine):
         kept = [f"{without_nan(columns[name], dtypes[name])} as {columns[name]}" for name in scope.needed]
         frame = self._frame.toDF(*columns.values()).selectExpr("int(0) as part", *kept)
         return with_part(frame, scope.split, columns) if scope.split else frame
+
+
+def _run_metrics(
+    frame: DataFrame, columns: dict[str, str], aggregates: Sequence["Aggregate"], empty: bool
+) -> dict[int, Sequence[Any]]:
+    values = [f.expr(aggregate.sql("spark", columns)) for aggregate in aggregates]
+    found = frame.limit(0).agg(f.lit(0), *values) if empty else frame.groupBy("part").agg(*values)
+    return {part: row for part, *row in found.collect()}

@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as f
 from pyspark.sql import types as t
 
+from ...records.errors import Unmeasurable
 from ..local.arrow_column import column_of_arrow
 from ..partitions import NO_PART, Dimension, Split, micros
 
@@ -28,7 +29,11 @@ def with_part(frame: DataFrame, split: Split, columns: dict[str, str]) -> DataFr
 
 
 def _by_time(frame: DataFrame, column: str, dimension: Dimension) -> tuple[DataFrame, Column]:
-    windows, aware = dimension.windows, isinstance(frame.schema[column].dataType, t.TimestampType)
+    dtype = frame.schema[column].dataType
+    aware, windows = isinstance(dtype, t.TimestampType), dimension.windows
+    # A table that pandas wrote holds its dates as midnights.
+    if not aware and dimension.date_windows != windows and frame.where(f"{column} != date({column})").isEmpty():
+        windows = dimension.date_windows
 
     def before(moment: datetime) -> str:
         wall_clock = f"timestamp_ntz '{moment:%Y-%m-%d %H:%M:%S.%f}'"
@@ -49,7 +54,7 @@ def _by_value(frame: DataFrame, column: str, dimension: Dimension) -> tuple[Data
     distinct = frame.selectExpr(column, f"string({column}) as text").distinct()
     found = distinct.limit(MAX_PARTITION_VALUES + 1).toArrow()
     if found.num_rows > MAX_PARTITION_VALUES:
-        raise ValueError(
+        raise Unmeasurable(
             f"The partition column {dimension.column!r} has more than {MAX_PARTITION_VALUES:,} values: "
             "name a date or timestamp column, or one that holds the partition keys."
         )

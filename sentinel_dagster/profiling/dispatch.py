@@ -1,0 +1,50 @@
+"""Hands a table to the engine that reads it."""
+
+import os
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import polars as pl
+
+from ..records.policy import Policy
+from ..records.profile import Profile
+from .engines import Engine
+from .kinds import kind_of, type_of
+from .partitions import Split
+from .scope import Scope
+
+SUPPORTED = "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, or a Parquet or Delta table"
+
+
+def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
+    """One profile for each part of the split, or one for the whole table."""
+    try:
+        engine = _engine_for(_opened(table, split) if kind_of(table) == "path" else table)
+        return [part.profile() for part in engine.measure(Scope.of(engine.names, policy, split))]
+    except pl.exceptions.PanicException as panic:
+        # A panic is no Exception, so it would pass every guard and fail the user's run.
+        raise RuntimeError(f"Polars could not read the table: {panic}") from panic
+
+
+def _engine_for(table: Any) -> Engine:
+    if (entry := type_of(table)) is None:
+        raise TypeError(f"A {type(table).__name__} is no table. Give {SUPPORTED}.")
+    module, _, name = entry.engine.rpartition(".")
+    engine: Engine = resolve_name(f"{__package__}.{module}:{name}")(table)
+    return engine
+
+
+def _opened(path: str | os.PathLike[str], split: Split | None) -> Any:
+    from .local.delta import open_delta
+    from .local.parquet import open_parquet
+
+    location = str(path) if "://" in str(path) else str(Path(path).expanduser().absolute())
+    return open_delta(location) if _has_delta_log(location) else open_parquet(location, split)
+
+
+def _has_delta_log(location: str) -> bool:
+    from pyarrow import fs
+
+    system, path = fs.FileSystem.from_uri(location) if "://" in location else (fs.LocalFileSystem(), location)
+    return bool(system.get_file_info(f"{path.rstrip('/')}/_delta_log").type == fs.FileType.Directory)
