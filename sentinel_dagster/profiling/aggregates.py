@@ -20,7 +20,7 @@ _COMMON_FUNCTIONS = ("mean", "percentile", "mode", "std")
 class Aggregate:
     """One metric's SQL, which reads nothing but the table's own columns."""
 
-    tree: exp.Expression
+    tree: exp.Expr
     columns: Sequence[str]
 
     @classmethod
@@ -56,7 +56,7 @@ class Aggregate:
             if call.name.lower() not in _COMMON_FUNCTIONS:
                 raise Unmeasurable(f"{call.name}() is no standard SQL function, so a metric can't call it here.")
 
-        def written(node: exp.Expression) -> exp.Expression:
+        def written(node: exp.Expr) -> exp.Expr:
             if not isinstance(node, exp.Column):
                 return node
             name, *fields = node.meta["path"]
@@ -67,7 +67,7 @@ class Aggregate:
         return (_exact_percentiles(tree) if dialect == "spark" else tree).sql(dialect, comments=False)
 
 
-def _parsed(sql: str) -> exp.Expression:
+def _parsed(sql: str) -> exp.Expr:
     try:
         return sqlglot.parse_one(sql, dialect="spark" if "`" in sql and '"' not in sql else "duckdb")
     except sqlglot.ParseError as error:
@@ -77,7 +77,7 @@ def _parsed(sql: str) -> exp.Expression:
         raise Unmeasurable("The SQL can't be read: a quote is left open, or it is nested too deeply.") from None
 
 
-def _exact_percentiles(tree: exp.Expression) -> exp.Expression:
+def _exact_percentiles(tree: exp.Expr) -> exp.Expr:
     """For Spark, sqlglot would write approximate ones."""
     for call in list(tree.find_all(exp.PercentileCont, exp.PercentileDisc)):
         name = "percentile_cont" if isinstance(call, exp.PercentileCont) else "percentile_disc"

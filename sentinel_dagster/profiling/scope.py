@@ -48,7 +48,7 @@ class Scope:
         segment_by = None if policy.segment_by is None else find_column(policy.segment_by, names)
         if policy.segment_by is not None and segment_by is None:
             problems["volume"] = no_column("segment", policy.segment_by, names)
-        private, unmatched = private_columns(policy.private, names)
+        private, unmatched = private_columns(policy.private_names(names), names)
         if unmatched and names:
             problems |= _private_warning(unmatched, names, policy)
         metrics, metric_problems = _metrics(names, policy, private)

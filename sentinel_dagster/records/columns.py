@@ -46,6 +46,12 @@ def hides(private: str, column: str) -> bool:
     return name == column or f"{name}.".startswith(f"{plain}.") or plain.startswith(f"{name}.")
 
 
+def resembles(name: str, columns: Collection[str]) -> bool:
+    """Whether a name is that of a column, or could be a misspelling of it."""
+    near = get_close_matches(name.casefold(), map(str.casefold, columns), cutoff=0.75)
+    return bool(near) or any(hides(name, column) for column in columns)
+
+
 def no_column(role: str, name: str, columns: Collection[str]) -> str:
     """Sentences that say that a table lacks a column, with the nearest name and the columns that it has."""
     by_case = {column.casefold(): column for column in columns}

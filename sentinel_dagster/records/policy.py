@@ -1,6 +1,6 @@
 """An asset's settings."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from .checks import CHECK_PREFIX, CHECKS
-from .columns import hides
+from .columns import hides, resembles
 from .options import Options
 from .spark_budget import SparkBudget
 from .wording import suggestion
@@ -92,6 +92,8 @@ class Policy(Options):
     model: bool = False
     features: Names | None = None
 
+    _shared: bool = False
+
     @field_validator("blocking", "skip")
     @classmethod
     def _name_real_checks(cls, checks: bool | Sequence[str]) -> bool | Sequence[str]:
@@ -113,6 +115,16 @@ class Policy(Options):
         """Only the fields that `other` sets override."""
         fields = {name: getattr(policy, name) for policy in (self, other) for name in policy.model_fields_set}
         return Policy(**fields)
+
+    def shared(self) -> "Policy":
+        """A copy whose private names were given for many assets at once, so that a table may lack them."""
+        copy = self.model_copy()
+        copy._shared = True
+        return copy
+
+    def private_names(self, columns: Collection[str]) -> list[str]:
+        """The private names that concern a table. A shared one does only if some column's name is like it."""
+        return [name for name in self.private if not self._shared or resembles(name, columns)]
 
     def blocks(self, check: str) -> bool:
         return self.blocking if isinstance(self.blocking, bool) else check in self.blocking

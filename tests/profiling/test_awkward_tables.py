@@ -1,9 +1,11 @@
 """Values and names on which a plain conversion raises, or is silently wrong."""
 
 import uuid
+from dataclasses import dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +13,7 @@ import pyarrow as pa
 import pytest
 
 from sentinel_dagster import Policy, profile
+from sentinel_dagster.profiling.local import column, reservoir
 
 ONE, TWO = uuid.UUID(int=1), uuid.UUID(int=2)
 
@@ -161,3 +164,59 @@ def test_the_table_is_not_changed():
     before = table.copy(deep=True)
     profile(table, policy=Policy(segment_by="categories"))
     pd.testing.assert_frame_equal(table, before)
+
+
+@dataclass(repr=False)
+class Shape:
+    points: list
+
+    def __repr__(self):
+        return "<Shape>"
+
+
+class Handle:
+    def __repr__(self):
+        return "<Handle>"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda n: Shape([n]),
+        lambda n: {"shape": Shape([n])},
+        lambda n: Handle(),
+        lambda n: pd.Series(np.eye(400)[100 + n]),
+        lambda n: np.eye(2000)[900 + n],
+        lambda n: np.zeros((n + 1, 0)).tolist(),
+        lambda n: [2**60 + n] * 50,
+    ],
+)
+def test_objects_that_differ_where_their_repr_does_not_are_no_duplicates(make):
+    values = np.fromiter((make(n) for n in range(20)), object)
+    values[-1] = values[0]
+    assert profile(pd.DataFrame({"x": values})).duplicates == 1
+
+
+def test_equal_objects_are_duplicates():
+    values = objects(Shape([1]), Shape([1]), np.arange(40), [float(n) for n in range(40)])
+    assert profile(pd.DataFrame({"x": values})).duplicates == 2
+
+
+def test_a_uuid_is_text_wherever_it_is_held(tmp_path):
+    table = pa.table({"x": pa.array([ONE.bytes, TWO.bytes], pa.uuid())})
+    duckdb.from_arrow(table).write_parquet(path := str(tmp_path / "table.parquet"))
+    assert all(
+        profile(held) == profile(pd.DataFrame({"x": [ONE, TWO]})) for held in (table, duckdb.from_arrow(table), path)
+    )
+
+
+@pytest.mark.parametrize("hold", [lambda table: table, pa.table, pl.from_pandas], ids=["pandas", "arrow", "polars"])
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_long_values_are_converted_a_few_at_a_time_and_still_counted_exactly(hold, dtype, monkeypatch):
+    monkeypatch.setattr(column, "SLICE_BYTES", 20_000)
+    monkeypatch.setattr(reservoir, "SAMPLE_TEXT_BYTES", 300_000)
+    converted, comparable = [], column.Frame.comparable
+    monkeypatch.setattr(column.Frame, "comparable", lambda frame: converted.append(frame.rows) or comparable(frame))
+    result = profile(hold(pd.DataFrame({"x": pd.Series([f"{n % 7}" * 2_000 for n in range(1_000)], dtype=dtype)})))
+    assert (result.duplicates, result.columns["x"].summary.distinct) == (993, 7)
+    assert max(converted) <= 12 and result.columns["x"].summary.sampled < 400

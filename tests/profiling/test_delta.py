@@ -52,6 +52,54 @@ def test_rows_that_a_deletion_vector_deleted_are_gone(tmp_path, policy):
     assert (result.rows, nulls(result)) == (60, {"n": 6})
 
 
+def require(folder, *features, widened_to=None):
+    def edit(action):
+        if "protocol" in action:
+            action["protocol"] = {"minReaderVersion": 3, "minWriterVersion": 7}
+            action["protocol"] |= {"readerFeatures": features, "writerFeatures": features}
+        if "metaData" in action and widened_to:
+            schema = json.loads(action["metaData"]["schemaString"])
+            field = schema["fields"][0]
+            field["metadata"] = {"delta.typeChanges": [{"fromType": field["type"], "toType": widened_to}]}
+            field["type"] = widened_to
+            action["metaData"]["schemaString"] = json.dumps(schema)
+
+    edit_log(folder, 0, edit)
+
+
+@pytest.mark.parametrize("feature", ["v2Checkpoint", "vacuumProtocolCheck"])
+def test_features_that_databricks_switches_on_are_read(tmp_path, feature):
+    write_deltalake(tmp_path, pa.table({"n": [1, None, 3, 5]}))
+    require(tmp_path, feature, "deletionVectors")
+    edit_log(tmp_path, 0, lambda action: action.get("add", {}).update(deletionVector=deletion_vector([0])))
+    result = profile(tmp_path)
+    assert (result.rows, nulls(result), result.columns["n"].mean) == (3, {"n": 1}, 4)
+
+
+@pytest.mark.parametrize(
+    "stored, wider",
+    [
+        (pa.int32(), "long"),
+        (pa.float32(), "double"),
+        (pa.int32(), "double"),
+        (pa.int32(), "decimal(12,2)"),
+        (pa.decimal128(22, 2), "decimal(26,4)"),
+    ],
+)
+def test_files_from_before_a_type_was_widened_are_read(tmp_path, stored, wider):
+    write_deltalake(tmp_path, pa.table({"n": pa.array([1, None, 3]).cast(stored)}))
+    require(tmp_path, "typeWidening", widened_to=wider)
+    assert profile(tmp_path).columns["n"].mean == 2
+
+
+@either_way
+def test_widened_types_with_deletion_vectors_are_refused_by_name(tmp_path, policy):
+    write_deltalake(tmp_path, pa.table({"n": [1]}))
+    require(tmp_path, "typeWidening", "deletionVectors")
+    with pytest.raises(ValueError, match="type widening together with deletion vectors"):
+        profile(tmp_path, policy=policy)
+
+
 @either_way
 def test_a_file_without_statistics_is_counted(tmp_path, policy):
     for _ in range(2):

@@ -50,7 +50,8 @@ def resolve_policies(
             policy = base
             for layer in layers.get(name, ()):
                 policy = policy.overridden_by(layer)
-            policies[name] = policy
+            inherits = policy.private and policy.private == base.private and len(specs) > 1
+            policies[name] = policy.shared() if inherits else policy
     for name, policy in policies.items():
         if policy.rejected is not None:
             _pair_with_rejected(name, known_name(policy.rejected, specs), specs, policies)

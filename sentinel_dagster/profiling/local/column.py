@@ -91,7 +91,7 @@ class Frame:
     def sizes(self, rows: Rows) -> np.ndarray:
         """For each of these rows, about how many bytes its values of no fixed width take."""
         sizes = (column.sizes(rows) for column in self.columns.values() if not column.cheap)
-        return sum(sizes, np.zeros(self._count(rows), int))
+        return np.zeros(self._count(rows), int) + sum(sizes)
 
     def slices(self, rows: np.ndarray | None = None, overlap: int = 0) -> Iterator["Frame"]:
         """All rows, or the given ones, in pieces that are bounded in cells and in bytes."""

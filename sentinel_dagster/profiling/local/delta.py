@@ -1,5 +1,6 @@
 """Delta tables: the log where it is enough and can be trusted, a scan of the partitions concerned elsewhere."""
 
+from copy import copy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -7,15 +8,19 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from ...records.errors import Unmeasurable
 from ..engines import Engine
 from ..measurements import Measurements
 from ..partitions import NO_PART, Dimension
 from ..scope import Scope
 from .arrow_column import frame_of_arrow
-from .streams import ArrowEngine, LazyEngine
+from .streams import ArrowEngine, DatasetEngine, LazyEngine
 
 if TYPE_CHECKING:
     from deltalake import DeltaTable
+
+_HARMLESS_FEATURES = ("v2Checkpoint", "vacuumProtocolCheck", "typeWidening", "typeWidening-preview")
+"""The first two concern the log, which deltalake reads. Arrow widens the values of older files as it reads them."""
 
 
 def open_delta(location: str) -> "DeltaTable":
@@ -66,7 +71,11 @@ def _is_complete(files: pa.Table, statistic: str) -> bool:
 
 def _has_deletion_vectors(table: "DeltaTable") -> bool:
     allowed = "deletionVectors" in (table.protocol().reader_features or ())
-    return allowed and any(batch.num_rows for batch in table.deletion_vectors())
+    return allowed and (_widens_types(table) or any(batch.num_rows for batch in table.deletion_vectors()))
+
+
+def _widens_types(table: "DeltaTable") -> bool:
+    return any(name.startswith("typeWidening") for name in table.protocol().reader_features or ())
 
 
 def _maps_columns(table: "DeltaTable") -> bool:
@@ -98,14 +107,29 @@ def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Measuremen
         for dimension in (scope.split.dimensions if scope.split else ())
         if f"partition.{dimension.column}" in files.column_names
     }
+    if _widens_types(table):  # Of the readers, only Arrow's casts an older file's values to any wider type.
+        if _maps_columns(table) or "deletionVectors" in (table.protocol().reader_features or ()):
+            raise Unmeasurable(
+                "deltalake can't read a table that has type widening together with deletion vectors or column "
+                "mapping. Point Policy(source=…) at a function that reads it with Spark."
+            )
+        return DatasetEngine(_without_harmless_features(table).to_pyarrow_dataset()).measure(scope)
     if _maps_columns(table):  # Polars refuses these. The engine that reads them keeps no order, and so no seed.
         predicate = " and ".join(_is_in(name, values) for name, values in wanted.items())
         return ArrowEngine(table.scan(scope.needed or None, predicate or None)).measure(scope)
-    plan = pl.scan_delta(table)
+    plan = pl.scan_delta(_without_harmless_features(table))
     names = plan.collect_schema().names()
     for name, values in wanted.items():
         plan = plan.filter(pl.nth(names.index(name)).is_in(values.implode()))
     return LazyEngine(plan).measure(scope)
+
+
+def _without_harmless_features(table: "DeltaTable") -> "DeltaTable":
+    """The table as a reader must see it that refuses every feature which it doesn't know by name."""
+    protocol, shown = table.protocol(), copy(table)
+    features = [name for name in protocol.reader_features or () if name not in _HARMLESS_FEATURES]
+    shown.protocol = lambda: protocol._replace(reader_features=features)  # type: ignore[method-assign]
+    return shown
 
 
 def _wanted_values(files: pa.Table, dimension: Dimension) -> pl.Series:
