@@ -26,7 +26,7 @@ from .records.finding import Severity
 if TYPE_CHECKING:
     from .channels.channel import Destination
 
-FEATURES = (Quarantine(), Spark(), Models())
+FEATURES = (Quarantine, Spark, Models)
 
 
 def monitor(
@@ -113,7 +113,7 @@ def _project(
         policies={name: policies[name] for name in checks if checks[name]},
         checks={name: own for name, own in checks.items() if own},
         settings=settings,
-        features=[each for each in FEATURES if any(check in own for own in checks.values() for check in each.checks)],
+        features=[each() for each in FEATURES if any(check in own for own in checks.values() for check in each.checks)],
     )
 
 

@@ -31,6 +31,11 @@ class Graph:
         """Every asset above, with its distance, nearest first."""
         return _distances(asset, self.parents)
 
+    def above(self, asset: str) -> "Graph":
+        """The graph of an asset and those above it, without the edges from an asset to itself."""
+        names = sorted([asset, *self.upstream(asset)])
+        return Graph({name: [p for p in self.parents.get(name, ()) if p != name] for name in names}, self.owners)
+
     def with_edges(self, edges: Iterable[tuple[str, str]]) -> "Graph":
         """A graph that also has these (parent, child) edges."""
         parents = dict(self.parents)

@@ -1,10 +1,11 @@
-"""How a table differs from the batches that a model was trained on."""
+"""Finds how a table differs from the batches that a model was trained on."""
 
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...detection.checks.schema import diff
+from ...records.columns import hides
 from ...records.profile import LogicalType, Profile
 from ...records.summary import Summary
 from ...records.verdict import Kind
@@ -27,12 +28,16 @@ class ColumnChange:
 
 
 def changes_in(comparison: Comparison, *, private: Collection[str] = ()) -> list[ColumnChange]:
-    """At most one for each column. A column is unchanged if it is as it was at training, or as it was accepted."""
+    """At most one change for each column. A column that is as it was trained on, or accepted, has none."""
     found = _changes(comparison.trained, comparison.current, private)
     if not comparison.accepted:
         return found
     changed = {change.column for change in found}
     return [c for c in _changes(comparison.accepted, comparison.current, private) if c.column in changed]
+
+
+def is_private(column: str, private: Collection[str]) -> bool:
+    return any(hides(name, column) for name in private)
 
 
 def _changes(baseline: Sequence[Profile], current: Profile, private: Collection[str]) -> list[ColumnChange]:
@@ -42,7 +47,7 @@ def _changes(baseline: Sequence[Profile], current: Profile, private: Collection[
         for c in diff.changes(_types(baseline), now)
     }
     for name in baseline[-1].columns:
-        if name not in found and (change := _change_of_values(name, baseline, current, name in private)):
+        if name not in found and (change := _change_of_values(name, baseline, current, is_private(name, private))):
             found[name] = change
     return list(found.values())
 
@@ -54,7 +59,7 @@ def _types(baseline: Sequence[Profile]) -> dict[str, LogicalType]:
 
 
 def _change_of_values(name: str, baseline: Sequence[Profile], current: Profile, private: bool) -> ColumnChange | None:
-    """Values have changed only if they are unlike every batch of training: a Sunday is no drift from a Monday."""
+    """How the values are unlike every batch of training, if they are: a Sunday is no drift from a Monday."""
     nulls = _change_of_nulls(name, baseline, current)
     now = current.columns[name]
     columns = [profile.columns[name] for profile in baseline if name in profile.columns]
@@ -92,12 +97,13 @@ def _null_rate(profile: Profile, name: str) -> float | None:
 
 
 def _rescale_factor(before: Sequence[Summary], now: Summary) -> float | None:
-    """A change of unit, as opposed to growth or to a column that holds the batch's own day or month."""
+    """The factor of a change of unit, as opposed to growth or to a column that holds the batch's own day or month."""
     sizes = sorted(summary.magnitude for summary in before if summary.magnitude is not None)
     if not sizes or now.magnitude is None:
         return None
     beyond = max(now.magnitude - sizes[-1], sizes[0] - now.magnitude)
-    if beyond <= sizes[-1] - sizes[0] or (now.distinct == 1 and not _is_power_of_ten(beyond)):
+    is_power_of_ten = round(beyond) >= 2 and abs(beyond - round(beyond)) < 0.002
+    if beyond <= sizes[-1] - sizes[0] or (now.distinct == 1 and not is_power_of_ten):
         return None
     factors = sorted(filter(None, (compare.rescale_factor(summary, now) for summary in before)))
     if 2 * len(factors) < len(sizes):
@@ -108,14 +114,9 @@ def _rescale_factor(before: Sequence[Summary], now: Summary) -> float | None:
 
 
 def _counts_rows(now: Summary, factor: float, before: Profile, after: Profile) -> bool:
-    """An id, or a running total, grows with its table."""
+    """Whether the column grew with its table, as an id or a running total does."""
     growth = (after.rows or 1) / (before.rows or 1)
     return now.distinct > 0.9 * now.sampled and 0.7 < factor / growth < 1.4
-
-
-def _is_power_of_ten(digits: float) -> bool:
-    """From a hundred up, given its logarithm."""
-    return round(digits) >= 2 and abs(digits - round(digits)) < 0.002
 
 
 def _new_categories(name: str, before: Sequence[Summary], now: Summary) -> ColumnChange | None:

@@ -1,26 +1,30 @@
 """The channel that keeps DataHub's view of each asset's checks, and of each model's verdict."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import Annotated, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
-from ...channels.channel import ChannelOptions
+from ...channels.channel import ChannelOptions, require
 from ...channels.errors import DeliveryError, Refused, RetryLater
 from ...channels.http import SecretUrl
 from ...channels.secrets import Setting, redact, reveal, without_urls
 from ...records.judgement import Judgement
 from ...records.wording import cause
 
-if TYPE_CHECKING:
-    from datahub.ingestion.graph.client import DataHubGraph
-
 DatasetUrn = Annotated[str, StringConstraints(pattern=r"^urn:li:dataset:\(urn:li:dataPlatform:.+,.+,[A-Z_]+\)$")]
 
 
 class DataHub(ChannelOptions):
-    """Writes checks as assertions, and a model's verdict as a tag, an incident and a document."""
+    """Writes checks as assertions, and a model's verdict as a tag, an incident and a document.
+
+    Args:
+        url: Of DataHub's metadata service, such as `https://datahub.example.com/api/gms`.
+        token: An access token, best given as a `dg.EnvVar`.
+        env: The environment in the assets' URNs.
+        urns: Another dataset URN for an asset key, such as that of its physical table.
+        edit_description: Keep one line with the verdict in a model's description.
+    """
 
     url: SecretUrl
     token: Setting | None = Field(default=None, repr=False)
@@ -30,8 +34,7 @@ class DataHub(ChannelOptions):
 
     @model_validator(mode="after")
     def _need_the_extra(self) -> Self:
-        if find_spec("datahub") is None:
-            raise ImportError("The DataHub channel needs an extra: pip install 'sentinel-dagster[datahub]'")
+        require("datahub", extra="datahub")
         return self
 
     def record(self, judgements: Sequence[Judgement]) -> None:
@@ -40,6 +43,8 @@ class DataHub(ChannelOptions):
         from datahub.ingestion.graph.config import DatahubClientConfig
         from datahub.metadata.schema_classes import FabricTypeClass
         from requests import RequestException
+
+        from .datahub_verdicts import proposals
 
         if not hasattr(FabricTypeClass, self.env):
             raise Refused(f"DataHub has no environment {self.env!r}: PROD, DEV and QA are some that it has")
@@ -50,23 +55,16 @@ class DataHub(ChannelOptions):
         )
         try:
             with DataHubGraph(config) as graph:
-                if not judgements:
-                    graph.exists(self._urn("sentinel/outbox"))
+                graph.exists(
+                    self._urn("sentinel/outbox")
+                )  # Unlike the reading of its version, this fails with a status.
                 for judgement in judgements:
-                    self._write(graph, judgement)
+                    graph.emit_mcps(proposals(graph, self._urn(judgement.asset), judgement, self.edit_description))
         except (OperationalError, ConfigurationError, RequestException) as error:
             raise _delivery_error(error, token) from None
 
-    def _write(self, graph: "DataHubGraph", judgement: Judgement) -> None:
-        from .datahub_assertions import assertion_proposals
-        from .datahub_verdicts import verdict_proposals
-
-        dataset = self._urn(judgement.asset)
-        verdict = verdict_proposals(graph, dataset, judgement, edit_description=self.edit_description)
-        graph.emit_mcps([*assertion_proposals(dataset, judgement), *verdict])
-
     def _urn(self, asset: str) -> str:
-        """By default the name that DataHub's own Dagster plugin gives the asset."""
+        """The asset's URN: by default the one that DataHub's own Dagster plugin gives it."""
         from datahub.emitter.mce_builder import make_dataset_urn
 
         return self.urns.get(asset) or make_dataset_urn("dagster", asset.replace("/", "."), self.env)

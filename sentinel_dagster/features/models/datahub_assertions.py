@@ -1,16 +1,16 @@
-"""A judgement as DataHub assertions. Every id and time comes from the judgement, so a repeat overwrites itself."""
+"""Writes a judgement as DataHub assertions. Every id and time comes from it, so a repeat overwrites itself."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import datahub.metadata.schema_classes as aspects
-from datahub.emitter.mce_builder import datahub_guid, make_assertion_urn
+from datahub.emitter.mce_builder import datahub_guid, make_assertion_urn, make_ts_millis
 from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 
 from ...records.checks import CHECK_PREFIX
 from ...records.finding import Finding, Severity, anomalies_of
 from ...records.judgement import Judgement
-from ...records.verdict import verdict_in
+from ...records.verdict import CHECK as MODEL
 
 MAX_SENTENCES = 20
 
@@ -19,19 +19,10 @@ def id_of(dataset: str, what: str) -> str:
     return "sentinel-" + datahub_guid({"dataset": dataset, "what": what})
 
 
-def millis(at: datetime) -> int:
-    return int(at.timestamp() * 1000)
-
-
-def time_of(judgement: Judgement, findings: Sequence[Finding]) -> datetime:
-    """A table's findings speak of its batch. A verdict speaks of the moment when it was given or accepted."""
-    verdict = verdict_in(findings)
-    if verdict is None:
-        return judgement.at
-    return judgement.acceptance.at if judgement.acceptance else verdict.at
-
-
-def assertion_proposals(dataset: str, judgement: Judgement) -> Iterator[Proposal]:
+def assertion_proposals(
+    dataset: str, judgement: Judgement, verdict_at: datetime, standing: dict[str, str], *, severities: bool
+) -> Iterator[Proposal]:
+    """A table's findings speak of its batch, and a model's of `verdict_at`. Its assertion keeps `standing`."""
     for check in dict.fromkeys(finding.check for finding in judgement.findings):
         findings = [finding for finding in judgement.findings if finding.check == check]
         assertion = make_assertion_urn(id_of(dataset, check))
@@ -40,27 +31,27 @@ def assertion_proposals(dataset: str, judgement: Judgement) -> Iterator[Proposal
             description=CHECK_PREFIX + check,
             customAssertion=aspects.CustomAssertionInfoClass(type="Sentinel", entity=dataset),
             source=aspects.AssertionSourceClass(type="EXTERNAL"),
+            customProperties=standing if check == MODEL else {},
         )
         run = aspects.AssertionRunEventClass(
-            timestampMillis=millis(time_of(judgement, findings)),
+            timestampMillis=make_ts_millis(verdict_at if check == MODEL else judgement.at),
             messageId=judgement.partition,
             runId=judgement.run_id or "runless",
             asserteeUrn=dataset,
             assertionUrn=assertion,
             status="COMPLETE",
-            result=_result(findings),
+            result=_result(findings, severities),
             runtimeContext={"partition": judgement.partition} if judgement.partition else None,
         )
         yield Proposal(entityUrn=assertion, aspect=info)
         yield Proposal(entityUrn=assertion, aspect=run)
 
 
-def _result(findings: Sequence[Finding]) -> aspects.AssertionResultClass:
-    anomalies = anomalies_of(findings)
-    shown = (anomalies or findings[:1])[:MAX_SENTENCES]
-    first = shown[0]
+def _result(findings: Sequence[Finding], severities: bool) -> aspects.AssertionResultClass:
+    shown = (anomalies_of(findings) or findings[:1])[:MAX_SENTENCES]
+    status, severity = shown[0].status, shown[0].severity
     return aspects.AssertionResultClass(
-        type={"pass": "SUCCESS", "fail": "FAILURE", "learning": "INIT", "unknown": "ERROR"}[first.status],
-        severity=min(first.severity, Severity.HIGH).value if first.severity and first.status == "fail" else None,
+        type={"pass": "SUCCESS", "fail": "FAILURE", "unknown": "ERROR"}.get(status, "INIT"),
+        severity=min(severity, Severity.HIGH).value if severities and severity and status == "fail" else None,
         nativeResults={f"finding {number}": finding.message for number, finding in enumerate(shown, 1)},
     )

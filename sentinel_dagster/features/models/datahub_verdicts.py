@@ -1,4 +1,4 @@
-"""A verdict in DataHub: a tag, an incident, a document and, if asked for, a line in the description."""
+"""Writes a verdict to DataHub: a tag, an incident, a document and, if asked for, a line in the description."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import datahub.metadata.schema_classes as aspects
+from datahub.emitter.mce_builder import make_assertion_urn, make_ts_millis
 from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 from datahub.ingestion.graph.client import DataHubGraph
-from datahub.specific.dataset import DatasetPatchBuilder
 
 from ...records.judgement import Judgement
-from ...records.verdict import LEVELS, MAX_FINDINGS, Level, Verdict, verdict_in
+from ...records.verdict import CHECK, LEVELS, MAX_FINDINGS, Level, Verdict, verdict_in
 from ...records.wording import counted, listed, markdown_text
-from .datahub_assertions import id_of, millis, time_of
+from .datahub_assertions import assertion_proposals, id_of
 
 TAGS: Mapping[Level, str] = {"WARN": "urn:li:tag:sentinel-model-warn", "BLOCK": "urn:li:tag:sentinel-model-block"}
 ACTOR = "urn:li:corpuser:__datahub_system"
@@ -22,23 +22,31 @@ ACTOR = "urn:li:corpuser:__datahub_system"
 LABEL = "**Model validity (Sentinel):**"
 OUR_LINE = re.compile(rf"(\n\n)?^{re.escape(LABEL)}.*$", re.MULTILINE)
 
-AnyProposal = Proposal | aspects.MetadataChangeProposalClass
 
-
-def verdict_proposals(
-    graph: DataHubGraph, dataset: str, judgement: Judgement, *, edit_description: bool
-) -> Iterator[AnyProposal]:
+def proposals(graph: DataHubGraph, dataset: str, judgement: Judgement, edit_description: bool) -> list[Proposal]:
+    """All that is to be written of a judgement. What the server is too old to know is left out."""
+    severities, documents = _is_at_least(graph, (1, 6)), _is_at_least(graph, (1, 4))
     verdict = verdict_in(judgement.findings)
     if verdict is None:
-        return
-    entry = _Entry(graph, dataset, verdict, time_of(judgement, judgement.findings))
-    standing = entry.standing()
+        return list(assertion_proposals(dataset, judgement, judgement.at, {}, severities=severities))
+    entry = _Entry(graph, dataset, verdict, judgement.acceptance.at if judgement.acceptance else verdict.at)
+    document = graph.get_aspect(entry.urn("document"), aspects.DocumentInfoClass) if documents else None
+    standing = entry.standing(document)
     summary = max(standing.values(), key=lambda summary: LEVELS.index(_level_of(summary)), default=None)
-    yield from entry.tags(_level_of(summary))
-    yield from entry.incident(summary)
-    yield from entry.document(standing)
-    if edit_description:
-        yield from entry.description(summary)
+    return [
+        *assertion_proposals(dataset, judgement, entry.at, standing, severities=severities),
+        *entry.tags(_level_of(summary)),
+        *entry.incident(summary),
+        *(entry.document(document, standing) if documents else ()),
+        *(entry.description(summary) if edit_description else ()),
+    ]
+
+
+def _is_at_least(graph: DataHubGraph, release: tuple[int, int]) -> bool:
+    """Whether the server is that new. DataHub Cloud and builds from source count in their own ways, and are."""
+    config = graph.server_config
+    numbers = re.match(r"v?(\d+)\.(\d+)\.", config.service_version or "")
+    return config.is_datahub_cloud or not numbers or (int(numbers[1]), int(numbers[2])) >= release
 
 
 @dataclass(frozen=True)
@@ -52,35 +60,34 @@ class _Entry:
 
     @property
     def _stamp(self) -> aspects.AuditStampClass:
-        return aspects.AuditStampClass(time=millis(self.at), actor=ACTOR)
+        return aspects.AuditStampClass(time=make_ts_millis(self.at), actor=ACTOR)
 
-    def _urn(self, entity: str) -> str:
+    def urn(self, entity: str) -> str:
         return f"urn:li:{entity}:{id_of(self.dataset, 'verdict')}"
 
-    def standing(self) -> dict[str, str]:
-        """The summary of each series that doesn't pass, kept in the document: one region mustn't clear another."""
-        document = self.graph.get_aspect(self._urn("document"), aspects.DocumentInfoClass)
-        standing = dict(document.customProperties if document else {})
+    def standing(self, document: aspects.DocumentInfoClass | None) -> dict[str, str]:
+        """The summary of each series that doesn't pass, as last written: one region mustn't clear another."""
+        assertion = make_assertion_urn(id_of(self.dataset, CHECK))
+        known = document or self.graph.get_aspect(assertion, aspects.AssertionInfoClass)
+        standing = dict(known.customProperties if known else {})
         series = self.verdict.series or "verdict"
         standing.pop(series, None)
         if self.verdict.level != "PASS":
             standing[series] = self.verdict.summary
         return dict(sorted(standing.items()))
 
-    def tags(self, level: Level) -> Iterator[AnyProposal]:
-        present = self.graph.get_aspect(self.dataset, aspects.GlobalTagsClass)
-        ours = {association.tag for association in (present.tags if present else ())} & set(TAGS.values())
-        wanted = {TAGS[level]} if level in TAGS else set()
-        patch = DatasetPatchBuilder(self.dataset)
-        for tag in sorted(ours - wanted):
-            patch.remove_tag(tag)
-        for tag in wanted - ours:
-            yield Proposal(entityUrn=tag, aspect=aspects.TagKeyClass(name=tag.rpartition(":")[2]))
-            patch.add_tag(aspects.TagAssociationClass(tag=tag))
-        yield from patch.build()
+    def tags(self, level: Level) -> Iterator[Proposal]:
+        """Writes the whole list back, since older servers don't know the keys by which the client patches it."""
+        aspect = self.graph.get_aspect(self.dataset, aspects.GlobalTagsClass) or aspects.GlobalTagsClass([])
+        wanted = [TAGS[level]] if level in TAGS else []
+        if wanted != [each.tag for each in aspect.tags if each.tag in TAGS.values()]:
+            yield from (Proposal(entityUrn=tag, aspect=aspects.TagKeyClass(tag.rpartition(":")[2])) for tag in wanted)
+            theirs = [each for each in aspect.tags if each.tag not in TAGS.values()]
+            aspect.tags = [*theirs, *map(aspects.TagAssociationClass, wanted)]
+            yield Proposal(entityUrn=self.dataset, aspect=aspect)
 
-    def incident(self, summary: str | None) -> Iterator[AnyProposal]:
-        incident = self.graph.get_aspect(self._urn("incident"), aspects.IncidentInfoClass)
+    def incident(self, summary: str | None) -> Iterator[Proposal]:
+        incident = self.graph.get_aspect(self.urn("incident"), aspects.IncidentInfoClass)
         active = incident if incident and incident.status.state == "ACTIVE" else None
         if summary and _level_of(summary) == "BLOCK":
             active = active or aspects.IncidentInfoClass(
@@ -97,10 +104,9 @@ class _Entry:
             message = markdown_text(self.verdict.summary)
             active.status = aspects.IncidentStatusClass(state="RESOLVED", lastUpdated=self._stamp, message=message)
         if active:
-            yield Proposal(entityUrn=self._urn("incident"), aspect=active)
+            yield Proposal(entityUrn=self.urn("incident"), aspect=active)
 
-    def document(self, standing: dict[str, str]) -> Iterator[AnyProposal]:
-        known = self.graph.get_aspect(self._urn("document"), aspects.DocumentInfoClass)
+    def document(self, known: aspects.DocumentInfoClass | None, standing: dict[str, str]) -> Iterator[Proposal]:
         if not standing and not (known and known.customProperties):
             return
         info = aspects.DocumentInfoClass(
@@ -113,11 +119,11 @@ class _Entry:
             created=known.created if known else self._stamp,
             lastModified=self._stamp,
         )
-        yield Proposal(entityUrn=self._urn("document"), aspect=aspects.StatusClass(removed=not standing))
-        yield Proposal(entityUrn=self._urn("document"), aspect=info)
+        yield Proposal(entityUrn=self.urn("document"), aspect=aspects.StatusClass(removed=not standing))
+        yield Proposal(entityUrn=self.urn("document"), aspect=info)
 
-    def description(self, summary: str | None) -> Iterator[AnyProposal]:
-        """An edited description hides the ingested one, so ours starts from that, and steps aside for it again."""
+    def description(self, summary: str | None) -> Iterator[Proposal]:
+        """Keeps our line in the description. An edited one hides the ingested, so ours starts from that."""
         ingested = self.graph.get_aspect(self.dataset, aspects.DatasetPropertiesClass)
         edited = self.graph.get_aspect(self.dataset, aspects.EditableDatasetPropertiesClass)
         original = (ingested and ingested.description) or ""
@@ -132,7 +138,7 @@ class _Entry:
 
 
 def _level_of(summary: str | None) -> Level:
-    """A summary starts with its level."""
+    """The level with which a summary starts."""
     return next((level for level in LEVELS if (summary or "").startswith(level)), "PASS")
 
 

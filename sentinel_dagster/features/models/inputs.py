@@ -1,8 +1,9 @@
-"""All that a verdict is computed from."""
+"""Holds all that a verdict is computed from."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 
 from ...records.batch import Acceptance
 from ...records.graph import ColumnLineage, Graph
@@ -27,6 +28,8 @@ class Comparison:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelInputs:
+    """A model, the graph above it, and each upstream table as it was at training and as it is now."""
+
     model: str
     graph: Graph
     policies: Mapping[str, Policy]
@@ -44,11 +47,18 @@ class ModelInputs:
     def features(self) -> Sequence[str] | None:
         return self.policies[self.model].features
 
+    def columns(self, asset: str | None = None) -> set[str]:
+        """The columns that an asset had at training or, given none, that any had."""
+        return {name for c in self.comparisons if asset in (None, c.asset) for name in c.trained[-1].columns}
+
     def ignored(self, asset: str) -> Sequence[str]:
         return self.policies[asset].ignore if asset in self.policies else ()
 
-    @property
-    def private(self) -> frozenset[str]:
-        """A column that is private anywhere above the model is private all along the way."""
-        assets = [self.model, *self.graph.upstream(self.model)]
-        return frozenset(name for asset in assets if asset in self.policies for name in self.policies[asset].private)
+    @cached_property
+    def private(self) -> list[str]:
+        return private_above(self.model, self.graph, self.policies)
+
+
+def private_above(asset: str, graph: Graph, policies: Mapping[str, Policy]) -> list[str]:
+    """The private names of an asset and of all above it, since a column stays private all along its way."""
+    return [name for each in graph.above(asset).parents if each in policies for name in policies[each].private]

@@ -1,4 +1,4 @@
-"""A language model's opinion on whether the changes matter. It sees computed facts only, and can only raise."""
+"""Asks a language model whether the changes matter. It sees computed facts only, and can only raise a verdict."""
 
 import asyncio
 import json
@@ -42,42 +42,40 @@ class Answer(BaseModel):
 
 
 def opinion_of(judge: str, inputs: ModelInputs, verdict: Verdict, *, seconds: float = SECONDS) -> Opinion:
-    """Never raises: a failure is part of the opinion. `judge` is "provider:model"."""
+    """Asks the `judge`, given as "provider:model". It never raises: a failure is part of the opinion."""
     facts = JudgeTools(inputs, verdict)
     try:
         # In a thread of its own, since the caller's may already run an event loop.
         with ThreadPoolExecutor(1) as thread:
             answer = thread.submit(asyncio.run, _ask(judge, facts, seconds)).result()
-    except TimeoutError:
-        return Opinion(judge=judge, failure=f"it took more than {seconds:g} s")
-    except ImportError:
-        return Opinion(judge=judge, failure="its client is missing: install sentinel-dagster[judge]")
     except Exception as error:
-        return Opinion(judge=judge, failure=_reason(error))
-    return _checked(judge, answer, facts.given) if answer else Opinion(judge=judge, failure="its reply was malformed")
+        return Opinion(judge=judge, failure=_reason(error, seconds))
+    return _checked(judge, answer, facts.given)
 
 
-async def _ask(judge: str, facts: JudgeTools, seconds: float) -> Answer | None:
-    """None where the answer is malformed, even at the second try."""
-    from pydantic_ai import Agent, UnexpectedModelBehavior, UsageLimits
+async def _ask(judge: str, facts: JudgeTools, seconds: float) -> Answer:
+    from pydantic_ai import Agent, UsageLimits
 
     tools: list[Any] = [facts.lineage, facts.profile]
     async with Agent(judge, output_type=Answer, instructions=INSTRUCTIONS, tools=tools) as agent:
         run = agent.run(json.dumps(facts.opening()), usage_limits=UsageLimits(request_limit=MAX_REQUESTS))
-        try:
-            return (await asyncio.wait_for(run, seconds)).output
-        except UnexpectedModelBehavior:
-            return None
+        return (await asyncio.wait_for(run, seconds)).output
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: Exception, seconds: float) -> str:
+    if isinstance(error, ImportError):
+        return "its client is missing: install sentinel-dagster[judge]"
+    from pydantic_ai import UnexpectedModelBehavior
+
+    if isinstance(error, TimeoutError | UnexpectedModelBehavior):
+        return f"it took more than {seconds:g} s" if isinstance(error, TimeoutError) else "its reply was malformed"
     # A provider's refusal may quote the key that it refused.
     status = getattr(error, "status_code", None)
     return f"its service answered {status}" if status else without_urls(cause(error, 200))
 
 
 def _checked(judge: str, answer: Answer, given: Mapping[str, str]) -> Opinion:
-    """A claim counts only where it cites a fact that the judge was given, and a level only with such a claim."""
+    """Keeps the claims that cite a fact which the judge was given, and its level only if there is such a claim."""
     claims, unverified = [], []
     for claim in answer.claims[:MAX_CLAIMS]:
         text = " ".join(claim.text.split())[:LONGEST_CLAIM]

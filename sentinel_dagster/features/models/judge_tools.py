@@ -1,9 +1,10 @@
-"""All that the judge can learn: numbered facts, with no rows and no private values."""
+"""Gives the judge all that it can learn, as numbered facts with no rows and no private values."""
 
 from typing import Any
 
 from ...records.profile import Profile
 from ...records.verdict import LINKS, Verdict
+from .changes import is_private
 from .inputs import ModelInputs
 
 MAX_CHANGES = 50
@@ -11,7 +12,7 @@ MAX_NAMES = 200
 
 
 class JudgeTools:
-    """The docstrings of `lineage` and `profile` are what the judge reads about its tools."""
+    """The opening message, and two tools. The docstrings of `lineage` and `profile` are what the judge reads."""
 
     def __init__(self, inputs: ModelInputs, verdict: Verdict) -> None:
         self._inputs = inputs
@@ -21,12 +22,10 @@ class JudgeTools:
 
     def opening(self) -> dict[str, Any]:
         verdict, features = self._verdict, self._inputs.features
+        shown = {"level", "kind", "asset", "column", "path", "evidence"}
         changes = [
-            self._fact(
-                change.sentence, **change.model_dump(include={"level", "kind", "asset", "column", "path", "evidence"})
-            )
-            | {"link": LINKS[change.link]}
-            for change in verdict.changes[:MAX_CHANGES]
+            self._fact(c.sentence, link=LINKS[c.link], **c.model_dump(include=shown))
+            for c in verdict.changes[:MAX_CHANGES]
         ]
         return {
             "model": verdict.model,
@@ -63,7 +62,7 @@ class JudgeTools:
         comparison = next((c for c in self._inputs.comparisons if c.asset == asset), None)
         if comparison is None:
             return {"error": "There is no profile of that asset."}
-        private = column in self._inputs.private
+        private = is_private(column, self._inputs.private)
         return self._fact(
             f"The profile of {asset}.{column}.",
             at_training=_statistics(comparison.trained[-1], column, private),

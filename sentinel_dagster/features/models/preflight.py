@@ -1,4 +1,4 @@
-"""What a planned change to one asset would do to the models and the assets below it."""
+"""Works out what a planned change to one asset would do to the models and the assets below it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -37,6 +37,8 @@ class Preflight(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class PlannedChange:
+    """Columns to drop or retype, or a sample of the new table."""
+
     asset: str
     drop: Sequence[str] = ()
     retype: Mapping[str, LogicalType] = field(default_factory=dict)
@@ -76,12 +78,12 @@ class PlannedChange:
             if name in read and name not in self.drop and name not in self.retype and _is_misread(column, read[name])
         ]
 
-    def changes(self, latest: Profile, private: frozenset[str]) -> list[ColumnChange]:
+    def changes(self, latest: Profile, private: Sequence[str]) -> list[ColumnChange]:
         planned = Comparison(asset=self.asset, reader="", trained=[latest], current=self.applied_to(latest))
         return changes_in(planned, private=private)
 
     def verdict(self, inputs: ModelInputs, at: datetime) -> Verdict:
-        """As if nothing else had changed since training, so that the gate fails only for this change."""
+        """The verdict as if nothing else had changed since training, so that a build fails only for this change."""
         compared = any(c.asset == self.asset for c in inputs.comparisons)
         comparisons = [self._planned(c) for c in inputs.comparisons] if compared else []
         gaps = [] if compared else [f"Training left no profile of {self.asset}."]
@@ -114,7 +116,7 @@ def _is_mostly_digits(text: ColumnProfile) -> bool:
 def assets_below(
     graph: Graph, asset: str, changes: Sequence[ColumnChange], lineage: Mapping[str, ColumnLineage]
 ) -> tuple[tuple[AssetAtRisk, ...], tuple[str, ...]]:
-    """Those at risk, nearest first, and those that the changes don't reach."""
+    """The assets at risk, nearest first, and those that the changes don't reach."""
     hit = columns_hit(graph, asset, [change.column for change in changes if change.kind != "added"], lineage)
     at_risk, unaffected = [], []
     for name, distance in graph.downstream(asset).items():

@@ -1,9 +1,10 @@
-"""From a model's case to its verdict."""
+"""Gives a model its verdict, from the changes above it and their routes to it."""
 
 import shlex
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+from ...records.columns import find_column, find_columns
 from ...records.verdict import BREAKING, LEVELS, LINKS, Consumer, Level, Risk, Verdict, worst
 from ...records.wording import counted, listed, suggestion
 from .changes import ColumnChange, changes_in
@@ -18,7 +19,9 @@ def verdict_of(inputs: ModelInputs, *, at: datetime) -> Verdict:
     )
     changes = _changes(inputs, owners=tuple(dict.fromkeys(owner for c in consumers for owner in c.owners)))
     risks = tuple(change for change in changes if change.level != "PASS")
-    compared = tuple(dict.fromkeys(c.asset for c in inputs.comparisons))
+    # Where no table has any of the features, nothing that the model uses was compared.
+    is_blind = bool(inputs.features) and not risks and _unknown_features(inputs) == list(inputs.features or ())
+    compared = () if is_blind else tuple(dict.fromkeys(c.asset for c in inputs.comparisons))
     unverified = tuple(dict.fromkeys([*inputs.unverified, *_gaps(inputs)]))
     acceptance = inputs.acceptance
     return Verdict(
@@ -40,13 +43,13 @@ def verdict_of(inputs: ModelInputs, *, at: datetime) -> Verdict:
 
 
 def _changes(inputs: ModelInputs, owners: tuple[str, ...]) -> list[Risk]:
-    """One for each changed column: the worst of what its partitions and its routes give."""
+    """One risk for each changed column: the worst of what its partitions and its routes give."""
     routes, distances, private = ColumnRoutes(inputs), inputs.graph.upstream(inputs.model), inputs.private
     found = [
         _risk(inputs, comparison, change, routes.route(comparison.asset, comparison.reader, change.column), owners)
         for comparison in inputs.comparisons
         for change in changes_in(comparison, private=private)
-        if change.column not in inputs.ignored(comparison.asset)
+        if not find_column(change.column, inputs.ignored(comparison.asset))
     ]
     found.sort(
         key=lambda r: (-LEVELS.index(r.level), r.kind not in BREAKING, r.link == "possible", -distances[r.asset])
@@ -62,7 +65,8 @@ def _risk(
 ) -> Risk:
     if change.kind == "added":
         route = Route("none", route.steps[:1])
-    level = _level(change, route)
+    blocks = change.kind in BREAKING and route.link != "possible"
+    level: Level = "PASS" if route.link == "none" else "BLOCK" if blocks else "WARN"
     where = f", in partition {comparison.partition}" if comparison.partition else ""
     return Risk(
         level=level,
@@ -76,12 +80,6 @@ def _risk(
         next_step="" if level == "PASS" else _next_step(inputs, comparison, change, route),
         owners=() if level == "PASS" else owners,
     )
-
-
-def _level(change: ColumnChange, route: Route) -> Level:
-    if route.link == "none":
-        return "PASS"
-    return "BLOCK" if change.kind in BREAKING and route.link != "possible" else "WARN"
 
 
 def _next_step(inputs: ModelInputs, comparison: Comparison, change: ColumnChange, route: Route) -> str:
@@ -98,14 +96,18 @@ def _next_step(inputs: ModelInputs, comparison: Comparison, change: ColumnChange
     return f"Restore {column} in {source}, or {refresh}retrain {model}. If the change is harmless, run: {accept}"
 
 
+def _unknown_features(inputs: ModelInputs) -> list[str]:
+    known = {column.casefold() for column in inputs.columns()}
+    return [name for name in inputs.features or () if not find_column(name, known)]
+
+
 def _gaps(inputs: ModelInputs) -> Iterator[str]:
-    """The used columns of which the profiles say too little."""
-    known = {name for c in inputs.comparisons for name in c.trained[-1].columns}
-    for name in inputs.features or ():
-        if known and name not in known:
-            yield f"The feature {name!r} is in no upstream profile at training.{suggestion(name, known)}"
+    """Names the used columns of which the profiles say too little."""
+    for name in _unknown_features(inputs) if inputs.comparisons else ():
+        yield f"The feature {name!r} is in no upstream profile at training.{suggestion(name, inputs.columns())}"
     for c in inputs.comparisons:
-        if ignored := [name for name in inputs.ignored(c.asset) if inputs.features is None or name in inputs.features]:
+        ignored = inputs.ignored(c.asset)
+        if ignored := ignored if inputs.features is None else find_columns(inputs.features, ignored):
             yield f"The policy of {c.asset} ignores {listed(ignored)}."
         shaped = [column for column in c.current.columns.values() if column.type in ("number", "text", "boolean")]
         if shaped and not any(column.summary for column in shaped):
@@ -117,9 +119,8 @@ def _summary(inputs: ModelInputs, risks: Sequence[Risk], compared: Sequence[str]
         where = f" for partition {inputs.partition}" if inputs.partition else ""
         return f"WARN: {inputs.model} was never trained{where}, so it has no baseline to compare with."
     if not compared:
-        return " ".join(
-            [f"WARN: nothing above {inputs.model} could be compared with its training data.", *unverified[:1]]
-        )
+        reason = "".join(f" {gap}" for gap in unverified[:1])
+        return f"WARN: nothing above {inputs.model} could be compared with its training data.{reason}"
     gaps = f" {counted(len(unverified), 'thing')} could not be verified." if unverified else ""
     if not risks:
         since = f"{inputs.acceptance.by} accepted it" if inputs.acceptance else "training"

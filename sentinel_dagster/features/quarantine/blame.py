@@ -1,12 +1,11 @@
-"""Which sources and which rule account for the rejected rows."""
+"""Says which sources and which rule account for the rejected rows."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from scipy.special import bdtrc
 
 from ...records.wording import counted, listed, percent
-from .counts import QuarantineCounts, RowCounts
+from .counts import QuarantineCounts, RowCounts, total
 from .rates import PastRate, mean_rate
 
 STANDS_OUT = 1.5
@@ -20,7 +19,7 @@ RatesBySource = Mapping[str | None, Sequence[PastRate]]
 
 
 def blame(counts: QuarantineCounts, source: str | None, past: RatesBySource) -> str:
-    """Sentences to append. Given a past, the news is a rise, and only rows beyond the usual count."""
+    """Names the worst sources and rule, in sentences to append. With a past, only rows beyond the usual count."""
     past = {name: points[-USUAL_BATCHES:] for name, points in past.items()}
     suspects = _by_excess(counts, past) if source is None else []
     culprits = [name for name in suspects if _stands_out(counts, name, past)]
@@ -55,10 +54,8 @@ def _stands_out(counts: QuarantineCounts, source: str, past: RatesBySource) -> b
 
 
 def _worst_rule(tallies: Sequence[RowCounts], past: RatesBySource) -> str:
-    broken = sum((Counter(tally.rules) for tally in tallies), Counter[str]())
-    if not broken:
+    now, before = total(tallies), total(past.get(None, []))
+    if not now.rules:
         return ""
-    before = past.get(None, [])
-    scale = sum(tally.rows for tally in tallies) / max(1, sum(point.rows for point in before))
-    rule = max(broken, key=lambda r: broken[r] - scale * sum(point.rules.get(r, 0) for point in before))
-    return f"rule {rule} ({counted(broken[rule], 'row')})"
+    rule = max(now.rules, key=lambda r: now.rules[r] - before.rules.get(r, 0) * now.rows / max(1, before.rows))
+    return f"rule {rule} ({counted(now.rules[rule], 'row')})"

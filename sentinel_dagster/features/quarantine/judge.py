@@ -7,6 +7,7 @@ from typing import Any
 
 from scipy.special import bdtrc
 
+from ...detection.findings import skipped
 from ...detection.reruns import without_reruns
 from ...records.batch import Batch
 from ...records.finding import Evidence, Finding, Severity
@@ -29,33 +30,36 @@ ADOPTED_AFTER = 5
 def judge_quarantine(
     counts: QuarantineCounts, history: Sequence[Batch], policy: Policy, *, at: datetime
 ) -> list[Finding]:
-    """The limit's finding for the whole comes first, and holds the counts that later judgements read."""
+    """Judges one batch. The limit's finding for the whole comes first, and holds the counts that later ones read."""
     assert policy.max_quarantine_rate is not None
+    if not counts.whole.rows:
+        return [skipped(CHECK, "There were no rows, so there is no rate of rejected ones.")]
     history = without_reruns(history, at)
     comparable = counts.partitions == 1
     past = _points([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
-    case = _RateJudge(counts, policy.max_quarantine_rate, at, past)
-    whole = case.limit_of_whole()
+    judge = _RateJudge(counts, policy.max_quarantine_rate, at, past)
+    whole = judge.limit_of_whole()
     if whole.failed:
         return [whole]
-    breaches = list(case.limits_of_sources())
-    if not comparable or not counts.whole.rows:
+    breaches = list(judge.limits_of_sources())
+    if not comparable:
         return [whole, *breaches]
-    warnings = list(case.warnings(None))
+    warnings = list(judge.warnings(None))
     # What is said of the whole is not said again of each source.
     said, breached = {finding.rule for finding in warnings}, {finding.segment for finding in breaches}
     sources = [] if counts.private else [source for source in counts.sources if source not in breached]
-    warnings += [finding for source in sources for finding in case.warnings(source) if finding.rule not in said]
+    warnings += [finding for source in sources for finding in judge.warnings(source) if finding.rule not in said]
     return [whole, *breaches, *warnings]
 
 
 @dataclass(frozen=True)
 class _RateJudge:
+    """Words the findings on one batch. A `source` of None stands for the whole."""
+
     counts: QuarantineCounts
     limit: float
     at: datetime
     past: dict[str | None, list[PastRate]]
-    """By source, and under None for the whole."""
 
     def tally(self, source: str | None) -> RowCounts:
         return self.counts.whole if source is None else self.counts.sources[source]
@@ -64,13 +68,9 @@ class _RateJudge:
         whole, spanned = self.counts.whole, self.counts.partitions
         over = whole.rate > self.limit
         note = f" Counted over all {spanned:,} partitions of the run." if spanned > 1 else ""
-        return self._finding(
-            "limit",
-            None,
-            f"; the limit is {percent(self.limit)}.{self._blame(None, rising=False)}{note}",
-            Severity.HIGH if over else None,
-            evidence=_evidence(self.counts) if spanned == 1 else {},
-        )
+        ending = f"; the limit is {percent(self.limit)}.{blame(self.counts, None, {})}{note}"
+        evidence = _evidence(self.counts) if spanned == 1 else {}
+        return self._finding("limit", None, ending, Severity.HIGH if over else None, evidence=evidence)
 
     def limits_of_sources(self) -> Iterator[Finding]:
         sources = self.counts.sources
@@ -80,12 +80,12 @@ class _RateJudge:
                 tally.rejected >= SURE_REJECTED_ROWS
                 or bdtrc(tally.rejected - 1, tally.rows, self.limit) < CHANCE / len(sources)
             ):
-                ending = f"; the limit is {percent(self.limit)}.{self._blame(source, rising=False)}"
+                ending = f"; the limit is {percent(self.limit)}.{blame(self.counts, source, {})}"
                 yield self._finding("limit", source, ending, Severity.HIGH)
 
     def warnings(self, source: str | None) -> Iterator[Finding]:
         tally, past = self.tally(source), self.past.get(source, [])
-        now = PastRate(self.at, tally.rows, tally.rejected)
+        now = PastRate(at=self.at, rows=tally.rows, rejected=tally.rejected)
         usual = usual_points(past, self.at, ADOPTED_AFTER)
         if len(usual) < MIN_BATCHES:
             if source is None:
@@ -102,7 +102,7 @@ class _RateJudge:
                 f"it reaches the limit of {percent(self.limit)} on {creep.reaches_limit:%Y-%m-%d}."
             )
             evidence = {"reaches_limit": creep.reaches_limit.date().isoformat()}
-            ending += self._blame(source, rising=True)
+            ending += blame(self.counts, source, self.past)
             yield self._finding("creep", source, ending, Severity.MEDIUM, evidence=evidence)
 
     def _jump(self, source: str | None, usual: Sequence[PastRate], past: Sequence[PastRate]) -> Finding:
@@ -114,7 +114,7 @@ class _RateJudge:
             return self._finding("jump", source, ending, None, expected=mean, resolution="adopted")
         # So far below the limit, it is worth showing but not worth an alert.
         severity = Severity.MEDIUM if self.tally(source).rate >= self.limit / 10 else Severity.LOW
-        return self._finding("jump", source, ending + self._blame(source, rising=True), severity, expected=mean)
+        return self._finding("jump", source, ending + blame(self.counts, source, self.past), severity, expected=mean)
 
     def _finding(self, rule: str, source: str | None, ending: str, severity: Severity | None, **more: Any) -> Finding:
         tally = self.tally(source)
@@ -133,12 +133,9 @@ class _RateJudge:
             **more,
         )
 
-    def _blame(self, source: str | None, *, rising: bool) -> str:
-        return blame(self.counts, source, self.past if rising else {})
-
 
 def _distinct_from(rate: float, limit: float) -> str:
-    """Never "5%; the limit is 5%" for a breach."""
+    """The rate, with enough digits that a breach never reads "5%; the limit is 5%"."""
     if rate <= limit or percent(rate) != percent(limit):
         return percent(rate)
     return next(f"{rate:.{digits}%}" for digits in range(1, 20) if f"{rate:.{digits}%}" != f"{limit:.{digits}%}")
@@ -160,9 +157,9 @@ def _points(history: Sequence[Batch]) -> dict[str | None, list[PastRate]]:
         for source, (rows, rejected) in [(None, (counts["rows"], counts["rejected"])), *counts["sources"].items()]:
             own = [finding for finding in findings if finding.segment in (None, source)]
             point = PastRate(
-                batch.at,
-                rows,
-                rejected,
+                at=batch.at,
+                rows=rows,
+                rejected=rejected,
                 rules=counts["rules"] if source is None else {},
                 failed=frozenset(finding.rule for finding in own if finding.failed),
                 resolution=next((finding.resolution for finding in own if finding.resolution), None),

@@ -1,12 +1,14 @@
 """The statistics of one series of rejection rates: has it doubled, and is it creeping up?"""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
 import numpy as np
 from scipy.special import bdtrc, stdtr
+
+from .counts import RowCounts
 
 MIN_BATCHES = 3
 USUAL_SPAN = timedelta(days=14)
@@ -25,23 +27,19 @@ MIN_CLIMB = 0.25
 _DAY = timedelta(days=1)
 
 
-@dataclass(frozen=True)
-class PastRate:
+class PastRate(RowCounts):
+    """One batch's counts, with when it came and how it was judged."""
+
     at: datetime
-    rows: int
-    rejected: int
-    rules: Mapping[str, int] = field(default_factory=dict)
     failed: frozenset[str] = frozenset()
     """The check's rules that it failed."""
     resolution: str | None = None
 
-    @property
-    def rate(self) -> float:
-        return self.rejected / self.rows
-
 
 @dataclass(frozen=True)
 class Creep:
+    """A steady rise, from a rate of some days ago."""
+
     start_rate: float
     days: int
     reaches_limit: datetime
@@ -52,7 +50,7 @@ def mean_rate(points: Sequence[PastRate]) -> float:
 
 
 def usual_points(past: Sequence[PastRate], now: datetime, adopted_after: int) -> list[PastRate]:
-    """Those of the last 14 days, or the last three if they are fewer. A flagged one counts once it is adopted."""
+    """The batches of the last 14 days, or the last three if they are fewer. A flagged one counts once it is adopted."""
     usual: list[PastRate] = []
     for position, point in enumerate(past):
         if point.resolution:
@@ -64,7 +62,7 @@ def usual_points(past: Sequence[PastRate], now: datetime, adopted_after: int) ->
 
 
 def has_doubled(now: PastRate, usual: Sequence[PastRate], series: int) -> bool:
-    """Beyond what chance gives a batch of this size, and beyond the series' own swings."""
+    """Whether the rate doubled, beyond what chance gives a batch of this size, and beyond the series' own swings."""
     mean = mean_rate(usual)
     if now.rate <= 2 * mean:
         return False
@@ -81,7 +79,7 @@ def recurs_weekly(now: PastRate, past: Sequence[PastRate]) -> bool:
 
 
 def creep_of(now: PastRate, past: Sequence[PastRate], limit: float, series: int) -> Creep | None:
-    """A steady rise, beyond chance, that reaches the limit within the horizon."""
+    """Finds a steady rise, beyond chance, that reaches the limit within the horizon."""
     start = max((n for n, point in enumerate(past) if point.resolution == "accepted"), default=0)
     days, rows, rates = _daily([*(point for point in past[start:] if "limit" not in point.failed), now])
     if len(days) < MIN_CREEP_DAYS:
@@ -125,7 +123,7 @@ class _Line:
 
     @property
     def chance(self) -> float:
-        """Of so steep a line through rates that don't rise."""
+        """The chance of so steep a line through rates that don't rise."""
         count = len(self.days)
         return float(stdtr(count - 2, -self.slope * np.sqrt(count * self.days.var() / self.variance)))
 

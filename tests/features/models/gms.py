@@ -14,7 +14,9 @@ TOKEN = "dummy-datahub-token"
 
 
 class Gms:
-    def __init__(self):
+    def __init__(self, version="v1.7.0"):
+        self.version = version
+        """Documents came with 1.4, and the severity of an assertion's result with 1.6."""
         self.aspects = {}
         """By (urn, aspect), with the time and the message id too for a time series."""
         self.proposals = []
@@ -35,23 +37,12 @@ class Gms:
         urn, name, value = proposal["entityUrn"], proposal["aspectName"], json.loads(proposal["aspect"]["value"])
         key = KEY_ASPECTS[Urn.from_string(urn).entity_type]
         assert name in (key.ASPECT_NAME, *key.ASPECT_INFO["entityAspects"]), f"{name} is no aspect of {urn}"
-        if proposal["changeType"] == "PATCH":
-            value = self._patched_tags(self.aspects.get((urn, name), {"tags": []}), value)
+        assert proposal["changeType"] == "UPSERT"
+        assert self.version >= "v1.6" or "severity" not in value.get("result", {}), "unrecognized field"
         assert ASPECT_MAP[name].from_obj(post_json_transform(value)).validate()
         series = (value["timestampMillis"], value.get("messageId")) if name in TIMESERIES_ASPECT_MAP else ()
         self.aspects[urn, name, *series] = value
         self.proposals.append(proposal)
-
-    @staticmethod
-    def _patched_tags(aspect, patch):
-        tags = {entry["tag"]: entry for entry in aspect["tags"]}
-        for step in patch["patch"] if isinstance(patch, dict) else patch:
-            tag = next(part for part in step["path"].split("/") if part.startswith("urn:li:tag:"))
-            if step["op"] == "add":
-                tags[tag] = step["value"]
-            else:
-                del tags[tag]
-        return {"tags": list(tags.values())}
 
     def _answer(self, request):
         raw = request.rfile.read(int(request.headers.get("Content-Length", 0)))
@@ -59,6 +50,10 @@ class Gms:
             return 401, {"message": f"Unauthorized: {request.headers.get('Authorization')}"}
         if self.fault:
             return self.fault, {"message": "Not now"}
+        if request.path == "/config":
+            return 200, {"noCode": "true", "versions": {"acryldata/datahub": {"version": self.version}}}
+        if self.version < "v1.4" and "urn:li:document:" in unquote(request.path) + raw.decode():
+            return 500, {"message": "Failed to find entity with name document in EntityRegistry"}
         if request.command == "GET":
             return self._read(request.path)
         assert request.path == "/aspects?action=ingestProposalBatch"

@@ -118,6 +118,17 @@ def test_one_regions_pass_does_not_clear_anothers_block(gms):
     assert tags(gms) == []
 
 
+@pytest.mark.parametrize("version", ["v1.3.0", "v1.5.0"])
+def test_an_older_server_gets_all_that_it_knows(version):
+    with Gms(version) as gms:
+        channel(gms).record([blocked(partition="eu", series="eu"), judged(2, partition="us", series="us")])
+        assert tags(gms) == [BLOCK_TAG]
+        assert gms.all("incidentInfo")[0]["status"]["state"] == "ACTIVE"
+        assert bool(gms.all("documentInfo")) == (version == "v1.5.0")
+        channel(gms).record([judged(3, partition="eu", series="eu")])
+        assert tags(gms) == []
+
+
 def test_a_healthy_model_gets_an_assertion_and_nothing_else(gms):
     channel(gms, edit_description=True).record([judged(1)])
     assert {key[1] for key in gms.aspects} == {"assertionInfo", "assertionRunEvent"}

@@ -125,6 +125,23 @@ def test_a_misspelt_feature_is_unverified_with_the_nearest_name():
     assert "Did you mean 'holiday_flag'?" in result.unverified[0]
 
 
+def test_a_model_none_of_whose_features_is_found_does_not_pass():
+    result = verdict(policy={"features": ["holliday_flag"]})
+    assert [finding.status for finding in result.findings()] == ["unknown"]
+    assert "Did you mean 'holiday_flag'?" in result.summary
+
+
+def test_a_feature_is_found_in_any_letter_case():
+    result = verdict(features=retyped(sales()), policy={"features": ["HOLIDAY_FLAG"]})
+    assert (result.level, result.risks[0].link, result.unverified) == ("BLOCK", "direct", ())
+
+
+def test_a_private_name_hides_values_in_any_letter_case():
+    result = verdict(features=sales().assign(region="west"), policy={"private": ["REGION"]})
+    assert result.risks[0].column == "region"
+    assert "west" not in result.model_dump_json()
+
+
 def test_a_missing_owner_is_no_risk():
     result = verdict(graph=Graph(GRAPH.parents))
     assert (result.level, result.unverified) == ("PASS", ())

@@ -5,9 +5,8 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 
-from sentinel_dagster.features.quarantine.counts import RowCounts
+from sentinel_dagster.features.quarantine.counts import RowCounts, counts_of
 from sentinel_dagster.features.quarantine.judge import judge_quarantine
-from sentinel_dagster.features.quarantine.splitting.counts import counts_of
 from sentinel_dagster.records.batch import Acceptance, Batch
 from sentinel_dagster.records.policy import Policy
 from sentinel_dagster.records.profile import Profile

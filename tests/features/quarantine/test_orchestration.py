@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 import pandas as pd
+import polars as pl
 import pytest
 
 import sentinel_dagster as sentinel
@@ -150,8 +151,9 @@ def test_a_range_run_is_judged_by_partition_or_else_as_a_whole(memory, column):
     assert column or "over all 3 partitions" in results["valid", "2024-01-01"].description
 
 
-def test_a_private_source_is_judged_but_not_named(memory):
-    @dg.asset(metadata={"sentinel": {"max_quarantine_rate": 0.1, "private": ["source"]}})
+@pytest.mark.parametrize("private", ["source", "SOURCE", "sorce"])
+def test_a_private_source_is_judged_but_not_named(memory, private):
+    @dg.asset(metadata={"sentinel": {"max_quarantine_rate": 0.1, "private": [private]}})
     def valid():
         return sentinel.quarantine(orders(15).replace("app", "Ana Díaz"), rules=RULES, by="source").valid
 
@@ -159,6 +161,35 @@ def test_a_private_source_is_judged_but_not_named(memory):
 
     assert "15% of the rows from #1" in checks(result)["valid", None].description
     assert "Ana" not in str(memory.all_logs(result.run_id))
+
+
+@pytest.mark.parametrize("failing", ["rule", "plan"])
+def test_an_engines_error_never_carries_a_private_value_into_the_log(memory, failing):
+    """Dagster stores the error that was being handled too, even after `from None`."""
+    table = pl.LazyFrame({"email": ["ana@" + "example.org"]})
+    table = table.cast(pl.Int64) if failing == "plan" else table
+
+    @dg.asset(metadata={"sentinel": {**LIMIT, "private": ["email"]}})
+    def valid():
+        return sentinel.quarantine(table, rules={"numeric": "cast(email as int) > 0"}).valid
+
+    result = (
+        monitored(valid)
+        .resolve_implicit_global_asset_job_def()
+        .execute_in_process(instance=memory, raise_on_error=False)
+    )
+
+    events = "".join(map(dg.serialize_value, memory.all_logs(result.run_id)))
+    assert "InvalidOperationError" in events
+    assert "ana@example.org" not in events
+
+
+def test_a_batch_with_no_rows_is_not_judged(memory):
+    @dg.asset(metadata={"sentinel": LIMIT})
+    def valid():
+        return sentinel.quarantine(orders(0).head(0), rules=RULES).valid
+
+    assert "There were no rows" in checks(run(monitored(valid), memory))["valid", None].description
 
 
 def test_a_limit_with_nothing_to_count_warns_and_blocks_nothing(memory):

@@ -1,4 +1,4 @@
-"""What a training run really consumed, all the way up. Going by time would miss a stale table on the way."""
+"""Finds what a training run really consumed, all the way up. Going by time would miss a stale table on the way."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,15 +10,15 @@ from .versions import Version
 
 
 class Baseline:
+    """Follows the pointers from a model's materialization to the versions that it read, and on up from those."""
+
     def __init__(self, log: EventLog, model: str, training: Version) -> None:
         self._log = log
         self.unverified: list[str] = []
         self.read: dict[Edge, list[Version]] = {}
         """The versions that went over each edge above the model. Within a series, oldest first."""
 
-        graph = log.project.graph
-        assets = [model, *graph.upstream(model)]
-        parents = {asset: [parent for parent in graph.parents[asset] if parent != asset] for asset in assets}
+        parents = log.project.graph.above(model).parents
         consumed: dict[str, dict[int, Version]] = defaultdict(dict, {model: {training.storage_id: training}})
         for reader in reversed(list(TopologicalSorter(parents).static_order())):
             readings = [version for _, version in sorted(consumed[reader].items())]
@@ -42,7 +42,7 @@ class Baseline:
         return versions
 
     def _partitions_read(self, asset: str, reader: str, readings: Sequence[Version]) -> list[Version]:
-        """The pointer names the newest event of any partition. Each one that was read stood at or before it."""
+        """The version of each partition that was read, at or before the pointer, which names the newest of any."""
         log = self._log
         pointers = {reading.storage_id: self._pointer(asset, reader, reading) for reading in readings}
         read_by = {

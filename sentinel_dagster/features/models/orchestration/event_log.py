@@ -1,4 +1,4 @@
-"""A project's event log, with what its partitions mean."""
+"""Reads a project's event log by partition."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -24,21 +24,21 @@ OBSERVED_PARTITIONS = 500
 
 @dataclass(frozen=True)
 class EventLog:
-    """A series is the partitions that differ only in their time. An unpartitioned asset has one, named ""."""
+    """The events of a project. A series is the partitions that differ only in their time, or "" without any."""
 
     instance: dg.DagsterInstance
     project: Project
 
     def versions(self, asset: str, *partitions: str | None) -> Versions:
-        """Of those partitions or, given none, of the whole asset."""
+        """The versions of those partitions or, given none, of the whole asset."""
         named = [partition for partition in partitions if partition is not None]
-        return Versions(self.instance, dg.AssetRecordsFilter(self.project.key(asset), asset_partitions=named or None))
+        return Versions(self.instance, self.project.key(asset), named or None)
 
     def is_partitioned(self, asset: str) -> bool:
         return self.project.specs[asset].partitions_def is not None
 
     def partitions(self, asset: str, until: int | None = None) -> set[str]:
-        """Those that had been written or, for an external asset, observed."""
+        """The partitions that had been written or, for an external asset, observed."""
         key, before = self.project.key(asset), None if until is None else until + 1
         if written := materialized_partitions(self.instance, key, before):
             return written
@@ -47,9 +47,18 @@ class EventLog:
         return {event.partition_key for event in events if event.partition_key}
 
     def partitions_read(self, asset: str, reader: str, partition: str | None, timestamp: float) -> set[str]:
-        """By the partition mapping as it stood then: "the last partition" is another one today."""
+        """The partitions that a reader read, by the mapping as it stood then: "the last" is another one today."""
         with dg.partition_loading_context(datetime.fromtimestamp(timestamp, UTC), self.instance):
             return self._mapped(self.project.key(reader), partition, self.project.key(asset))
+
+    def check_partition(self, asset: str, partition: str) -> None:
+        """Refuses a misspelt partition, which would count as never trained, and so get through a gate."""
+        partitions = self.project.specs[asset].partitions_def
+        if partitions is None:
+            raise ValueError(f"{asset} has no partitions, so it has no partition {partition!r}.")
+        with dg.partition_loading_context(dynamic_partitions_store=self.instance):
+            if not partitions.has_partition_key(partition):
+                raise ValueError(f"{asset} has no partition {partition!r}.")
 
     def series_of(self, asset: str, partition: str | None) -> str:
         place = self._place(asset, partition) if partition else None
@@ -64,7 +73,7 @@ class EventLog:
         return series
 
     def newest_partitions(self, asset: str, among: Iterable[str] | None = None) -> Sequence[str | None]:
-        """One for each series, or [None] where the asset has no written partitions."""
+        """The newest of each series, or [None] where the asset has no written partitions."""
         written = self.partitions(asset) if self.is_partitioned(asset) else set()
         series = self.by_series(asset, written if among is None else written.intersection(among))
         return [partitions[-1] for partitions in series.values()] or [None]
@@ -86,7 +95,7 @@ class EventLog:
 
 
 def thinned(items: Sequence[T], most: int = MAX_VERSIONS) -> list[T]:
-    """Half are the last ones, to cover each weekday. Half are spread over the rest, to cover the seasons."""
+    """At most so many items: half the last, to cover each weekday, and half spread out, to cover the seasons."""
     if len(items) <= most:
         return list(items)
     spread = most // 2

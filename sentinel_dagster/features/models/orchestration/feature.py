@@ -17,9 +17,16 @@ class Models(Feature):
     checks = ("model",)
 
     def evaluate(self, subject: Subject) -> Evaluation:
-        from .check import evaluate
+        from .event_log import EventLog
+        from .staleness import Staleness
+        from .verdicts import verdict_metadata, worst_verdict
 
-        return evaluate(subject)
+        log, partition = EventLog(subject.context.instance, subject.project), subject.batch.partition
+        state = Staleness(log).state(subject.asset, partition)  # First, so that a write meanwhile is checked again.
+        verdict, last = worst_verdict(log, subject.asset, [partition], judge=subject.project.settings.judge)
+        first, *others = verdict.findings()
+        first.evidence["bookmark"] = last.model_copy(update={"state": state}).pack()
+        return Evaluation([first, *others], {"model": verdict_metadata(verdict)})
 
     def definitions(self, project: Project) -> dg.Definitions:
         return definitions(project)

@@ -8,10 +8,8 @@ import dagster as dg
 from ....orchestration.definitions.project import KeyLike
 from ....orchestration.definitions.registry import project_with
 from ....orchestration.guard import guarded
-from ....records.verdict import LEVELS, Verdict
-from .check import shown
 from .event_log import EventLog, thinned
-from .verdicts import check_partition, inputs_of, model_named, verdict_on
+from .verdicts import model_named, verdict_metadata, worst_verdict
 
 
 def require_valid_model(
@@ -19,30 +17,31 @@ def require_valid_model(
 ) -> None:
     """Fails the step, with no retry, if the model's verdict is BLOCK. Call it before writing anything.
 
-    The verdict is computed now, so it holds in any run, whether or not a check or a sensor has run. With `strict`,
-    a WARN fails the step too, and so does a verdict that could not be computed.
+    The verdict is computed now, so it holds in any run, whether or not a check or a sensor has run.
+
+    Args:
+        context: That of the scoring asset.
+        model: The key of an asset with `Policy(model=True)`.
+        partition: The model's partition. By default, the newest of those that the scoring asset depends on.
+        strict: Fail on WARN too, and on a verdict that could not be computed.
     """
     log = EventLog(context.instance, project_with(model, context))
     name = model_named(log.project, model)
     if partition:
-        check_partition(log, name, partition)
+        log.check_partition(name, partition)
     with guarded(context.log, f"verify the model {name}") as attempt:
-        verdict = _worst_verdict(context, log, name, partition)
+        scored = thinned(context.partition_keys) if context.has_partition_key or context.has_partition_key_range else []
+        partitions = [partition] if partition else _partitions_used(context, log, name, scored)
+        verdict, _ = worst_verdict(log, name, partitions, scored)
     if attempt.cause:
         if strict:
             raise dg.Failure(f"The model {name} could not be verified. {attempt.cause}.")
     elif verdict.level == "BLOCK" or (strict and verdict.level == "WARN"):
-        raise dg.Failure(f"Refusing the model {name}. {verdict.summary}", shown(verdict), allow_retries=False)
+        raise dg.Failure(
+            f"Refusing the model {name}. {verdict.summary}", verdict_metadata(verdict), allow_retries=False
+        )
     else:
         (context.log.info if verdict.level == "PASS" else context.log.warning)("%s", verdict.summary)
-
-
-def _worst_verdict(context: dg.AssetExecutionContext, log: EventLog, model: str, partition: str | None) -> Verdict:
-    partitioned = context.has_partition_key or context.has_partition_key_range
-    scored = thinned(context.partition_keys) if partitioned else []
-    partitions = [partition] if partition else _partitions_used(context, log, model, scored)
-    verdicts = (verdict_on(log, *inputs_of(log, model, each, scored=scored)) for each in partitions)
-    return max(verdicts, key=lambda verdict: LEVELS.index(verdict.level))
 
 
 def _partitions_used(

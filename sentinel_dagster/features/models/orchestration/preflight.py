@@ -8,6 +8,7 @@ from ....orchestration.definitions.project import Project
 from ....orchestration.store.column_lineage import column_lineage
 from ....records.profile import Profile
 from ....records.verdict import LEVELS, worst
+from ..inputs import private_above
 from ..preflight import PlannedChange, Preflight, assets_below
 from .event_log import EventLog
 from .verdicts import inputs_of, models_of
@@ -25,8 +26,7 @@ def preflight(instance: dg.DagsterInstance, project: Project, plan: PlannedChang
     log, below, now = EventLog(instance, project), project.graph.downstream(plan.asset), datetime.now(UTC)
     latest = _latest_profile(log, plan.asset)
     plan.check_columns(latest)
-    policy = project.policies.get(plan.asset)
-    changes = plan.changes(latest, frozenset(policy.private if policy else ()))
+    changes = plan.changes(latest, private_above(plan.asset, project.graph, project.policies))
     verdicts = [
         plan.verdict(inputs_of(log, model, partition)[0], now)
         for model in models_of(project)

@@ -1,12 +1,12 @@
 """Runs `sentinel_model` again when something above a model changes, though the model itself didn't run."""
 
 import re
-from collections.abc import Mapping
 from hashlib import sha256
 
 import dagster as dg
 
 from ....orchestration.definitions.project import Project
+from ....orchestration.guard import guarded
 from ....records.checks import CHECK_PREFIX
 from ....records.verdict import CHECK
 
@@ -16,7 +16,7 @@ PARTITION_TAG = "dagster/partition"
 
 
 def definitions(project: Project) -> dg.Definitions:
-    """A job for each model, which people can launch too."""
+    """The sensor, and a job for each model, which people can launch too."""
     names = {model: _job_name(model) for model, policy in project.policies.items() if policy.model}
     jobs = [
         dg.define_asset_job(
@@ -30,24 +30,18 @@ def definitions(project: Project) -> dg.Definitions:
     @dg.sensor(name=SENSOR_NAME, jobs=jobs, default_status=dg.DefaultSensorStatus.RUNNING)
     def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
         """Checks each model again when an asset above it changes."""
-        return _requests(context, project, names) or dg.SkipReason("No model needs a new verdict now.")
+        from .event_log import EventLog
+        from .staleness import Staleness
+
+        staleness, requests = Staleness(EventLog(context.instance, project)), []
+        for model, job in names.items():
+            with guarded(context.log, f"look for changes above the model {model}"):
+                for partition, state in staleness.due(model, job):
+                    tags = {PARTITION_TAG: partition} if partition else None
+                    requests.append(dg.RunRequest(f"{model}:{state}", job_name=job, tags=tags))
+        return requests or dg.SkipReason("No model needs a new verdict now.")
 
     return dg.Definitions(jobs=jobs, sensors=[sensor])
-
-
-def _requests(context: dg.SensorEvaluationContext, project: Project, jobs: Mapping[str, str]) -> list[dg.RunRequest]:
-    from ....orchestration.guard import guarded
-    from .event_log import EventLog
-    from .staleness import Staleness
-
-    staleness, requests = Staleness(EventLog(context.instance, project)), []
-    for model, job in jobs.items():
-        with guarded(context.log, f"look for changes above the model {model}"):
-            requests += [
-                dg.RunRequest(f"{model}:{state}", job_name=job, tags={PARTITION_TAG: partition} if partition else None)
-                for partition, state in staleness.due(model, job)
-            ]
-    return requests
 
 
 def _job_name(model: str) -> str:

@@ -1,4 +1,4 @@
-"""Whether a model's recorded verdict is older than its data. Each verdict keeps its state, so there is no cursor."""
+"""Tells whether a model's verdict is older than its data. Each verdict keeps its state, so there is no cursor."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -23,7 +23,7 @@ class Staleness:
         self._series_of = cache(lambda asset: log.by_series(asset, log.partitions(asset)))
 
     def state(self, model: str, partition: str | None) -> str:
-        """Changes with every write or measurement above the model, and with its features."""
+        """A hash that changes with every write or measurement above the model, and with its features."""
         features = self._log.project.policies[model].features
         events = [event.storage_id for event in self._events_above(model, partition)]
         return sha256(repr((events, features)).encode()).hexdigest()[:16]
@@ -33,13 +33,13 @@ class Staleness:
         for partition in self._log.newest_partitions(model):
             versions = self._log.versions(model, partition)
             if training := versions.written():
-                known, state = last_verdict(versions, training.storage_id).bookmark, self.state(model, partition)
+                known, state = last_verdict(versions, training.storage_id), self.state(model, partition)
                 events = [training, *self._events_above(model, partition)]
                 if known.state != state and not self._is_busy(model, job, events):
                     yield partition, f"{training.storage_id}:{known.read_until}:{state}"
 
     def _is_busy(self, model: str, job: str, events: Sequence[dg.EventLogRecord]) -> bool:
-        """A run that may yet retrain the model would turn a BLOCK into a false alarm. Two checks would race."""
+        """Whether a check is under way, or a run that may yet retrain the model and make a BLOCK a false alarm."""
         instance, recently = self._log.instance, datetime.now(UTC) - PATIENCE
         if instance.get_run_records(dg.RunsFilter(job_name=job, statuses=_UNFINISHED, created_after=recently), 1):
             return True
@@ -54,7 +54,7 @@ class Staleness:
         return [event for asset in self._log.project.graph.upstream(model) for event in self._events_of(asset, series)]
 
     def _newest_events(self, asset: str, series: str) -> list[dg.EventLogRecord]:
-        """A write for one region mustn't launch a check of every region's model."""
+        """The series' newest events, so that a write for one region launches no check of another's model."""
         own = self._series_of(asset).get(series) if series and self._log.is_partitioned(asset) else None
         versions = self._log.versions(asset, *(own or ())[-MAX_VERSIONS:])
         if self._log.project.has_table_checks(asset):

@@ -1,21 +1,23 @@
-"""A model's verdict as of now. It is computed afresh from the event log, so it never waits for a sensor."""
+"""Computes a model's verdict afresh from the event log, so that it never waits for a sensor."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 import dagster as dg
 
+from ....orchestration.check_step.results import table_of
 from ....orchestration.definitions.project import KeyLike, Project
 from ....orchestration.store.column_lineage import column_lineage
-from ....records.verdict import LEVELS, Verdict
+from ....records.verdict import LEVELS, LINKS, Verdict
 from ....records.wording import listed
 from ..inputs import ModelInputs
 from ..verdict import verdict_of
 from .baseline import Baseline
 from .comparisons import Comparisons
 from .event_log import EventLog
-from .last_verdict import LastVerdict, VerdictCursor, last_verdict
+from .last_verdict import LastVerdict, last_verdict
 from .versions import version_of
 
 
@@ -31,45 +33,34 @@ def model_named(project: Project, key: KeyLike) -> str:
     return name
 
 
-def check_partition(log: EventLog, model: str, partition: str) -> None:
-    """A misspelt one would count as never trained, and so get through a gate."""
-    partitions = log.project.specs[model].partitions_def
-    if partitions is None:
-        raise ValueError(f"{model} has no partitions, so it has no partition {partition!r}.")
-    with dg.partition_loading_context(dynamic_partitions_store=log.instance):
-        if not partitions.has_partition_key(partition):
-            raise ValueError(f"{model} has no partition {partition!r}.")
-
-
 def current_verdict(
-    instance: dg.DagsterInstance,
-    project: Project,
-    asset: str,
-    partition: str | None = None,
-    *,
-    judge: str | None = None,
+    instance: dg.DagsterInstance, project: Project, model: str, partition: str | None = None, judge: str | None = None
 ) -> Verdict:
-    """For a partitioned model and no `partition`, the worst of its newest ones. Only a named `judge` is asked."""
+    """The verdict on one partition of a model or, given none, the worst of its newest ones."""
     log = EventLog(instance, project)
     if partition:
-        check_partition(log, asset, partition)
-    cases = [inputs_of(log, asset, each) for each in ([partition] if partition else log.newest_partitions(asset))]
-    judged = [(verdict_on(log, inputs, past), inputs, past) for inputs, past in cases]
-    verdict, inputs, past = max(judged, key=lambda entry: LEVELS.index(entry[0].level))
-    return verdict_on(log, inputs, past, judge=judge) if judge else verdict
+        log.check_partition(model, partition)
+    return worst_verdict(log, model, [partition] if partition else log.newest_partitions(model), judge=judge)[0]
 
 
-def verdict_on(log: EventLog, inputs: ModelInputs, past: LastVerdict, *, judge: str | None = None) -> Verdict:
-    """An opinion stands for as long as the changes that it was given are the same, so each is paid for once."""
-    verdict = verdict_of(inputs, at=datetime.now(UTC))
-    opinion = past.verdict.opinion if past.verdict and _gist(past.verdict) == _gist(verdict) else None
-    if opinion and not opinion.failure and opinion.judge == (judge or log.project.settings.judge):
-        return verdict.with_opinion(opinion)
-    if judge and verdict.changes:
+def worst_verdict(
+    log: EventLog, model: str, partitions: Sequence[str | None], scored: Collection[str] = (), judge: str | None = None
+) -> tuple[Verdict, LastVerdict]:
+    """The worst verdict on these partitions, with the one before it. Only a named `judge` is asked."""
+    judge_named, judged = judge or log.project.settings.judge, []
+    for inputs, last in (inputs_of(log, model, partition, scored) for partition in partitions):
+        verdict = verdict_of(inputs, at=datetime.now(UTC))
+        # An opinion stands for as long as the changes that it was given are the same, so each is paid for once.
+        opinion = last.verdict.opinion if last.verdict and _gist(last.verdict) == _gist(verdict) else None
+        if opinion and not opinion.failure and opinion.judge == judge_named:
+            verdict = verdict.with_opinion(opinion)
+        judged.append((verdict, inputs, last))
+    verdict, inputs, last = max(judged, key=lambda entry: LEVELS.index(entry[0].level))
+    if judge and verdict.changes and not verdict.opinion:
         from ..judge import opinion_of
 
-        return verdict.with_opinion(opinion_of(judge, inputs, verdict))
-    return verdict
+        verdict = verdict.with_opinion(opinion_of(judge, inputs, verdict))
+    return verdict, last
 
 
 def _gist(verdict: Verdict) -> set[tuple[str, ...]]:
@@ -77,30 +68,31 @@ def _gist(verdict: Verdict) -> set[tuple[str, ...]]:
 
 
 def inputs_of(
-    log: EventLog, model: str, partition: str | None, *, scored: Collection[str] = ()
+    log: EventLog, model: str, partition: str | None, scored: Collection[str] = ()
 ) -> tuple[ModelInputs, LastVerdict]:
-    project, versions = log.project, log.versions(model, partition)
-    series = log.series_of(model, partition)
-    inputs = ModelInputs(
-        model=model, graph=project.graph, policies=project.policies, partition=partition, series=series
-    )
-    written = versions.written()
-    if written is None:
-        return replace(inputs, unverified=["Everything: the model has no materialization."]), LastVerdict(
-            VerdictCursor()
-        )
-    training = version_of(written)
-    past = last_verdict(versions, training.storage_id)
+    """Reads what a verdict is computed from. `scored` names upstream partitions to compare beside the newest."""
+    graph, versions, series = log.project.graph, log.versions(model, partition), log.series_of(model, partition)
+    inputs = partial(ModelInputs, model=model, graph=graph, policies=log.project.policies, partition=partition)
+    if (written := versions.written()) is None:
+        return inputs(series=series, unverified=["Everything: the model has no materialization."]), LastVerdict()
+    training, last = version_of(written), last_verdict(versions, written.storage_id)
     baseline = Baseline(log, model, training)
-    pairing = Comparisons(log, model, training, past.bookmark.accepted_at, scored)
-    comparisons = [c for (asset, reader), read in baseline.read.items() for c in pairing.of(asset, reader, read)]
-    no_inputs = [] if baseline.read else [f"{model} has no inputs: declare its training data as a dependency."]
-    return replace(
-        inputs,
+    gaps = [] if baseline.read else [f"{model} has no inputs: declare its training data as a dependency."]
+    pairing = Comparisons(log, model, training, last.accepted_at, scored, gaps)
+    return inputs(
+        series=series,
         trained_at=datetime.fromtimestamp(training.timestamp, UTC),
         training_run=training.run_id,
-        acceptance=past.bookmark.acceptance,
-        comparisons=comparisons,
-        lineage=column_lineage(project.graph.upstream(model), log.instance, project),
-        unverified=[*no_inputs, *pairing.unverified, *baseline.unverified],
-    ), past
+        acceptance=last.acceptance,
+        comparisons=[c for (asset, reader), read in baseline.read.items() for c in pairing.of(asset, reader, read)],
+        lineage=column_lineage(graph.upstream(model), log.instance, log.project),
+        unverified=gaps + baseline.unverified,
+    ), last
+
+
+def verdict_metadata(verdict: Verdict) -> dict[str, Any]:
+    """A verdict as the UI shows it. The cells of a table are plain text there."""
+    risks = [{"path": r.path, "level": r.level, "link": LINKS[r.link], "next step": r.next_step} for r in verdict.risks]
+    claims = [{"claim": c.text, "cites": " ".join(c.cites)} for c in verdict.opinion.claims] if verdict.opinion else []
+    tables = {"risks": risks, "judge": claims, "unverified": [{"what": gap} for gap in verdict.unverified]}
+    return {"verdict": verdict.level} | {name: table_of(rows) for name, rows in tables.items() if rows}

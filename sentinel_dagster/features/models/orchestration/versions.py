@@ -1,4 +1,4 @@
-"""The versions of an asset, read from its events."""
+"""Reads the versions of an asset from its events."""
 
 import heapq
 from collections.abc import Iterator, Mapping
@@ -35,8 +35,11 @@ class Version:
 
 @dataclass(frozen=True)
 class Versions:
+    """The writes and measurements of an asset, or of some of its partitions."""
+
     instance: dg.DagsterInstance
-    events: dg.AssetRecordsFilter
+    key: dg.AssetKey
+    partitions: list[str] | None
 
     def written(self, until: int | None = None) -> dg.EventLogRecord | None:
         """The newest materialization, up to and including a storage id."""
@@ -73,7 +76,7 @@ class Versions:
         return version_of(event, measured) if event else None
 
     def _measurement_of(self, written: dg.EventLogRecord | None, reader: Version) -> dg.EventLogRecord | None:
-        """A table that its check measures is profiled after the write, and maybe after it was read too."""
+        """The profile that a check took of a write, which may have come after the reader had read it."""
         start = written.storage_id if written else None
         following = self.instance.fetch_materializations(self._between(start, None), limit=1, ascending=True).records
         end = following[0].storage_id if following else None
@@ -82,17 +85,20 @@ class Versions:
         later = self.instance.fetch_observations(self._between(reader.storage_id, end), LOOK_BACK, ascending=True)
         return next((e for e in later.records if _is_measurement(e) and (written or e.run_id == reader.run_id)), None)
 
+    def observations(self, after: int | None, until: int | None = None) -> Iterator[dg.EventLogRecord]:
+        return newest_first(self.instance.fetch_observations, self._between(after, until), 10)
+
     def _measurements(self, after: int | None, until: int | None) -> Iterator[dg.EventLogRecord]:
-        observations = newest_first(self.instance.fetch_observations, self._between(after, until), 10)
-        return filter(_is_measurement, islice(observations, LOOK_BACK))
+        return filter(_is_measurement, islice(self.observations(after, until), LOOK_BACK))
 
     def _between(self, after: int | None, until: int | None) -> dg.AssetRecordsFilter:
         before = None if until is None else until + 1
-        return self.events._replace(after_storage_id=after, before_storage_id=before)
+        return dg.AssetRecordsFilter(self.key, self.partitions, after_storage_id=after, before_storage_id=before)
 
 
 def version_of(event: dg.EventLogRecord, measurement: dg.EventLogRecord | None = None) -> Version:
     tags = (event.asset_materialization and event.asset_materialization.tags) or {}
+    pointers = {tag.removeprefix(POINTER): value for tag, value in tags.items() if tag.startswith(POINTER)}
     return Version(
         storage_id=event.storage_id,
         timestamp=event.timestamp,
@@ -100,11 +106,7 @@ def version_of(event: dg.EventLogRecord, measurement: dg.EventLogRecord | None =
         run_id=event.run_id or None,
         partition=event.partition_key,
         profile=_profile_in(measurement or event),
-        pointers={
-            tag.removeprefix(POINTER): int(value) if value.isdecimal() else 0
-            for tag, value in tags.items()
-            if tag.startswith(POINTER)
-        },
+        pointers={asset: int(value) if value.isdecimal() else 0 for asset, value in pointers.items()},
     )
 
 

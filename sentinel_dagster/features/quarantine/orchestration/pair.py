@@ -4,50 +4,35 @@ from itertools import islice
 
 import dagster as dg
 
+from ....orchestration.check_step.measuring import stored_batch
 from ....orchestration.check_step.subject import Subject
-from ....orchestration.store.events import (
-    PROFILE,
-    in_partition,
-    newest_first,
-    stored_in,
-)
-from ....orchestration.store.reported import reported_profile
+from ....orchestration.store.events import in_partition, newest_first
 from ....records.profile import Profile
-from ..counts import QuarantineCounts, RowCounts
-from ..splitting.counts import CountsBySource, counts_of
+from ..counts import CountsBySource, QuarantineCounts, RowCounts, counts_of
 
 _SEARCHED = 100
 """Events of the rejected asset, newest first."""
 
 
-class _NoCounts(Exception):
-    pass
-
-
 def counts_of_pair(subject: Subject, rejected: str) -> QuarantineCounts:
-    try:
-        return _combined(subject, _rejected_profile(subject, rejected), rejected)
-    except _NoCounts as reason:
+    good, bad = subject.batch.profile, _rejected_profile(subject, rejected)
+    if bad is None or good.rows is None or bad.rows is None:
+        uncounted = f"{subject.asset if good.rows is None else rejected} has no row count"
+        reason = uncounted if bad else f"{rejected} was not materialized with this batch"
         return QuarantineCounts(whole=RowCounts(rows=0), problem=f"The rate of rejected rows is unknown: {reason}.")
-
-
-def _combined(subject: Subject, bad: Profile, rejected: str) -> QuarantineCounts:
-    good = subject.batch.profile
-    if good.rows is None or bad.rows is None:
-        raise _NoCounts(f"{subject.asset if good.rows is None else rejected} has no row count")
     whole = RowCounts(rows=good.rows + bad.rows, rejected=bad.rows)
     column = subject.policy.segment_by
     if column is None:
         return QuarantineCounts(whole=whole)
     for asset, profile in ((subject.asset, good), (rejected, bad)):
-        if profile.rows and profile.segment_by != column:
+        if profile.rows and (profile.segment_by or "").casefold() != column.casefold():
             problem = f"Sources were not judged: {asset} was not measured with segment_by={column!r}."
             return QuarantineCounts(whole=whole, problem=problem)
     return counts_of(_by_source(good, bad)).model_copy(update={"whole": whole})
 
 
 def _by_source(good: Profile, bad: Profile) -> CountsBySource:
-    """A source that a cut list lacks has an unknown count there, and is left out."""
+    """Each source's rows in both assets. One that a cut list lacks has an unknown count there, and is left out."""
     tallies: CountsBySource = {}
     for source in {**good.segments, **bad.segments}:
         if all(source in profile.segments or not profile.segments_left_out for profile in (good, bad)):
@@ -56,7 +41,7 @@ def _by_source(good: Profile, bad: Profile) -> CountsBySource:
     return tallies
 
 
-def _rejected_profile(subject: Subject, rejected: str) -> Profile:
+def _rejected_profile(subject: Subject, rejected: str) -> Profile | None:
     instance, batch = subject.context.instance, subject.batch
     records = in_partition(subject.project.key(rejected), batch.partition)
     written = list(islice(newest_first(instance.fetch_materializations, records, page=10), _SEARCHED))
@@ -64,19 +49,11 @@ def _rejected_profile(subject: Subject, rejected: str) -> Profile:
     if event is None and _is_skipped_output(subject, rejected):
         return Profile(rows=0)
     event = event or next((event for event in written[:1] if _is_current(subject, event)), None)
-    if event is None:
-        raise _NoCounts(f"{rejected} was not materialized with this batch")
-    if profile := stored_in(event, PROFILE, Profile):
-        return profile
-    # An asset that returns nothing is measured by its check, which records an observation.
-    for observation in islice(newest_first(instance.fetch_observations, records, page=10), _SEARCHED):
-        if observation.storage_id > event.storage_id and (profile := stored_in(observation, PROFILE, Profile)):
-            return profile
-    return reported_profile(event) or Profile()
+    return stored_batch(instance, subject.project, rejected, batch.partition, event).profile if event else None
 
 
 def _is_skipped_output(subject: Subject, rejected: str) -> bool:
-    """A multi-asset may yield its rejected rows only when there are any."""
+    """Whether the step could have yielded rejected rows. A multi-asset may do so only when there are any."""
     project, key = subject.project, subject.project.key(rejected)
     definition = project.definitions.get(rejected)
     if definition is None or definition is not project.definitions.get(subject.asset):
@@ -86,7 +63,7 @@ def _is_skipped_output(subject: Subject, rejected: str) -> bool:
 
 
 def _is_current(subject: Subject, event: dg.EventLogRecord) -> bool:
-    """Another run's rejected rows count if they are this partition's, or else newer than the batch before."""
+    """Whether another run's rejected rows count: they are this partition's, or else newer than the batch before."""
     if subject.batch.partition is not None or not subject.history:
         return True
     before = subject.history[-1]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary, ref
 
 import dagster as dg
@@ -13,15 +14,32 @@ from ....orchestration.definitions.project import KeyLike, as_key, known_name
 from ....orchestration.definitions.registry import policy_of
 from ....orchestration.guard import guarded
 from ....orchestration.store.events import as_metadata
-from ..counts import QuarantineCounts, RowCounts
-from ..splitting.counts import CountsBySource, added, chained, counts_of, total
-from ..splitting.split import MAX_SOURCES, CountsByGroup, Quarantined, RuleResults, Table, apply_rules
+from ....profiling.kinds import kind_of
+from ....profiling.partitions import Split
+from ....records.columns import private_columns
+from ....records.errors import Unmeasurable, safe_cause
+from ....records.policy import Policy
+from ..counts import CountsBySource, QuarantineCounts, RowCounts, added, chained, counts_of, total
+from ..splitting.split import MAX_SOURCES, CountsByGroup, RuleResults, apply_rules
 from .metadata import COUNTS, shown
 
 _AMBIGUOUS = (
     "quarantine() was called several times in a step with several assets, and nothing says which counts are "
     "this one's: pass asset=… to each call."
 )
+
+
+Table = TypeVar("Table")
+
+
+@dataclass(frozen=True)
+class Quarantined(Generic[Table]):
+    """A table's rows, split by its rules."""
+
+    valid: Table = field(repr=False)
+    rejected: Table = field(repr=False)
+    """With one more column, `broken_rules`."""
+    counts: RowCounts
 
 
 @dataclass(frozen=True)
@@ -32,6 +50,7 @@ class _Call:
     """A weak reference."""
     rules: Mapping[str, str]
     by: str | None
+    private: bool
     named: bool
     """The caller named the asset."""
     tallies: Mapping[str | None, CountsBySource]
@@ -39,36 +58,62 @@ class _Call:
     problem: str | None
 
 
+# `quarantine()` is given no context, and a context has no place for our state. Each entry ends with its step.
 _calls: WeakKeyDictionary[dg.AssetExecutionContext, dict[dg.AssetKey, list[_Call]]] = WeakKeyDictionary()
 
 
 def quarantine(
     table: Table, *, rules: Mapping[str, str], by: str | None = None, asset: KeyLike | None = None
 ) -> Quarantined[Table]:
-    """Split a pandas, Polars or Spark frame into `.valid` and `.rejected` rows.
+    """Splits a frame into `.valid` and `.rejected` rows. Inside an asset, the counts go into its materialization.
 
-    `rules` maps names to SQL predicates, and a row is valid only if every one is true of it. Inside an asset, the
-    counts by rule, and by the source in the column `by`, go into its materialization. `asset` says whose they are,
-    where one step splits several tables.
+    Args:
+        table: A pandas, Polars or Spark frame.
+        rules: SQL predicates by name. A row is valid only if every one is true of it.
+        by: The column that names each row's source, to count and judge each source too.
+        asset: Whose counts these are, where one step splits several tables.
     """
-    results = apply_rules(table, rules, by)
-    groups = results.groups(by_source=True)
-    too_many = (
-        f"by={by!r} has more than {MAX_SOURCES:,} values, so sources were not counted." if groups is None else None
-    )
-    groups = groups or results.groups(by_source=False) or {}
-    result = Quarantined(results.valid, results.rejected, total(groups.values()))
-    if context := _asset_context():
-        for key in _targets(context, asset):
-            with guarded(context.log, f"record the quarantine counts of {key.to_user_string()}"):
-                tallies = _by_partition(context, key, results, groups, by_source=too_many is None)
-                call = _Call(ref(result.valid), dict(rules), by, asset is not None, tallies, too_many)
-                _record(context, key, table, call)
-    return result
+    if kind_of(table) not in ("pandas", "polars", "lazy", "spark"):
+        raise TypeError(f"quarantine() takes a pandas, Polars or Spark frame, not a {type(table).__name__}.")
+    if by is not None and not isinstance(by, str):
+        raise TypeError(f"by must be the name of one column, not a {type(by).__name__}.")
+    context = _asset_context()
+    policies = [policy_of(key, context) for key in context.assets_def.keys] if context else []
+    policy = Policy(private=[name for each in policies for name in each.private])
+    try:
+        results, groups, too_many = _split(table, rules, by, policy)
+    except Unmeasurable as error:
+        error.__context__ = None  # Dagster stores the engine's error, which may quote a value, even after `from None`.
+        raise
+    private = results.by in private_columns(policy.private, results.columns)[0]
+    for key in _targets(context, asset) if context else ():
+        assert context
+        with guarded(context.log, f"record the quarantine counts of {key.to_user_string()}", policy):
+            tallies = _by_partition(context, key, results, policy, by_source=too_many is None)
+            whole: dict[str | None, CountsBySource] = {None: {source: tally for (_, source), tally in groups.items()}}
+            call = _Call(ref(results.valid), dict(rules), by, private, asset is not None, tallies or whole, too_many)
+            _record(context, key, table, call)
+    return Quarantined(results.valid, results.rejected, total(groups.values()))
+
+
+def _split(
+    table: object, rules: Mapping[str, str], by: str | None, policy: Policy
+) -> tuple[RuleResults, CountsByGroup, str | None]:
+    """Runs the rules and counts the rows. The text says why they were not counted by source."""
+    try:
+        results = apply_rules(table, rules, by)
+        if (groups := results.groups(by_source=True)) is not None:
+            return results, groups, None
+        too_many = f"by={by!r} has more than {MAX_SOURCES:,} values, so sources were not counted."
+        return results, results.groups(by_source=False) or {}, too_many
+    except Exception as error:
+        if isinstance(error, Unmeasurable) or not policy.private:
+            raise
+        raise Unmeasurable(f"quarantine() could not split the table: {safe_cause(error, policy)}.") from None
 
 
 def claim(context: dg.AssetExecutionContext, key: dg.AssetKey, output: object) -> None:
-    """An asset whose output is one call's valid rows, as they came, has that call's counts and no other's."""
+    """Keeps only one call's counts for an asset whose output is that call's valid rows, as they came."""
     calls = _calls.get(context, {}).get(key, [])
     own = [call for call in calls if output is not None and call.valid() is output]
     if own and len(calls) > 1:
@@ -95,38 +140,34 @@ def _targets(context: dg.AssetExecutionContext, asset: KeyLike | None) -> list[d
 
 
 def _by_partition(
-    context: dg.AssetExecutionContext, key: dg.AssetKey, results: RuleResults, groups: CountsByGroup, *, by_source: bool
+    context: dg.AssetExecutionContext, key: dg.AssetKey, results: RuleResults, policy: Policy, *, by_source: bool
 ) -> dict[str | None, CountsBySource]:
-    from ....profiling.partitions import Split
-
+    """Each partition's counts in a range run, or nothing where no column tells the partitions apart."""
     spec = context.assets_def.specs_by_key[key]
     partitions = partitions_in_run(context, spec)
     if len(partitions) > 1 and (split := split_of(spec, policy_of(key, context), partitions)):
-        with guarded(context.log, "count rejected rows by partition"):
-            if (parted := results.groups(by_source=by_source, partitions=Split.of(*split))) is not None:
-                each: list[CountsBySource] = [{} for _ in split[1]]
-                for (position, source), tally in parted.items():
-                    each[position][source] = tally
-                return dict(zip(split[1], each, strict=True))
-    return {None: {source: tally for (_, source), tally in groups.items()}}
+        with guarded(context.log, "count rejected rows by partition", policy):
+            groups = results.groups(by_source=by_source, partitions=Split.of(*split))
+            each: list[CountsBySource] = [{} for _ in split[1]]
+            for (position, source), tally in (groups or {}).items():
+                each[position][source] = tally
+            return {} if groups is None else dict(zip(split[1], each, strict=True))
+    return {}
 
 
 def _record(context: dg.AssetExecutionContext, key: dg.AssetKey, table: object, call: _Call) -> None:
+    """Adds a call to the step's. One that split the valid rows of an earlier call becomes one with it."""
     calls = _calls.setdefault(context, {}).setdefault(key, [])
     if first := next((earlier for earlier in calls if earlier.valid() is table), None):
         calls.remove(first)
-        call = _after(first, call)
+        tallies = {
+            partition: chained(before, call.tallies.get(partition, {}), same_sources=first.by == call.by)
+            for partition, before in first.tallies.items()
+        }
+        private, problem = first.private or call.private, first.problem or call.problem
+        call = replace(call, by=first.by or call.by, tallies=tallies, private=private, problem=problem)
     calls.append(call)
     _publish(context, key, calls)
-
-
-def _after(first: _Call, second: _Call) -> _Call:
-    """The two as one, where the second split the valid rows of the first."""
-    tallies = {
-        partition: chained(before, second.tallies.get(partition, {}), same_sources=first.by == second.by)
-        for partition, before in first.tallies.items()
-    }
-    return replace(second, by=first.by or second.by, tallies=tallies, problem=first.problem or second.problem)
 
 
 def _publish(context: dg.AssetExecutionContext, key: dg.AssetKey, calls: Sequence[_Call]) -> None:
@@ -135,23 +176,17 @@ def _publish(context: dg.AssetExecutionContext, key: dg.AssetKey, calls: Sequenc
         context.add_asset_metadata({COUNTS: as_metadata(counts)}, asset_key=key)
         return
     spanned = len(partitions_in_run(context, context.assets_def.specs_by_key[key])) or 1
-    private = any(
-        call.by and call.by.lower() == name.lower() for call in calls for name in policy_of(key, context).private
-    )
+    private, problem = any(call.private for call in calls), next((call.problem for call in calls if call.problem), None)
     for partition in calls[0].tallies:
-        counts = counts_of(added(call.tallies[partition] for call in calls), private=private).model_copy(
-            update={
-                "partitions": spanned if partition is None else 1,
-                "problem": next((call.problem for call in calls if call.problem), None),
-            }
-        )
+        counts = counts_of(added(call.tallies[partition] for call in calls), private=private)
+        counts = counts.model_copy(update={"partitions": spanned if partition is None else 1, "problem": problem})
         metadata = {f"sentinel/{name}": value for name, value in shown(counts).items()}
         metadata |= {"sentinel/quarantine_rate": round(counts.whole.rate, 6), COUNTS: as_metadata(counts)}
         context.add_asset_metadata(metadata, asset_key=key, partition_key=partition)
 
 
 def _is_ambiguous(context: dg.AssetExecutionContext, calls: Sequence[_Call]) -> bool:
-    """Several calls add up if they can only be chunks of one table."""
+    """Whether the calls may be of several tables. They add up only if they must be chunks of one."""
     if len(calls) == 1 or len(context.assets_def.keys) == 1 or all(call.named for call in calls):
         return False
     return len(_targets(context, None)) > 1 or any(call.rules != calls[0].rules for call in calls)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from itertools import islice, product
 
-import numpy as np
 import polars as pl
 
 from .rules import Rule
@@ -22,7 +21,7 @@ def columns_named(rule: Rule) -> set[str]:
         raise rule.error(f"is not a SQL expression: {_first_line(error)}") from None
 
 
-def holds(rule: Rule, columns: Mapping[str, pl.Series], rows: int) -> np.ndarray:
+def holds(rule: Rule, columns: Mapping[str, pl.Series], rows: int) -> pl.Series:
     """For each row, whether the rule is true. Null is not."""
     frame = _typed_for(rule, {name: _without_zone(values, rule) for name, values in columns.items()}, rows)
     try:
@@ -33,7 +32,7 @@ def holds(rule: Rule, columns: Mapping[str, pl.Series], rows: int) -> np.ndarray
         raise rule.not_a_predicate(outcome.dtype)
     if len(outcome) != rows:
         raise rule.not_a_predicate("one value for the whole table (an aggregate needs OVER)")
-    return outcome.cast(pl.Boolean).fill_null(False).to_numpy()
+    return outcome.cast(pl.Boolean).fill_null(False)
 
 
 def _run(rule: Rule, frame: pl.DataFrame) -> pl.Series:
@@ -42,7 +41,7 @@ def _run(rule: Rule, frame: pl.DataFrame) -> pl.Series:
 
 
 def _typed_for(rule: Rule, columns: Mapping[str, pl.Series], rows: int) -> pl.DataFrame:
-    """Tries the rule on a row of nulls, where an error can quote nobody's data."""
+    """The columns in types that the rule runs on. It is tried on a row of nulls, which no error can leak."""
     problems = []
     for typing in islice(product(*map(_possible_types, columns.values())), _MAX_TYPINGS):
         frame = pl.DataFrame(dict(zip(columns, typing, strict=True)) or {"": pl.repeat(None, rows, eager=True)})
@@ -56,7 +55,7 @@ def _typed_for(rule: Rule, columns: Mapping[str, pl.Series], rows: int) -> pl.Da
 
 
 def _possible_types(values: pl.Series) -> Iterator[pl.Series]:
-    """A column with no value has whatever type its reader guessed, and should reject its rows, not fail the step."""
+    """The column, and in other types too if it is all null: its reader guessed, and that mustn't fail the step."""
     yield values
     if values.null_count() == len(values):
         for dtype in (pl.String, pl.Float64, pl.Datetime):
@@ -64,7 +63,7 @@ def _possible_types(values: pl.Series) -> Iterator[pl.Series]:
 
 
 def _without_zone(values: pl.Series, rule: Rule) -> pl.Series:
-    """Polars won't compare a time that has a zone with one that has none, such as a literal or its own `now()`."""
+    """Drops a time's zone, since Polars won't compare it with a literal or its own `now()`, which have none."""
     if not isinstance(values.dtype, pl.Datetime) or values.dtype.time_zone is None:
         return values
     in_utc = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)

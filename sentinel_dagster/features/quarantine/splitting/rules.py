@@ -1,9 +1,11 @@
-"""The rules of one split, and the errors that name a bad one."""
+"""The rules of one split, and the errors that name a bad one. None of them quotes a value of the table."""
 
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from ....records.columns import find_column
+from ....records.errors import Unmeasurable
 from ....records.wording import listed, suggestion
 
 BROKEN_RULES = "broken_rules"
@@ -25,13 +27,13 @@ class Rule:
     name: str
     sql: str
 
-    def error(self, problem: str) -> ValueError:
-        return ValueError(f"The quarantine rule {self.name!r} ({self.sql[:200]}) {problem}")
+    def error(self, problem: str) -> Unmeasurable:
+        return Unmeasurable(f"The quarantine rule {self.name!r} ({self.sql[:200]}) {problem}")
 
-    def not_a_predicate(self, kind: object) -> ValueError:
+    def not_a_predicate(self, kind: object) -> Unmeasurable:
         return self.error(f"must be true or false for each row, but gives {kind}.")
 
-    def failed_on_a_value(self, kind: str) -> ValueError:
+    def failed_on_a_value(self, kind: str) -> Unmeasurable:
         # The engine's own message quotes the value, and an asset's error goes into the event log.
         return self.error(
             f"failed on a value in the table ({kind}). "
@@ -40,15 +42,16 @@ class Rule:
 
 
 def parse(rules: Mapping[str, str]) -> list[Rule]:
+    """Checks the rules as they were given, before any engine sees them."""
     if not isinstance(rules, Mapping) or not rules:
-        raise ValueError('rules must map at least one name to a SQL predicate, as in {"positive": "amount > 0"}.')
+        raise Unmeasurable('rules must map at least one name to a SQL predicate, as in {"positive": "amount > 0"}.')
     if len(rules) > MAX_RULES:
-        raise ValueError(f"There are {len(rules):,} quarantine rules, and the most is {MAX_RULES}.")
+        raise Unmeasurable(f"There are {len(rules):,} quarantine rules, and the most is {MAX_RULES}.")
     for name, sql in rules.items():
         if not isinstance(name, str) or not name.strip() or "," in name:
-            raise ValueError(f"A quarantine rule's name must be text with no comma, unlike {name!r}.")
+            raise Unmeasurable(f"A quarantine rule's name must be text with no comma, unlike {name!r}.")
         if not isinstance(sql, str) or not sql.strip():
-            raise ValueError(f"The quarantine rule {name!r} must be a SQL predicate as text, such as 'amount > 0'.")
+            raise Unmeasurable(f"The quarantine rule {name!r} must be a SQL predicate as text, such as 'amount > 0'.")
         if len(sql) > MAX_RULE_CHARACTERS:
             raise Rule(name, sql).error(f"is longer than {MAX_RULE_CHARACTERS:,} characters.")
         if len(_OPERATOR.findall(QUOTED.sub("x", sql))) > MAX_OPERATORS:
@@ -56,18 +59,17 @@ def parse(rules: Mapping[str, str]) -> list[Rule]:
     return [Rule(name, sql) for name, sql in rules.items()]
 
 
-def find_column(name: str, columns: Collection[str], asker: str) -> str:
-    """As in SQL, letter case matters only where it tells two columns apart."""
-    matches = [c for c in columns if c == name] or [c for c in columns if c.lower() == name.lower()]
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        raise ValueError(f"{asker} names {name!r}, and the table has several such columns: {listed(matches)}.")
+def column_named(name: str, columns: Collection[str], asker: str) -> str:
+    """The column that a rule or `by` means. As in SQL, letter case matters only where it tells two columns apart."""
+    if column := find_column(name, columns):
+        return column
+    if twins := [column for column in columns if column.casefold() == name.casefold()]:
+        raise Unmeasurable(f"{asker} names {name!r}, and the table has several such columns: {listed(twins)}.")
     raise no_such_column(name, columns, asker)
 
 
-def no_such_column(name: str, columns: Collection[str], asker: str) -> ValueError:
-    return ValueError(
+def no_such_column(name: str, columns: Collection[str], asker: str) -> Unmeasurable:
+    return Unmeasurable(
         f"{asker} names the column {name!r}, which the table lacks.{suggestion(name, columns)} "
         f"Its columns are {listed(columns, 20) or 'none'}."
     )
@@ -75,4 +77,4 @@ def no_such_column(name: str, columns: Collection[str], asker: str) -> ValueErro
 
 def refuse_taken_name(columns: Collection[str]) -> None:
     if any(column.lower() == BROKEN_RULES for column in columns):
-        raise ValueError(f"quarantine() adds the column {BROKEN_RULES!r}, which the table has: drop or rename it.")
+        raise Unmeasurable(f"quarantine() adds the column {BROKEN_RULES!r}, which the table has: drop or rename it.")

@@ -4,83 +4,49 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from pyspark.errors import AnalysisException, PySparkException
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from ....profiling.partitions import Split
 from ....profiling.spark.partitions import with_part
-from ....profiling.spelling import label
-from ..counts import RowCounts
-from .rules import BROKEN_RULES, QUOTED, SEPARATOR, Rule, find_column, no_such_column, refuse_taken_name
-from .split import MAX_SOURCES, CountsByGroup
+from .rules import BROKEN_RULES, QUOTED, SEPARATOR, Rule, column_named, no_such_column, refuse_taken_name
+from .split import MAX_SOURCES, RuleResults
 
 
-@dataclass(frozen=True)
-class SparkResults:
-    results: DataFrame
-    """Has each original row as the struct `row`, and a flag `broke_N` for each rule."""
-    row: str
-    rules: Sequence[Rule]
-    schema: T.StructType
-    by: str | None
-
-    @property
-    def valid(self) -> DataFrame:
-        return self.results.where(~F.col("rejected")).select(f"{self.row}.*")
-
-    @property
-    def rejected(self) -> DataFrame:
-        names = [F.when(F.col(f"broke_{n}"), F.lit(rule.name)) for n, rule in enumerate(self.rules)]
-        return self.results.where("rejected").select(
-            f"{self.row}.*", F.concat_ws(SEPARATOR, *names).alias(BROKEN_RULES)
-        )
-
-    def groups(self, *, by_source: bool, partitions: Split | None = None) -> CountsByGroup | None:
-        flags = ["rejected", *(f"broke_{n}" for n in range(len(self.rules)))]
-        by = self.by if by_source else None
-        columns = {name: f"c{n}" for n, name in enumerate(partitions.columns if partitions else ())}
-        keyed = self.results.select(
-            F.lit(0).alias("part"),
-            (self._field(by) if by else F.lit(0)).alias("source"),
-            *(self._field(name).alias(alias) for name, alias in columns.items()),
-            *flags,
-        )
-        grouped = (with_part(keyed, partitions, columns) if partitions else keyed).groupBy("part", "source")
-        tallied = grouped.agg(F.count("*").alias("rows"), *(F.count_if(flag).alias(flag) for flag in flags))
-        with _naming_the_rule(self.rules):
-            counted = tallied.limit(MAX_SOURCES + 1).collect()
-        if len(counted) > MAX_SOURCES:
-            return None
-        return {
-            (part, label(source) if by else None): RowCounts(
-                rows=rows, rejected=rejected, rules={r.name: n for r, n in zip(self.rules, broke, strict=True) if n}
-            )
-            for part, source, rows, rejected, *broke in counted
-        }
-
-    def _field(self, name: str) -> Column:
-        return _nan_as_null(F.col(self.row).getField(name), self.schema[name].dataType)
-
-
-def apply_to_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> SparkResults:
+def apply_on_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> RuleResults:
     schema = table.schema
     refuse_taken_name(schema.names)
-    by = by and find_column(by, schema.names, "by")
+    by = by and column_named(by, schema.names, "by")
     # With a name of its own, this plan's cache is never taken for that of a later split of the same files.
     row = f"row_{uuid.uuid4().hex}"
     repeats = Counter(schema.names)
     visible = [_nan_as_null(F.col(_quoted(f.name)), f.dataType).alias(f.name) for f in schema if repeats[f.name] == 1]
     seen = table.select(F.struct("*").alias(row), *visible)
-    flags = [_broken(rule, seen, row, schema.names).alias(f"broke_{n}") for n, rule in enumerate(rules)]
-    any_flag = F.greatest(F.lit(False), *(f"broke_{n}" for n in range(len(rules))))
+    flags = {f"broke_{n}": rule for n, rule in enumerate(rules)}
+    flagged = seen.select(row, *(_broken(rule, seen, row, schema.names).alias(flag) for flag, rule in flags.items()))
     # Cached, so that the counts and both halves come from one run of the plan: a second could give other rows.
     with _naming_the_rule(rules):
-        results = seen.select(row, *flags).withColumn("rejected", any_flag).persist()
-    return SparkResults(results, row, rules, schema, by)
+        flagged = flagged.withColumn("rejected", F.greatest(F.lit(False), *flags)).persist()
+
+    def field(name: str) -> Column:
+        return _nan_as_null(F.col(row).getField(name), schema[name].dataType)
+
+    def count(by: str | None, split: Split | None) -> list[Row] | None:
+        columns = {name: f"c{n}" for n, name in enumerate(split.columns if split else ())}
+        keys = {alias: field(name) for name, alias in columns.items()}
+        keyed = flagged.withColumns({"part": F.lit(0), "source": field(by) if by else F.lit(0), **keys})
+        groups = (with_part(keyed, split, columns) if split else keyed).groupBy("part", "source")
+        with _naming_the_rule(rules):
+            counted = groups.agg(F.count("*"), *map(F.count_if, ["rejected", *flags])).limit(MAX_SOURCES + 1).collect()
+        return counted if len(counted) <= MAX_SOURCES else None
+
+    names = F.concat_ws(SEPARATOR, *(F.when(F.col(flag), F.lit(rule.name)) for flag, rule in flags.items()))
+    valid = flagged.where(~F.col("rejected")).select(f"{row}.*")
+    rejected = flagged.where("rejected").select(f"{row}.*", names.alias(BROKEN_RULES))
+    return RuleResults(valid, rejected, schema.names, rules, by, count)
 
 
 def _broken(rule: Rule, seen: DataFrame, row: str, columns: Sequence[str]) -> Column:
@@ -109,7 +75,7 @@ def _explained(error: AnalysisException, rule: Rule, columns: Sequence[str]) -> 
 
 @contextmanager
 def _naming_the_rule(rules: Sequence[Rule]) -> Iterator[None]:
-    """An error that no rule caused lies in the user's own plan, and stays as it is."""
+    """Says which rule failed on a value. Any other error lies in the user's own plan, and stays as it is."""
     try:
         yield
     except PySparkException as error:

@@ -1,60 +1,51 @@
-"""The contract with the engines, and the choice among them."""
+"""Runs rules on a table, with the engine that holds it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from ....profiling.kinds import kind_of
+from ....profiling.partitions import Split
+from ....profiling.spelling import label
 from ..counts import RowCounts
-from .rules import parse
-
-if TYPE_CHECKING:
-    from ....profiling.partitions import Split
+from .rules import Rule, parse
 
 MAX_SOURCES = 100_000
-
-Table = TypeVar("Table")
 
 CountsByGroup = dict[tuple[int, str | None], RowCounts]
 """By a partition's position in the range, and the source. They are 0 and None where either was not asked for."""
 
 
-class RuleResults(Protocol):
+@dataclass(frozen=True)
+class RuleResults:
     """A table whose rules have been run, once."""
 
-    @property
-    def valid(self) -> Any: ...
+    valid: Any
+    rejected: Any
+    columns: Sequence[str]
+    rules: Sequence[Rule]
+    by: str | None
+    count: Callable[[str | None, Split | None], Iterable[Sequence[Any]] | None]
+    """Groups by a column and by partition, giving the part, the source, all rows, the rejected and those by rule."""
 
-    @property
-    def rejected(self) -> Any: ...
-
-    def groups(self, *, by_source: bool, partitions: "Split | None" = None) -> CountsByGroup | None:
-        """None if there are more than `MAX_SOURCES`."""
-
-
-@dataclass(frozen=True)
-class Quarantined(Generic[Table]):
-    valid: Table = field(repr=False)
-    rejected: Table = field(repr=False)
-    """With one more column, `broken_rules`."""
-    counts: RowCounts
+    def groups(self, *, by_source: bool, partitions: Split | None = None) -> CountsByGroup | None:
+        """Counts the rows of each group, or gives None if there are more than `MAX_SOURCES`."""
+        by = self.by if by_source else None
+        if (counted := self.count(by, partitions)) is None:
+            return None
+        return {
+            (part, label(source) if by else None): RowCounts(
+                rows=rows, rejected=rejected, rules={r.name: n for r, n in zip(self.rules, broke, strict=True) if n}
+            )
+            for part, source, rows, rejected, *broke in counted
+        }
 
 
 def apply_rules(table: Any, rules: Mapping[str, str], by: str | None) -> RuleResults:
-    parsed = parse(rules)
-    if by is not None and not isinstance(by, str):
-        raise TypeError(f"by must be the name of one column, not a {type(by).__name__}.")
-    match kind_of(table):
-        case "pandas":
-            from .local import apply_to_pandas
+    if kind_of(table) == "spark":
+        from .spark import apply_on_spark
 
-            return apply_to_pandas(table, parsed, by)
-        case "polars" | "lazy":
-            from .local import apply_to_polars
+        return apply_on_spark(table, parse(rules), by)
+    from .local import apply_locally
 
-            return apply_to_polars(table, parsed, by)
-        case "spark":
-            from .spark import apply_to_spark
-
-            return apply_to_spark(table, parsed, by)
-    raise TypeError(f"quarantine() takes a pandas, Polars or Spark frame, not a {type(table).__name__}.")
+    return apply_locally(table, parse(rules), by)

@@ -1,4 +1,4 @@
-"""`sentinel_spark`: a step's budgets, what to try, and the saved report."""
+"""The check `sentinel_spark`: judges a step's budgets, says what to try, and saves the report."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -10,14 +10,14 @@ import dagster as dg
 
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.batch import Batch
-from ....records.finding import Finding, Severity
+from ....records.finding import Evidence, Finding, Severity
 from ....records.spark_budget import SparkBudget
 from ....records.wording import counted, listed, without_secrets
 from ..analysis.advice import Advice, advice_on
 from ..analysis.budgets import BudgetResult, enforce
 from ..analysis.report import headline, report_json
 from ..analysis.workload import Workload
-from .evidence import StepEvidence, explained, fill_placeholders, storage_options
+from .evidence import StepEvidence, explained, fill_placeholders, revealed
 
 CHECK = "spark"
 RUNS_TO_LEARN = 3
@@ -27,10 +27,9 @@ RUNS_IN_BASELINE = 30
 def judge_budgets(subject: Subject, evidence: StepEvidence) -> Evaluation:
     budget, work = subject.policy.spark or SparkBudget(), evidence.work
     if work is None:
-        findings = [_unknown(rule, evidence.why_no_work) for rule in budget.limits or ["summary"]]
-        return Evaluation(findings)
+        return Evaluation([_unknown(rule, evidence.why_no_work) for rule in budget.limits or ["summary"]])
 
-    partitions = evidence.partitions
+    partitions = max((note.partitions for note in evidence.notes), default=1)
     earlier, is_learned = _baseline(subject.history, subject.batch.run_id, partitions)
     results, advice = enforce(budget, work, earlier if is_learned else ()), advice_on(work)
     severity = Severity.HIGH if subject.policy.blocks(CHECK) else Severity.MEDIUM
@@ -41,7 +40,9 @@ def judge_budgets(subject: Subject, evidence: StepEvidence) -> Evaluation:
         *(_budget_finding(result, severity, learning) for result in results),
         *map(_advice_finding, advice),
     ]
-    metadata = _metadata(work)
+    numbers = {**work.measures, "shuffle_gb": work.totals.shuffle_write_bytes / 2**30}
+    metadata: dict[str, Any] = {name: float(f"{value:.4g}") for name, value in numbers.items() if value is not None}
+    metadata |= {"jobs": work.jobs, "tasks": work.tasks}
     if budget.report is not None:
         report = report_json(work, results, advice, asset=subject.asset, run_id=subject.batch.run_id)
         try:
@@ -109,25 +110,12 @@ def _budget_finding(result: BudgetResult, severity: Severity, learning: int | No
 
 
 def _advice_finding(advice: Advice) -> Finding:
-    message = f"{advice.message} {advice.remedy}"
-    return Finding(
-        check=CHECK,
-        rule=advice.kind,
-        status="pass",
-        message=message,
-        evidence={"stage": advice.stage, "remedy": advice.remedy},
-    )
+    message, evidence = f"{advice.message} {advice.remedy}", Evidence(stage=advice.stage, remedy=advice.remedy)
+    return Finding(check=CHECK, rule=advice.kind, status="pass", message=message, evidence=evidence)
 
 
 def _unknown(rule: str, message: str) -> Finding:
     return Finding.unknown(CHECK, message).model_copy(update={"rule": rule})
-
-
-def _metadata(work: Workload) -> dict[str, Any]:
-    numbers = {**work.measures, "shuffle_gb": work.totals.shuffle_write_bytes / 2**30}
-    metadata: dict[str, Any] = {name: float(f"{value:.4g}") for name, value in numbers.items() if value is not None}
-    metadata |= {"jobs": work.jobs, "tasks": work.tasks}
-    return metadata
 
 
 def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Workload) -> dg.MetadataValue[Any]:
@@ -136,7 +124,7 @@ def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Wo
     location = fill_placeholders(budget.report, subject, work.app_id)
     if not location.endswith(".json"):
         location = f"{location.rstrip('/')}/{subject.asset}/{subject.batch.run_id or quote(work.app_id or '')}.json"
-    filesystem, path = locate(location, storage_options(budget))
+    filesystem, path = locate(location, revealed(budget.storage_options))
     is_local = "file" in filesystem.protocol
     if is_local:  # On S3 this would try to create the bucket.
         filesystem.makedirs(posixpath.dirname(path), exist_ok=True)

@@ -1,9 +1,8 @@
 """Gathers what is known of the step that made a batch: its notes, and its event log where one is named."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import dagster as dg
 
@@ -15,7 +14,6 @@ from ....records.spark_budget import SparkBudget
 from ....records.wording import cause
 from ..analysis.workload import Workload, combined, step_workload, whole_application
 from ..event_logs.application import Application, UnreadableLog
-from ..event_logs.datasets import Dataset
 from ..event_logs.scope import StepScope
 from .notes import StepNote, notes_on
 
@@ -25,12 +23,11 @@ LOG_ENTRY = "sentinel/spark_log"
 _NOT_WATCHED = "the step wasn't watched, as it ran elsewhere or its IO manager isn't among the definitions' resources"
 _NO_SESSION = "the step ended with no Spark session running in its process"
 
-# A range run judges each of its partitions, and they have one log.
-_last_log: WeakKeyDictionary[dg.AssetCheckExecutionContext, tuple[str, Application]] = WeakKeyDictionary()
-
 
 @dataclass(frozen=True)
 class StepEvidence:
+    """What Spark did for a step, or why that is unknown."""
+
     notes: Sequence[StepNote]
     work: Workload | None = None
     problem: str | None = None
@@ -41,23 +38,12 @@ class StepEvidence:
         return [note for note in self.notes if not note.scope]
 
     @property
-    def partitions(self) -> int:
-        return max((note.partitions for note in self.notes), default=1)
-
-    @property
-    def reads(self) -> list[Dataset]:
-        return [dataset for source in (self.work, *self.by_hand) if source for dataset in source.reads]
-
-    @property
-    def writes(self) -> list[Dataset]:
-        return [dataset for source in (self.work, *self.by_hand) if source for dataset in source.writes]
-
-    @property
     def why_no_work(self) -> str:
         return self.problem or _unknown_because(_NO_SESSION if len(self.notes) > len(self.by_hand) else _NOT_WATCHED)
 
 
-def gather(subject: Subject) -> StepEvidence:
+def gather(subject: Subject, last_log: dict[str, Application]) -> StepEvidence:
+    """Reads the notes, and any log. `last_log` keeps that, by its location, for the step's next batch."""
     made = subject.materialization
     if made is None:
         return StepEvidence((), problem="The asset was never materialized.")
@@ -71,9 +57,17 @@ def gather(subject: Subject) -> StepEvidence:
     app_id = next((scope.app_id for scope in scopes if scope.app_id), None)
     try:
         location = str(named.value) if named else fill_placeholders(budget.log, subject, app_id)
-        logged = _from_log(subject, location, budget, scopes)
+        if location not in last_log:
+            from ..event_logs.event_log import read_log
+
+            last_log.clear()
+            earliest = min(scopes, key=lambda scope: (scope.app_id is None, scope.started), default=None)
+            last_log[location] = read_log(location, revealed(budget.storage_options), earliest)
     except Exception as error:  # Each remote file system has errors of its own.
         return StepEvidence(notes, problem=explained(error, budget))
+    works = [step_workload(last_log[location], scope) for scope in scopes] or [whole_application(last_log[location])]
+    # Each op of a graph asset comes to the same answer where the application is all theirs.
+    logged = combined([work for index, work in enumerate(works) if work not in works[:index]])
     # Object stores show a running application's log late.
     if live.work and live.work.app_id == logged.app_id and live.work.jobs > logged.jobs:
         return live
@@ -87,10 +81,6 @@ def fill_placeholders(template: str | None, subject: Subject, app_id: str | None
         raise ValueError("{app_id} is unknown, as the step ended with no Spark session")
     run_id = subject.materialization.run_id if subject.materialization else ""
     return template.format(app_id=app_id, asset=subject.asset, partition=subject.batch.partition or "", run_id=run_id)
-
-
-def storage_options(budget: SparkBudget) -> dict[str, Any]:
-    return _revealed(budget.storage_options)
 
 
 def explained(error: Exception, budget: SparkBudget) -> str:
@@ -112,18 +102,6 @@ def _unknown_because(reason: str) -> str:
     return f"Spark's jobs are unknown: {reason}. {advice}"
 
 
-def _from_log(subject: Subject, location: str, budget: SparkBudget, scopes: Sequence[StepScope]) -> Workload:
-    from ..event_logs.event_log import read_log
-
-    if _last_log.get(subject.context, (None,))[0] != location:
-        earliest = min(scopes, key=lambda scope: (scope.app_id is None, scope.started), default=None)
-        _last_log[subject.context] = (location, read_log(location, storage_options(budget), earliest))
-    app = _last_log[subject.context][1]
-    works = [step_workload(app, scope) for scope in scopes] or [whole_application(app)]
-    # Each op of a graph asset comes to the same answer where the application is all theirs.
-    return combined([work for index, work in enumerate(works) if work not in works[:index]])
-
-
 def _scope_from_events(subject: Subject, made: dg.EventLogRecord) -> list[StepScope]:
     step = made.event_log_entry.step_key
     seconds = seconds_in_step(subject.context.instance, made.run_id, step, made.timestamp) if step else None
@@ -132,18 +110,17 @@ def _scope_from_events(subject: Subject, made: dg.EventLogRecord) -> list[StepSc
     return [StepScope(started=int(1000 * (made.timestamp - seconds)), ended=int(1000 * made.timestamp))]
 
 
-def _revealed(options: Mapping[str, Any]) -> dict[str, Any]:
+def revealed(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, with each `dg.EnvVar` read."""
     return {
-        name: _revealed(value) if isinstance(value, Mapping) else reveal(value) if variable_of(value) else value
+        name: revealed(value) if isinstance(value, Mapping) else reveal(value) if variable_of(value) else value
         for name, value in options.items()
     }
 
 
-def _secrets(options: Mapping[str, Any]) -> list[str]:
-    secrets = []
+def _secrets(options: Mapping[str, Any]) -> Iterator[str]:
     for value in options.values():
         if isinstance(value, Mapping):
-            secrets += _secrets(value)
+            yield from _secrets(value)
         elif isinstance(value, str):
-            secrets.append((value.get_value() or "").strip() if isinstance(value, dg.EnvVar) else value)
-    return secrets
+            yield (value.get_value() or "").strip() if isinstance(value, dg.EnvVar) else value

@@ -1,34 +1,58 @@
 """Plugs Spark's budgets and lineage into the core. Every step loads this, so the work is imported where it is done."""
 
-from contextlib import AbstractContextManager
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import dagster as dg
 
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.definitions.feature import Feature
 from ....orchestration.definitions.project import Project
-from .clock import own_work
+from ....orchestration.internals import listen
 
 
 class Spark(Feature):
     checks = ("spark", "lineage")
+
+    def __init__(self) -> None:
+        self._thread = threading.local()
+        self._listeners: WeakValueDictionary[tuple[int, str], Any] = WeakValueDictionary()
+        self._logs: WeakKeyDictionary[object, dict[str, Any]] = WeakKeyDictionary()
+        """By step: a range run judges each of its partitions, and they have one log."""
 
     def evaluate(self, subject: Subject) -> Evaluation:
         from .budget_check import judge_budgets
         from .evidence import gather
         from .lineage_check import judge_lineage
 
-        evidence = gather(subject)
+        evidence = gather(subject, self._logs.setdefault(subject.context, {}))
         judges = {"spark": judge_budgets, "lineage": judge_lineage}
         return Evaluation.joined(judge(subject, evidence) for check, judge in judges.items() if check in subject.checks)
 
     def on_start(self, project: Project, context: dg.InitResourceContext) -> None:
-        from .listener import watch
+        from .listener import RunListener
 
-        watch(context, project)
+        if context.instance and context.run:
+            key = (id(context.instance), context.run.run_id)
+            if key not in self._listeners:
+                self._listeners[key] = listener = RunListener(project, self._own_seconds)
+                listen(context.instance, context.run.run_id, listener)
 
-    def own_work(self) -> AbstractContextManager[None]:
-        return own_work()
+    @contextmanager
+    def own_work(self) -> Iterator[None]:
+        before, started = self._own_seconds(), time.monotonic()
+        try:
+            yield
+        finally:
+            self._thread.seconds = before + time.monotonic() - started
+
+    def _own_seconds(self) -> float:
+        """How long this thread has spent on our own work, which counts against no budget."""
+        return getattr(self._thread, "seconds", 0.0)
 
     def observed_edges(self, instance: dg.DagsterInstance) -> list[tuple[str, str]]:
         from .observed import observed_edges

@@ -1,10 +1,11 @@
-"""`sentinel_lineage`: what a step really read, against what its asset declares."""
+"""The check `sentinel_lineage`: compares what a step really read with what its asset declares."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import dagster as dg
 
+from ....orchestration.check_step.results import table_of
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.finding import Finding, Severity
 from ....records.wording import counted, listed
@@ -16,7 +17,7 @@ from .observed import ObservedAsset, ObservedLineage, observed_lineage
 
 CHECK = "lineage"
 MAX_DATASETS = 100
-"""Of a step's writes that are remembered, and of its reads and writes that the UI lists."""
+"""Of a step's writes that are remembered, and of its unknown reads."""
 
 _TABLE_ENTRIES = ("dagster/table_name",)
 _PATH_ENTRIES = ("dagster/uri", "path", "uri", "table_uri")
@@ -37,12 +38,13 @@ def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
     known = observed_lineage(subject.context.instance)
     matcher = _matcher(subject, known, declared)
 
-    written = distinct(evidence.writes)
+    sources = [source for source in (evidence.work, *evidence.by_hand) if source]
+    written = distinct(dataset for source in sources for dataset in source.writes)
     scratch = AssetMatcher((), written=((asset, dataset) for dataset in written))
     below = project.graph.downstream(asset).keys() - declared
     reads = {
         dataset: matcher.assets_of(dataset, expected=declared, unlikely=below) or scratch.assets_of(dataset)
-        for dataset in distinct(evidence.reads)
+        for dataset in distinct(dataset for source in sources for dataset in source.reads)
     }
     reads = {dataset: assets & declared or assets for dataset, assets in reads.items()}
     undeclared = {dataset: assets for dataset, assets in reads.items() if assets and not assets & declared}
@@ -136,25 +138,11 @@ def _doubt(evidence: StepEvidence) -> str | None:
 
 
 def _metadata(reads: Matches, writes: Matches, declared: set[str]) -> dict[str, Any]:
-    def standing(assets: set[str]) -> str:
-        return "declared" if assets & declared else "undeclared" if assets else "no asset"
+    def row(access: str, dataset: Dataset, assets: set[str], note: str) -> dict[str, str]:
+        return {"access": access, "dataset": str(dataset), "asset": listed(sorted(assets)), "dependency": note}
 
-    rows = [
-        *(("read", dataset, assets, standing(assets)) for dataset, assets in reads.items()),
-        *(("write", dataset, assets, "") for dataset, assets in writes.items()),
-    ]
-    metadata: dict[str, Any] = {
-        "reads": len(reads),
-        "writes": len(writes),
-        "undeclared_reads": sum(not assets & declared for assets in reads.values()),
-    }
-    if rows:
-        metadata["lineage"] = dg.MetadataValue.table(
-            [
-                dg.TableRecord(
-                    {"access": access, "dataset": str(dataset), "asset": listed(sorted(assets)), "dependency": note}
-                )
-                for access, dataset, assets, note in rows[:MAX_DATASETS]
-            ]
-        )
-    return metadata
+    notes = {d: "declared" if a & declared else "undeclared" if a else "no asset" for d, a in reads.items()}
+    rows = [row("read", d, a, notes[d]) for d, a in reads.items()] + [row("write", d, a, "") for d, a in writes.items()]
+    undeclared = sum(note != "declared" for note in notes.values())
+    counts = {"reads": len(reads), "writes": len(writes), "undeclared_reads": undeclared}
+    return counts | ({"lineage": table_of(rows)} if rows else {})

@@ -1,4 +1,4 @@
-"""What a step leaves for its checks, which may run in another process.
+"""Stores what a step leaves for its checks, which may run in another process.
 
 Notes are observations on one reserved asset, so that materializations stay small, and they go when their run does.
 """
@@ -46,7 +46,7 @@ def record_note(context: dg.OpExecutionContext, project: Project, note: StepNote
 
 
 def notes_on(instance: dg.DagsterInstance, project: Project, run_id: str, asset: str) -> Sequence[StepNote]:
-    """Oldest first: each step's last reading, and all that was recorded by hand."""
+    """The notes, oldest first: each step's last reading, and all that was recorded by hand."""
     if asset not in project.definitions:
         return []
     wanted = in_partition(NOTES, _address(project, run_id, asset))
@@ -58,5 +58,5 @@ def notes_on(instance: dg.DagsterInstance, project: Project, run_id: str, asset:
 
 
 def _address(project: Project, run_id: str, asset: str) -> str:
-    """Events can't be fetched by run, but they can by partition. The assets of one definition share theirs."""
+    """The partition that a run's notes on one definition go under, since events can't be fetched by run."""
     return f"{run_id}/{min(key.to_user_string() for key in project.definitions[asset].keys)}"

@@ -1,4 +1,4 @@
-"""The lineage that steps were seen to have, beyond what the asset graph declares.
+"""Stores the lineage that steps were seen to have, beyond what the asset graph declares.
 
 It is a log of changes on one reserved asset. Steps change only their own entry, so they never overwrite each other,
 and now and then one of them writes a snapshot, so that reading stays cheap.

@@ -1,4 +1,4 @@
-"""Lineage for engines whose plans we can't see."""
+"""Lets a step state its lineage, for engines whose plans we can't see."""
 
 from collections.abc import Iterable
 from os import PathLike, fspath
@@ -14,9 +14,11 @@ Name = str | PathLike[str] | dg.AssetKey
 
 
 def record_lineage(*, reads: Name | Iterable[Name] = (), writes: Name | Iterable[Name] = ()) -> None:
-    """Tells `sentinel_lineage` what the running step read or wrote: tables, paths, URLs or asset keys.
+    """Tells `sentinel_lineage` what the running step read or wrote. Calls add up, and do nothing outside a run.
 
-    Calls add up. Outside a run, as when a test calls the body itself, it does nothing.
+    Args:
+        reads: One or more tables, paths, URLs or asset keys.
+        writes: The same, for what it wrote.
     """
     read, written = _datasets(reads), _datasets(writes)
     try:

@@ -1,4 +1,4 @@
-"""The Spark session of this process, however it was built. Nothing here imports PySpark or starts a session."""
+"""Finds the Spark session of this process, however it was built, without importing PySpark or starting one."""
 
 import sys
 from collections.abc import Iterator

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.features.models.orchestration.last_verdict import VerdictCursor
+from sentinel_dagster.features.models.orchestration.last_verdict import LastVerdict
 from tests.features.models.cases import retyped, sales
 from tests.features.models.orchestration.shop import Runner, Shop
 
@@ -123,7 +123,7 @@ def test_a_model_trained_before_monitoring_began_gets_its_baseline_from_an_accep
 
 def test_the_first_stored_bookmark_still_opens():
     packed = json.loads((Path(__file__).parents[3] / "fixtures" / "model_bookmark_v1.json").read_text())
-    stored = VerdictCursor.unpack(packed)
+    stored = LastVerdict.unpack(packed)
     assert (stored.training, stored.read_until, stored.accepted_at, stored.acceptance.by) == (41, 97, 80, "ada")
 
 

@@ -116,7 +116,7 @@ def test_only_a_strict_gate_refuses_a_warning_or_a_failure_of_ours(memory, monke
     shop.train()
     shop.deliver(sales().assign(region="west"))
     assert shop.run("orders", raise_on_error=False).success is not strict
-    monkeypatch.setattr(gate, "inputs_of", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(gate, "worst_verdict", lambda *_, **__: 1 / 0)
     assert shop.run("orders", raise_on_error=False).success is not strict
 
 
