@@ -38,10 +38,10 @@ def judge_quarantine(
     comparable = counts.partitions == 1
     past = _points([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
     judge = _RateJudge(counts, policy.max_quarantine_rate, at, past)
-    whole = judge.limit_of_whole()
+    whole = judge.limit_of(None)
     if whole.failed:
         return [whole]
-    breaches = list(judge.limits_of_sources())
+    breaches = [judge.limit_of(source) for source in _over_the_limit(counts, policy.max_quarantine_rate)]
     if not comparable:
         return [whole, *breaches]
     warnings = list(judge.warnings(None))
@@ -64,24 +64,13 @@ class _RateJudge:
     def tally(self, source: str | None) -> RowCounts:
         return self.counts.whole if source is None else self.counts.sources[source]
 
-    def limit_of_whole(self) -> Finding:
-        whole, spanned = self.counts.whole, self.counts.partitions
-        over = whole.rate > self.limit
-        note = f" Counted over all {spanned:,} partitions of the run." if spanned > 1 else ""
-        ending = f"; the limit is {percent(self.limit)}.{blame(self.counts, None, {})}{note}"
-        evidence = _evidence(self.counts) if spanned == 1 else {}
-        return self._finding("limit", None, ending, Severity.HIGH if over else None, evidence=evidence)
-
-    def limits_of_sources(self) -> Iterator[Finding]:
-        sources = self.counts.sources
-        for source in sorted(sources, key=lambda name: -sources[name].rejected):
-            tally = sources[source]
-            if tally.rate > self.limit and (
-                tally.rejected >= SURE_REJECTED_ROWS
-                or bdtrc(tally.rejected - 1, tally.rows, self.limit) < CHANCE / len(sources)
-            ):
-                ending = f"; the limit is {percent(self.limit)}.{blame(self.counts, source, {})}"
-                yield self._finding("limit", source, ending, Severity.HIGH)
+    def limit_of(self, source: str | None) -> Finding:
+        spanned, severity = self.counts.partitions, Severity.HIGH if self.tally(source).rate > self.limit else None
+        ending = f"; the limit is {percent(self.limit)}.{blame(self.counts, source, {})}"
+        if source is None and spanned == 1:
+            return self._finding("limit", None, ending, severity, evidence=_evidence(self.counts))
+        note = f" Counted over all {spanned:,} partitions of the run." if source is None else ""
+        return self._finding("limit", source, ending + note, severity)
 
     def warnings(self, source: str | None) -> Iterator[Finding]:
         tally, past = self.tally(source), self.past.get(source, [])
@@ -134,6 +123,13 @@ class _RateJudge:
         )
 
 
+def _over_the_limit(counts: QuarantineCounts, limit: float) -> Iterator[str]:
+    for source, own in sorted(counts.sources.items(), key=lambda item: -item[1].rejected):
+        is_sure = own.rejected >= SURE_REJECTED_ROWS
+        if own.rate > limit and (is_sure or bdtrc(own.rejected - 1, own.rows, limit) < CHANCE / len(counts.sources)):
+            yield source
+
+
 def _distinct_from(rate: float, limit: float) -> str:
     """The rate, with enough digits that a breach never reads "5%; the limit is 5%"."""
     if rate <= limit or percent(rate) != percent(limit):
@@ -156,13 +152,9 @@ def _points(history: Sequence[Batch]) -> dict[str | None, list[PastRate]]:
             continue
         for source, (rows, rejected) in [(None, (counts["rows"], counts["rejected"])), *counts["sources"].items()]:
             own = [finding for finding in findings if finding.segment in (None, source)]
-            point = PastRate(
-                at=batch.at,
-                rows=rows,
-                rejected=rejected,
-                rules=counts["rules"] if source is None else {},
-                failed=frozenset(finding.rule for finding in own if finding.failed),
-                resolution=next((finding.resolution for finding in own if finding.resolution), None),
-            )
+            failed = frozenset(finding.rule for finding in own if finding.failed)
+            ending = next((finding.resolution for finding in own if finding.resolution), None)
+            rules = counts["rules"] if source is None else {}
+            point = PastRate(at=batch.at, rows=rows, rejected=rejected, rules=rules, failed=failed, resolution=ending)
             points.setdefault(source, []).append(point)
     return points

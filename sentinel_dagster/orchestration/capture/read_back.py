@@ -30,9 +30,10 @@ def _as_our_work(obj: Any) -> AbstractContextManager[None]:
     """Spark runs a job just to learn the schema of files, which must count against no budget."""
     if kind_of(obj) != "spark":
         return nullcontext()
-    from ...profiling.spark.tagging import as_profiling
+    from ...profiling.spark.tagging import job_tag
+    from ...records.spark_budget import PROFILING_TAG
 
-    return as_profiling(obj.sparkSession)
+    return job_tag(obj.sparkSession, PROFILING_TAG)
 
 
 def _input_context(output: dg.OutputContext, obj: Any, partition: str | None) -> dg.InputContext:

@@ -61,14 +61,17 @@ def resolve_policies(
 def _pair_with_rejected(
     valid: str, rejected: str, specs: Mapping[str, dg.AssetSpec], policies: dict[str, Policy]
 ) -> None:
-    """Each source's rate needs its rows in both assets, so the rejected one is segmented like the valid one."""
+    """Each source's rate needs its rows in both assets, so the rejected one is segmented, and private, alike."""
     policy = policies[valid]
     if policy.max_quarantine_rate is None:
         raise ValueError(f"The policy of {valid} names its rejected rows, so it needs a max_quarantine_rate too.")
     if rejected == valid or specs[rejected].partitions_def != specs[valid].partitions_def:
         raise ValueError(f"The rejected rows of {valid} must be another asset with the same partitions.")
-    if rejected in policies and policy.segment_by is not None:
-        policies[rejected] = Policy(segment_by=policy.segment_by).overridden_by(policies[rejected])
+    if rejected in policies:
+        private = Policy(private=[*policy.private, *policies[rejected].private])
+        policies[rejected] = (
+            Policy(segment_by=policy.segment_by).overridden_by(policies[rejected]).overridden_by(private)
+        )
 
 
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
 
 from ...records.errors import Unmeasurable
+from ...records.spark_budget import PROFILING_TAG
 from ..engines import Engine
 from ..measurements import Measurements
 from ..scope import Scope
@@ -16,7 +17,7 @@ from .counting import count
 from .expressions import without_nan
 from .partitions import with_part
 from .sampling import add_samples
-from .tagging import as_profiling
+from .tagging import job_tag
 
 if TYPE_CHECKING:
     from ..aggregates import Aggregate
@@ -34,7 +35,7 @@ class SparkEngine(Engine):
     def measure(self, scope: Scope) -> list[Measurements]:
         # Plain names, so that no name of the user's enters SQL.
         columns = {name: f"c{position}" for position, name in enumerate(self.names)}
-        with as_profiling(self._frame.sparkSession):
+        with job_tag(self._frame.sparkSession, PROFILING_TAG):
             frame = self._prepared(columns, scope)
             parts, text_bytes = count(frame, columns, scope)
             add_samples(frame, columns, parts, text_bytes)

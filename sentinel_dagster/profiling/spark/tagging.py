@@ -1,21 +1,24 @@
-"""Tells our own Spark jobs from the user's."""
+"""Tags Spark jobs, to tell a step's from another's, and our own from the user's. It imports no PySpark."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from pyspark.sql import SparkSession
 
-from ...records.spark_budget import PROFILING_TAG
+def is_connect(session: Any) -> bool:
+    return type(session).__module__.startswith("pyspark.sql.connect")
+
+
+def is_running(session: Any) -> bool:
+    return not session.is_stopped if is_connect(session) else session.sparkContext._jsc is not None
 
 
 @contextmanager
-def as_profiling(session: SparkSession) -> Iterator[None]:
-    """A Connect session has no context, and a classic one puts a prefix on the tags of the session."""
-    context: Any = getattr(session, "sparkContext", None)
-    add, remove = (context.addJobTag, context.removeJobTag) if context else (session.addTag, session.removeTag)
-    add(PROFILING_TAG)
+def job_tag(session: Any, tag: str) -> Iterator[None]:
+    """Tags this thread's jobs. Connect has no context, and a classic session would put a prefix on its own tags."""
+    (session.addTag if is_connect(session) else session.sparkContext.addJobTag)(tag)
     try:
         yield
     finally:
-        remove(PROFILING_TAG)
+        if is_running(session):
+            (session.removeTag if is_connect(session) else session.sparkContext.removeJobTag)(tag)

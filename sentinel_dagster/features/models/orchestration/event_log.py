@@ -1,11 +1,11 @@
 """Reads a project's event log by partition."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, TypeVar
 
 import dagster as dg
 
@@ -49,7 +49,7 @@ class EventLog:
     def partitions_read(self, asset: str, reader: str, partition: str | None, timestamp: float) -> set[str]:
         """The partitions that a reader read, by the mapping as it stood then: "the last" is another one today."""
         with dg.partition_loading_context(datetime.fromtimestamp(timestamp, UTC), self.instance):
-            return self._mapped(self.project.key(reader), partition, self.project.key(asset))
+            return partitions_read(self._graph, self.project.key(reader), partition, self.project.key(asset))
 
     def check_partition(self, asset: str, partition: str) -> None:
         """Refuses a misspelt partition, which would count as never trained, and so get through a gate."""
@@ -90,8 +90,8 @@ class EventLog:
         return ((timeline.before + timeline.after).strip("|"), start.timestamp()) if start else None
 
     @cached_property
-    def _mapped(self) -> Callable[[dg.AssetKey, str | None, dg.AssetKey], set[str]]:
-        return partial(partitions_read, asset_graph(self.project.assets))
+    def _graph(self) -> Any:
+        return asset_graph(self.project.assets)
 
 
 def thinned(items: Sequence[T], most: int = MAX_VERSIONS) -> list[T]:

@@ -72,8 +72,7 @@ class Versions:
         if written and PROFILE in metadata_of(written):
             return version_of(written)
         measured = self._measurement_of(written, reader)
-        event = written or measured
-        return version_of(event, measured) if event else None
+        return version_of(event, measured) if (event := written or measured) else None
 
     def _measurement_of(self, written: dg.EventLogRecord | None, reader: Version) -> dg.EventLogRecord | None:
         """The profile that a check took of a write, which may have come after the reader had read it."""

@@ -1,7 +1,7 @@
 """Splits a table, and puts its counts into the materialization that the step is about to record."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary, ref
@@ -20,7 +20,8 @@ from ....records.columns import private_columns
 from ....records.errors import Unmeasurable, safe_cause
 from ....records.policy import Policy
 from ..counts import CountsBySource, QuarantineCounts, RowCounts, added, chained, counts_of, total
-from ..splitting.split import MAX_SOURCES, CountsByGroup, RuleResults, apply_rules
+from ..splitting import apply_rules
+from ..splitting.results import MAX_SOURCES, RuleResults
 from .metadata import COUNTS, shown
 
 _AMBIGUOUS = (
@@ -80,36 +81,36 @@ def quarantine(
     context = _asset_context()
     policies = [policy_of(key, context) for key in context.assets_def.keys] if context else []
     policy = Policy(private=[name for each in policies for name in each.private])
-    try:
-        results, groups, too_many = _split(table, rules, by, policy)
-    except Unmeasurable as error:
-        error.__context__ = None  # Dagster stores the engine's error, which may quote a value, even after `from None`.
-        raise
-    private = results.by in private_columns(policy.private, results.columns)[0]
-    for key in _targets(context, asset) if context else ():
-        assert context
-        with guarded(context.log, f"record the quarantine counts of {key.to_user_string()}", policy):
-            tallies = _by_partition(context, key, results, policy, by_source=too_many is None)
-            whole: dict[str | None, CountsBySource] = {None: {source: tally for (_, source), tally in groups.items()}}
-            call = _Call(ref(results.valid), dict(rules), by, private, asset is not None, tallies or whole, too_many)
-            _record(context, key, table, call)
-    return Quarantined(results.valid, results.rejected, total(groups.values()))
-
-
-def _split(
-    table: object, rules: Mapping[str, str], by: str | None, policy: Policy
-) -> tuple[RuleResults, CountsByGroup, str | None]:
-    """Runs the rules and counts the rows. The text says why they were not counted by source."""
-    try:
+    with _without_values(policy):
         results = apply_rules(table, rules, by)
-        if (groups := results.groups(by_source=True)) is not None:
-            return results, groups, None
-        too_many = f"by={by!r} has more than {MAX_SOURCES:,} values, so sources were not counted."
-        return results, results.groups(by_source=False) or {}, too_many
-    except Exception as error:
-        if isinstance(error, Unmeasurable) or not policy.private:
-            raise
-        raise Unmeasurable(f"quarantine() could not split the table: {safe_cause(error, policy)}.") from None
+        groups, problem = results.groups(by_source=True), None
+        if groups is None:
+            groups = results.groups(by_source=False) or {}
+            problem = f"by={by!r} has more than {MAX_SOURCES:,} values, so sources were not counted."
+    whole = {source: counts for (_, source), counts in groups.items()}
+    private = results.by in private_columns(policy.private, results.columns)[0]
+    if context:
+        with guarded(context.log, "record the quarantine counts", policy):
+            for key in _targets(context, asset):
+                tallies = _by_partition(context, key, results, policy, by_source=not problem) or {None: whole}
+                call = _Call(ref(results.valid), dict(rules), by, private, asset is not None, tallies, problem)
+                _record(context, key, table, call)
+    return Quarantined(results.valid, results.rejected, total(whole.values()))
+
+
+@contextmanager
+def _without_values(policy: Policy) -> Iterator[None]:
+    """Keeps an engine's text, which may quote a value, out of the step's error. Dagster ignores `from None`."""
+    try:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, Unmeasurable) or not policy.private:
+                raise
+            raise Unmeasurable(f"quarantine() could not split the table: {safe_cause(error, policy)}.") from None
+    except Unmeasurable as error:
+        error.__context__ = None
+        raise
 
 
 def claim(context: dg.AssetExecutionContext, key: dg.AssetKey, output: object) -> None:
@@ -132,11 +133,9 @@ def _targets(context: dg.AssetExecutionContext, asset: KeyLike | None) -> list[d
     selected = context.assets_def.keys
     if asset is None:
         return [key for key in selected if policy_of(key, context).max_quarantine_rate is not None] or list(selected)
-    named = [key for key in selected if key.to_user_string() == as_key(asset).to_user_string()]
-    if not named and not context.assets_def.is_subset:
-        with guarded(context.log, "record the quarantine counts"):
-            known_name(asset, {key.to_user_string(): key for key in selected})
-    return named
+    names = {key.to_user_string(): key for key in selected}
+    is_left_out = context.assets_def.is_subset and as_key(asset).to_user_string() not in names
+    return [] if is_left_out else [names[known_name(asset, names)]]
 
 
 def _by_partition(

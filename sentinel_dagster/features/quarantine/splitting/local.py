@@ -11,8 +11,8 @@ from ....profiling.local.column import Column
 from ....profiling.local.polars_column import PolarsColumn, frame_of_polars
 from ....profiling.partitions import NO_PART, Split
 from .predicates import columns_named, holds
+from .results import MAX_SOURCES, RuleResults
 from .rules import BROKEN_RULES, SEPARATOR, Rule, column_named, refuse_taken_name
-from .split import MAX_SOURCES, RuleResults
 
 
 def apply_locally(table: Any, rules: Sequence[Rule], by: str | None) -> RuleResults:

@@ -12,8 +12,8 @@ from pyspark.sql import types as T
 
 from ....profiling.partitions import Split
 from ....profiling.spark.partitions import with_part
+from .results import MAX_SOURCES, RuleResults
 from .rules import BROKEN_RULES, QUOTED, SEPARATOR, Rule, column_named, no_such_column, refuse_taken_name
-from .split import MAX_SOURCES, RuleResults
 
 
 def apply_on_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> RuleResults:

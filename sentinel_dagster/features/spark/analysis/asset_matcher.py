@@ -17,7 +17,7 @@ class AssetMatcher:
         self, assets: Iterable[str], *, stated: Iterable[AssetLocation] = (), written: Iterable[AssetLocation] = ()
     ) -> None:
         """`stated` places come from assets' metadata, and `written` ones from what their steps were seen to write."""
-        self._stated, self._written = _Locations(stated), _Locations(written)
+        self._stated, self._written = list(stated), list(written)
         self._by_last_part: dict[str, list[tuple[str, Sequence[str]]]] = defaultdict(list)
         for asset in assets:
             parts = asset.lower().split("/")
@@ -33,8 +33,8 @@ class AssetMatcher:
         A loose likeness of names is enough for an `expected` asset, and no likeness is for an `unlikely` one.
         """
         return (
-            self._stated.assets_at(dataset)
-            or self._written.assets_at(dataset) | (self.named_by(dataset) - set(unlikely))
+            assets_at(dataset, self._stated)
+            or assets_at(dataset, self._written) | (self.named_by(dataset) - set(unlikely))
             or {asset for asset in expected if _resembles(asset, dataset)}
             or self._only_namesake(dataset) - set(unlikely)
         )
@@ -56,26 +56,13 @@ class AssetMatcher:
         return namesakes if len(namesakes) == 1 else set()
 
 
-class _Locations:
-    def __init__(self, places: Iterable[AssetLocation]) -> None:
-        self._paths: dict[str, set[str]] = defaultdict(set)
-        self._tables: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
-        for asset, dataset in places:
-            if dataset.path:
-                self._paths[dataset.path].add(asset)
-            if dataset.table:
-                parts = dataset.table.split(".")
-                self._tables[parts[-1]].append((asset, parts))
-
-    def assets_at(self, dataset: Dataset) -> set[str]:
-        name = (dataset.table or "").split(".")
-        tables = self._tables.get(name[-1], ())
-        if assets := {asset for asset, parts in tables if _common_ending(parts, name) == min(len(parts), len(name))}:
-            return assets
-        path = dataset.path or ""
-        while path and path not in self._paths:
-            path = path.rpartition("/")[0]
-        return set(self._paths.get(path, ()))
+def assets_at(dataset: Dataset, locations: Sequence[AssetLocation]) -> set[str]:
+    """The assets that are kept in this table, or else in the nearest folder that holds this path."""
+    name, path = f".{dataset.table}", f"{dataset.path}/"
+    tables = ((asset, f".{kept.table}") for asset, kept in locations if kept.table and dataset.table)
+    folders = [(len(kept.path), asset) for asset, kept in locations if kept.path and path.startswith(f"{kept.path}/")]
+    in_table = {asset for asset, table in tables if table.endswith(name) or name.endswith(table)}
+    return in_table or {asset for length, asset in folders if length == max(folders)[0]}
 
 
 def _names_of(dataset: Dataset) -> Iterator[Sequence[str]]:

@@ -31,6 +31,8 @@ class BudgetResult:
 
 @dataclass(frozen=True)
 class _Rule:
+    """How one budget is worded, and what is blamed for its breach."""
+
     metric: str
     subject: str
     show: Callable[[float], str]

@@ -86,9 +86,7 @@ def combined(works: Sequence[Workload]) -> Workload:
     """The work of several steps, such as the ops of a graph asset."""
     summed = ("seconds", "jobs", "failed_jobs", "busy_core_ms", "allocated_core_ms", "plans_missing")
     return Workload(
-        app_id=works[-1].app_id,
-        app_name=works[-1].app_name,
-        spark_version=works[-1].spark_version,
+        **works[-1].model_dump(include={"app_id", "app_name", "spark_version"}),
         stages=tuple(stage for work in works for stage in work.stages),
         reads=distinct(dataset for work in works for dataset in work.reads),
         writes=distinct(dataset for work in works for dataset in work.writes),
@@ -98,7 +96,7 @@ def combined(works: Sequence[Workload]) -> Workload:
 
 
 def distinct(datasets: Iterable[Dataset]) -> tuple[Dataset, ...]:
-    """Sorted, and without the bare name or path of a table that is there with both."""
+    """The datasets, sorted, and without the bare name or path of a table that is there with both."""
     found = set(datasets)
     halves = {half for d in found if d.table and d.path for half in (Dataset(table=d.table), Dataset(path=d.path))}
     return tuple(sorted(found - halves, key=lambda dataset: (str(dataset), dataset.path or "")))
@@ -149,7 +147,7 @@ def _work(
 
 
 def _joined(writes: frozenset[Dataset]) -> Iterable[Dataset]:
-    """A statement that creates a table names it in one execution, and its path in another."""
+    """A new table with its path, which the statement that creates it names in two executions."""
     tables, paths = {w.table for w in writes} - {None}, {w.path for w in writes} - {None}
     if len(paths) <= 1 and len({str(table).rpartition(".")[2] for table in tables}) == 1:
         return [Dataset(max(map(str, tables), key=len), next(iter(paths), None))]

@@ -1,4 +1,4 @@
-"""The tables and paths in a query plan. A plan quotes SQL literals, so nothing else of it is kept."""
+"""Finds the tables and paths in a query plan. A plan quotes SQL literals, so nothing else of it is kept."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -35,7 +35,7 @@ _WRITERS = [
 
 
 def query_of(description: str, nodes: Iterable[Operator]) -> Query:
-    """Both forms of a plan are needed: the nodes cut long paths, and the description lists only a scan's first."""
+    """What a plan reads and writes. Its nodes cut long paths, and its description lists only a scan's first."""
     reads: set[Dataset] = set()
     writes: set[Dataset] = set()
     first_paths: dict[tuple[str, int], int] = {}

@@ -202,7 +202,7 @@ def _number(value: Any) -> int:
 
 
 def _plain(value: str) -> str:
-    """JSON allows half of a surrogate pair, which nothing can print or store."""
+    """Replaces half of a surrogate pair, which JSON allows and nothing can print or store."""
     return value if value.isascii() else value.encode(errors="replace").decode()
 
 

@@ -22,6 +22,7 @@ from .evidence import StepEvidence, explained, fill_placeholders, revealed
 CHECK = "spark"
 RUNS_TO_LEARN = 3
 RUNS_IN_BASELINE = 30
+_LEARNING = f"max_regression is learning: {{}} of {RUNS_TO_LEARN} runs."
 
 
 def judge_budgets(subject: Subject, evidence: StepEvidence) -> Evaluation:
@@ -35,11 +36,8 @@ def judge_budgets(subject: Subject, evidence: StepEvidence) -> Evaluation:
     severity = Severity.HIGH if subject.policy.blocks(CHECK) else Severity.MEDIUM
     is_complete = bool(work.jobs) and not work.gaps
     learning = len(earlier) if is_complete and not is_learned else None
-    findings = [
-        _summary(work, results, advice, partitions, learning),
-        *(_budget_finding(result, severity, learning) for result in results),
-        *map(_advice_finding, advice),
-    ]
+    findings = [_summary(work, results, advice, partitions, learning)]
+    findings += [*(_budget_finding(result, severity, learning) for result in results), *map(_advice_finding, advice)]
     numbers = {**work.measures, "shuffle_gb": work.totals.shuffle_write_bytes / 2**30}
     metadata: dict[str, Any] = {name: float(f"{value:.4g}") for name, value in numbers.items() if value is not None}
     metadata |= {"jobs": work.jobs, "tasks": work.tasks}
@@ -79,13 +77,9 @@ def _summary(
     met = sum(result.outcome == "met" for result in results)
     sentences = [f"Spark ran {headline(work)}" + (f"; {met} of {counted(len(results), 'budget')} met." if met else ".")]
     if learning is not None and any(result.budget == "max_regression" for result in results):
-        sentences.append(_still_learning(learning))
+        sentences.append(_LEARNING.format(learning))
     sentences += [item.message for item in advice[:1]]
     return summary(message=" ".join(sentences), value=work.seconds, evidence={"partitions": partitions})
-
-
-def _still_learning(runs: int) -> str:
-    return f"max_regression is learning: {runs} of {RUNS_TO_LEARN} runs."
 
 
 def _budget_finding(result: BudgetResult, severity: Severity, learning: int | None) -> Finding:
@@ -100,7 +94,7 @@ def _budget_finding(result: BudgetResult, severity: Severity, learning: int | No
         high=result.limit if result.budget.startswith("max_") else None,
     )
     if result.budget == "max_regression" and learning is not None:
-        return finding.model_copy(update={"status": "learning", "message": _still_learning(learning)})
+        return finding.model_copy(update={"status": "learning", "message": _LEARNING.format(learning)})
     if result.outcome == "inconclusive":
         return finding.model_copy(update={"status": "unknown", "severity": Severity.MEDIUM})
     if result.outcome == "breached":

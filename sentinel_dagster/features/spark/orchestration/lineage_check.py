@@ -9,7 +9,7 @@ from ....orchestration.check_step.results import table_of
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.finding import Finding, Severity
 from ....records.wording import counted, listed
-from ..analysis.asset_matcher import AssetLocation, AssetMatcher
+from ..analysis.asset_matcher import AssetLocation, AssetMatcher, assets_at
 from ..analysis.workload import distinct
 from ..event_logs.datasets import Dataset
 from .evidence import StepEvidence
@@ -40,22 +40,19 @@ def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
 
     sources = [source for source in (evidence.work, *evidence.by_hand) if source]
     written = distinct(dataset for source in sources for dataset in source.writes)
-    scratch = AssetMatcher((), written=((asset, dataset) for dataset in written))
+    scratch = [(asset, dataset) for dataset in written]
     below = project.graph.downstream(asset).keys() - declared
     reads = {
-        dataset: matcher.assets_of(dataset, expected=declared, unlikely=below) or scratch.assets_of(dataset)
+        dataset: matcher.assets_of(dataset, expected=declared, unlikely=below) or assets_at(dataset, scratch)
         for dataset in distinct(dataset for source in sources for dataset in source.reads)
     }
     reads = {dataset: assets & declared or assets for dataset, assets in reads.items()}
     undeclared = {dataset: assets for dataset, assets in reads.items() if assets and not assets & declared}
     unknown = [dataset for dataset, assets in reads.items() if not assets]
     doubt = _doubt(evidence)
-    findings = [
-        _summary(reads, written, evidence),
-        *_undeclared_findings(subject, undeclared),
-        *([_unknown_finding(unknown)] if unknown else []),
-        *([Finding.unknown(CHECK, doubt)] if doubt else []),
-    ]
+    findings = [_summary(reads, written, evidence), *_undeclared_findings(subject, undeclared)]
+    findings += [_unknown_finding(unknown)] if unknown else []
+    findings += [Finding.unknown(CHECK, doubt)] if doubt else []
 
     parents = {parent for assets in undeclared.values() for parent in assets}
     if doubt:  # A read that can't be seen this time may well still be there.

@@ -15,11 +15,12 @@ import dagster as dg
 
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
+from ....profiling.spark.tagging import is_connect
 from ..analysis.workload import step_workload
 from ..event_logs.live import LiveSession
 from ..event_logs.scope import STEP_TAG_PREFIX, StepScope
 from .notes import StepNote, noted_assets, record_note
-from .session import current_session, is_connect, tagged
+from .session import current_session, tagged
 
 _Type = dg.DagsterEventType
 _STARTS = {_Type.STEP_START, _Type.STEP_RESTARTED}

@@ -9,7 +9,7 @@ import pytest
 
 from sentinel_dagster import quarantine
 from sentinel_dagster.features.quarantine.counts import RowCounts
-from sentinel_dagster.features.quarantine.splitting.split import apply_rules
+from sentinel_dagster.features.quarantine.splitting import apply_rules
 from sentinel_dagster.profiling.partitions import Split
 from tests.support.spark import local_session
 

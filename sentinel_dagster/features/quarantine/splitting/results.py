@@ -1,14 +1,13 @@
-"""Runs rules on a table, with the engine that holds it."""
+"""What each engine gives once it has run the rules on a table."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ....profiling.kinds import kind_of
 from ....profiling.partitions import Split
 from ....profiling.spelling import label
 from ..counts import RowCounts
-from .rules import Rule, parse
+from .rules import Rule
 
 MAX_SOURCES = 100_000
 
@@ -39,13 +38,3 @@ class RuleResults:
             )
             for part, source, rows, rejected, *broke in counted
         }
-
-
-def apply_rules(table: Any, rules: Mapping[str, str], by: str | None) -> RuleResults:
-    if kind_of(table) == "spark":
-        from .spark import apply_on_spark
-
-        return apply_on_spark(table, parse(rules), by)
-    from .local import apply_locally
-
-    return apply_locally(table, parse(rules), by)
