@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,82 @@ from dagster._core.execution.build_resources import wrap_resource_for_execution
 
 # `FilesystemIOManager` is no substitute: the implicit default honours DAGSTER_DEFAULT_IO_MANAGER_MODULE.
 DEFAULT_IO_MANAGER = default_job_io_manager_with_fs_io_manager_schema
+
+UNMARKED: dict[type, str] = {
+    dg.AssetKey: "to_user_string to_python_identifier",
+    dg.AssetExecutionContext: "get run",
+    dg.AssetObservation: "with_metadata",
+    dg.AssetSelection: "from_string resolve",
+    dg.AssetsDefinition: "check_keys is_materializable is_subset specs specs_by_key",
+    dg.DagsterInstance: "from_config",
+    dg.EnvVar: "get_value",
+    dg.EventLogRecord: "asset_key asset_materialization asset_observation partition_key run_id timestamp",
+    dg.MultiPartitionsDefinition: "partition_dimension_names partitions_defs",
+    dg.PartitionsDefinition: "get_last_partition_key has_partition_key",
+    dg.TimeWindowPartitionsDefinition: (
+        "get_partition_key_for_timestamp start_time_for_partition_key time_window_for_partition_key"
+    ),
+}
+"""Plain accessors of public classes that lack only the mark. A wrapper would add nothing, so they are used in place."""
+
+
+def narrowed(records: dg.AssetRecordsFilter, **fields: Any) -> dg.AssetRecordsFilter:
+    """The filter with other bounds. That it is a named tuple is not promised."""
+    return records._replace(**fields)
+
+
+def targeted_assets(defs: dg.Definitions) -> list[dg.AssetsDefinition | dg.SourceAsset]:
+    """The assets that are given only as the target of a schedule or a sensor, which has no public reader."""
+    schedules = [each.target for each in defs.schedules or () if isinstance(each, dg.ScheduleDefinition)]
+    sensors = [target for sensor in defs.sensors or () for target in sensor.targets]
+    return [asset for target in (*schedules, *sensors) for asset in target.assets_defs]
+
+
+def resolved_assets(assets: Iterable[dg.AssetsDefinition | dg.SourceAsset]) -> list[dg.AssetsDefinition]:
+    """The assets with their dependencies resolved, and a stub for each that is only named."""
+    return list(asset_graph(assets).assets_defs)
+
+
+def annotated_type(definition: dg.AssetsDefinition, key: dg.AssetKey) -> Any:
+    """The Python type that an asset says it returns. No spec holds it."""
+    return definition.node_def.output_def_named(definition.get_output_name_for_asset_key(key)).dagster_type.typing_type
+
+
+def io_manager_key(definition: dg.AssetsDefinition, key: dg.AssetKey) -> str:
+    """A spec holds the key only where the user set it there."""
+    return definition.get_io_manager_key_for_asset_key(key)
+
+
+def latest_materializations(instance: dg.DagsterInstance, keys: Sequence[dg.AssetKey]) -> list[dg.AssetMaterialization]:
+    """Of many assets in one query. The public way takes one for each."""
+    events = (record.asset_entry.last_materialization for record in instance.get_asset_records(keys))
+    return [event.asset_materialization for event in events if event and event.asset_materialization]
+
+
+def step_key(context: dg.AssetExecutionContext, output: dg.OutputContext | None = None) -> str | None:
+    """The running step's key, or None if `output` is of another step, as in a run inside an asset's body."""
+    step = context.get_step_execution_context()
+    return step.step.key if output is None or output.step_context is step else None
+
+
+def logged_metadata(context: dg.OutputContext) -> Mapping[str, Any]:
+    """What an IO manager has added to its output so far, which has no public reader."""
+    return context.get_logged_metadata()
+
+
+def running_resources(context: dg.OutputContext) -> dict[str, Any]:
+    """The resources that an IO manager was given, which can't be listed otherwise."""
+    return dict(context.resources._asdict()) if context.resources else {}
+
+
+def resource_fn(definition: dg.ResourceDefinition) -> Callable[..., Any]:
+    """What starts a resource, which a stand-in has to call."""
+    return definition.resource_fn
+
+
+def resources_needed(definition: dg.ResourceDefinition, among: Mapping[str, Any]) -> Iterable[str]:
+    """The public `required_resource_keys` leaves out nested resources."""
+    return definition.get_required_resource_keys(among)
 
 
 def asset_graph(assets: Iterable[dg.AssetsDefinition | dg.SourceAsset]) -> AssetGraph:

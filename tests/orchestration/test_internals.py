@@ -76,3 +76,30 @@ def test_an_observation_is_recorded_as_part_of_a_run(memory):
 
     run_id = dg.materialize([a], instance=memory).run_id
     assert [event.run_id for event in memory.fetch_observations(dg.AssetKey("note"), limit=2).records] == [run_id]
+
+
+def test_a_definition_tells_its_type_its_manager_and_who_targets_it():
+    @dg.asset(io_manager_key="lake")
+    def a() -> int: ...
+
+    defs = dg.Definitions(schedules=[dg.ScheduleDefinition(name="daily", cron_schedule="@daily", target=a)])
+    (found,) = internals.resolved_assets(internals.targeted_assets(defs))
+    assert (internals.annotated_type(found, a.key), internals.io_manager_key(found, a.key)) == (int, "lake")
+
+
+def test_an_io_manager_can_see_its_step(memory):
+    class Manager(dg.IOManager):
+        def load_input(self, context): ...
+
+        def handle_output(self, context, obj):
+            context.add_output_metadata({"mine": 1})
+            assert list(internals.logged_metadata(context)) == ["mine"]
+            assert internals.running_resources(context)["other"] == 5
+            assert internals.step_key(dg.AssetExecutionContext.get(), context) == "a"
+
+    manager, a = dg.io_manager(required_resource_keys={"other"})(lambda _: Manager()), dg.asset(name="a")(lambda: 1)
+    dg.materialize([a], resources={"io_manager": manager, "other": 5}, instance=memory)
+    assert list(internals.resources_needed(manager, {})) == ["other"]
+    assert isinstance(internals.resource_fn(manager)(None), Manager)
+    assert "mine" in internals.latest_materializations(memory, [a.key])[0].metadata
+    assert internals.narrowed(dg.AssetRecordsFilter(a.key), after_storage_id=3).after_storage_id == 3

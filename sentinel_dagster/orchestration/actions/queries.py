@@ -13,6 +13,7 @@ from ..check_step.measuring import CONCURRENT_RUNS, stored_batch
 from ..definitions.partitions import timeline_of
 from ..definitions.project import KeyLike, Project, as_key
 from ..definitions.registry import project_with
+from ..internals import narrowed
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.history import read_history
 from ..store.recent import last_written
@@ -63,7 +64,7 @@ def _record_of(
     instance: dg.DagsterInstance, entry: dg.EventLogEntry, records: dg.AssetRecordsFilter
 ) -> dg.EventLogRecord:
     """Sensors get an entry, which lacks the storage id that judgements refer to."""
-    around = records._replace(after_timestamp=entry.timestamp - 1, before_timestamp=entry.timestamp + 1)
+    around = narrowed(records, after_timestamp=entry.timestamp - 1, before_timestamp=entry.timestamp + 1)
     for event in islice(newest_first(instance.fetch_materializations, around), CONCURRENT_RUNS):
         if (event.run_id, event.timestamp) == (entry.run_id, entry.timestamp):
             return event

@@ -11,6 +11,7 @@ from ...records.checks import DATA_CHECKS
 from ...records.policy import Policy
 from ...records.profile import Profile
 from ...records.wording import counted
+from .. import internals
 from ..definitions.partitions import Split, split_of
 from ..definitions.project import Project
 from ..definitions.registry import project_with
@@ -43,7 +44,7 @@ def is_captured(project: Project, asset: str) -> bool:
 
 
 def manager_key(project: Project, asset: str) -> str:
-    return project.definitions[asset].get_io_manager_key_for_asset_key(project.key(asset))
+    return internals.io_manager_key(project.definitions[asset], project.key(asset))
 
 
 def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, measure: Measure) -> None:
@@ -111,7 +112,7 @@ def _asset_being_written(project: Project, output: dg.OutputContext) -> str | No
     """None for an op's output, for an asset that isn't monitored, and where user code calls the manager itself."""
     try:
         asset = output.asset_key.to_user_string()
-        in_step = output.step_context is dg.AssetExecutionContext.get().get_step_execution_context()
+        in_step = internals.step_key(dg.AssetExecutionContext.get(), output) is not None
     except (dg.DagsterError, AttributeError):
         return None
     return asset if in_step and asset in project.policies else None
@@ -124,7 +125,7 @@ def _publish(
     partitions = partitions_in_run(context, spec)
     if PROFILE in metadata_added(context, spec.key, partitions[0] if partitions else None):
         return
-    step_key = context.get_step_execution_context().step.key
+    step_key = internals.step_key(context) or ""
     seconds = seconds_in_step(context.instance, context.run.run_id, step_key, time.time())
     profiles = _measure(context, spec, project.policy(asset), partitions, measure)
     for partition, profile in profiles.items():

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from ..internals import with_resource_fn
+from ..internals import logged_metadata, resource_fn, with_resource_fn
 
 AfterWrite = Callable[[dg.IOManager, dg.OutputContext, Any, set[str]], None]
 """Gets the real manager, the output's context, its value, and the metadata entries that the manager gave."""
@@ -37,7 +37,7 @@ _SPECIAL_METHODS = [
 def observed(
     definition: dg.ResourceDefinition, on_start: Callable[[dg.InitResourceContext], None], after_write: AfterWrite
 ) -> dg.ResourceDefinition:
-    make: Callable[..., Any] = definition.resource_fn
+    make = resource_fn(definition)
 
     def wrap(manager: Any) -> Any:
         return _proxy_class(type(manager))(manager, after_write) if isinstance(manager, dg.IOManager) else manager
@@ -102,5 +102,5 @@ def _proxy_class(manager: type) -> type[_Proxy]:
 
 
 def _entries(context: dg.OutputContext, event: object) -> set[str]:
-    logged = context.get_logged_metadata() if isinstance(context, dg.OutputContext) else {}
+    logged = logged_metadata(context) if isinstance(context, dg.OutputContext) else {}
     return {*logged, *(event if isinstance(event, dict) else ())}

@@ -7,6 +7,7 @@ import dagster as dg
 
 from ...profiling import is_table
 from ...profiling.kinds import is_one_shot, kind_of
+from ..internals import running_resources
 
 
 class NotReadBack(Exception):
@@ -47,7 +48,7 @@ def _input_context(output: dg.OutputContext, obj: Any, partition: str | None) ->
             "asset_partitions_def": output.asset_partitions_def,
         }
     # These are running already: handed over as they are, they would be set up and torn down once more.
-    running = output.resources._asdict() if output.resources else {}
+    running = running_resources(output)
     return dg.build_input_context(
         name=output.asset_key.path[-1],
         asset_key=output.asset_key,

@@ -10,6 +10,7 @@ import dagster as dg
 
 from ...records.checks import CHECK_PREFIX, CHECKS
 from ..definitions.project import Project
+from ..internals import resources_needed
 from .step import run_checks
 
 
@@ -59,5 +60,5 @@ def _bound_default_manager(project: Project) -> dict[str, Any]:
     while pending:
         key = pending.pop()
         needed[key] = bound[key]
-        pending += bound[key].get_required_resource_keys(bound)
+        pending += resources_needed(bound[key], bound)
     return needed

@@ -17,7 +17,7 @@ from ..definitions.partitions import start_of, timeline_of
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
 from ..guard import guarded
-from ..internals import materialized_partitions
+from ..internals import materialized_partitions, narrowed
 from ..store.batches import assemble, bare_batch, batch_of
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.reported import reported_profile
@@ -71,7 +71,7 @@ def stored_batch(
     except UnreadableRecord as error:
         profile = unmeasured(f"The table could not be judged: {error}.")
         return bare_batch(event, timeline).model_copy(update={"profile": profile})
-    later = in_partition(project.key(asset), partition)._replace(after_storage_id=event.storage_id)
+    later = narrowed(in_partition(project.key(asset), partition), after_storage_id=event.storage_id)
     observations = islice(newest_first(instance.fetch_observations, later), CONCURRENT_RUNS)
     return assemble([event, *observations], timeline)[0][0]
 
@@ -83,7 +83,7 @@ def _own_or_latest(context: dg.AssetCheckExecutionContext, records: dg.AssetReco
     if latest is None or latest.run_id == run_id:
         return latest
     run = context.instance.get_run_record_by_id(run_id)
-    since = records._replace(after_timestamp=run.create_timestamp.timestamp() - 1 if run else None)
+    since = narrowed(records, after_timestamp=run.create_timestamp.timestamp() - 1 if run else None)
     return next((e for e in islice(newest_first(fetch, since), CONCURRENT_RUNS) if e.run_id == run_id), latest)
 
 

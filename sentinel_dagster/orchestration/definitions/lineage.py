@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import dagster as dg
 
 from ...records.graph import Graph
-from ..internals import asset_graph
+from ..internals import resolved_assets, targeted_assets
 from .project import KeyLike, known_name
 
 
@@ -23,18 +23,14 @@ def upstream(defs: dg.Definitions, key: KeyLike) -> list[dg.AssetKey]:
 
 def assets_of(defs: dg.Definitions) -> list[dg.AssetsDefinition]:
     """Assets and checks in one form, with dependencies resolved and a stub for each that is only named."""
-    targets = [
-        *(schedule.target for schedule in defs.schedules or () if isinstance(schedule, dg.ScheduleDefinition)),
-        *(target for sensor in defs.sensors or () for target in sensor.targets),
-    ]
-    given = [*(defs.assets or ()), *(defs.asset_checks or ()), *(a for target in targets for a in target.assets_defs)]
+    given = [*(defs.assets or ()), *(defs.asset_checks or ()), *targeted_assets(defs)]
     definitions: list[dg.AssetsDefinition | dg.SourceAsset] = []
     for asset in {id(asset): asset for asset in given}.values():
         if isinstance(asset, dg.AssetSpec):
             definitions.append(dg.AssetsDefinition(specs=[asset]))
         elif isinstance(asset, dg.AssetsDefinition | dg.SourceAsset):
             definitions.append(asset)
-    return list(asset_graph(definitions).assets_defs)
+    return resolved_assets(definitions)
 
 
 def specs_of(assets: Sequence[dg.AssetsDefinition]) -> dict[str, dg.AssetSpec]:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ...records.checks import wanted_checks
 from ...records.policy import Policy
 from ...records.wording import cause, suggestion
-from ..internals import asset_graph
+from ..internals import annotated_type, asset_graph
 from .project import known_name
 
 POLICY_METADATA = "sentinel"
@@ -81,9 +81,7 @@ def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
 
 
 def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any:
-    if definition is None:
-        return Any
-    return definition.node_def.output_def_named(definition.get_output_name_for_asset_key(key)).dagster_type.typing_type
+    return Any if definition is None else annotated_type(definition, key)
 
 
 def is_table_type(annotation: Any) -> bool:

@@ -6,15 +6,15 @@ import dagster as dg
 
 from ...records.graph import ColumnLineage
 from ..definitions.project import Project
+from ..internals import latest_materializations
 from .events import COLUMN_LINEAGE
 
 
 def column_lineage(assets: Collection[str], instance: dg.DagsterInstance, project: Project) -> dict[str, ColumnLineage]:
     """From each asset's latest materialization, as dbt reports it, or else from its definition."""
     given = {asset: project.specs[asset].metadata.get(COLUMN_LINEAGE) for asset in assets}
-    for record in instance.get_asset_records([project.key(asset) for asset in assets]) if assets else ():
-        event = record.asset_entry.last_materialization
-        if event and (made := event.asset_materialization) and COLUMN_LINEAGE in made.metadata:
+    for made in latest_materializations(instance, [project.key(asset) for asset in assets]) if assets else ():
+        if COLUMN_LINEAGE in made.metadata:
             given[made.asset_key.to_user_string()] = made.metadata[COLUMN_LINEAGE]
     unwrapped = {asset: each.value if isinstance(each, dg.MetadataValue) else each for asset, each in given.items()}
     return {

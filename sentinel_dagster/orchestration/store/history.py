@@ -15,6 +15,7 @@ from ...records.batch import DETAILED_BATCHES, Batch, Checkpoint
 from ...records.policy import Policy
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
+from ..internals import narrowed
 from .batches import assemble
 from .events import CHECKPOINT, SEED_PARTITION, in_partition, metadata_of, newest_first, stored_in
 
@@ -88,7 +89,7 @@ def _is_comparable(past: Batch, batch: Batch, timeline: Timeline | None) -> bool
 
 def _own_past(instance: dg.DagsterInstance, key: dg.AssetKey, batch: Batch, most: int) -> tuple[Events, Checkpoint]:
     records = in_partition(key, batch.partition)
-    earlier = records._replace(before_storage_id=batch.storage_id)
+    earlier = narrowed(records, before_storage_id=batch.storage_id)
     materializations = islice(newest_first(instance.fetch_materializations, earlier, min(_PAGE, most)), most)
     observations = islice(newest_first(instance.fetch_observations, records, min(_PAGE, most)), most * EVENTS_PER_BATCH)
 
@@ -127,7 +128,7 @@ def _latest_of_each(
     """Each partition's newest event, newest first, however often it was rerun."""
     missing = set(records.asset_partitions or ())
     while missing:
-        result = fetch(records._replace(asset_partitions=sorted(missing)), limit=min(len(missing), _PAGE))
+        result = fetch(narrowed(records, asset_partitions=sorted(missing)), limit=min(len(missing), _PAGE))
         for event in result.records:
             if event.partition_key in missing:
                 missing.remove(event.partition_key)

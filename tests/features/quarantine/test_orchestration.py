@@ -253,6 +253,15 @@ def test_a_named_pair_gets_the_same_check(memory):
     assert "bad was not materialized with this batch" in checks(alone)["good", None].description
 
 
+def test_the_rejected_asset_of_a_pair_keeps_the_same_columns_private(memory):
+    good = dg.asset(name="good", metadata={"sentinel": {**LIMIT, "rejected": "bad", "private": "source"}})(
+        lambda: orders(0)
+    )
+    bad = dg.asset(name="bad")(lambda: orders(9).replace("app", "Ana Díaz"))
+
+    assert "Ana" not in str(memory.all_logs(run(monitored(good, bad), memory).run_id))
+
+
 def test_a_pair_may_report_row_counts_and_skip_its_rejected_output_on_a_clean_day(memory):
     batches = iter([30, 0])
     specs = [

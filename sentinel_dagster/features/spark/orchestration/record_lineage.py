@@ -29,7 +29,7 @@ def record_lineage(*, reads: Name | Iterable[Name] = (), writes: Name | Iterable
         project = project_with(next(iter(context.assets_def.keys)), context)
         if not (assets := noted_assets(context, project)):
             raise ValueError("No check would read it: set Policy(lineage=True) on the asset")
-        record_note(context, project, StepNote(step=context.op.name, assets=assets, reads=read, writes=written))
+        record_note(context, project, StepNote(step=context.op_def.name, assets=assets, reads=read, writes=written))
 
 
 def _datasets(names: Name | Iterable[Name]) -> tuple[Dataset, ...]:
