@@ -10,7 +10,8 @@ def without_private(profile: Profile, policy: Policy) -> Profile:
     if not policy.private:
         return profile
     segment_by = profile.segment_by or ""
-    hidden, _ = private_columns(policy.private, [*profile.columns, segment_by])
+    names = [*profile.columns, segment_by]
+    hidden, _ = private_columns(policy.private_names(names), names)
     own = {name for name, metric in policy.metrics.items() if profile.metric_sql.get(name) == metric.sql}
     update: dict[str, object] = {
         "columns": {name: _counts(each) if name in hidden else each for name, each in profile.columns.items()},

@@ -19,6 +19,8 @@ MAX_BUCKETED = 300
 CATEGORY_BYTES = 380
 LONGEST_CATEGORY = 80
 LETTERED_VALUES = 300
+MANY_VALUES = 5_000
+"""From here on Polars counts faster than Python."""
 PLACEHOLDERS = frozenset({"", "-", "?", "0", "n/a", "na", "nan", "none", "null", "unknown", "undefined", "missing"})
 """Words that describe nobody, and so may be named in a column of any kind."""
 
@@ -69,7 +71,12 @@ def _of_text(text: "pl.Series", private: bool) -> Summary:
     lengths = text.str.len_bytes().to_numpy()
     if lengths.max() > 4 * LONGEST_CATEGORY:
         text = text.str.slice(0, 4 * LONGEST_CATEGORY)
-    counts = Counter(text.to_list())
+    if len(text) < MANY_VALUES:
+        counts = Counter(text.to_list())
+    else:
+        counts = Counter(
+            dict(zip(text.unique(maintain_order=True).to_list(), text.unique_counts().to_list(), strict=True))
+        )
     mode, commonest = counts.most_common(1)[0]
     categories = {} if private or len(counts) > FEW_VALUES else _categories(counts)
     nameable = mode in categories or (not private and mode.strip().lower() in PLACEHOLDERS and len(mode) < 12)

@@ -79,10 +79,7 @@ class Frame:
         return Frame(self.rows, {name: self.columns[name] for name in names})
 
     def take(self, rows: Rows) -> "Frame":
-        return Frame(self._count(rows), {name: column.take(rows) for name, column in self.columns.items()})
-
-    def _count(self, rows: Rows) -> int:
-        return len(range(self.rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Frame(count_of(rows, self.rows), {name: column.take(rows) for name, column in self.columns.items()})
 
     def comparable(self) -> pl.DataFrame:
         # Numbered, because Polars reads the names "*" and "^a$" as selectors.
@@ -91,7 +88,7 @@ class Frame:
     def sizes(self, rows: Rows) -> np.ndarray:
         """For each of these rows, about how many bytes its values of no fixed width take."""
         sizes = (column.sizes(rows) for column in self.columns.values() if not column.cheap)
-        return np.zeros(self._count(rows), int) + sum(sizes)
+        return np.zeros(count_of(rows, self.rows), int) + sum(sizes)
 
     def slices(self, rows: np.ndarray | None = None, overlap: int = 0) -> Iterator["Frame"]:
         """All rows, or the given ones, in pieces that are bounded in cells and in bytes."""
@@ -105,6 +102,10 @@ class Frame:
             cuts = np.flatnonzero(np.diff(sizes.cumsum() // SLICE_BYTES)) + 1 if sizes.sum() > SLICE_BYTES else ()
             for first, last in pairwise([0, *map(int, cuts), len(sizes)]):
                 yield self.take(span(start + first, start + last + overlap))
+
+
+def count_of(rows: Rows, among: int) -> int:
+    return len(range(among)[rows]) if isinstance(rows, slice) else len(rows)
 
 
 def slice_rows(columns: int) -> int:

@@ -19,7 +19,9 @@ import pyarrow as pa
 
 from ...records.profile import LogicalType
 from ..spelling import encodable, fingerprint, spell
-from .column import Column, Rows
+from .column import Column, Rows, count_of
+
+PROBE_STEP = 23
 
 # Narrowest first: a bool is a number to Python, and a datetime a date.
 _TYPES: tuple[tuple[Any, LogicalType], ...] = (
@@ -90,7 +92,10 @@ class ObjectColumn(Column):
         return self.sample() if self.type == "number" else self.values()
 
     def sizes(self, rows: Rows) -> np.ndarray:
-        lengths = np.fromiter(map(length_hint, self.objects[rows]), int)
+        # Each object asked stands for its neighbours, since asking all costs as much as converting them.
+        count = count_of(rows, len(self.objects))
+        asked = self.objects[rows][::PROBE_STEP] if isinstance(rows, slice) else self.objects[rows[::PROBE_STEP]]
+        lengths = np.fromiter(map(length_hint, asked), int).repeat(PROBE_STEP)[:count]
         return lengths if self.type in ("text", "binary") else 16 * lengths
 
     def sample(self) -> pl.Series:
