@@ -109,3 +109,9 @@ def test_a_mistake_exits_1_and_names_its_cause(orders, arguments, message):
     refused = sentinel("backtest", *arguments.split(), cwd=orders.parent)
     assert (refused.status, refused.stdout) == (1, "")
     assert message in refused.stderr
+
+
+def test_a_metric_is_backtested(orders):
+    metrics = 'metrics={"revenue": "sum(amount)"}'
+    found = sentinel("backtest", orders, "--time-column", "date", "--set", metrics, "--json").json["anomalies"]
+    assert [(a["at"][:10], a["metric"]) for a in found if a["check"] == "metrics"] == [("2024-03-18", "revenue")]
