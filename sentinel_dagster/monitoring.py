@@ -16,7 +16,8 @@ from .orchestration.actions import accept as feedback
 from .orchestration.actions import report_job as reporting
 from .orchestration.capture.io_managers import capturing_managers
 from .orchestration.check_step import external
-from .orchestration.check_step.definitions import check_definitions
+from .orchestration.check_step.asset_step import judge_in_step
+from .orchestration.check_step.definitions import catch_up_definitions, check_definitions
 from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
 from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, output_type, resolve_policies
 from .orchestration.definitions.project import Project, Settings
@@ -79,7 +80,7 @@ def monitor(
         jobs=defs.jobs,
         schedules=defs.schedules,
         sensors=defs.sensors,
-        resources={**project.resources, **capturing_managers(project)},
+        resources={**project.resources, **capturing_managers(project, judge_in_step)},
         executor=defs.executor,
         loggers=defs.loggers,
         metadata=defs.metadata,
@@ -128,6 +129,7 @@ def _additions(project: Project) -> list[dg.Definitions]:
     additions = [
         dg.Definitions(asset_checks=check_definitions(project), jobs=[feedback.accept_job(project)]),
         alerts.definitions(project),
+        catch_up_definitions(project),
         external.definitions(project),
         reporting.definitions(project),
     ]

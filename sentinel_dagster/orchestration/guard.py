@@ -1,16 +1,21 @@
 """Keeps a failure of ours from reaching the user's run."""
 
 import logging
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager
+from contextvars import copy_context
+from threading import Thread
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeVar
 
 import dagster as dg
 
-from ..records.errors import safe_cause
+from ..records.errors import Unmeasurable, safe_cause
 from ..records.policy import Policy
-from ..records.wording import cause
+from ..records.wording import cause, lasting
 
+T = TypeVar("T")
 _INTERRUPTIONS = (KeyboardInterrupt, SystemExit, GeneratorExit, dg.DagsterExecutionInterruptedError)
 
 
@@ -37,3 +42,20 @@ class guarded(AbstractContextManager["guarded", bool]):
         self.cause = safe_cause(error, self._policy) if self._policy else cause(error)
         self._log.warning("sentinel could not %s. %s", self._task, self.cause)
         return True
+
+
+def within(seconds: float, work: Callable[[], T]) -> T:
+    """Gives what `work` returns, or raises once it has taken this long, and leaves it to end with the process."""
+    future: Future[T] = Future()
+
+    def attempt() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    # Not an executor, which the interpreter waits for at its exit.
+    Thread(target=copy_context().run, args=[attempt], name="sentinel", daemon=True).start()
+    if not wait([future], seconds).done:
+        raise Unmeasurable(f"It was given up after {lasting(seconds)}, so that the run goes on")
+    return future.result()

@@ -152,11 +152,41 @@ def listen(instance: dg.DagsterInstance, run_id: str, listener: Callable[[dg.Eve
     instance.add_event_listener(run_id, listener)
 
 
-def record_in_run(context: dg.OpExecutionContext, observation: dg.AssetObservation) -> None:
-    """`log_event` goes through Dagster's logger, which drops what a listener logs; a runless event outlives its run."""
-    data = AssetObservationData(observation)
-    event = dg.DagsterEvent(dg.DagsterEventType.ASSET_OBSERVATION.value, context.job_name, event_specific_data=data)
-    context.instance.report_dagster_event(event, context.run.run_id, logging.DEBUG)
+def record_in_run(
+    context: dg.OpExecutionContext | dg.AssetExecutionContext, data: dg.AssetObservation | dg.AssetCheckEvaluation
+) -> None:
+    """Stores an event from inside a listener, where Dagster's logger would drop what `log_event` is given."""
+    op = context.op_execution_context if isinstance(context, dg.AssetExecutionContext) else context
+    step = op.get_step_execution_context().step
+    if isinstance(data, dg.AssetObservation):
+        event = dg.DagsterEvent("ASSET_OBSERVATION", op.job_name, event_specific_data=AssetObservationData(data))
+    else:
+        said = f"{data.check_name} {'passed' if data.passed else 'failed'}."
+        event = dg.DagsterEvent(
+            "ASSET_CHECK_EVALUATION", op.job_name, event_specific_data=data, message=said, step_key=step.key
+        )
+        # So that the result of `execute_in_process` has it too, which wants the handles that the log does without.
+        op._events.append(event._replace(step_handle=step.handle, node_handle=step.node_handle))
+    op.instance.report_dagster_event(event, op.run.run_id, logging.DEBUG)
+
+
+def is_in_job(context: dg.AssetExecutionContext, check: dg.AssetCheckKey) -> bool:
+    """Says whether the running job selects a check. A context knows only those of its own op."""
+    return check in context.job_def.asset_layer.asset_graph.asset_check_keys
+
+
+def op_of(definition: dg.AssetsDefinition, key: dg.AssetKey) -> dg.OpDefinition:
+    """Gives the op that writes an asset, also where that is inside a graph."""
+    op: dg.OpDefinition = definition.node_def.resolve_output_to_origin_op_def(
+        definition.get_output_name_for_asset_key(key)
+    )
+    return op
+
+
+def planned_check(event: dg.EventLogRecord) -> tuple[dg.AssetKey, str]:
+    """Gives the asset and the name of the check that a run planned. A run lists its checks only if it is a subset."""
+    planned: Any = event.event_log_entry.get_dagster_event().event_specific_data
+    return planned.asset_key, planned.check_name
 
 
 def materialized_partitions(instance: dg.DagsterInstance, key: dg.AssetKey, before: int | None = None) -> set[str]:
@@ -193,17 +223,17 @@ def keep_value(instance: dg.DagsterInstance, key: str, value: str) -> None:
 
 
 def run_events(
-    instance: dg.DagsterInstance, run_id: str, types: set[dg.DagsterEventType]
+    instance: dg.DagsterInstance, run_id: str, types: set[dg.DagsterEventType], limit: int | None = None
 ) -> Sequence[dg.EventLogRecord]:
     """Check evaluations have no public reader."""
-    return instance.get_records_for_run(run_id, of_type=types).records
+    return instance.get_records_for_run(run_id, of_type=types, limit=limit).records
 
 
-def runless_check_events(
-    instance: dg.DagsterInstance, limit: int, after: int | None, since: float | None
+def runless_events(
+    instance: dg.DagsterInstance, kind: dg.DagsterEventType, limit: int, after: int | None, since: float | None
 ) -> Sequence[dg.EventLogRecord]:
     """As `Feed.fetch`. Events reported outside a run are the log of the run "", which has no filter by time."""
-    read = partial(instance.get_records_for_run, "", of_type=dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    read = partial(instance.get_records_for_run, "", of_type=kind)
     if after is not None:
         return read(cursor=EventLogCursor.from_storage_id(after).to_string(), limit=limit).records
     page = read(limit=limit, ascending=False)

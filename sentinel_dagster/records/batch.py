@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from .columns import find_column
 from .finding import Finding, anomalies_of
 from .profile import Profile
 from .stored import Record, Stored
@@ -11,11 +12,46 @@ DETAILED_BATCHES = 100
 
 
 class Acceptance(Record):
-    """Someone's word that a batch is the new normal."""
+    """Someone's word that a batch, or one thing about it, is the new normal."""
 
     by: str
     reason: str
     at: datetime
+    check: str | None = None
+    column: str | None = None
+    """Where set, only the findings of this check and column are accepted."""
+    earlier: "Acceptance | None" = None
+    """The acceptance of the same batch before this one, which still holds."""
+
+    def covers(self, finding: Finding) -> bool:
+        """Says whether a finding is one of those that this accepts."""
+        name = finding.column or finding.metric
+        return self.check in (None, finding.check) and (
+            self.column is None or (name is not None and find_column(self.column, [name]) is not None)
+        )
+
+    def applied(self, finding: Finding) -> Finding:
+        """Gives the finding as a pass, if it failed and this covers it."""
+        if not (finding.failed and self.covers(finding)):
+            return finding
+        evidence = {**finding.evidence, "was": {"status": finding.status, "severity": finding.severity}}
+        passed = {"status": "pass", "severity": None, "resolution": "accepted", "evidence": evidence}
+        return finding.model_copy(update={**passed, "message": self._note + finding.message})
+
+    def withdrawn(self, finding: Finding) -> Finding:
+        """Gives the finding as it was before `applied`. One whose severity wasn't kept fails at MEDIUM."""
+        if finding.resolution != "accepted" or not finding.message.startswith(self._note):
+            return finding
+        evidence = finding.evidence.copy()
+        was = evidence.pop("was", {"status": "fail", "severity": "MEDIUM"})
+        message = finding.message.removeprefix(self._note)
+        return Finding.model_validate(
+            {**dict(finding), **was, "resolution": None, "message": message, "evidence": evidence}
+        )
+
+    @property
+    def _note(self) -> str:
+        return f"Accepted by {self.by}" + (f" ({self.reason})" if self.reason else "") + ": "
 
 
 class Batch(Record):
@@ -29,6 +65,8 @@ class Batch(Record):
     run_id: str | None = None
     storage_id: int | None = None
     """Of the event that holds the profile."""
+    withdrawal_id: int | None = None
+    """The storage id of the event that last withdrew an acceptance of it."""
 
     @property
     def anomalies(self) -> list[Finding]:
@@ -36,13 +74,17 @@ class Batch(Record):
         return anomalies_of(self.findings)
 
     def accepted(self, acceptance: Acceptance) -> "Batch":
-        """This batch as the new normal, with its anomalies turned into passes."""
-        note = f"Accepted by {acceptance.by}" + (f" ({acceptance.reason})" if acceptance.reason else "")
-        passed = {"status": "pass", "severity": None, "resolution": "accepted"}
-        findings = tuple(
-            f.model_copy(update={**passed, "message": f"{note}: {f.message}"}) if f.failed else f for f in self.findings
-        )
-        return self.model_copy(update={"findings": findings, "acceptance": acceptance})
+        """Gives this batch with the anomalies that an acceptance, or one before it, covers turned into passes."""
+        findings = (self.accepted(acceptance.earlier) if acceptance.earlier else self).findings
+        return self.model_copy(update={"findings": tuple(map(acceptance.applied, findings)), "acceptance": acceptance})
+
+    def without_last_acceptance(self) -> "Batch":
+        """Gives this batch with the findings of its latest acceptance failing again."""
+        findings, earlier, acceptance = self.findings, self.acceptance and self.acceptance.earlier, self.acceptance
+        while acceptance:
+            findings, acceptance = tuple(map(acceptance.withdrawn, findings)), acceptance.earlier
+        bare = self.model_copy(update={"findings": findings, "acceptance": None})
+        return bare.accepted(earlier) if earlier else bare
 
 
 class Checkpoint(Stored):

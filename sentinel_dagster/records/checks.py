@@ -32,6 +32,8 @@ class Check:
     """Whether a policy asks for it, whatever the asset returns."""
     long_history: bool = False
     """Whether it learns from abridged batches too, which then keep its failures."""
+    budget: Callable[["Policy"], bool] = lambda policy: False
+    """Whether a policy declares a limit that this check enforces, so that having nothing to measure is a warning."""
     acceptable: bool = True
     """Whether it learns, so that a failure can be accepted as the new normal."""
 
@@ -42,9 +44,16 @@ _ALL = (
         "Fails when the row count is out of line with earlier batches.",
         "volume.check:Volume",
         share=0.5,
+        budget=lambda policy: policy.min_rows is not None,
         long_history=True,
     ),
-    Check("nulls", "Fails when a column has more nulls than usual.", "nulls.check:Nulls", 0.2),
+    Check(
+        "nulls",
+        "Fails when a column has more nulls than usual.",
+        "nulls.check:Nulls",
+        share=0.2,
+        budget=lambda policy: policy.max_null_rate is not None,
+    ),
     Check("duplicates", "Fails when a key repeats, or more rows do than usual.", "duplicates:Duplicates", 0.15),
     Check("schema", "Fails when a column is added, dropped or retyped.", "schema.check:Schema"),
     Check(
@@ -60,6 +69,7 @@ _ALL = (
         share=0.05,
         kind="execution",
         requested=lambda policy: policy.max_seconds is not None,
+        budget=lambda policy: policy.max_seconds is not None,
         long_history=True,
     ),
     Check(
@@ -69,6 +79,7 @@ _ALL = (
         share=0.25,
         default=False,
         requested=lambda policy: bool(policy.metrics),
+        budget=lambda policy: True,
         long_history=True,
     ),
     Check(

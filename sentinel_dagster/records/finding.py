@@ -55,6 +55,8 @@ class Evidence(TypedDict, total=False):
 
     also: list[list[str | None]]
     """The rule, column and segment of each other failure that this finding stands for."""
+    was: dict[str, str | None]
+    """The status and severity of an accepted finding, for an undo."""
     highs: dict[str, float]
     """Nulls: the highest expected rate of each column."""
     expected: dict[str, LogicalType | None]
@@ -91,8 +93,11 @@ class Finding(Record):
     """The short name, such as "volume"."""
     rule: str
     """Which of the check's rules, such as "drop"."""
-    status: Literal["pass", "fail", "learning", "unknown"]
-    """"unknown" could not be judged: it fails as a MEDIUM warning, and never blocks."""
+    status: Literal["pass", "fail", "learning", "unknown", "unchecked"]
+    """"unknown" could not be judged: it fails as a MEDIUM warning, and never blocks.
+
+    "unchecked" is a check in Dagster that had nothing to measure. It raises nothing, and is no pass.
+    """
     message: str
     """One sentence of plain text."""
     severity: Severity | None = None

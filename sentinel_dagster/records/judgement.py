@@ -24,6 +24,8 @@ class Judgement(Stored):
     storage_id: int | None = None
     """Of the event that holds the batch's profile."""
     acceptance: Acceptance | None = None
+    withdraws: bool = False
+    """Whether it undoes the batch's latest acceptance, so that only `acceptance` is left."""
 
     @classmethod
     def of(cls, asset: str, batch: Batch) -> Self:

@@ -40,6 +40,19 @@ def run_checks_only(defs, instance, **options):
     return job.execute_in_process(instance=instance, raise_on_error=False, **options)
 
 
+def catch_up(defs, instance):
+    """One tick of the catch-up sensor. Gives the results of the runs that it asked for."""
+    sensor = defs.resolve_sensor_def("sentinel_catch_up")
+    requests = sensor.evaluate_tick(dg.build_sensor_context(instance=instance, definitions=defs)).run_requests
+    job = defs.resolve_job_def(sensor.job_name)
+    return [
+        job.get_subset(asset_selection=set(), asset_check_selection=set(each.asset_check_keys)).execute_in_process(
+            each.run_config, instance=instance, tags=each.tags, raise_on_error=False
+        )
+        for each in requests
+    ]
+
+
 def checks(result, asset=None):
     """The last evaluation of each check, by its short name."""
     return {

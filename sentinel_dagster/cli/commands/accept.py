@@ -9,31 +9,45 @@ from ..terminal import finding_json, show, show_json
 
 @click.command()
 @click.argument("key")
-@click.option("--partition", help="Default: the newest batch.")
+@click.option("--partition", help="Default: the latest batch that fails.")
+@click.option("--check", help="Only this check, such as schema.")
+@click.option("--column", help="Only the findings about this column.")
+@click.option("--undo", is_flag=True, help="Withdraw the latest acceptance.")
 @click.option("--reason", type=printable, default="", help="Why it is the new normal.")
 @click.option("--by", type=printable, help="Who. Default: your user name.")
 @project_options
 @json_option
 def command(
-    key: str, partition: str | None, reason: str, by: str | None, location: CodeLocation, as_json: bool
+    key: str,
+    partition: str | None,
+    check: str | None,
+    column: str | None,
+    undo: bool,
+    reason: str,
+    by: str | None,
+    location: CodeLocation,
+    as_json: bool,
 ) -> None:
-    """Make an asset's newest batch the new normal, and turn its checks green.
+    """Make a failing batch, or one finding of it, the new normal.
 
     \b
     sentinel accept silver/orders --reason "we opened in Spain"
+    sentinel accept silver/orders --check schema --column fax
     """
     instance = open_instance()
     asset = location.key(instance, key)
 
     from ...orchestration.actions.accept import accept
 
-    batch = accept(instance, asset, partition=partition, by=by, reason=reason)
+    batch = accept(instance, asset, partition=partition, check=check, column=column, undo=undo, by=by, reason=reason)
     accepted = [finding for finding in batch.findings if finding.resolution == "accepted"]
     if as_json:
-        findings = [finding_json(finding) for finding in accepted]
         about = {"asset": asset.to_user_string(), "partition": batch.partition, "at": batch.at}
-        show_json(about | {"acceptance": batch.acceptance, "findings": findings})
+        findings = {"findings": list(map(finding_json, accepted)), "failing": list(map(finding_json, batch.anomalies))}
+        show_json(about | {"acceptance": batch.acceptance} | findings)
         return
     which = f"partition {batch.partition}" if batch.partition else f"batch of {batch.at:%Y-%m-%d %H:%M %Z}"
-    show(f"{asset.to_user_string()}: the {which} is the new normal." + ("" if accepted else " It had no anomalies."))
+    state = "is no longer accepted" if undo else "is accepted in part" if batch.anomalies else "is the new normal"
+    show(f"{asset.to_user_string()}: the {which} {'has lost its latest acceptance' if undo and accepted else state}.")
     show(*(f"  {finding.check}: {finding.message}" for finding in accepted))
+    show(*(f"  Still failing {finding.check}: {finding.message}" for finding in batch.anomalies))

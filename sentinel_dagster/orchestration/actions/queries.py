@@ -35,8 +35,8 @@ def history(
 def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry) -> Batch:
     """The batch of exactly the materialization that woke an `@asset_sensor`, with its findings.
 
-    The sensor usually fires before the check step has run, so the table checks are judged here and now. What only
-    that step can judge is waited for; if it takes too long this raises, and Dagster offers the event again.
+    A table that was judged in its own step is answered at once. Otherwise this waits for the check step, and if that
+    takes too long it raises, so that Dagster offers the event again.
     """
     materialization = asset_event.asset_materialization
     if materialization is None:
@@ -51,7 +51,7 @@ def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry)
     while True:
         run = context.instance.get_run_by_id(event.run_id)
         batch = stored_batch(context.instance, project, asset, partition, event)
-        if batch.findings:
+        if {finding.check for finding in batch.findings} >= set(project.checks[asset]):
             return batch
         if _is_self_contained(project, asset, event) or run is None or run.is_finished:
             return _judge_now(context.instance, project, asset, batch)
@@ -80,7 +80,8 @@ def _judge_now(instance: dg.DagsterInstance, project: Project, asset: str, batch
     timeline = timeline_of(spec.partitions_def, batch.partition)
     earlier = read_history(instance, spec.key, batch, timeline, policy).batches
     measured = [] if policy.source is not None else judge_table(batch, earlier, policy)
+    checks = tuple(check for check in checks if all(finding.check != check for finding in batch.findings))
     found = [finding for finding in measured if finding.check in checks]
     missing = [check for check in checks if check not in {finding.check for finding in found}]
     unknown = [Finding.unknown(check, "The run ended without this check.") for check in missing]
-    return batch.model_copy(update={"findings": (*found, *unknown)})
+    return batch.model_copy(update={"findings": (*batch.findings, *found, *unknown)})

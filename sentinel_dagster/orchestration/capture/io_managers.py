@@ -12,23 +12,28 @@ from ...records.policy import Policy
 from ...records.profile import Profile
 from ...records.wording import counted
 from .. import internals
-from ..definitions.partitions import Split, split_of
+from ..definitions.partitions import Split, partitions_in_run, split_of
 from ..definitions.project import Project
 from ..definitions.registry import project_with
-from ..guard import guarded
+from ..guard import guarded, within
 from ..internals import DEFAULT_IO_MANAGER, metadata_added, nested_by_identity, resource_definition, step_starts
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
 from .proxy import observed
 
 Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | None]
 """Profiles a table whole, or each part of a split. Gives None for what is no table."""
+Judge = Callable[[dg.AssetExecutionContext, Project, str, Mapping[str | None, Profile], Any], None]
+"""Gets an asset's profiles, by partition, and the table that they describe."""
+
+MIN_PATIENCE_SECONDS = 600
+"""Measuring a table may take this long, or as long as the step took to make it."""
 
 
-def capturing_managers(project: Project) -> dict[str, dg.ResourceDefinition]:
+def capturing_managers(project: Project, judge: Judge) -> dict[str, dg.ResourceDefinition]:
     """Stand-ins for the IO managers of the monitored assets, by resource key."""
     keys = {manager_key(project, asset) for asset in project.policies if asset in project.definitions}
     resources = {"io_manager": DEFAULT_IO_MANAGER, **project.resources}
-    on_start, after_write = partial(_on_start, project), partial(_after_write, project)
+    on_start, after_write = partial(_on_start, project), partial(_after_write, project, judge)
     return {
         key: observed(resource_definition(resources[key]), on_start, after_write)
         for key in keys
@@ -47,12 +52,13 @@ def manager_key(project: Project, asset: str) -> str:
     return internals.io_manager_key(project.definitions[asset], project.key(asset))
 
 
-def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, measure: Measure) -> None:
+def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, table: Any, measure: Measure, judge: Judge) -> None:
     """Measures a table for the materialization that this step is about to record. Never raises."""
     with guarded(context.log, f"record the profile of {key.to_user_string()}"):
         project = project_with(key, context)
         with project.own_work():
-            _publish(context, project, project.name(key), measure, ())
+            if profiles := _publish(context, project, project.name(key), measure, ()):
+                judge(context, project, project.name(key), profiles, table)
 
 
 def unmeasured(reason: str) -> Profile:
@@ -78,34 +84,27 @@ def seconds_in_step(instance: dg.DagsterInstance, run_id: str, step_key: str, un
     return round(max(until - min(own), 0), 3) if own else None
 
 
-def partitions_in_run(
-    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, spec: dg.AssetSpec
-) -> list[str]:
-    if spec.partitions_def is None or not (context.has_partition_key or context.has_partition_key_range):
-        return []
-    return [context.partition_key] if context.has_partition_key else list(context.partition_keys)
-
-
 def _on_start(project: Project, context: dg.InitResourceContext) -> None:
     for feature in project.features:
         feature.on_start(project, context)
 
 
 def _after_write(
-    project: Project, manager: dg.IOManager, output: dg.OutputContext, obj: Any, manager_entries: set[str]
+    project: Project, judge: Judge, manager: dg.IOManager, output: dg.OutputContext, obj: Any, manager_entries: set[str]
 ) -> None:
     asset = _asset_being_written(project, output)
     if asset is None:
         return
     context = dg.AssetExecutionContext.get()
-    with guarded(context.log, f"record the profile of {asset}", project.policies[asset]), project.own_work():
+    with guarded(context.log, f"measure and judge {asset} in its step", project.policies[asset]), project.own_work():
         for feature in project.features:
             feature.after_write(project, context, asset, obj)
         if project.has_table_checks(asset) and project.policies[asset].source is None:
             from .outputs import measure_output
 
             taken = {*manager_entries, *(output.output_metadata or ())}
-            _publish(context, project, asset, partial(measure_output, manager, output, obj), taken)
+            if profiles := _publish(context, project, asset, partial(measure_output, manager, output, obj), taken):
+                judge(context, project, asset, profiles, obj)
 
 
 def _asset_being_written(project: Project, output: dg.OutputContext) -> str | None:
@@ -120,31 +119,37 @@ def _asset_being_written(project: Project, output: dg.OutputContext) -> str | No
 
 def _publish(
     context: dg.AssetExecutionContext, project: Project, asset: str, measure: Measure, taken: Collection[str]
-) -> None:
+) -> Mapping[str | None, Profile]:
     spec = project.specs[asset]
     partitions = partitions_in_run(context, spec)
     if PROFILE in metadata_added(context, spec.key, partitions[0] if partitions else None):
-        return
+        return {}
     step_key = internals.step_key(context) or ""
     seconds = seconds_in_step(context.instance, context.run.run_id, step_key, time.time())
-    profiles = _measure(context, spec, project.policy(asset), partitions, measure)
+    profiles = _measure(context, spec, project.policy(asset), partitions, measure, seconds or 0)
+    if len(partitions) <= 1 and profiles:  # One run time for many partitions says nothing of any of them.
+        profiles = {None: profiles[None].model_copy(update={"seconds": seconds})}
     for partition, profile in profiles.items():
-        # One run time for many partitions says nothing of any of them.
-        timed = profile if len(partitions) > 1 else profile.model_copy(update={"seconds": seconds})
         theirs = {*taken, *metadata_added(context, spec.key, partition)}
         standard = {name: value for name, value in _standard(profile, bool(partitions)).items() if name not in theirs}
         context.add_asset_metadata(
-            {**standard, PROFILE: as_metadata(timed)}, asset_key=spec.key, partition_key=partition
+            {**standard, PROFILE: as_metadata(profile)}, asset_key=spec.key, partition_key=partition
         )
+    return profiles
 
 
 def _measure(
-    context: dg.AssetExecutionContext, spec: dg.AssetSpec, policy: Policy, partitions: list[str], measure: Measure
+    context: dg.AssetExecutionContext,
+    spec: dg.AssetSpec,
+    policy: Policy,
+    partitions: list[str],
+    measure: Measure,
+    seconds: float,
 ) -> Mapping[str | None, Profile]:
     """By partition in a range run. Under None, what goes into every materialization of the step."""
     with guarded(context.log, f"measure {spec.key.to_user_string()}", policy) as attempt:
         split = split_of(spec, policy, partitions) if len(partitions) > 1 else None
-        measured = measure(policy, split)
+        measured = within(max(MIN_PATIENCE_SECONDS, seconds), lambda: measure(policy, split))
         if isinstance(measured, Profile):
             return {None: unsplittable(len(partitions)) if len(partitions) > 1 else measured}
         return {partition: measured[partition] for partition in partitions} if measured else {}

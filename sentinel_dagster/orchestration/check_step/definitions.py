@@ -1,48 +1,97 @@
-"""Defines each asset's checks: one op for them all, since every op is a process under the default executor."""
+"""Defines the checks, on as few ops as can be, since every op is a process or a pod."""
 
 import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
-from ...records.checks import CHECK_PREFIX, CHECKS
+from ...records.checks import CHECK_PREFIX, CHECKS, PROFILE_CHECKS
 from ..definitions.project import Project
-from ..internals import resources_needed
-from .step import run_checks
+from ..internals import op_of, resources_needed
+from .check_op import run_checks
+from .measuring import may_read_table
+
+SHARED_OP = "sentinel_checks"
+CATCH_UP = "sentinel_catch_up"
+CATCH_UP_SECONDS = 15
+_SKIPPED = " It is skipped where nothing was measured for it, and `sentinel coverage` says why."
+_LABELS = ("dagster/compute_kind", "kind")
 
 
 def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
-    stems = {asset: re.sub(r"\W", "_", asset.replace("/", "__"), flags=re.ASCII) for asset in project.checks}
-    uses = Counter(stems.values())
-    resources = _bound_default_manager(project)
-    return [
-        _definition(project, asset, stem if uses[stem] == 1 else f"{stem}_{zlib.crc32(asset.encode()):x}", resources)
-        for asset, stem in stems.items()
-    ]
+    """Gives an op to each asset with a blocking check. The rest share one, or one for each partitioning and pod."""
+    groups: dict[tuple[Any, ...], list[str]] = defaultdict(list)
+    for asset, checks in project.checks.items():
+        blocking = any(map(project.policies[asset].blocks, checks))
+        spec, (pool, tags) = project.specs[asset], _pod(project, asset)
+        # Dagster skips a whole op when one of its assets is skipped.
+        groups[asset if blocking else None, spec.partitions_def, pool, tags, spec.skippable].append(asset)
+    stems = {group: f"{_identifier(group[0])}_sentinel" if group[0] else SHARED_OP for group in groups}
+    uses, resources = Counter(stems.values()), _bound_default_manager(project)
+    definitions = []
+    for group, assets in groups.items():
+        name = stems[group] + ("" if uses[stems[group]] == 1 else f"_{zlib.crc32(assets[0].encode()):x}")
+        specs = [_spec(project, asset, check) for asset in assets for check in project.checks[asset]]
 
-
-def _definition(project: Project, asset: str, stem: str, resources: dict[str, Any]) -> dg.AssetChecksDefinition:
-    spec, policy = project.specs[asset], project.policies[asset]
-    specs = [
-        dg.AssetCheckSpec(
-            CHECK_PREFIX + check,
-            asset=spec.key,
-            description=CHECKS[check].description,
-            blocking=policy.blocks(check),
-            partitions_def=spec.partitions_def,
-            additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else None,
+        @dg.multi_asset_check(
+            name=name, specs=specs, can_subset=True, resource_defs=resources, pool=group[2], op_tags=dict(group[3])
         )
-        for check in project.checks[asset]
-    ]
+        def check_step(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
+            """Runs the sentinel checks that could not run in their asset's own step."""
+            yield from run_checks(context, project)
 
-    @dg.multi_asset_check(name=f"{stem}_sentinel", specs=specs, can_subset=True, resource_defs=resources)
-    def check_step(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
-        yield from run_checks(context, project, asset)
+        definitions.append(check_step)
+    return definitions
 
-    return check_step
+
+def catch_up_definitions(project: Project) -> dg.Definitions:
+    """Gives the sensor that judges what no step did, and the job that it launches to read tables."""
+    keys = [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a, checks in project.checks.items() for c in checks]
+    if not keys:
+        return dg.Definitions()
+    description = "Judges batches whose run failed after writing them, and those reported outside a run."
+    job = dg.define_asset_job(f"{CATCH_UP}_job", dg.AssetSelection.checks(*keys), description=description)
+
+    @dg.sensor(
+        name=CATCH_UP,
+        job=job,
+        minimum_interval_seconds=CATCH_UP_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+        description=description,
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+        from .catch_up import catch_up
+
+        return catch_up(context, project) or dg.SkipReason("No table is waiting to be read.")
+
+    return dg.Definitions(sensors=[sensor], jobs=[job])
+
+
+def _spec(project: Project, asset: str, check: str) -> dg.AssetCheckSpec:
+    blocks = project.policies[asset].blocks(check)
+    return dg.AssetCheckSpec(
+        CHECK_PREFIX + check,
+        asset=project.key(asset),
+        description=CHECKS[check].description + (_SKIPPED if check in PROFILE_CHECKS and not blocks else ""),
+        blocking=blocks,
+        partitions_def=project.specs[asset].partitions_def,
+        additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else None,
+    )
+
+
+def _pod(project: Project, asset: str) -> tuple[str | None, tuple[tuple[str, str], ...]]:
+    """Gives the asset's pool and op tags, if we may read its table: that takes as large a pod, and the same lock."""
+    if asset not in project.definitions or not may_read_table(project, asset):
+        return None, ()
+    op = op_of(project.definitions[asset], project.key(asset))
+    return op.pool, tuple(sorted((tag, value) for tag, value in op.tags.items() if tag not in _LABELS))
+
+
+def _identifier(asset: str) -> str:
+    return re.sub(r"\W", "_", asset.replace("/", "__"), flags=re.ASCII)
 
 
 def _rejected_to_wait_for(project: Project, asset: str) -> list[dg.AssetKey]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...detection import judge
 from ...records.batch import Batch
-from ...records.checks import DATA_CHECKS, PROFILE_CHECKS, wanted_checks
+from ...records.checks import CHECKS, DATA_CHECKS, PROFILE_CHECKS, wanted_checks
 from ...records.finding import Finding
 from ...records.policy import Policy
 from ..guard import guarded
@@ -28,17 +28,31 @@ def evaluate(subject: Subject) -> Evaluation:
 
 
 def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[Finding]:
+    """Gives the findings of the checks that a profile is enough for. Those with nothing to measure are unchecked."""
+    if batch.storage_id is None and batch.run_id is None and not (holds_table(batch) or batch.profile.problems):
+        wanted = (check for check in wanted_checks(policy) if check in PROFILE_CHECKS)
+        return [Finding(check=check, rule="no_table", status="unchecked", message=NOT_MATERIALIZED) for check in wanted]
     findings = judge(batch.profile, history, policy, at=batch.at)
-    if _holds_table(batch) or batch.profile.problems:
-        return findings
-    wanted = [check for check in wanted_checks(policy) if check in PROFILE_CHECKS]
-    of_run = [finding for finding in findings if finding.check not in DATA_CHECKS]
-    others = [check for check in wanted if check in DATA_CHECKS]
-    if batch.storage_id is None:
-        return _passes(wanted, NOT_MATERIALIZED)
-    if history and _holds_table(history[-1]):
-        return [*(Finding.unknown(check, NO_LONGER_A_TABLE) for check in others), *of_run]
-    return [*_passes(others, NO_TABLE), *of_run]
+    if not (holds_table(batch) or batch.profile.problems):
+        checks = [check for check in wanted_checks(policy) if check in DATA_CHECKS]
+        lost = bool(history) and holds_table(history[-1]) and not batch.profile.notes
+        findings = [
+            *(Finding.unknown(check, NO_LONGER_A_TABLE) for check in checks if lost),
+            *(Finding(check=check, rule="no_table", status="pass", message=NO_TABLE) for check in checks if not lost),
+            *(finding for finding in findings if finding.check not in DATA_CHECKS),
+        ]
+    elif batch.profile.rows == 0 or batch.at.date() in policy.ignore_dates:
+        return findings  # These skip checks on purpose.
+    judged = {finding.check for finding in findings if finding.rule not in ("skipped", "no_table")}
+    return [finding if finding.check in judged else _unchecked(finding, batch, policy) for finding in findings]
+
+
+def _unchecked(finding: Finding, batch: Batch, policy: Policy) -> Finding:
+    """A budget that nothing checked is a warning. One run time for a range of partitions is no fault, though."""
+    check = CHECKS[finding.check]
+    if check.budget(policy) and not (check.kind == "execution" and batch.partition):
+        return Finding.unknown(finding.check, f"The policy's budget was not checked. {finding.message}")
+    return finding.model_copy(update={"status": "unchecked"})
 
 
 def _table(subject: Subject) -> Evaluation:
@@ -54,9 +68,5 @@ def _guarded(subject: Subject, checks: Sequence[str], judge: Callable[[Subject],
     return Evaluation([Finding.unknown(check, f"The check could not run. {attempt.cause}.") for check in selected])
 
 
-def _holds_table(batch: Batch) -> bool:
+def holds_table(batch: Batch) -> bool:
     return batch.profile.rows is not None or bool(batch.profile.columns)
-
-
-def _passes(checks: Sequence[str], message: str) -> list[Finding]:
-    return [Finding(check=check, rule="no_table", status="pass", message=message) for check in checks]

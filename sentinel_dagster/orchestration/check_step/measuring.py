@@ -35,7 +35,7 @@ def subject_of(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None, checks: Sequence[str]
 ) -> Subject:
     """Gives the batch to judge, as yet without its history. Nothing is measured unless a check needs the profile."""
-    event = _own_or_latest(context, in_partition(project.key(asset), partition))
+    event = own_or_latest(context, project.key(asset), partition)
     batch = stored_batch(context.instance, project, asset, partition, event)
     subject = Subject(context=context, project=project, asset=asset, checks=checks, batch=batch, materialization=event)
     profile = None if set(checks).isdisjoint(PROFILE_CHECKS) else _measure(context, project, asset, batch, event)
@@ -58,6 +58,30 @@ def latest_partition(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> str | 
         return spec.partitions_def.get_last_partition_key()
 
 
+def unjudged_partitions(
+    instance: dg.DagsterInstance, project: Project, asset: str, checks: Sequence[str], since: float
+) -> list[str | None]:
+    """Gives the partitions whose newest batch was written since a time, and lacks one of these checks."""
+    written = newest_first(
+        instance.fetch_materializations, dg.AssetRecordsFilter(project.key(asset), after_timestamp=since)
+    )
+    newest: dict[str | None, dg.EventLogRecord] = {}
+    for event in islice(written, CONCURRENT_RUNS):
+        newest.setdefault(event.partition_key, event)
+    batches = (stored_batch(instance, project, asset, partition, event) for partition, event in newest.items())
+    return [batch.partition for batch in batches if not {finding.check for finding in batch.findings} >= set(checks)]
+
+
+def may_read_table(project: Project, asset: str, event: dg.EventLogRecord | None = None) -> bool:
+    """Says whether a check step may have to read the asset's table: for this materialization, or for any."""
+    if project.policies[asset].source is not None:
+        return True
+    if asset not in project.definitions or not project.has_table_checks(asset):
+        return False
+    returns = output_type(project.definitions[asset], project.key(asset)) not in (None, type(None))
+    return returns and not is_captured(project, asset)
+
+
 def stored_batch(
     instance: dg.DagsterInstance, project: Project, asset: str, partition: str | None, event: dg.EventLogRecord | None
 ) -> Batch:
@@ -76,8 +100,11 @@ def stored_batch(
     return assemble([event, *observations], timeline)[0][0]
 
 
-def _own_or_latest(context: dg.AssetCheckExecutionContext, records: dg.AssetRecordsFilter) -> dg.EventLogRecord | None:
-    """Under concurrent runs "latest" may be another's. A checks-only run has none of its own."""
+def own_or_latest(
+    context: dg.AssetCheckExecutionContext | dg.AssetExecutionContext, key: dg.AssetKey, partition: str | None
+) -> dg.EventLogRecord | None:
+    """Gives this run's materialization, since under concurrent runs the latest may be another's, or else the latest."""
+    records = in_partition(key, partition)
     fetch, run_id = context.instance.fetch_materializations, context.run.run_id
     latest = next(iter(fetch(records, limit=1).records), None)
     if latest is None or latest.run_id == run_id:

@@ -1,6 +1,6 @@
 """Judges each batch of a check step against its history."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 
@@ -12,42 +12,80 @@ from ...records.finding import Finding, anomalies_of
 from ...records.judgement import Judgement
 from ...records.wording import counted
 from ..definitions.partitions import Timeline, timeline_of
-from ..definitions.project import Project
 from ..store.events import CHECKPOINT, PROFILE, as_metadata, judgement_events
 from ..store.history import History, read_history
 from ..store.recent import last_written
-from .judging import evaluate, judge_table
-from .measuring import subject_of
-from .results import Result, result_of
-from .subject import Evaluation, Outcome, Subject
+from .judging import evaluate, holds_table, judge_table
+from .results import result_of
+from .subject import Evaluation, Outcome, Result, Subject
+
+MAX_UNJUDGED = 10
+"""So many batches that ran without their checks are judged before they become history."""
 
 
-def judge_batches(
-    context: dg.AssetCheckExecutionContext,
-    project: Project,
-    asset: str,
-    checks: Sequence[str],
-    partitions: Sequence[str | None],
-) -> Iterator[tuple[str | None, Outcome]]:
-    """In time order, so that each partition of a range is history to the next."""
-    spec, policy = project.specs[asset], project.policies[asset]
+def judge_batches(subjects: Iterable[Subject]) -> Iterator[Outcome]:
+    """Judges batches of one asset, in time order, so that each partition of a range is history to the next."""
     histories: dict[Timeline | None, History] = {}
-    subjects = (subject_of(context, project, asset, partition, checks) for partition in partitions)
-    for found in sorted(subjects, key=lambda subject: subject.batch.at):
-        batch, timeline = found.batch, timeline_of(spec.partitions_def, found.batch.partition)
-        history = histories.get(timeline) or (
-            History()
-            if list(checks) == ["model"]
-            else read_history(context.instance, spec.key, batch, timeline, policy)
-        )
-        subject = replace(found, history=history.batches)
+    for subject in sorted(subjects, key=lambda subject: subject.batch.at):
+        batch = subject.batch
+        earlier = _judged_in_own_step(subject)
+        results = _results(replace(subject, checks=earlier), batch, Evaluation(()), History())
+        if not (checks := [check for check in subject.checks if check not in earlier]):
+            yield Outcome(batch.partition, results, materialization=subject.materialization)
+            continue
+        timeline = timeline_of(subject.project.specs[subject.asset].partitions_def, batch.partition)
+        history = histories.get(timeline) or (History() if checks == ["model"] else _history(subject, timeline))
+        subject = replace(subject, checks=checks, history=history.batches)
         evaluation = evaluate(subject)
         acceptance = batch.acceptance or (_inherited_acceptance(subject, evaluation.findings) if timeline else None)
         judged = _judged(batch, evaluation.findings, acceptance)
         if timeline:
-            histories[timeline] = history.followed_by(judged, policy)
-        events = [*evaluation.events, *_record(subject, judged, history)]
-        yield batch.partition, Outcome(_results(subject, judged, evaluation, history), events, subject.materialization)
+            histories[timeline] = history.followed_by(judged, subject.policy)
+        beside = {PROFILE: as_metadata(judged.profile)} if subject.remeasured else {}
+        if checkpoint := history.checkpoint():
+            beside[CHECKPOINT] = as_metadata(checkpoint)
+        exists = batch.storage_id or batch.run_id or subject.remeasured or not set(checks) <= set(PROFILE_CHECKS)
+        yield Outcome(
+            batch.partition,
+            results | _results(subject, judged, evaluation, history),
+            Judgement.of(subject.asset, judged) if exists else None,
+            beside,
+            evaluation.events,
+            subject.materialization,
+        )
+
+
+def events_of(instance: dg.DagsterInstance, key: dg.AssetKey, outcome: Outcome) -> list[dg.AssetObservation]:
+    """Gives the observations that record an outcome in the asset's history, and put it before the sensor."""
+    judged = judgement_events(instance, key, outcome.judgement, outcome.beside) if outcome.judgement else ()
+    return [*outcome.events, *judged]
+
+
+def _judged_in_own_step(subject: Subject) -> list[str]:
+    """Gives the checks whose findings stand, because this same run made them and needs only their results."""
+    if not isinstance(subject.context, dg.AssetCheckExecutionContext) or subject.remeasured:
+        return []
+    found = {finding.check for finding in subject.batch.findings if subject.batch.run_id == subject.context.run.run_id}
+    return [check for check in subject.checks if check in found and check in PROFILE_CHECKS]
+
+
+def _history(subject: Subject, timeline: Timeline | None) -> History:
+    """Reads the history, and judges afresh the batches that would otherwise teach unseen.
+
+    Those are the ones since the last that was judged, and those that passed by an acceptance that was just withdrawn.
+    """
+    policy = subject.policy
+    history = read_history(
+        subject.context.instance, subject.project.key(subject.asset), subject.batch, timeline, policy
+    )
+    batches = list(history.batches)
+    last = max((n for n, batch in enumerate(batches) if batch.findings or batch.acceptance), default=len(batches))
+    newest = max((batch.storage_id or 0 for batch in batches), default=0)
+    undone = [n + 1 for n, batch in enumerate(batches) if (batch.withdrawal_id or 0) > newest]
+    for n in range(min([max(last + 1, len(batches) - MAX_UNJUDGED), *undone]), len(batches)):
+        if holds_table(batches[n]):
+            batches[n] = _judged(batches[n], judge_table(batches[n], batches[:n], policy), batches[n].acceptance)
+    return replace(history, batches=batches)
 
 
 def _inherited_acceptance(subject: Subject, findings: Sequence[Finding]) -> Acceptance | None:
@@ -62,7 +100,8 @@ def _inherited_acceptance(subject: Subject, findings: Sequence[Finding]) -> Acce
         return None
     just_before = accepted.model_copy(update={"at": batch.at - timedelta(seconds=1)})
     remaining = anomalies_of(judge_table(batch, [*subject.history, just_before], subject.policy))
-    return None if failing & {anomaly.check for anomaly in remaining} else accepted.acceptance
+    still = _judged(batch, [anomaly for anomaly in remaining if anomaly.check in failing], accepted.acceptance)
+    return None if any(finding.resolution == "accepted" for finding in still.findings) else accepted.acceptance
 
 
 def _judged(batch: Batch, findings: Sequence[Finding], acceptance: Acceptance | None) -> Batch:
@@ -73,16 +112,6 @@ def _judged(batch: Batch, findings: Sequence[Finding], acceptance: Acceptance | 
     if acceptance and own:
         judged = judged.accepted(acceptance)
     return judged.model_copy(update={"findings": (*judged.findings, *verdict)})
-
-
-def _record(subject: Subject, judged: Batch, history: History) -> Iterator[dg.AssetObservation]:
-    if not (subject.materialization or subject.remeasured) and set(subject.checks) <= set(PROFILE_CHECKS):
-        return
-    beside = {PROFILE: as_metadata(judged.profile)} if subject.remeasured else {}
-    if checkpoint := history.checkpoint():
-        beside[CHECKPOINT] = as_metadata(checkpoint)
-    key = subject.project.key(subject.asset)
-    yield from judgement_events(subject.context.instance, key, Judgement.of(subject.asset, judged), beside)
 
 
 def _results(subject: Subject, judged: Batch, evaluation: Evaluation, history: History) -> dict[str, Result]:

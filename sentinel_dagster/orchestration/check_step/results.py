@@ -1,28 +1,49 @@
 """How a check's findings read in Dagster's UI: one sentence, numbers to plot, and tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
+from ...records.checks import CHECK_PREFIX
 from ...records.finding import Finding, anomalies_of
 from ...records.graph import Graph
 from ...records.wording import counted, markdown_text
+from ..internals import evaluation_target
+from .subject import Outcome, Result
 
 MAX_ROWS = 50
 
 
-@dataclass(frozen=True)
-class Result:
-    passed: bool
-    severity: dg.AssetCheckSeverity
-    description: str
-    metadata: Mapping[str, Any]
+def evaluations_of(
+    key: dg.AssetKey, check: str, outcomes: Sequence[Outcome], *, summary: bool = False, blocking: bool = False
+) -> list[dg.AssetCheckEvaluation]:
+    """Gives one check's result for each batch and, with `summary`, one more for all of their partitions.
 
-    def fields(self) -> dict[str, Any]:
-        """As `AssetCheckResult` and `AssetCheckEvaluation` take them. The UI reads a description as Markdown."""
-        return {**vars(self), "description": markdown_text(self.description)}
+    What wasn't measured gets none, so that Dagster shows the check as skipped. A blocking check passes instead, since
+    automation that waits for it would otherwise wait for ever.
+    """
+
+    def evaluation(result: Result, outcome: Outcome | None) -> dg.AssetCheckEvaluation:
+        made = outcome.materialization if outcome else None
+        return dg.AssetCheckEvaluation(
+            key,
+            CHECK_PREFIX + check,
+            passed=result.passed,
+            severity=result.severity,
+            description=markdown_text(result.description),  # The UI reads it as Markdown.
+            metadata=result.metadata,
+            partition=outcome.partition if outcome else None,
+            target_materialization_data=evaluation_target(made) if made else None,
+            blocking=blocking,
+        )
+
+    shown = [outcome for outcome in outcomes if blocking or not outcome.results[check].unchecked]
+    evaluations = [evaluation(outcome.results[check], outcome) for outcome in shown]
+    if summary and (by_partition := {each.partition: each.results[check] for each in shown if each.partition}):
+        evaluations.append(evaluation(_summary(by_partition), None))
+    return evaluations
 
 
 def result_of(
@@ -46,7 +67,8 @@ def result_of(
     metadata = {**_numbers(findings), **(extra or {})}
     if lead.severity:
         metadata["severity"] = lead.severity.value
-    metadata["findings"] = _findings_table([*anomalies, *(finding for finding in findings if not finding.failed)])
+    if anomalies or len(findings) > 1:  # The table of a lone pass would only repeat its sentence, at a kilobyte each.
+        metadata["findings"] = _findings_table([*anomalies, *(finding for finding in findings if not finding.failed)])
     if harmed and graph:
         metadata["assets at risk"] = _risk_table(harmed, graph)
     return Result(
@@ -56,10 +78,11 @@ def result_of(
         else dg.AssetCheckSeverity.WARN,
         description=" ".join([*sentences, *notes]),
         metadata=metadata,
+        unchecked=all(finding.status == "unchecked" for finding in findings),
     )
 
 
-def summary_of(results: Mapping[str, Result]) -> Result:
+def _summary(results: Mapping[str, Result]) -> Result:
     """One result for all the partitions of a range run."""
     if len(results) == 1:
         ((partition, result),) = results.items()

@@ -8,23 +8,26 @@ import dagster as dg
 
 from ...records.batch import Batch
 from ...records.finding import Finding
+from ...records.judgement import Judgement
 from ...records.policy import Policy
 from ..definitions.project import Project
-from .results import Result
 
 
 @dataclass(frozen=True, kw_only=True)
 class Subject:
     """One batch to be judged."""
 
-    context: dg.AssetCheckExecutionContext
+    context: dg.AssetCheckExecutionContext | dg.AssetExecutionContext | dg.SensorEvaluationContext
+    """Of whatever judges it. A feature always gets a check's."""
     project: Project
     asset: str
     checks: Sequence[str]
     """The short names of the checks that this run selected."""
     batch: Batch
-    materialization: dg.EventLogRecord | None
-    """None where the asset was never materialized."""
+    materialization: dg.EventLogRecord | None = None
+    """None where the asset was never materialized, or is about to be."""
+    table: Any = None
+    """The table itself, where it is still at hand."""
     history: Sequence[Batch] = ()
     """The earlier comparable batches, oldest first."""
     remeasured: bool = False
@@ -54,9 +57,27 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """All that a step has to report of one batch."""
+class Result:
+    """One check's result on one batch, as Dagster's UI shows it."""
 
+    passed: bool
+    severity: dg.AssetCheckSeverity
+    description: str
+    metadata: Mapping[str, Any]
+    unchecked: bool = False
+    """Nothing was measured for the check, so it earns no green tick."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """All that there is to report of one batch."""
+
+    partition: str | None
     results: Mapping[str, Result]
-    events: Sequence[dg.AssetObservation]
+    judgement: Judgement | None = None
+    """None where there is nothing new to record."""
+    beside: Mapping[str, Any] = field(default_factory=dict)
+    """The metadata to store with the judgement: a profile that no event holds, and a checkpoint when one is due."""
+    events: Sequence[dg.AssetObservation] = ()
+    """A feature's own."""
     materialization: dg.EventLogRecord | None = None

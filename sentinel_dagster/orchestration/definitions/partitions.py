@@ -118,3 +118,11 @@ def _part(partitions: dg.PartitionsDefinition[Any], key: str) -> "Part":
         window = partitions.time_window_for_partition_key(key)
         return window.start, window.end
     return key
+
+
+def partitions_in_run(
+    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, spec: dg.AssetSpec
+) -> list[str]:
+    if spec.partitions_def is None or not (context.has_partition_key or context.has_partition_key_range):
+        return []
+    return [context.partition_key] if context.has_partition_key else list(context.partition_keys)

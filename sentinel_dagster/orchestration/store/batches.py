@@ -43,7 +43,7 @@ def assemble(
             if _is_batch(event, judgement):
                 batches[event.storage_id] = batch_of(event, timeline)
             if judgement and (judged := judgement.storage_id or event.storage_id) in batches:
-                batches[judged] = _with_judgement(batches[judged], judgement, stored_in(event, PROFILE, Profile))
+                batches[judged] = _with_judgement(batches[judged], judgement, event)
         except UnreadableRecord as error:
             unreadable.append(str(error))
             if event.asset_materialization:
@@ -57,7 +57,8 @@ def _is_batch(event: dg.EventLogRecord, judgement: Judgement | None) -> bool:
     return event.asset_materialization is not None or SEED in metadata_of(event)
 
 
-def _with_judgement(batch: Batch, judgement: Judgement, remeasured: Profile | None) -> Batch:
+def _with_judgement(batch: Batch, judgement: Judgement, event: dg.EventLogRecord) -> Batch:
+    remeasured = stored_in(event, PROFILE, Profile) if judgement.storage_id else None
     checks = {finding.check for finding in judgement.findings}
     kept = [finding for finding in batch.findings if finding.check not in checks]
     return batch.model_copy(
@@ -65,7 +66,8 @@ def _with_judgement(batch: Batch, judgement: Judgement, remeasured: Profile | No
             "at": batch.at if batch.at == judgement.at else judgement.at,  # Stored times keep no zone's name.
             "profile": remeasured or batch.profile,
             "findings": (*kept, *judgement.findings),
-            "acceptance": judgement.acceptance or (None if remeasured else batch.acceptance),
+            "acceptance": judgement.acceptance or (None if remeasured or judgement.withdraws else batch.acceptance),
+            "withdrawal_id": event.storage_id if judgement.withdraws else batch.withdrawal_id,
         }
     )
 

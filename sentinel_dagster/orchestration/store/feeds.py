@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 
 from ...records.stored import Record
-from ..internals import runless_check_events
+from ..internals import runless_events
 from .events import OUTBOX
 from .silences import SILENCES
 
@@ -28,8 +28,8 @@ class Feed:
         self, instance: dg.DagsterInstance, limit: int, *, after: int | None = None, since: float | None = None
     ) -> Sequence[dg.EventLogRecord]:
         """The first events after a storage id or since a time. With neither, the newest, newest first."""
-        if self.source == dg.DagsterEventType.ASSET_CHECK_EVALUATION:
-            return runless_check_events(instance, limit, after, since)
+        if isinstance(self.source, dg.DagsterEventType) and self.source.name.startswith("ASSET_"):
+            return runless_events(instance, self.source, limit, after, since)
         bounds: dict[str, Any] = {"after_storage_id": after, "after_timestamp": since}
         ascending = (after, since) != (None, None)
         source: Any = self.source
@@ -42,6 +42,7 @@ class Feed:
 JUDGEMENTS = Feed("judgements", OUTBOX)
 SILENCINGS = Feed("silences", SILENCES)
 RUNLESS_CHECKS = Feed("runless checks", dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+RUNLESS_MATERIALIZATIONS = Feed("runless materializations", dg.DagsterEventType.ASSET_MATERIALIZATION)
 RUN_ENDS = (
     Feed("successes", dg.DagsterEventType.RUN_SUCCESS),
     Feed("failures", dg.DagsterEventType.RUN_FAILURE),

@@ -6,7 +6,17 @@ import dagster as dg
 import pytest
 
 import sentinel_dagster as sentinel
-from tests.support.projects import DAYS, Source, checks, day, failed, monitored, orders, report_usual, run
+from tests.support.projects import (
+    DAYS,
+    Source,
+    checks,
+    day,
+    failed,
+    monitored,
+    orders,
+    report_usual,
+    run,
+)
 from tests.support.projects import run_checks_only as recheck
 
 KEY = dg.AssetKey("orders")
@@ -114,3 +124,51 @@ def test_an_asset_sensor_gets_the_findings_of_the_batch_that_woke_it(instance):
     with dg.build_sensor_context(instance=instance) as context:
         found = [[anomaly.check for anomaly in sentinel.findings(context, event).anomalies] for event in seen]
     assert found == [[], ["volume"], []]
+
+
+def dropped_and_null():
+    return orders().drop(columns="country").assign(amount=lambda table: table.amount.mask(table.id % 2 == 0))
+
+
+def test_one_finding_is_accepted_and_taken_back(memory):
+    source = Source()
+    defs = monitored(source.asset)
+    report_usual(memory, "orders")
+    source.table = dropped_and_null()
+    assert failed(run(defs, memory)) == {"schema", "nulls"}
+    before = sentinel.history(memory, "orders")[0].anomalies
+
+    assert [f.check for f in sentinel.accept(memory, "orders", check="schema", column="COUNTRY").anomalies] == ["nulls"]
+    assert failed(recheck(defs, memory)) == failed(run(defs, memory)) == {"nulls"}
+
+    undone = sentinel.accept(memory, "orders", undo=True)
+    assert {(f.check, f.severity) for f in undone.anomalies} == {(f.check, f.severity) for f in before}
+    assert failed(run(defs, memory)) == failed(run(defs, memory)) == {"schema", "nulls"}
+    with pytest.raises(ValueError, match="nothing to undo"):
+        sentinel.accept(memory, "orders", undo=True)
+
+
+def test_acceptances_of_one_batch_add_up_and_only_the_latest_is_undone(memory):
+    source = Source()
+    defs = monitored(source.asset)
+    run(defs, memory)
+    source.table = orders()[["id"]]
+    run(defs, memory)
+    sentinel.accept(memory, "orders", column="amount")
+    assert not sentinel.accept(memory, "orders", column="country").anomalies
+    assert [finding.column for finding in sentinel.accept(memory, "orders", undo=True).anomalies] == ["country"]
+    assert checks(run(defs, memory))["schema"].description.startswith("country")
+    with pytest.raises(ValueError, match="what fails for 'orders' is schema on country"):
+        sentinel.accept(memory, "orders", check="nulls")
+
+
+def test_without_a_partition_the_failing_one_is_accepted_and_never_a_healthy_one(memory):
+    source = Source(partitions_def=DAYS)
+    defs = monitored(source.asset)
+    report_usual(memory, "orders", partitions=[day(n) for n in range(8)])
+    for number, rows in ((8, 100), (9, 1000)):
+        source.table = orders(rows)
+        run(defs, memory, partition_key=day(number))
+    assert sentinel.accept(memory, "orders").partition == day(8)
+    with pytest.raises(ValueError, match="nothing fails"):
+        sentinel.accept(memory, "orders")

@@ -268,10 +268,10 @@ def test_source_assets_and_odd_keys_load(memory):
         dg.multi_asset(name=f"odd{n}", specs=[dg.AssetSpec(key, deps=["raw"])])(lambda: None)
         for n, key in enumerate((["x", "y"], "x__y", "x-z.csv"))
     ]
-    defs = monitored(dg.SourceAsset("raw"), dg.asset(name="a")(plain), *odd)
+    defs = monitored(dg.SourceAsset("raw"), dg.asset(name="a")(plain), *odd, policy={"blocking": True})
     result = run(defs, memory)
     assert_profiled(result, memory)
-    assert len(checks(result, "x/y")) == len(checks(result, "x__y")) == len(checks(result, "x-z.csv")) == 6
+    assert [len(sentinel.history(memory, key)[0].findings) for key in ("x/y", "x__y", "x-z.csv")] == [6, 6, 6]
 
 
 def test_a_defs_folder_is_monitored(memory, tmp_path, monkeypatch):

@@ -111,7 +111,7 @@ class Panic(BaseException):
         ("profiling.engines.measure", Panic),
         ("orchestration.check_step.outcomes.read_history", RuntimeError),
         ("orchestration.check_step.judging.judge", RuntimeError),
-        ("orchestration.check_step.outcomes.judgement_events", RuntimeError),
+        ("orchestration.check_step.outcomes.result_of", RuntimeError),
     ],
 )
 def test_a_failure_of_ours_is_a_warning_that_names_its_cause_and_never_blocks(broken, error, memory, monkeypatch):
@@ -146,13 +146,14 @@ def test_an_unreadable_profile_is_named(stored, cause, memory):
     assert cause in checks(later)["volume"].description
 
 
-def test_an_output_that_is_no_table_passes_and_says_how_to_point_at_one(memory):
+def test_an_output_that_is_no_table_is_unchecked_and_says_how_to_point_at_one(memory):
     source = Source()
     source.table = {"a": 1}
     result = run(monitored(source.asset), memory)
     assert not failed(result)
-    assert "not a table" in checks(result)["volume"].description
-    assert "source=" in checks(result)["volume"].description
+    assert "volume" not in checks(result)
+    volume = sentinel.history(memory, "orders")[0].findings[0]
+    assert volume.status == "unchecked" and "source=" in volume.message
 
 
 def test_a_table_that_stops_being_one_warns(memory):
@@ -163,10 +164,10 @@ def test_a_table_that_stops_being_one_warns(memory):
     assert (volume.passed, volume.severity) == (False, WARN)
 
 
-def test_checks_on_an_asset_that_never_ran_pass_and_teach_nothing(memory):
+def test_checks_on_an_asset_that_never_ran_show_no_result_and_teach_nothing(memory):
     result = run_checks_only(monitored(Source().asset), memory)
-    assert not failed(result)
-    assert "Nothing was materialized" in checks(result)["volume"].description
+    assert result.success and not checks(result)
+    assert any("Nothing was materialized" in entry.user_message for entry in memory.all_logs(result.run_id))
     assert sentinel.history(memory, "orders") == []
 
 

@@ -45,9 +45,18 @@ class Schema:
         if not all(differences):
             return [passed("schema", "unchanged", f"The schema is unchanged: {columns}.")]
         findings = [self._finding(change) for change in differences[0]]
-        undo = _undoing([change for change, finding in zip(differences[0], findings, strict=True) if finding.failed])
-        first, *rest = capped(findings)
-        return [first.model_copy(update={"evidence": {**first.evidence, "expected": undo}}), *rest]
+        shown = capped(findings)
+        failing = {
+            finding.column: change for change, finding in zip(differences[0], findings, strict=True) if finding.failed
+        }
+        # Each carries what undoes it, so that accepting one leaves the others expected. The overflow carries the rest.
+        own = [[failing.pop(finding.column)] if finding.column in failing else None for finding in shown]
+        return [
+            f.model_copy(update={"evidence": {**f.evidence, "expected": _undoing(change or [*failing.values()])}})
+            if f.failed
+            else f
+            for f, change in zip(shown, own, strict=True)
+        ]
 
     def _finding(self, change: Change) -> Finding:
         if change.kind != "added":

@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary, ref
 
 import dagster as dg
 
-from ....orchestration.capture.io_managers import partitions_in_run
-from ....orchestration.definitions.partitions import split_of
+from ....orchestration.definitions.partitions import partitions_in_run, split_of
 from ....orchestration.definitions.project import KeyLike, as_key, known_name
 from ....orchestration.definitions.registry import policy_of
 from ....orchestration.guard import guarded

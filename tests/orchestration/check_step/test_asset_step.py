@@ -1,0 +1,102 @@
+"""A table is judged in the step that wrote it, and one shared step picks up the rest."""
+
+import threading
+
+import dagster as dg
+import pytest
+
+import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.capture import io_managers
+from sentinel_dagster.orchestration.check_step import asset_step
+from tests.support.projects import DAYS, Source, checks, day, failed, monitored, orders, report, report_usual, run
+
+
+def steps(result):
+    return {event.step_key for event in result.all_events if event.is_step_start}
+
+
+def table(name, **options):
+    return dg.asset(name=name, **options)(lambda: orders())
+
+
+def status(instance, asset, check="volume"):
+    """As the UI reads it."""
+    record = instance.get_latest_asset_check_evaluation_record(
+        dg.AssetCheckKey(dg.AssetKey(asset), f"sentinel_{check}")
+    )
+    return record.status.value
+
+
+def test_many_assets_share_one_step_and_each_result_is_reported_once(any_instance):
+    result = run(monitored(*map(table, "abc")), any_instance)
+    assert steps(result) == {"a", "b", "c", "sentinel_checks"}
+    stored = any_instance.all_logs(result.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    assert sorted(entry.step_key for entry in stored) == sorted("abc" * 6)
+    assert len(result.get_asset_check_evaluations()) == 18
+    assert status(any_instance, "b") == "SUCCEEDED"
+
+
+def test_only_a_blocking_check_has_a_step_of_its_own_and_judges_nothing_twice(memory):
+    result = run(monitored(*map(table, "abc"), overrides={"b": {"blocking": "volume"}}), memory)
+    assert steps(result) == {"a", "b", "c", "b_sentinel", "sentinel_checks"}
+    assert len(result.get_asset_check_evaluations()) == 18
+    assert len(memory.fetch_observations(dg.AssetKey(["sentinel", "outbox"]), limit=9).records) == 3
+
+
+def test_a_table_is_judged_though_its_step_then_fails(memory):
+    @dg.multi_asset(outs={"orders": dg.AssetOut(), "other": dg.AssetOut()})
+    def both():
+        yield dg.Output(orders(100), "orders")
+        raise RuntimeError("a test failed")
+
+    report_usual(memory, "orders")
+    assert not run(monitored(both), memory).success
+    assert status(memory, "orders") == "FAILED"
+    assert sentinel.history(memory, "orders")[0].anomalies[0].check == "volume"
+
+
+def test_assets_with_different_partitions_are_judged_in_one_run(memory):
+    shops = dg.StaticPartitionsDefinition(["north"])
+    defs = monitored(table("daily", partitions_def=DAYS), table("whole"), table("shop", partitions_def=shops))
+    result = run(defs, memory, partition_key=day(0), asset_selection=[dg.AssetKey("daily"), dg.AssetKey("whole")])
+    assert result.success
+    assert [checks(result, asset)["volume"].partition for asset in ("daily", "whole")] == [day(0), None]
+
+
+def test_what_fails_in_the_assets_step_is_done_by_the_shared_one(memory, monkeypatch):
+    monkeypatch.setattr(asset_step, "is_in_job", None)
+    result = run(monitored(table("a")), memory)
+    assert result.success and len(checks(result)) == 6 and not failed(result)
+
+
+def test_a_measurement_that_hangs_is_given_up(memory, monkeypatch):
+    released = threading.Event()
+    monkeypatch.setattr("sentinel_dagster.orchestration.capture.outputs.measure_output", lambda *_: released.wait())
+    monkeypatch.setattr(io_managers, "MIN_PATIENCE_SECONDS", 0.01)
+    result = run(monitored(table("a")), memory)
+    released.set()
+    assert result.success and "given up" in checks(result)["volume"].description
+
+
+def test_a_step_that_reads_a_table_has_the_assets_pool_and_tags():
+    big = dg.asset(name="big", pool="duckdb", op_tags={"dagster-k8s/config": {"memory": "64Gi"}})(lambda: None)
+    graph = monitored(big, overrides={"big": {"source": "big.parquet"}}).resolve_asset_graph()
+    op = graph.assets_def_for_key(dg.AssetCheckKey(big.key, "sentinel_volume")).op
+    assert (op.pool, op.tags) == ("duckdb", big.op.tags)
+
+
+def test_a_batch_that_ran_without_checks_does_not_become_the_baseline(memory):
+    source = Source()
+    defs = monitored(source.asset)
+    run(defs, memory)
+    source.table = orders().drop(columns="amount")
+    report(memory, "orders", source.table)
+    assert "schema" in failed(run(defs, memory))
+
+
+@pytest.mark.parametrize(("policy", "shown"), [({}, {}), ({"min_rows": 5}, {"volume": False})])
+def test_what_was_not_measured_gets_no_green_tick_and_a_budget_on_it_warns(memory, policy, shown):
+    result = run(monitored(dg.asset(name="a")(lambda: None), policy=policy), memory)
+    assert {name: each.passed for name, each in checks(result).items()} == {**shown, "duration": True}
+    nulls = next(finding for finding in sentinel.history(memory, "a")[0].findings if finding.check == "nulls")
+    assert nulls.status == "unchecked" and "Policy(" in nulls.message

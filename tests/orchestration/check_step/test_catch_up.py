@@ -1,0 +1,83 @@
+"""Whatever was written gets judged."""
+
+import dagster as dg
+import pytest
+
+import sentinel_dagster as sentinel
+from tests.support.projects import DAYS, catch_up, day, monitored, orders, report, report_usual, run
+
+
+def anomalies(instance, partition=None):
+    (batch,) = sentinel.history(instance, "orders", partition=partition, limit=1)
+    assert batch.findings
+    return {anomaly.check for anomaly in batch.anomalies}
+
+
+def writes_then_fails(**options):
+    @dg.multi_asset(specs=[dg.AssetSpec("orders", **options), dg.AssetSpec("later", **options)])
+    def both():
+        yield dg.MaterializeResult(asset_key="orders", metadata={"dagster/row_count": 100})
+        raise RuntimeError("a test failed")
+
+    return both
+
+
+def test_a_reported_count_is_judged_in_the_tick_and_once(any_instance):
+    defs = monitored(writes_then_fails())
+    report_usual(any_instance, "orders")
+    run(defs, any_instance)
+    assert catch_up(defs, any_instance) == []
+    assert anomalies(any_instance) == {"volume"}
+    check = dg.AssetCheckKey(dg.AssetKey("orders"), "sentinel_volume")
+    assert any_instance.get_latest_asset_check_evaluation_record(check).status.value == "FAILED"
+    before = len(any_instance.all_logs(""))
+    assert catch_up(defs, any_instance) == [] and len(any_instance.all_logs("")) == before
+
+
+@pytest.mark.parametrize("partitioned", [False, True])
+def test_a_table_that_must_be_read_gets_one_run(instance, partitioned):
+    asset = writes_then_fails(partitions_def=DAYS if partitioned else None)
+    defs = monitored(asset, overrides={"orders": {"source": lambda: orders(0)}})
+    run(defs, instance, partitions=(day(0), day(1)) if partitioned else None)
+    (launched,) = catch_up(defs, instance)
+    assert launched.success and not launched.get_asset_materialization_events()
+    assert [anomalies(instance, key) for key in ([day(0), day(1)] if partitioned else [None])] == [{"volume"}] * (
+        1 + partitioned
+    )
+    assert catch_up(defs, instance) == []
+
+
+def test_a_materialization_from_outside_a_run_or_from_an_op_is_judged(instance):
+    @dg.op
+    def load(context):
+        context.log_event(dg.AssetMaterialization("orders", metadata={"dagster/row_count": 10}))
+
+    defs = monitored(dg.AssetSpec("orders", metadata={"sentinel": {}}))
+    report_usual(instance, "orders")
+    report(instance, "orders", orders(100))
+    catch_up(defs, instance)
+    assert anomalies(instance) == {"volume"}
+    dg.job(name="loading")(lambda: load() and None).execute_in_process(instance=instance)
+    catch_up(defs, instance)
+    assert anomalies(instance) == {"volume"}
+
+
+def test_an_output_that_was_skipped_costs_no_other_asset_its_checks(instance):
+    @dg.asset(output_required=False)
+    def sometimes():
+        yield from ()
+
+    defs = monitored(
+        sometimes, dg.asset(name="orders")(lambda: dg.MaterializeResult(metadata={"dagster/row_count": 0}))
+    )
+    assert run(defs, instance).success
+    catch_up(defs, instance)
+    assert anomalies(instance) == {"volume"}
+
+
+def test_checks_that_a_run_left_out_on_purpose_stay_out(instance):
+    job = dg.define_asset_job("bare", dg.AssetSelection.all().without_checks())
+    defs = sentinel.monitor(dg.Definitions([writes_then_fails()], jobs=[job]))
+    defs.resolve_job_def("bare").execute_in_process(instance=instance, raise_on_error=False)
+    assert catch_up(defs, instance) == []
+    assert not sentinel.history(instance, "orders")[0].findings
