@@ -1,0 +1,124 @@
+"""Every exact count, from one statement."""
+
+import math
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from ...records.errors import safe_cause
+from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
+from ..spelling import label
+from .columns import Type
+from .connections import Row
+from .selection import CELL, Selection
+
+MAX_AGGREGATES = 1_500
+"""In one statement. Postgres and Redshift allow about 1,600, so a very wide table takes several."""
+
+_FINITE = f"ABS(x) <= {sys.float_info.max}"
+_TEMPLATES = {
+    "nulls": "COUNT(*) - COUNT(x)",
+    "infinite": f"COUNT(CASE WHEN NOT {_FINITE} THEN 1 END)",
+    "zeros": "COUNT(CASE WHEN x = 0 THEN 1 END)",
+    "logarithms": "SUM(LN(ABS(NULLIF(x, 0))))",
+    "finite logarithms": f"SUM(CASE WHEN x <> 0 AND {_FINITE} THEN LN(ABS(x)) END)",
+    "length": "SUM(LENGTH(x))",
+}
+Total = tuple[str, str]
+"""What is added up, and of which column."""
+
+
+def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[str]]:
+    """Fills in each part's counts, and returns the characters in each of its text columns."""
+    aggregates = _aggregates(selection)
+    totals, found = list(aggregates), [defaultdict[str, Counter[str]](Counter) for _ in parts]
+    for start in range(0, len(totals) or 1, MAX_AGGREGATES):
+        batch = totals[start : start + MAX_AGGREGATES]
+        groups = _groups(selection, parts, [aggregates[total] for total in batch], first=start == 0)
+        for cell, segment, rows, *values in groups:
+            if (position := selection.positions.get(cell)) is None:
+                continue
+            part, segment = parts[position], label(segment)
+            if start == 0:
+                part.rows += int(rows)
+                part.segment_rows[segment] += int(rows)
+            for (what, name), value in zip(batch, values, strict=False):
+                found[position][what][name] += (float if what == "logarithms" else int)(value or 0)  # type: ignore[assignment]
+                if what == "nulls" and value:
+                    part.segment_nulls[name][segment] += int(value)
+            if len(values) > len(batch):
+                part.duplicates = part.rows - int(values[-1])
+    for part, sums in zip(parts, found, strict=True):
+        part.nulls, part.infinite, part.zeros = sums["nulls"], sums["infinite"], sums["zeros"]
+        part.log_sums.update({name: total / math.log(10) for name, total in sums["logarithms"].items()})
+    return [sums["length"] for sums in found]
+
+
+def row_counts(selection: Selection) -> exp.Select:
+    """The query of each cell's rows, and of nothing else."""
+    if selection.scope.split is None:  # In this form it is answered from metadata.
+        return selection.rows.select(f"0 AS {CELL}", "COUNT(*) AS n")
+    return exp.select(CELL, "COUNT(*) AS n").from_(selection.values([])).group_by(CELL)
+
+
+def _aggregates(selection: Selection) -> dict[Total, exp.Expression]:
+    database, scope, aggregates = selection.database, selection.scope, {}
+    for name in scope.measured:
+        column, value = selection.columns[name], selection.value(name)
+        aggregates["nulls", name] = database.sql(_TEMPLATES["nulls"], x=value)
+        if database.may_be_nan(column):
+            aggregates["infinite", name] = database.sql(_TEMPLATES["infinite"], x=value)
+        if column.type == "number" and scope.samples("number") and database.has_logarithm:
+            template = _TEMPLATES["finite logarithms" if database.may_be_nan(column) else "logarithms"]
+            aggregates["logarithms", name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
+            aggregates["zeros", name] = database.sql(_TEMPLATES["zeros"], x=value)
+        if column.type == "text" and scope.samples("text"):
+            aggregates["length", name] = database.sql(_TEMPLATES["length"], x=database.text(value))
+    return aggregates
+
+
+def _groups(
+    selection: Selection, parts: Sequence[Measurements], aggregates: list[exp.Expression], *, first: bool
+) -> list[Row]:
+    """A row for each cell and segment. The first statement adds the cell's distinct rows, if they can be compared."""
+    database, scope = selection.database, selection.scope
+    segment_by = None if parts[0].too_many_segments else scope.segment_by
+    segment = exp.convert(0) if segment_by is None else selection.comparable(segment_by)
+    named = [exp.alias_(aggregate, f"a{n}", copy=False) for n, aggregate in enumerate(aggregates)]
+    query = exp.select(CELL, exp.alias_(segment, "segment_value"), "COUNT(*) AS n", *named, copy=False)
+    needed = dict.fromkeys([*scope.measured, *filter(None, [segment_by])])
+    query = query.from_(selection.values(needed), copy=False).group_by(CELL, copy=False)
+    if segment_by is not None:
+        query = query.group_by(segment, copy=False).limit(MAX_SEGMENTS_COUNTED + len(parts) + 1, copy=False)
+    if first and scope.compared:
+        joined = exp.select("counts.*", "distinct_rows.n AS distinct_n").from_(query.subquery("counts"))
+        on = f"counts.{CELL} = distinct_rows.{CELL}"
+        try:
+            groups = database.run(joined.join(_distinct_rows(selection).subquery("distinct_rows"), on=on))
+        except Exception as error:
+            groups, cause = database.run(query), safe_cause(error, scope.policy)
+            for part in parts:
+                part.duplicates = None
+                part.problems["duplicates"] = f"The rows could not be compared: set a key, or ignore a column. {cause}."
+    else:
+        groups = database.run(query)
+    if segment_by is None or len(groups) <= MAX_SEGMENTS_COUNTED + len(parts):
+        return groups
+    for part in parts:
+        part.too_many_segments = True
+    return _groups(selection, parts, aggregates, first=first)
+
+
+def _distinct_rows(selection: Selection) -> exp.Select:
+    scope = selection.scope
+    values = [selection.comparable(name) for name in scope.compared]
+    # A key is compared by value, since a single repeat of it is an anomaly.
+    if not scope.policy.key:
+        columns = [selection.columns[name] for name in scope.compared]
+        row_hash = selection.database.row_hash(list(zip(columns, values, strict=True)))
+        values = [row_hash] if row_hash else values
+    named = [exp.alias_(value, f"k{n}", copy=False) for n, value in enumerate(values)]
+    distinct = exp.select(CELL, *named).distinct().from_(selection.values(scope.compared), copy=False)
+    return exp.select(CELL, "COUNT(*) AS n").from_(distinct.subquery("d", copy=False), copy=False).group_by(CELL)

@@ -1,0 +1,196 @@
+"""One table in a database of which we assume nothing but standard SQL."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date, datetime, timedelta
+from datetime import time as time_of_day
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from sqlglot import Dialect, exp, parse_one
+
+from ....records.errors import Unmeasurable
+from ....records.policy import QUERY_TIMEOUT
+from ....records.profile import LogicalType
+from ....records.wording import lasting
+from ...scope import LONGEST_SAMPLED_TEXT
+from ..columns import Column, Type
+from ..connections import Result, Row, cancelled_after, driver_connection, fetch, is_function, result_of
+from ..names import relation_of
+from ..table import SqlTable
+
+TAG = "sentinel_dagster"
+MAX_SCANNED_ROWS = 50_000_000
+"""The most that `scan="auto"` reads."""
+
+_ROWS_FOR_TYPES = 100
+_PYTHON_TYPES: tuple[tuple[Any, LogicalType], ...] = (
+    (str | UUID, "text"),
+    (bool, "boolean"),
+    (int | float | Decimal, "number"),
+    (datetime, "timestamp"),
+    (date, "date"),
+    (time_of_day, "time"),
+    (timedelta, "duration"),
+    (bytes | memoryview, "binary"),
+    (type(None), "unknown"),
+)
+
+
+class CatalogEntry(NamedTuple):
+    """What is known of a table without reading it."""
+
+    is_view: bool = False
+    """Also true of an external table, since its cost is just as unknown."""
+    rows: int | None = None
+    exact: bool = False
+
+
+class Database:
+    """Runs the queries about one table, and writes the expressions that differ between dialects.
+
+    The templates are in the database's own dialect, with `x` for the column.
+    """
+
+    without_nan = "x"
+    as_text = "x"
+    """Makes a nested or unusual value comparable."""
+    instant_type: str | None = None
+    wall_clock_type: str | None = None
+    """The timestamp types with and without a zone. Without them, times are matched to partitions by value."""
+    random: str | None = None
+    """A number from 0 to 1 for each row. Without it, only a table that fits into the sample has summaries."""
+    columnar = False
+    """Whether counting rows costs next to nothing."""
+    transaction_id: str | None = None
+    """A query that gives the same twice only inside a transaction, where a failed statement would abort one."""
+
+    def __init__(self, table: SqlTable, dialect: str) -> None:
+        self.table = table
+        self.dialect = dialect if Dialect.get(dialect) else ""
+        self.relation = relation_of(table.name, self.dialect)
+        self.timeout: float = QUERY_TIMEOUT
+        self._timed_out = False
+
+    @property
+    def name(self) -> str:
+        return self.relation.sql(self.dialect)
+
+    # The catalog
+
+    def columns(self) -> list[Column]:
+        """With no catalog to ask, the types are those of the first rows' values."""
+        first = self.result(exp.select("*").from_(self.relation).limit(0 if self.table.is_view else _ROWS_FOR_TYPES))
+        if not first.names:
+            raise Unmeasurable(
+                f"The columns of {self.name} are unknown: give SqlTable a dialect, or a connection in place of "
+                "a function."
+            )
+        values = (next((row[n] for row in first.rows if row[n] is not None), None) for n in range(len(first.names)))
+        types = (next((type for cls, type in _PYTHON_TYPES if isinstance(value, cls)), "other") for value in values)
+        return [Column(name, type) for name, type in zip(first.names, types, strict=True)]  # type: ignore[arg-type]
+
+    def described(self, rows: Sequence[Row]) -> list[Column]:
+        """The columns, from catalog rows that begin with a name and a type."""
+        if not rows:
+            raise Unmeasurable(f"There is no table {self.name}, or this connection may not read it.")
+        return [Column.of(name, declared, self.dialect) for name, declared, *_ in rows]
+
+    def catalog_entry(self) -> CatalogEntry:
+        return CatalogEntry()
+
+    def is_small(self, entry: CatalogEntry, condition: exp.Expression | None) -> bool:
+        """Whether `scan="auto"` may read the rows that meet the condition."""
+        if entry.rows is not None and (entry.rows <= MAX_SCANNED_ROWS or condition is None):
+            return entry.rows <= MAX_SCANNED_ROWS
+        # This count stops at the limit, and reads no column but those of the condition.
+        first = exp.select("1 AS one").from_(self.relation).where(condition).limit(MAX_SCANNED_ROWS + 1)
+        return bool(self.run(exp.select("COUNT(*) AS n").from_(first.subquery("t")))[0][0] <= MAX_SCANNED_ROWS)
+
+    def counts_cheaply(self, query: exp.Select) -> bool:
+        return self.columnar
+
+    # Expressions
+
+    def sql(self, template: str, **values: exp.Expression | str) -> exp.Expression:
+        """The template, with each given name replaced by an expression, or by a string as a literal."""
+
+        def filled(node: exp.Expression) -> exp.Expression:
+            named = isinstance(node, exp.Column) and node.name in values
+            return exp.convert(values[node.name], copy=True) if named else node
+
+        return _parsed(template, self.dialect).transform(filled)
+
+    def may_be_nan(self, column: Column) -> bool:
+        return column.is_float
+
+    def value(self, column: Column) -> exp.Expression:
+        """The column, with NaN as null."""
+        return self.sql(self.without_nan if self.may_be_nan(column) else "x", x=column.reference)
+
+    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+        """A form of the value that can be grouped by. Adding zero makes -0.0 equal 0.0."""
+        return self.sql("x + 0" if column.is_float else "x" if column.is_plain else self.as_text, x=value)
+
+    def row_hash(self, values: Sequence[tuple[Column, exp.Expression]]) -> exp.Expression | None:
+        """A hash of comparable values, where that is cheaper than comparing whole rows."""
+        return None
+
+    def text(self, value: exp.Expression) -> exp.Expression:
+        return exp.cast(value, Type.TEXT)
+
+    def sampled(self, column: Column, value: exp.Expression) -> exp.Expression:
+        if column.type == "text":
+            return exp.func("SUBSTRING", self.text(value), "1", str(LONGEST_SAMPLED_TEXT))
+        return exp.cast(value, Type.DOUBLE) if column.type == "number" else value
+
+    # Running
+
+    def run(self, query: exp.Expression | str) -> list[Row]:
+        return self.result(query).rows
+
+    def result(self, query: exp.Expression | str) -> Result:
+        """Runs one statement with our tag and time limit. After one has timed out, no other is started."""
+        started = time.monotonic()
+        if not self._timed_out:
+            # The tag comes last, since Snowflake drops a leading comment.
+            sql = f"{query if isinstance(query, str) else query.sql(self.dialect, copy=False)} /* {TAG} */"
+            try:
+                with driver_connection(self.table.connection) as connection, self.protected(connection):
+                    return self.execute(connection, sql)
+            except Exception:
+                if time.monotonic() - started < self.timeout:
+                    raise
+        self._timed_out = True
+        raise Unmeasurable(
+            f"A query of {self.name} was stopped after {lasting(self.timeout)}. "
+            'Raise Policy(query_timeout=…), or set scan="metadata".'
+        )
+
+    def execute(self, connection: Any, sql: str) -> Result:
+        if is_function(connection):
+            return result_of(connection(sql))
+        with closing(connection.cursor()) as cursor, cancelled_after(self.timeout, cursor, connection):
+            return fetch(cursor, sql)
+
+    @contextmanager
+    def protected(self, connection: Any) -> Iterator[None]:
+        """Keeps a statement's failure from harming the user's transaction."""
+        if self.in_transaction(connection):
+            raise Unmeasurable(
+                f"The connection to {self.name} has an open transaction, which a failed query would abort: "
+                "commit before the table is measured."
+            )
+        yield
+
+    def in_transaction(self, connection: Any) -> bool:
+        probe = self.transaction_id and f"{self.transaction_id} /* {TAG} */"
+        return bool(probe and self.execute(connection, probe).rows == self.execute(connection, probe).rows)
+
+
+@lru_cache(maxsize=256)
+def _parsed(template: str, dialect: str) -> exp.Expression:
+    return parse_one(template, dialect=dialect)

@@ -1,0 +1,30 @@
+"""Databricks, and Spark SQL."""
+
+from itertools import takewhile
+
+from sqlglot import exp
+
+from ..columns import Column
+from .base import CatalogEntry, Database
+
+
+class Databricks(Database):
+    without_nan = "NANVL(x, NULL)"
+    as_text = "TO_JSON(x)"
+    instant_type, wall_clock_type = "TIMESTAMP", "TIMESTAMP_NTZ"
+    random = "RAND(0)"
+
+    def columns(self) -> list[Column]:
+        # The columns come first, then sections under headings. AS JSON would need runtime 16.2.
+        rows = self.run(f"DESCRIBE TABLE EXTENDED {self.name}")
+        columns = list(takewhile(lambda row: row[0] and row[1], rows))
+        self._details = {name: str(value).upper() for name, value, *_ in rows[len(columns) :]}
+        return self.described(columns)
+
+    def catalog_entry(self) -> CatalogEntry:
+        # Its row statistics date from the last ANALYZE, but Delta answers a count from its log.
+        self.columnar = self._details.get("Provider") == "DELTA"
+        return CatalogEntry(is_view=self._details.get("Type", "VIEW") in ("VIEW", "METRIC_VIEW", "FOREIGN"))
+
+    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+        return self.text(value) if column.type == "other" else super().comparable(column, value)

@@ -1,0 +1,52 @@
+"""Amazon Redshift."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from sqlglot import exp
+
+from ..columns import Column, Type
+from .base import CatalogEntry
+from .postgres import PostgresSessions
+
+# Redshift lowers even quoted names, unless it is set not to.
+_THE_TABLE = """
+LOWER(database_name) = LOWER(the_catalog) AND LOWER(schema_name) = LOWER(the_schema)
+AND LOWER(table_name) = LOWER(the_table)
+"""
+_COLUMNS = f"SELECT column_name, data_type FROM svv_all_columns WHERE {_THE_TABLE} ORDER BY ordinal_position"
+_TYPE = f"SELECT table_type FROM svv_all_tables WHERE {_THE_TABLE}"
+_AS_TEXT = {Type.SUPER: "JSON_SERIALIZE(x)", Type.GEOMETRY: "ST_AsEWKT(x)", Type.GEOGRAPHY: "ST_AsEWKT(x)"}
+
+
+class Redshift(PostgresSessions):
+    """Its view of table sizes is for superusers, so rows are counted."""
+
+    columnar = True
+    transaction_id = "SELECT SYSDATE"
+
+    def columns(self) -> list[Column]:
+        return self.described(self.run(self.sql(_COLUMNS, **self._names)))
+
+    def catalog_entry(self) -> CatalogEntry:
+        kinds = [kind.upper() for (kind,) in self.run(self.sql(_TYPE, **self._names))]
+        return CatalogEntry(is_view=not any("TABLE" in kind and "EXTERNAL" not in kind for kind in kinds))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        catalog, schema = self.relation.catalog, self.relation.db
+        if not catalog:
+            # These run on the leader node alone, and so can't be part of a query of the catalog.
+            catalog, current = self.run("SELECT current_database() AS d, current_schema() AS s")[0]
+            schema = schema or current
+        return {"the_catalog": catalog, "the_schema": schema, "the_table": self.relation.name}
+
+    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+        return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
+
+    @contextmanager
+    def protected(self, connection: Any) -> Iterator[None]:
+        with super().protected(connection), self.own_transaction(connection):  # It has no savepoints.
+            yield

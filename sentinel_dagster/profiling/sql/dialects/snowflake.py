@@ -1,0 +1,47 @@
+"""Snowflake."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from typing import Any
+
+from sqlglot import exp
+
+from ..columns import Column, Type
+from ..connections import Result, fetch, is_function
+from .base import TAG, CatalogEntry, Database
+
+_ENTRY = """
+SELECT table_type, row_count FROM information_schema.tables WHERE table_schema = the_schema AND table_name = the_table
+"""
+_AS_TEXT = {Type.GEOGRAPHY: "ST_ASWKT(x)", Type.GEOMETRY: "ST_ASWKT(x)", Type.VECTOR: "CAST(x AS ARRAY)"}
+
+
+class Snowflake(Database):
+    without_nan = "NULLIF(x, CAST('NaN' AS DOUBLE))"
+    instant_type, wall_clock_type = "TIMESTAMP_TZ", "TIMESTAMP_NTZ"
+    random = "UNIFORM(CAST(0 AS DOUBLE), CAST(1 AS DOUBLE), RANDOM(0))"
+    columnar = True
+
+    def columns(self) -> list[Column]:
+        return self.described(self.run(f"DESCRIBE TABLE {self.name}"))  # This describes a view too.
+
+    def catalog_entry(self) -> CatalogEntry:
+        table = self.relation
+        query = self.sql(_ENTRY, the_schema=table.db or self.sql("CURRENT_SCHEMA()"), the_table=table.name)
+        next(query.find_all(exp.Table)).set("catalog", table.args.get("catalog"))
+        kind, rows = next(iter(self.run(query)), ("VIEW", None))
+        return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), None if rows is None else int(rows), exact=True)
+
+    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+        return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
+
+    def row_hash(self, values: Sequence[tuple[Column, exp.Expression]]) -> exp.Expression:
+        return exp.Anonymous(this="HASH", expressions=[value for _, value in values])
+
+    def execute(self, connection: Any, sql: str) -> Result:
+        if not is_function(connection):
+            with closing(connection.cursor()) as cursor:
+                if hasattr(cursor, "sfqid"):  # Snowflake's own driver, which sets these for one statement alone.
+                    return fetch(cursor, sql, timeout=math.ceil(self.timeout), _statement_params={"QUERY_TAG": TAG})
+        return super().execute(connection, sql)

@@ -1,0 +1,29 @@
+"""Trino."""
+
+from sqlglot import exp
+
+from ..columns import Column
+from .base import CatalogEntry, Database
+
+_TYPE = """
+SELECT table_type FROM information_schema.tables WHERE table_schema = LOWER(the_schema) AND table_name = LOWER(the_table)
+"""
+
+
+class Trino(Database):
+    without_nan = "IF(IS_NAN(x), NULL, x)"
+    instant_type, wall_clock_type = "TIMESTAMP(6) WITH TIME ZONE", "TIMESTAMP(6)"
+    random = "RANDOM()"
+
+    def columns(self) -> list[Column]:
+        return self.described(self.run(f"DESCRIBE {self.name}"))
+
+    def catalog_entry(self) -> CatalogEntry:
+        table = self.relation
+        query = self.sql(_TYPE, the_schema=table.db or exp.var("CURRENT_SCHEMA"), the_table=table.name)
+        next(query.find_all(exp.Table)).set("catalog", table.args.get("catalog"))
+        if self.run(query) != [("BASE TABLE",)]:
+            return CatalogEntry(is_view=True)
+        # The row that names no column has the table's estimate, which is null where the connector has none.
+        rows = next((row[4] for row in self.run(f"SHOW STATS FOR {self.name}") if row[0] is None), None)
+        return CatalogEntry(rows=int(rows or 0) or None)

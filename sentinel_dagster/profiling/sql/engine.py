@@ -1,0 +1,88 @@
+"""The engine for a table in a database. It decides how much may be read, and says which it did."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlglot import exp
+
+from ...records.errors import safe_cause
+from ..aggregates import Aggregate
+from ..engines import Engine
+from ..measurements import Measurements
+from ..metrics import measure_metrics
+from ..scope import Scope
+from .connections import Row
+from .counting import count, row_counts
+from .dialects import database_of
+from .dialects.base import CatalogEntry
+from .sampling import add_samples
+from .selection import CELL, Selection
+from .table import SqlTable
+
+_HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
+
+
+class SqlEngine(Engine):
+    def __init__(self, table: SqlTable) -> None:
+        self._database = database_of(table)
+        self._columns = {column.name: column for column in self._database.columns()}
+        self.names = list(self._columns)
+
+    def measure(self, scope: Scope) -> list[Measurements]:
+        database, scan = self._database, scope.policy.scan
+        database.timeout = scope.policy.query_timeout
+        selection = Selection(database, self._columns, scope)
+        types = {name: column.type for name, column in self._columns.items()}
+        parts = [Measurements(scope, types=types) for _ in range(scope.parts)]
+        entry = CatalogEntry(is_view=True) if database.table.is_view else database.catalog_entry()
+        if scan == "full" or (scan == "auto" and not entry.is_view and database.is_small(entry, selection.condition)):
+            _scan(selection, parts)
+            note = "Every row was scanned in the database."
+        else:
+            note = f"{_read_catalog(selection, parts, entry)} {_HOW_TO_SCAN}"
+        for part in parts:
+            part.notes.append(note)
+        return parts
+
+
+def _scan(selection: Selection, parts: Sequence[Measurements]) -> None:
+    lengths = count(selection, parts)
+    measure_metrics(parts, partial(_run_metrics, selection))
+    try:
+        add_samples(selection, parts, lengths)
+    except Exception as error:
+        problem = f"No sample could be drawn. {safe_cause(error, selection.scope.policy)}."
+        for part in parts:
+            part.problems["distribution"] = problem
+
+
+def _run_metrics(selection: Selection, aggregates: Sequence[Aggregate], no_rows: bool) -> dict[int, Row]:
+    database = selection.database
+    written = [exp.var(aggregate.sql(database.dialect, selection.aliases)) for aggregate in aggregates]
+    query = exp.select(*(exp.alias_(each, f"m{n}") for n, each in enumerate(written)))
+    names = dict.fromkeys(name for aggregate in aggregates for name in aggregate.columns)
+    if no_rows or selection.scope.split is None:
+        return {0: database.run(query.from_(selection.values(names, *[exp.condition("1 = 0")] * no_rows)))[0]}
+    found = database.run(query.select(CELL).from_(selection.values(names)).group_by(CELL))
+    return {selection.positions[row[-1]]: row[:-1] for row in found if row[-1] in selection.positions}
+
+
+def _read_catalog(selection: Selection, parts: Sequence[Measurements], entry: CatalogEntry) -> str:
+    """Gives the parts the row counts that cost next to nothing, and returns the sentence that says so."""
+    database, whole = selection.database, selection.condition is None
+    forbidden = selection.scope.policy.scan == "metadata"
+    why = 'the policy has scan="metadata"' if forbidden else "it is too large to scan by default"
+    rows, estimated = None, False
+    if entry.is_view:
+        why = "it is a view or an external table, whose cost is unknown"
+    elif whole and entry.exact and entry.rows is not None:
+        rows = {0: entry.rows}
+    elif (whole or not forbidden) and database.counts_cheaply(selection.rows.select("COUNT(*)")):
+        rows = {selection.positions.get(cell): int(n) for cell, n in database.run(row_counts(selection))}
+    elif whole and entry.rows is not None:
+        rows, estimated = {0: entry.rows}, True
+    for position, part in enumerate(parts):
+        part.scan, part.rows_estimated = "schema" if rows is None else "counts", estimated
+        part.rows = (rows or {}).get(position, 0)
+    read = "schema was" if rows is None else f"schema and {'estimated ' * estimated}row count were"
+    return f"Only the table's {read} read, since {why}."

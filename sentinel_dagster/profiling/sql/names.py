@@ -1,0 +1,46 @@
+"""Reading the name of a table, and a condition on it, as the user wrote them."""
+
+from sqlglot import Dialect, exp, parse
+from sqlglot.dialects.dialect import NormalizationStrategy
+from sqlglot.errors import SqlglotError
+
+from ...records.errors import Unmeasurable
+
+_FOLDING = (NormalizationStrategy.LOWERCASE, NormalizationStrategy.UPPERCASE)
+
+
+def relation_of(name: str | tuple[str, ...], dialect: str) -> exp.Table:
+    """The table with every part quoted, after bare parts have changed case as they do in the database."""
+    parts = _parts(name, dialect)
+    if not 1 <= len(parts) <= 3:
+        raise Unmeasurable(f"{name!r} is no table name: give table, schema.table or database.schema.table.")
+    speaker = Dialect.get_or_raise(dialect)
+    for part in parts if dialect else ():  # An unknown database is left to fold names itself.
+        if speaker.normalization_strategy in _FOLDING:
+            speaker.normalize_identifier(part)
+        part.set("quoted", True)
+    return exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
+
+
+def condition_of(where: str, dialect: str) -> exp.Expression:
+    try:
+        match parse(where, dialect=dialect):
+            case [exp.Condition() as condition] if not condition.find(exp.DML):
+                return condition
+    except SqlglotError:
+        pass
+    raise Unmeasurable(f"{where!r} is no SQL condition.")
+
+
+def _parts(name: str | tuple[str, ...], dialect: str) -> list[exp.Identifier]:
+    """Empty for anything but a name, such as a function call or a join."""
+    try:
+        if not isinstance(name, str):
+            return [exp.parse_identifier(part, dialect) for part in name if part]
+        table = exp.to_table(name, dialect=dialect)
+    except (SqlglotError, ValueError):
+        return []
+    if not isinstance(table, exp.Table) or any(table.args.get(more) for more in ("alias", "joins")):
+        return []
+    parts = [part for part in table.parts if isinstance(part, exp.Identifier)]
+    return parts if len(parts) == len(table.parts) else []

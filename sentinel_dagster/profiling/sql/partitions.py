@@ -1,0 +1,96 @@
+"""Which partition each row belongs to, as SQL by which a database can skip the other rows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import polars as pl
+from sqlglot import exp
+
+from ...records.errors import Unmeasurable
+from ..partitions import NO_PART, Dimension
+from .columns import Column, Type
+from .dialects import Database
+
+MAX_PARTITION_VALUES = 10_000
+
+
+def condition(database: Database, column: Column, dimension: Dimension) -> exp.Expression:
+    """A plain comparison that every row of the dimension's parts meets. Runs no query."""
+    if windows := _windows(database, column, dimension):
+        return exp.and_(column.reference >= windows[0][0], column.reference < windows[-1][1])
+    value = _value(database, column)
+    keys = value.isin(*(_keys(column, dimension) or [None]))
+    if not dimension.windows:
+        return keys
+    # A time held as text or as a number, with a day to spare for its zone.
+    first, last = dimension.windows[0][0] - timedelta(days=1), dimension.windows[-1][1] + timedelta(days=2)
+    if column.type == "number":
+        return exp.or_(keys, value.between(int(f"{first:%Y%m%d}"), int(f"{last:%Y%m%d}")))
+    return exp.or_(keys, *(value.between(f"{first:{form}}", f"{last:{form}}") for form in ("%Y-%m-%d", "%Y%m%d")))
+
+
+def position(database: Database, column: Column, dimension: Dimension, rows: exp.Select) -> exp.Expression:
+    """The position of a row's part in the dimension, or null, among the `rows` that meet the condition."""
+    if windows := _windows(database, column, dimension):
+        return _search(column.reference, windows, 0, len(windows))
+    value = _value(database, column)
+    found = _distinct(database, rows, value, column) if dimension.windows else _keys(column, dimension)
+    by_position = defaultdict(list)
+    for each, place in zip(found, dimension.positions(pl.Series(found, strict=False)) if found else (), strict=True):
+        by_position[int(place)].append(each)
+    by_position.pop(NO_PART, None)
+    cases = [exp.If(this=value.isin(*values), true=exp.convert(place)) for place, values in by_position.items()]
+    return exp.Case(ifs=cases) if cases else exp.cast(exp.null(), Type.INT)
+
+
+def _windows(database: Database, column: Column, dimension: Dimension) -> list[tuple[exp.Expression, exp.Expression]]:
+    """The bounds of each window as literals of the column's own type. Empty unless both are about time."""
+    if column.type not in ("date", "timestamp") or not (database.instant_type and database.wall_clock_type):
+        return []
+
+    def literal(moment: datetime) -> exp.Expression:
+        if column.type == "date":  # The first midnight that is not before it.
+            text, type = str((moment - timedelta(microseconds=1)).date() + timedelta(days=1)), "DATE"
+        elif column.has_zone:
+            text, type = str(moment.astimezone(UTC)), database.instant_type
+        else:
+            text, type = str(moment.replace(tzinfo=None)), database.wall_clock_type
+        return database.sql(f"CAST(x AS {type})", x=text)
+
+    windows = dimension.date_windows if column.type == "date" else dimension.windows
+    return [(literal(start), literal(end)) for start, end in windows]
+
+
+def _search(
+    value: exp.Expression, windows: Sequence[tuple[exp.Expression, exp.Expression]], low: int, high: int
+) -> exp.Expression:
+    """By halves, so that a year's backfill costs nine comparisons a row."""
+    if high - low == 1:
+        return exp.case().when(value < windows[low][1], exp.convert(low))
+    middle = (low + high) // 2
+    earlier, later = _search(value, windows, low, middle), _search(value, windows, middle, high)
+    return exp.Case(ifs=[exp.If(this=value < windows[middle][0], true=earlier)], default=later)
+
+
+def _value(database: Database, column: Column) -> exp.Expression:
+    as_it_is = column.type == "number" or column.sql_type in exp.DataType.TEXT_TYPES
+    return column.reference if as_it_is else database.text(column.reference)
+
+
+def _keys(column: Column, dimension: Dimension) -> list[Any]:
+    if column.type != "number":
+        return list(dimension.names)
+    return [int(name) for name in dimension.names if name.removeprefix("-").isdecimal()]
+
+
+def _distinct(database: Database, rows: exp.Select, value: exp.Expression, column: Column) -> list[Any]:
+    """The values are placed in Python, by the rules of the local engine."""
+    found = database.run(rows.select(exp.alias_(value, "v")).distinct().limit(MAX_PARTITION_VALUES + 1))
+    if len(found) > MAX_PARTITION_VALUES:
+        raise Unmeasurable(
+            f"The partition column {column.name!r} has more than {MAX_PARTITION_VALUES:,} values: "
+            "name a date or timestamp column, or one that holds the partition keys."
+        )
+    return [int(each) if column.type == "number" else each for (each,) in found]

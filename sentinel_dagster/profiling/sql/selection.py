@@ -1,0 +1,74 @@
+"""The rows to be measured, from which every query of them is built."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from sqlglot import exp
+
+from ..partitions import NO_PART
+from ..scope import Scope
+from . import partitions
+from .columns import Column
+from .dialects import Database
+from .names import condition_of
+
+CELL = "cell_no"
+
+
+@dataclass
+class Selection:
+    """A table's rows within its condition and the scope's partitions."""
+
+    database: Database
+    columns: Mapping[str, Column]
+    scope: Scope
+
+    @cached_property
+    def condition(self) -> exp.Expression | None:
+        database, where = self.database, self.database.table.where
+        conditions = [condition_of(where, database.dialect)] if where else []
+        for dimension in self.scope.split.dimensions if self.scope.split else ():
+            conditions.append(partitions.condition(database, self.columns[dimension.column], dimension))
+        return exp.and_(*conditions) if conditions else None
+
+    @cached_property
+    def cell(self) -> exp.Expression:
+        """A number for a row's combination of parts, one of each dimension. `positions` gives its partition."""
+        if (split := self.scope.split) is None:
+            return exp.convert(0)
+        cell = None
+        for dimension, size in zip(split.dimensions, split.cells.shape, strict=True):
+            position = partitions.position(self.database, self.columns[dimension.column], dimension, self.rows)
+            cell = position if cell is None else cell * size + position
+        return exp.paren(cell)
+
+    @cached_property
+    def positions(self) -> dict[int, int]:
+        """The position of the partition, by the number of its cell. Other cells are in none."""
+        cells = self.scope.split.cells.ravel() if self.scope.split else np.array([0])
+        return {int(cell): int(cells[cell]) for cell in np.flatnonzero(cells != NO_PART)}
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """A plain name for each column."""
+        return {name: f"c{position}" for position, name in enumerate(self.columns)}
+
+    @property
+    def rows(self) -> exp.Select:
+        """A query of the rows that selects nothing yet."""
+        return exp.select().from_(self.database.relation.copy()).where(self.condition and self.condition.copy())
+
+    def values(self, names: Iterable[str], *also: exp.Expression) -> exp.Subquery:
+        """The cell and the named columns under their aliases, with NaN as null."""
+        values = [exp.alias_(self.database.value(self.columns[name]), self.aliases[name]) for name in names]
+        query = self.rows.select(exp.alias_(self.cell, CELL), *values, copy=False).where(*also, copy=False)
+        return query.subquery("t", copy=False)
+
+    def value(self, name: str) -> exp.Expression:
+        """A column of `values`."""
+        return exp.column(self.aliases[name])
+
+    def comparable(self, name: str) -> exp.Expression:
+        return self.database.comparable(self.columns[name], self.value(name))
