@@ -1,6 +1,5 @@
 """Every exact count, from one statement."""
 
-import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -17,13 +16,12 @@ from .selection import CELL, Selection
 MAX_AGGREGATES = 1_500
 """In one statement. Postgres and Redshift allow about 1,600, so a very wide table takes several."""
 
-_FINITE = f"ABS(x) <= {sys.float_info.max}"
 _TEMPLATES = {
     "nulls": "COUNT(*) - COUNT(x)",
-    "infinite": f"COUNT(CASE WHEN NOT {_FINITE} THEN 1 END)",
+    "infinite": f"COUNT(CASE WHEN ABS(x) > {sys.float_info.max} THEN 1 END)",
     "zeros": "COUNT(CASE WHEN x = 0 THEN 1 END)",
-    "logarithms": "SUM(LN(ABS(NULLIF(x, 0))))",
-    "finite logarithms": f"SUM(CASE WHEN x <> 0 AND {_FINITE} THEN LN(ABS(x)) END)",
+    "sum": "SUM(ABS(x))",
+    "finite sum": "SUM(CASE WHEN ABS(x) < 1e290 THEN ABS(x) END)",  # Some databases raise where a sum overflows.
     "length": "SUM(LENGTH(x))",
 }
 Total = tuple[str, str]
@@ -45,14 +43,14 @@ def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[s
                 part.rows += int(rows)
                 part.segment_rows[segment] += int(rows)
             for (what, name), value in zip(batch, values, strict=False):
-                found[position][what][name] += (float if what == "logarithms" else int)(value or 0)  # type: ignore[assignment]
+                found[position][what][name] += (float if what == "sum" else int)(value or 0)  # type: ignore[assignment]
                 if what == "nulls" and value:
                     part.segment_nulls[name][segment] += int(value)
             if len(values) > len(batch):
                 part.duplicates = part.rows - int(values[-1])
     for part, sums in zip(parts, found, strict=True):
         part.nulls, part.infinite, part.zeros = sums["nulls"], sums["infinite"], sums["zeros"]
-        part.log_sums.update({name: total / math.log(10) for name, total in sums["logarithms"].items()})
+        part.abs_sums = sums["sum"]
     return [sums["length"] for sums in found]
 
 
@@ -70,9 +68,9 @@ def _aggregates(selection: Selection) -> dict[Total, exp.Expression]:
         aggregates["nulls", name] = database.sql(_TEMPLATES["nulls"], x=value)
         if database.may_be_nan(column):
             aggregates["infinite", name] = database.sql(_TEMPLATES["infinite"], x=value)
-        if column.type == "number" and scope.samples("number") and database.has_logarithm:
-            template = _TEMPLATES["finite logarithms" if database.may_be_nan(column) else "logarithms"]
-            aggregates["logarithms", name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
+        if column.type == "number" and scope.samples("number"):
+            template = _TEMPLATES["finite sum" if database.may_be_nan(column) else "sum"]
+            aggregates["sum", name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
             aggregates["zeros", name] = database.sql(_TEMPLATES["zeros"], x=value)
         if column.type == "text" and scope.samples("text"):
             aggregates["length", name] = database.sql(_TEMPLATES["length"], x=database.text(value))
