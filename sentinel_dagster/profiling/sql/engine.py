@@ -72,17 +72,17 @@ def _read_catalog(selection: Selection, parts: Sequence[Measurements], entry: Ca
     database, whole = selection.database, selection.condition is None
     forbidden = selection.scope.policy.scan == "metadata"
     why = 'the policy has scan="metadata"' if forbidden else "it is too large to scan by default"
-    rows, estimated = None, False
+    rows, estimate = None, None
     if entry.is_view:
         why = "it is a view or an external table, whose cost is unknown"
     elif whole and entry.exact and entry.rows is not None:
         rows = {0: entry.rows}
     elif (whole or not forbidden) and database.counts_cheaply(selection.rows.select("COUNT(*)")):
         rows = {selection.positions.get(cell): int(n) for cell, n in database.run(row_counts(selection))}
-    elif whole and entry.rows is not None:
-        rows, estimated = {0: entry.rows}, True
+    elif whole:
+        estimate = entry.rows
     for position, part in enumerate(parts):
-        part.scan, part.rows_estimated = "schema" if rows is None else "counts", estimated
-        part.rows = (rows or {}).get(position, 0)
-    read = "schema was" if rows is None else f"schema and {'estimated ' * estimated}row count were"
-    return f"Only the table's {read} read, since {why}."
+        part.scanned, part.estimated_rows = False, estimate
+        part.catalog_rows = None if rows is None else rows.get(position, 0)
+    also = " and row count were" if rows is not None else " and estimated row count were" if estimate else " was"
+    return f"Only the table's schema{also} read, since {why}."

@@ -23,14 +23,19 @@ FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.attt
 WHERE a.attrelid = to_regclass(the_table) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum
 """
-# The running count follows every insert and delete. It is lost in a crash and absent on a replica.
+# The running counts follow every insert and delete, but are lost in a crash and absent on a replica.
 _ENTRY = """
-SELECT c.relkind IN ('r', 'p', 'm') AS stored, (
-    SELECT SUM(COALESCE(NULLIF(pg_stat_get_live_tuples(leaf.oid), 0), GREATEST(leaf.reltuples, 0)))
-    FROM pg_catalog.pg_class AS leaf
-    WHERE leaf.relkind <> 'p' AND (leaf.oid = c.oid OR leaf.oid IN (SELECT relid FROM pg_partition_tree(c.oid)))
-) AS estimate
-FROM pg_catalog.pg_class AS c WHERE c.oid = to_regclass(the_table)
+SELECT
+    BOOL_AND(relkind IN ('r', 'p', 'm')) AS is_stored,
+    SUM(pg_relation_size(oid)) AS size,
+    SUM(CASE
+        WHEN relkind = 'p' THEN 0
+        WHEN pg_stat_get_live_tuples(oid) + pg_stat_get_dead_tuples(oid) > 0 THEN pg_stat_get_live_tuples(oid)
+        ELSE GREATEST(reltuples, 0)
+    END) AS estimate
+FROM pg_catalog.pg_class
+WHERE oid = ANY(ARRAY(SELECT CAST(relid AS OID) FROM pg_partition_tree(to_regclass(the_table))))
+    OR oid = to_regclass(the_table)
 """
 
 
@@ -81,10 +86,11 @@ class Postgres(PostgresSessions):
         return self.described(self.run(self.sql(_COLUMNS, the_table=self.name)))
 
     def catalog_entry(self) -> CatalogEntry:
-        stored, rows = self.run(self.sql(_ENTRY, the_table=self.name))[0]
-        if stored:
-            self.random = "hashtid(ctid) / 4294967296.0 + 0.5"  # The same sample every time.
-        return CatalogEntry(is_view=not stored, rows=int(rows or 0) or None)
+        stored, size, rows = self.run(self.sql(_ENTRY, the_table=self.name))[0]
+        if not stored:
+            return CatalogEntry(is_view=True)
+        self.random = "hashtid(ctid) / 4294967296.0 + 0.5"  # The same sample every time.
+        return CatalogEntry(rows=int(rows) or None) if size else CatalogEntry(rows=0, exact=True)
 
     def is_small(self, entry: CatalogEntry, condition: exp.Expression | None) -> bool:
         """Asks the planner, which sizes a table that was never analysed by its pages.
