@@ -76,7 +76,7 @@ def connected(dialect, request):
         import fakesnow
         import snowflake.connector
 
-        with fakesnow.patch(), snowflake.connector.connect(database="db", schema="main") as connection:
+        with fakesnow.patch(), snowflake.connector.connect(database="db", schema="public") as connection:
             yield Database(dialect, connection)
     else:
         with closing({"duckdb": duckdb, "sqlite": sqlite3}[dialect].connect(":memory:")) as connection:

@@ -18,10 +18,11 @@ MAX_AGGREGATES = 1_500
 
 _TEMPLATES = {
     "nulls": "COUNT(*) - COUNT(x)",
-    "infinite": f"COUNT(CASE WHEN ABS(x) > {sys.float_info.max} THEN 1 END)",
+    "infinite": f"COUNT(CASE WHEN ABS(x) > CAST('{sys.float_info.max}' AS DOUBLE PRECISION) THEN 1 END)",
     "zeros": "COUNT(CASE WHEN x = 0 THEN 1 END)",
     "sum": "SUM(ABS(x))",
-    "finite sum": "SUM(CASE WHEN ABS(x) < 1e290 THEN ABS(x) END)",  # Some databases raise where a sum overflows.
+    # Some databases raise where a sum overflows.
+    "finite sum": "SUM(CASE WHEN ABS(x) < CAST('1e290' AS DOUBLE PRECISION) THEN ABS(x) END)",
     "length": "SUM(LENGTH(x))",
 }
 Total = tuple[str, str]

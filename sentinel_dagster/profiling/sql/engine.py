@@ -8,7 +8,7 @@ from sqlglot import exp
 from ...records.errors import safe_cause
 from ..aggregates import Aggregate
 from ..engines import Engine
-from ..measurements import Measurements
+from ..measurements import CatalogCount, Measurements
 from ..metrics import measure_metrics
 from ..scope import Scope
 from .connections import Row
@@ -82,7 +82,6 @@ def _read_catalog(selection: Selection, parts: Sequence[Measurements], entry: Ca
     elif whole:
         estimate = entry.rows
     for position, part in enumerate(parts):
-        part.scanned, part.estimated_rows = False, estimate
-        part.catalog_rows = None if rows is None else rows.get(position, 0)
+        part.catalog = CatalogCount(None if rows is None else rows.get(position, 0), estimate)
     also = " and row count were" if rows is not None else " and estimated row count were" if estimate else " was"
     return f"Only the table's schema{also} read, since {why}."

@@ -58,7 +58,7 @@ class Selection:
     @property
     def rows(self) -> exp.Select:
         """A query of the rows that selects nothing yet."""
-        return exp.select().from_(self.database.relation.copy()).where(self.condition and self.condition.copy())
+        return self.database.select(where=self.condition)
 
     def values(self, names: Iterable[str], *also: exp.Expression) -> exp.Subquery:
         """The cell and the named columns under their aliases, with NaN as null."""

@@ -85,7 +85,7 @@ def test_duckdb_is_not_measured_in_an_open_transaction(database):
 def test_duckdb_finds_temporary_attached_and_searched_tables(database):
     database.run("create temp table a as select 1 n", "attach ':memory:' as other", "create table other.b as from a")
     database.run("create schema other.s", "create table other.s.c as from a", "use other.s")
-    for name in ("a", "other.b", "other.main.b", "c", "S.C"):
+    for name in ("a", "other.main.b", "c", "other.c", "S.C"):
         assert profile(SqlTable(name, database.connection)).rows == 1, name
 
 

@@ -79,11 +79,15 @@ class Database:
     def name(self) -> str:
         return self.relation.sql(self.dialect)
 
+    def select(self, *values: exp.Expression | str, where: exp.Expression | None = None) -> exp.Select:
+        """A query of the table."""
+        return exp.select(*values).from_(self.relation.copy()).where(where and where.copy())
+
     # The catalog
 
     def columns(self) -> list[Column]:
         """With no catalog to ask, the types are those of the first rows' values."""
-        first = self.result(exp.select("*").from_(self.relation).limit(0 if self.table.is_view else _ROWS_FOR_TYPES))
+        first = self.result(self.select("*").limit(0 if self.table.is_view else _ROWS_FOR_TYPES))
         if not first.names:
             raise Unmeasurable(
                 f"The columns of {self.name} are unknown: give SqlTable a dialect, or a connection in place of "
@@ -107,7 +111,7 @@ class Database:
         if entry.rows is not None and (entry.rows <= MAX_SCANNED_ROWS or condition is None):
             return entry.rows <= MAX_SCANNED_ROWS
         # This count stops at the limit, and reads no column but those of the condition.
-        first = exp.select("1 AS one").from_(self.relation).where(condition).limit(MAX_SCANNED_ROWS + 1)
+        first = self.select("1 AS one", where=condition).limit(MAX_SCANNED_ROWS + 1)
         return bool(self.run(exp.select("COUNT(*) AS n").from_(first.subquery("t")))[0][0] <= MAX_SCANNED_ROWS)
 
     def counts_cheaply(self, query: exp.Select) -> bool:

@@ -27,6 +27,10 @@ class BigQuery(Database):
     random = "RAND()"  # TABLESAMPLE would cost less, but takes whole blocks, whose rows resemble each other.
     _bytes = 0
 
+    def select(self, *values: exp.Expression | str, where: exp.Expression | None = None) -> exp.Select:
+        # Without an alias, a column that is named like its table would stand for the whole row.
+        return super().select(*values, where=where).from_(self.relation.as_(TAG))
+
     def columns(self) -> list[Column]:
         return self.described(self._about_table(_COLUMNS, "INFORMATION_SCHEMA.COLUMNS"))
 
@@ -45,7 +49,7 @@ class BigQuery(Database):
         return self.run(query)
 
     def is_small(self, entry: CatalogEntry, condition: exp.Expression | None) -> bool:
-        billed = None if condition is None else self._billed(exp.select("*").from_(self.relation).where(condition))
+        billed = None if condition is None else self._billed(self.select("*", where=condition))
         billed = self._bytes if billed is None else billed
         return billed <= MAX_SCANNED_BYTES and (entry.rows or 0) * billed <= MAX_SCANNED_ROWS * self._bytes
 

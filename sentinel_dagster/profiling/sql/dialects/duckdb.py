@@ -16,7 +16,7 @@ WHERE LOWER(table_name) = LOWER(the_table) AND CASE
     WHEN the_catalog <> '' THEN LOWER(database_name) = LOWER(the_catalog) AND LOWER(schema_name) = LOWER(the_schema)
     WHEN the_schema = '' THEN in_search_path(database_name, schema_name)
     WHEN LOWER(schema_name) = LOWER(the_schema) THEN database_name IN (current_database(), 'temp')
-    ELSE LOWER(database_name) = LOWER(the_schema) AND schema_name = 'main'
+    ELSE LOWER(database_name) = LOWER(the_schema) AND schema_name IN ('main', current_schema())
 END
 """
 _HASHED_IN_HALVES = {Type.INT128, Type.UINT128, Type.DECIMAL, Type.UUID, Type.INTERVAL}

@@ -42,7 +42,6 @@ WHERE oid = ANY(ARRAY(SELECT CAST(relid AS OID) FROM pg_partition_tree(to_regcla
 class PostgresSessions(Database):
     """The transactions of Postgres and its descendants, where a failed statement aborts the one that it is in."""
 
-    without_nan = "NULLIF(x, 'NaN')"
     instant_type, wall_clock_type = "TIMESTAMPTZ", "TIMESTAMP"
     random = "RANDOM()"
 
@@ -79,6 +78,7 @@ class PostgresSessions(Database):
 
 
 class Postgres(PostgresSessions):
+    without_nan = "NULLIF(x, 'NaN')"
     as_text = "CAST(x AS TEXT)"
     transaction_id = "SELECT EXTRACT(EPOCH FROM transaction_timestamp())"
 
@@ -102,7 +102,7 @@ class Postgres(PostgresSessions):
         return bool(whole["Plan Rows"] * min(share, 1) <= MAX_SCANNED_ROWS)
 
     def _plan(self, condition: exp.Expression | None) -> Any:
-        query = exp.select("*").from_(self.relation).where(condition)
+        query = self.select("*", where=condition)
         plan = self.run(f"EXPLAIN (FORMAT JSON) {query.sql(self.dialect)}")[0][0]
         return (json.loads(plan) if isinstance(plan, str) else plan)[0]["Plan"]
 

@@ -24,6 +24,7 @@ _AS_TEXT = {Type.SUPER: "JSON_SERIALIZE(x)", Type.GEOMETRY: "ST_AsEWKT(x)", Type
 class Redshift(PostgresSessions):
     """Its view of table sizes is for superusers, so rows are counted."""
 
+    without_nan = "CASE WHEN CAST(x AS VARCHAR) <> 'NaN' THEN x END"
     columnar = True
     transaction_id = "SELECT SYSDATE"
 
