@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .orchestration.definitions.lineage import upstream as upstream
     from .orchestration.store.silences import silence as silence
     from .profiling import profile as profile
+    from .profiling.sql import SqlTable as SqlTable
     from .records.batch import Batch as Batch
     from .records.finding import Finding as Finding
     from .records.notification import Notification as Notification
@@ -50,6 +51,7 @@ _HOMES = {
     "Sentinel": "sentinel",
     "Slack": "channels.slack",
     "SparkBudget": "records.spark_budget",
+    "SqlTable": "profiling.sql",
     "Teams": "channels.teams",
     "Webhook": "channels.webhook",
     "accept": "orchestration.actions.accept",

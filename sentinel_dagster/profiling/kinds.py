@@ -23,6 +23,7 @@ TABLE_TYPES = (
     TableType("lazy", "polars.LazyFrame", "local.streams.LazyEngine"),
     TableType("spark", "pyspark.sql.DataFrame", "spark.engine.SparkEngine"),
     TableType("duckdb", "duckdb.DuckDBPyRelation", "local.streams.ArrowEngine"),
+    TableType("sql", "sentinel_dagster.profiling.sql.table.SqlTable", "sql.engine.SqlEngine"),
     TableType("delta", "deltalake.DeltaTable", "local.delta.DeltaEngine"),
     TableType("dataset", "pyarrow.dataset.Dataset", "local.streams.DatasetEngine"),
     TableType("arrow", "pyarrow.Table", "local.streams.ArrowEngine"),

@@ -21,6 +21,9 @@ from .options import Options
 from .spark_budget import SparkBudget
 from .wording import suggestion
 
+QUERY_TIMEOUT = 300
+"""In seconds."""
+
 
 def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str | date) else value
@@ -82,6 +85,11 @@ class Policy(Options):
     source: str | Path | Callable[..., Any] | None = None
     partition_column: str | None = None
     rerun_lazy: bool = True
+
+    table: str | None = None
+    connection: str | None = None
+    scan: Literal["auto", "full", "metadata"] = "auto"
+    query_timeout: Annotated[float, Field(gt=0, le=86_400)] = QUERY_TIMEOUT
 
     max_quarantine_rate: Share | None = None
     rejected: str | None = None

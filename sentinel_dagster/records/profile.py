@@ -47,6 +47,10 @@ class Segment(Record):
 
 class Profile(Stored):
     rows: int | None = None
+    estimated_rows: int | None = None
+    """A database's estimate, where `rows` wasn't measured."""
+    scan: Literal["full", "counts", "schema"] = "full"
+    """How much of a database's table was read: every row, its row count and schema, or its schema alone."""
     columns: dict[str, ColumnProfile] = {}
     duplicates: int | None = None
     """Rows that repeat an earlier row: in the `key` columns, or in all of them where there is no key."""
