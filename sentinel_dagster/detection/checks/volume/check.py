@@ -12,6 +12,7 @@ from ...stats.empty_batches import may_be_empty, usually_empty
 from ...stats.expectation import LEARNING, Tolerance
 from ...stats.forecast import expectations
 from .counts import count_series, expected_count, judge_count
+from .estimates import judge_estimate
 from .growth import Growth
 from .segments import SegmentVolume
 
@@ -26,6 +27,8 @@ class Volume:
         self._segments = SegmentVolume(past, policy) if policy.segment_by and not past.on_ignored_date else None
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        if profile.estimated_rows:
+            return [judge_estimate(profile.estimated_rows, self._past, self._policy, tolerance)]
         if self._segments and profile.segments:
             half = tolerance.part(0.5)
             return [self._whole(profile.rows, half), *self._segments.judge(profile, half)]

@@ -1,0 +1,85 @@
+"""The SQL for warehouses that can't be run here. It runs on their nearest relatives, with their catalogs made by hand."""
+
+import math
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pytest
+import sqlglot
+
+from sentinel_dagster import Policy, SqlTable
+from sentinel_dagster.profiling import profile_partitions
+from tests.profiling.splits import DAYS
+from tests.support.spark import local_session
+
+COLUMNS = {
+    "n": [1, 2, 2, 3],
+    "x": [math.inf, math.nan, None, -0.5],
+    "shop": ["o'x", "b", "b", None],
+    "at": [datetime(2024, 3, 30, 12, tzinfo=UTC)] * 4,
+}
+POLICY = Policy(segment_by="shop", metrics={"total": "sum(n)"})
+
+
+def agrees(table, columns=COLUMNS):
+    found = profile_partitions(table, "at", DAYS, policy=POLICY)
+    expected = profile_partitions(pa.table(columns), "at", DAYS, policy=POLICY)
+    assert {key: each.model_copy(update={"notes": ()}) for key, each in found.items()} == expected
+    return found["2024-03-30"].duplicates == 1
+
+
+def test_databricks_sql_runs_on_spark():
+    spark, columns = local_session(), COLUMNS | {"words": [["a, b"], ["a", "b"], ["a", "b"], None]}
+    spark.createDataFrame(pa.table(columns)).createOrReplaceTempView("profiled")
+
+    def run(sql):
+        stored = [("", "", ""), ("Type", "MANAGED", "")] if sql.startswith("DESCRIBE") else []
+        return spark.sql(sql).collect() + stored
+
+    assert agrees(SqlTable("Profiled", run, dialect="databricks"), columns)
+
+
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+def test_redshift_sql_runs_on_postgres(database, monkeypatch):
+    database.load(COLUMNS)
+    for view in ("columns", "tables"):
+        names = "table_catalog as database_name, table_schema as schema_name"
+        database.run(f"create view svv_all_{view} as select {names}, * from information_schema.{view}")
+    [(schema,)] = database.run("select current_schema()")
+
+    class Connection:
+        autocommit, in_transaction = True, False
+
+        def cursor(self):
+            return database.connection.cursor(cursor_factory=Cursor)
+
+    class Cursor(type(database.connection.cursor())):
+        def execute(self, sql):
+            super().execute(sql.replace("VARCHAR(MAX)", "TEXT"))
+
+    assert agrees(SqlTable(f"{schema}.T", Connection(), dialect="redshift"))
+
+
+CATALOGS = {
+    "bigquery": {
+        "INFORMATION_SCHEMA.COLUMNS": list(zip(COLUMNS, ["INT64", "FLOAT64", "STRING", "TIMESTAMP"], strict=True)),
+        "__TABLES__": [(1, 4, 100)],
+    },
+    "trino": {
+        "DESCRIBE": list(zip(COLUMNS, ["bigint", "double", "varchar(9)", "timestamp(3) with time zone"], strict=True)),
+        "information_schema.tables": [("BASE TABLE",)],
+        "SHOW STATS": [("n", None, 3.0, 0.0, None, "1", "3"), (None, None, None, None, 4.0, None, None)],
+    },
+}
+
+
+@pytest.mark.parametrize("database", ["duckdb"], indirect=True)
+@pytest.mark.parametrize("dialect", CATALOGS)
+def test_translated_to_duckdb_it_gives_the_same_profile(database, dialect):
+    database.load(COLUMNS)
+
+    def run(sql):
+        known = next((rows for word, rows in CATALOGS[dialect].items() if word in sql), None)
+        return known or database.run(sqlglot.transpile(sql, read=dialect, write="duckdb")[0])
+
+    assert agrees(SqlTable("main.t", run, dialect=dialect))
