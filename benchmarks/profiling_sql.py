@@ -1,4 +1,4 @@
-"""The SQL engine on 3.4 million flights in DuckDB, against DuckDB's own SUMMARIZE, and its memory as the table grows."""
+"""The SQL engine on 3.4 million flights in DuckDB, against its SUMMARIZE, and its memory as the table grows."""
 
 import multiprocessing
 import statistics
@@ -84,8 +84,11 @@ def main(path):
         ours, summarize = cpu_seconds(
             {"ours": lambda: profile(table), "SUMMARIZE": lambda: connection.execute("summarize small").fetchall()}
         )
-        print(f"{rows:,} rows in {ours:.2f} s of CPU; of SUMMARIZE's {summarize:.2f} s, {against(ours / summarize, 0.25)}")
-        print(f"Statements that read the table, with segments and a metric: {against(statements_that_read(connection), 3, '')}")
+        print(
+            f"{rows:,} rows in {ours:.2f} s of CPU; of SUMMARIZE's {summarize:.2f} s, {against(ours / summarize, 0.25)}"
+        )
+        reads = statements_that_read(connection)
+        print(f"Statements that read the table, with segments and a metric: {against(reads, 3, '')}")
     for apart in (True, False):
         used = []
         for name in COPIES:

@@ -14,7 +14,10 @@ from .kinds import kind_of, type_of
 from .partitions import Split
 from .scope import Scope
 
-SUPPORTED = "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, or a Parquet or Delta table"
+SUPPORTED = (
+    "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, a Parquet or Delta table, "
+    "or an SqlTable"
+)
 
 
 def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:

@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,13 +18,20 @@ MAX_SEGMENTS_COUNTED = 100_000
 LONGEST_SEGMENT_NAME = 200
 
 
+class CatalogCount(NamedTuple):
+    """The rows of a table that wasn't scanned: exact, estimated, or neither."""
+
+    rows: int | None = None
+    estimate: int | None = None
+
+
 @dataclass
 class Measurements:
     """Exact counts and a sample, by the column names of the scope."""
 
     scope: Scope
     rows: int = 0
-    duplicates: int = 0
+    duplicates: int | None = 0
     types: dict[str, LogicalType] = field(default_factory=dict)
     nulls: Counter[str] = field(default_factory=Counter)
     infinite: Counter[str] = field(default_factory=Counter)
@@ -37,9 +45,24 @@ class Measurements:
     metric_problems: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """Sentences about how the table was measured."""
+    problems: dict[str, str] = field(default_factory=dict)
+    """Why a check has nothing to judge, by its name."""
+    catalog: CatalogCount | None = None
+    """Set where no row was read, so that nothing else but `types` is known."""
 
     def profile(self) -> Profile:
-        scope, problems = self.scope, dict(self.scope.problems)
+        scope, problems = self.scope, self.problems | self.scope.problems
+        if self.catalog:
+            return Profile(
+                rows=self.catalog.rows,
+                estimated_rows=self.catalog.estimate,
+                scan="schema" if self.catalog == CatalogCount() else "counts",
+                columns={name: ColumnProfile(type=self.types[name]) for name in scope.measured},
+                key=tuple(scope.policy.key),
+                metric_problems=dict(scope.metric_problems),
+                problems=problems,
+                notes=tuple(self.notes),
+            )
         if self.too_many_segments:
             problems["volume"] = (
                 f"The segment column {scope.segment_by!r} has more than {MAX_SEGMENTS_COUNTED:,} values: "

@@ -8,8 +8,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
 from ...records.profile import LogicalType
-
-Type = exp.DataType.Type
+from .syntax import Sql, Type
 
 _ZONED = {Type.TIMESTAMPTZ, Type.TIMESTAMPLTZ}
 _TYPES: tuple[tuple[set[Type], LogicalType], ...] = (
@@ -58,5 +57,5 @@ class Column:
         return self.type not in ("list", "struct", "other")
 
     @property
-    def reference(self) -> exp.Expression:
+    def reference(self) -> Sql:
         return exp.column(self.name, quoted=True)

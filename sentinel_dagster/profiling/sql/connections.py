@@ -77,7 +77,9 @@ def result_of(found: Any) -> Result:
     rows = list(found or ())
     first = rows[0] if rows else ()
     names = list(first.keys() if hasattr(first, "keys") else getattr(first, "_fields", ()))
-    return Result([tuple(row.values()) for row in rows] if isinstance(first, Mapping) else list(map(tuple, rows)), names)
+    return Result(
+        [tuple(row.values()) for row in rows] if isinstance(first, Mapping) else list(map(tuple, rows)), names
+    )
 
 
 @contextmanager

@@ -9,9 +9,9 @@ from sqlglot import exp
 from ...records.errors import safe_cause
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..spelling import label
-from .columns import Type
 from .connections import Row
 from .selection import CELL, Selection
+from .syntax import Sql, Type
 
 MAX_AGGREGATES = 1_500
 """In one statement. Postgres and Redshift allow about 1,600, so a very wide table takes several."""
@@ -62,7 +62,7 @@ def row_counts(selection: Selection) -> exp.Select:
     return exp.select(CELL, "COUNT(*) AS n").from_(selection.values([])).group_by(CELL)
 
 
-def _aggregates(selection: Selection) -> dict[Total, exp.Expression]:
+def _aggregates(selection: Selection) -> dict[Total, Sql]:
     database, scope, aggregates = selection.database, selection.scope, {}
     for name in scope.measured:
         column, value = selection.columns[name], selection.value(name)
@@ -78,9 +78,7 @@ def _aggregates(selection: Selection) -> dict[Total, exp.Expression]:
     return aggregates
 
 
-def _groups(
-    selection: Selection, parts: Sequence[Measurements], aggregates: list[exp.Expression], *, first: bool
-) -> list[Row]:
+def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: list[Sql], *, first: bool) -> list[Row]:
     """A row for each cell and segment. The first statement adds the cell's distinct rows, if they can be compared."""
     database, scope = selection.database, selection.scope
     segment_by = None if parts[0].too_many_segments else scope.segment_by

@@ -10,6 +10,7 @@ from ..aggregates import Aggregate
 from ..engines import Engine
 from ..measurements import CatalogCount, Measurements
 from ..metrics import measure_metrics
+from ..partitions import NO_PART
 from ..scope import Scope
 from .connections import Row
 from .counting import count, row_counts
@@ -78,7 +79,7 @@ def _read_catalog(selection: Selection, parts: Sequence[Measurements], entry: Ca
     elif whole and entry.exact and entry.rows is not None:
         rows = {0: entry.rows}
     elif (whole or not forbidden) and database.counts_cheaply(selection.rows.select("COUNT(*)")):
-        rows = {selection.positions.get(cell): int(n) for cell, n in database.run(row_counts(selection))}
+        rows = {selection.positions.get(cell, NO_PART): int(n) for cell, n in database.run(row_counts(selection))}
     elif whole:
         estimate = entry.rows
     for position, part in enumerate(parts):

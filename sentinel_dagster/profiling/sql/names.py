@@ -5,6 +5,7 @@ from sqlglot.dialects.dialect import NormalizationStrategy
 from sqlglot.errors import SqlglotError
 
 from ...records.errors import Unmeasurable
+from .syntax import Sql
 
 _FOLDING = (NormalizationStrategy.LOWERCASE, NormalizationStrategy.UPPERCASE)
 
@@ -16,13 +17,13 @@ def relation_of(name: str | tuple[str, ...], dialect: str) -> exp.Table:
         raise Unmeasurable(f"{name!r} is no table name: give table, schema.table or database.schema.table.")
     speaker = Dialect.get_or_raise(dialect)
     for part in parts if dialect else ():  # An unknown database is left to fold names itself.
-        if speaker.normalization_strategy in _FOLDING:
+        if not part.quoted and (speaker.normalization_strategy in _FOLDING or dialect == "redshift"):
             speaker.normalize_identifier(part)
         part.set("quoted", True)
     return exp.Table(**dict(zip(("this", "db", "catalog"), reversed(parts), strict=False)))
 
 
-def condition_of(where: str, dialect: str) -> exp.Expression:
+def condition_of(where: str, dialect: str) -> Sql:
     try:
         match parse(where, dialect=dialect):
             case [exp.Condition() as condition] if not condition.find(exp.DML):

@@ -10,13 +10,14 @@ from sqlglot import exp
 
 from ...records.errors import Unmeasurable
 from ..partitions import NO_PART, Dimension
-from .columns import Column, Type
-from .dialects import Database
+from .columns import Column
+from .dialects.base import Database
+from .syntax import Sql, Type
 
 MAX_PARTITION_VALUES = 10_000
 
 
-def condition(database: Database, column: Column, dimension: Dimension) -> exp.Expression:
+def condition(database: Database, column: Column, dimension: Dimension) -> Sql:
     """A plain comparison that every row of the dimension's parts meets. Runs no query."""
     if windows := _windows(database, column, dimension):
         return exp.and_(column.reference >= windows[0][0], column.reference < windows[-1][1])
@@ -31,7 +32,7 @@ def condition(database: Database, column: Column, dimension: Dimension) -> exp.E
     return exp.or_(keys, *(value.between(f"{first:{form}}", f"{last:{form}}") for form in ("%Y-%m-%d", "%Y%m%d")))
 
 
-def position(database: Database, column: Column, dimension: Dimension, rows: exp.Select) -> exp.Expression:
+def position(database: Database, column: Column, dimension: Dimension, rows: exp.Select) -> Sql:
     """The position of a row's part in the dimension, or null, among the `rows` that meet the condition."""
     if windows := _windows(database, column, dimension):
         return _search(column.reference, windows, 0, len(windows))
@@ -45,27 +46,24 @@ def position(database: Database, column: Column, dimension: Dimension, rows: exp
     return exp.Case(ifs=cases) if cases else exp.cast(exp.null(), Type.INT)
 
 
-def _windows(database: Database, column: Column, dimension: Dimension) -> list[tuple[exp.Expression, exp.Expression]]:
+def _windows(database: Database, column: Column, dimension: Dimension) -> list[tuple[Sql, Sql]]:
     """The bounds of each window as literals of the column's own type. Empty unless both are about time."""
     if column.type not in ("date", "timestamp") or not (database.instant_type and database.wall_clock_type):
         return []
 
-    def literal(moment: datetime) -> exp.Expression:
+    def literal(moment: datetime) -> Sql:
         if column.type == "date":  # The first midnight that is not before it.
-            text, type = str((moment - timedelta(microseconds=1)).date() + timedelta(days=1)), "DATE"
-        elif column.has_zone:
-            text, type = str(moment.astimezone(UTC)), database.instant_type
-        else:
-            text, type = str(moment.replace(tzinfo=None)), database.wall_clock_type
-        return database.sql(f"CAST(x AS {type})", x=text)
+            day = (moment - timedelta(microseconds=1)).date() + timedelta(days=1)
+            return database.sql("CAST(x AS DATE)", x=str(day))
+        if column.has_zone:
+            return database.sql(f"CAST(x AS {database.instant_type})", x=str(moment.astimezone(UTC)))
+        return database.sql(f"CAST(x AS {database.wall_clock_type})", x=str(moment.replace(tzinfo=None)))
 
     windows = dimension.date_windows if column.type == "date" else dimension.windows
     return [(literal(start), literal(end)) for start, end in windows]
 
 
-def _search(
-    value: exp.Expression, windows: Sequence[tuple[exp.Expression, exp.Expression]], low: int, high: int
-) -> exp.Expression:
+def _search(value: Sql, windows: Sequence[tuple[Sql, Sql]], low: int, high: int) -> Sql:
     """By halves, so that a year's backfill costs nine comparisons a row."""
     if high - low == 1:
         return exp.case().when(value < windows[low][1], exp.convert(low))
@@ -74,7 +72,7 @@ def _search(
     return exp.Case(ifs=[exp.If(this=value < windows[middle][0], true=earlier)], default=later)
 
 
-def _value(database: Database, column: Column) -> exp.Expression:
+def _value(database: Database, column: Column) -> Sql:
     as_it_is = column.type == "number" or column.sql_type in exp.DataType.TEXT_TYPES
     return column.reference if as_it_is else database.text(column.reference)
 
@@ -85,7 +83,7 @@ def _keys(column: Column, dimension: Dimension) -> list[Any]:
     return [int(name) for name in dimension.names if name.removeprefix("-").isdecimal()]
 
 
-def _distinct(database: Database, rows: exp.Select, value: exp.Expression, column: Column) -> list[Any]:
+def _distinct(database: Database, rows: exp.Select, value: Sql, column: Column) -> list[Any]:
     """The values are placed in Python, by the rules of the local engine."""
     found = database.run(rows.select(exp.alias_(value, "v")).distinct().limit(MAX_PARTITION_VALUES + 1))
     if len(found) > MAX_PARTITION_VALUES:

@@ -11,8 +11,9 @@ from ..partitions import NO_PART
 from ..scope import Scope
 from . import partitions
 from .columns import Column
-from .dialects import Database
+from .dialects.base import Database
 from .names import condition_of
+from .syntax import Sql
 
 CELL = "cell_no"
 
@@ -26,7 +27,7 @@ class Selection:
     scope: Scope
 
     @cached_property
-    def condition(self) -> exp.Expression | None:
+    def condition(self) -> Sql | None:
         database, where = self.database, self.database.table.where
         conditions = [condition_of(where, database.dialect)] if where else []
         for dimension in self.scope.split.dimensions if self.scope.split else ():
@@ -34,14 +35,15 @@ class Selection:
         return exp.and_(*conditions) if conditions else None
 
     @cached_property
-    def cell(self) -> exp.Expression:
+    def cell(self) -> Sql:
         """A number for a row's combination of parts, one of each dimension. `positions` gives its partition."""
         if (split := self.scope.split) is None:
             return exp.convert(0)
-        cell = None
-        for dimension, size in zip(split.dimensions, split.cells.shape, strict=True):
-            position = partitions.position(self.database, self.columns[dimension.column], dimension, self.rows)
-            cell = position if cell is None else cell * size + position
+        cell, *others = (
+            partitions.position(self.database, self.columns[each.column], each, self.rows) for each in split.dimensions
+        )
+        for position, size in zip(others, split.cells.shape[1:], strict=True):
+            cell = cell * size + position
         return exp.paren(cell)
 
     @cached_property
@@ -60,15 +62,15 @@ class Selection:
         """A query of the rows that selects nothing yet."""
         return self.database.select(where=self.condition)
 
-    def values(self, names: Iterable[str], *also: exp.Expression) -> exp.Subquery:
+    def values(self, names: Iterable[str], *also: Sql) -> exp.Subquery:
         """The cell and the named columns under their aliases, with NaN as null."""
         values = [exp.alias_(self.database.value(self.columns[name]), self.aliases[name]) for name in names]
         query = self.rows.select(exp.alias_(self.cell, CELL), *values, copy=False).where(*also, copy=False)
         return query.subquery("t", copy=False)
 
-    def value(self, name: str) -> exp.Expression:
+    def value(self, name: str) -> Sql:
         """A column of `values`."""
         return exp.column(self.aliases[name])
 
-    def comparable(self, name: str) -> exp.Expression:
+    def comparable(self, name: str) -> Sql:
         return self.database.comparable(self.columns[name], self.value(name))

@@ -123,10 +123,15 @@ def test_sqlalchemy_engines_and_connections(database):
 @pytest.mark.parametrize("dialect", [None, "some_new_database"])
 def test_another_dialect_gets_counts_and_schema(dialect):
     with closing(sqlite3.connect(":memory:")) as connection:
-        connection.executescript("create table t (n int, word text); insert into t values (1, null), (1, null), (2, 'a')")
+        connection.executescript(
+            "create table t (n int, word text); insert into t values (1, null), (1, null), (2, 'a')"
+        )
         measured = profile(SqlTable("t", connection, dialect=dialect))
     assert (measured.rows, measured.duplicates) == (3, 1)
-    assert {name: (c.type, c.nulls) for name, c in measured.columns.items()} == {"n": ("number", 0), "word": ("text", 2)}
+    assert {name: (c.type, c.nulls) for name, c in measured.columns.items()} == {
+        "n": ("number", 0),
+        "word": ("text", 2),
+    }
 
 
 @on("duckdb")

@@ -1,4 +1,4 @@
-"""The SQL for warehouses that can't be run here. It runs on their nearest relatives, with their catalogs made by hand."""
+"""The SQL for warehouses that can't be run here. It runs on their relatives, with catalogs made by hand."""
 
 import math
 from datetime import UTC, datetime

@@ -1,6 +1,7 @@
 """The row count of a table that wasn't scanned, and of which the database has only an estimate."""
 
 from dataclasses import replace
+from typing import Any
 
 from ....records.finding import Finding, Severity
 from ....records.policy import Policy
@@ -18,7 +19,7 @@ EFFECT_SCALE = 2.5
 
 def judge_estimate(estimate: int, past: Past, policy: Policy, tolerance: Tolerance) -> Finding:
     """Against earlier counts, exact or estimated. Exact counts are never judged against estimates."""
-    numbers = {"metric": "rows", "value": estimate}
+    numbers: dict[str, Any] = {"metric": "rows", "value": estimate}
     if policy.min_rows and estimate * (1 + ERROR) < policy.min_rows:
         message = f"An estimated {estimate:,} rows; the policy requires at least {policy.min_rows:,}."
         return failed("volume", "min_rows", Severity.HIGH, message, low=policy.min_rows, **numbers)

@@ -17,9 +17,10 @@ from ....records.policy import QUERY_TIMEOUT
 from ....records.profile import LogicalType
 from ....records.wording import lasting
 from ...scope import LONGEST_SAMPLED_TEXT
-from ..columns import Column, Type
+from ..columns import Column
 from ..connections import Result, Row, cancelled_after, driver_connection, fetch, is_function, result_of
 from ..names import relation_of
+from ..syntax import Sql, Type
 from ..table import SqlTable
 
 TAG = "sentinel_dagster"
@@ -79,7 +80,7 @@ class Database:
     def name(self) -> str:
         return self.relation.sql(self.dialect)
 
-    def select(self, *values: exp.Expression | str, where: exp.Expression | None = None) -> exp.Select:
+    def select(self, *values: Sql | str, where: Sql | None = None) -> exp.Select:
         """A query of the table."""
         return exp.select(*values).from_(self.relation.copy()).where(where and where.copy())
 
@@ -106,7 +107,7 @@ class Database:
     def catalog_entry(self) -> CatalogEntry:
         return CatalogEntry()
 
-    def is_small(self, entry: CatalogEntry, condition: exp.Expression | None) -> bool:
+    def is_small(self, entry: CatalogEntry, condition: Sql | None) -> bool:
         """Whether `scan="auto"` may read the rows that meet the condition."""
         if entry.rows is not None and (entry.rows <= MAX_SCANNED_ROWS or condition is None):
             return entry.rows <= MAX_SCANNED_ROWS
@@ -119,10 +120,10 @@ class Database:
 
     # Expressions
 
-    def sql(self, template: str, **values: exp.Expression | str) -> exp.Expression:
+    def sql(self, template: str, **values: Sql | str) -> Sql:
         """The template, with each given name replaced by an expression, or by a string as a literal."""
 
-        def filled(node: exp.Expression) -> exp.Expression:
+        def filled(node: Sql) -> Sql:
             named = isinstance(node, exp.Column) and node.name in values
             return exp.convert(values[node.name], copy=True) if named else node
 
@@ -131,32 +132,32 @@ class Database:
     def may_be_nan(self, column: Column) -> bool:
         return column.is_float
 
-    def value(self, column: Column) -> exp.Expression:
+    def value(self, column: Column) -> Sql:
         """The column, with NaN as null."""
         return self.sql(self.without_nan if self.may_be_nan(column) else "x", x=column.reference)
 
-    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+    def comparable(self, column: Column, value: Sql) -> Sql:
         """A form of the value that can be grouped by. Adding zero makes -0.0 equal 0.0."""
         return self.sql("x + 0" if column.is_float else "x" if column.is_plain else self.as_text, x=value)
 
-    def row_hash(self, values: Sequence[tuple[Column, exp.Expression]]) -> exp.Expression | None:
+    def row_hash(self, values: Sequence[tuple[Column, Sql]]) -> Sql | None:
         """A hash of comparable values, where that is cheaper than comparing whole rows."""
         return None
 
-    def text(self, value: exp.Expression) -> exp.Expression:
+    def text(self, value: Sql) -> Sql:
         return exp.cast(value, Type.TEXT)
 
-    def sampled(self, column: Column, value: exp.Expression) -> exp.Expression:
+    def sampled(self, column: Column, value: Sql) -> Sql:
         if column.type == "text":
             return exp.func("SUBSTRING", self.text(value), "1", str(LONGEST_SAMPLED_TEXT))
         return exp.cast(value, Type.DOUBLE) if column.type == "number" else value
 
     # Running
 
-    def run(self, query: exp.Expression | str) -> list[Row]:
+    def run(self, query: Sql | str) -> list[Row]:
         return self.result(query).rows
 
-    def result(self, query: exp.Expression | str) -> Result:
+    def result(self, query: Sql | str) -> Result:
         """Runs one statement with our tag and time limit. After one has timed out, no other is started."""
         started = time.monotonic()
         if not self._timed_out:
@@ -196,5 +197,5 @@ class Database:
 
 
 @lru_cache(maxsize=256)
-def _parsed(template: str, dialect: str) -> exp.Expression:
+def _parsed(template: str, dialect: str) -> Sql:
     return parse_one(template, dialect=dialect)

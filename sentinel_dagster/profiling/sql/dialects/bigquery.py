@@ -8,6 +8,7 @@ from sqlglot import exp
 from ....records.errors import Unmeasurable
 from ..columns import Column
 from ..connections import Result, result_of
+from ..syntax import Sql
 from .base import MAX_SCANNED_ROWS, TAG, CatalogEntry, Database
 
 MAX_SCANNED_BYTES = 10 << 30
@@ -27,7 +28,7 @@ class BigQuery(Database):
     random = "RAND()"  # TABLESAMPLE would cost less, but takes whole blocks, whose rows resemble each other.
     _bytes = 0
 
-    def select(self, *values: exp.Expression | str, where: exp.Expression | None = None) -> exp.Select:
+    def select(self, *values: Sql | str, where: Sql | None = None) -> exp.Select:
         # Without an alias, a column that is named like its table would stand for the whole row.
         return super().select(*values, where=where).from_(self.relation.as_(TAG))
 
@@ -48,7 +49,7 @@ class BigQuery(Database):
         next(query.find_all(exp.Table)).replace(source)
         return self.run(query)
 
-    def is_small(self, entry: CatalogEntry, condition: exp.Expression | None) -> bool:
+    def is_small(self, entry: CatalogEntry, condition: Sql | None) -> bool:
         billed = None if condition is None else self._billed(self.select("*", where=condition))
         billed = self._bytes if billed is None else billed
         return billed <= MAX_SCANNED_BYTES and (entry.rows or 0) * billed <= MAX_SCANNED_ROWS * self._bytes

@@ -2,9 +2,8 @@
 
 from itertools import takewhile
 
-from sqlglot import exp
-
 from ..columns import Column
+from ..syntax import Sql
 from .base import CatalogEntry, Database
 
 
@@ -26,5 +25,5 @@ class Databricks(Database):
         self.columnar = self._details.get("Provider") == "DELTA"
         return CatalogEntry(is_view=self._details.get("Type", "VIEW") in ("VIEW", "METRIC_VIEW", "FOREIGN"))
 
-    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+    def comparable(self, column: Column, value: Sql) -> Sql:
         return self.text(value) if column.type == "other" else super().comparable(column, value)

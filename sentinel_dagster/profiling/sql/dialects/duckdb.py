@@ -5,8 +5,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from ..columns import Column, Type
+from ..columns import Column
 from ..connections import Result, cancelled_after, fetch, is_function
+from ..syntax import Sql, Type
 from .base import MAX_SCANNED_ROWS, CatalogEntry, Database
 
 _ENTRY = """
@@ -47,7 +48,7 @@ class DuckDB(Database):
         # The size includes deleted rows, so it only proves that a table is small.
         return CatalogEntry(rows=size if native and size <= MAX_SCANNED_ROWS else None)
 
-    def row_hash(self, values: Sequence[tuple[Column, exp.Expression]]) -> exp.Expression:
+    def row_hash(self, values: Sequence[tuple[Column, Sql]]) -> Sql:
         hashed = [self.text(value) if column.sql_type in _HASHED_IN_HALVES else value for column, value in values]
         return exp.Anonymous(this="HASH", expressions=hashed)
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from ..columns import Column, Type
+from ..columns import Column
 from ..connections import Result, fetch, is_function, reported_transaction
+from ..syntax import Sql, Type
 from .base import MAX_SCANNED_ROWS, TAG, CatalogEntry, Database
 
 _COLUMNS = """
@@ -92,7 +93,7 @@ class Postgres(PostgresSessions):
         self.random = "hashtid(ctid) / 4294967296.0 + 0.5"  # The same sample every time.
         return CatalogEntry(rows=int(rows) or None) if size else CatalogEntry(rows=0, exact=True)
 
-    def is_small(self, entry: CatalogEntry, condition: exp.Expression | None) -> bool:
+    def is_small(self, entry: CatalogEntry, condition: Sql | None) -> bool:
         """Asks the planner, which sizes a table that was never analysed by its pages.
 
         Without an index or a partition to serve it, a condition saves nothing, and the plan's cost shows that.
@@ -101,7 +102,7 @@ class Postgres(PostgresSessions):
         share = 1 if condition is None else self._plan(condition)["Total Cost"] / max(whole["Total Cost"], 1)
         return bool(whole["Plan Rows"] * min(share, 1) <= MAX_SCANNED_ROWS)
 
-    def _plan(self, condition: exp.Expression | None) -> Any:
+    def _plan(self, condition: Sql | None) -> Any:
         query = self.select("*", where=condition)
         plan = self.run(f"EXPLAIN (FORMAT JSON) {query.sql(self.dialect)}")[0][0]
         return (json.loads(plan) if isinstance(plan, str) else plan)[0]["Plan"]
@@ -109,12 +110,12 @@ class Postgres(PostgresSessions):
     def may_be_nan(self, column: Column) -> bool:
         return column.is_float or column.sql_type == Type.DECIMAL
 
-    def row_hash(self, values: Sequence[tuple[Column, exp.Expression]]) -> exp.Expression:
+    def row_hash(self, values: Sequence[tuple[Column, Sql]]) -> Sql:
         # As text, 1.0 and 1.00 would differ.
         fields = [self.sql("trim_scale(x)" if c.sql_type == Type.DECIMAL else "x", x=value) for c, value in values]
         return self.sql("CAST(MD5(CAST(x AS TEXT)) AS UUID)", x=exp.Anonymous(this="ROW", expressions=fields))
 
-    def sampled(self, column: Column, value: exp.Expression) -> exp.Expression:
+    def sampled(self, column: Column, value: Sql) -> Sql:
         if column.type in ("date", "timestamp"):  # Python has no other years.
             return self.sql("CASE WHEN x BETWEEN '0001-01-02' AND '9999-12-30' THEN x END", x=value)
         return super().sampled(column, value)

@@ -5,9 +5,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from sqlglot import exp
-
-from ..columns import Column, Type
+from ..columns import Column
+from ..syntax import Sql, Type
 from .base import CatalogEntry
 from .postgres import PostgresSessions
 
@@ -44,7 +43,7 @@ class Redshift(PostgresSessions):
             schema = schema or current
         return {"the_catalog": catalog, "the_schema": schema, "the_table": self.relation.name}
 
-    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+    def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
 
     @contextmanager

@@ -7,8 +7,9 @@ from typing import Any
 
 from sqlglot import exp
 
-from ..columns import Column, Type
+from ..columns import Column
 from ..connections import Result, fetch, is_function
+from ..syntax import Sql, Type
 from .base import TAG, CatalogEntry, Database
 
 _ENTRY = """
@@ -33,10 +34,10 @@ class Snowflake(Database):
         kind, rows = next(iter(self.run(query)), ("VIEW", None))
         return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), None if rows is None else int(rows), exact=True)
 
-    def comparable(self, column: Column, value: exp.Expression) -> exp.Expression:
+    def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
 
-    def row_hash(self, values: Sequence[tuple[Column, exp.Expression]]) -> exp.Expression:
+    def row_hash(self, values: Sequence[tuple[Column, Sql]]) -> Sql:
         return exp.Anonymous(this="HASH", expressions=[value for _, value in values])
 
     def execute(self, connection: Any, sql: str) -> Result:

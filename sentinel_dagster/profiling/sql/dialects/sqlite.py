@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from ..columns import Column
+from ..syntax import Sql
 from .base import CatalogEntry, Database
 
 _COLUMNS = "SELECT name, type FROM pragma_table_xinfo(the_table, the_schema) WHERE hidden <> 1"
@@ -20,5 +21,5 @@ class SQLite(Database):
     def catalog_entry(self) -> CatalogEntry:
         return CatalogEntry(is_view=("table",) not in self.run(self._about_table(_TYPE)))
 
-    def _about_table(self, template: str) -> exp.Expression:
+    def _about_table(self, template: str) -> Sql:
         return self.sql(template, the_table=self.relation.name, the_schema=self.relation.db or exp.null())

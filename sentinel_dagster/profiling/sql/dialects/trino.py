@@ -6,7 +6,8 @@ from ..columns import Column
 from .base import CatalogEntry, Database
 
 _TYPE = """
-SELECT table_type FROM information_schema.tables WHERE table_schema = LOWER(the_schema) AND table_name = LOWER(the_table)
+SELECT table_type FROM information_schema.tables
+WHERE table_schema = LOWER(the_schema) AND table_name = LOWER(the_table)
 """
 
 
