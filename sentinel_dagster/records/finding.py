@@ -11,6 +11,8 @@ from .profile import LogicalType
 from .stored import Record
 from .wording import cause
 
+SliceValue = bool | int | str
+
 
 class Severity(StrEnum):
     """Equal to its name, and ordered by harm."""
@@ -113,6 +115,12 @@ class Finding(Record):
     resolution: Literal["adopted", "accepted"] | None = None
     """Why a change passes."""
     evidence: Evidence = {}
+    where: dict[str, SliceValue] = {}
+    """The slice of the rows that explains an anomaly, as a value for each column. Empty where none does."""
+    predicate: str | None = None
+    """An SQL condition that selects the suspect rows."""
+    query: str | None = None
+    """For a table in a database, a whole query of the suspect rows."""
 
     @classmethod
     def unknown(cls, check: str, message: str) -> Self:
