@@ -1,5 +1,6 @@
 """What an engine gathers from one table or partition, and the profile that it makes."""
 
+import math
 import zlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -35,6 +36,9 @@ class Measurements:
     types: dict[str, LogicalType] = field(default_factory=dict)
     nulls: Counter[str] = field(default_factory=Counter)
     infinite: Counter[str] = field(default_factory=Counter)
+    zeros: Counter[str] = field(default_factory=Counter)
+    abs_sums: dict[str, float] = field(default_factory=dict)
+    """Of the finite numbers. With `zeros`, for the columns that the scope sums."""
     segment_rows: Counter[str] = field(default_factory=Counter)
     segment_nulls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By column, then by segment."""
@@ -71,7 +75,7 @@ class Measurements:
         segmented = scope.segment_by is not None and not self.too_many_segments
         return Profile(
             rows=self.rows,
-            columns={name: self._column(name, self.sample.get(name)) for name in scope.measured},
+            columns={name: self._with_sums(name, self._column(name, self.sample.get(name))) for name in scope.measured},
             duplicates=self.duplicates if scope.counts_duplicates else None,
             key=tuple(scope.policy.key),
             segment_by=scope.policy.segment_by if segmented else None,
@@ -98,6 +102,13 @@ class Measurements:
                 type=type, nulls=nulls, infinite=infinite, problem=safe_cause(error, self.scope.policy)
             )
         return ColumnProfile(type=type, nulls=nulls, infinite=infinite, mean=mean, summary=summary)
+
+    def _with_sums(self, name: str, column: ColumnProfile) -> ColumnProfile:
+        total = self.abs_sums.get(name, math.inf)
+        if not self.scope.sums(name, self.types.get(name)) or not math.isfinite(total):
+            return column
+        # Seven digits, as in a mean: the difference of two sums must not give away one row's long number.
+        return column.model_copy(update={"zeros": self.zeros[name], "abs_sum": float(f"{total:.7g}")})
 
     def _largest_segments(self) -> dict[str, Segment]:
         largest = sorted(self.segment_rows.items(), key=lambda item: (-item[1], item[0]))[:MAX_SEGMENTS]

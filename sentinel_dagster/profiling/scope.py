@@ -90,6 +90,10 @@ class Scope:
     def samples(self, type: LogicalType) -> bool:
         return self.summarises and type in ("number", "text", "boolean")
 
+    def sums(self, name: str, type: LogicalType | None) -> bool:
+        """Whether a column's zeros and sum are wanted. The partitions of a backfill are no appended tables."""
+        return type == "number" and self.summarises and self.split is None and not self.is_private(name)
+
     def sample_rows(self, held_at_once: int = 1) -> int:
         """Fewer rows where the samples of all columns, in that many parts, would be too large together."""
         return max(MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, held_at_once * len(self.measured))))

@@ -30,6 +30,9 @@ class ColumnProfile(Record):
     """Exact. NaN is null."""
     infinite: int | None = None
     """Exact."""
+    zeros: int | None = None
+    abs_sum: float | None = None
+    """Exact, of the finite numbers. The differences of two batches' tell what was appended between them."""
     mean: float | None = None
     """Of a number column's finite values, in the sample."""
     summary: Summary | None = None

@@ -54,6 +54,10 @@ class Column(ABC):
     def infinite(self) -> int:
         """Asked only of numbers."""
 
+    def numbers(self) -> np.ndarray:
+        """Asked only of numbers. NaN for null."""
+        return self.sample().to_numpy()
+
     def sample(self) -> pl.Series:
         """The values as a summary takes them."""
         values = self.values()

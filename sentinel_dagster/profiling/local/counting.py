@@ -6,6 +6,9 @@ from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
 from .column import Frame
 
+_CACHED_ROWS = 32_768
+"""So many numbers stay in the processor's cache between the steps of a sum."""
+
 
 def count(frame: Frame, measured: Measurements) -> None:
     measured.rows += frame.rows
@@ -20,6 +23,8 @@ def count(frame: Frame, measured: Measurements) -> None:
             measured.types[name] = column.type
         if column.type == "number":
             measured.infinite[name] += column.infinite()
+        if measured.scope.sums(name, column.type):
+            _add_sums(frame.select([name]), name, measured)
     if (segment_by := measured.scope.segment_by) is not None:
         for piece in frame.select([segment_by, *holed]).slices():
             _count_segments(piece, segment_by, holed, measured)
@@ -33,6 +38,21 @@ def part_positions(frame: Frame, split: Split) -> np.ndarray:
     pieces = frame.select(split.columns).slices()
     found = (split.positions({name: column.values() for name, column in piece.columns.items()}) for piece in pieces)
     return np.concatenate([np.empty(0, int), *found])
+
+
+def _add_sums(frame: Frame, name: str, measured: Measurements) -> None:
+    total, buffer = measured.abs_sums.get(name, 0.0), np.empty(min(frame.rows, _CACHED_ROWS))
+    for piece in frame.slices():
+        numbers = piece.columns[name].numbers()
+        for start in range(0, len(numbers), _CACHED_ROWS):
+            some = numbers[start : start + _CACHED_ROWS]
+            sizes = np.abs(some, out=buffer[: len(some)], dtype=float)
+            measured.zeros[name] += int(np.count_nonzero(sizes == 0))
+            if measured.nulls[name] or measured.infinite[name]:
+                sizes[~np.isfinite(sizes)] = 0
+            with np.errstate(over="ignore"):
+                total += float(sizes.sum())
+    measured.abs_sums[name] = total
 
 
 def _count_segments(frame: Frame, segment_by: str, holed: list[str], measured: Measurements) -> None:

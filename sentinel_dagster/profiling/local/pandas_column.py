@@ -32,6 +32,9 @@ class NumpyColumn(Column):
     def infinite(self) -> int:
         return int(np.count_nonzero(np.isinf(self.array))) if self.array.dtype.kind == "f" else 0
 
+    def numbers(self) -> np.ndarray:
+        return self.array
+
     def values(self) -> pl.Series:
         return pl.Series(self.array, nan_to_null=True)
 
