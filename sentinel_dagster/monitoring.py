@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -22,6 +23,7 @@ from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
 from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, output_type, resolve_policies
 from .orchestration.definitions.project import Project, Settings
 from .orchestration.definitions.registry import is_monitored, register
+from .orchestration.private_names import moved_names
 from .records.finding import Severity
 
 if TYPE_CHECKING:
@@ -56,6 +58,8 @@ def monitor(
         raise TypeError(f"monitor() takes a dagster.Definitions, not {type(defs).__name__}.")
     if is_monitored(defs):
         raise ValueError("These definitions are already monitored: call monitor() once, after every merge.")
+    if moved := moved_names():
+        return _unmonitored(defs, moved)
     settings = Settings(
         channels=tuple(channels),
         min_severity=Severity(min_severity),
@@ -87,6 +91,21 @@ def monitor(
         component_tree=defs.component_tree,
     )
     return dg.Definitions.merge(theirs, *additions, register(project))
+
+
+def _unmonitored(defs: dg.Definitions, moved: Sequence[str]) -> dg.Definitions:
+    """Leaves the definitions as they are. A warning at load is easily missed, so the sensor's ticks fail too."""
+    problem = (
+        f"Nothing is monitored: Dagster {version('dagster')} no longer has {', '.join(moved)}. "
+        "Upgrade sentinel_dagster, or go back to an earlier Dagster."
+    )
+    warnings.warn(problem, stacklevel=3)
+
+    @dg.sensor(description=problem, minimum_interval_seconds=3600, default_status=dg.DefaultSensorStatus.RUNNING)
+    def sentinel_alerts() -> None:
+        raise RuntimeError(problem)
+
+    return dg.Definitions.merge(defs, dg.Definitions(sensors=[sentinel_alerts]))
 
 
 def _project(

@@ -1,41 +1,25 @@
-"""Every use of a name that Dagster doesn't mark public. tests/orchestration/test_internals.py watches each."""
+"""Every use of a name that Dagster doesn't mark public. `private_names` lists them, and tests watch each.
+
+They are imported where they are used, so that one that has moved can't stop a user's code from loading.
+"""
 
 import copy
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
-from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
-from dagster._core.definitions.job_definition import default_job_io_manager_with_fs_io_manager_schema
-from dagster._core.definitions.partitions.utils.mapping import infer_partition_mapping
-from dagster._core.event_api import EventLogCursor
-from dagster._core.events import AssetObservationData
-from dagster._core.execution.build_resources import wrap_resource_for_execution
 
-# `FilesystemIOManager` is no substitute: the implicit default honours DAGSTER_DEFAULT_IO_MANAGER_MODULE.
-DEFAULT_IO_MANAGER = default_job_io_manager_with_fs_io_manager_schema
+if TYPE_CHECKING:
+    from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 
-UNMARKED: dict[type, str] = {
-    dg.AssetKey: "to_user_string to_python_identifier",
-    dg.AssetExecutionContext: "get run",
-    dg.AssetObservation: "with_metadata",
-    dg.AssetSelection: "from_string resolve",
-    dg.AssetsDefinition: "check_keys is_materializable is_subset specs specs_by_key",
-    dg.DagsterInstance: "from_config",
-    dg.EnvVar: "get_value",
-    dg.EventLogRecord: "asset_key asset_materialization asset_observation partition_key run_id timestamp",
-    dg.MultiPartitionsDefinition: "partition_dimension_names partitions_defs",
-    dg.PartitionsDefinition: "get_last_partition_key has_partition_key",
-    dg.TimeWindowPartitionsDefinition: (
-        "get_partition_key_for_timestamp start_time_for_partition_key time_window_for_partition_key"
-    ),
-}
-"""Plain accessors of public classes that lack only the mark. A wrapper would add nothing, so they are used in place."""
+
+def default_io_manager() -> dg.IOManagerDefinition:
+    """`FilesystemIOManager` is no substitute: the implicit default honours DAGSTER_DEFAULT_IO_MANAGER_MODULE."""
+    from dagster._core.definitions.job_definition import default_job_io_manager_with_fs_io_manager_schema
+
+    return default_job_io_manager_with_fs_io_manager_schema
 
 
 def narrowed(records: dg.AssetRecordsFilter, **fields: Any) -> dg.AssetRecordsFilter:
@@ -97,13 +81,17 @@ def resources_needed(definition: dg.ResourceDefinition, among: Mapping[str, Any]
     return definition.get_required_resource_keys(among)
 
 
-def asset_graph(assets: Iterable[dg.AssetsDefinition | dg.SourceAsset]) -> AssetGraph:
+def asset_graph(assets: Iterable[dg.AssetsDefinition | dg.SourceAsset]) -> "AssetGraph":
     """The public way resolves the whole repository: slow, and it fails while a resource is still to be merged in."""
+    from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
+
     return AssetGraph.from_assets(assets)
 
 
 def resource_definition(resource: object) -> dg.ResourceDefinition:
     """A resource comes in five forms, and only this function knows them all."""
+    from dagster._core.execution.build_resources import wrap_resource_for_execution
+
     return wrap_resource_for_execution(resource)
 
 
@@ -140,8 +128,12 @@ def step_starts(instance: dg.DagsterInstance, run_id: str, step_keys: Sequence[s
     return {step: start for step, start in starts.items() if start is not None}
 
 
-def evaluation_target(materialization: dg.EventLogRecord) -> AssetCheckEvaluationTargetMaterializationData:
+def evaluation_target(materialization: dg.EventLogRecord) -> Any:
     """Without a target, the UI doesn't count an evaluation as that of the latest materialization."""
+    from dagster._core.definitions.asset_checks.asset_check_evaluation import (
+        AssetCheckEvaluationTargetMaterializationData,
+    )
+
     return AssetCheckEvaluationTargetMaterializationData(
         storage_id=materialization.storage_id, run_id=materialization.run_id, timestamp=materialization.timestamp
     )
@@ -156,6 +148,8 @@ def record_in_run(
     context: dg.OpExecutionContext | dg.AssetExecutionContext, data: dg.AssetObservation | dg.AssetCheckEvaluation
 ) -> None:
     """Stores an event from inside a listener, where Dagster's logger would drop what `log_event` is given."""
+    from dagster._core.events import AssetObservationData
+
     op = context.op_execution_context if isinstance(context, dg.AssetExecutionContext) else context
     step = op.get_step_execution_context().step
     if isinstance(data, dg.AssetObservation):
@@ -194,7 +188,7 @@ def materialized_partitions(instance: dg.DagsterInstance, key: dg.AssetKey, befo
     return instance.get_materialized_partitions(key, before_cursor=before)
 
 
-def partitions_read(graph: AssetGraph, child: dg.AssetKey, partition: str | None, parent: dg.AssetKey) -> set[str]:
+def partitions_read(graph: "AssetGraph", child: dg.AssetKey, partition: str | None, parent: dg.AssetKey) -> set[str]:
     """Only the graph knows the mapping that Dagster infers where none is declared."""
     read = graph.get_parent_partition_keys_for_child(partition, parent, child)
     return set(read.partitions_subset.get_partition_keys())
@@ -204,6 +198,8 @@ def partitions_below(
     instance: dg.DagsterInstance, parent: dg.AssetSpec, child: dg.AssetSpec, keys: Iterable[str]
 ) -> Iterable[str]:
     """The child's partitions that read these of the parent. Subsets and the default mapping are not public."""
+    from dagster._core.definitions.partitions.utils.mapping import infer_partition_mapping
+
     above, below = parent.partitions_def, child.partitions_def
     assert above is not None and below is not None
     declared = next((dep.partition_mapping for dep in child.deps if dep.asset_key == parent.key), None)
@@ -233,6 +229,8 @@ def runless_events(
     instance: dg.DagsterInstance, kind: dg.DagsterEventType, limit: int, after: int | None, since: float | None
 ) -> Sequence[dg.EventLogRecord]:
     """As `Feed.fetch`. Events reported outside a run are the log of the run "", which has no filter by time."""
+    from dagster._core.event_api import EventLogCursor
+
     read = partial(instance.get_records_for_run, "", of_type=kind)
     if after is not None:
         return read(cursor=EventLogCursor.from_storage_id(after).to_string(), limit=limit).records

@@ -18,7 +18,7 @@ def test_a_copied_definition_keeps_its_config_and_leaves_the_original_alone():
 
 def test_the_default_manager_is_the_one_that_dagster_binds():
     defs = dg.Definitions([dg.asset(name="a")(lambda: 1)])
-    assert defs.resolve_assets_def("a").resource_defs["io_manager"] is internals.DEFAULT_IO_MANAGER
+    assert defs.resolve_assets_def("a").resource_defs["io_manager"] is internals.default_io_manager()
 
 
 def test_a_nested_partial_resource_is_found():

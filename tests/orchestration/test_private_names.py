@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import subprocess
+import sys
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from dagster._annotations import is_public
 from pydantic import BaseModel
 
 import sentinel_dagster
-from sentinel_dagster.orchestration import internals
+from sentinel_dagster.orchestration import private_names as needed
 
 SOURCES = {
     path.relative_to(root).as_posix(): ast.parse(path.read_text())
@@ -20,6 +22,7 @@ SOURCES = {
     if path.name != "internals.py"
 }
 NODES = [node for tree in SOURCES.values() for node in ast.walk(tree)]
+MAPPING = "dagster._core.definitions.partitions.utils.mapping"
 ELSEWHERE = {"info", "warning", "debug", "error", "log", "value"}
 """Words that the standard library's objects have too. Names are matched without their types."""
 
@@ -43,7 +46,7 @@ def private_names():
     ours |= {node.attr for node in NODES if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)}
     builtin = {name for cls in (dict, list, set, str, Path, BaseModel) for name in dir(cls)}
     fields = {name for each in dir(dg) for name in getattr(getattr(dg, each), "_fields", ())}
-    listed = {name for names in internals.UNMARKED.values() for name in names.split()}
+    listed = {name for names in needed.UNMARKED.values() for name in names.split()}
     wrapped = {"_replace", "step_context", "resource_fn", "asset_entry"}
     return (
         members(public=False) - members(public=True) - ours - builtin - fields - set(dir(dg)) - listed - ELSEWHERE
@@ -93,6 +96,39 @@ def test_each_kind_of_private_use_is_found(code):
     assert list(uses(ast.parse(code), private_names()))
 
 
-def test_every_listed_accessor_is_still_there():
-    listed = [(cls, name) for cls, names in internals.UNMARKED.items() for name in names.split()]
-    assert [(cls.__name__, name) for cls, name in listed if not hasattr(cls, name)] == []
+def test_every_listed_name_is_still_there():
+    assert needed.moved_names() == []
+
+
+def test_every_private_import_is_listed():
+    tree = ast.parse(Path(sentinel_dagster.__file__).with_name("orchestration").joinpath("internals.py").read_text())
+    listed = {home.replace(":", ".") for home in needed.WRAPPED}
+    listed |= {f"{home}.{name}" for home, names in needed.WRAPPED.items() for name in names.split()}
+    assert set(uses(tree, set())) <= listed
+
+
+@pytest.mark.parametrize(
+    ("name", "gone"),
+    [
+        ("dagster._core.events.AssetObservationData", "del dagster._core.events.AssetObservationData"),
+        (MAPPING, f"sys.modules[{MAPPING!r}] = None"),
+    ],
+)
+def test_a_name_that_moved_is_named_and_the_run_is_unharmed(name, gone):
+    program = f"""
+import sys, dagster, pandas
+{gone}
+import sentinel_dagster as sentinel
+
+@dagster.asset
+def orders(context):
+    sentinel.attach(context, pandas.DataFrame({{"a": [1]}}))
+
+defs = sentinel.monitor(dagster.Definitions([orders]))
+run = defs.resolve_implicit_global_asset_job_def().execute_in_process()
+assert run.success and not run.get_asset_check_evaluations()
+defs.resolve_sensor_def("sentinel_alerts")(dagster.build_sensor_context())
+"""
+    said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert f"UserWarning: Nothing is monitored: Dagster {dg.__version__} no longer has {name}" in said
+    assert said.splitlines()[-1].startswith("RuntimeError: Nothing is monitored")

@@ -16,7 +16,7 @@ from ..definitions.partitions import Split, partitions_in_run, split_of
 from ..definitions.project import Project
 from ..definitions.registry import project_with
 from ..guard import guarded, within
-from ..internals import DEFAULT_IO_MANAGER, metadata_added, nested_by_identity, resource_definition, step_starts
+from ..internals import default_io_manager, metadata_added, nested_by_identity, resource_definition, step_starts
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
 from .proxy import observed
 
@@ -32,7 +32,7 @@ MIN_PATIENCE_SECONDS = 600
 def capturing_managers(project: Project, judge: Judge) -> dict[str, dg.ResourceDefinition]:
     """Stand-ins for the IO managers of the monitored assets, by resource key."""
     keys = {manager_key(project, asset) for asset in project.policies if asset in project.definitions}
-    resources = {"io_manager": DEFAULT_IO_MANAGER, **project.resources}
+    resources = {"io_manager": default_io_manager(), **project.resources}
     on_start, after_write = partial(_on_start, project), partial(_after_write, project, judge)
     return {
         key: observed(resource_definition(resources[key]), on_start, after_write)
