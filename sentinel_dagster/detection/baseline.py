@@ -33,7 +33,8 @@ class Baseline:
     """The checks, having learned from a history. That is most of the work, so one baseline judges many profiles."""
 
     def __init__(self, history: Sequence[Batch], policy: Policy, *, at: datetime) -> None:
-        past = Past(without_reruns(history[-policy.max_history :], at), at, set(policy.ignore_dates))
+        batches = [_with_fields(batch, policy) for batch in history[-policy.max_history :]]
+        past = Past(without_reruns(batches, at), at, set(policy.ignore_dates))
         self._policy = policy
         self._judges: dict[str, Judge] = {
             name: resolve_name(f"{__package__}.checks.{judge}")(past, policy)
@@ -44,6 +45,7 @@ class Baseline:
     def judge(self, profile: Profile, *, sensitivity: Literal["low", "medium", "high"] | None = None) -> list[Finding]:
         """At least one finding for each check of a profile that the policy wants."""
         policy, sensitivity = self._policy, sensitivity or self._policy.sensitivity
+        profile = profile.with_fields(policy.ignore)
         if ignored := find_columns(policy.ignore, profile.columns):
             columns = {name: column for name, column in profile.columns.items() if name not in ignored}
             profile = profile.model_copy(update={"columns": columns})
@@ -57,6 +59,11 @@ class Baseline:
         if check not in profile.problems:
             return findings
         return [Finding.unknown(check, profile.problems[check]), *(f for f in findings if f.rule != "skipped")]
+
+
+def _with_fields(batch: Batch, policy: Policy) -> Batch:
+    profile = batch.profile.with_fields(policy.ignore)
+    return batch if profile is batch.profile else batch.model_copy(update={"profile": profile})
 
 
 def judge(profile: Profile, history: Sequence[Batch], policy: Policy, *, at: datetime) -> list[Finding]:

@@ -11,6 +11,7 @@ from ..records.policy import Policy
 from ..records.profile import Profile
 from .engines import Engine
 from .kinds import kind_of, type_of
+from .local.fields import profile_with_fields
 from .partitions import Split
 from .scope import Scope
 
@@ -24,7 +25,7 @@ def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """One profile for each part of the split, or one for the whole table."""
     try:
         engine = _engine_for(_opened(table, split) if kind_of(table) == "path" else table)
-        return [part.profile() for part in engine.measure(Scope.of(engine.names, policy, split))]
+        return [profile_with_fields(part) for part in engine.measure(Scope.of(engine.names, policy, split))]
     except pl.exceptions.PanicException as panic:
         # A panic is no Exception, so it would pass every guard and fail the user's run.
         raise RuntimeError(f"Polars could not read the table: {panic}") from panic

@@ -11,9 +11,9 @@ import polars as pl
 
 from ..records.errors import safe_cause
 from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
-from ..records.summary import Summary
 from .scope import Scope
 from .summaries import summarise
+from .times import times_of
 
 MAX_SEGMENTS_COUNTED = 100_000
 LONGEST_SEGMENT_NAME = 200
@@ -93,15 +93,10 @@ class Measurements:
         # Engines invent different types for a column with no values, so it has none.
         type = self.types[name] if nulls < self.rows else "unknown"
         infinite = self.infinite[name] if type == "number" else None
-        if sample is None or not self.scope.samples(type):
-            return ColumnProfile(type=type, nulls=nulls, infinite=infinite)
-        try:
-            mean, summary = _describe(sample, type, name in self.scope.private)
-        except (Exception, pl.exceptions.PanicException) as error:
-            return ColumnProfile(
-                type=type, nulls=nulls, infinite=infinite, problem=safe_cause(error, self.scope.policy)
-            )
-        return ColumnProfile(type=type, nulls=nulls, infinite=infinite, mean=mean, summary=summary)
+        counted = ColumnProfile(type=type, nulls=nulls, infinite=infinite)
+        if sample is None or type == "struct" or not self.scope.samples(type):
+            return counted
+        return column_profile(counted, sample, name, self.scope)
 
     def _with_sums(self, name: str, column: ColumnProfile) -> ColumnProfile:
         total = self.abs_sums.get(name, math.inf)
@@ -125,10 +120,19 @@ def _shortened(segment: str) -> str:
     return segment if fits else f"{segment[: LONGEST_SEGMENT_NAME - 9]}…{zlib.crc32(segment.encode()):08x}"
 
 
-def _describe(sample: pl.Series, type: LogicalType, private: bool) -> tuple[float | None, Summary | None]:
-    values = sample.drop_nulls() if sample.null_count() else sample
-    mean = _finite_mean(values.to_numpy()) if type == "number" and not private else None
-    return mean, summarise(values, type, private=private)
+def column_profile(counted: ColumnProfile, sample: pl.Series, name: str, scope: Scope) -> ColumnProfile:
+    """A column's counts, with what may be stored of its sample. `name` is the column, or the struct that holds it."""
+    private = name in scope.private
+    try:
+        values = sample.drop_nulls() if sample.null_count() else sample
+        found = {
+            "mean": _finite_mean(values.to_numpy()) if counted.type == "number" and not private else None,
+            "summary": summarise(values, counted.type, private=private),
+            "times": None if counted.type == "number" else times_of(values, private=private),
+        }
+    except (Exception, pl.exceptions.PanicException) as error:
+        return counted.model_copy(update={"problem": safe_cause(error, scope.policy)})
+    return counted.model_copy(update=found)
 
 
 def _finite_mean(numbers: np.ndarray) -> float | None:

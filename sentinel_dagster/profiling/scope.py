@@ -88,7 +88,7 @@ class Scope:
         return "distribution" not in self.policy.skip
 
     def samples(self, type: LogicalType) -> bool:
-        return self.summarises and type in ("number", "text", "boolean")
+        return self.summarises and type in ("number", "text", "boolean", "date", "timestamp", "struct")
 
     def sums(self, name: str, type: LogicalType | None) -> bool:
         """Whether a column's zeros and sum are wanted. The partitions of a backfill are no appended tables."""

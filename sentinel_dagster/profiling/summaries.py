@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..records.profile import LogicalType
-from ..records.summary import BUCKETS, QUANTILES, SEVERAL, Summary
+from ..records.summary import BUCKETS, DECIMALS, QUANTILES, SEVERAL, Summary
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,17 +24,18 @@ MANY_VALUES = 5_000
 PLACEHOLDERS = frozenset({"", "-", "?", "0", "n/a", "na", "nan", "none", "null", "unknown", "undefined", "missing"})
 """Words that describe nobody, and so may be named in a column of any kind."""
 
+_SCALES = 10.0 ** np.array(DECIMALS[1:])
 _MIDDLES = (np.arange(QUANTILES) + 0.5) / QUANTILES
 
 
 def summarise(values: "pl.Series", type: LogicalType, *, private: bool) -> Summary | None:
-    """None where there are no values, or their type has no shape to compare: timestamps only ever rise."""
+    """None where there are no values, or they are no numbers, text or booleans."""
     if values.is_empty():
         return None
     if type == "number":
         return _of_numbers(values.to_numpy(), private)
     if type in ("text", "boolean"):
-        return _of_text(values.cast(str) if type == "boolean" else values, private)
+        return _of_text(values.cast(str) if type == "boolean" else values, private, type == "boolean")
     return None
 
 
@@ -57,8 +58,18 @@ def _of_numbers(numbers: np.ndarray, private: bool) -> Summary | None:
         magnitude=round(float(sizes.mean()), 1 if private else 3) if len(sizes) else None,
         magnitude_spread=round(float(sizes.std()), 2) if len(sizes) else 0,
         negatives=int(ordered.searchsorted(0)),
+        decimals=() if private else _decimals(ordered[edges[: -1 : 1 + len(repeats) // 100]]),
         quantiles=() if private else tuple(map(_rounded, ordered[(_MIDDLES * sampled).astype(int)].tolist())),
     )
+
+
+def _decimals(numbers: np.ndarray) -> tuple[int, ...]:
+    if not len(fractions := numbers[numbers != np.rint(numbers)]):
+        return ()
+    scaled = fractions[:, None] * _SCALES
+    # The tolerance is the error of a 32-bit float, which can't hold 0.1.
+    longer = (abs(scaled - np.rint(scaled)) > 2e-7 * abs(scaled)).sum(0).tolist()
+    return tuple(math.ceil(100 * count / len(numbers)) for count in (len(fractions), *longer) if count)
 
 
 def _rounded(number: float) -> float:
@@ -67,8 +78,9 @@ def _rounded(number: float) -> float:
     return rounded if math.isfinite(rounded) else float(number)
 
 
-def _of_text(text: "pl.Series", private: bool) -> Summary:
+def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
     lengths = text.str.len_bytes().to_numpy()
+    longest, at_longest = (None, 1) if private or boolean else _longest(text)
     if lengths.max() > 4 * LONGEST_CATEGORY:
         text = text.str.slice(0, 4 * LONGEST_CATEGORY)
     if len(text) < MANY_VALUES:
@@ -88,12 +100,21 @@ def _of_text(text: "pl.Series", private: bool) -> Summary:
         commonest=commonest,
         mode=mode if nameable and len(mode) < 12 else None,
         length=round(float(lengths.mean()), 3),
+        longest=longest,
+        at_longest=at_longest or len(counts),
         upper=upper,
         lower=lower,
         digits=digits,
         categories=categories,
         buckets=() if private or len(counts) > MAX_BUCKETED else _buckets(counts),
     )
+
+
+def _longest(text: "pl.Series") -> tuple[int, int | None]:
+    """The most characters, and how many different values have as many: None where all do."""
+    characters = text.str.len_chars().to_numpy()
+    rows = np.flatnonzero(characters == characters.max())
+    return int(characters[rows[0]]), None if len(rows) == len(text) else text[rows].n_unique()
 
 
 def _categories(counts: Counter[str]) -> dict[str, int]:

@@ -1,9 +1,11 @@
 """The schema and metrics of one batch. `None` stands for "not measured" throughout."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, Self
 
+from .columns import find_columns
 from .stored import Record, Stored
-from .summary import Summary
+from .summary import Summary, Times
 
 LogicalType = Literal[
     "number",
@@ -36,6 +38,9 @@ class ColumnProfile(Record):
     mean: float | None = None
     """Of a number column's finite values, in the sample."""
     summary: Summary | None = None
+    times: Times | None = None
+    fields: dict[str, "ColumnProfile"] = {}
+    """Of a struct, by their paths within it. They are measured in the sample, so their nulls may be estimates."""
     problem: str | None = None
     """Why the column has counts but no summary."""
 
@@ -73,3 +78,12 @@ class Profile(Stored):
     """Why a check has nothing to judge, by its name: for example "duplicates", where a key column is missing."""
     notes: tuple[str, ...] = ()
     """Sentences about how the table was measured, which the results repeat."""
+
+    def with_fields(self, ignore: Iterable[str] = ()) -> Self:
+        """The profile with each struct's fields among its columns, under names such as "address.zip"."""
+        structs = {name: column.fields for name, column in self.columns.items() if column.fields}
+        if not structs:
+            return self
+        wanted = structs.keys() - find_columns(ignore, self.columns)
+        fields = {f"{name}.{path}": f for name, each in structs.items() if name in wanted for path, f in each.items()}
+        return self.model_copy(update={"columns": self.columns | fields})

@@ -6,6 +6,8 @@ QUANTILES = 25
 BUCKETS = 32
 SEVERAL = 5
 """A value that occurs fewer times than this is never stored as a category."""
+DECIMALS = (0, 1, 2, 4)
+TIME_QUANTILES = (0, 0.1, 0.5, 0.9, 1)
 
 
 class Summary(Record):
@@ -26,9 +28,14 @@ class Summary(Record):
     negatives: int = 0
     quantiles: tuple[float, ...] = ()
     """The middles of `QUANTILES` equal slices of the numbers, rounded."""
+    decimals: tuple[int, ...] = ()
+    """The percentages of the different numbers that have more places than each of `DECIMALS`, up to the first zero."""
 
     length: float | None = None
     """The mean length of the text, in bytes."""
+    longest: int | None = None
+    at_longest: int = 1
+    """The characters of the longest text, and how many different values have as many. Not of a private column."""
     upper: float = 0
     lower: float = 0
     digits: float = 0
@@ -37,3 +44,13 @@ class Summary(Record):
     """The commonest values of a column that has few, each occurring `SEVERAL` times or more."""
     buckets: tuple[int, ...] = ()
     """Counts by five bits of each value's hash: enough to see the mix change, too few to identify a value."""
+
+
+class Times(Record):
+    """The span of a column's dates or timestamps, in the sample."""
+
+    zoned: bool | None = None
+    """Whether the timestamps have a zone. None for dates."""
+    seconds: tuple[int, ...] = ()
+    """The `TIME_QUANTILES`, since 1970. Times with no zone are read as UTC. Empty for a private column."""
+    distinct: int = 1

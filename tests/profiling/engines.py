@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections import Counter
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -97,3 +97,31 @@ def counts(profile):
     columns = {name: (column.type, column.nulls, column.infinite) for name, column in profile.columns.items()}
     segments = {name: (segment.rows, segment.nulls) for name, segment in profile.segments.items()}
     return profile.rows, profile.duplicates, columns, segments
+
+
+START = datetime(2024, 1, 1)
+SECONDS = int(START.replace(tzinfo=UTC).timestamp())
+HOURS = [START + timedelta(hours=n) for n in range(11)]
+VARIED = pa.table(
+    {
+        "plain": HOURS,
+        "zoned": pa.array(HOURS, pa.timestamp("us", "UTC")),
+        "day": [date(2024, 1, 1)] * 10 + [None],
+        "written": [moment.isoformat() for moment in HOURS],
+        "price": [1.0, 2.5, 3.25, 4.0] * 2 + [None] * 3,
+        "name": ["Zoë", "Ann", "Al", "Al"] + [None] * 7,
+        "address": [{"zip": "N1", "geo": {"lat": 1.5}}] * 8 + [{"zip": None, "geo": None}] * 2 + [None],
+    }
+)
+
+
+def assert_varied(measured):
+    columns = measured.with_fields().columns
+    span = tuple(SECONDS + 3600 * hour for hour in (0, 1, 5, 9, 10))
+    times = [(columns[name].times.zoned, columns[name].times.seconds) for name in ("plain", "zoned", "written", "day")]
+    assert times == [(False, span), (True, span), (False, span), (None, (SECONDS,) * 5)]
+    assert columns["price"].summary.decimals == (50, 25)
+    assert (columns["name"].summary.longest, columns["name"].summary.at_longest) == (3, 2)
+    fields = {name: (column.type, column.nulls) for name, column in columns.items() if "." in name}
+    assert fields == {"address.zip": ("text", 3), "address.geo": ("struct", 3), "address.geo.lat": ("number", 3)}
+    assert columns["address.geo.lat"].mean == 1.5

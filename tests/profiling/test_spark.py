@@ -13,7 +13,7 @@ from sentinel_dagster.profiling import is_table, profile_partitions
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from sentinel_dagster.profiling.spark import counting, sampling
 from sentinel_dagster.records.spark_budget import PROFILING_TAG
-from tests.profiling.engines import KINDS, cases, counts, reference
+from tests.profiling.engines import KINDS, VARIED, assert_varied, cases, counts, reference
 from tests.profiling.metrics import BAD, GOOD, ORDERS, assert_measured
 from tests.profiling.splits import DAYS, SPLITS
 from tests.support.machine import free_port
@@ -59,6 +59,10 @@ def test_moving_to_spark_changes_nothing_in_the_profile(spark):
     policy = Policy(segment_by="moment", private="text", ignore="bytes")
     assert is_table(frame := in_spark(spark, EVERY_KIND))
     assert profile(frame, policy=policy) == profile(EVERY_KIND.to_pandas(), policy=policy)
+
+
+def test_times_looks_and_fields_are_the_same_as_in_the_local_engines(spark):
+    assert_varied(profile(in_spark(spark, VARIED)))
 
 
 def test_metrics_are_the_same_as_in_the_local_engines(spark):

@@ -68,7 +68,7 @@ def column_of_arrow(array: Any) -> Column:
     if not _suits_polars(kind):
         from .object_column import ObjectColumn
 
-        column = ObjectColumn.of(array.to_pylist(maps_as_pydicts="lossy"))
+        column = replace(ObjectColumn.of(array.to_pylist(maps_as_pydicts="lossy")), maps=True)
         if isinstance(kind, pa.ExtensionType):  # As pandas' periods, which would pass for the numbers that hold them.
             return replace(column, type="other")
         return replace(column, type="duration") if pa.types.is_interval(kind) else column

@@ -45,6 +45,10 @@ class ObjectColumn(Column):
     absent: np.ndarray | None
     """None where no value is missing."""
     only_strings: bool
+    zoned: bool = False
+    """Whether its first value is a timestamp with a zone."""
+    maps: bool = False
+    """Whether its dicts were made from maps, whose keys are data and no fields."""
 
     @classmethod
     def of(cls, objects: np.ndarray | Sequence[object]) -> Self:
@@ -58,7 +62,8 @@ class ObjectColumn(Column):
         if pd.api.types.infer_dtype(present, skipna=False) == "string":
             return cls(objects, "text", absent, only_strings=True)
         types = set(map(_logical_type, set(map(type, present))))
-        return cls(objects, types.pop() if len(types) == 1 else "other", absent, only_strings=False)
+        zoned = any(isinstance(value, datetime) and value.tzinfo is not None for value in present[:1])
+        return cls(objects, types.pop() if len(types) == 1 else "other", absent, only_strings=False, zoned=zoned)
 
     @property
     def cheap(self) -> bool:
@@ -101,6 +106,13 @@ class ObjectColumn(Column):
     def sample(self) -> pl.Series:
         if self.type == "number":
             return self._converted(_as_float, pl.Float64)
+        if self.type == "struct":
+            return pl.Series().clear(len(self.objects)) if self.maps else self._converted(lambda row: row, pl.Object)
+        if self.type in ("date", "timestamp"):
+            times = pl.Series(pd.to_datetime(self.objects, utc=True, errors="coerce")).dt.cast_time_unit("us")
+            if self.type == "date":
+                return times.dt.date()
+            return times if self.zoned else times.dt.replace_time_zone(None)
         return self._converted(bool, pl.Boolean) if self.type == "boolean" else super().sample()
 
     def _converted(self, convert: Any, dtype: Any) -> pl.Series:

@@ -69,7 +69,7 @@ def column_of_polars(series: pl.Series) -> Column:
     if _needs_python(series.dtype):
         from .object_column import ObjectColumn
 
-        return ObjectColumn.of(series.to_list())
+        return replace(ObjectColumn.of(series.to_list()), maps=series.dtype != pl.Object)
     # A sum is finite only if all its terms are, and it is the quickest pass there is.
     finite = not series.dtype.is_float() or math.isfinite(series.sum())
     return PolarsColumn(series, logical_type(series.dtype), finite)

@@ -26,7 +26,7 @@ class Reservoir:
         piece = {name: column.sample() for name, column in chosen.columns.items()}
         self._tickets.append(tickets[rows])
         self._pieces.append(piece)
-        if text := sum(values.estimated_size() for values in piece.values() if not values.dtype.is_numeric()):
+        if text := sum(values.estimated_size() for values in piece.values() if values.dtype in (pl.String, pl.Struct)):
             self._size = min(self._size, max(MIN_ROWS, int(self._most_bytes * len(rows) / text)))
         if sum(map(len, self._tickets)) > 2 * self._size:
             self.sample()

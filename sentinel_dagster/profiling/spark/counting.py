@@ -56,7 +56,9 @@ def _groups(frame: DataFrame, columns: dict[str, str], scope: Scope, flags: list
     row = ", ".join([*_patterns([f"isnull({column})" for column in compared]), *starmap(hashable, compared.items())])
     patterns = {f"bits{n}": pattern for n, pattern in enumerate(_patterns(flags))}
     text = [
-        sampled_bytes(columns[name]) for name, type in sampled_types(frame, columns, scope).items() if type == "text"
+        sampled_bytes(columns[name], type)
+        for name, type in sampled_types(frame, columns, scope).items()
+        if type in ("text", "struct")
     ]
     reduced = frame.selectExpr(
         "part",

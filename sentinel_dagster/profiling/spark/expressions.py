@@ -38,8 +38,10 @@ def sampled(column: str, type: LogicalType) -> str:
     return forms.get(type, column)
 
 
-def sampled_bytes(column: str) -> str:
-    """Of a text column, to within the bytes of a character."""
+def sampled_bytes(column: str, type: LogicalType) -> str:
+    """Of a struct, roughly, or of a text column, to within the bytes of a character."""
+    if type == "struct":
+        return f"bigint(ifnull(octet_length(string({column})), 0))"
     return f"bigint(least(ifnull(octet_length({column}), 0), {LONGEST_SAMPLED_TEXT}))"
 
 

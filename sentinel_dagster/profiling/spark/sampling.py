@@ -2,6 +2,7 @@
 
 import polars as pl
 from pyspark.sql import DataFrame
+from pyspark.sql.types import MapType
 
 from ...records.profile import LogicalType
 from ..measurements import Measurements
@@ -14,7 +15,8 @@ MAX_TEXT_BYTES = 64 << 20
 
 
 def sampled_types(frame: DataFrame, columns: dict[str, str], scope: Scope) -> dict[str, LogicalType]:
-    types = {name: logical_type(frame.schema[columns[name]].dataType) for name in scope.measured}
+    dtypes = {name: frame.schema[columns[name]].dataType for name in scope.measured}
+    types = {name: logical_type(dtype) for name, dtype in dtypes.items() if not isinstance(dtype, MapType)}
     return {name: type for name, type in types.items() if scope.samples(type)}
 
 

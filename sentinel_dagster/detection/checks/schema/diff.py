@@ -41,6 +41,7 @@ def same_type(one: LogicalType | None, other: LogicalType | None) -> bool:
 
 def changes(before: Types, after: Types) -> list[Change]:
     """The order of the columns doesn't matter."""
+    before, after = _comparable(before, after), _comparable(after, before)
     added = [name for name in after if name not in before]
     found = []
     for name, was in before.items():
@@ -53,6 +54,13 @@ def changes(before: Types, after: Types) -> list[Change]:
         else:
             found.append(Change("dropped", name, was))
     return found + [Change("added", name, after=after[name]) for name in added]
+
+
+def _comparable(types: Types, other: Types) -> Types:
+    """Without the fields of a struct of which the other side shows none: it is gone, null, or wasn't opened."""
+    structs = (f"{name}." for name, type in types.items() if type == "struct")
+    unknown = tuple(prefix for prefix in structs if not any(name.startswith(prefix) for name in other))
+    return {name: type for name, type in types.items() if not name.startswith(unknown)}
 
 
 def _new_name(name: str, added: list[str]) -> str | None:

@@ -1,0 +1,34 @@
+"""A sample of dates or timestamps, reduced to the span that it covers."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from ..records.summary import TIME_QUANTILES, Times
+
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
+
+
+def times_of(values: pl.Series, *, private: bool) -> Times | None:
+    """Of values that aren't null: dates, timestamps, or text that holds them in ISO format. Otherwise None."""
+    if values.dtype == pl.String and len(values) and _ISO_TIME.fullmatch(values[0]):
+        values = _parsed(values)
+    if values.is_empty() or not isinstance(values.dtype, pl.Date | pl.Datetime):
+        return None
+    zoned = values.dtype.time_zone is not None if isinstance(values.dtype, pl.Datetime) else None
+    if private:
+        return Times(zoned=zoned)
+    seconds = np.sort(values.dt.epoch("ms").to_numpy() // 1000)
+    ranks = np.rint(np.array(TIME_QUANTILES) * (len(seconds) - 1)).astype(int)
+    return Times(
+        zoned=zoned, seconds=tuple(seconds[ranks].tolist()), distinct=1 + int(np.count_nonzero(np.diff(seconds)))
+    )
+
+
+def _parsed(text: pl.Series) -> pl.Series:
+    """Nothing, unless every value is a time."""
+    try:
+        return text.str.to_date() if len(text[0]) == len("2024-01-01") else text.str.to_datetime()
+    except pl.exceptions.PolarsError:
+        return text.clear()
