@@ -92,7 +92,7 @@ class Scope:
 
     def sums(self, name: str, type: LogicalType | None) -> bool:
         """Whether a column's zeros and sum are wanted. The partitions of a backfill are no appended tables."""
-        return type == "number" and self.summarises and self.split is None and not self.is_private(name)
+        return type == "number" and self.summarises and self.split is None and name not in self.private
 
     def sample_rows(self, held_at_once: int = 1) -> int:
         """Fewer rows where the samples of all columns, in that many parts, would be too large together."""
