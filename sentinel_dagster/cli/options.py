@@ -33,10 +33,11 @@ json_option = click.option(
 
 @dataclass(frozen=True)
 class CodeLocation:
-    """Where the user's definitions are. With neither field set, they are looked for in the working directory."""
+    """Where the user's definitions are. With no file and no module, they are looked for in the working directory."""
 
     python_file: Path | None
     module_name: str | None
+    location: str | None
 
     def __post_init__(self) -> None:
         if self.python_file and self.module_name:
@@ -47,11 +48,12 @@ class CodeLocation:
 
         load_dotenv(".env")
         with redirect_stdout(sys.stderr):
-            return load_project(file=self.python_file, module=self.module_name)
+            return load_project(file=self.python_file, module=self.module_name, location=self.location)
 
     def assets(self, instance: "dg.DagsterInstance") -> dict[str, "dg.AssetKey"]:
         """Those of the project or, where there is none, all that the instance has seen."""
-        from ..orchestration.actions.loading import NoProject, assets_seen
+        from ..orchestration.actions.loading import assets_seen
+        from ..orchestration.actions.workspace import NoProject
 
         try:
             return {name: spec.key for name, spec in self.project().specs.items()}
@@ -98,6 +100,7 @@ project_options = option_group(
         help="The file that holds your definitions. Default: the project in this folder.",
     ),
     click.option("-m", "--module-name", metavar="MODULE", help="The module that holds your definitions."),
+    click.option("-l", "--location", metavar="NAME", help="Which code location, where several are monitored."),
 )
 
 

@@ -2,12 +2,12 @@
 
 import importlib
 import importlib.util
+import logging
 import sys
-import tomllib
+import sysconfig
 import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import dagster as dg
 
@@ -15,10 +15,11 @@ from ...records.wording import cause, listed
 from ..definitions.project import Project
 from ..definitions.registry import is_monitored, project_of
 from ..store.events import OUTBOX
+from .workspace import Location, find_locations
 
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
-class NoProject(ValueError):
-    """None was named, and none was found."""
+log = logging.getLogger(__name__)
 
 
 def load_instance(home: Path) -> dg.DagsterInstance:
@@ -31,43 +32,74 @@ def assets_seen(instance: dg.DagsterInstance) -> dict[str, dg.AssetKey]:
     return dict(sorted((key.to_user_string(), key) for key in keys))
 
 
-def load_project(*, file: Path | None = None, module: str | None = None) -> Project:
-    """From a file, from a module, or else from the project in or above the working directory."""
-    root, target = Path.cwd(), file or module
-    if target is None:
-        root, target = _find_project(root)
-    sys.path[:0] = [str(root), str(root / "src")]
+def load_project(*, file: Path | None = None, module: str | None = None, location: str | None = None) -> Project:
+    """The monitored project in a file, in a module, or else in the workspace in or above the working directory.
+
+    `location` chooses among a workspace's code locations, which is needed only where several are monitored.
+    """
+    locations = [Location(target, Path.cwd())] if (target := file or module) else find_locations(Path.cwd())
+    if location is not None:
+        labels = [each.label for each in locations]
+        if location not in labels:
+            raise ValueError(f"There is no code location {location!r}. There are {listed(map(repr, labels), 20)}.")
+        locations = [locations[labels.index(location)]]
+    return project_of(_load(locations[0]) if len(locations) == 1 else _only_monitored(locations))
+
+
+def _only_monitored(locations: list[Location]) -> dg.Definitions:
+    monitored, path = {}, list(sys.path)
+    for location in locations:
+        before = set(sys.modules)
+        try:
+            defs = _load(location)
+        except ValueError as error:  # It may need another Python environment.
+            log.warning(f"Skipped the code location {location.label!r}. {error}")
+            defs = dg.Definitions()
+        # Dagster gives each location a process, so two may well have modules of one name.
+        new = {name: sys.modules[name] for name in sys.modules.keys() - before}
+        own = {name: module for name, module in new.items() if _is_own(module, location)}
+        for name in own:
+            del sys.modules[name]
+        if is_monitored(defs):
+            monitored[location.label] = defs, own, list(sys.path)
+        sys.path[:] = path
+    if not monitored:
+        raise ValueError("No code location that loads is monitored: wrap its definitions in sentinel.monitor().")
+    if len(monitored) > 1:
+        raise ValueError(f"Several code locations are monitored. Choose with --location: {listed(monitored, 20)}.")
+    ((defs, own, sys.path[:]),) = monitored.values()
+    sys.modules.update(own)
+    return defs
+
+
+def _is_own(module: ModuleType, location: Location) -> bool:
+    """Whether it is the user's code, and no library."""
+    spec = getattr(module, "__spec__", None)
+    if spec is None or spec.name.startswith("sentinel_dagster"):
+        return False
+    return _is_users(Path(spec.origin or next(iter(spec.submodule_search_locations or ()), "")), location.root)
+
+
+def _is_users(path: Path, root: Path) -> bool:
+    return (
+        path.is_relative_to(root) and "site-packages" not in path.parts and not path.is_relative_to(_STANDARD_LIBRARY)
+    )
+
+
+def _load(location: Location) -> dg.Definitions:
+    target, label = location.target, location.label
+    sys.path[:0] = [str(location.root), str(location.root / "src")]
     try:
         loaded = _import_file(target) if isinstance(target, Path) else importlib.import_module(target)
-        found = _definitions_in(loaded)
+        found = _definitions_in(loaded, location.attribute)
     except (Exception, SystemExit) as error:
-        raise ValueError(f"Could not load {target}{_line_of(error, root)}: {cause(error)}") from error
+        raise ValueError(f"Could not load {label}{_line_of(error, location.root)}: {cause(error)}") from error
     if not found:
-        raise ValueError(f"{target} holds no Definitions, and no function marked with @dg.definitions.")
+        raise ValueError(f"{label} holds no Definitions, and no function marked with @dg.definitions.")
     monitored = {id(defs): name for name, defs in found.items() if is_monitored(defs)}
     if len(monitored) > 1:
-        raise ValueError(f"{target} holds several monitored Definitions, {listed(monitored.values())}. Keep one.")
-    return project_of(max(found.values(), key=is_monitored))
-
-
-def _find_project(start: Path) -> tuple[Path, Path | str]:
-    for folder in (start, *start.parents):
-        tools = _toml(folder / "pyproject.toml").get("tool", {})
-        project = (_toml(folder / "dg.toml") or tools.get("dg", {})).get("project", {})
-        if "root_module" in project:
-            return folder, project.get("code_location_target_module", f"{project['root_module']}.definitions")
-        if module := tools.get("dagster", {}).get("module_name"):
-            return folder, module
-        if folder == start and (folder / "definitions.py").is_file():
-            return folder, Path("definitions.py")
-    raise NoProject("There is no Dagster project in this folder. Name yours with -f definitions.py or -m MODULE.")
-
-
-def _toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.is_file() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
+        raise ValueError(f"{label} holds several monitored Definitions, {listed(monitored.values())}. Keep one.")
+    return max(found.values(), key=is_monitored)
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -80,8 +112,9 @@ def _import_file(path: Path) -> ModuleType:
     return module
 
 
-def _definitions_in(module: ModuleType) -> dict[str, dg.Definitions]:
-    members = list(vars(module).items())  # A copy, since a warning adds to the module that emits it.
+def _definitions_in(module: ModuleType, attribute: str | None) -> dict[str, dg.Definitions]:
+    # A copy, since a warning adds to the module that emits it.
+    members = [(attribute, getattr(module, attribute))] if attribute else list(vars(module).items())
     # What @dg.definitions returns has no public name, so take the type from a sample.
     lazy_type = type(dg.definitions(lambda: dg.Definitions()))
     lazy = {name: load() for name, load in members if isinstance(load, lazy_type)}
@@ -91,5 +124,5 @@ def _definitions_in(module: ModuleType) -> dict[str, dg.Definitions]:
 def _line_of(error: BaseException, root: Path) -> str:
     """The last line of the user's own code that ran."""
     frames = [(Path(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
-    own = [(path, line) for path, line in frames if path.is_relative_to(root) and "site-packages" not in path.parts]
+    own = [(path, line) for path, line in frames if _is_users(path, root)]
     return f" ({own[-1][0].relative_to(root)}, line {own[-1][1]})" if own else ""
