@@ -67,11 +67,10 @@ def _pair_with_rejected(
         raise ValueError(f"The policy of {valid} names its rejected rows, so it needs a max_quarantine_rate too.")
     if rejected == valid or specs[rejected].partitions_def != specs[valid].partitions_def:
         raise ValueError(f"The rejected rows of {valid} must be another asset with the same partitions.")
-    if rejected in policies:
-        private = Policy(private=[*policy.private, *policies[rejected].private])
-        policies[rejected] = (
-            Policy(segment_by=policy.segment_by).overridden_by(policies[rejected]).overridden_by(private)
-        )
+    if own := policies.get(rejected):
+        private = tuple(dict.fromkeys([*own.private, *policy.private]))
+        own = own.overridden_by(Policy(private=private, segment_by=own.segment_by or policy.segment_by))
+        policies[rejected] = own.shared() if policy.private else own
 
 
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:

@@ -262,6 +262,15 @@ def test_the_rejected_asset_of_a_pair_keeps_the_same_columns_private(memory):
     assert "Ana" not in str(memory.all_logs(run(monitored(good, bad), memory).run_id))
 
 
+@pytest.mark.parametrize(("valid", "rejected"), [("private", "segment_by"), ("segment_by", "private")])
+def test_a_pair_is_refused_where_one_asset_is_segmented_by_what_the_other_keeps_private(valid, rejected):
+    good = dg.asset(name="good", metadata={"sentinel": {**LIMIT, "rejected": "bad", valid: "source"}})(lambda: None)
+    bad = dg.asset(name="bad", metadata={"sentinel": {rejected: "source"}})(lambda: None)
+
+    with pytest.raises(ValueError, match="would store the values of the private column 'source'"):
+        monitored(good, bad)
+
+
 def test_a_pair_may_report_row_counts_and_skip_its_rejected_output_on_a_clean_day(memory):
     batches = iter([30, 0])
     specs = [

@@ -79,7 +79,7 @@ def quarantine(
         raise TypeError(f"by must be the name of one column, not a {type(by).__name__}.")
     context = _asset_context()
     policies = [policy_of(key, context) for key in context.assets_def.keys] if context else []
-    policy = Policy(private=[name for each in policies for name in each.private])
+    policy = max(policies, key=lambda each: len(each.private), default=Policy())
     with _without_values(policy):
         results = apply_rules(table, rules, by)
         groups, problem = results.groups(by_source=True), None
@@ -87,7 +87,8 @@ def quarantine(
             groups = results.groups(by_source=False) or {}
             problem = f"by={by!r} has more than {MAX_SOURCES:,} values, so sources were not counted."
     whole = {source: counts for (_, source), counts in groups.items()}
-    private = results.by in private_columns(policy.private, results.columns)[0]
+    names = [name for each in policies for name in each.private_names(results.columns)]
+    private = results.by in private_columns(names, results.columns)[0]
     if context:
         with guarded(context.log, "record the quarantine counts", policy):
             for key in _targets(context, asset):

@@ -7,8 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ....profiling.local.column import Column
-from ....profiling.local.polars_column import PolarsColumn, frame_of_polars
+from ....profiling.local.polars_column import frame_of_polars
 from ....profiling.partitions import NO_PART, Split
 from .predicates import columns_named, holds
 from .results import MAX_SOURCES, RuleResults
@@ -27,7 +26,7 @@ def apply_locally(table: Any, rules: Sequence[Rule], by: str | None) -> RuleResu
         frame = frame_of_pandas(table)
     refuse_taken_name(frame.columns)
     by = by and column_named(by, frame.columns, "by")
-    values = cache(lambda column: _values(frame.columns[column]))
+    values = cache(lambda column: frame.columns[column].typed())
 
     def broken(rule: Rule) -> pl.Series:
         asker = f"The quarantine rule {rule.name!r}"
@@ -59,21 +58,3 @@ def _halves(table: Any, is_rejected: pl.Series, broken_rules: pl.Series) -> tupl
     # Unlike object, the string type survives an empty table on its way to Parquet or Delta.
     rejected[BROKEN_RULES] = broken_rules.to_pandas().astype("string").array
     return valid, rejected
-
-
-def _values(column: Column) -> pl.Series:
-    """The values, with NaN as null. Python's decimals, dates and lists keep their types, and a mixture is text."""
-    if isinstance(column, PolarsColumn):
-        return column.values()
-    import pyarrow as pa
-
-    from ....profiling.local.arrow_column import column_of_arrow
-    from ....profiling.local.object_column import ObjectColumn
-
-    if not isinstance(column, ObjectColumn) or column.type == "text":
-        return column.values()
-    try:
-        return column_of_arrow(pa.array(column.objects, mask=column.absent)).values()
-    except (pa.ArrowException, OverflowError):
-        cells = zip(column.objects, column.missing(), strict=True)
-        return pl.Series([None if missing else str(value) for value, missing in cells], dtype=pl.String)

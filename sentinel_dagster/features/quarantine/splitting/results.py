@@ -30,7 +30,7 @@ class RuleResults:
     def groups(self, *, by_source: bool, partitions: Split | None = None) -> CountsByGroup | None:
         """Counts the rows of each group, or gives None if there are more than `MAX_SOURCES`."""
         by = self.by if by_source else None
-        if (counted := self.count(by, partitions)) is None:
+        if (counted := self.count(by, partitions and partitions.matched_to(self.columns))) is None:
             return None
         return {
             (part, label(source) if by else None): RowCounts(
