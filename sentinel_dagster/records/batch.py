@@ -25,7 +25,7 @@ class Acceptance(Record):
 
     def covers(self, finding: Finding) -> bool:
         """Says whether a finding is one of those that this accepts."""
-        name = finding.column or finding.metric
+        name = None if finding.check == "model" else finding.column or finding.metric  # A verdict is accepted whole.
         return self.check in (None, finding.check) and (
             self.column is None or (name is not None and find_column(self.column, [name]) is not None)
         )

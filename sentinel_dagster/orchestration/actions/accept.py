@@ -80,6 +80,8 @@ def _last_failing(batches: Sequence[Batch], subject: str, wanted: Acceptance) ->
         return max(failing, key=lambda batch: (batch.at, batch.storage_id))
     if not (newest_last[-1].findings or wanted.check or wanted.column):
         return newest_last[-1]
+    if wanted.column and any(f.check == "model" for batch in current for f in batch.anomalies):
+        raise ValueError(f"The verdict on the model {subject} is accepted whole: name the check model, and no column.")
     there = (" on ".join(filter(None, (f.check, f.column))) for batch in current for f in batch.anomalies)
     if others := listed(dict.fromkeys(there), most=10):
         raise ValueError(f"There is nothing like that to accept: what fails for {subject} is {others}.")

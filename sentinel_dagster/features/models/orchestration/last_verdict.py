@@ -1,5 +1,6 @@
 """Finds what was said of a model since its training: the last verdict, and the last acceptance."""
 
+from collections import Counter
 from contextlib import suppress
 
 from pydantic import Field
@@ -8,7 +9,7 @@ from ....orchestration.store.events import JUDGEMENT, stored_in
 from ....records.batch import Acceptance
 from ....records.judgement import Judgement
 from ....records.stored import Stored, UnreadableRecord
-from ....records.verdict import Verdict, verdict_in
+from ....records.verdict import CHECK, Verdict, verdict_in
 from .versions import Versions
 
 
@@ -27,19 +28,33 @@ class LastVerdict(Stored):
 
 def last_verdict(model: Versions, training: int) -> LastVerdict:
     last, newest = LastVerdict(training=training), 0
+    withdrawals: Counter[int | None] = Counter()  # By batch, those whose acceptance is still to be met.
     for event in model.observations(after=training):
         newest = max(newest, event.storage_id)
         if event.storage_id <= last.read_until:
             break
         with suppress(UnreadableRecord):
-            judgement = stored_in(event, JUDGEMENT, Judgement)
-            # A check in a run only repeats an acceptance. The act itself is outside any run.
-            if judgement and judgement.acceptance and not event.run_id:
-                accepted = {"accepted_at": event.storage_id, "acceptance": judgement.acceptance, "state": None}
+            if (judgement := stored_in(event, JUDGEMENT, Judgement)) is None:
+                continue
+            batch, acceptance = judgement.storage_id, judgement.acceptance
+            if judgement.withdraws:
+                last = LastVerdict(training=training)
+                withdrawals[batch] += 1
+            elif acceptance is None or event.run_id:  # A check in a run only repeats an acceptance.
+                if last.verdict is None and not withdrawals:  # Else its bookmark may hold what was withdrawn.
+                    last = _bookmarked(judgement, training) or last
+            elif withdrawals[batch]:
+                withdrawals[batch] -= 1
+            elif acceptance.check in (None, CHECK) and acceptance.column is None:
+                accepted = {"accepted_at": event.storage_id, "acceptance": acceptance, "state": None}
                 return last.model_copy(update={**accepted, "read_until": newest})
-            carrier = next((f for f in judgement.findings if "bookmark" in f.evidence), None) if judgement else None
-            if carrier and last.verdict is None:
-                stored = LastVerdict.unpack(carrier.evidence["bookmark"])
-                if stored.training == training:  # The check of an earlier training may end late.
-                    last = stored.model_copy(update={"verdict": verdict_in([carrier])})
     return last.model_copy(update={"read_until": newest})
+
+
+def _bookmarked(judgement: Judgement, training: int) -> LastVerdict | None:
+    carrier = next((finding for finding in judgement.findings if "bookmark" in finding.evidence), None)
+    if carrier is None:
+        return None
+    stored = LastVerdict.unpack(carrier.evidence["bookmark"])
+    # The check of an earlier training may end late.
+    return stored.model_copy(update={"verdict": verdict_in([carrier])}) if stored.training == training else None

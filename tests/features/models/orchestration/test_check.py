@@ -1,13 +1,14 @@
 """The `sentinel_model` check, its sensor, and the gate."""
 
 import dagster as dg
+import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.features.models.orchestration import gate
 from tests.features.models.cases import retyped, sales
 from tests.features.models.gms import TOKEN, Gms
-from tests.features.models.orchestration.shop import Shop
+from tests.features.models.orchestration.shop import Runner, Shop
 from tests.features.models.providers import Provider, answer
 from tests.support.receivers import Receiver
 
@@ -56,6 +57,51 @@ def test_an_acceptance_outlasts_later_checks_and_covers_no_later_change(shop):
     shop.deliver(retyped(sales()).drop(columns="price"))
     assert [evaluation.passed for evaluation in shop.tick()] == [False]
     assert shop.verdict().level == "BLOCK"
+
+
+def test_an_undo_takes_back_the_latest_acceptance_and_leaves_the_one_before_where_it_was(shop):
+    for table, by in ((retyped(sales(1)), "ada"), (retyped(sales(2)).drop(columns="price"), "bo")):
+        shop.deliver(table)
+        assert [evaluation.passed for evaluation in shop.tick()] == [False]
+        sentinel.accept(shop.instance, "forecast", check="model", by=by)
+        assert f"since {by} accepted it" in shop.tick()[0].description
+
+    sentinel.accept(shop.instance, "forecast", undo=True)
+    assert [risk.column for risk in shop.verdict().risks] == ["price"]
+    assert [evaluation.passed for evaluation in shop.tick()] == [False]
+    assert (shop.verdict().accepted, shop.tick()) == ("ada", [])
+
+    sentinel.accept(shop.instance, "forecast", undo=True)
+    assert {risk.column for risk in shop.verdict().risks} == {"price", "holiday_flag"}
+    assert shop.verdict().accepted is None
+
+
+@pytest.mark.parametrize("what", [{"check": "duplicates"}, {"column": "id"}])
+def test_accepting_something_else_about_a_model_leaves_its_verdict(memory, what):
+    """This model is a table of coefficients, with checks of its own."""
+    source = [sales()]
+    raw = dg.asset(name="raw")(lambda: source[-1])
+    policy = {"sentinel": {"model": True, "max_null_rate": 0, "key": "weight"}}
+
+    @dg.asset(metadata=policy)
+    def forecast(raw) -> pd.DataFrame:
+        return pd.DataFrame({"id": [1, None] * 50, "weight": 0.5})
+
+    project = Runner(memory, [raw, forecast])
+    project.run("raw", "forecast", checks=True)
+    source.append(retyped(sales(1)))
+    project.run("raw")
+    project.tick()
+
+    sentinel.accept(memory, "forecast", **what)
+    assert (project.verdict().level, project.verdict().accepted) == ("BLOCK", None)
+    with pytest.raises(ValueError, match="accepted whole"):
+        sentinel.accept(memory, "forecast", column="raw.holiday_flag")
+
+    sentinel.accept(memory, "forecast", check="model")
+    assert project.verdict().level == "PASS"
+    sentinel.accept(memory, "forecast", undo=True)
+    assert project.verdict().level == "BLOCK"
 
 
 def test_the_sensor_waits_for_a_run_that_may_retrain_the_model(shop):
