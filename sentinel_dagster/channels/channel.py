@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 from pydantic import Field
 
+from ..records.consumers import Consumers
 from ..records.finding import Severity
 from ..records.judgement import Judgement
 from ..records.notification import Notification
@@ -34,6 +35,14 @@ class Recorder(Protocol):
 
     def record(self, judgements: Sequence[Judgement]) -> None:
         """Store them, or raise. One may come twice. With none, only prove that the store can be reached."""
+
+
+@runtime_checkable
+class Catalog(Protocol):
+    """A channel that also knows lineage beyond Dagster."""
+
+    def consumers(self, assets: Sequence[str]) -> Consumers:
+        """Find the dashboards and models downstream of these assets, which come nearest first, or raise."""
 
 
 Destination = Channel | Recorder

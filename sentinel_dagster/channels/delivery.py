@@ -5,10 +5,11 @@ from concurrent.futures import Future, wait
 from threading import Thread
 from typing import cast
 
+from ..records.consumers import Consumers
 from ..records.judgement import Judgement
 from ..records.notification import Notification
 from ..records.wording import cause
-from .channel import Channel, Recorder, Route
+from .channel import Catalog, Channel, Recorder, Route
 from .errors import DeliveryError, RetryLater
 from .secrets import without_urls
 
@@ -21,6 +22,13 @@ def send(route: Route, notification: Notification) -> None:
 def record(route: Route, judgements: Sequence[Judgement]) -> None:
     """As `send`, for a recorder."""
     _attempt(lambda: cast(Recorder, route.channel).record(judgements), route.timeout)
+
+
+def ask_catalog(route: Route, assets: Sequence[str], seconds: float) -> Consumers:
+    """As `send`, for a catalog."""
+    answers = []
+    _attempt(lambda: answers.append(cast(Catalog, route.channel).consumers(assets)), seconds)
+    return answers[0]
 
 
 def _attempt(deliver: Callable[[], object], seconds: float) -> None:
@@ -40,6 +48,6 @@ def _attempt(deliver: Callable[[], object], seconds: float) -> None:
 
     Thread(target=run, name="sentinel-delivery", daemon=True).start()
     if not wait([outcome], seconds).done:
-        raise RetryLater(f"no answer within {seconds:g} s")
+        raise RetryLater(f"no answer within {seconds:.3g} s")
     if error := outcome.result():
         raise error if isinstance(error, DeliveryError) else RetryLater(without_urls(cause(error)))

@@ -67,6 +67,7 @@ def payload(notification: Notification) -> dict[str, Any]:
         "at_risk": [entry.asset for entry in n.at_risk[:most]],
         "impact": [entry.model_dump() for entry in n.at_risk[:most]],
         "unaffected": n.unaffected[:most],
+        "consumers": [consumer.model_dump() for consumer in n.consumers],
         "notes": n.notes,
         "left_out": {name: getattr(n, f"{name}_left_out") + len(getattr(n, name)[most:]) for name in _LISTS},
     }

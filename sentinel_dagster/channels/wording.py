@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC
 from typing import TypeVar
 
+from ..records.consumers import ExternalConsumer
 from ..records.notification import Anomaly, AtRisk, Notification
 from ..records.wording import counted
 
@@ -188,6 +189,7 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
         yield heading, [Line("", _some(n.partitions, n.partitions_left_out, 10))], 0
     yield "Also failing below it", list(_symptoms(n.symptoms, titled)), n.symptoms_left_out
     yield _impact(n)
+    yield "Dashboards and models downstream", [_consumer(consumer) for consumer in n.consumers], 0
     if n.unaffected:
         yield "Not using the flagged columns", [Line("", _some(n.unaffected, n.unaffected_left_out, 5))], 0
     if n.event == "opened":
@@ -239,6 +241,11 @@ def _at_risk(entry: AtRisk, shared: bool | None) -> Line:
         f"in code location {entry.location}" if entry.location else "",
     ]
     return Line(entry.asset, "; ".join(filter(None, facts)), entry.url)
+
+
+def _consumer(consumer: ExternalConsumer) -> Line:
+    kind = " ".join(filter(None, [consumer.platform, consumer.kind]))
+    return Line(consumer.name, "; ".join(filter(None, [kind, _named("owner", consumer.owners)])), consumer.url)
 
 
 def _footer(n: Notification) -> str:

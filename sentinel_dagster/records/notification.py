@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+from .consumers import ExternalConsumer
 from .finding import Finding, Severity
 from .stored import Record
 
@@ -78,6 +79,8 @@ class Notification(Record):
     unaffected: tuple[str, ...] = ()
     """The assets below that use none of the flagged columns."""
     unaffected_left_out: int = 0
+    consumers: tuple[ExternalConsumer, ...] = ()
+    """The dashboards and models that a catalog knows below. A note says where there may be more."""
     notes: tuple[str, ...] = ()
     """Further sentences: why a list is incomplete, who accepted the batch, what got worse."""
     advice: str | None = None

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 from rich.text import Text
 
-from ...records.graph import Graph
+from ...records.consumers import ExternalConsumer
 from ...records.wording import counted, listed
 from ..options import CodeLocation, json_option, open_instance, project_options
-from ..terminal import show, show_json, text
+from ..terminal import show, show_json, table, text
 
 _DEEPEST_INDENT = 100
 
@@ -21,31 +21,30 @@ _DEEPEST_INDENT = 100
 @project_options
 @json_option
 def command(key: str, upstream: bool, location: CodeLocation, as_json: bool) -> None:
-    """Show every asset below or above one, with its owners. With DAGSTER_HOME set, observed lineage counts too."""
+    """Show every asset below or above one, with its owners.
+
+    With DAGSTER_HOME set, observed lineage counts too. With a DataHub channel, so do its dashboards and models.
+    """
+    from ...orchestration.actions.impact import impact
+
     project = location.project()
-    asset, declared = project.name(key), project.graph
-    graph = declared
-    if os.environ.get("DAGSTER_HOME"):
-        from ...orchestration.alerts.lineage import Lineage
-
-        graph = Lineage(open_instance(), project).graph
-
-    distances, known = (each.upstream(asset) if upstream else each.downstream(asset) for each in (graph, declared))
-    nearer = graph.children if upstream else graph.parents
-    via = {name: [n for n in nearer[name] if n != name and (n == asset or n in distances)] for name in distances}
-    for names in via.values():
-        names.sort(key=lambda name: distances.get(name, 0))
-    observed, direction = distances.keys() - known.keys(), "upstream" if upstream else "downstream"
+    result = impact(open_instance() if os.environ.get("DAGSTER_HOME") else None, project, key, upstream=upstream)
     if as_json:
-        entries = [
-            {"asset": n, "distance": d, "via": via[n], "owners": graph.owners.get(n, ()), "observed": n in observed}
-            for n, d in distances.items()
-        ]
-        show_json({"asset": asset, "direction": direction, "assets": entries})
+        show_json(result)
         return
-    for guides, name in _tree(asset, via):
-        show(text(guides, "dim") + _label(name, graph, via.get(name, ()), name in observed))
-    show("", f"{counted(len(distances), 'asset')} {direction}.")
+    labels = {entry.asset: _label(entry.asset, entry.owners, entry.via, entry.observed) for entry in result.assets}
+    labels[result.asset] = _label(result.asset, project.graph.owners.get(result.asset, ()), (), False)
+    for guides, name in _tree(result.asset, {entry.asset: entry.via for entry in result.assets}):
+        show(text(guides, "dim") + labels[name])
+    show("", f"{counted(len(result.assets), 'asset')} {result.direction}.")
+    show_consumers(result.consumers)
+    show(*result.notes)
+
+
+def show_consumers(consumers: Sequence[ExternalConsumer]) -> None:
+    if consumers:
+        rows = ((each.name, each.kind, each.platform or "", ", ".join(each.owners)) for each in consumers)
+        show("", table("Downstream, beyond Dagster", "Kind", "Platform", "Owners", rows=rows))
 
 
 def _tree(root: str, via: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
@@ -62,9 +61,9 @@ def _tree(root: str, via: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, st
             stack.append((indent + ("├── " if place else "└── "), indent + ("│   " if place else "    "), branch))
 
 
-def _label(name: str, graph: Graph, via: Sequence[str], observed: bool) -> Text:
+def _label(name: str, owners: Sequence[str], via: Sequence[str], observed: bool) -> Text:
     notes = [
-        listed(graph.owners.get(name, ())),
+        listed(owners),
         f"also via {listed(via[1:], 3)}" if via[1:] else "",
         "observed, not declared" if observed else "",
     ]

@@ -10,6 +10,7 @@ from ...records.profile import LogicalType
 from ...records.wording import counted, listed
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import GATE_FAILED, show, show_json, table, text
+from .impact import show_consumers
 from .model import LEVEL_STYLES, panel
 
 if TYPE_CHECKING:
@@ -87,5 +88,6 @@ def _show(result: "Preflight") -> None:
         show("", text(f"{counted(len(rows), 'asset')} at risk", "bold"))
         headers = ["Asset", "Steps away", "Owners", *(["Columns"] if any(a.columns for a in result.at_risk) else [])]
         show(table(*headers, rows=(row[: len(headers)] for row in rows), numbers=["Steps away"]))
+    show_consumers(result.consumers)
     if result.unaffected:
         show("", f"Not affected: {listed(result.unaffected, 20)}.")

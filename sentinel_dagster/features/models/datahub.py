@@ -1,7 +1,10 @@
-"""The channel that keeps DataHub's view of each asset's checks, and of each model's verdict."""
+"""The channel that keeps DataHub's view of each asset's checks, and of each model's verdict, and reads its lineage."""
 
+import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Self
+from urllib.parse import quote
 
 from pydantic import Field, StringConstraints, model_validator
 
@@ -9,14 +12,20 @@ from ...channels.channel import ChannelOptions, require
 from ...channels.errors import DeliveryError, Refused, RetryLater
 from ...channels.http import SecretUrl
 from ...channels.secrets import Setting, redact, reveal, without_urls
+from ...records.consumers import Consumers
 from ...records.judgement import Judgement
 from ...records.wording import cause
+
+MAX_SEARCHES = 20
+"""The assets below which DataHub is asked to look, at one time."""
 
 DatasetUrn = Annotated[str, StringConstraints(pattern=r"^urn:li:dataset:\(urn:li:dataPlatform:.+,.+,[A-Z_]+\)$")]
 
 
 class DataHub(ChannelOptions):
     """Writes checks as assertions, and a model's verdict as a tag, an incident and a document.
+
+    Alerts, `sentinel impact` and `sentinel preflight` list the dashboards and models that it knows downstream.
 
     Args:
         url: Of DataHub's metadata service, such as `https://datahub.example.com/api/gms`.
@@ -55,19 +64,35 @@ class DataHub(ChannelOptions):
         )
         try:
             with DataHubGraph(config) as graph:
-                graph.exists(
-                    self._urn("sentinel/outbox")
-                )  # Unlike the reading of its version, this fails with a status.
+                # Unlike the reading of its version, this fails with a status.
+                graph.exists(self._urn("sentinel/outbox"))
                 for judgement in judgements:
                     graph.emit_mcps(proposals(graph, self._urn(judgement.asset), judgement, self.edit_description))
         except (OperationalError, ConfigurationError, RequestException) as error:
             raise _delivery_error(error, token) from None
 
+    def consumers(self, assets: Sequence[str]) -> Consumers:
+        from requests import RequestException
+
+        from .datahub_lineage import consumers_below
+
+        # Dashboards mostly hang on physical tables, so the assets that name one go before the others.
+        asked = [*assets[:1], *sorted(assets[1:], key=lambda asset: asset not in self.urns)][:MAX_SEARCHES]
+        token = reveal(self.token)
+        try:
+            below = consumers_below(reveal(self.url), token, [self._urn(asset) for asset in asked], self.timeout)
+        except RequestException as error:
+            raise _delivery_error(error, token) from None
+        if len(asked) == len(assets):
+            return below
+        gap = f"The search in DataHub was cut short: it started from {len(asked)} of {len(assets):,} assets."
+        return Consumers(found=below.found, gaps=(*below.gaps, gap))
+
     def _urn(self, asset: str) -> str:
         """The asset's URN: by default the one that DataHub's own Dagster plugin gives it."""
-        from datahub.emitter.mce_builder import make_dataset_urn
-
-        return self.urns.get(asset) or make_dataset_urn("dagster", asset.replace("/", "."), self.env)
+        name = asset.lower() if os.environ.get("DATAHUB_DATASET_URN_TO_LOWER") == "true" else asset
+        name = re.sub("[,()␟]", lambda reserved: quote(reserved[0]), name.replace("/", "."))
+        return self.urns.get(asset) or f"urn:li:dataset:(urn:li:dataPlatform:dagster,{name},{self.env})"
 
     def _address(self) -> Iterable[str]:
         return [self.url, self.env]

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from ...detection.checks.schema.diff import same_type
 from ...incidents.propagation import columns_hit
+from ...records.consumers import ExternalConsumer
 from ...records.graph import ColumnLineage, Graph
 from ...records.profile import ColumnProfile, LogicalType, Profile
 from ...records.stored import Record
@@ -33,6 +34,8 @@ class Preflight(Record):
     """As this change alone would leave them, worst first."""
     at_risk: tuple[AssetAtRisk, ...]
     unaffected: tuple[str, ...]
+    consumers: tuple[ExternalConsumer, ...]
+    """What a catalog knows below the asset. Which columns they use is not known."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,12 +5,40 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
+import graphql
 from datahub.emitter.aspect import ASPECT_MAP, TIMESERIES_ASPECT_MAP
 from datahub.emitter.serialization_helper import post_json_transform
 from datahub.metadata.schema_classes import KEY_ASPECTS
 from datahub.metadata.urns import Urn
 
 TOKEN = "dummy-datahub-token"
+
+SCHEMA = graphql.build_schema("""
+type Query { searchAcrossLineage(input: SearchAcrossLineageInput!): SearchAcrossLineageResults }
+input SearchAcrossLineageInput {
+  urn: String, direction: LineageDirection!, types: [EntityType!], query: String, start: Int, count: Int
+}
+enum LineageDirection { UPSTREAM DOWNSTREAM }
+enum EntityType { DATASET CHART DASHBOARD MLMODEL }
+type SearchAcrossLineageResults { total: Int!, searchResults: [SearchAcrossLineageResult!]! }
+type SearchAcrossLineageResult { entity: Entity! }
+interface Entity { urn: String! }
+type Dataset implements Entity { urn: String! }
+type Chart implements Entity { urn: String! }
+type Dashboard implements Entity {
+  urn: String!, properties: DashboardProperties, platform: DataPlatform!, ownership: Ownership
+}
+type MLModel implements Entity { urn: String!, name: String!, platform: DataPlatform!, ownership: Ownership }
+type DashboardProperties { name: String!, externalUrl: String }
+type DataPlatform { name: String! }
+type Ownership { owners: [Owner!] }
+type Owner { owner: OwnerType! }
+union OwnerType = CorpUser | CorpGroup
+type CorpUser { urn: String!, properties: CorpUserProperties }
+type CorpUserProperties { email: String }
+type CorpGroup { urn: String!, name: String! }
+""")
+"""The part of DataHub's GraphQL API that its lineage search needs."""
 
 
 class Gms:
@@ -21,6 +49,11 @@ class Gms:
         """By (urn, aspect), with the time and the message id too for a time series."""
         self.proposals = []
         self.fault = None
+        self.below = {}
+        """By URN, the entities one hop downstream, as GraphQL gives them. An exception fails the search."""
+        self.searched = []
+        self.may_search = threading.Event()
+        self.may_search.set()
 
     def all(self, name):
         return [aspect for key, aspect in self.aspects.items() if key[1] == name]
@@ -44,6 +77,17 @@ class Gms:
         self.aspects[urn, name, *series] = value
         self.proposals.append(proposal)
 
+    def _search(self, _info, input):
+        self.searched.append(input["urn"])
+        assert self.may_search.wait(60) and input["direction"] == "DOWNSTREAM"
+        reached = list(self.below.get(input["urn"], ()))
+        for entity in reached:
+            if isinstance(entity, Exception):
+                raise entity
+            reached += [each for each in self.below.get(entity["urn"], ()) if each not in reached]
+        found = [{"entity": entity} for entity in reached if entity["__typename"].upper() in input["types"]]
+        return {"total": len(found), "searchResults": found[: input.get("count", 10)]}
+
     def _answer(self, request):
         raw = request.rfile.read(int(request.headers.get("Content-Length", 0)))
         if request.headers.get("Authorization") != f"Bearer {TOKEN}":
@@ -52,6 +96,9 @@ class Gms:
             return self.fault, {"message": "Not now"}
         if request.path == "/config":
             return 200, {"noCode": "true", "versions": {"acryldata/datahub": {"version": self.version}}}
+        if request.path == "/api/graphql":
+            body, root = json.loads(raw), {"searchAcrossLineage": self._search}
+            return 200, graphql.graphql_sync(SCHEMA, body["query"], root, variable_values=body["variables"]).formatted
         if self.version < "v1.4" and "urn:li:document:" in unquote(request.path) + raw.decode():
             return 500, {"message": "Failed to find entity with name document in EntityRegistry"}
         if request.command == "GET":
@@ -87,5 +134,6 @@ class Gms:
         return self
 
     def __exit__(self, *_):
+        self.may_search.set()
         self._server.shutdown()
         self._server.server_close()

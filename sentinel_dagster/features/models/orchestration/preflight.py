@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
+from ....orchestration.alerts.enrich.consumers import Catalogs
 from ....orchestration.definitions.project import Project
 from ....orchestration.store.column_lineage import column_lineage
+from ....records.consumers import Consumers
 from ....records.profile import Profile
 from ....records.verdict import LEVELS, worst
 from ..inputs import private_above
@@ -34,12 +36,15 @@ def preflight(instance: dg.DagsterInstance, project: Project, plan: PlannedChang
         for partition in log.newest_partitions(model)
     ]
     at_risk, unaffected = assets_below(project.graph, plan.asset, changes, column_lineage(below, instance, project))
+    harmful = any(change.kind != "added" for change in changes)
+    consumers = Catalogs(project).below([plan.asset, *(entry.asset for entry in at_risk)]) if harmful else Consumers()
     return Preflight(
         asset=plan.asset,
         level=worst(verdict.level for verdict in verdicts),
         changes=tuple(change.evidence for change in changes),
-        unverified=tuple(plan.doubts(latest)),
+        unverified=(*plan.doubts(latest), *consumers.gaps),
         models=tuple(sorted(verdicts, key=lambda verdict: -LEVELS.index(verdict.level))),
         at_risk=at_risk,
         unaffected=unaffected,
+        consumers=consumers.found,
     )

@@ -19,6 +19,7 @@ from ....records.wording import cause
 from ...definitions.project import Project
 from ..lineage import Lineage
 from .causes import causes_of
+from .consumers import MAX_ALERT_WAIT, Catalogs
 from .impact import impact_of
 from .locations import Deployment, deployment_at, page_of
 
@@ -43,6 +44,7 @@ class Composer:
         self._now = now
         self._alone = alone
         self._details: dict[str, dict[str, Any]] = {}
+        self._catalogs = Catalogs(project, MAX_ALERT_WAIT)
         self._lock = Lock()
 
     def compose(self, messages: Sequence[Message]) -> Notification:
@@ -85,7 +87,8 @@ class Composer:
             ),
         )
         causes = attempt("The cause", lambda: {"causes": tuple(causes_of(incident, instance, project, lineage.graph))})
-        return {**impact, **causes, "notes": notes}
+        below = self._catalogs.below([incident.asset, *(entry.asset for entry in impact.get("at_risk", ()))])
+        return {**impact, **causes, "consumers": below.found, "notes": [*notes, *below.gaps]}
 
     @cached_property
     def _deployment(self) -> tuple[Deployment | None, str | None]:
