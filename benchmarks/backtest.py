@@ -18,7 +18,7 @@ from pathlib import Path
 import polars as pl
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.backtest.periods import between, row_times, split
+from sentinel_dagster.backtest.periods import row_times, split
 from sentinel_dagster.backtest.replay import profiled, replay
 from sentinel_dagster.backtest.table_files import read_table
 
@@ -64,7 +64,7 @@ def in_process(file):
 
     def profile_days():
         read = read_table(file)
-        days = split(*between(read.table, row_times(read, "time_hour", None, ZONE)), "day")
+        days = split(read.table, row_times(read, "time_hour", None, ZONE), "day").tables
         return list(profiled(days, sentinel.Policy()))
 
     whole, _ = fastest(lambda: sentinel.profile(read_table(file).table), 3)
@@ -86,7 +86,7 @@ def main():
             report(f"{file.name}, command", whole, replayed)
             whole, profiling, judging = in_process(file)
             report(f"{file.name}, without start-up", whole, profiling + judging)
-            print(f"  reading and 365 profiles {profiling:.2f} s, 365 baselines and their judgements {judging:.2f} s")
+            print(f"  reading and 365 profiles {profiling:.2f} s, three trials of 365 judgements {judging:.2f} s")
             print(f"  errors on {', '.join(days)}: the blizzard is {'found' if {*BLIZZARD} <= {*days} else 'MISSED'}")
 
 

@@ -1,9 +1,10 @@
 """Cuts a table into one batch for each hour, day, week or month."""
 
 from collections.abc import Sequence
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from itertools import pairwise
-from typing import Literal, cast
+from statistics import median
+from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from ..csv_files.column_types import Warn
 from ..csv_files.reader import FileTable, log
 from ..csv_files.times import parse_times
+from ..records.backtest import last_day
 from ..records.columns import find_column, no_column
 from ..records.wording import counted, listed
 
@@ -19,6 +21,13 @@ Period = Literal["hour", "day", "week", "month"]
 MAX_PERIODS = 20_000
 
 _INTERVALS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
+
+
+class Periods(NamedTuple):
+    tables: dict[datetime, pl.DataFrame]
+    """By each period's start. A period with no rows has an empty table."""
+    first_day: date
+    last_day: date
 
 
 def column_named(name: str, columns: Sequence[str]) -> str:
@@ -106,22 +115,36 @@ def cut(table: pl.DataFrame, times: pl.Series, edges: Sequence[datetime]) -> lis
 
 
 def split(
-    table: pl.DataFrame, times: pl.Series, period: Period, warn: Warn = log.warning
-) -> dict[datetime, pl.DataFrame]:
-    """The rows of every period from the first to the last, by its start. A period with no rows is an empty table."""
-    starts = times.dt.truncate(_INTERVALS[period])
-    every = _every_start(starts, period)
+    table: pl.DataFrame,
+    times: pl.Series,
+    period: Period,
+    since: date | None = None,
+    until: date | None = None,
+    warn: Warn = log.warning,
+) -> Periods:
+    """The rows of every period from the first row's to the last's, or to `until` where that lies in a gap."""
+    days = times.dt.date()
+    # A date in the future is a placeholder, and doesn't show that the table goes on.
+    before = days.filter(days < (since or date.min))
+    after = days.filter(days.is_between(until or date.max, date.today(), closed="right"))
+    table, times = between(table, times, since, until)
+    end = times[-1]
+    if until and after.len():
+        end = datetime.combine(until, time.max, end.tzinfo)
+    elif until and until > end.date():
+        warn(f"The table ends on {end.date()}, so the days from then to {until} are not judged.")
+    every = _every_start(times[0], end, period)
     edges = list(map(_instant, every))
-    tables = cut(table, times, [*edges, times[-1] + timedelta(hours=2)])
+    tables = cut(table, times, [*edges, end + timedelta(hours=2)])
     # Wall-clock times cannot tell the hour that autumn repeats from the one before it, so it is no gap.
     batches = {
         edge: rows for edge, start, rows in zip(edges, every, tables, strict=True) if rows.height or not start.fold
     }
-    if period in ("week", "month"):
-        _drop_partial_ends(batches, times, starts, period, warn)
+    if period in ("week", "month") and len(batches) > 2:
+        _drop_partial_ends(batches, times, before, after, period, warn)
     if (empty := sum(rows.is_empty() for rows in batches.values())) > len(batches) / 2:
         warn(f"{empty:,} of {counted(len(batches), period)} have no rows. Would a longer --period fit?")
-    return batches
+    return Periods(batches, max(min(batches).date(), times[0].date()), min(last_day(max(batches), period), end.date()))
 
 
 def _instant(start: datetime) -> datetime:
@@ -129,28 +152,38 @@ def _instant(start: datetime) -> datetime:
     return datetime.fromisoformat(start.isoformat()) if start.fold else start
 
 
-def _every_start(starts: pl.Series, period: Period) -> list[datetime]:
-    first, last = starts[0], starts[-1]
+def _every_start(first: datetime, last: datetime, period: Period) -> list[datetime]:
     hours = {"hour": 1, "day": 24, "week": 168, "month": 730}[period]
     if (count := (last - first) // timedelta(hours=hours) + 1) > MAX_PERIODS:
         raise ValueError(
             f"The table runs from {first.date()} to {last.date()}: {counted(count, period)}, and the limit is "
             f"{MAX_PERIODS:,}. Narrow it with --since and --until, or choose a longer --period."
         )
-    span = pl.datetime_range(pl.first().first(), pl.first().last(), _INTERVALS[period])
-    return starts.to_frame("start").select(span).to_series().to_list()
+    ends = pl.DataFrame({"at": [first, last]}).select(pl.first().dt.truncate(_INTERVALS[period]))
+    return (
+        ends.select(pl.datetime_range(pl.first().first(), pl.first().last(), _INTERVALS[period])).to_series().to_list()
+    )
 
 
 def _drop_partial_ends(
-    batches: dict[datetime, pl.DataFrame], times: pl.Series, starts: pl.Series, period: Period, warn: Warn
+    batches: dict[datetime, pl.DataFrame],
+    times: pl.Series,
+    before: pl.Series,
+    after: pl.Series,
+    period: Period,
+    warn: Warn,
 ) -> None:
-    """A file seldom starts on a Monday or ends with the month, and its stub of a period is no drop in volume."""
-    rows = pl.DataFrame({"start": starts, "day": times.dt.date()})
-    spans = rows.group_by("start").agg(days=(pl.max("day") - pl.min("day")).dt.total_days() + 1).sort("start")["days"]
-    if spans.len() < 3:
-        return
-    usual = cast(float, spans.median())
-    for start, days in ((min(batches), spans[0]), (max(batches), spans[-1])):
-        if days < 0.9 * usual:
-            warn(f"Left out the {period} of {start.date()}: the table covers {counted(days, 'day')} of it.")
-            del batches[start]
+    """A file seldom starts on a Monday or ends with the month, and its stub of a period is no drop in volume.
+
+    `before` and `after` are the days that --since and --until left out.
+    """
+    rows = pl.DataFrame({"start": times.dt.truncate(_INTERVALS[period]), "day": times.dt.date()})
+    spans = dict(rows.group_by("start").agg((pl.max("day") - pl.min("day")).dt.total_days() + 1).rows())
+    for start, beyond, option in ((min(batches), before, "--since"), (max(batches), after, "--until")):
+        if beyond.is_between(start.date(), last_day(start, period)).any():
+            warn(f"Left out the {period} of {start.date()}, which {option} cuts in two.")
+        elif (option == "--since" or beyond.is_empty()) and spans[start] < 0.9 * median(spans.values()):
+            warn(f"Left out the {period} of {start.date()}: the table covers {counted(spans[start], 'day')} of it.")
+        else:
+            continue
+        del batches[start]

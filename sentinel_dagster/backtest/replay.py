@@ -1,19 +1,20 @@
 """Judges a history again, with the checks' own code, and asks the sensor's own code what it would have sent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from multiprocessing import get_context
 
 import polars as pl
 
-from ..detection import Baseline, trimmed
+from ..detection import judge, trimmed
 from ..incidents.check_event import CheckEvent
 from ..incidents.notify_policy import ChannelFilter, LastSent, due
 from ..incidents.tracker import Tracker
 from ..profiling import profile
-from ..records.backtest import Backtest, Step, Trial
+from ..records.backtest import Backtest, Step, Trial, last_day
 from ..records.batch import Batch
 from ..records.finding import Severity
 from ..records.graph import Graph
@@ -22,7 +23,10 @@ from ..records.judgement import Judgement
 from ..records.policy import Policy
 from .periods import column_named
 
-SENSITIVITIES: tuple[Literal["low", "medium", "high"], ...] = ("low", "medium", "high")
+SENSITIVITIES = ("low", "medium", "high")
+
+MAX_STEPS_IN_ONE_PROCESS = 120
+"""Beyond this, it pays to start a process for each of the other two sensitivities."""
 
 _ASSET = "table"
 
@@ -47,36 +51,44 @@ def stored(timelines: Mapping[str, Sequence[Batch]]) -> list[Step]:
 
 
 def replay(
-    steps: Iterable[Step],
+    steps: Sequence[Step],
     policy: Policy,
     *,
     source: str = "",
     period: str | None = None,
     min_severity: Severity = Severity.MEDIUM,
     remind_after: timedelta | None = timedelta(hours=24),
+    progress: Callable[[Sequence[Step]], Iterable[Step]] = iter,
 ) -> Backtest:
     """A trial for each sensitivity, from steps that come oldest first.
 
-    Learning is most of the work, so all three judge by one baseline: that of the policy's own sensitivity.
+    Each learns for itself, because a batch that it flags doesn't teach it.
     """
-    histories: dict[str, list[Batch]] = defaultdict(list)
-    judged: dict[str, list[Step]] = {sensitivity: [] for sensitivity in SENSITIVITIES}
-    for step in steps:
-        baseline = Baseline(histories[step.timeline], policy, at=step.batch.at)
-        batch = None
-        for sensitivity in reversed(SENSITIVITIES):
-            # What passes at one sensitivity passes at the lower ones, and only the policy's own ranges are drawn.
-            if batch is None or batch.anomalies or sensitivity == policy.sensitivity:
-                findings = baseline.judge(step.batch.profile, sensitivity=sensitivity)
-                batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
-            judged[sensitivity].append(replace(step, batch=batch))
-        learned = judged[policy.sensitivity][-1].batch
-        if step.batch.acceptance:  # A change that somebody accepted still alerts, and is the new normal from then on.
-            learned = learned.accepted(step.batch.acceptance)
-        histories[step.timeline] = trimmed([*histories[step.timeline], learned], policy)
     audience = ChannelFilter(min_severity=min_severity, remind_after=remind_after)
-    trials = {sensitivity: Trial(_with_alerts(found, audience)) for sensitivity, found in judged.items()}
-    return Backtest(source, period, policy.sensitivity, min_severity, trials)
+    # A source is never called here, and may be a function that can't be sent to another process.
+    policies = {name: policy.model_copy(update={"sensitivity": name, "source": None}) for name in SENSITIVITIES}
+    if len(steps) <= MAX_STEPS_IN_ONE_PROCESS:
+        trials = {name: _trial(progress(steps), each, audience) for name, each in policies.items()}
+    else:
+        with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+            others = {name: pool.submit(_trial, steps, policies[name], audience) for name in ("low", "high")}
+            medium = _trial(progress(steps), policies["medium"], audience)
+            trials = {"low": others["low"].result(), "medium": medium, "high": others["high"].result()}
+    first, last = steps[0].batch.at.date(), last_day(steps[-1].batch.at, period)
+    return Backtest(source, period, policy.sensitivity, min_severity, trials, first, last)
+
+
+def _trial(steps: Iterable[Step], policy: Policy, audience: ChannelFilter) -> Trial:
+    histories: dict[str, list[Batch]] = defaultdict(list)
+    judged = []
+    for step in steps:
+        findings = judge(step.batch.profile, histories[step.timeline], policy, at=step.batch.at)
+        batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
+        judged.append(replace(step, batch=batch))
+        if step.batch.acceptance:  # A change that somebody accepted still alerts, and is the new normal from then on.
+            batch = batch.accepted(step.batch.acceptance)
+        histories[step.timeline] = trimmed([*histories[step.timeline], batch], policy)
+    return Trial(_with_alerts(judged, audience))
 
 
 def _with_alerts(steps: Sequence[Step], audience: ChannelFilter) -> list[Step]:

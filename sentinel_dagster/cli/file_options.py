@@ -1,18 +1,20 @@
 """The options of the commands that cut a table file into batches."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from .options import option_group
+from .terminal import show_on_stderr
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from ..backtest.periods import Period
+    from ..backtest.periods import Period, Periods
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 
@@ -33,20 +35,22 @@ class FileOptions:
     def given(self) -> list[str]:
         return ["--" + field.name.replace("_", "-") for field in fields(self) if getattr(self, field.name)]
 
-    def rows(self, path: Path) -> tuple["pl.DataFrame", "pl.Series"]:
-        """The rows that were asked for, in the order of time, and each one's time."""
-        from ..backtest.periods import between, row_times
+    @property
+    def days(self) -> tuple[date | None, date | None]:
+        return self.since and self.since.date(), self.until and self.until.date()
+
+    def rows(self, path: Path, warn: Callable[[str], None] = show_on_stderr) -> tuple["pl.DataFrame", "pl.Series"]:
+        """All of the file's rows, and each one's time."""
+        from ..backtest.periods import row_times
         from ..backtest.table_files import read_table
 
-        file = read_table(path, encoding=self.encoding, time_format=self.time_format)
-        times = row_times(file, self.time_column, self.time_format, self.timezone)
-        return between(file.table, times, self.since and self.since.date(), self.until and self.until.date())
+        file = read_table(path, encoding=self.encoding, time_format=self.time_format, warn=warn)
+        return file.table, row_times(file, self.time_column, self.time_format, self.timezone, warn)
 
-    def periods(self, path: Path) -> dict[datetime, "pl.DataFrame"]:
-        """The rows of each period, by its start."""
+    def periods(self, path: Path, warn: Callable[[str], None] = show_on_stderr) -> "Periods":
         from ..backtest.periods import split
 
-        return split(*self.rows(path), self.period or "day")
+        return split(*self.rows(path, warn), self.period or "day", *self.days, warn)
 
 
 file_options = option_group(

@@ -28,7 +28,6 @@ _SEVERITY_STYLES = {"LOW": "dim", "MEDIUM": "yellow", "HIGH": "red", "CRITICAL":
 
 def text(value: object, style: str = "") -> Text:
     """Wrap all that a user may have named in this, before it goes into a panel, a tree or a table."""
-
     return Text(printable(value), style)
 
 
@@ -38,7 +37,6 @@ def severity_text(severity: str | None) -> Text:
 
 def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str] = ()) -> Table:
     """A table whose cells are made safe. The columns named in `numbers` align right."""
-
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for header in headers:
         shown.add_column(text(header), justify="right" if header in numbers else "left", overflow="fold")
@@ -49,7 +47,6 @@ def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str
 
 def show(*parts: RenderableType) -> None:
     """Print each part to stdout, on its own lines. A plain string is made safe, and is not wrapped."""
-
     for part in parts:
         _console().print(text(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
 
@@ -61,7 +58,6 @@ def show_on_stderr(message: str) -> None:
 
 def with_progress(label: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
     """Draws a bar on stderr, where that is a terminal."""
-
     console = Console(stderr=True)
     yield from track(items, label, total=total, console=console, transient=True, disable=not console.is_terminal)
 
@@ -73,7 +69,6 @@ def finding_json(finding: Finding) -> dict[str, object]:
 
 def show_json(value: object) -> None:
     """Print strict JSON. It takes records and times too; NaN and infinity become null."""
-
     loose = json.dumps(value, default=partial(to_jsonable_python, fallback=str))
     plain = json.loads(loose, parse_constant=lambda _: None)
     print(json.dumps(plain, indent=2), file=reserve_stdout(), flush=True)
@@ -90,6 +85,5 @@ def reserve_stdout() -> TextIO:
 
 @cache
 def _console() -> Console:
-
     # In a pipe or a CI log, rich's 80 columns would break the sentences that people search for.
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)

@@ -1,12 +1,20 @@
 """The outcome of a backtest."""
 
+from calendar import monthrange
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime, timedelta
 
 from .batch import Batch
 from .finding import Severity
 from .notification import Event
 from .wording import counted
+
+
+def last_day(start: datetime, period: str | None) -> date:
+    """Of the period that starts then."""
+    days = {"week": 7, "month": monthrange(start.year, start.month)[1]}.get(period or "", 1)
+    return start.date() + timedelta(days=days - 1)
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,11 @@ class Backtest:
     min_severity: Severity
     trials: Mapping[str, Trial]
     """By sensitivity."""
+    first_day: date
+    last_day: date
+    """The last that was judged: for a week or a month, not the day on which it starts."""
+    caveats: Sequence[str] = ()
+    """What was skipped or assumed, in whole sentences."""
 
     @property
     def own(self) -> Trial:

@@ -2,15 +2,14 @@
 
 from collections import defaultdict
 
-from ..records.backtest import Backtest, Trial
+from ..records.backtest import Backtest
 from ..records.batch import Batch
-from .chart import Mark, chart
-from .formatting import is_timed, tone
+from .chart import chart
+from .formatting import is_timed
 from .html import render
 from .series import series_of
 
-MAX_CHARTS = 7
-MAX_FLAGGED = 500
+MAX_CHARTS = 60
 
 
 def backtest_page(backtest: Backtest) -> str:
@@ -22,18 +21,7 @@ def backtest_page(backtest: Backtest) -> str:
     return render(
         "backtest.html",
         backtest=backtest,
-        ticks={sensitivity: _ticks(trial) for sensitivity, trial in backtest.trials.items()},
-        charts=[chart(one) for one in series[:MAX_CHARTS]],
+        charts=[chart(one, backtest.period) for one in series[:MAX_CHARTS]],
+        charts_left_out=len(series[MAX_CHARTS:]),
         timed=is_timed(step.batch.at for step in backtest.own.steps),
-        MAX_FLAGGED=MAX_FLAGGED,
     )
-
-
-def _ticks(trial: Trial) -> list[Mark]:
-    """When each alert came, along the whole history."""
-    marks = (
-        Mark(round(100 * (index + 0.5) / len(trial.steps), 1), 0, kind=tone(step.worst))
-        for index, step in enumerate(trial.steps)
-        if step.alert
-    )
-    return list(dict.fromkeys(marks))

@@ -11,7 +11,8 @@ from .series import Point, Series
 STEPS = 400
 """The plot's height in the units of its paths. Across, the unit is one batch."""
 
-_MAX_READINGS = 800
+MAX_READINGS = 800
+"""In a longer chart, only the flagged batches and about so many others can be read."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Mark:
 @dataclass(frozen=True)
 class Chart:
     title: str
-    latest: str
+    figure: str
+    """The value that fails now, or else the newest."""
+    focus: int
     description: str
     span: int
     line: str
@@ -37,7 +40,7 @@ class Chart:
     dates: list[Mark]
     marks: list[Mark]
     readings: list[str]
-    """What the pointer shows for each batch."""
+    """Each batch in words, for the pointer and the arrow keys."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,13 @@ class _Scale:
         return round(STEPS * min(1.0, max(0.0, (self.top - value) / (self.top - self.bottom))))
 
 
-def chart(series: Series, *, with_readings: bool = True) -> Chart:
+def chart(series: Series, period: str | None = None) -> Chart:
     points = series.points
     if len(points) == 1:  # It stands where the newest always does, and its range and budget span the plot.
         points = [replace(points[0], value=None, severity=None), points[0]]
-    levels = _levels(series)
+    measured = [(index, point, point.value) for index, point in enumerate(points) if point.value is not None]
+    focus = measured[-1][0] if series.focus is None or len(series.points) == 1 else series.focus
+    levels = _levels(series, points[focus])
     scale = _Scale(levels[0], levels[-1])
     span = len(points) - 1
     timed = is_timed(point.at for point in points)
@@ -61,15 +66,16 @@ def chart(series: Series, *, with_readings: bool = True) -> Chart:
     def mark(index: int, value: float, label: str = "", kind: str = "") -> Mark:
         return Mark(round(100 * index / span, 2), round(100 * scale.y(value) / STEPS, 1), label, kind)
 
-    measured = [(index, point, point.value) for index, point in enumerate(points) if point.value is not None]
     last_index, last, last_value = measured[-1]
     marks = [mark(index, value, kind=tone(point.severity)) for index, point, value in measured if point.severity]
     thirds = (round(step * span / 3) for step in range(4))
     dated = {short_moment(points[index].at, points[0].at, last.at): index for index in thirds}
+    read = {focus, *range(len(points) - len(series.points), len(points), span // MAX_READINGS + 1)}
     return Chart(
         title=series.title,
-        latest=figure(last_value, series.unit),
-        description=f"{series.title}: {len(marks)} of {len(measured)} flagged. {_reading(last, series, timed)}",
+        figure="" if (shown := points[focus].value) is None else figure(shown, series.unit),
+        focus=focus,
+        description=f"{series.title}: {len(marks)} of {len(measured)} flagged",
         span=span,
         line=_line([point.value for point in points], scale),
         band=_band(points, scale),
@@ -77,7 +83,10 @@ def chart(series: Series, *, with_readings: bool = True) -> Chart:
         levels=[mark(0, level, short_figure(level, series.unit, levels[1] - levels[0])) for level in levels],
         dates=[mark(index, scale.bottom, label) for label, index in dated.items()],
         marks=marks if last.severity else [*marks, mark(last_index, last_value, kind="latest")],
-        readings=[_reading(p, series, timed) for p in points] if with_readings and span < _MAX_READINGS else [],
+        readings=[
+            _reading(point, series, timed, period) if index in read or point.severity else ""
+            for index, point in enumerate(points)
+        ],
     )
 
 
@@ -86,23 +95,25 @@ def sparkline(values: Sequence[float]) -> str:
     return _line(values, _Scale(0, max(values) or 1))
 
 
-def _reading(point: Point, series: Series, timed: bool) -> str:
+def _reading(point: Point, series: Series, timed: bool, period: str | None) -> str:
     value, low, high, limit = (
         None if number is None else figure(number, series.unit)
         for number in (point.value, point.low, point.high, point.limit)
     )
     expected = f"{low} to {high}" if low and high else f"at most {high}" if high else low and f"at least {low}"
     parts = [value or "not measured", expected and f"expected {expected}", limit and f"budget {limit}", point.severity]
-    return f"{moment(point.at, timed)}: {', '.join(filter(None, parts))}"
+    which = point.partition if series.by_partition else moment(point.at, timed, period)
+    return f"{which}: {', '.join(filter(None, parts))}"
 
 
-def _levels(series: Series) -> list[float]:
-    """Round numbers that enclose the values, and as much of the band as leaves them room."""
+def _levels(series: Series, focus: Point) -> list[float]:
+    """Round numbers that enclose the values, the focus's range, and all but the widest tenth of the other ranges."""
     values = [number for p in series.points for number in (p.value, p.limit) if number is not None]
-    low, high = min(values), max(values)
-    reach = max(high - low, 0.3 * max(abs(low), abs(high))) or math.inf
-    bounds = [b for p in series.points for b in (p.low, p.high) if b is not None and low - reach <= b <= high + reach]
-    low, high = min([low, *bounds]), max([high, *bounds])
+    lows = sorted(p.low for p in series.points if p.low is not None)
+    highs = sorted((p.high for p in series.points if p.high is not None), reverse=True)
+    bounds = [*lows[len(lows) // 10 :], *highs[len(highs) // 10 :], focus.low, focus.high]
+    shown = [*values, *(bound for bound in bounds if bound is not None)]
+    low, high = min(shown), max(shown)
     if math.isclose(low, high):  # As the mean of a constant column is, from one batch to the next.
         low = high
     if min(values) >= 0 and (low < 0.5 * high or low == high):
@@ -135,7 +146,7 @@ def _band(points: Sequence[Point], scale: _Scale) -> str:
         if ranged:
             run: list[tuple[float, Point]] = list(group)
             if len(run) == 1:
-                run = [(run[0][0] + side, run[0][1]) for side in (-0.4, 0.4)]
+                run = [(min(max(run[0][0] + side, 0), len(points) - 1), run[0][1]) for side in (-0.4, 0.4)]
             upper = (f"{x:g} {scale.y(math.inf if p.high is None else p.high)}" for x, p in run)
             lower = (f"{x:g} {scale.y(-math.inf if p.low is None else p.low)}" for x, p in reversed(run))
             shapes.append(f"M{' '.join([*upper, *lower])}z")

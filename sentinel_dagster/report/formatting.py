@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Literal
 
 from ..records.finding import Severity
@@ -41,7 +41,12 @@ def is_timed(times: Iterable[datetime]) -> bool:
     return any(at.hour or at.minute for at in times)
 
 
-def moment(at: datetime, timed: bool = True) -> str:
+def moment(at: date, timed: bool = True, period: str | None = None) -> str:
+    """A day and perhaps its time, or the whole week or month that starts then."""
+    if period == "month":
+        return f"{at:%B %Y}"
+    if period == "week":
+        return f"{at.day} {at:%b} to {(last := at + timedelta(days=6)).day} {last:%b %Y}"
     return f"{at:%a} {at.day} {at:%b %Y}" + (f", {at:%H:%M}" if timed else "")
 
 

@@ -1,68 +1,39 @@
-"""The report: incidents, then lineage, then every asset."""
+"""The report: incidents, then lineage, then every asset, then what isn't checked."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
-from ..records.incident import Incident
+from ..records.finding import Severity
 from ..records.notification import Anomaly
 from .chart import Chart, chart, sparkline
 from .html import render
 from .lineage_layout import NODE_HEIGHT, NODE_WIDTH, Layout, layout
-from .snapshot import HEALTH, Asset, Snapshot, anomalies_in
+from .series import Series
+from .snapshot import HEALTH, Snapshot, anomalies_in
 
-MAX_INCIDENTS = 20
-"""Shown in full. The others are found under their assets."""
+MAX_FULL_INCIDENTS = 60
+"""The others have no chart and no lists. Their findings are under their assets."""
+MAX_POINTS = 25_000
+"""In all the assets' charts. This is what keeps the page's size in bounds."""
 
+_POINTS_FOR_AXES = 15
 _WHOLE_GRAPH_UP_TO = 40
 
 
-@dataclass(frozen=True)
-class _Detail:
-    charts: int
-    batches: int
-    lines: int
-    readings: bool = False
-
-
-# By an asset's place in the list, worst first. This is what keeps the page's size in bounds.
-_DETAILS = (
-    (25, _Detail(charts=9, batches=120, lines=12, readings=True)),
-    (100, _Detail(charts=3, batches=60, lines=5)),
-    (600, _Detail(charts=2, batches=30, lines=3)),
-)
-_MIN_DETAIL = _Detail(charts=0, batches=30, lines=1)
-
-
-@dataclass(frozen=True)
-class _AssetRow:
-    asset: Asset
-    anchor: str
-    sentence: str
-    charts: list[Chart]
-    sparkline: str
-    span: int
-    lines: int
-
-
-@dataclass(frozen=True)
-class _IncidentCard:
-    incident: Incident
-    findings: list[Anomaly]
-    """Those beyond its headline."""
-    chart: Chart | None
-
-
 def health_page(snapshot: Snapshot) -> str:
-    entries = {name: _entry(snapshot, name, place) for place, name in enumerate(snapshot.health)}
+    series = {
+        name: _worst_first(snapshot.assets[name].past.series, snapshot.anomalies[name]) for name in snapshot.health
+    }
     focus, whole = _maps(snapshot)
     return render(
         "health.html",
         snapshot=snapshot,
+        places={name: place for place, name in enumerate(snapshot.health)},
         counts=Counter(snapshot.health.values()),
-        already_failing=sum(bool(snapshot.anomalies.get(name)) for name in snapshot.threats),
-        cards=[_card(snapshot, incident) for incident in snapshot.incidents[:MAX_INCIDENTS]],
-        entries=entries,
-        budgets=any(one.limit for entry in entries.values() for one in entry.charts),
+        incidents=[(each, anomalies_in(each)) for each in snapshot.incidents],
+        incident_charts=[_chart_of(snapshot, anomalies_in(each)) for each in snapshot.incidents[:MAX_FULL_INCIDENTS]],
+        charts=_charts(series, snapshot.anomalies),
+        sparklines={name: _sparkline(found) for name, found in series.items()},
         focus=focus,
         whole=whole,
         HEALTH=HEALTH,
@@ -70,47 +41,49 @@ def health_page(snapshot: Snapshot) -> str:
     )
 
 
-def _entry(snapshot: Snapshot, name: str, place: int) -> _AssetRow:
-    asset = snapshot.assets[name]
-    detail = next((detail for before, detail in _DETAILS if place < before), _MIN_DETAIL)
-    shown = [series.newest(detail.batches) for series in asset.past.series]
-    volume = next((series.points[-30:] for series in shown if series.is_volume), ())
+def _worst_first(series: Sequence[Series], anomalies: Sequence[Anomaly]) -> list[Series]:
+    """Those that show an anomaly, in the anomalies' order, and then the others."""
+    order = {(each.partition, each.finding.message): place for place, each in enumerate(anomalies)}
+
+    def rank(one: Series) -> tuple[int, int]:
+        if one.focus is None:
+            return len(order) + 1, not one.is_volume
+        point = one.points[one.focus]
+        return order.get((point.partition, point.message or ""), len(order)), -(point.severity or Severity.LOW).rank
+
+    return sorted((one.focused_on(anomalies) for one in series), key=rank)
+
+
+def _chart_of(snapshot: Snapshot, anomalies: Sequence[Anomaly]) -> Chart | None:
+    """Of an incident's leading finding, or else of another in the same asset."""
+    asset = snapshot.assets.get(anomalies[0].asset)
+    shown = _worst_first(asset.past.series, [each for each in anomalies if each.asset == asset.name]) if asset else []
+    return chart(shown[0].window(120)) if shown and shown[0].focus is not None else None
+
+
+def _charts(series: Mapping[str, list[Series]], anomalies: Mapping[str, Sequence[Anomaly]]) -> dict[str, list[Chart]]:
+    """Every asset gets its first chart before any gets its second, except that the worst few get six at once."""
+    turns = sorted(
+        (max(0, turn - 5) if place < 10 and anomalies[name] else turn, place, turn, name)
+        for place, name in enumerate(series)
+        for turn in range(len(series[name]))
+    )
+    charts: dict[str, list[Chart]] = {name: [] for name in series}
+    points = 0
+    for _, place, turn, name in turns:
+        shown = series[name][turn].window(1000 if place < 10 else 60 if place < 60 else 25)
+        if (points := points + len(shown.points) + _POINTS_FOR_AXES) > MAX_POINTS:
+            break
+        if any(point.value is not None for point in shown.points):
+            charts[name].append(chart(shown))
+    return charts
+
+
+def _sparkline(series: Sequence[Series]) -> tuple[str, int] | None:
+    """The path of the newest row counts, and its width."""
+    volume = next((one.points[-30:] for one in series if one.is_volume), ())
     rows = [point.value for point in volume if point.value is not None]
-    return _AssetRow(
-        asset=asset,
-        anchor=f"asset-{place}",
-        sentence=_sentence(snapshot, asset),
-        charts=[chart(series, with_readings=detail.readings) for series in shown[: detail.charts] if series.measured],
-        sparkline=sparkline(rows) if len(rows) > 1 else "",
-        span=len(rows) - 1,
-        lines=detail.lines,
-    )
-
-
-def _sentence(snapshot: Snapshot, asset: Asset) -> str:
-    latest = asset.past.latest
-    if anomalies := snapshot.anomalies[asset.name]:
-        return anomalies[0].finding.message
-    if asset.name in snapshot.threats:
-        return f"It depends on {snapshot.threats[asset.name]}."
-    if asset.verdict:
-        return asset.verdict.summary
-    if latest and latest.findings:
-        return latest.findings[0].message
-    if latest:
-        return "Its last batch was not judged."
-    return "It has no batch yet." if asset.monitored else "It is not monitored."
-
-
-def _card(snapshot: Snapshot, incident: Incident) -> _IncidentCard:
-    first, *others = anomalies_in(incident)
-    series = snapshot.assets[first.asset].past.series if first.asset in snapshot.assets else ()
-    plotted = next((one for one in series if one.points[-1].severity), None)
-    return _IncidentCard(
-        incident=incident,
-        findings=[anomaly for anomaly in others if anomaly.finding.message != first.finding.message],
-        chart=chart(plotted.newest(120)) if plotted else None,
-    )
+    return (sparkline(rows), len(rows) - 1) if len(rows) > 1 else None
 
 
 def _maps(snapshot: Snapshot) -> tuple[Layout | None, Layout]:

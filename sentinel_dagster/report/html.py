@@ -37,12 +37,12 @@ def render(template: str, **values: object) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     environment.globals.update(STEPS=STEPS)
     environment.filters.update(
         abridged=_abridged,
         ago=ago,
-        clipped=_clipped,
         counted=counted,
         digest=lambda text: Markup(b64encode(sha256(text.encode()).digest()).decode()),
         grouped="{:,}".format,
@@ -51,11 +51,8 @@ def render(template: str, **values: object) -> str:
         percent=percent,
         tone=tone,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(template).render(values)
-
-
-def _clipped(text: str, most: int = 400) -> str:
-    return printable(text if len(text) <= most else text[: most - 1] + "…")
 
 
 def _abridged(name: str, most: int) -> str:

@@ -4,15 +4,18 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import dropwhile
+from functools import partial
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from ..records.batch import Batch
 from ..records.finding import Finding, Severity
+from ..records.notification import Anomaly
 from ..records.profile import Profile
 from .formatting import Unit
 
-MAX_SERIES = 12
+MAX_FLAGGED_METRICS = 40
+"""Of one history, those flagged last."""
 
 _MIN_NONZERO_BATCHES = 3
 """A metric that was never flagged gets a chart once this many batches have a value other than zero."""
@@ -52,6 +55,9 @@ class Point:
     high: float | None = None
     limit: float | None = None
     severity: Severity | None = None
+    partition: str | None = None
+    message: str | None = None
+    """Of the finding that flagged it."""
 
 
 @dataclass(frozen=True)
@@ -61,17 +67,22 @@ class Series:
     points: Sequence[Point]
     is_volume: bool = False
 
-    @property
-    def measured(self) -> bool:
-        return any(point.value is not None for point in self.points)
+    by_partition: bool = False
+    """Whether its points are known by their partitions, and not by their times."""
+    focus: int | None = None
+    """The place of the point that fails now. After a rerun of an old partition, that isn't the last."""
 
-    def newest(self, count: int) -> "Series":
-        return replace(self, points=self.points[-count:])
+    def focused_on(self, anomalies: Sequence[Anomaly]) -> "Series":
+        """With its focus on the first of the anomalies that it shows."""
+        newest = {point.partition: place for place, point in enumerate(self.points)}
+        places = (newest[anomaly.partition] for anomaly in anomalies if anomaly.partition in newest)
+        return replace(self, focus=next((place for place in places if self.points[place].severity), None))
 
-    def urgency(self) -> tuple[int, bool]:
-        """Sorts what fails now first, and then the rows."""
-        now = self.points[-1].severity
-        return -now.rank if now else 1, not self.is_volume
+    def window(self, count: int) -> "Series":
+        """So many of the newest points, or of those around the focus."""
+        end = len(self.points) if self.focus is None else min(len(self.points), self.focus + 1 + count // 3)
+        start = max(0, end - count)
+        return replace(self, points=self.points[start:end], focus=None if self.focus is None else self.focus - start)
 
 
 def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
@@ -120,7 +131,7 @@ def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -
     ]
     custom = [_Metric("custom", name) for name in batches[-1].profile.metrics]
     plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _points(t, batches, found))
-    chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *plottable, *custom, *moving]))[:MAX_SERIES]
+    chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *custom, *islice(plottable, MAX_FLAGGED_METRICS), *moving]))
     return sorted(chosen, key=lambda topic: list(_METRICS).index(topic.metric))
 
 
@@ -134,17 +145,17 @@ def _title(topic: _Metric, timeline: str) -> str:
 
 
 def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
-    if finding is None or finding.metric is None:
-        value, severity = _finite(_measure(batch.profile, topic)), finding.severity if finding else None
-        return Point(batch.at, value, high=_usual_high(batch, topic), severity=severity)
+    point = partial(Point, batch.at, partition=batch.partition)
+    if finding and finding.failed:
+        point = partial(point, severity=finding.severity, message=finding.message)
+    if finding is None or finding.metric is None or finding.value is None:
+        return point(_finite(_measure(batch.profile, topic)), high=_usual_high(batch, topic))
     value, low, high = map(_finite, (finding.value, finding.low, finding.high))
     if finding.check in _BUDGETED:
-        return Point(batch.at, value, limit=low if high is None else high, severity=finding.severity)
+        return point(value, limit=low if high is None else high)
     if finding.rule == "empty":  # Its only bound is "at least one row", which is no range.
         low = None
-    return Point(
-        batch.at, value, low if low or topic.metric in ("rows", "custom") else None, high, severity=finding.severity
-    )
+    return point(value, low if low or topic.metric in ("rows", "custom") else None, high)
 
 
 def _usual_high(batch: Batch, topic: _Metric) -> float | None:
@@ -156,6 +167,8 @@ def _usual_high(batch: Batch, topic: _Metric) -> float | None:
 
 def _measure(profile: Profile, topic: _Metric) -> float | None:
     column = None if topic.column is None else profile.columns.get(topic.column)
+    if column is None and topic.column is not None and "." in topic.column:  # A field of a struct.
+        column = profile.with_fields().columns.get(topic.column)
     segment = None if topic.segment is None else profile.segments.get(topic.segment)
     match topic:
         case ("rows", _, None):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sentinel_dagster.backtest.periods import between, row_times, split
+from sentinel_dagster.backtest.periods import row_times, split
 from sentinel_dagster.csv_files.reader import FileTable
 
 
@@ -17,8 +17,8 @@ def numbered(table):
 
 def sizes(values, period="day", zone=None, time_format=None, **days):
     table = pl.DataFrame({"Order Date": values})
-    rows = between(table, row_times(numbered(table), "order_date", time_format, zone), **days)
-    return {start.isoformat(): batch.height for start, batch in split(*rows, period).items()}
+    periods = split(table, row_times(numbered(table), "order_date", time_format, zone), period, **days)
+    return {start.isoformat(): batch.height for start, batch in periods.tables.items()}
 
 
 def test_unsorted_rows_are_cut_by_day_with_empty_days_between(caplog):
@@ -57,6 +57,32 @@ def test_a_stub_of_a_week_at_either_end_is_left_out(caplog):
     days = [date(2024, 3, 1) + timedelta(days=n) for n in range(26)]
     assert list(sizes(days, "week").values()) == [7, 7, 7]
     assert "the week of 2024-03-25: the table covers 2 days" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("period", "until", "last_sizes"),
+    [
+        ("hour", date(2024, 2, 1), [0] * 47),
+        ("day", date(2024, 2, 3), [1, 0, 0, 0]),
+        ("week", date(2024, 2, 14), [3, 0, 0]),
+    ],
+)
+def test_until_inside_a_gap_keeps_the_empty_periods_up_to_it(period, until, last_sizes):
+    days = [date(2024, 1, 1) + timedelta(days=n) for n in (*range(31), 70)]
+    found = list(sizes(days, period, "Europe/Paris", until=until).values())
+    assert found[-len(last_sizes) :] == last_sizes
+    assert len(found) == {"hour": 32 * 24, "day": 34, "week": 7}[period]
+
+
+def test_until_after_the_tables_end_invents_no_gap_and_says_so(caplog):
+    assert len(sizes([date(2024, 3, 1), date(2024, 3, 2)], until=date(2024, 4, 1))) == 2
+    assert "The table ends on 2024-03-02" in caplog.text
+
+
+def test_a_month_that_an_option_cuts_is_left_out_however_little_it_loses(caplog):
+    days = [date(2024, 1, 1) + timedelta(days=n) for n in range(182)]
+    assert list(sizes(days, "month", since=date(2024, 1, 2), until=date(2024, 5, 30)).values()) == [29, 31, 30]
+    assert "the month of 2024-05-01, which --until cuts in two" in caplog.text
 
 
 def test_a_period_too_short_for_the_table_is_pointed_out(caplog):

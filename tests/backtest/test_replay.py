@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.replay import replay
 from sentinel_dagster.records.backtest import Step
@@ -37,6 +39,16 @@ def test_a_higher_sensitivity_flags_smaller_changes():
     low, medium, high = (len(trial.flagged) for trial in replay(history, sentinel.Policy()).trials.values())
     assert 0 < low <= medium <= high
     assert low < high
+
+
+@pytest.mark.parametrize("max_steps", [0, 1000], ids=["in several processes", "in one"])
+def test_each_sensitivitys_findings_are_those_of_a_run_with_it(monkeypatch, max_steps):
+    """A drop that only the high one flags teaches the others, and not it."""
+    history = steps([rows for drop in (60, 120, 120, 180, 180, 240) for rows in [1000] * 4 + [1000 - drop]])
+    runs = {name: replay(history, sentinel.Policy(sensitivity=name)).own for name in ("low", "medium", "high")}
+    monkeypatch.setattr("sentinel_dagster.backtest.replay.MAX_STEPS_IN_ONE_PROCESS", max_steps)
+    assert replay(history, sentinel.Policy(source=lambda: None)).trials == runs
+    assert len(runs["low"].flagged) < len(runs["high"].flagged)
 
 
 def test_hourly_failures_in_a_row_are_one_alert_and_a_reminder_a_day_later():

@@ -58,7 +58,7 @@ def test_a_spreadsheets_csv_gives_the_result_of_the_parquet_file(orders, replaye
     saved = "\r\n".join(["Bestellungen März;;;", ";;;", "Date;id;amount;", *lines, ";;;", "Total;;1;"])
     (tmp_path / "orders.CSV").write_bytes(saved.encode("cp1252"))
     found = sentinel("backtest", tmp_path / "orders.CSV", "--time-column", "date", "--encoding", "cp1252", "--json")
-    assert {**found.json, "source": "orders.parquet"} == replayed.json
+    assert {**found.json, "source": "orders.parquet", "caveats": []} == replayed.json
     assert "Skipped the last row" in found.stderr
 
 

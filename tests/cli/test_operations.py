@@ -31,7 +31,22 @@ def test_accepting_clears_the_status_with_no_daemon_running(shop):
     assert (accepted.status, accepted.json["acceptance"]["by"]) == (0, "ana")
     assert {finding["check"] for finding in accepted.json["findings"]} >= {"volume", "nulls"}
     after = shop.sentinel("status")
-    assert (after.status, after.stdout.splitlines()[0]) == (0, "All checks pass")
+    assert (after.status, after.stdout.splitlines()[0]) == (0, "1 of 5 assets healthy. 3 never ran and 1 not monitored")
+
+
+def test_one_check_or_one_column_is_accepted_and_the_last_acceptance_is_undone(shop):
+    def failing(*options):
+        accepted = shop.sentinel("accept", "raw/orders", *options, "--json")
+        assert accepted.status == 0, accepted.stderr
+        return {finding["check"] for finding in accepted.json["failing"]}
+
+    assert failing("--check", "volume") == {"nulls"}
+    assert failing("--column", "[red]\x1b[2J<b>") == set()
+    undone = shop.sentinel("accept", "raw/orders", "--undo")
+    assert "has lost its latest acceptance" in undone.stdout
+    assert "Still failing nulls" in undone.stdout
+    assert failing("--undo") == {"volume", "nulls"}
+    assert shop.sentinel("status").status == 2
 
 
 def test_accept_needs_no_project(shop, tmp_path):
@@ -88,6 +103,10 @@ def test_impact_draws_each_asset_once_with_its_owners_and_needs_no_instance(brok
 def test_impact_looks_upstream_and_counts_observed_edges(shop):
     from sentinel_dagster.features.spark.orchestration.observed import ObservedAsset, observed_lineage
 
+    code = shop.folder / "definitions.py"
+    code.write_text(
+        code.read_text().replace("deps=[orders], ", 'deps=[orders], metadata={"sentinel": {"lineage": True}}, ')
+    )
     with shop.instance() as instance:
         for event in observed_lineage(instance).change("revenue", ObservedAsset(parents=("weekly",))):
             instance.report_runless_asset_event(event)

@@ -1,5 +1,7 @@
 """The backtest's page in Chromium."""
 
+from datetime import date, timedelta
+
 import pytest
 
 import sentinel_dagster as sentinel
@@ -7,10 +9,11 @@ from sentinel_dagster.backtest.replay import replay
 from sentinel_dagster.records.backtest import Step
 from sentinel_dagster.report.backtest_page import backtest_page
 from tests.report.samples import HOSTILE, histories
+from tests.support.cli import sentinel as command
 
 
 def page_of(batches):
-    return backtest_page(replay(map(Step, batches), sentinel.Policy(), source=HOSTILE, period="day"))
+    return backtest_page(replay(list(map(Step, batches)), sentinel.Policy(), source=HOSTILE, period="day"))
 
 
 def test_it_compares_the_sensitivities_lists_the_alert_as_text_and_fits_a_phone(visit):
@@ -27,3 +30,55 @@ def test_a_quiet_history_says_so_however_short(visit, days):
     page = visit(page_of(histories(HOSTILE, 5)[0][:days]))
     assert page.get_by_text("No batch would have been flagged.").is_visible()
     assert page.locator("figcaption span").first.inner_text() == "Rows"
+
+
+def sales(tmp_path, rows_by_day):
+    """A CSV file from 1 January 2024, a Monday."""
+    days = (date(2024, 1, 1) + timedelta(days=n) for n, rows in enumerate(rows_by_day) for _ in range(rows))
+    (tmp_path / "sales.csv").write_text("day,id\n" + "".join(f"{day},{n}\n" for n, day in enumerate(days)))
+    return tmp_path / "sales.csv"
+
+
+@pytest.fixture
+def backtest(visit, tmp_path):
+    """The page that the command writes."""
+
+    def backtest(*arguments):
+        done = command("backtest", *arguments, "--html", tmp_path / "backtest.html")
+        assert done.status == 0, done.stderr
+        return visit((tmp_path / "backtest.html").read_text(encoding="utf-8"))
+
+    return backtest
+
+
+def test_the_count_for_another_sensitivity_is_what_a_run_with_it_gives(backtest, tmp_path):
+    """A drop that one sensitivity flags doesn't teach it, while the others learn to expect such drops."""
+    file = sales(tmp_path, [rows for drop in (60, 120, 120, 180, 180, 240) for rows in [1000] * 4 + [1000 - drop]])
+    counts = {}
+    for name in ("medium", "high"):
+        page = backtest(file, "--sensitivity", name)
+        counts[name] = page.locator(".choice b").all_inner_texts()
+        assert page.locator("h1").inner_text().split()[0] == page.locator(".chosen b").inner_text()
+    assert counts["medium"] == counts["high"]
+    assert counts["high"][1] != counts["high"][2]
+
+
+def test_until_inside_a_gap_judges_the_empty_days_up_to_it(backtest, tmp_path):
+    page = backtest(sales(tmp_path, [50] * 14 + [0] * 10 + [50] * 3), "--until", "2024-01-17")
+    assert "Mon 1 Jan 2024 to Wed 17 Jan 2024" in page.locator("h1 + p").inner_text()
+    days = [text.splitlines()[0] for text in page.locator(".alerts time").all_inner_texts()]
+    assert days == ["Mon 15 Jan 2024", "Tue 16 Jan 2024", "Wed 17 Jan 2024"]
+
+
+@pytest.mark.parametrize(
+    ("period", "span", "caveat", "flagged"),
+    [
+        ("week", "1 Jan 2024 to Sun 4 Aug 2024", "week of 2024-08-05: the table covers 2 days", "1 Jul to 7 Jul 2024"),
+        ("month", "1 Jan 2024 to Wed 31 Jul 2024", "month of 2024-08-01: the table covers 6 days", "July 2024"),
+    ],
+)
+def test_weeks_and_months_have_their_true_ends_and_what_was_left_out(backtest, tmp_path, period, span, caveat, flagged):
+    page = backtest(sales(tmp_path, [20] * 182 + [2] * 31 + [20] * 6), "--period", period)
+    assert span in page.locator("h1 + p").inner_text()
+    assert caveat in page.locator(".caveats").inner_text()
+    assert page.locator(".alerts time").first.inner_text().startswith(flagged)

@@ -1,13 +1,19 @@
 """The report in Chromium. `visit` holds every page to no request, no console message and no dialog."""
 
+import re
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
+from itertools import groupby
 
 import pytest
 
+from sentinel_dagster.records.finding import Finding
+from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.incident import Silence
 from sentinel_dagster.records.verdict import Risk, Verdict
 from sentinel_dagster.report.health_page import health_page
+from sentinel_dagster.report.series import Point, Series
 from sentinel_dagster.report.snapshot import Asset
 from tests.report.samples import HOSTILE, NOW, histories, snapshot, warehouse
 
@@ -108,7 +114,7 @@ def test_hostile_names_stay_text_wherever_they_appear(visit):
 def test_a_project_with_no_assets_or_no_batches_says_so(visit):
     for state in (snapshot({}), snapshot(SHOP)):
         unrun = replace(state, assets={name: Asset(name=name) for name in state.assets})
-        assert visit(health_page(unrun)).locator("h1").inner_text() == "Nothing has been checked yet"
+        assert visit(health_page(unrun)).locator("h1").inner_text().startswith("Nothing has been checked yet")
 
 
 def test_500_assets_stay_under_5_mb_and_one_is_found_in_a_few_steps(visit):
@@ -130,3 +136,64 @@ def test_a_tall_graph_opens_at_its_worst_asset(visit):
     page = visit(health_page(snapshot({"source": [], **{f"copy_{n}": ["source"] for n in range(60)}}, ["source"])))
     frame, worst = (page.locator(part).bounding_box() for part in (".map", ".map a.error rect"))
     assert frame["y"] < worst["y"] < frame["y"] + frame["height"] - worst["height"]
+
+
+@pytest.fixture(scope="module")
+def sixty():
+    """Of 60 assets, one broke ten below it, and the first by name has a mere warning."""
+    parents = {f"mart_{n:02}": ["source"] if n >= 30 else [] for n in range(59)} | {"source": []}
+    state = snapshot(parents, ["source", *(f"mart_{n}" for n in range(45, 55)), "mart_00"])
+    *together, lesser = state.incidents
+    finding = Finding.unknown("volume", "The table could not be read. " * 12 + "That is all.")
+    latest = lesser.failures[0].latest.model_copy(update={"findings": (finding,)})
+    lesser.failures = [lesser.failures[0].model_copy(update={"latest": latest})]
+    together[0].failures = [incident.failures[0] for incident in together]
+    assets = state.assets | {"mart_00": replace(state.assets["mart_01"], name="mart_00")}
+    return health_page(replace(state, assets=assets, incidents=[together[0], lesser]))
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_of_60_assets_the_worst_come_first_and_no_sentence_is_cut(visit, sixty, width):
+    page = visit(sixty, width=width)
+    assert listed(page)[:12] == ["source", *(f"mart_{n}" for n in range(45, 55)), "mart_00"]
+    states = [state for state, _ in groupby(page.locator(".asset > summary em").all_inner_texts())]
+    assert states == ["Failing", "Warning", "At risk", "Healthy"]
+    assert page.locator("#asset-11 > summary span").inner_text().endswith("That is all.")
+    whole = "all => all.every(e => e.scrollWidth <= e.clientWidth && e.scrollHeight <= e.clientHeight)"
+    assert page.locator(".asset > summary > span").evaluate_all(whole)
+    assert page.evaluate(FITS)
+
+
+def test_an_incident_opens_to_all_its_failing_assets_and_all_those_at_risk(visit, sixty):
+    page = visit(sixty)
+    card = page.locator(".incident").first
+    assert card.locator(".rows a:visible").count() == 5
+    for more in card.get_by_text(re.compile(r"^and \d+ more$")).all():
+        more.click()
+    assert card.locator(".rows a:visible").all_inner_texts() == [f"mart_{n}" for n in range(45, 55)]
+    assert sorted(card.locator(".names a:visible").all_inner_texts()) == [f"mart_{n}" for n in range(30, 59)]
+    card.locator(".rows a").last.click()
+    assert "mart_54" in listed(page, ".asset[open]")
+
+
+def test_a_wide_band_stays_in_its_chart_which_keys_and_a_finger_can_read(visit):
+    points = [Point(NOW + timedelta(days=n), 100 + n, -1e6 if n < 2 else 20, 1e6 if n < 2 else 900) for n in range(30)]
+    state = snapshot(SHOP)
+    past = replace(state.assets["revenue"].past, series=[Series("Rows", "count", points)])
+    html = health_page(
+        replace(state, assets={"revenue": Asset(name="revenue", past=past)}, graph=Graph({"revenue": []}))
+    )
+    page = visit(html, width=360, has_touch=True, anchor="#asset-0")
+    plot, reading = page.get_by_role("slider"), page.locator(".reading")
+    top, *_, bottom = sorted(line.bounding_box()["y"] for line in plot.locator("line:not(.cursor)").all())
+    band = plot.locator(".band").bounding_box()
+    assert top - 1 <= band["y"] < band["y"] + band["height"] <= bottom + 2
+    assert reading.inner_text() == "Sun 30 Jun 2024: 129, expected 20 to 900"
+
+    page.locator("#asset-0 > summary").focus()
+    for key in ("Tab", "Home", "ArrowRight", "ArrowRight"):
+        page.keyboard.press(key)
+    assert reading.inner_text() == plot.get_attribute("aria-valuetext") == "Mon 3 Jun 2024: 102, expected 20 to 900"
+    plot.tap(position={"x": plot.bounding_box()["width"] / 2, "y": 40})
+    assert re.match(r"\w+ 1[3-7] Jun 2024: 11\d", reading.inner_text())
+    assert page.evaluate(FITS)

@@ -1,5 +1,6 @@
 """The Dagster job that writes the report, on a real instance with every kind of check."""
 
+import json
 from datetime import date
 
 import dagster as dg
@@ -46,7 +47,7 @@ def test_the_schedule_writes_schema_changes_quarantine_spark_budgets_and_verdict
     assert asset["forecast"].locator("h4:text('Model verdict') + ul .badge").text_content() == "PASS"
 
     rows = asset["orders"].locator("figure", has_text="Rows")
-    readings = rows.locator(".plot").get_attribute("data-readings").split("|")
+    readings = json.loads(rows.locator(".plot").get_attribute("data-readings"))
     assert "1,000, expected " in readings[-2], "A seeded batch has a range too."
     assert rows.locator("use").count() == 1
 

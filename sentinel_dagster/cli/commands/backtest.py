@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 from rich.table import Table
 
-from ...records.backtest import Backtest
+from ...records.backtest import Backtest, last_day
 from ...records.checks import feature_checks
 from ...records.policy import Policy
 from ...records.wording import percent
@@ -21,6 +23,7 @@ from ..terminal import finding_json, severity_text, show, show_json, show_on_std
 
 MAX_LISTED = 50
 
+_REPLAYING = partial(with_progress, "Replaying")
 _MEASURED_BY = ("key", "segment_by")
 """These decide what a profile holds, so stored profiles cannot be judged under other values."""
 
@@ -84,10 +87,17 @@ def _field(setting: str) -> tuple[str, Any]:
 def _of_file(file: Path, options: FileOptions, policy: Policy) -> Backtest:
     from ...backtest.replay import profiled, replay, with_columns_of
 
-    batches = options.periods(file)
-    policy = with_columns_of(policy, next(iter(batches.values())).columns)
-    steps = with_progress("Replaying", profiled(batches, policy), len(batches))
-    return replay(steps, policy, source=file.name, period=options.period or "day")
+    caveats = []
+
+    def warn(sentence: str) -> None:
+        caveats.append(sentence)
+        show_on_stderr(sentence)
+
+    tables, first, last = options.periods(file, warn)
+    policy = with_columns_of(policy, next(iter(tables.values())).columns)
+    steps = list(with_progress("Measuring", profiled(tables, policy), len(tables)))
+    backtest = replay(steps, policy, source=file.name, period=options.period or "day", progress=_REPLAYING)
+    return replace(backtest, first_day=first, last_day=last, caveats=caveats)
 
 
 def _of_asset(asset: str, location: CodeLocation, changes: Policy) -> Backtest:
@@ -105,8 +115,14 @@ def _of_asset(asset: str, location: CodeLocation, changes: Policy) -> Backtest:
     steps = stored(timelines_of(instance, project, name, MAX_PERIODS))
     if not steps:
         raise ValueError(f"{name!r} has no stored profiles yet. Materialize it, seed it, or backtest its file.")
-    shown = with_progress("Replaying", steps)
-    return replay(shown, policy, source=name, min_severity=settings.min_severity, remind_after=settings.remind_after)
+    return replay(
+        steps,
+        policy,
+        source=name,
+        min_severity=settings.min_severity,
+        remind_after=settings.remind_after,
+        progress=_REPLAYING,
+    )
 
 
 def _as_json(backtest: Backtest) -> dict[str, Any]:
@@ -116,6 +132,9 @@ def _as_json(backtest: Backtest) -> dict[str, Any]:
         "period": backtest.period,
         "first": steps[0].batch.at.isoformat(),
         "last": steps[-1].batch.at.isoformat(),
+        "first_day": backtest.first_day,
+        "last_day": backtest.last_day,
+        "caveats": backtest.caveats,
         "batches": len(steps),
         "sensitivity": backtest.sensitivity,
         "sensitivities": {
@@ -135,7 +154,7 @@ def _show(backtest: Backtest) -> None:
     from ...detection.stats.expectation import LEARNING
 
     steps = backtest.own.steps
-    span = f"{steps[0].batch.at:%Y-%m-%d} to {steps[-1].batch.at:%Y-%m-%d}, {steps[0].batch.at.tzinfo}"
+    span = f"{backtest.first_day} to {backtest.last_day}, {steps[0].batch.at.tzinfo}"
     show(text(f"{backtest.source}: {backtest.headline.lower()}", "bold").append(f" ({span})", "not bold"), "")
     if alerts := backtest.own.alerts:
         show(table("When", "Severity", "Alert", "Finding", rows=_alert_rows(backtest)), "")
@@ -147,10 +166,11 @@ def _show(backtest: Backtest) -> None:
 
 
 def _alert_rows(backtest: Backtest) -> Iterator[list[object]]:
-
     timed = is_timed(step.batch.at for step in backtest.own.steps)
     for step in backtest.own.alerts[:MAX_LISTED]:
         when = f"{step.batch.at:%a %Y-%m-%d}" + (f" {step.batch.at:%H:%M}" if timed else "")
+        if backtest.period in ("week", "month"):
+            when = f"{step.batch.at.date()} to {last_day(step.batch.at, backtest.period)}"
         anomalies = step.batch.anomalies
         message = text(anomalies[0].message if anomalies else "Another partition is still failing.")
         message.append(f" (+{len(anomalies) - 1} more)" if anomalies[1:] else "", "dim")
@@ -158,7 +178,6 @@ def _alert_rows(backtest: Backtest) -> Iterator[list[object]]:
 
 
 def _comparison(backtest: Backtest) -> Table:
-
     rows = (
         [
             name + (" (listed)" if name == backtest.sensitivity else ""),

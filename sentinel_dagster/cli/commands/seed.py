@@ -44,7 +44,7 @@ def command(
 
     asset = monitored(project, key)
     policy, timeline = project.policies[asset], timeline_to_seed(project.specs[asset], partition)
-    cut = _by_partition(file, options, timeline, policy.max_history) if timeline else options.periods(file)
+    cut = _by_partition(file, options, timeline, policy.max_history) if timeline else options.periods(file).tables
     tables = list(cut.items())[-policy.max_history :]
     profiles = {when: profile(rows, policy=policy) for when, rows in with_progress("Measuring", tables)}
     newest = history(instance, project.key(asset), limit=1)
@@ -68,12 +68,12 @@ def command(
 
 
 def _by_partition(file: Path, options: FileOptions, timeline: "Timeline", most: int) -> "dict[str, pl.DataFrame]":
-    from ...backtest.periods import cut
+    from ...backtest.periods import between, cut
     from ...orchestration.definitions.seed_windows import windows_between
 
     if options.period or options.timezone:
         raise click.UsageError("The asset's time partitions set the period and the zone: leave out those options.")
-    rows, times = replace(options, timezone=timeline.windows.timezone).rows(file)
+    rows, times = between(*replace(options, timezone=timeline.windows.timezone).rows(file), *options.days)
     windows = windows_between(timeline, times[0], times[-1], most)
     starts, ends = zip(*windows.values(), strict=True)
     return dict(zip(windows, cut(rows, times, [*starts, ends[-1]]), strict=True))

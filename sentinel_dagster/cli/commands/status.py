@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import GATE_FAILED, finding_json, severity_text, show, show_json, table, text, with_progress
 from .silence import silence_table
 
+MAX_GAPS = 10
 BATCHES = 10
 """Enough to meet the newest batch of each of a few partitions. Failures further back are in open incidents."""
 
@@ -53,6 +55,7 @@ def _as_json(snapshot: Snapshot) -> dict[str, Any]:
             {
                 "asset": name,
                 "health": health,
+                "gap": snapshot.assets[name].gap,
                 "silenced_until": silence.until if (silence := snapshot.assets[name].silence) else None,
                 "anomalies": [{"partition": a.partition} | finding_json(a.finding) for a in snapshot.anomalies[name]],
             }
@@ -62,7 +65,6 @@ def _as_json(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _show(snapshot: Snapshot) -> None:
-
     counts = Counter(snapshot.health.values())
     tally = ", ".join(f"{count:,} {HEALTH[health].lower()}" for health, count in counts.items())
     show(text(snapshot.headline, "bold"), f"{counted(len(snapshot.assets), 'asset')}: {tally}")
@@ -73,12 +75,16 @@ def _show(snapshot: Snapshot) -> None:
     if others:
         rows = ([name, severity_text(f.severity), f.message] for name, f in others)
         show("", table("In no incident", "Severity", "Finding", rows=rows))
+    if snapshot.gaps:
+        gaps = ([gap.kind, listed(names, 3), f"{gap.why} {gap.fix}"] for gap, names in snapshot.gaps.items())
+        show("", table("Not fully checked", "Assets", "Why, and what to do", rows=islice(gaps, MAX_GAPS)))
+    if len(snapshot.gaps) > MAX_GAPS:
+        show(f"… and {len(snapshot.gaps) - MAX_GAPS:,} more reasons, which --json lists.")
     if silences := [asset.silence for asset in snapshot.assets.values() if asset.silence]:
         show("", silence_table(silences))
 
 
 def _show_incident(incident: Incident, snapshot: Snapshot) -> None:
-
     title = severity_text(incident.severity) + " " + text(incident.asset, "bold")
     show("", title + text(f"  opened {ago(incident.opened_at, snapshot.at)}", "dim"), f"  {incident.headline}")
     facts = {

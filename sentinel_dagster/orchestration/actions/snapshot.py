@@ -14,12 +14,16 @@ from ..alerts.enrich.locations import page_of
 from ..alerts.ingest.check_events import series_and_start
 from ..alerts.lineage import Lineage
 from ..alerts.status import open_incidents
+from ..definitions.partitions import start_of, timeline_of
 from ..definitions.project import Project
 from ..store.recent import last_written
 from ..store.silences import active_silences
 
 MAX_WITH_RANGES = 10
 """Working out the ranges of seeded batches takes about a second an asset, so only the worst assets get them."""
+MAX_PARTITIONS = 100
+MAX_RERUNS, MAX_BEFORE_RERUN = 5, 30
+"""Of one asset, for how many failing time partitions the ones before are read, and how many of those."""
 
 
 def snapshot_of(
@@ -34,11 +38,17 @@ def snapshot_of(
     graph = Lineage(instance, project).graph
     silences = {silence.asset: silence for silence in active_silences(instance)}
     names, incidents = list(project.specs), open_incidents(instance, project)
-    failing = list(dict.fromkeys(failure.asset for incident in incidents for failure in incident.active))
+    failing: dict[str, list[str]] = defaultdict(list)
+    for failure in (failure for incident in incidents for failure in incident.active):
+        failing[failure.asset] += [failure.latest.partition] if failure.latest.partition else []
+    with_bands = list(failing)[:MAX_WITH_RANGES] if for_charts else []
 
     def asset(name: str) -> Asset:
-        timelines = timelines_of(instance, project, name, batches) if name in project.policies else {}
-        if for_charts and name in failing[:MAX_WITH_RANGES]:
+        read = last_written(instance, project.key(name), None, batches) if name in project.policies else []
+        if for_charts and read:
+            read += _further_back(instance, project, name, read, failing.get(name, []), batches)
+        timelines = _by_timeline(project, name, read)
+        if name in with_bands:
             timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
         return _asset(instance, project, name, HistorySummary.of(name, timelines), silences.get(name))
 
@@ -53,8 +63,31 @@ def snapshot_of(
 
 def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, limit: int) -> dict[str, list[Batch]]:
     """The newest batches, oldest first, grouped with those that they are compared with."""
+    return _by_timeline(project, asset, last_written(instance, project.key(asset), None, limit))
+
+
+def _further_back(
+    instance: dg.DagsterInstance, project: Project, asset: str, read: list[Batch], failing: list[str], limit: int
+) -> list[Batch]:
+    """What the newest batches leave without a chart: other static partitions, and an old partition that was rerun."""
+    key, partitions = project.key(asset), project.specs[asset].partitions_def
+    if len(read) < limit or partitions is None:
+        return []
+    seen = {batch.partition for batch in read}
+    wanted = dict.fromkeys(failing[:MAX_PARTITIONS], limit)
+    if isinstance(partitions, dg.StaticPartitionsDefinition):
+        keys = partitions.get_partition_keys()[:MAX_PARTITIONS]
+        wanted = dict.fromkeys(keys, max(10, min(limit, 5 * limit // len(keys)))) | wanted
+    for partition in list(wanted)[:MAX_RERUNS]:
+        start = start_of(partitions, partition)
+        if start and (timeline := timeline_of(partitions, partition)):
+            wanted |= dict.fromkeys([partition, *timeline.keys_before(start, MAX_BEFORE_RERUN)], 1)
+    unread = {each: count for each, count in wanted.items() if count > 1 or each not in seen}
+    return [batch for each, count in unread.items() for batch in last_written(instance, key, each, count)]
+
+
+def _by_timeline(project: Project, asset: str, newest: Sequence[Batch]) -> dict[str, list[Batch]]:
     timelines: dict[str, dict[datetime, Batch]] = defaultdict(dict)
-    newest = last_written(instance, project.key(asset), None, limit)
     # A rerun replaces its partition, and a real batch its seed.
     for batch in sorted(newest, key=lambda batch: (batch.run_id is not None, batch.storage_id)):
         name, start = series_and_start(project, asset, batch.partition)
@@ -71,6 +104,7 @@ def _asset(
         name=name,
         group="" if spec.group_name in (None, "default") else str(spec.group_name),
         monitored=policy is not None,
+        checks=project.checks.get(name, ()),
         past=past,
         verdict=verdict,
         silence=silence,

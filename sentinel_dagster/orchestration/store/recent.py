@@ -25,12 +25,19 @@ def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str 
     while len(batches) < limit and (more := list(islice(stream, max(2 * limit, len(events))))):
         events += more
         batches = [batch for batch in _distinct_batches(events) if partition in (None, batch.partition)]
+    if partition is not None:  # A judged run has its partition's time, which is before that of an older, unjudged one.
+        seeds = _seeds(events)
+        batches.sort(key=lambda batch: 0 if batch.storage_id in seeds else batch.storage_id or 0, reverse=True)
     return batches[:limit]
+
+
+def _seeds(events: list[dg.EventLogRecord]) -> set[int]:
+    return {event.storage_id for event in events if SEED in metadata_of(event)}
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:
     """Newest first. A rerun replaces its time partition, and a real batch the seed of its time or day."""
-    seeds = {event.storage_id for event in events if SEED in metadata_of(event)}
+    seeds = _seeds(events)
     batches = sorted(assemble(events)[0], key=lambda batch: batch.storage_id not in seeds)
     days_run = {batch.partition for batch in batches if batch.storage_id not in seeds}
     distinct = {

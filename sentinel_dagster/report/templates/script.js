@@ -1,4 +1,4 @@
-// The page reads in full without this. It adds the filter, and a chart's reading under the pointer.
+// The page reads in full without this. It adds the filter, and lets a pointer, a finger or the keys read a chart.
 const assets = [...document.querySelectorAll(".asset")];
 const filter = document.querySelector(".filter");
 
@@ -48,19 +48,39 @@ for (const map of document.querySelectorAll("#lineage > .map")) {
   if (worst?.right > frame.right) map.scrollLeft = worst.left - frame.left - frame.width / 4;
 }
 
-for (const plot of document.querySelectorAll(".plot[data-readings]")) {
-  const readings = plot.dataset.readings.split("|");
+// To a screen reader a chart is a slider over its batches, whose value is one batch in words.
+for (const plot of document.querySelectorAll(".plot")) {
+  const readings = JSON.parse(plot.dataset.readings);
+  const places = [...readings.keys()].filter((place) => readings[place]);
+  const home = places.indexOf(Number(plot.dataset.focus));
   const cursor = plot.querySelector(".cursor");
-  const reading = plot.parentElement.querySelector(".reading");
-  plot.addEventListener("pointermove", (event) => {
-    const { left, width } = plot.getBoundingClientRect();
-    const share = (event.clientX - left) / width;
-    const index = Math.round(Math.min(1, Math.max(0, share)) * (readings.length - 1));
-    for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${(100 * index) / (readings.length - 1)}%`);
-    reading.textContent = readings[index];
+  let current;
+
+  const read = (step) => {
+    current = Math.min(places.length - 1, Math.max(0, step));
+    for (const end of ["x1", "x2"]) cursor.setAttribute(end, `${(100 * places[current]) / (readings.length - 1)}%`);
+    plot.nextElementSibling.textContent = readings[places[current]];
+    plot.setAttribute("aria-valuenow", current);
+    plot.setAttribute("aria-valuetext", readings[places[current]]);
+  };
+  const readUnder = (event) => {
+    const { left, width } = plot.querySelector("line").getBoundingClientRect();
+    const place = ((event.clientX - left) / width) * (readings.length - 1);
+    const distances = places.map((each) => Math.abs(each - place));
+    read(distances.indexOf(Math.min(...distances)));
+  };
+
+  plot.setAttribute("role", "slider");
+  plot.setAttribute("tabindex", 0);
+  plot.setAttribute("aria-valuemax", places.length - 1);
+  plot.addEventListener("pointerdown", readUnder);
+  plot.addEventListener("pointermove", readUnder);
+  plot.addEventListener("pointerleave", (event) => event.pointerType === "mouse" && read(home));
+  plot.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: -1, ArrowRight: 1, PageDown: -7, PageUp: 7, Home: -Infinity, End: Infinity }[event.key];
+    if (!move || event.altKey || event.metaKey) return;
+    event.preventDefault();
+    read(current + move);
   });
-  plot.addEventListener("pointerleave", () => {
-    for (const end of ["x1", "x2"]) cursor.removeAttribute(end);
-    reading.textContent = "";
-  });
+  read(home);
 }
