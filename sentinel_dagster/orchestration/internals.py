@@ -6,6 +6,7 @@ They are imported where they are used, so that one that has moved can't stop a u
 import copy
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -210,8 +211,11 @@ def partitions_below(
 
 
 def kept_value(instance: dg.DagsterInstance, key: str) -> str | None:
-    """From the instance's key-value table. The public places, cursors and events, keep a copy of every version."""
-    return instance.daemon_cursor_storage.get_cursor_values({key}).get(key)
+    """From the key-value table, where earlier releases kept state. Dagster+ has none, and returns its error."""
+    with suppress(NotImplementedError):
+        values = instance.daemon_cursor_storage.get_cursor_values({key})
+        return values.get(key) if isinstance(values, Mapping) else None
+    return None
 
 
 def keep_value(instance: dg.DagsterInstance, key: str, value: str) -> None:

@@ -12,8 +12,9 @@ from ...records.stored import Stored, UnreadableRecord
 from ...records.wording import counted, listed
 from ..definitions.project import Project
 from ..internals import location_of
+from ..store.event_state_store import EventStateStore
 from ..store.sensor_state import LOOKBACK, SensorState
-from ..store.state_store import StateStore, find_state, state_store
+from ..store.state_store import StateStore, find_state
 from .deliver.dispatch import Dispatcher
 from .deliver.incidents_asset import show, status_line
 from .deliver.sender import Clock
@@ -36,6 +37,8 @@ class Cursor(Stored):
     """The newest events' fingerprint. While it holds, there is nothing to do until `wake_at`."""
     wake_at: datetime
     status: str
+    progress: str = ""
+    """As `StateStore.progress`."""
 
 
 def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock = lambda: datetime.now(UTC)) -> str:
@@ -45,7 +48,7 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
     if cursor and cursor.glance == seen and now < cursor.wake_at and not preview:
         return cursor.status
 
-    store = state_store(instance)
+    store = EventStateStore(instance, cursor.progress if cursor else "")
     state = _load(context, store, project, cursor, now)
     lineage = Lineage(instance, project)
     ingester = Ingester(instance, project, state, lineage, now, context.log.error)
@@ -75,7 +78,7 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
 
     busy = ingester.behind or any(incident.held_since for incident in touched.values())
     wake_at = now if busy else min([*send_times, *_wake_times(state, now)])
-    cursor = Cursor(ledger=state.name, glance=seen, wake_at=wake_at, status=status_line(state))
+    cursor = Cursor(ledger=state.name, glance=seen, wake_at=wake_at, status=status_line(state), progress=store.progress)
     context.update_cursor(json.dumps(cursor.pack()))
     return (f"Sent {counted(delivered, 'message')}. " if delivered else "") + cursor.status
 

@@ -8,8 +8,9 @@ import dagster as dg
 
 from ...records.incident import Incident
 from ..definitions.project import Project
+from ..store.event_state_store import EventStateStore
 from ..store.sensor_state import LOOKBACK, SensorState
-from ..store.state_store import find_state, state_store
+from ..store.state_store import find_state
 from .ingest.ingester import Ingester
 from .lineage import Lineage
 
@@ -17,7 +18,7 @@ from .lineage import Lineage
 def open_incidents(instance: dg.DagsterInstance, project: Project) -> list[Incident]:
     """Lists them, worst first. Events that the sensor has not read yet count too, and nothing is written."""
     now, report = datetime.now(UTC), logging.getLogger(__name__).warning
-    state = find_state(state_store(instance), project.own_assets) or SensorState(name="", since=now - LOOKBACK)
+    state = find_state(EventStateStore(instance), project.own_assets) or SensorState(name="", since=now - LOOKBACK)
     state.unpack_incidents(state.packed, report)
     Ingester(instance, project, state, Lineage(instance, project), now, report).run(seconds_each=inf)
     failing = (incident for incident in state.incidents.values() if incident.active)

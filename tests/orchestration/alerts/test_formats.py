@@ -9,9 +9,9 @@ import pytest
 from sentinel_dagster.orchestration.alerts.sensor import Cursor
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.internals import keep_value
+from sentinel_dagster.orchestration.store.event_state_store import OldNames
 from sentinel_dagster.orchestration.store.sensor_state import SensorState
 from sentinel_dagster.orchestration.store.silences import SILENCE, SILENCES, active_silences
-from sentinel_dagster.orchestration.store.state_store import StateNames
 from sentinel_dagster.records.incident import Incident, Silence
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import passed
@@ -19,7 +19,7 @@ from tests.support.incidents import passed
 FORMATS = {
     "incident": Incident,
     "ledger": SensorState,
-    "ledger_directory": StateNames,
+    "ledger_directory": OldNames,
     "cursor": Cursor,
     "silence": Silence,
 }

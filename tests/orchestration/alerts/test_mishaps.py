@@ -11,8 +11,8 @@ import pytest
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as Events
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.store.event_state_store import EventStateStore
 from sentinel_dagster.orchestration.store.events import JUDGEMENT, OUTBOX
-from sentinel_dagster.orchestration.store.state_store import state_store
 from sentinel_dagster.records.judgement import Judgement
 from tests.orchestration.alerts.sites import Inbox, Site, blank, insert, judged, many
 from tests.support.incidents import failed, passed
@@ -39,7 +39,7 @@ def test_events_that_dagster_cannot_parse_or_that_make_no_sense_are_skipped(inst
 
 
 def test_one_corrupt_stored_incident_costs_no_other(memory, capfd):
-    site, store = Site(memory, [blank("a"), blank("b")]), state_store(memory)
+    site, store = Site(memory, [blank("a"), blank("b")]), EventStateStore(memory)
     for asset in "ab":
         site.judge(asset, failed())
     site.tick_in("here")

@@ -1,6 +1,5 @@
 """From a run to its alert."""
 
-import json
 import logging
 import time
 
@@ -10,9 +9,11 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.alerts.deliver.incidents_asset import INCIDENTS
+from sentinel_dagster.orchestration.alerts.sensor import Cursor
 from sentinel_dagster.orchestration.alerts.status import open_incidents
-from sentinel_dagster.orchestration.internals import keep_value
+from sentinel_dagster.orchestration.store.event_state_store import EventStateStore
 from sentinel_dagster.orchestration.store.events import JUDGEMENT, OUTBOX
+from sentinel_dagster.orchestration.store.reserved import STATE
 from sentinel_dagster.records.finding import Finding
 from tests.orchestration.alerts.sites import QUIET, Inbox, Site, blank, chat, insert, judged, many
 from tests.support.incidents import failed, passed
@@ -133,11 +134,11 @@ def test_an_idle_sensor_wakes_for_a_reminder(memory):
     assert site.inbox.events == [("opened", "a"), ("reminder", "a")]
 
 
-def test_an_idle_tick_does_not_load_the_ledger(memory, monkeypatch):
+def test_an_idle_tick_does_not_load_the_state(memory, monkeypatch):
     site = Site(memory, [blank("a")])
     site.judge("a", failed())
     site.tick()
-    monkeypatch.setattr(type(memory.run_storage), "get_cursor_values", None)
+    monkeypatch.setattr(EventStateStore, "load", None)
     assert site.tick() == "1 open incident: a (HIGH)."
 
 
@@ -244,12 +245,16 @@ def test_a_cursor_that_was_reset_or_edited_repeats_nothing(memory):
     assert len(site.inbox) == 1
 
 
-def test_an_unreadable_event_or_ledger_is_reported_and_stops_nothing(memory, capfd):
+def test_an_unreadable_event_or_state_is_reported_and_stops_nothing(memory, capfd):
     site = Site(memory, [blank("a")])
     memory.report_runless_asset_event(dg.AssetObservation(OUTBOX, metadata={JUDGEMENT: {"format": 99}}))
     site.judge("a", failed())
     site.tick()
-    keep_value(memory, "sentinel/alerts/" + json.loads(json.loads(site.cursor)["data"])["ledger"], "garbage")
+    name = Cursor.from_text(site.cursor).ledger
+    memory.wipe_assets([STATE])
+    memory.report_runless_asset_event(
+        dg.AssetObservation(STATE, partition=name, metadata={"sentinel/state": "garbage"})
+    )
     site.tick(minutes=6)
     first, repeat = site.inbox
     assert first.id == repeat.id
