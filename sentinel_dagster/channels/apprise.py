@@ -55,4 +55,6 @@ def _defused(text: str) -> str:
 def _kind(notification: Notification) -> str:
     if notification.event in ("resolved", "test"):
         return "success"
+    if notification.event == "summary":
+        return "info"
     return "failure" if notification.severity.is_error else "warning"

@@ -23,7 +23,7 @@ Timeout = Annotated[float, Field(gt=0, le=30)]
 
 @runtime_checkable
 class Channel(Protocol):
-    """Anything with a `send` method. It may also have `name`, `min_severity`, `selection`, `owners` and `timeout`."""
+    """Anything with a `send` method. It may also have any of the fields of `ChannelOptions`."""
 
     def send(self, notification: Notification) -> None:
         """Deliver one message, or raise: it is then sent again later, with the same `id`."""
@@ -61,6 +61,8 @@ class ChannelOptions(Options):
     selection: Any = None
     owners: Names = ()
     timeout: Timeout = 10
+    summaries: bool | None = None
+    """Whether it gets them. By default the channels that people read do or, if there is none, all but PagerDuty."""
 
     def _address(self) -> Iterable[str]:
         """The settings that tell this channel from another of its kind. Only a short hash of them is kept."""
@@ -80,6 +82,7 @@ class Route:
     """In Dagster's syntax or objects, or None for every asset."""
     owners: Sequence[str] = ()
     timeout: float = 10
+    summaries: bool | None = True
     digests: bool = True
     pause: float = 0
     assets: set[str] | None = None
@@ -101,7 +104,7 @@ def routes(channels: Iterable[Destination]) -> list[Route]:
         options = _options_of(channel)
         name = options.name or _default_name(channel, options)
         seen[name] += 1
-        given = {field: getattr(options, field) for field in ("min_severity", "selection", "owners", "timeout")}
+        given = {field: getattr(options, field) for field in ChannelOptions.model_fields if field != "name"}
         unique = name if seen[name] == 1 else f"{name}-{seen[name]}"
         found.append(Route(channel=channel, id=unique, digests=options.DIGESTS, pause=options.PAUSE, **given))
     return found

@@ -105,7 +105,7 @@ class Email(ChannelOptions):
         message["Date"] = notification.at
         message["Auto-Submitted"] = "auto-generated"
         thread = _message_id(notification.incident)
-        if notification.event == "opened":
+        if notification.event in ("opened", "summary"):
             message["Message-ID"] = thread
         else:
             message["Message-ID"] = _message_id(f"{notification.incident} {notification.id}")
@@ -139,4 +139,4 @@ def _html(words: MessageText) -> str:
 
 def _html_line(line: Line) -> str:
     label = f'<a href="{escape(line.url)}">{escape(line.label)}</a>' if line.url else escape(line.label)
-    return label + escape(line.rest)
+    return f'<code style="white-space:pre-wrap">{escape(line.text)}</code>' if line.code else label + escape(line.rest)

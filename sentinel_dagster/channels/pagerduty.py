@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from ..records.finding import Severity
 from ..records.notification import Notification
@@ -23,12 +23,13 @@ class PagerDuty(ChannelOptions):
     PAUSE: ClassVar[float] = 0.5
 
     routing_key: Secret
+    summaries: Literal[False] = False
     url: SecretUrl = "https://events.pagerduty.com/v2/enqueue"
     min_severity: Severity | None = Severity.HIGH
 
     def send(self, notification: Notification) -> None:
         # PagerDuty reminds by itself, and a trigger would page again after a person resolved the alert there.
-        if notification.event not in ("resolved", "reminder"):
+        if notification.event not in ("resolved", "reminder", "summary"):
             self._post("trigger", notification, _trigger(notification))
         if notification.event in ("resolved", "test"):
             self._post("resolve", notification, {})

@@ -57,7 +57,7 @@ def _text(lines: Sequence[Line], heading: str = "") -> Block:
     for line in lines:
         label = _escaped(line.label)
         linked = f"<{_escaped(line.url)}|{label}>" if line.url and not plain else label
-        rows.append(("• " if heading and len(lines) > 1 else "") + linked + _escaped(line.rest))
+        rows.append(("• " if heading and len(lines) > 1 and not line.code else "") + linked + _escaped(line.rest))
     text = "\n".join(rows)
     return _plain(text) if plain else {"type": "mrkdwn", "text": text, "verbatim": True}
 

@@ -33,6 +33,8 @@ class Teams(ChannelOptions):
 def _colour(notification: Notification) -> str:
     if notification.event in ("resolved", "test"):
         return "good"
+    if notification.event == "summary":
+        return "default"
     return "attention" if notification.severity.is_error else "warning"
 
 
@@ -56,7 +58,8 @@ def _message(words: MessageText, colour: str) -> dict[str, Any]:
 
 def _line(line: Line) -> Element:
     link = {"color": "accent", "selectAction": {"type": "Action.OpenUrl", "url": line.url}} if line.url else {}
-    return _paragraph(_run(line.label, **link), _run(line.rest), spacing="small")
+    code = {"fontType": "monospace"} if line.code else {}
+    return _paragraph(_run(line.label, **link), _run(line.rest, **code), spacing="small")
 
 
 def _paragraph(*runs: Element, **style: Any) -> Element:

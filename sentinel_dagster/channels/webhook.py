@@ -30,6 +30,9 @@ _FINDING_FIELDS = {
     "expected",
     "low",
     "high",
+    "where",
+    "predicate",
+    "query",
 }
 
 
@@ -69,6 +72,7 @@ def payload(notification: Notification) -> dict[str, Any]:
         "unaffected": n.unaffected[:most],
         "consumers": [consumer.model_dump() for consumer in n.consumers],
         "notes": n.notes,
+        "commands": n.commands,
         "left_out": {name: getattr(n, f"{name}_left_out") + len(getattr(n, name)[most:]) for name in _LISTS},
     }
 

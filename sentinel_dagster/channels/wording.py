@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from itertools import islice
 from typing import TypeVar
 
 from ..records.consumers import ExternalConsumer
@@ -14,6 +15,8 @@ from ..records.wording import counted
 _CUTS = ((10, 500), (8, 300), (5, 300), (3, 200), (2, 120), (1, 60))
 """Ever shorter forms: the lines of each section, and the characters of each piece of text."""
 
+_CODE_ROOM = 4
+"""A line of code may be so many times as long as other text."""
 _MAX_URL = 1000
 _RUN_ID = 8
 """The characters of it that Dagster's UI shows."""
@@ -29,6 +32,8 @@ class Line:
     label: str
     text: str = ""
     url: str | None = None
+    code: bool = False
+    """It is to be pasted into a shell or a query, so it is shown whole or not at all."""
 
     @property
     def rest(self) -> str:
@@ -64,11 +69,16 @@ def fit_to_limits(notification: Notification, render: Callable[[MessageText], T]
 
 def message_text(notification: Notification, lines: int = _CUTS[0][0], characters: int = _CUTS[0][1]) -> MessageText:
     def shorten(line: Line) -> Line:
+        if line.code:
+            return line
         return Line(one_line(line.label, characters), one_line(line.text, characters), _link(line.url))
+
+    def can_be_shown(line: Line) -> bool:
+        return not line.code or line.text == one_line(line.text, _CODE_ROOM * characters)
 
     sections = []
     for heading, items, left_out in _sections(notification):
-        shown = [shorten(line) for line in items[:lines]]
+        shown = [shorten(line) for line in islice(filter(can_be_shown, items), lines)]
         if hidden := left_out + len(items) - len(shown):
             shown.append(Line("", f"… and {hidden:,} more, not shown"))
         if shown:
@@ -90,7 +100,9 @@ def plain_text(notification: Notification) -> str:
 def body_text(words: MessageText) -> str:
     """Everything but the title."""
     paragraphs = [
-        "\n".join([section.heading, *(f"- {line.label}{line.rest}" for line in section.lines)])
+        "\n".join(
+            [section.heading, *(f"{' ' if line.code else '-'} {line.label}{line.rest}" for line in section.lines)]
+        )
         for section in words.sections
     ]
     ending = "\n".join(filter(None, [words.url, words.footer]))
@@ -113,7 +125,7 @@ def one_line(text: str, most: int) -> str:
 
 
 def _link(url: str | None) -> str | None:
-    return url if url and len(url) <= _MAX_URL and re.fullmatch(r"https?://[^\s<>|]+", url) else None
+    return url if url and len(url) <= _MAX_URL and re.fullmatch(r"(https?://|\.\./)[^\s<>|]+", url) else None
 
 
 def _title(n: Notification) -> str:
@@ -122,6 +134,8 @@ def _title(n: Notification) -> str:
             return "Test alert from Sentinel"
         case "digest":
             return f"Digest: {counted(len(n.entries) + n.entries_left_out, 'alert')}, the worst {n.severity}"
+        case "summary":
+            return n.heading or "Summary"
         case "resolved":
             return f"{(n.ending or 'resolved').capitalize()}: {n.asset}"
         case "updated":
@@ -148,6 +162,8 @@ def _lead(n: Notification, characters: int = 400) -> str:
             return "This channel works. Nothing is wrong."
         case "digest":
             return "Too many came at once to send one by one."
+        case "summary":
+            return one_line(n.notes[0], characters) if n.notes else ""
         case "resolved":
             flagged = len(n.partitions) + n.partitions_left_out
             still = f" Flagged data is still in {counted(flagged, 'partition')}." if flagged else ""
@@ -175,7 +191,12 @@ def _ending(n: Notification) -> str:
 def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
     """Each with its heading, its lines, and the count of those that were cut before. Nothing is said twice."""
     resolved, titled = n.event == "resolved", _titled_partition(n)
-    yield "Alerts", [Line(_title(entry), _lead(entry), entry.url) for entry in n.entries], n.entries_left_out
+    entries = [Line(_title(entry), _lead(entry), entry.url) for entry in n.entries]
+    if n.event == "summary":
+        yield "Details", [Line("", note) for note in n.notes[1:]], 0
+        yield "Open incidents", entries, n.entries_left_out
+        return
+    yield "Alerts", entries, n.entries_left_out
     notes = "Notes", [Line("", note) for note in n.notes], 0
     if n.event != "opened":  # They hold the news: what got worse, or who accepted it.
         yield notes
@@ -184,6 +205,7 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
         yield "What was wrong", [_finding(anomaly, titled) for anomaly in n.findings], n.findings_left_out
     else:
         yield "More findings", [_finding(anomaly, titled) for anomaly in n.findings[1:]], n.findings_left_out
+        yield "To see the suspect rows", _suspect_rows(n.findings), 0
     if set(n.partitions) - {titled}:
         heading = "Partitions that still hold flagged data" if resolved else "Flagged partitions"
         yield heading, [Line("", _some(n.partitions, n.partitions_left_out, 10))], 0
@@ -196,12 +218,19 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
         yield notes
     if n.advice:
         yield "What to do", [Line("", n.advice)], 0
+    yield "To accept it", [Line("", command, code=True) for command in n.commands], 0
 
 
 def _finding(anomaly: Anomaly, titled: str | None) -> Line:
     finding = anomaly.finding
     details = ", ".join(filter(None, [finding.severity, None if anomaly.partition == titled else anomaly.partition]))
     return Line(finding.check + (f" ({details})" if details else ""), finding.message, anomaly.url)
+
+
+def _suspect_rows(anomalies: Sequence[Anomaly]) -> list[Line]:
+    """Gives each finding's query or, where it has none, its condition."""
+    findings = (anomaly.finding for anomaly in anomalies if anomaly.finding.predicate)
+    return [Line("", sql, code=True) for sql in dict.fromkeys(f.query or f"WHERE {f.predicate}" for f in findings)]
 
 
 def _symptoms(symptoms: Sequence[Anomaly], titled: str | None) -> Iterable[Line]:
@@ -249,9 +278,10 @@ def _consumer(consumer: ExternalConsumer) -> Line:
 
 
 def _footer(n: Notification) -> str:
+    about = f"Sentinel, {n.at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if n.event == "summary" else f"Incident {n.incident}"
     opened = f"opened {n.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if n.opened_at else ""
     run = f"run {n.run_id[:_RUN_ID]}" if n.run_id else ""
-    return "; ".join(filter(None, [f"Incident {n.incident}", opened, run, _named("owner", n.owners)]))
+    return "; ".join(filter(None, [about, opened, run, _named("owner", n.owners)]))
 
 
 def _named(kind: str, names: Sequence[str], left_out: int = 0) -> str:

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from ..records.batch import Acceptance
+from ..records.checks import DATA_CHECKS
 from ..records.finding import Finding, anomalies_of
 from ..records.incident import FailedBatch, Failure
+from ..records.judgement import Judgement
 from ..records.notification import Ending
 from .check_event import CheckEvent
 
@@ -69,7 +72,8 @@ def after_result(
     if (minor := anomalies_of(findings)) and not latest.unmeasured:
         milder = new_failure(event, failure.check, minor).model_copy(update={"flagged": {}})
         return failure if failure.ending else continued(failure, milder)
-    if not (judgement.acceptance or all(_cleared(anomaly, findings) for anomaly in latest.findings)):
+    accepted = all(_covered(anomaly, judgement.acceptance) for anomaly in latest.findings)
+    if not (accepted or all(_cleared(anomaly, findings, judgement) for anomaly in latest.findings)):
         return failure
     if judgement.partition in failure.flagged:
         flagged = {key: seen_at for key, seen_at in failure.flagged.items() if key != judgement.partition}
@@ -79,7 +83,7 @@ def after_result(
     if failure.ending or (comparable and not rerun and (judgement.at < latest.at or elsewhere)):
         return failure
     resolution = next((finding.resolution for finding in findings if finding.resolution), None)
-    return ended(failure, "accepted" if judgement.acceptance else resolution or "recovered", now)
+    return ended(failure, "accepted" if accepted else resolution or "recovered", now)
 
 
 def ended(failure: Failure, ending: Ending, now: datetime) -> Failure:
@@ -101,10 +105,15 @@ def _fault(finding: Finding) -> tuple[str, str | None, str | None]:
     return finding.rule, finding.column, finding.segment
 
 
-def _cleared(anomaly: Finding, findings: Sequence[Finding]) -> bool:
+def _covered(anomaly: Finding, acceptance: Acceptance | None) -> bool:
+    return acceptance is not None and (acceptance.covers(anomaly) or _covered(anomaly, acceptance.earlier))
+
+
+def _cleared(anomaly: Finding, findings: Sequence[Finding], judgement: Judgement) -> bool:
     """Whether these findings show that the anomaly is over, and don't just leave it unjudged."""
-    if anomaly.status == "unknown":  # Any sign that the table was measured will do.
-        return any(f.status in ("pass", "fail", "learning") and f.rule != "no_table" for f in findings)
+    if anomaly.status == "unknown":  # Any sign that the table was measured will do, also in another check of it.
+        beside = [f for f in judgement.findings if f.check in DATA_CHECKS and anomaly.check in DATA_CHECKS]
+        return any(f.status in ("pass", "fail", "learning") and f.rule != "no_table" for f in (*findings, *beside))
 
     def judges(finding: Finding) -> bool:
         if finding.status == "learning":

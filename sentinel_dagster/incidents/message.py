@@ -11,12 +11,21 @@ from ..records.graph import Graph
 from ..records.incident import Incident
 from ..records.notification import Anomaly, Notification
 from ..records.wording import listed
+from .commands import accept_commands, each_finding, each_flagged_partition
 from .correlation import kind_of
-from .notify_policy import Message, News, first_news, still_failing
+from .notify_policy import LastSent, Message, News, first_news, still_failing
 
 MAX_FINDINGS = 200
 MAX_PARTITIONS = 100
 MAX_ENTRIES = 50
+_FIX_OR_ACCEPT = (
+    "Fix the data, then rerun it and what consumed it. If it is the new normal, accept it: with the job "
+    "sentinel_accept, or in a shell."
+)
+_STILL_FLAGGED = (
+    "Dagster shows the check as failed until the flagged partitions are mended. Rerun them from the asset's "
+    "Partitions tab, or accept them: with the job sentinel_accept, or in a shell."
+)
 
 
 Link = Callable[[str, str | None], str | None]
@@ -29,6 +38,10 @@ def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -
     origin = [(failure, batch) for failure, batch in news if failure.asset == incident.asset]
     below = [(failure, batch) for failure, batch in news if failure.asset != incident.asset]
     lead, lead_batch = (origin or below)[0]
+    if message.event == "resolved":
+        choices = each_flagged_partition([*incident.at_origin, *incident.failures])
+    else:
+        choices = each_finding((failure, batch) for failure, batch in origin or below if not failure.ending)
     return Notification(
         id=message.id,
         event=message.event,
@@ -45,8 +58,18 @@ def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -
         **cut("findings", _anomalies(origin, link, by_severity=message.event != "resolved"), MAX_FINDINGS),
         **cut("symptoms", _anomalies(below, link), MAX_FINDINGS),
         notes=tuple(_notes(message)),
-        advice=_advice(incident),
+        advice=_advice(message),
+        commands=tuple(accept_commands(choices)),
         ending=incident.ending if message.event == "resolved" else None,
+    )
+
+
+def as_it_stands(incident: Incident, graph: Graph, link: Link, now: datetime) -> Notification:
+    """Words an open incident for a list of them, with what fails now and nothing that takes a query."""
+    sent = LastSent(at=now, messages=0, severity=incident.severity, origins=frozenset())
+    notification = notification_of(Message(incident, "reminder", sent), graph, link, now)
+    return notification.model_copy(
+        update={"event": "opened", "at_risk_left_out": len(graph.downstream(incident.asset))}
     )
 
 
@@ -94,11 +117,12 @@ def _anomalies(news: News, link: Link, *, by_severity: bool = True) -> list[Anom
     return sorted(anomalies, key=lambda a: -(a.finding.severity or Severity.LOW).rank) if by_severity else anomalies
 
 
-def _advice(incident: Incident) -> str | None:
+def _advice(message: Message) -> str | None:
+    incident = message.incident
+    if message.event == "resolved":
+        return _STILL_FLAGGED if incident.ending != "removed" and any(f.flagged for f in incident.failures) else None
     checks = (check_named(f.check) for f in incident.at_origin if kind_of(f) == "data" and not f.ending)
-    if any(check and check.acceptable for check in checks):
-        return "Fix the data, then rerun it and what consumed it. If it is the new normal, run the job sentinel_accept."
-    return None
+    return _FIX_OR_ACCEPT if any(check and check.acceptable for check in checks) else None
 
 
 def _notes(message: Message) -> Iterable[str]:

@@ -50,10 +50,10 @@ class Tracker:
         for check, findings in event.by_check.items():
             anomalies = [f for f in anomalies_of(findings) if (f.severity or Severity.LOW) >= self._min_severity]
             if anomalies:
-                self._fail(new_failure(event, check, anomalies), event.run_id)
+                self._fail(new_failure(event, check, anomalies), event.run_id, event.judgement.withdraws)
             else:
                 self._pass(check, findings, event)
-        if acceptance := event.judgement.acceptance:
+        if (acceptance := event.judgement.acceptance) and not event.judgement.withdraws:
             self._accept(event.judgement.asset, acceptance)
 
     def end_removed(self, exists: Callable[[Failure], bool]) -> None:
@@ -93,11 +93,13 @@ class Tracker:
                 incident.failures = [f if f.ending else ended(f, "accepted", self._now) for f in incident.failures]
                 incident.acceptance = acceptance
 
-    def _fail(self, failure: Failure, run_id: str | None) -> None:
-        home = self._continued_by(failure)
-        if not home and any(repeats(failure, f) for _, f in self._failures(failure.asset, resolved_too=True)):
+    def _fail(self, failure: Failure, run_id: str | None, withdrawn: bool) -> None:
+        home, earlier = self._continued_by(failure), self._failures(failure.asset, resolved_too=True)
+        if not (home or withdrawn) and any(repeats(failure, f) for _, f in earlier):
             return
         home = home or self._explaining(failure) or _opened_by(failure)
+        if withdrawn:
+            home.acceptance = None
         self._incidents[home.id] = home
         self._join(home, failure, run_id)
         for below in {incident.id: incident for incident in self._explained_by(failure, home)}.values():

@@ -7,7 +7,7 @@ from .consumers import ExternalConsumer
 from .finding import Finding, Severity
 from .stored import Record
 
-Event = Literal["opened", "updated", "reminder", "resolved", "digest", "test"]
+Event = Literal["opened", "updated", "reminder", "resolved", "digest", "test", "summary"]
 Ending = Literal["recovered", "accepted", "adopted", "removed"]
 
 
@@ -48,7 +48,7 @@ class Notification(Record):
     """Of this message. A repeated delivery carries the same."""
     event: Event
     incident: str
-    """The same in every message of one incident. A digest and a test alert have their own."""
+    """The same in every message of one incident. A digest, a summary and a test alert have their own."""
     asset: str
     """The origin. In a digest, that of its worst entry."""
     severity: Severity
@@ -85,6 +85,10 @@ class Notification(Record):
     """Further sentences: why a list is incomplete, who accepted the batch, what got worse."""
     advice: str | None = None
     """What a person can do about it."""
+    commands: tuple[str, ...] = ()
+    """Shell commands, each of which accepts one finding as the new normal."""
+    heading: str | None = None
+    """A summary's title. Its text is in `notes`."""
 
     ending: Ending | None = None
     """Set once resolved."""

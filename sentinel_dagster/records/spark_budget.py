@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from os import PathLike, fspath
 from string import Formatter
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, InstanceOf, ValidationInfo, field_validator
 
@@ -31,6 +31,7 @@ class SparkBudget(Options):
     min_efficiency: Annotated[Limit, Field(le=1)] | None = None
     max_regression: Limit | None = None
 
+    notify: Literal["failure", "always"] = "failure"
     log: Location | None = Field(default=None, repr=False)
     report: Location | None = Field(default=None, repr=False)
     storage_options: Mapping[str, Any] = Field(default={}, repr=False, exclude=True)

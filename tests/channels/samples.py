@@ -7,6 +7,9 @@ from sentinel_dagster.records.notification import Anomaly, AtRisk, Notification
 
 UI = "http://127.0.0.1:3000/assets"
 AWKWARD = "<!channel> [x](http://y) <script>alert(1)</script> @everyone\r\nBcc: z@example.com\u2028&amp;"
+PREDICATE = "\"shop\" = '<o''neil>' AND \"price\" IS NULL"
+QUERY = f"SELECT * FROM sales WHERE {PREDICATE}"
+COMMAND = "sentinel accept sales --check nulls --column '*price*'"
 
 
 def anomaly(message="dep_time is 51% null; expected at most 6% from 35 earlier days.", asset="bronze/flights", **more):
@@ -43,6 +46,11 @@ def notification(**changes):
     return Notification(**{**fields, **changes})
 
 
+def sliced():
+    findings = [anomaly(where={"shop": "<o'neil>"}, predicate=PREDICATE, query=QUERY)]
+    return notification(findings=findings, commands=[COMMAND])
+
+
 def flood(text="x"):
     """500 assets at risk and 200 findings, every name made of `text`."""
     names = [f"{text}{n}" for n in range(20)]
@@ -53,8 +61,9 @@ def flood(text="x"):
         partitions=names,
         causes=names,
         notes=names,
+        commands=names,
         unaffected=names,
-        findings=[anomaly(f"{text} {n} is null.", column=text) for n in range(200)],
+        findings=[anomaly(f"{text} {n} is null.", column=text, predicate=f"{text} = {n}") for n in range(200)],
         symptoms=[anomaly(f"{text} {n} is null.", asset=f"below{n}") for n in range(200)],
         at_risk=[AtRisk(asset=f"{text}{n}", distance=1, owners=names, columns=names, url=UI) for n in range(500)],
     )

@@ -1,5 +1,6 @@
 """Email, against a real SMTP server."""
 
+import html
 import ipaddress
 import ssl
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from sentinel_dagster import Email
 from sentinel_dagster.channels.errors import Refused, RetryLater
-from tests.channels.samples import AWKWARD, anomaly, flood, notification
+from tests.channels.samples import AWKWARD, COMMAND, QUERY, anomaly, flood, notification, sliced
 from tests.support.machine import free_port
 from tests.support.receivers import SECRET, smtp_server
 
@@ -71,6 +72,13 @@ def test_users_text_adds_no_header_and_no_markup(mailbox, text):
     assert "<script>" in message["Subject"]
     assert (message["Bcc"], mailbox.recipients) == (None, [["ana@example.com"]])
     assert "<script>" not in message.get_body("html").get_content()
+
+
+def test_both_parts_hold_the_query_and_the_command(mailbox):
+    email(mailbox.port).send(sliced())
+    plain, page = (mailbox.received[0].get_body(kind).get_content() for kind in ("plain", "html"))
+
+    assert all(text in plain and html.escape(text) in page for text in (QUERY, COMMAND))
 
 
 def test_a_long_message_says_what_it_left_out(mailbox):

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from sentinel_dagster import Apprise, PagerDuty, Slack, Teams, Webhook
 from sentinel_dagster.channels.errors import Refused, RetryLater
-from tests.channels.samples import AWKWARD, UI, anomaly, flood, notification
+from tests.channels.samples import AWKWARD, COMMAND, PREDICATE, QUERY, UI, anomaly, flood, notification, sliced
 from tests.support.machine import free_port
 from tests.support.receivers import (
     SECRET,
@@ -48,14 +48,14 @@ def sent(name, message):
     return receiver.received[0]
 
 
-@pytest.mark.parametrize("event", ["opened", "updated", "reminder", "resolved", "digest", "test"])
+@pytest.mark.parametrize("event", ["opened", "updated", "reminder", "resolved", "digest", "test", "summary"])
 def test_every_kind_of_message_is_accepted_full_or_bare(service, event):
     receiver, channel = service
     full = notification(event=event, entries=[notification()])
     channel.send(full)
     channel.send(type(full)(id="1", event=event, incident="1", asset="", severity="LOW", at=full.at))
 
-    unsent = isinstance(channel, PagerDuty) and event == "reminder"
+    unsent = isinstance(channel, PagerDuty) and event in ("reminder", "summary")
     assert len(receiver.received) == len(receiver.attempts) >= (0 if unsent else 2)
 
 
@@ -64,7 +64,7 @@ def test_every_kind_of_message_is_accepted_full_or_bare(service, event):
 def test_500_assets_and_200_findings_fit_and_say_what_was_left_out(name, text):
     body = json.dumps(sent(name, flood(text)), ensure_ascii=False)
 
-    findings, symptoms, at_risk = (int(n) for n in re.findall(r"… and (\d{3}) more, not shown", body))
+    findings, _queries, symptoms, at_risk = (int(n) for n in re.findall(r"… and (\d{3}) more, not shown", body))
     assert 199 - findings == 200 - symptoms == 500 - at_risk > 0
     assert "500 assets at risk" in body or (name, text[0]) == ("pagerduty", "😀")
 
@@ -127,7 +127,28 @@ def test_pagerduty_keeps_a_refused_routing_key_out_of_the_error():
 def test_the_webhook_keeps_its_first_version(request):
     stored = json.loads((request.config.rootpath / "tests/fixtures/webhook_v1.json").read_text())
 
-    assert sent("webhook", notification()) == stored
+    def as_stored(new, old):
+        if isinstance(old, dict):
+            return {name: as_stored(new[name], old[name]) for name in old}
+        return [as_stored(*pair) for pair in zip(new, old, strict=True)] if isinstance(old, list) else new
+
+    assert as_stored(sent("webhook", notification()), stored) == stored, "fields may only be added"
+
+
+def test_every_service_gets_the_query_and_the_command_whole(service):
+    receiver, channel = service
+    channel.send(sliced())
+    texts = [v for each in objects_in(receiver.received[0]) for v in each.values() if isinstance(v, str | list)]
+    said = html.unescape("\n".join(str(line) for each in texts for line in ([each] if isinstance(each, str) else each)))
+
+    assert QUERY in said
+    assert COMMAND in said
+
+
+def test_the_webhook_gets_the_slice_as_fields():
+    (finding,) = sent("webhook", sliced())["findings"]
+
+    assert (finding["where"], finding["predicate"], finding["query"]) == ({"shop": "<o'neil>"}, PREDICATE, QUERY)
 
 
 def test_the_webhook_gets_whole_lists_exact_text_and_strict_json():

@@ -78,6 +78,13 @@ def test_what_was_cut_before_and_what_is_cut_here_are_counted_together():
     assert "7 assets at risk." in text
 
 
+def test_code_is_shown_whole_or_not_at_all():
+    predicates = ["a = 'x  y'", "a = 'x\ny'", f"a = '{'x' * 3000}'"]
+    text = plain_text(notification(findings=[anomaly(predicate=each) for each in predicates]))
+
+    assert "To see the suspect rows\n  WHERE a = 'x  y'\n- … and 2 more, not shown\n" in text
+
+
 def test_a_digest_has_one_line_for_each_alert():
     digest = notification(
         event="digest", entries=[notification(asset=f"a{n}") for n in range(3)], entries_left_out=4997

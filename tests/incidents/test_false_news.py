@@ -26,6 +26,7 @@ def world():
     [
         pytest.param([unjudged()], id="skipped, or an ignored date"),
         pytest.param([unjudged("no_table")], id="no table"),
+        pytest.param([unjudged("drop", "unchecked"), passed("schema")], id="unchecked"),
         pytest.param([unjudged("history", "learning")], id="learning"),
         pytest.param([Finding.unknown("volume", "No access.")], id="unknown"),
         pytest.param([failed(severity="LOW")], id="under the tracked severity"),
@@ -56,11 +57,19 @@ def test_a_failure_after_an_unknown_is_news_at_the_same_severity(world):
     assert [(each.event, sentences(each)) for each in world.tick()] == [("updated", ["Fewer rows."])]
 
 
-@pytest.mark.parametrize(("then", "ends"), [(unjudged(), True), (unjudged("no_table"), False)])
+@pytest.mark.parametrize(
+    ("then", "ends"),
+    [
+        ([unjudged()], True),
+        ([unjudged("no_table")], False),
+        ([unjudged(status="unchecked"), passed("duration")], False),
+        ([unjudged(status="unchecked"), passed("nulls")], True),
+    ],
+)
 def test_an_unknown_ends_once_the_table_is_measured(world, then, ends):
     world.judge("source", Finding.unknown("volume", "No access."))
     world.tick()
-    world.judge("source", then)
+    world.judge("source", *then)
     assert bool(world.tick()) is ends
 
 
@@ -76,6 +85,14 @@ def test_accepting_a_batch_that_was_not_judged_still_ends_it(world):
     world.tick()
     world.judge("source", unjudged(), acceptance=Acceptance(by="ana", reason="", at=START))
     assert world.tick()[0].ending == "accepted"
+
+
+def test_an_acceptance_of_one_check_ends_no_other_that_went_unjudged(world):
+    world.judge("source", failed())
+    world.tick()
+    acceptance = Acceptance(by="ana", reason="", at=START, check="schema")
+    world.judge("source", unjudged(status="unchecked"), passed("schema"), acceptance=acceptance)
+    assert world.tick() == []
 
 
 def test_an_update_a_recovery_and_a_headline_lead_with_the_latest_fault(world):

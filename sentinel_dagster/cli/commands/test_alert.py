@@ -15,7 +15,7 @@ def command(location: CodeLocation, as_json: bool) -> None:
     """Send a test alert through every channel, whatever its filters. Exits 1 if any of them fails."""
     project = location.project()
 
-    from ...orchestration.alerts.deliver.test_alert import send_test_alert
+    from ...orchestration.alerts.deliver.direct import send_test_alert
 
     errors = send_test_alert(project)
     if not errors:

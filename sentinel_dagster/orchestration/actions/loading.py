@@ -14,7 +14,7 @@ import dagster as dg
 from ...records.wording import cause, listed
 from ..definitions.project import Project
 from ..definitions.registry import is_monitored, project_of
-from ..store.events import OUTBOX
+from ..store.reserved import OUTBOX
 from .workspace import Location, find_locations
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")

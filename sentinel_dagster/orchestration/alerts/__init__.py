@@ -3,7 +3,7 @@
 import dagster as dg
 
 from ..definitions.project import SENSOR_NAME, Project
-from .jobs import silence_job, test_alert_job
+from .jobs import silence_job, summary_definitions, test_alert_job
 
 TICK_SECONDS = 5
 """The shortest interval that the daemon keeps."""
@@ -21,11 +21,12 @@ def definitions(project: Project) -> dg.Definitions:
         minimum_interval_seconds=TICK_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Groups failed checks and late data into incidents, and sends their alerts. "
-        "The Events tab of the asset sentinel/incidents lists them. A preview sends nothing.",
+        "The asset sentinel/incidents shows them. A preview sends nothing.",
     )
     def alerts(context: dg.SensorEvaluationContext) -> dg.SkipReason:
         from .sensor import evaluate
 
         return dg.SkipReason(evaluate(context, project))
 
-    return dg.Definitions(sensors=[alerts], jobs=[silence_job(project), test_alert_job(project)])
+    own = dg.Definitions(sensors=[alerts], jobs=[silence_job(project), test_alert_job(project)])
+    return dg.Definitions.merge(own, summary_definitions(project))

@@ -1,5 +1,6 @@
 """What can be done from the Dagster UI."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 
 import dagster as dg
@@ -37,14 +38,49 @@ def silence_job(project: Project) -> dg.JobDefinition:
 def test_alert_job(project: Project) -> dg.JobDefinition:
     @dg.op(name="sentinel_send_test_alert")
     def send(context: dg.OpExecutionContext) -> None:
-        from .deliver.test_alert import send_test_alert
+        from .deliver.direct import send_test_alert
 
         outcomes = send_test_alert(project)
         if not outcomes:
             context.log.warning("There is no channel: alerts go to the sensor's log only. See monitor(channels=…).")
         for channel in (channel for channel, error in outcomes.items() if error is None):
             context.log.info(f"{channel} works.")
-        if errors := [f"{channel}: {error}" for channel, error in outcomes.items() if error is not None]:
-            raise dg.Failure("\n".join(["The test alert did not get through.", *errors]), allow_retries=False)
+        _fail_if_undelivered("The test alert", outcomes)
 
     return job_of(send, "sentinel_test_alert", "Sends a test alert through every channel.")
+
+
+def summary_definitions(project: Project) -> dg.Definitions:
+    """Gives the job that sends the summary, and its schedule, if the project asked for one."""
+    if (cron := project.settings.summary) is None:
+        return dg.Definitions()
+
+    @dg.op(name="sentinel_send_summary")
+    def send(context: dg.OpExecutionContext) -> None:
+        from ...channels.wording import plain_text
+        from .summary import send_summary
+
+        summary, outcomes = send_summary(context.instance, project, context.run)
+        context.log.info("%s", plain_text(summary))
+        if not outcomes:
+            context.log.warning("No channel takes summaries, so this one is in the log only.")
+        _fail_if_undelivered("The summary", outcomes)
+
+    job = job_of(
+        send, "sentinel_summary", "Sends a short summary: coverage, incidents and Spark budgets. It pages nobody."
+    )
+    try:
+        schedule = dg.ScheduleDefinition(
+            job=job,
+            cron_schedule=str(cron),
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+            description=job.description,
+        )
+    except dg.DagsterInvalidDefinitionError:
+        raise ValueError(f"summary takes a cron expression such as '0 9 * * 1-5', not {cron!r}.") from None
+    return dg.Definitions(jobs=[job], schedules=[schedule])
+
+
+def _fail_if_undelivered(what: str, outcomes: Mapping[str, str | None]) -> None:
+    if errors := [f"{channel}: {error}" for channel, error in outcomes.items() if error is not None]:
+        raise dg.Failure("\n".join([f"{what} did not get through.", *errors]), allow_retries=False)

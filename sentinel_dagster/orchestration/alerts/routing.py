@@ -14,7 +14,15 @@ from ..definitions.project import Project
 @lru_cache(maxsize=8)
 def project_routes(project: Project) -> list[Route]:
     """The project's channels, each with the assets that it is for."""
-    return [replace(route, assets=_assets(route, project)) for route in routes(project.settings.channels)]
+    found = routes(project.settings.channels)
+    read_by_people = any(route.digests for route in found)
+
+    def resolved(route: Route) -> Route:
+        by_default = route.digests or not read_by_people
+        summaries = not route.records and (by_default if route.summaries is None else route.summaries)
+        return replace(route, assets=_assets(route, project), summaries=summaries)
+
+    return [resolved(route) for route in found]
 
 
 def min_tracked_severity(project: Project) -> Severity:

@@ -61,6 +61,7 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
         return " ".join(["Preview: nothing was sent.", status_line(state), *plans])
 
     dispatcher.queue(ingester.outside_outbox)
+    dispatcher.queue_summaries(ingester.spark_runs, now)
     if any(pending.values()):
         # Whatever a tick that is killed has sent, the next then repeats under the same ids.
         unpacked = list(state.incidents)
@@ -72,7 +73,7 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
         delivered = dispatcher.deliver(composer.compose, now, deadline)
         touched = dict(state.incidents)
         send_times = dispatcher.pack(now)
-        show(instance, state, touched, now)
+        show(instance, project, state, touched, now)
     finally:
         _save(store, state, project, now)
 

@@ -7,7 +7,7 @@ since a sensor has neither the time nor the pod to read tables.
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 import dagster as dg
@@ -63,9 +63,9 @@ def catch_up(context: dg.SensorEvaluationContext, project: Project) -> list[dg.R
     return requests
 
 
-def awaits_catch_up(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> bool:
-    """Says whether an ended run wrote a batch that is still to be judged."""
-    written = _as_indexed(instance, _written_in(instance, project, run))
+def awaits_catch_up(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun, assets: Container[str]) -> bool:
+    """Says whether an ended run wrote a batch of one of these assets that is still to be judged."""
+    written = _as_indexed(instance, [each for each in _written_in(instance, project, run) if _asset(each[0]) in assets])
     return any(_unjudged(instance, project, event, checks)[1] for event, checks in written)
 
 

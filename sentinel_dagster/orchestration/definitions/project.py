@@ -35,6 +35,7 @@ class Settings:
     other_checks: bool = True
     late_data: bool = True
     external_schedule: str | None = None
+    summary: str | None = None
     report_path: str | None = None
     report_schedule: str | None = None
     judge: str | None = None

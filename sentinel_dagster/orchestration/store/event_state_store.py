@@ -22,7 +22,7 @@ from pydantic import ValidationError
 from ...records.stored import Stored, UnreadableRecord
 from ..internals import keep_value, kept_value
 from .events import as_metadata, in_partition, newest_first, stored_in
-from .reserved import STATE
+from .reserved import STATE, reserved_observation
 from .sensor_state import SensorState
 
 MAX_EVENT_CHARACTERS = 100_000
@@ -128,7 +128,7 @@ class EventStateStore:
         return write
 
     def _report(self, partition: str, metadata: Json) -> None:
-        self._instance.report_runless_asset_event(dg.AssetObservation(STATE, partition=partition, metadata=metadata))
+        self._instance.report_runless_asset_event(reserved_observation(STATE, metadata, partition=partition))
 
     def _read(self, name: str) -> _Head | None:
         """Finds the newest whole state, and applies the writes that lead from it to the newest that can be read."""

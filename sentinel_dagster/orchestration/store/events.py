@@ -8,6 +8,7 @@ import dagster as dg
 
 from ...records.judgement import Judgement
 from ...records.stored import Stored
+from .reserved import OUTBOX, reserved_observation
 
 PROFILE = "sentinel/profile"
 JUDGEMENT = "sentinel/findings"
@@ -23,9 +24,6 @@ COLUMN_SCHEMA = "dagster/column_schema"
 COLUMN_LINEAGE = "dagster/column_lineage"
 LAST_UPDATED = "dagster/last_updated_timestamp"
 DATA_VERSION_TAG = "dagster/data_version"
-
-OUTBOX = dg.AssetKey(["sentinel", "outbox"])
-"""Dagster has no public feed of check results, so every judgement is also an observation on this reserved asset."""
 
 S = TypeVar("S", bound=Stored)
 
@@ -58,7 +56,8 @@ def judgement_events(
 
 
 def outbox_event(judgement: Judgement) -> dg.AssetObservation:
-    return dg.AssetObservation(OUTBOX, metadata={JUDGEMENT: as_metadata(judgement)})
+    """Dagster has no public feed of check results, so every judgement is also an observation on one reserved asset."""
+    return reserved_observation(OUTBOX, {JUDGEMENT: as_metadata(judgement)})
 
 
 def neutral_observation(

@@ -9,8 +9,7 @@ import dagster as dg
 
 from ...records.stored import Record
 from ..internals import runless_events
-from .events import OUTBOX
-from .silences import SILENCES
+from .reserved import OUTBOX, SILENCES
 
 SETTLE_SECONDS = 300
 """On Postgres id 49 can commit after id 50, so each event's place in the log is read again after this long."""

@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar, NamedTuple
+from zlib import crc32
 
 from pydantic import AliasChoices, ConfigDict, Field
 
@@ -17,6 +18,7 @@ from ...incidents.notify_policy import LastSent
 from ...records.finding import Severity
 from ...records.incident import Failure, Incident, Silence
 from ...records.judgement import Judgement
+from ...records.notification import Ending, Notification
 from ...records.stored import Record, Stored
 from .feeds import Position
 
@@ -43,6 +45,8 @@ class ChannelState(Record):
     """When its last few messages went."""
     problem: str | None = None
     """Its last error, until something gets through."""
+    summaries: list[Notification] = []
+    """Of Spark runs, still to be sent."""
     position: Position | None = None
     """A recorder's, in the outbox."""
     queue: list[Judgement] = []
@@ -68,6 +72,8 @@ class IndexEntry(NamedTuple):
     announced: bool
     failing: int
     """The number of checks that still fail."""
+    text: int
+    """A checksum of what fails at the origin."""
     assets: tuple[str, ...]
     """Those whose results can change it."""
     wake_at: float | None
@@ -102,6 +108,10 @@ class SensorState(Stored):
     """The unpacked ones."""
     index: dict[str, IndexEntry] = {}
     packed: dict[str, dict[int, str]] = {}
+    ended: dict[str, tuple[float, str, Ending]] = {}
+    """When each of the latest incidents ended, its origin, and how."""
+    summarized_runs: dict[str, str] = {}
+    """By asset, the last run whose Spark summary was queued."""
     silences: dict[str, Silence] = {}
     late_timers: Annotated[dict[str, LateTimer], _formerly("watches", "late_timers")] = {}
     channels: Annotated[dict[str, ChannelState], _formerly("accounts", "channels")] = {}
@@ -139,12 +149,14 @@ class SensorState(Stored):
         for name, incident in self.incidents.items():
             failures = incident.failures
             severities = [failure.latest.severity for failure in failures if not failure.ending]
+            said = [(f.latest.partition, f.latest.findings[0].message) for f in incident.at_origin if not f.ending]
             self.index[name] = IndexEntry(
                 asset=incident.asset,
                 severity=max(set(severities), default=Severity.LOW),
                 opened_at=incident.opened_at.timestamp(),
                 announced=incident.announced,
                 failing=len(severities),
+                text=crc32(ascii(said).encode()),
                 assets=tuple({f.asset: None for f in failures if f.flagged or not incident.resolved_at}),
                 wake_at=wake_at(incident),
             )

@@ -11,8 +11,8 @@ from ...records.incident import Silence
 from ...records.wording import suggestion
 from ..definitions.project import KeyLike, as_key
 from .events import as_metadata, newest_first, stored_in
+from .reserved import SILENCES, reserved_observation
 
-SILENCES = dg.AssetKey(["sentinel", "silences"])
 SILENCE = "sentinel/silence"
 
 
@@ -47,7 +47,7 @@ def silence(
         "reason": reason,
         SILENCE: as_metadata(made),
     }
-    instance.report_runless_asset_event(dg.AssetObservation(SILENCES, description, metadata=metadata))
+    instance.report_runless_asset_event(reserved_observation(SILENCES, metadata, news=description))
     return made
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.alerts.deliver import sender as sender
-from sentinel_dagster.orchestration.alerts.deliver.incidents_asset import INCIDENTS
+from sentinel_dagster.orchestration.store.reserved import INCIDENTS
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import failed, passed
 from tests.support.receivers import PagerDutyReceiver, Receiver, Reply, SlackReceiver, TeamsReceiver

@@ -82,10 +82,11 @@ sources:
   - name: shop
     schema: main
     tables: [{name: orders, columns: [{name: id, data_tests: [unique]}]}]
+models: [{name: refunds, columns: [{name: id, data_tests: [not_null]}]}]
 """
 
 
-def test_a_dbt_source_test_alerts_and_recovers(memory, tmp_path):
+def test_dbt_tests_of_a_source_and_a_model_alert_with_their_row_counts_and_recover(memory, tmp_path):
     import duckdb
     from dagster_dbt import DbtCliResource, dbt_assets
 
@@ -94,6 +95,7 @@ def test_a_dbt_source_test_alerts_and_recovers(memory, tmp_path):
         "dbt_project.yml": "{name: shop, profile: shop}",
         "profiles.yml": f"shop: {{target: a, outputs: {{a: {{type: duckdb, path: '{tmp_path}/shop.duckdb'}}}}}}",
         "models/sources.yml": SOURCES,
+        "models/refunds.sql": "select nullif(ids, 1) as id from (select max(id) as ids from main.orders), range(1200)",
         "models/sales.sql": "select * from {{ source('shop', 'orders') }}",
     }
     for name, text in files.items():
@@ -108,8 +110,10 @@ def test_a_dbt_source_test_alerts_and_recovers(memory, tmp_path):
     for second in (1, 2):
         with duckdb.connect(tmp_path / "shop.duckdb") as database:
             database.execute(f"create or replace table orders as select unnest([1, {second}]) as id")
-        site.run("sales")
+        site.run("sales", "refunds")
         site.tick()
-    alert, recovery = site.inbox
-    assert (alert.asset, alert.severity, recovery.ending) == ("shop/orders", "HIGH", "recovered")
-    assert "source_unique_shop_orders_id failed" in alert.findings[0].finding.message
+    assert {(each.asset, each.findings[0].finding.message) for each in site.inbox[:2]} == {
+        ("shop/orders", "The check source_unique_shop_orders_id failed on 1 row."),
+        ("refunds", "The check not_null_refunds_id failed on 1,200 rows."),
+    }
+    assert [(each.severity, each.ending) for each in site.inbox] == [("HIGH", None)] * 2 + [("HIGH", "recovered")] * 2

@@ -8,12 +8,11 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.alerts.deliver.incidents_asset import INCIDENTS
 from sentinel_dagster.orchestration.alerts.sensor import Cursor
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.store.event_state_store import EventStateStore
 from sentinel_dagster.orchestration.store.events import JUDGEMENT, OUTBOX
-from sentinel_dagster.orchestration.store.reserved import STATE
+from sentinel_dagster.orchestration.store.reserved import INCIDENTS, STATE
 from sentinel_dagster.records.finding import Finding
 from tests.orchestration.alerts.sites import QUIET, Inbox, Site, blank, chat, insert, judged, many
 from tests.support.incidents import failed, passed
@@ -277,8 +276,8 @@ def test_the_ui_gets_a_table_of_incidents_whenever_it_changes(memory):
     for finding in (passed(), failed(), failed(), passed(), passed()):
         site.judge("a", finding)
         site.tick()
-    ended, opened = (event.asset_observation for event in memory.fetch_observations(INCIDENTS, limit=9).records)
-    assert [each.metadata["open incidents"].value for each in (opened, ended)] == [1, 0]
+    ended, opened, first = (event.asset_observation for event in memory.fetch_observations(INCIDENTS, limit=9).records)
+    assert [each.metadata["open incidents"].value for each in (first, opened, ended)] == [0, 1, 0]
     rows = [each.metadata["incidents"].records[0].data for each in (opened, ended)]
     assert [(row["status"], row["origin"]) for row in rows] == [("HIGH, open", "a"), ("HIGH, recovered", "a")]
     assert rows[0]["finding"].startswith(f"volume is off. Incident {site.inbox[0].incident}, opened 20")

@@ -86,3 +86,5 @@ def test_the_test_alert_goes_through_every_channel_and_the_job_names_those_that_
 def test_the_reserved_assets_are_no_part_of_the_users_graph(memory):
     site = Site(memory, [blank("a")])
     assert [spec.key for spec in site.defs.resolve_all_asset_specs()] == [dg.AssetKey("a")]
+    everything = dg.Definitions(jobs=[dg.define_asset_job("everything", 'key:"*"')])
+    assert dg.Definitions.merge(site.defs, everything).resolve_job_def("everything")

@@ -42,7 +42,8 @@ def noted_assets(context: dg.OpExecutionContext, project: Project) -> tuple[str,
 
 def record_note(context: dg.OpExecutionContext, project: Project, note: StepNote) -> None:
     address = _address(project, context.run.run_id, note.assets[0])
-    record_in_run(context, dg.AssetObservation(NOTES, partition=address, metadata={ENTRY: as_metadata(note)}))
+    purpose = "What a step's Spark jobs did, kept here for the checks sentinel_spark and sentinel_lineage."
+    record_in_run(context, dg.AssetObservation(NOTES, purpose, partition=address, metadata={ENTRY: as_metadata(note)}))
 
 
 def notes_on(instance: dg.DagsterInstance, project: Project, run_id: str, asset: str) -> Sequence[StepNote]:

@@ -46,7 +46,8 @@ class ObservedLineage:
         change = LineageChange(assets={asset: observed})
         if self.changes_read >= SNAPSHOT_AFTER:
             change = LineageChange(assets={**self.assets, asset: observed}, through=self.newest_id)
-        return [dg.AssetObservation(LINEAGE, metadata={ENTRY: as_metadata(change)})]
+        purpose = "The tables that Spark steps were seen to read and write, by which alerts find the assets at risk."
+        return [dg.AssetObservation(LINEAGE, purpose, metadata={ENTRY: as_metadata(change)})]
 
 
 def observed_edges(instance: dg.DagsterInstance) -> list[tuple[str, str]]:

@@ -6,16 +6,19 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 import dagster as dg
 
 from ....channels.channel import Route
 from ....incidents.notify_policy import ChannelFilter, Message, reminder_at
+from ....incidents.summaries import spark_summary
 from ....records.incident import Incident
 from ....records.judgement import Judgement
 from ....records.wording import counted, listed
 from ...definitions.project import Project
 from ...store.sensor_state import ChannelState, SensorState
+from ..enrich.locations import link_to
 from ..routing import project_routes
 from .incidents_asset import TickLog
 from .recording import catch_up, enqueue
@@ -23,6 +26,9 @@ from .sender import ChannelSender, Clock, Compose, due_messages
 
 GIVE_UP_AFTER = timedelta(days=7)
 """From an incident's end. For as long, rerunning one of its flagged partitions is no news."""
+KEEP_ENDED, MAX_ENDED = timedelta(days=35), 5000
+"""So that a monthly summary can still count them."""
+MAX_SUMMARIES = 20
 
 
 @dataclass
@@ -46,6 +52,16 @@ class Dispatcher:
             if each.records and (lost := enqueue(self.state.channels[each.id], each, judgements)):
                 self.log.error(f"{each.id} is too far behind, and will miss {counted(lost, 'judgement')}.")
 
+    def queue_summaries(self, spark_runs: Sequence[Judgement], now: datetime) -> None:
+        """Queues one for each run, however many partitions it had. A channel that is down keeps only the latest."""
+        for judgement in spark_runs:
+            asset, run_id = judgement.asset, judgement.run_id or ""
+            if self.state.summarized_runs.get(asset) != run_id and asset not in self.state.silences:
+                self.state.summarized_runs[asset] = run_id
+                summary = spark_summary(judgement, partial(link_to, self.project), now)
+                for channel in (self.state.channels[r.id] for r in self._listeners if r.summaries and r.wants(asset)):
+                    channel.summaries = [*channel.summaries, summary][-MAX_SUMMARIES:]
+
     def pending(self, now: datetime) -> dict[str, list[str]]:
         """By channel, a few words for each message that it is owed."""
         return {
@@ -61,6 +77,7 @@ class Dispatcher:
             sender = ChannelSender(each, channel, self.log, self.clock, deadline)
             if not each.records:
                 sender.notify(self._due(each, now), compose)
+                sender.send_summaries()
             elif not catch_up(self.instance, self.project, sender, now):
                 self._behind.append(channel)
             return sender.delivered
@@ -77,8 +94,12 @@ class Dispatcher:
                 owed[first.incident.id].append(each.id)
         channels = self.state.channels
         waits = [(channels[key].pause, channels[key].retries.get(name)) for name, keys in owed.items() for key in keys]
-        waits += [(channel.pause, None) for channel in self._behind]
+        waits += [
+            (channel.pause, None) for channel in channels.values() if channel.summaries or channel in self._behind
+        ]
         self._close_finished(owed, now)
+        oldest = (now - KEEP_ENDED).timestamp()
+        self.state.ended = {name: end for name, end in list(self.state.ended.items())[-MAX_ENDED:] if end[0] > oldest}
         self.state.pack_incidents(lambda incident: 0 if incident.id in owed else self._wake_at(incident))
         return [max([now, *(wait.at for wait in pair if wait)]) for pair in waits]
 
@@ -90,6 +111,8 @@ class Dispatcher:
                 continue
             if name in owed:
                 self.log.error(f"Gave up telling {listed(owed[name])} of {incident.asset}, after a week.")
+            if not incident.closed:
+                self.state.ended[name] = incident.resolved_at.timestamp(), incident.asset, incident.ending
             incident.closed = True
             for channel in self.state.channels.values():
                 channel.last_sent.pop(name, None)

@@ -2,22 +2,31 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
 import dagster as dg
 
-from ....channels.wording import one_line, plain_text
+from ....channels.markdown import markdown
+from ....channels.wording import Line, MessageText, Section, fit_to_limits, one_line, plain_text
+from ....incidents.commands import each_finding
+from ....incidents.message import as_it_stands
 from ....records.finding import Severity
 from ....records.incident import Incident
 from ....records.notification import Notification
 from ....records.wording import counted, listed
 from ...check_step.results import MAX_ROWS, table_of
+from ...definitions.project import Project
+from ...store.reserved import INCIDENTS, reserved_observation
 from ...store.sensor_state import SensorState
+from ..enrich.locations import accept_link, link_to
 
-INCIDENTS = dg.AssetKey(["sentinel", "incidents"])
+MAX_IN_FULL = 10
+_MAX_MARKDOWN = 50_000
+_MAX_LINKS = 5
 _LEVELS = {
     Severity.LOW: logging.INFO,
     Severity.MEDIUM: logging.WARNING,
@@ -46,27 +55,50 @@ def status_line(state: SensorState) -> str:
     return one_line(" ".join([*sentences, *_problems(state)]), 500)
 
 
-def show(instance: dg.DagsterInstance, state: SensorState, touched: Mapping[str, Incident], now: datetime) -> None:
+def show(
+    instance: dg.DagsterInstance, project: Project, state: SensorState, touched: Mapping[str, Incident], now: datetime
+) -> None:
     """Records the incidents as an observation, when they have changed. One that has ended is shown once more."""
     entries = {name: entry for name, entry in state.worst_first() if entry.announced}
     facts = [(name, entry.asset, str(entry.severity), entry.failing) for name, entry in entries.items()]
+    in_full = [entry.text for entry in list(entries.values())[:MAX_IN_FULL]]
     troubled = [name for name, channel in state.channels.items() if channel.problem]
     ended = [incident for incident in touched.values() if incident.resolved_at == now]
-    shown = sha256(repr((facts, troubled, state.silences)).encode()).hexdigest()[:16] if facts or troubled else ""
+    shown = sha256(repr((facts, in_full, troubled, state.silences)).encode()).hexdigest()[:16]
     if shown == state.shown and not ended:
         return
-    worst = (touched.get(name) or state.peek(name).incident for name in list(entries)[:MAX_ROWS])
-    incidents = [*filter(None, worst), *ended][:MAX_ROWS]
+    worst = list(filter(None, (touched.get(name) or state.peek(name).incident for name in list(entries)[:MAX_ROWS])))
     metadata: dict[str, Any] = {"open incidents": len(entries)}
     if troubled:
         metadata["channels in trouble"] = " ".join(_problems(state))
-    if incidents:
-        metadata["incidents"] = table_of([_row(incident, state) for incident in incidents])
+    if first := worst[:MAX_IN_FULL]:
+        pages = (_in_full(incident, _MAX_MARKDOWN // len(first), project, state, now) for incident in first)
+        metadata["in full" if len(entries) == len(first) else f"the worst {len(first)} in full"] = dg.MetadataValue.md(
+            "\n\n---\n\n".join(pages)
+        )
+    if worst or ended:
+        metadata["incidents"] = table_of([_row(incident, state) for incident in [*worst, *ended][:MAX_ROWS]])
+    for number, incident in enumerate(first, start=1):
+        metadata[f"origin {number}"] = dg.MetadataValue.asset(project.key(incident.asset))
     metadata["code location"] = state.name.removesuffix("/__repository__")
-    # The UI reads a description as Markdown, so users' text goes into the metadata.
     description = f"{counted(len(entries), 'open incident')}."
-    instance.report_runless_asset_event(dg.AssetObservation(INCIDENTS, description, metadata=metadata))
+    instance.report_runless_asset_event(reserved_observation(INCIDENTS, metadata, news=description))
     state.shown = shown
+
+
+def _in_full(incident: Incident, room: int, project: Project, state: SensorState, now: datetime) -> str:
+    """Gives the alert as Markdown. Without the webserver's address, links are relative to this asset's page."""
+    alert = as_it_stands(incident, project.graph, partial(link_to, project, otherwise=".."), now)
+    choices = each_finding((f, f.latest) for f in incident.active if f.asset == incident.active[0].asset)
+    named = {" on ".join(filter(None, map(each.get, ("check", "column")))): each for each in choices}
+    links = [Line(name, url=accept_link(project, state.name, each)) for name, each in named.items()]
+
+    def render(words: MessageText) -> str:
+        shown = [line for line in links[:_MAX_LINKS] if len(line.url or "") < room // _MAX_LINKS]
+        launchpad = [Section("Or accept it in the Launchpad", shown)] if shown else []
+        return markdown(replace(words, sections=[*words.sections, *launchpad]))
+
+    return fit_to_limits(alert, render, lambda text: len(text) <= room)
 
 
 def _row(incident: Incident, state: SensorState) -> dict[str, str]:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from time import monotonic, sleep
 from typing import Literal
 
@@ -76,13 +77,27 @@ class ChannelSender:
         elif len(everything) > MAX_SINGLE_MESSAGES or (everything and now - sent[-1] >= _BETWEEN_DIGESTS):
             self._send(everything, compose)
 
+    def send_summaries(self) -> None:
+        """Sends those that wait, in order, and drops one that is refused."""
+        while self.channel.summaries and self.ready:
+            first = self.channel.summaries[0]
+            outcome = self._attempt(partial(send, notification=first), f"The message was {first.id}.")
+            if outcome == "failed":
+                self._pause()
+                return
+            self.delivered += outcome == "delivered"
+            del self.channel.summaries[0]
+
     def record(self, judgements: Sequence[Judgement]) -> bool:
         """Whether they were stored. A recorder's place is kept even after a refusal, so that it can catch up."""
         outcome = self._attempt(lambda route: record(route, judgements), "Its records wait.")
-        if outcome != "delivered" and not waiting(self.channel.pause, self._clock()):
-            wait = MAX_WAIT.total_seconds() if outcome == "refused" else None
-            self.channel.pause = next_retry(self.channel.pause, self._clock(), wait)
+        if outcome != "delivered":
+            self._pause(MAX_WAIT.total_seconds() if outcome == "refused" else None)
         return outcome == "delivered"
+
+    def _pause(self, seconds: float | None = None) -> None:
+        if not waiting(self.channel.pause, self._clock()):
+            self.channel.pause = next_retry(self.channel.pause, self._clock(), seconds)
 
     def _send(self, messages: Sequence[Message], compose: Compose) -> bool:
         if not self.ready or self._failures >= _FAILURES_IN_A_ROW:

@@ -2,17 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from typing import Any
 
 import dagster as dg
 
 from ....channels.errors import Refused
-from ....incidents.check_event import LATE
 from ....incidents.message import digest_of, notification_of
 from ....incidents.notify_policy import Message
-from ....records.checks import CHECK_PREFIX
 from ....records.incident import Incident
 from ....records.notification import Notification
 from ....records.wording import cause
@@ -21,7 +19,7 @@ from ..lineage import Lineage
 from .causes import causes_of
 from .consumers import MAX_ALERT_WAIT, Catalogs
 from .impact import impact_of
-from .locations import Deployment, deployment_at, page_of
+from .locations import Deployment, deployment_at, link_to
 
 _ELSEWHERE = "Assets in other code locations are not listed"
 
@@ -46,6 +44,7 @@ class Composer:
         self._details: dict[str, dict[str, Any]] = {}
         self._catalogs = Catalogs(project, MAX_ALERT_WAIT)
         self._lock = Lock()
+        self._link = partial(link_to, project)
 
     def compose(self, messages: Sequence[Message]) -> Notification:
         """Several make a digest."""
@@ -102,7 +101,3 @@ class Composer:
             return None, f"{_ELSEWHERE}: {error}."
         except Exception as error:  # Its text may hold the URL, and so a password.
             return None, f"{_ELSEWHERE}: the webserver could not be asked ({type(error).__name__})."
-
-    def _link(self, asset: str, check: str | None) -> str | None:
-        check = None if check == CHECK_PREFIX + LATE else check
-        return page_of(self._project.settings.webserver_url, list(self._project.key(asset).path), check)

@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 import requests
+import yaml
 
 from ....channels.errors import Refused
 from ....channels.secrets import reveal
+from ....incidents.check_event import LATE
+from ....records.checks import CHECK_PREFIX
 from ....records.graph import Graph
+from ...definitions.project import Project
 
 _TIMEOUT = 5
 _QUERY = """{ assetNodes {
@@ -46,8 +50,22 @@ def home_page(webserver_url: str | None) -> str | None:
     return None
 
 
-def page_of(webserver_url: str | None, key_path: list[str], check: str | None) -> str | None:
-    if not (home := home_page(webserver_url)):
+def accept_link(project: Project, state_name: str, options: Mapping[str, str]) -> str:
+    """Gives the Launchpad of the job sentinel_accept, filled in, as a link on the page of sentinel/incidents."""
+    location, _, repository = state_name.rpartition("/")
+    home, place = home_page(project.settings.webserver_url) or "../..", quote(f"{repository}@{location}", safe="@")
+    config = yaml.safe_dump({"ops": {"sentinel_accept_change": {"config": dict(options)}}}, sort_keys=False)
+    return f"{home}/locations/{place}/jobs/sentinel_accept/playground/setup?config={quote(config, safe='')}"
+
+
+def link_to(project: Project, asset: str, check: str | None, *, otherwise: str | None = None) -> str | None:
+    """The address of an asset's page, or of one of its checks. `otherwise` stands in for an unknown "…/assets"."""
+    home = home_page(project.settings.webserver_url)
+    if not (assets := f"{home}/assets" if home else otherwise):
         return None
-    page = "/".join([home, "assets", *(quote(part, safe="") for part in key_path)])
-    return page if check is None else f"{page}?view=checks&checkDetail={quote(check, safe='')}"
+    page = "/".join([assets, *(quote(part, safe="") for part in project.key(asset).path)])
+    return (
+        page
+        if check in (None, CHECK_PREFIX + LATE)
+        else f"{page}?view=checks&checkDetail={quote(check or '', safe='')}"
+    )

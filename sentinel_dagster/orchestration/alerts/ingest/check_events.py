@@ -26,7 +26,9 @@ def own_judgement(event: dg.EventLogRecord, project: Project) -> Judgement | Non
 
 def check_event_of(judgement: Judgement, event: dg.EventLogRecord, project: Project) -> CheckEvent:
     series, _ = series_and_start(project, judgement.asset, judgement.partition)
-    return CheckEvent(judgement=judgement, seen_at=time_of(event), series=series, run_id=event.run_id or None)
+    by_hand = judgement.acceptance or judgement.withdraws
+    run_id = event.run_id or (None if by_hand else judgement.run_id)  # The catch-up sensor speaks for the batch's run.
+    return CheckEvent(judgement=judgement, seen_at=time_of(event), series=series, run_id=run_id)
 
 
 def still_defined(failure: Failure, project: Project, now: datetime) -> bool:

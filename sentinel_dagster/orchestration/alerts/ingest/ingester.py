@@ -1,5 +1,6 @@
 """Brings the sensor's state up to date with what has happened. It writes nothing."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -17,6 +18,7 @@ from ....incidents.tracker import Tracker
 from ....records.incident import Silence
 from ....records.judgement import Judgement
 from ....records.wording import cause
+from ...check_step.catch_up import awaits_catch_up
 from ...definitions.project import Project
 from ...internals import run_events
 from ...store.events import stored_in
@@ -65,6 +67,9 @@ class Ingester:
         """Events are left that there was no time to read."""
         self.outside_outbox: list[Judgement] = []
         """Of other tools' checks, and of late data."""
+        self.spark_runs: list[Judgement] = []
+        """Of the runs whose Spark budget asks for a message every time."""
+        self.first_event_at: float | None = None
 
     def run(self, seconds_each: float = SECONDS_EACH) -> None:
         state, since = self._state, self._state.since.timestamp()
@@ -80,7 +85,23 @@ class Ingester:
                 self._report(f"Checks that were reported outside a run could not be read. {cause(error)}.")
         self._look_for_late_data(seconds_each)
         self._tracker.end_removed(lambda failure: still_defined(failure, self._project, self._now))
-        self._tracker.release(running=self._running, more_to_come=self.behind)
+        self._release(seconds_each, since)
+
+    def _release(self, seconds: float, since: float) -> None:
+        """Lets incidents be told, unless a failed run left a batch at or above their origin unjudged."""
+        graph, suspects = self._lineage.graph, defaultdict[str, set[str]](set)
+        for incident in self._state.incidents.values():
+            for run_id in incident.awaited_runs:
+                suspects[run_id].update([incident.asset], graph.upstream(incident.asset))
+        runs = (record.dagster_run for record in map(self._run_record, suspects) if record)
+        ended, unjudged = [run for run in runs if run.is_finished], set()
+        for run in ended:
+            with suppress(*UNREADABLE):  # The catch-up sensor reports it.
+                if awaits_catch_up(self._instance, self._project, run, suspects[run.run_id]):
+                    unjudged.add(run.run_id)
+        if ended and not self.behind:  # What was judged since this tick read the outbox counts as judged above.
+            self._read([JUDGEMENTS], self._judged, seconds, since)
+        self._tracker.release(running=lambda run: run in unjudged or self._running(run), more_to_come=self.behind)
 
     def _unpack_due(self) -> None:
         """Unpacks the incidents whose time has come, or all of them if who is to hear of what has changed."""
@@ -133,6 +154,10 @@ class Ingester:
     def _judged(self, event: dg.EventLogRecord) -> None:
         if judgement := own_judgement(event, self._project):
             self._tracker.observe(check_event_of(judgement, event, self._project))
+            self.first_event_at = self.first_event_at or event.timestamp
+            budget = self._project.policy(judgement.asset).spark
+            if budget and budget.notify == "always" and any(f.check == "spark" for f in judgement.findings):
+                self.spark_runs.append(judgement)
 
     def _run_ended(self, event: dg.EventLogRecord) -> None:
         if not (record := self._run_record(event.run_id)):

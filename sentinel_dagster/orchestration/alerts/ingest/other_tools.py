@@ -13,6 +13,7 @@ from ....incidents.check_event import CheckEvent
 from ....records.checks import CHECK_PREFIX
 from ....records.finding import Finding, Severity
 from ....records.judgement import Judgement
+from ....records.wording import counted
 from ...definitions.project import Project
 from ...internals import evaluation_in, location_of_run
 from ...store.events import time_of
@@ -90,10 +91,15 @@ def _finding(evaluation: dg.AssetCheckEvaluation, project: Project) -> Finding:
     said = one_line((evaluation.description or "").strip().partition("\n")[0], _MAX_SENTENCE)
     if said and private:
         said = "its description may quote a private value, so it is only in Dagster."
+    rows = _entry(evaluation, "dagster_dbt/failed_row_count")
+    count = rows if isinstance(rows, int) and rows > 0 else None
     return Finding(
         check=name,
         rule="asset_check",
         status="fail",
         severity=Severity.HIGH if evaluation.severity == dg.AssetCheckSeverity.ERROR else Severity.MEDIUM,
-        message=f"The check {name} failed" + (f": {said}" if said else "."),
+        message=f"The check {name} failed"
+        + (f" on {counted(count, 'row')}" if count else "")
+        + (f": {said}" if said else "."),
+        value=count,
     )

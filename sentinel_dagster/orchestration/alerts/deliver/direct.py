@@ -1,16 +1,20 @@
-"""The test alert."""
+"""Sends from a job or a command, outside the sensor: the test alert, and the summary."""
 
+import time
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from uuid import uuid4
 
 from ....channels.channel import Route, routes
 from ....channels.delivery import record, send
-from ....channels.errors import DeliveryError
+from ....channels.errors import DeliveryError, RetryLater
 from ....records.finding import Severity
 from ....records.notification import Notification
 from ...definitions.project import Project
 from ..enrich.locations import home_page
+
+_BETWEEN_TRIES = 2
 
 
 def send_test_alert(project: Project) -> dict[str, str | None]:
@@ -26,12 +30,23 @@ def send_test_alert(project: Project) -> dict[str, str | None]:
         url=home_page(project.settings.webserver_url),
     )
 
-    def attempt(route: Route) -> tuple[str, str | None]:
+    return send_now(routes(project.settings.channels), lambda route: notification)
+
+
+def send_now(
+    routes: Iterable[Route], word: Callable[[Route], Notification], *, tries: int = 1
+) -> dict[str, str | None]:
+    """Sends to all at once. Gives each channel's error, or None where it worked. A recorder is only asked to answer."""
+
+    def attempt(route: Route, left: int = tries) -> tuple[str, str | None]:
         try:
-            record(route, []) if route.records else send(route, notification)
+            record(route, []) if route.records else send(route, word(route))
         except DeliveryError as error:
+            if left > 1 and isinstance(error, RetryLater):
+                time.sleep(min(error.retry_after or _BETWEEN_TRIES, 60))
+                return attempt(route, left - 1)
             return route.id, str(error)
         return route.id, None
 
     with ThreadPoolExecutor() as pool:
-        return dict(pool.map(attempt, routes(project.settings.channels)))
+        return dict(pool.map(attempt, routes))

@@ -1,0 +1,54 @@
+"""What an alert offers to accept, and the shell commands that do so."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+
+from ..records.checks import check_named
+from ..records.incident import FailedBatch, Failure
+
+MAX_COMMANDS = 20
+
+AcceptOptions = dict[str, str]
+"""The arguments of `accept`, by name."""
+
+
+def each_finding(batches: Iterable[tuple[Failure, FailedBatch]]) -> Iterator[AcceptOptions]:
+    """Yields the options that accept one finding and no other."""
+    for failure, batch in batches:
+        # The finding that counts the rest has no column, and its options would accept every one.
+        for finding in (f for f in batch.findings if f.status == "fail" and f.rule != "more" and _acceptable(failure)):
+            metric = finding.metric if finding.check == "metrics" or len(batch.findings) > 1 else None
+            yield _options(failure, column=finding.column or metric, partition=batch.partition)
+
+
+def each_flagged_partition(failures: Iterable[Failure]) -> Iterator[AcceptOptions]:
+    """Yields the options that accept a check in a partition that still holds flagged data."""
+    for failure in (failure for failure in failures if _acceptable(failure) and not failure.latest.unmeasured):
+        yield from (_options(failure, partition=partition) for partition in sorted(failure.flagged))
+
+
+def accept_commands(choices: Iterable[AcceptOptions]) -> list[str]:
+    """Gives the first few commands, each once."""
+    return list(dict.fromkeys(map(_command, choices)))[:MAX_COMMANDS]
+
+
+def _acceptable(failure: Failure) -> bool:
+    return bool((check := check_named(failure.check)) and check.acceptable and failure.ending != "removed")
+
+
+def _options(failure: Failure, **more: str | None) -> AcceptOptions:
+    options = {"asset": failure.asset, "check": failure.latest.findings[0].check, **more}
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _command(options: AcceptOptions) -> str:
+    asset = _quoted(options["asset"])
+    flags = [f"--{name} {_quoted(value)}" for name, value in options.items() if name != "asset"]
+    return " ".join(["sentinel accept", *([*flags, "--", asset] if asset.startswith("-") else [asset, *flags])])
+
+
+def _quoted(text: str) -> str:
+    """Quotes for a shell. What can't be printed is spelt in bytes, as bash and zsh read them, to stay on one line."""
+    if text.isprintable():
+        return shlex.quote(text)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in text.encode(errors="replace")) + "'"
