@@ -19,6 +19,7 @@ from .orchestration.capture.io_managers import capturing_managers
 from .orchestration.check_step import external
 from .orchestration.check_step.asset_step import judge_in_step
 from .orchestration.check_step.definitions import catch_up_definitions, check_definitions
+from .orchestration.definitions.dbt_nodes import dbt_nodes
 from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
 from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, output_type, resolve_policies
 from .orchestration.definitions.project import Project, Settings
@@ -118,7 +119,8 @@ def _project(
     assets = assets_of(defs)
     specs = specs_of(assets)
     definitions = {key.to_user_string(): asset for asset in assets if asset.is_materializable for key in asset.keys}
-    policies = resolve_policies(assets, specs, selection, policy, overrides)
+    nodes = dbt_nodes(specs)
+    policies = resolve_policies(assets, specs, selection, policy, overrides, nodes)
     checks = {
         name: checks_for(own, output_type(definitions.get(name), specs[name].key))
         for name, own in policies.items()
@@ -133,6 +135,7 @@ def _project(
         policies={name: policies[name] for name in checks if checks[name]},
         checks={name: own for name, own in checks.items() if own},
         settings=settings,
+        dbt_nodes=nodes,
         features=[each() for each in FEATURES if any(check in own for own in checks.values() for check in each.checks)],
     )
 

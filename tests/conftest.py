@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.update(DAGSTER_DISABLE_TELEMETRY="1", DATAHUB_TELEMETRY_ENABLED="false", SPARK_LOCAL_IP="127.0.0.1")
+os.environ.update(DO_NOT_TRACK="1", RUNTIME__DLTHUB_TELEMETRY="false", SLING_DISABLE_TELEMETRY="true")
 os.environ.pop("DAGSTER_HOME", None)
 
 settings.register_profile(

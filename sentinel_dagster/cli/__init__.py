@@ -15,6 +15,7 @@ COMMANDS = {
     "backtest": "Replay a table or stored history, and list the alerts.",
     "report": "Write the health of every asset to one HTML page.",
     "status": "List what is failing now. Exits 2 while an ERROR is open.",
+    "coverage": "List what is measured of each asset, and how to measure more.",
     "impact": "Show the assets below or above one, as a tree.",
     "accept": "Make an asset's last batch the new normal.",
     "silence": "Mute an asset's alerts for a while.",

@@ -262,3 +262,28 @@ def location_of_run(run: dg.DagsterRun) -> str | None:
 def location_of(context: dg.SensorEvaluationContext) -> str | None:
     """The code location's name. A context from `build_sensor_context` has none."""
     return context.code_location_origin.location_name if context.code_location_origin else None
+
+
+def resource_classes(resource: object) -> list[Any]:
+    """A resource's class with its bases or, for one that a function makes, that function. Nothing is started."""
+    made_by = getattr(resource, "resource_cls", None) or getattr(resource, "configurable_resource_cls", None)
+    if made_by is None and isinstance(resource, dg.ResourceDefinition):
+        return [resource.resource_fn]
+    return list((made_by or type(resource)).__mro__)
+
+
+def managed_table(manager: Any, output: dg.OutputContext) -> str:
+    """The name of the table in which a database IO manager keeps an asset. Only its statements spell that out."""
+    select: str = manager._db_client.get_select_statement(manager._get_table_slice(output, output))
+    return select.partition(" FROM ")[2]
+
+
+def managed_connection(manager: Any, output: dg.OutputContext) -> Any:
+    """A context manager that connects as a database IO manager does."""
+    return manager._db_client.connect(output, manager._get_table_slice(output, output))
+
+
+def dbt_asset_key(translator: Any, manifest: Mapping[str, Any], unique_id: str, project: Any) -> dg.AssetKey:
+    """No spec says which dbt source it stands for, so the translator is asked."""
+    key: dg.AssetKey = translator.get_asset_spec(manifest, unique_id, project).key
+    return key

@@ -9,7 +9,7 @@ from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.checks import feature_checks
 from ...records.finding import Finding
 from ..check_step.judging import judge_table
-from ..check_step.measuring import CONCURRENT_RUNS, stored_batch
+from ..check_step.measuring import CONCURRENT_RUNS, may_read_table, stored_batch
 from ..definitions.partitions import timeline_of
 from ..definitions.project import KeyLike, Project, as_key
 from ..definitions.registry import project_with
@@ -54,7 +54,7 @@ def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry)
         if {finding.check for finding in batch.findings} >= set(project.checks[asset]):
             return batch
         if _is_self_contained(project, asset, event) or run is None or run.is_finished:
-            return _judge_now(context.instance, project, asset, batch)
+            return _judge_now(context.instance, project, asset, batch, event)
         if time.monotonic() > deadline:
             raise TimeoutError(f"The checks of {asset} haven't run yet. The next tick will ask again.")
         time.sleep(1)
@@ -75,11 +75,14 @@ def _is_self_contained(project: Project, asset: str, event: dg.EventLogRecord) -
     return PROFILE in metadata_of(event) and not feature_checks(project.policies[asset])
 
 
-def _judge_now(instance: dg.DagsterInstance, project: Project, asset: str, batch: Batch) -> Batch:
+def _judge_now(
+    instance: dg.DagsterInstance, project: Project, asset: str, batch: Batch, event: dg.EventLogRecord
+) -> Batch:
     spec, policy, checks = project.specs[asset], project.policies[asset], project.checks[asset]
     timeline = timeline_of(spec.partitions_def, batch.partition)
     earlier = read_history(instance, spec.key, batch, timeline, policy).batches
-    measured = [] if policy.source is not None else judge_table(batch, earlier, policy)
+    is_unread = PROFILE not in metadata_of(event) and may_read_table(project, asset, event)
+    measured = [] if policy.source is not None or is_unread else judge_table(batch, earlier, policy)
     checks = tuple(check for check in checks if all(finding.check != check for finding in batch.findings))
     found = [finding for finding in measured if finding.check in checks]
     missing = [check for check in checks if check not in {finding.check for finding in found}]

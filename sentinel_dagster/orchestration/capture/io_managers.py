@@ -99,7 +99,8 @@ def _after_write(
     with guarded(context.log, f"measure and judge {asset} in its step", project.policies[asset]), project.own_work():
         for feature in project.features:
             feature.after_write(project, context, asset, obj)
-        if project.has_table_checks(asset) and project.policies[asset].source is None:
+        policy = project.policies[asset]
+        if project.has_table_checks(asset) and policy.source is None and policy.table is None:
             from .outputs import measure_output
 
             taken = {*manager_entries, *(output.output_metadata or ())}

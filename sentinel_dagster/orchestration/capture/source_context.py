@@ -1,17 +1,16 @@
 """What a source function is called with."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import AbstractContextManager, ContextDecorator, ExitStack, contextmanager
 from typing import Any, Self
 
 import dagster as dg
 
 from ...records.errors import Unmeasurable
-from ...records.wording import cause, listed, suggestion
 from ..definitions.partitions import timeline_of
 from ..definitions.project import Project
-from ..internals import nested_by_identity, parameter_resource, resource_definition
+from .resources import Resources, resources_of
 
 
 class SourceContext:
@@ -20,11 +19,10 @@ class SourceContext:
     def __init__(
         self, context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None
     ) -> None:
-        bound = project.definitions[asset].resource_defs if asset in project.definitions else {}
         self._context, self._spec, self._partition = context, project.specs[asset], partition
-        self._definitions = {**project.resources, **bound}
+        self._definitions = resources_of(project, asset)
         self._running = ExitStack()
-        self.resources = _Resources(context, self._definitions, self._running)
+        self.resources = Resources(context, self._definitions, self._running)
         self.asset_key = self._spec.key
         self.has_partition_key = partition is not None
 
@@ -66,7 +64,7 @@ class SourceContext:
             if name == "context" or (position == 0 and required and name not in self._definitions):
                 value = self
             elif required and parameter.kind != parameter.VAR_POSITIONAL:
-                value = self.resources._start(name)[1]
+                value = self.resources[name].parameter
             else:
                 continue
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
@@ -78,46 +76,3 @@ class SourceContext:
             return self._running.enter_context(contextmanager(lambda: given)())
         is_block = isinstance(given, ContextDecorator) and isinstance(given, AbstractContextManager)
         return self._running.enter_context(given) if is_block else given
-
-
-class _Resources:
-    """Builds a resource when it is first asked for, so that an unrelated one costs nothing and can't fail."""
-
-    def __init__(self, context: dg.AssetCheckExecutionContext, resources: Mapping[str, Any], running: ExitStack):
-        self._context, self._resources, self._running = context, resources, running
-        self._started: dict[str, tuple[Any, Any]] = {}
-
-    def __getattr__(self, key: str) -> Any:
-        return self._start(key)[0]
-
-    def _start(self, key: str) -> tuple[Any, Any]:
-        """Gives what an asset finds in `context.resources`, which may be a client, and what its parameter gets."""
-        if key in self._started:
-            return self._started[key]
-        if key not in self._resources:
-            known = suggestion(key, self._resources) or f" It has {listed(self._resources) or 'none'}."
-            raise AttributeError(f"The project has no resource {key!r}.{known}")
-        needed = self._with_dependencies(key)
-        config: Any = self._context.run.run_config.get("resources") or {}
-        built = dg.build_resources(
-            {name: self._resources[name] for name in needed},
-            instance=self._context.instance,
-            resource_config={name: config[name] for name in needed if name in config},
-            dagster_run=self._context.run,
-            log_manager=self._context.log,
-        )
-        try:
-            started = self._running.enter_context(built)
-        except dg.DagsterResourceFunctionError as error:  # Its own message leaves out the cause.
-            raise Unmeasurable(f"The resource {key!r} could not start: {cause(error.user_exception)}") from error
-        return self._started.setdefault(key, (getattr(started, key), parameter_resource(started, key)))
-
-    def _with_dependencies(self, key: str) -> set[str]:
-        definitions = {name: resource_definition(resource) for name, resource in self._resources.items()}
-        needed, pending = set(), {key}
-        while pending:
-            needed.add(name := pending.pop())
-            nested = nested_by_identity(definitions[name])
-            pending |= {other for other, definition in definitions.items() if any(definition is n for n in nested)}
-            pending = (pending | set(definitions[name].required_resource_keys) & set(definitions)) - needed
-        return needed

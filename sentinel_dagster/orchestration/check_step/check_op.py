@@ -10,6 +10,8 @@ import dagster as dg
 from ...records.checks import CHECK_PREFIX
 from ...records.finding import Finding
 from ...records.judgement import Judgement
+from ..capture.stored.locating import possible_connectors
+from ..capture.stored.reader import TableReader
 from ..definitions.partitions import partitions_in_run
 from ..definitions.project import Project
 from ..guard import guarded
@@ -24,16 +26,23 @@ CATCH_UP_TAG = "sentinel/catch_up"
 
 def run_checks(context: dg.AssetCheckExecutionContext, project: Project) -> Iterator[Any]:
     """Yields events and results. Never raises: a crash in a check would spend the user's retries and stop their run."""
-    for asset, checks in _unreported(context, project).items():
+    with TableReader(context, project) as reader:
+        yield from _run(context, project, reader)
+
+
+def _run(context: dg.AssetCheckExecutionContext, project: Project, reader: TableReader) -> Iterator[Any]:
+    # Assets that share a connection follow each other, since only one to a DuckDB file is open at a time.
+    unreported = _unreported(context, project).items()
+    for asset, checks in sorted(unreported, key=lambda item: list(map(hash, possible_connectors(project, item[0])))):
         outcomes: list[Outcome] = []
         events: list[dg.AssetObservation] = []
         partitions: Sequence[str | None] = [None]
         with guarded(context.log, f"check {asset}", project.policies[asset]) as attempt:
-            from .measuring import subject_of
+            from .measuring import subjects_of
             from .outcomes import events_of, judge_batches
 
             partitions = _partitions(context, project, asset, checks)
-            for outcome in judge_batches(subject_of(context, project, asset, each, checks) for each in partitions):
+            for outcome in judge_batches(subjects_of(context, project, asset, partitions, checks, reader)):
                 events += events_of(context.instance, project.key(asset), outcome)
                 outcomes.append(outcome)
         judged = {outcome.partition for outcome in outcomes}

@@ -3,12 +3,13 @@
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
 
 from ...records.checks import CHECK_PREFIX, CHECKS, PROFILE_CHECKS
+from ..capture.stored.locating import possible_connectors
 from ..definitions.project import Project
 from ..internals import op_of, resources_needed
 from .check_op import run_checks
@@ -24,17 +25,26 @@ _LABELS = ("dagster/compute_kind", "kind")
 def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
     """Gives an op to each asset with a blocking check. The rest share one, or one for each partitioning and pod."""
     groups: dict[tuple[Any, ...], list[str]] = defaultdict(list)
+    last: set[str] = set()
     for asset, checks in project.checks.items():
         blocking = any(map(project.policies[asset].blocks, checks))
         spec, (pool, tags) = project.specs[asset], _pod(project, asset)
+        if not blocking and _may_lock_file(project, asset):
+            last.add(asset)
         # Dagster skips a whole op when one of its assets is skipped.
-        groups[asset if blocking else None, spec.partitions_def, pool, tags, spec.skippable].append(asset)
+        groups[asset if blocking else None, spec.partitions_def, pool, tags, asset in last or spec.skippable].append(
+            asset
+        )
     stems = {group: f"{_identifier(group[0])}_sentinel" if group[0] else SHARED_OP for group in groups}
     uses, resources = Counter(stems.values()), _bound_default_manager(project)
     definitions = []
     for group, assets in groups.items():
         name = stems[group] + ("" if uses[stems[group]] == 1 else f"_{zlib.crc32(assets[0].encode()):x}")
-        specs = [_spec(project, asset, check) for asset in assets for check in project.checks[asset]]
+        specs = [
+            _spec(project, asset, check, _in_other_steps(project, asset) if asset in last and not n else [])
+            for asset in assets
+            for n, check in enumerate(project.checks[asset])
+        ]
 
         @dg.multi_asset_check(
             name=name, specs=specs, can_subset=True, resource_defs=resources, pool=group[2], op_tags=dict(group[3])
@@ -70,7 +80,7 @@ def catch_up_definitions(project: Project) -> dg.Definitions:
     return dg.Definitions(sensors=[sensor], jobs=[job])
 
 
-def _spec(project: Project, asset: str, check: str) -> dg.AssetCheckSpec:
+def _spec(project: Project, asset: str, check: str, after: Sequence[dg.AssetKey]) -> dg.AssetCheckSpec:
     blocks = project.policies[asset].blocks(check)
     return dg.AssetCheckSpec(
         CHECK_PREFIX + check,
@@ -78,8 +88,18 @@ def _spec(project: Project, asset: str, check: str) -> dg.AssetCheckSpec:
         description=CHECKS[check].description + (_SKIPPED if check in PROFILE_CHECKS and not blocks else ""),
         blocking=blocks,
         partitions_def=project.specs[asset].partitions_def,
-        additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else None,
+        additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else after,
     )
+
+
+def _may_lock_file(project: Project, asset: str) -> bool:
+    return project.has_table_checks(asset) and any(each.locks_file for each in possible_connectors(project, asset))
+
+
+def _in_other_steps(project: Project, asset: str) -> list[dg.AssetKey]:
+    """Gives the assets that a reader of a DuckDB file waits for: any of them would fail on the lock that it holds."""
+    own, above = project.definitions.get(asset), project.graph.upstream(asset)
+    return [project.key(name) for name, each in project.definitions.items() if each is not own and name not in above]
 
 
 def _pod(project: Project, asset: str) -> tuple[str | None, tuple[tuple[str, str], ...]]:

@@ -8,6 +8,7 @@ import dagster as dg
 
 from ...records.checks import CHECK_PREFIX
 from ..definitions.project import Project
+from .measuring import may_read_table
 
 JOB_NAME = "sentinel_external"
 
@@ -16,7 +17,7 @@ def definitions(project: Project) -> dg.Definitions:
     """A job has one partitions definition, so there is one for each."""
     groups: dict[dg.PartitionsDefinition[Any] | None, list[str]] = {}
     for asset in sorted(project.policies):
-        if asset not in project.definitions and project.policies[asset].source is not None and project.checks[asset]:
+        if asset not in project.definitions and project.checks[asset] and may_read_table(project, asset):
             groups.setdefault(project.specs[asset].partitions_def, []).append(asset)
     jobs = {partitions: _job(project, assets, partitions) for partitions, assets in groups.items()}
     cron = project.settings.external_schedule

@@ -12,9 +12,9 @@ from ..guard import guarded
 from .subject import Evaluation, Subject
 
 NO_TABLE = (
-    "This output is not a table, so there is nothing to check. To point at one, set Policy(source=…), "
-    "call sentinel.attach(context, table), or report dagster/row_count. A run that replaces the monitored IO manager "
-    "measures nothing."
+    'No table of this asset is known, so nothing was checked. Point at one with Policy(table="schema.name") or '
+    'Policy(source=…), report its "path" or "dagster/row_count", or call sentinel.attach(context, table). '
+    'metadata={"sentinel": False} switches the checks off.'
 )
 NO_LONGER_A_TABLE = "This output is not a table, though the one before it was."
 NOT_MATERIALIZED = "Nothing was materialized yet, so there is nothing to check."

@@ -1,6 +1,7 @@
 """Finds the batch that a check step is to judge, and measures it there if its materialization holds no profile."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -13,6 +14,9 @@ from ...records.checks import PROFILE_CHECKS
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
+from ..capture.stored.locating import locate, possible_connectors
+from ..capture.stored.location import Location
+from ..capture.stored.reader import Reading, TableReader
 from ..definitions.partitions import start_of, timeline_of
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
@@ -20,7 +24,7 @@ from ..guard import guarded
 from ..internals import materialized_partitions, narrowed
 from ..store.batches import assemble, bare_batch, batch_of
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
-from ..store.reported import reported_profile
+from ..store.reported import common_count, is_reused, reported_profile
 from .subject import Subject
 
 CONCURRENT_RUNS = 1000
@@ -29,19 +33,40 @@ BYPASSED = (
     "The table wasn't measured when it was written: that was before monitor(), or the run didn't use the monitored "
     "definitions' resources."
 )
+RUN_TOTAL = "The run reported one count for all of its partitions, which says nothing of any one."
 
 
-def subject_of(
-    context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None, checks: Sequence[str]
-) -> Subject:
-    """Gives the batch to judge, as yet without its history. Nothing is measured unless a check needs the profile."""
-    event = own_or_latest(context, project.key(asset), partition)
-    batch = stored_batch(context.instance, project, asset, partition, event)
-    subject = Subject(context=context, project=project, asset=asset, checks=checks, batch=batch, materialization=event)
-    profile = None if set(checks).isdisjoint(PROFILE_CHECKS) else _measure(context, project, asset, batch, event)
-    if profile is None or profile == batch.profile:
-        return subject
-    return replace(subject, batch=batch.model_copy(update={"profile": profile, "acceptance": None}), remeasured=True)
+def subjects_of(
+    context: dg.AssetCheckExecutionContext,
+    project: Project,
+    asset: str,
+    partitions: Sequence[str | None],
+    checks: Sequence[str],
+    reader: TableReader,
+) -> list[Subject]:
+    """Gives the batches to judge, as yet without history. Nothing is measured unless a check needs the profile."""
+    subjects = []
+    by_location: dict[Location | None, list[Subject]] = defaultdict(list)
+    for partition in partitions:
+        event = own_or_latest(context, project.key(asset), partition)
+        batch = stored_batch(context.instance, project, asset, partition, event)
+        reused = event is not None and is_reused(event) and bool(batch.findings)
+        subject = Subject(
+            context=context,
+            project=project,
+            asset=asset,
+            checks=checks,
+            batch=batch,
+            materialization=event,
+            reused=reused,
+        )
+        if reused or set(checks).isdisjoint(PROFILE_CHECKS) or _profile_stands(context, subject):
+            subjects.append(subject)
+        else:
+            by_location[_location(project, asset, event)].append(subject)
+    for location, together in by_location.items():
+        subjects += _measured(context, together, location, reader)
+    return subjects
 
 
 def latest_partition(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> str | None:
@@ -76,6 +101,12 @@ def may_read_table(project: Project, asset: str, event: dg.EventLogRecord | None
     """Says whether a check step may have to read the asset's table: for this materialization, or for any."""
     if project.policies[asset].source is not None:
         return True
+    if (
+        _location(project, asset, event)
+        if event
+        else project.has_table_checks(asset) and possible_connectors(project, asset)
+    ):
+        return True
     if asset not in project.definitions or not project.has_table_checks(asset):
         return False
     returns = output_type(project.definitions[asset], project.key(asset)) not in (None, type(None))
@@ -90,6 +121,14 @@ def stored_batch(
     if event is None:
         start = start_of(project.specs[asset].partitions_def, partition)
         return Batch(at=start or datetime.now(UTC), profile=Profile(), partition=partition)
+    if is_reused(event):
+        earlier = narrowed(in_partition(project.key(asset), partition), before_storage_id=event.storage_id)
+        built = (
+            e
+            for e in islice(newest_first(instance.fetch_materializations, earlier), CONCURRENT_RUNS)
+            if not is_reused(e)
+        )
+        return stored_batch(instance, project, asset, partition, next(built, None))
     try:
         batch_of(event)
     except UnreadableRecord as error:
@@ -114,20 +153,63 @@ def own_or_latest(
     return next((e for e in islice(newest_first(fetch, since), CONCURRENT_RUNS) if e.run_id == run_id), latest)
 
 
-def _measure(
-    context: dg.AssetCheckExecutionContext, project: Project, asset: str, batch: Batch, event: dg.EventLogRecord | None
-) -> Profile | None:
-    """None where the stored profile stands."""
-    # A source is read anew, since it may have changed, unless this very run attached the table.
-    stands = project.policies[asset].source is None or (event and event.run_id == context.run.run_id)
-    if stands and event and PROFILE in metadata_of(event):
-        return None
-    with guarded(context.log, f"measure {asset}", project.policies[asset]) as attempt:
-        profile = _read_table(context, project, asset, batch.partition, event) or batch.profile
-        return profile.model_copy(
-            update={"seconds": batch.profile.seconds or _run_time(context, project, asset, event)}
-        )
-    return failed_measurement(attempt.cause)
+def _profile_stands(context: dg.AssetCheckExecutionContext, subject: Subject) -> bool:
+    """A table that the policy points at is read anew, since it may have changed, unless this very run attached it."""
+    event, policy = subject.materialization, subject.policy
+    if event is None or PROFILE not in metadata_of(event):
+        return False
+    return (policy.source is None and policy.table is None) or event.run_id == context.run.run_id
+
+
+def _location(project: Project, asset: str, event: dg.EventLogRecord | None) -> Location | None:
+    """None for an asset that has yet to write its table."""
+    policy = project.policies[asset]
+    is_written = event or asset not in project.definitions or policy.table is not None
+    return (
+        locate(project, asset, event)
+        if is_written and policy.source is None and project.has_table_checks(asset)
+        else None
+    )
+
+
+def _measured(
+    context: dg.AssetCheckExecutionContext, subjects: Sequence[Subject], location: Location | None, reader: TableReader
+) -> Iterator[Subject]:
+    """Measures batches whose rows lie in one place, or in none that is known."""
+    project, asset, reading = subjects[0].project, subjects[0].asset, Reading({})
+    with guarded(context.log, f"measure {asset}", project.policies[asset]) as shared:
+        if location:
+            reading = reader.read(asset, location, [subject.batch.partition for subject in subjects])
+    is_total = _reports_total(subjects)
+    for subject in subjects:
+        partition, event, reported = subject.batch.partition, subject.materialization, subject.batch.profile
+        if is_total:
+            reported = reported.model_copy(update={"rows": None, "notes": (RUN_TOTAL,)})
+        profile, seconds = failed_measurement(shared.cause) if shared.cause else None, reported.seconds
+        with guarded(context.log, f"measure {asset}", subject.policy) as attempt:
+            seconds = seconds or _run_time(context, project, asset, event)
+            profile = (
+                profile or reading.profiles.get(partition) or _read_table(context, project, asset, partition, event)
+            )
+        profile = failed_measurement(attempt.cause) if attempt.cause else profile or reported
+        if (
+            profile.scan == "schema"
+            and (counted := event and not is_total and reported_profile(event))
+            and counted.rows is not None
+        ):
+            profile = profile.model_copy(update={"rows": counted.rows, "scan": "counts"})
+        profile = profile.model_copy(update={"seconds": seconds})
+        if profile != subject.batch.profile:
+            batch = subject.batch.model_copy(update={"profile": profile, "acceptance": None})
+            subject = replace(subject, batch=batch, remeasured=True)
+        yield replace(subject, table=reading.table)
+
+
+def _reports_total(subjects: Sequence[Subject]) -> bool:
+    """Dagster copies what a step reports to each of its partitions."""
+    events = [subject.materialization for subject in subjects]
+    counts = {(event.run_id, common_count(event)) if event else (None, None) for event in events}
+    return len(events) > 1 and len(counts) == 1 and counts.pop()[1] == subjects[0].batch.profile.rows is not None
 
 
 def _read_table(

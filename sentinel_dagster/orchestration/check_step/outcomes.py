@@ -62,10 +62,14 @@ def events_of(instance: dg.DagsterInstance, key: dg.AssetKey, outcome: Outcome) 
 
 
 def _judged_in_own_step(subject: Subject) -> list[str]:
-    """Gives the checks whose findings stand, because this same run made them and needs only their results."""
+    """Gives the checks whose findings stand, because this same run made them, or left the table as it was."""
     if not isinstance(subject.context, dg.AssetCheckExecutionContext) or subject.remeasured:
         return []
-    found = {finding.check for finding in subject.batch.findings if subject.batch.run_id == subject.context.run.run_id}
+    found = {
+        finding.check
+        for finding in subject.batch.findings
+        if subject.reused or subject.batch.run_id == subject.context.run.run_id
+    }
     return [check for check in subject.checks if check in found and check in PROFILE_CHECKS]
 
 

@@ -32,6 +32,8 @@ class Subject:
     """The earlier comparable batches, oldest first."""
     remeasured: bool = False
     """Whether the judgement must carry the profile, since no event holds it."""
+    reused: bool = False
+    """Whether the run left the table as it was, so that this is an earlier batch whose findings stand."""
 
     @property
     def policy(self) -> Policy:

@@ -13,13 +13,14 @@ from ...records.checks import wanted_checks
 from ...records.policy import Policy
 from ...records.wording import cause, suggestion
 from ..internals import annotated_type, asset_graph
+from .dbt_nodes import DbtNode
 from .project import known_name
 
 POLICY_METADATA = "sentinel"
 TABLE_LIBRARIES = {"pandas", "polars", "pyarrow", "pyspark", "duckdb", "_duckdb", "deltalake"}
 
 Selection = str | dg.AssetKey | dg.AssetSelection | dg.AssetsDefinition | Sequence[Any]
-PolicyLike = Policy | Mapping[str, Any]
+PolicyLike = Policy | Mapping[str, Any] | bool
 
 
 def resolve_policies(
@@ -28,27 +29,37 @@ def resolve_policies(
     selection: Selection | None,
     default: PolicyLike | None,
     overrides: Mapping[Any, PolicyLike],
+    dbt_nodes: Mapping[str, DbtNode],
 ) -> dict[str, Policy]:
-    """The default policy, then the asset's metadata, then `overrides`: selections in order, and its own key last."""
+    """The default policy, then dbt's `meta`, the asset's metadata, and `overrides`: selections in order, and its own
+    key last. False in any of them switches the asset off.
+    """
     select = selector(assets, specs)
-    layers = {
-        name: [_as_policy(spec.metadata[POLICY_METADATA], f"the metadata of {name}")]
-        for name, spec in specs.items()
-        if POLICY_METADATA in spec.metadata
-    }
+    layers: dict[str, list[Policy | None]] = {}
+    for name, spec in specs.items():
+        for where, entries in (
+            ("dbt meta", dbt_nodes[name].meta if name in dbt_nodes else {}),
+            ("metadata", spec.metadata),
+        ):
+            if POLICY_METADATA in entries:
+                layers.setdefault(name, []).append(_as_policy(entries[POLICY_METADATA], f"the {where} of {name}"))
     for target, override in sorted(overrides.items(), key=lambda item: _is_key(item[0])):
         policy = _as_policy(override, f"overrides[{target!r}]")
         for name in select(target):
             layers.setdefault(name, []).append(policy)
 
     base = _as_policy({} if default is None else default, "policy")
+    if base is None:
+        raise TypeError("In policy: False switches off one asset. To choose those to monitor, give selection=.")
     materializable = {key for asset in assets if asset.is_materializable for key in asset.keys}
     policies = {}
     for name in specs if selection is None else select(selection):
+        if None in layers.get(name, ()):
+            continue
         # An external asset may belong to another code location, so it is checked only when a policy singles it out.
         if specs[name].key in materializable or name in layers or base.source is not None:
             policy = base
-            for layer in layers.get(name, ()):
+            for layer in filter(None, layers.get(name, ())):
                 policy = policy.overridden_by(layer)
             inherits = policy.private and policy.private == base.private and len(specs) > 1
             policies[name] = policy.shared() if inherits else policy
@@ -76,7 +87,8 @@ def _pair_with_rejected(
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
     """The short names of an asset's checks, given the annotation of what it returns."""
     untyped_model = policy.model and not is_table_type(output_type)
-    return wanted_checks(policy, table=policy.source is not None or (_may_be_table(output_type) and not untyped_model))
+    is_declared = policy.source is not None or policy.table is not None
+    return wanted_checks(policy, table=is_declared or (_may_be_table(output_type) and not untyped_model))
 
 
 def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any:
@@ -103,8 +115,10 @@ def _may_be_table(annotation: Any) -> bool:
     return is_table_type(annotation) or (isinstance(annotation, type) and issubclass(annotation, PathLike))
 
 
-def _as_policy(given: Any, where: str) -> Policy:
+def _as_policy(given: Any, where: str) -> Policy | None:
     given = given.value if isinstance(given, dg.MetadataValue) else given
+    if isinstance(given, bool):
+        return Policy() if given else None
     if isinstance(given, Policy):
         return given
     if not isinstance(given, Mapping):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from ...records.finding import Severity
 from ...records.graph import Graph
 from ...records.policy import Policy
 from ...records.wording import suggestion
+from .dbt_nodes import DbtNode
 from .feature import Feature
 
 if TYPE_CHECKING:
@@ -61,6 +62,8 @@ class Project:
     settings: Settings
     features: Sequence[Feature] = ()
     """Those whose checks some asset has."""
+    dbt_nodes: Mapping[str, DbtNode] = field(default_factory=dict)
+    """Of the assets that dbt builds or reads."""
 
     def policy(self, asset: str) -> Policy:
         """Gives the asset's policy, or the default if it isn't monitored."""

@@ -12,12 +12,12 @@ from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
 from .events import JUDGEMENT, PROFILE, SEED, metadata_of, stored_in, time_of
-from .reported import reported_profile
+from .reported import is_reused, reported_profile, reported_seconds
 
 
 def batch_of(event: dg.EventLogRecord, timeline: Timeline | None = None) -> Batch:
     """The batch as its own event tells it, with an empty profile if it has none. Raises `UnreadableRecord`."""
-    profile = stored_in(event, PROFILE, Profile) or reported_profile(event) or Profile()
+    profile = stored_in(event, PROFILE, Profile) or reported_profile(event) or Profile(seconds=reported_seconds(event))
     return bare_batch(event, timeline).model_copy(update={"profile": profile})
 
 
@@ -54,7 +54,7 @@ def assemble(
 def _is_batch(event: dg.EventLogRecord, judgement: Judgement | None) -> bool:
     if judgement:
         return judgement.storage_id is None
-    return event.asset_materialization is not None or SEED in metadata_of(event)
+    return (event.asset_materialization is not None and not is_reused(event)) or SEED in metadata_of(event)
 
 
 def _with_judgement(batch: Batch, judgement: Judgement, event: dg.EventLogRecord) -> Batch:

@@ -9,7 +9,10 @@ import dagster as dg
 from ...records.profile import ColumnProfile, LogicalType, Profile
 from .events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, ROW_COUNT, metadata_of
 
+COUNT_KEYS = ("row_count", "num_rows", "num_records", "records", "rows_loaded")
+"""Under which assets commonly report the rows that they wrote. Letter case and spaces don't matter."""
 DBT_SECONDS = "Execution Duration"
+SLING_SECONDS = "elapsed_time"
 WHOLE_TABLE = (
     f"{ROW_COUNT} counts the whole table: report {PARTITION_ROW_COUNT} to have each partition's volume judged."
 )
@@ -36,6 +39,8 @@ def reported_profile(event: dg.EventLogRecord) -> Profile | None:
     metadata = metadata_of(event)
     uncounted = event.partition_key is not None and ROW_COUNT in metadata and PARTITION_ROW_COUNT not in metadata
     rows = None if uncounted else _number(metadata.get(PARTITION_ROW_COUNT, metadata.get(ROW_COUNT)))
+    if rows is None and (rows := common_count(event)) is not None:
+        uncounted = False
     schema = metadata[COLUMN_SCHEMA].value if COLUMN_SCHEMA in metadata else None
     columns = schema.columns if isinstance(schema, dg.TableSchema) else ()
     if rows is None and not columns and not uncounted:
@@ -43,9 +48,27 @@ def reported_profile(event: dg.EventLogRecord) -> Profile | None:
     return Profile(
         rows=None if rows is None else int(rows),
         columns={column.name: ColumnProfile(type=logical_type(column.type)) for column in columns},
-        seconds=_number(metadata.get(DBT_SECONDS)),
+        seconds=reported_seconds(event),
         notes=(WHOLE_TABLE,) if uncounted else (),
     )
+
+
+def common_count(event: dg.EventLogRecord) -> float | None:
+    """Gives the count under the first of `COUNT_KEYS`. In a run of many partitions it may be their total."""
+    entries = {name.lower().replace(" ", "_"): entry for name, entry in metadata_of(event).items()}
+    return next((count for name in COUNT_KEYS if (count := _number(entries.get(name))) is not None), None)
+
+
+def reported_seconds(event: dg.EventLogRecord) -> float | None:
+    """Gives the time that dbt took for this node, or Sling for this stream or its whole replication."""
+    metadata = metadata_of(event)
+    return _number(metadata.get(SLING_SECONDS if "stream_name" in metadata else DBT_SECONDS))
+
+
+def is_reused(event: dg.EventLogRecord) -> bool:
+    """Says whether this is the materialization of a node that dbt left as it was."""
+    metadata = metadata_of(event)
+    return "unique_id" in metadata and "status" in metadata and metadata["status"].value in ("no-op", "reused")
 
 
 @lru_cache(maxsize=1024)
@@ -56,4 +79,8 @@ def logical_type(name: str) -> LogicalType:
 
 def _number(entry: dg.MetadataValue[Any] | None) -> float | None:
     value = None if entry is None else entry.value
-    return value if isinstance(value, int | float) and 0 <= value < float("inf") else None
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,18}", value):  # As Sling gives it.
+        return int(value)
+    return (
+        value if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < float("inf") else None
+    )

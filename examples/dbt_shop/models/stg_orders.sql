@@ -1,0 +1,3 @@
+{{ config(materialized="view") }}
+
+select order_id, customer_id, channel, amount from {{ ref("raw_orders") }}

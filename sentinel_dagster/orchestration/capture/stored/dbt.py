@@ -1,0 +1,107 @@
+"""Where dbt put a node."""
+
+import json
+import os
+from collections.abc import Mapping
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dagster as dg
+
+from ...definitions.dbt_nodes import PROJECT, DbtNode
+from ...definitions.policies import POLICY_METADATA
+from ...definitions.project import Project
+from ...internals import resource_classes
+from ..resources import resources_of
+from .dbt_adapter import DbtConnector
+from .location import Location, Metadata
+from .sql_resources import named_connector, used_resources
+
+RUN_ID = "sentinel/run_id"
+"""Beside a materialization's own metadata."""
+
+_REBUILT = ("table", "seed", "view", "materialized_view", "dynamic_table", "external")
+
+
+class Invocation(NamedTuple):
+    """What one dbt command was run with."""
+
+    target: str | None = None
+    variables: str = "{}"
+    relations: Mapping[str, str] = {}
+
+
+def locate_dbt_node(project: Project, asset: str, metadata: Metadata) -> Location | None:
+    node = project.dbt_nodes.get(asset)
+    return _locate(project, asset, node, metadata) if node and not node.is_source else None
+
+
+def locate_dbt_source(project: Project, asset: str, metadata: Metadata) -> Location | None:
+    """A source is read only where someone asked for it, since it may be large and is often not ours."""
+    node = project.dbt_nodes.get(asset)
+    if node and node.is_source and (POLICY_METADATA in node.meta or asset not in project.definitions):
+        return _locate(project, asset, node, {})
+    return None
+
+
+def dbt_connector(project: Project, node: DbtNode, metadata: Metadata) -> DbtConnector | None:
+    """Gives dbt's own connection. dbt Fusion and dbt Cloud have none in Python."""
+    adapter, version = node.manifest_metadata.get("adapter_type"), node.manifest_metadata.get("dbt_version", "1.")
+    key, dbt_project = _resource_key(project, node), node.owner.metadata.get(PROJECT)
+    if not (key or dbt_project) or not version.startswith("1.") or not _is_installed(adapter):
+        return None
+    invocation = _invocation(project, node, metadata)
+    return DbtConnector(str(adapter), key, dbt_project, invocation.target, invocation.variables)
+
+
+def _locate(project: Project, asset: str, node: DbtNode, metadata: Metadata) -> Location | None:
+    connector = named_connector(project, asset) or dbt_connector(project, node, metadata)
+    if connector is None or not node.properties.get("relation_name"):
+        return None
+    relations, materialized = _invocation(project, node, metadata).relations, node.config.get("materialized")
+    by_time = materialized not in _REBUILT and isinstance(
+        project.specs[asset].partitions_def, dg.TimeWindowPartitionsDefinition
+    )
+    return Location(
+        relations.get(node.properties["unique_id"]) or node.properties["relation_name"],
+        connector,
+        is_view=materialized == "view",
+        is_one_batch=materialized in _REBUILT,
+        partition_column=node.config.get("event_time") if by_time else None,
+        key=node.key,
+    )
+
+
+def _resource_key(project: Project, node: DbtNode) -> str | None:
+    owner = node.owner.key.to_user_string()
+    resources = resources_of(project, owner)
+    classes = {key: resource_classes(resources[key]) for key in used_resources(project, owner)}
+    return next((key for key in classes if any(each.__name__ == "DbtCliResource" for each in classes[key])), None)
+
+
+@lru_cache
+def _is_installed(adapter: str | None) -> bool:
+    return all(map(find_spec, ("dbt", "dbt.config", "dbt.adapters", f"dbt.adapters.{adapter}")))
+
+
+def _invocation(project: Project, node: DbtNode, metadata: Metadata) -> Invocation:
+    """The manifest of the definitions may be of another target than the run's, or lack its variables."""
+    if not (metadata.get(RUN_ID) and metadata.get("invocation_id")):
+        return Invocation()
+    resource = resources_of(project, node.owner.key.to_user_string()).get(_resource_key(project, node) or "")
+    folder = getattr(node.owner.metadata.get(PROJECT) or resource, "project_dir", None)
+    return _read_invocation(Path(folder), metadata[RUN_ID], metadata["invocation_id"]) if folder else Invocation()
+
+
+@lru_cache(maxsize=64)
+def _read_invocation(project_dir: Path, run_id: str, invocation_id: str) -> Invocation:
+    """Reads the artifacts that dagster-dbt has dbt write for each command. Another machine doesn't have them."""
+    for path in (project_dir / os.getenv("DBT_TARGET_PATH", "target")).glob(f"*-{run_id[:7]}-*/run_results.json"):
+        results: Any = json.loads(path.read_bytes())
+        if results["metadata"]["invocation_id"] == invocation_id:
+            manifest, arguments = json.loads(path.with_name("manifest.json").read_bytes()), results["args"]
+            relations = {unique_id: node.get("relation_name") for unique_id, node in manifest["nodes"].items()}
+            return Invocation(arguments.get("target"), json.dumps(arguments.get("vars") or {}), relations)
+    return Invocation()

@@ -1,0 +1,109 @@
+"""A connection through dbt's own adapter, so that its profile and credentials serve."""
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any, Self
+
+from ....records.errors import Unmeasurable
+from ..resources import Resources
+from .location import Tables
+
+_PLAIN_HANDLES = ("bigquery", "duckdb", "postgres", "redshift", "snowflake")
+"""These adapters hold the driver's own connection, on which the engine sets its time limit and its tag."""
+
+
+@dataclass(frozen=True)
+class DbtConnector:
+    adapter_type: str
+    resource_key: str | None
+    """None under the dbt component, which makes its resource from the project."""
+    project: Any
+    target: str | None
+    variables: str
+
+    @property
+    def locks_file(self) -> bool:
+        return self.adapter_type == "duckdb"
+
+    @contextmanager
+    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Tables]:
+        options = resources[self.resource_key].parameter if self.resource_key else self.project
+        folder = Path((self.project or options).project_dir).absolute()
+        with chdir(folder):  # Where dbt runs, and so what relative paths in its profile start from.
+            adapter = self._adapter(folder, options)
+        settings.append(adapter.config.credentials)
+        dialect = adapter.type()
+        try:
+            with adapter.connection_named("sentinel"):
+                with chdir(folder):
+                    handle = adapter.connections.get_thread_connection().handle
+                if dialect == "duckdb":
+                    handle.cursor().execute("SET file_search_path = ?", [str(folder)])
+                connection = handle if dialect in _PLAIN_HANDLES else AdapterConnection(adapter)
+                yield lambda location: location.table(connection, dialect)
+        finally:
+            if dialect == "duckdb":  # It would keep the file's lock for as long as the process lives.
+                adapter.connections.close_all_connections()
+
+    def _adapter(self, folder: Path, options: Any) -> Any:
+        from dbt.adapters.factory import get_adapter_class_by_name
+        from dbt.config.runtime import RuntimeConfig, load_profile, load_project
+        from dbt.flags import get_flags, set_from_args
+        from dbt_common.context import set_invocation_context
+
+        set_invocation_context(os.environ)
+        set_from_args(Namespace(profiles_dir=str(_profiles_dir(folder, options))), None)
+        variables = json.loads(self.variables)
+        try:
+            profile = load_profile(str(folder), variables, options.profile, self.target or options.target)
+        except Exception as error:  # Its text quotes the file.
+            why = f"{type(error).__name__}; `dbt debug` says why"
+            raise Unmeasurable(f"dbt's profiles.yml could not be loaded: {why}") from None
+        config: Any = RuntimeConfig.from_parts(
+            load_project(str(folder), False, profile, variables), profile, get_flags()
+        )
+        if config.credentials.type == "duckdb" and Path(config.credentials.path).suffix:
+            # Other readers can then share the file, and a missing one isn't created.
+            config.credentials.config_options = {
+                **(config.credentials.config_options or {}),
+                "access_mode": "READ_ONLY",
+            }
+        adapter: Any = get_adapter_class_by_name(config.credentials.type)
+        return adapter(config, get_context("spawn"))
+
+
+class AdapterConnection:
+    """Any adapter as a DB-API connection, which is also its cursor."""
+
+    def __init__(self, adapter: Any) -> None:
+        self._adapter, self._connection = adapter, adapter.connections.get_thread_connection()
+        self._rows: list[tuple[Any, ...]] = []
+        self.description: list[tuple[str]] = []
+
+    def cursor(self) -> Self:
+        return self
+
+    def execute(self, sql: str) -> None:
+        _, table = self._adapter.execute(sql, fetch=True)
+        self._rows, self.description = list(map(tuple, table.rows)), [(name,) for name in table.column_names]
+
+    def fetchall(self) -> list[tuple[Any, ...]]:
+        return self._rows
+
+    def cancel(self) -> None:
+        self._adapter.connections.cancel(self._connection)
+
+    def close(self) -> None:
+        """Leaves the connection open for the next statement."""
+
+
+def _profiles_dir(folder: Path, options: Any) -> Path:
+    """In the order in which dbt looks."""
+    given = options.profiles_dir or os.getenv("DBT_PROFILES_DIR")
+    return Path(given or (folder if (folder / "profiles.yml").exists() else Path.home() / ".dbt"))

@@ -1,0 +1,51 @@
+"""Where a table is, and how its database is reached. Both are plain values: nothing connects until it is read."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ....profiling.sql import SqlTable
+from ..resources import Resources
+
+TABLE_NAME = "dagster/table_name"
+
+Metadata = Mapping[str, Any]
+"""An asset's metadata and, over it, that of one materialization, as plain values."""
+Tables = Callable[["Location"], SqlTable]
+"""Gives a table on a connection that is open."""
+
+
+class Connector(Protocol):
+    """Equal connectors share one connection."""
+
+    @property
+    def locks_file(self) -> bool:
+        """Whether it may be to a DuckDB file, which no other process can write meanwhile."""
+
+    def open(self, resources: Resources, settings: list[Any]) -> AbstractContextManager[Tables]:
+        """Connects. It first adds whatever holds its credentials to `settings`, so that no error quotes them."""
+
+
+@dataclass(frozen=True)
+class Location:
+    name: str
+    """A table's name, or else a path."""
+    connector: Connector | None = None
+    """None for a path."""
+    schema: str | None = None
+    """For a connector that completes the name itself."""
+    where: str | None = None
+    is_view: bool = False
+    is_one_batch: bool = False
+    """Whether one run wrote all of these rows, so that they need no partition column."""
+    partition_column: str | None = None
+    key: tuple[str, ...] = ()
+    """Unique in SQL's sense: a key of one column may be null in many rows."""
+    bookkeeping: tuple[str, ...] = ()
+    """The columns that the loader adds, which differ in every row or load."""
+    is_guess: bool = False
+    """Whether the asset may well have no such table, so that its absence is no fault."""
+
+    def table(self, connection: Any, dialect: str | None = None, name: str | None = None) -> SqlTable:
+        return SqlTable(name or self.name, connection, dialect=dialect, where=self.where, is_view=self.is_view)

@@ -1,0 +1,92 @@
+"""What dbt's manifest says of each asset: its relation, its key, and the policy under its `meta`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from ..internals import dbt_asset_key
+
+MANIFEST = "dagster_dbt/manifest"
+PROJECT = "dagster_dbt/project"
+TRANSLATOR = "dagster_dbt/dagster_dbt_translator"
+UNIQUE_ID = "dagster_dbt/unique_id"
+
+_COLUMN = re.compile(r'\w+|"[^"]+"|`[^`]+`')
+"""A test may be of an expression instead."""
+
+
+@dataclass(frozen=True)
+class DbtNode:
+    """A model, seed, snapshot or source."""
+
+    properties: Mapping[str, Any]
+    manifest_metadata: Mapping[str, Any]
+    owner: dg.AssetSpec
+    """The asset whose step runs dbt: itself or, for a source, one of the same project."""
+    key: tuple[str, ...]
+
+    @property
+    def is_source(self) -> bool:
+        return bool(self.properties["resource_type"] == "source")
+
+    @property
+    def config(self) -> Mapping[str, Any]:
+        return self.properties.get("config") or {}
+
+    @property
+    def meta(self) -> Mapping[str, Any]:
+        """A source's table inherits that of its source."""
+        layers = (self.properties.get("source_meta"), self.properties.get("meta"), self.config.get("meta"))
+        return {name: value for layer in layers for name, value in (layer or {}).items()}
+
+
+def dbt_nodes(specs: Mapping[str, dg.AssetSpec]) -> dict[str, DbtNode]:
+    """Gives the node of each asset that dbt builds or reads."""
+    nodes: dict[str, DbtNode] = {}
+    sources: dict[str, DbtNode] = {}
+    keys: dict[int, dict[str, tuple[str, ...]]] = {}
+    for asset, spec in specs.items():
+        manifest = getattr(spec.metadata.get(MANIFEST), "manifest", None)
+        if manifest is None:
+            continue
+        if id(manifest) not in keys:
+            keys[id(manifest)] = _tested_keys(manifest)
+            for source_id in manifest["sources"]:
+                key = dbt_asset_key(spec.metadata[TRANSLATOR], manifest, source_id, spec.metadata.get(PROJECT))
+                sources[key.to_user_string()] = _node(manifest, source_id, spec, keys[id(manifest)])
+        nodes[asset] = _node(manifest, spec.metadata[UNIQUE_ID], spec, keys[id(manifest)])
+    return {asset: node for asset, node in (sources | nodes).items() if asset in specs}
+
+
+def _node(
+    manifest: Mapping[str, Any], unique_id: str, owner: dg.AssetSpec, keys: Mapping[str, tuple[str, ...]]
+) -> DbtNode:
+    properties = manifest["nodes"].get(unique_id) or manifest["sources"].get(unique_id)
+    return DbtNode(properties or {"resource_type": "other"}, manifest["metadata"], owner, keys.get(unique_id, ()))
+
+
+def _tested_keys(manifest: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """Gives the columns that a test holds unique, by node. Of several, the first by name, so that it stays the same."""
+    return dict(sorted(_uniqueness_tests(manifest), reverse=True))
+
+
+def _uniqueness_tests(manifest: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, ...]]]:
+    for test in manifest["nodes"].values():
+        generic, config = test.get("test_metadata") or {}, test.get("config") or {}
+        # A test of some rows, or one that tolerates some repeats, declares no key.
+        if config.get("where") or config.get("error_if", "!=0").replace(" ", "") not in ("!=0", ">0"):
+            continue
+        arguments = generic.get("kwargs", {})
+        match generic.get("name"):
+            case "unique":
+                columns = [arguments.get("column_name")]
+            case "unique_combination_of_columns":
+                columns = arguments.get("combination_of_columns")
+            case _:
+                continue
+        tested = test.get("attached_node") or next(iter(test["depends_on"]["nodes"]), None)
+        if tested and isinstance(columns, list) and all(isinstance(c, str) and _COLUMN.fullmatch(c) for c in columns):
+            yield tested, tuple(columns)

@@ -1,0 +1,51 @@
+"""Real dbt projects in temporary folders."""
+
+import importlib.util
+import os
+import shutil
+import subprocess
+import sysconfig
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+EXAMPLE = Path(__file__).parents[2] / "examples/dbt_shop"
+
+
+@contextmanager
+def offline_dbt(folder):
+    """Puts dbt on the PATH. dagster-dbt runs `dbt --version` before each command, which would ask PyPI for news."""
+    script = Path(folder, "dbt")
+    real = Path(sysconfig.get_path("scripts"), "dbt")
+    script.write_text(f'#!/bin/sh\n[ "$1" = --version ] && exec echo {version("dbt-core")}\nexec "{real}" "$@"\n')
+    script.chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", str(folder), prepend=os.pathsep)
+        yield
+
+
+def copy_of_example(folder):
+    left_by_a_run = shutil.ignore_patterns(".demo", "target", "logs", "seeds", "shop.duckdb*")
+    return Path(shutil.copytree(EXAMPLE, folder / "shop", ignore=left_by_a_run))
+
+
+def write_project(folder, files):
+    """A project named `shop` on DuckDB, with these files."""
+    settings = {name: (EXAMPLE / name).read_text() for name in ("dbt_project.yml", "profiles.yml")}
+    for name, text in (settings | files).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
+def parse(folder):
+    subprocess.run(["dbt", "parse", "--quiet"], cwd=folder, check=True)
+
+
+def imported(path):
+    spec = importlib.util.spec_from_file_location(f"shop_{path.stem}", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
