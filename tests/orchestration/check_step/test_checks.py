@@ -107,8 +107,8 @@ class Panic(BaseException):
 @pytest.mark.parametrize(
     ("broken", "error"),
     [
-        ("profiling.engines.measure", RuntimeError),
-        ("profiling.engines.measure", Panic),
+        ("profiling.dispatch.measure", RuntimeError),
+        ("profiling.dispatch.measure", Panic),
         ("orchestration.check_step.outcomes.read_history", RuntimeError),
         ("orchestration.check_step.judging.judge", RuntimeError),
         ("orchestration.check_step.outcomes.result_of", RuntimeError),
