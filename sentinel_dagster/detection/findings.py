@@ -38,7 +38,7 @@ def adopted(anomaly: Finding, excuse: str | None) -> Finding:
     if excuse is None:
         return anomaly
     lasted = f"it lasted {ADOPTED_AFTER[anomaly.severity or Severity.LOW] + 1} batches"
-    why = lasted if excuse == "lasted" else "it is back at its earlier level"
+    why = {"lasted": lasted, "recurred": "it keeps recurring"}.get(excuse, "it is back at its earlier level")
     message = f"The change is adopted as the new normal, because {why}: {anomaly.message}"
     return anomaly.model_copy(update={"status": "pass", "severity": None, "resolution": "adopted", "message": message})
 

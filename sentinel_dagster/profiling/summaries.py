@@ -80,7 +80,7 @@ def _rounded(number: float) -> float:
 
 def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
     lengths = text.str.len_bytes().to_numpy()
-    longest, at_longest = (None, 1) if private or boolean else _longest(text)
+    longest, piled = (None, False) if private or boolean else _longest(text)
     if lengths.max() > 4 * LONGEST_CATEGORY:
         text = text.str.slice(0, 4 * LONGEST_CATEGORY)
     if len(text) < MANY_VALUES:
@@ -101,7 +101,7 @@ def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
         mode=mode if nameable and len(mode) < 12 else None,
         length=round(float(lengths.mean()), 3),
         longest=longest,
-        at_longest=at_longest or len(counts),
+        piled=piled,
         upper=upper,
         lower=lower,
         digits=digits,
@@ -110,11 +110,14 @@ def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
     )
 
 
-def _longest(text: "pl.Series") -> tuple[int, int | None]:
-    """The most characters, and how many different values have as many: None where all do."""
+def _longest(text: "pl.Series") -> tuple[int, bool]:
+    """The most characters, and whether values pile up at that length."""
     characters = text.str.len_chars().to_numpy()
-    rows = np.flatnonzero(characters == characters.max())
-    return int(characters[rows[0]]), None if len(rows) == len(text) else text[rows].n_unique()
+    longest = int(characters.max())
+    rows = np.flatnonzero(characters == longest)
+    if len(rows) < max(SEVERAL, 2 * np.count_nonzero(characters == max(longest - 1, 0))):
+        return longest, False
+    return longest, text[rows[:: 1 + len(rows) // LETTERED_VALUES]].n_unique() >= SEVERAL
 
 
 def _categories(counts: Counter[str]) -> dict[str, int]:

@@ -34,8 +34,9 @@ class Summary(Record):
     length: float | None = None
     """The mean length of the text, in bytes."""
     longest: int | None = None
-    at_longest: int = 1
-    """The characters of the longest text, and how many different values have as many. Not of a private column."""
+    """The characters of the longest text. Not of a private column."""
+    piled: bool = False
+    """Whether several different values are just that long, and far fewer are one shorter, as a cut leaves them."""
     upper: float = 0
     lower: float = 0
     digits: float = 0

@@ -109,7 +109,7 @@ VARIED = pa.table(
         "day": [date(2024, 1, 1)] * 10 + [None],
         "written": [moment.isoformat() for moment in HOURS],
         "price": [1.0, 2.5, 3.25, 4.0] * 2 + [None] * 3,
-        "name": ["Zoë", "Ann", "Al", "Al"] + [None] * 7,
+        "name": ["Zoë", "Ann", "Bob", "Eve", "Ian", "Al"] + [None] * 5,
         "address": [{"zip": "N1", "geo": {"lat": 1.5}}] * 8 + [{"zip": None, "geo": None}] * 2 + [None],
     }
 )
@@ -121,7 +121,7 @@ def assert_varied(measured):
     times = [(columns[name].times.zoned, columns[name].times.seconds) for name in ("plain", "zoned", "written", "day")]
     assert times == [(False, span), (True, span), (False, span), (None, (SECONDS,) * 5)]
     assert columns["price"].summary.decimals == (50, 25)
-    assert (columns["name"].summary.longest, columns["name"].summary.at_longest) == (3, 2)
+    assert (columns["name"].summary.longest, columns["name"].summary.piled) == (3, True)
     fields = {name: (column.type, column.nulls) for name, column in columns.items() if "." in name}
     assert fields == {"address.zip": ("text", 3), "address.geo": ("struct", 3), "address.geo.lat": ("number", 3)}
     assert columns["address.geo.lat"].mean == 1.5

@@ -1,8 +1,9 @@
 """The distribution check: what the values of each column look like."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,21 +16,31 @@ from ...findings import adopted, capped, failed, learning, on_ignored_date, pass
 from ...history import Past
 from ...stats.expectation import ADOPTED_AFTER, LEARNING, Expectation, Tolerance
 from ...stats.forecast import Mark, expectations
+from .appearance import judge_appearance
+from .clock import judge_clock, judge_zone
 from .column import Column
 from .diagnosis import Diagnosis, diagnose
 from .infinities import judge_infinities
 from .label_columns import is_label
+from .stale import judge_staleness
 from .swaps import swapped
+from .timeline import Moment, moments, slot_of
 from .unchanged import resembles
 
 NOISY_SERIES = 2
 """About how many of a column's metrics need a share of the false-alarm budget."""
+VAGUE = ("format", "drift", "replaced", "vanished_category")
+"""Rules that say less about a column than one about the look of its values does."""
+BY_EXTREMES = ("stray_values", "truncated", "decimals_lost", "partly_rescaled", "ends_early", "starts_late")
+"""Rules that have no band to widen, so that only adoption teaches them."""
+MAX_EPISODES = 3
 
 
 class Distribution:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past = past.detailed
         self._columns: dict[str, Column] = {}
+        self._good: dict[tuple[str, str], list[Summary]] = {}
         self._expectations: dict[str, dict[str, Expectation]] = defaultdict(dict)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
@@ -38,8 +49,25 @@ class Distribution:
         problems = [f"{name} ({column.problem})" for name, column in profile.columns.items() if column.problem]
         unmeasured = [Finding.unknown("distribution", f"Could not summarise {listed(problems, 3)}.")] * bool(problems)
         findings = self._by_history(profile, tolerance)
-        infinite = [] if self._past.on_ignored_date else capped(judge_infinities(profile, self._past, tolerance))
-        return unmeasured + infinite + [finding for finding in findings if finding.failed or not infinite]
+        if self._past.on_ignored_date:
+            return unmeasured + findings
+        others = capped([*self._times(profile, tolerance), *judge_infinities(profile, self._past, tolerance)])
+        return unmeasured + others + [finding for finding in findings if finding.failed or not others]
+
+    def _times(self, profile: Profile, tolerance: Tolerance) -> Iterator[Finding]:
+        """Only anomalies and adoptions."""
+        schedule = self._past.schedule
+        gap = schedule.gap if schedule.scheduled else 0
+        for name, column in profile.columns.items():
+            if column.times is None:
+                continue
+            now, past = Moment(self._past.at, slot_of(self._past.at, schedule), column.times), moments(self._past, name)
+            found = judge_zone(now, past)
+            if not found and now.times.seconds:
+                past = [moment for moment in past if moment.times.seconds]
+                found = judge_staleness(now, past, gap, tolerance) or judge_clock(now, past, gap, tolerance)
+            if found:
+                yield self._finding(name, found)
 
     def _by_history(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         summaries = {name: column.summary for name, column in profile.columns.items() if column.summary}
@@ -51,14 +79,22 @@ class Distribution:
         known = [name for name in summaries if len(recent[name]) == LEARNING]
         if not known:
             return [learning("distribution", max(map(len, recent.values())))]
+        labels = {name for name in known if is_label(summaries[name], self._past.at, profile.rows or 0, recent[name])}
         changed = {
             name: summaries[name]
             for name in known
-            if not is_label(summaries[name], self._past.at, profile.rows or 0, recent[name])
+            if name not in labels
             and not resembles(summaries[name], list(recent[name].values()), tolerance.effect_scale)
         }
         self._learn({name: profile.columns[name].type for name in changed if name not in self._columns})
-        findings = capped(self._anomalies(changed, tolerance.part(1, among=NOISY_SERIES * len(known))))
+        tolerance = tolerance.part(1, among=NOISY_SERIES * len(known))
+        looks = {
+            name: found
+            for name in known
+            if name not in labels
+            and (found := self._appearance(name, summaries[name], profile.columns[name].type, tolerance))
+        }
+        findings = capped(self._anomalies(changed, looks, tolerance))
         source = self._past.source(len(self._past.batches))
         return findings or [
             passed("distribution", "drift", f"Values are as usual in {counted(len(known), 'column')}, from {source}.")
@@ -78,6 +114,13 @@ class Distribution:
                 found[batch.at] = column.summary
         return dict(reversed(found.items()))
 
+    def _appearance(self, name: str, now: Summary, type: str, tolerance: Tolerance) -> Diagnosis | None:
+        if (name, type) not in self._good:
+            marked = zip(self._past.batches, self._past.marks("distribution", name).tolist(), strict=True)
+            columns = (batch.profile.columns.get(name) for batch, mark in marked if mark != Mark.FLAGGED)
+            self._good[name, type] = [past.summary for past in columns if past and past.summary and past.type == type]
+        return None if type == "boolean" else judge_appearance(now, self._good[name, type], tolerance)
+
     def _learn(self, types: Mapping[str, str]) -> None:
         for name, type in types.items():
             columns = (batch.profile.columns.get(name) for batch in self._past.batches)
@@ -87,13 +130,18 @@ class Distribution:
         for (name, metric), expectation in expectations(self._past.schedule, series).items():
             self._expectations[name][metric] = expectation
 
-    def _anomalies(self, now: Mapping[str, Summary], tolerance: Tolerance) -> list[Finding]:
+    def _anomalies(
+        self, now: Mapping[str, Summary], looks: Mapping[str, Diagnosis], tolerance: Tolerance
+    ) -> list[Finding]:
         diagnoses = {}
         for name, summary in now.items():
             column = self._columns[name]
             if diagnosis := diagnose(column, summary, column.departures(summary, self._expectations[name], tolerance)):
                 diagnoses[name] = diagnosis
         pairs = swapped(list(diagnoses), now, self._columns)
+        diagnoses |= {
+            name: found for name, found in looks.items() if name not in diagnoses or diagnoses[name].rule in VAGUE
+        }
         findings = [self._swap(name, other) for name, other in pairs.items()]
         paired = {*pairs, *pairs.values()}
         return findings + [self._finding(name, found) for name, found in diagnoses.items() if name not in paired]
@@ -107,8 +155,14 @@ class Distribution:
     def _finding(self, name: str, found: Diagnosis) -> Finding:
         anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.predicate}.", column=name)
         if (departure := found.departure) is None:
-            return adopted(anomaly, self._lasted(name, found.severity))
+            return adopted(anomaly, self._lasted(name, found.severity) or self._recurred(name, found.rule))
         return adopted(anomaly, departure.expectation.excuse(departure.value, departure.band, found.severity))
+
+    def _recurred(self, name: str, rule: str) -> str | None:
+        """What was never seen in a good batch, but keeps coming and going, is the column's nature."""
+        failures = [self._past.failed_rule(n, "distribution", name) == rule for n in range(len(self._past.batches))]
+        episodes = sum(before and not after for before, after in pairwise(failures))
+        return "recurred" if rule in BY_EXTREMES and episodes >= MAX_EPISODES else None
 
     def _lasted(self, name: str, severity: Severity) -> str | None:
         return "lasted" if self._past.has_failed(ADOPTED_AFTER[severity], "distribution", name) else None

@@ -1,0 +1,51 @@
+"""One column's times in each batch, beside the time of the batch itself."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from ....records.summary import Times
+from ...history import Past
+from ...stats.forecast import Mark
+from ...stats.schedule import DAY, WEEKLY, Schedule
+
+DAILY = 0.7
+"""Batches that are this many days apart have no time of day to compare."""
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    slot: object
+    """The batch's place in the week or the day. Batches in one slot are most alike."""
+    times: Times
+    good: bool = True
+    stale: bool = False
+    """Whether the batch failed for that."""
+
+
+def moments(past: Past, name: str) -> list[Moment]:
+    """The batches that measured the column's times, since its last adopted or accepted change."""
+    start = int(max(np.flatnonzero(past.marks("distribution", name) >= Mark.ADOPTED), default=0))
+    found = []
+    for position, batch in enumerate(past.batches[start:], start):
+        if (column := batch.profile.columns.get(name)) and column.times:
+            rule = past.failed_rule(position, "distribution", name)
+            found.append(Moment(batch.at, slot_of(batch.at, past.schedule), column.times, not rule, rule == "stale"))
+    return found
+
+
+def slot_of(at: datetime, schedule: Schedule) -> object:
+    if not schedule.scheduled or schedule.gap >= WEEKLY:
+        return None
+    return at.weekday() if schedule.gap >= DAILY else (at.weekday() >= 5, at.hour)
+
+
+def shown(seconds: float, times: Times) -> str:
+    """A moment as the column holds it: a date, a time on its own clock, or one in UTC."""
+    if abs(seconds) > 700_000 * DAY:
+        return "a time far from ours"
+    moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    dates = all(each % DAY == 0 for each in times.seconds)
+    return f"{moment:%Y-%m-%d}" if dates else f"{moment:%Y-%m-%d %H:%M}{' UTC' if times.zoned else ''}"
