@@ -91,8 +91,8 @@ def chart(series: Series, period: str | None = None) -> Chart:
 
 
 def sparkline(values: Sequence[float]) -> str:
-    """A path in the same units, from zero to the largest value."""
-    return _line(values, _Scale(0, max(values) or 1))
+    """A path in the same units, from zero to somewhat above the largest value."""
+    return _line(values, _Scale(0, 1.4 * max(values) or 1))
 
 
 def _reading(point: Point, series: Series, timed: bool, period: str | None) -> str:
