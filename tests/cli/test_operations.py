@@ -23,6 +23,8 @@ def test_status_gives_only_json_on_stdout_though_the_definitions_print(broken_sh
     assert (shown.status, incident["asset"], incident["at_risk"]) == (2, "raw/orders", ["dashboard", "revenue"])
     health = {entry["asset"]: entry["health"] for entry in shown.json["assets"]}
     assert (health["raw/orders"], health["revenue"], health["weekly"]) == ("error", "risk", "unchecked")
+    (gap,) = (entry["gap"] for entry in shown.json["assets"] if entry["asset"] == "weekly")
+    assert (gap["kind"], gap["fix"]) == ("never ran", "Materialize it.")
     assert "from a C library" in shown.stderr
 
 

@@ -6,12 +6,15 @@ from functools import cache
 import numpy as np
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.records.coverage import Coverage
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.incident import FailedBatch, Failure, Incident
-from sentinel_dagster.report.snapshot import Asset, HistorySummary, Snapshot
+from sentinel_dagster.report.asset import Asset, HistorySummary
+from sentinel_dagster.report.snapshot import Snapshot
 from tests.support.projects import orders
 
 NOW = datetime(2024, 6, 1, tzinfo=UTC)
+FULL = Coverage(asset="", measured="full")
 HOSTILE = """</script></title>"'><img src=x onerror=alert(1)>{{7*7}}|&amp;"""
 
 
@@ -35,7 +38,9 @@ def snapshot(parents, broken=(), *, owners=None, history=histories, **fields):
     failures = (Failure(asset=name, check="sentinel_volume", latest=failed) for name in broken)
     return Snapshot(
         at=NOW,
-        assets={name: Asset(name=name, past=bad if name in broken else good, **fields) for name in parents},
+        assets={
+            name: Asset(name=name, coverage=FULL, past=bad if name in broken else good, **fields) for name in parents
+        },
         graph=Graph(parents, owners or {}),
         incidents=[
             Incident(id=f"{n:012}", asset=f.asset, opened_at=NOW, failures=(f,)) for n, f in enumerate(failures)

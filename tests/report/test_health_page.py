@@ -12,10 +12,10 @@ from sentinel_dagster.records.finding import Finding
 from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.incident import Silence
 from sentinel_dagster.records.verdict import Risk, Verdict
+from sentinel_dagster.report.asset import Asset
 from sentinel_dagster.report.health_page import health_page
 from sentinel_dagster.report.series import Point, Series
-from sentinel_dagster.report.snapshot import Asset
-from tests.report.samples import HOSTILE, NOW, histories, snapshot, warehouse
+from tests.report.samples import FULL, HOSTILE, NOW, histories, snapshot, warehouse
 
 SHOP = {"raw/orders": [], "raw/users": [], "revenue": ["raw/orders", "raw/users"]}
 FITS = "document.documentElement.scrollWidth <= innerWidth"
@@ -113,7 +113,7 @@ def test_hostile_names_stay_text_wherever_they_appear(visit):
 
 def test_a_project_with_no_assets_or_no_batches_says_so(visit):
     for state in (snapshot({}), snapshot(SHOP)):
-        unrun = replace(state, assets={name: Asset(name=name) for name in state.assets})
+        unrun = replace(state, assets={name: Asset(name=name, coverage=FULL) for name in state.assets})
         assert visit(health_page(unrun)).locator("h1").inner_text().startswith("Nothing has been checked yet")
 
 
@@ -181,7 +181,9 @@ def test_a_wide_band_stays_in_its_chart_which_keys_and_a_finger_can_read(visit):
     state = snapshot(SHOP)
     past = replace(state.assets["revenue"].past, series=[Series("Rows", "count", points)])
     html = health_page(
-        replace(state, assets={"revenue": Asset(name="revenue", past=past)}, graph=Graph({"revenue": []}))
+        replace(
+            state, assets={"revenue": Asset(name="revenue", coverage=FULL, past=past)}, graph=Graph({"revenue": []})
+        )
     )
     page = visit(html, width=360, has_touch=True, anchor="#asset-0")
     plot, reading = page.get_by_role("slider"), page.locator(".reading")

@@ -55,7 +55,7 @@ def test_assets_that_never_ran_are_learning_or_whose_checks_crashed_are_counted_
     unchecked = dict.fromkeys(["crashed", "email", "idle", "unused"], "Not checked")
     assert states(page) == {**unchecked, "new": "Learning", "good": "Healthy"}
     assert "1 of 6 assets fully checked" in page.locator("#coverage").inner_text()
-    assert "source=" in page.locator(".gaps > li", has_text="not measured").inner_text()
+    assert "Add Policy(table=" in page.locator(".gaps > li", has_text="not measured").inner_text()
 
 
 def test_a_rerun_of_an_old_partition_is_charted_among_the_days_before_it(instance, report_of):
@@ -111,3 +111,22 @@ def test_a_partition_that_no_check_judged_is_not_hidden_by_a_later_one_that_pass
     page = report_of(defs)
     assert states(page) == {"orders": "Not checked"}
     assert "No check judged the last run of north." in page.locator("#coverage").inner_text()
+
+
+def test_counts_or_a_schema_alone_are_no_full_check(instance, report_of):
+    def reporting(name, metadata):
+        return dg.asset(name=name)(lambda: dg.MaterializeResult(metadata=metadata))
+
+    schema = dg.TableSchema([dg.TableColumn("id", "int")])
+    defs = monitored(
+        reporting("counted", {"dagster/row_count": 1000}), reporting("described", {"dagster/column_schema": schema})
+    )
+    report_usual(instance, "counted")
+    for _ in range(2):
+        run(defs, instance)
+
+    page = report_of(defs)
+    assert page.locator("h1 a").inner_text() == "1 measured by schema only and 1 measured by counts only"
+    assert states(page) == {"described": "Not checked", "counted": "Healthy"}
+    assert page.locator("#asset-1 > summary span").inner_text().endswith("It is measured by counts only.")
+    assert "0 of 2 assets fully checked" in page.locator("#coverage").inner_text()

@@ -8,12 +8,14 @@ import dagster as dg
 
 from ...records.batch import Batch
 from ...records.incident import Silence
+from ...report.asset import Asset, HistorySummary
 from ...report.expected_ranges import with_ranges
-from ...report.snapshot import Asset, HistorySummary, Snapshot
+from ...report.snapshot import Snapshot
 from ..alerts.enrich.locations import page_of
 from ..alerts.ingest.check_events import series_and_start
 from ..alerts.lineage import Lineage
 from ..alerts.status import open_incidents
+from ..check_step.coverage import coverage_of
 from ..definitions.partitions import start_of, timeline_of
 from ..definitions.project import Project
 from ..store.recent import last_written
@@ -50,7 +52,7 @@ def snapshot_of(
         timelines = _by_timeline(project, name, read)
         if name in with_bands:
             timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
-        return _asset(instance, project, name, HistorySummary.of(name, timelines), silences.get(name))
+        return _asset(instance, project, name, timelines, silences.get(name))
 
     return Snapshot(
         at=datetime.now(UTC),
@@ -96,14 +98,19 @@ def _by_timeline(project: Project, asset: str, newest: Sequence[Batch]) -> dict[
 
 
 def _asset(
-    instance: dg.DagsterInstance, project: Project, name: str, past: HistorySummary, silence: Silence | None
+    instance: dg.DagsterInstance,
+    project: Project,
+    name: str,
+    timelines: dict[str, list[Batch]],
+    silence: Silence | None,
 ) -> Asset:
-    spec, policy = project.specs[name], project.policies.get(name)
+    spec, past = project.specs[name], HistorySummary.of(name, timelines)
+    whole = {batch.storage_id: batch for batches in timelines.values() for batch in batches}
     verdict = next(filter(None, (feature.verdict(instance, project, name) for feature in project.features)), None)
     return Asset(
         name=name,
         group="" if spec.group_name in (None, "default") else str(spec.group_name),
-        monitored=policy is not None,
+        coverage=coverage_of(project, name, past.latest and whole[past.latest.storage_id]),
         checks=project.checks.get(name, ()),
         past=past,
         verdict=verdict,

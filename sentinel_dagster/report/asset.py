@@ -1,0 +1,139 @@
+"""What the report says of one asset: its history in brief, and how far it is from being fully checked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from math import inf
+from typing import Literal, Self
+
+from ..records.batch import Batch
+from ..records.coverage import Coverage
+from ..records.finding import Finding
+from ..records.incident import Silence
+from ..records.notification import Anomaly
+from ..records.verdict import Verdict
+from ..records.wording import listed
+from .series import Series, series_of
+
+MAX_LONE_PARTITIONS = 12
+"""Where more partitions than this have run only once, they share their charts."""
+
+Shortfall = Literal[
+    "could not be checked",
+    "not measured",
+    "never ran",
+    "measured by schema only",
+    "still learning",
+    "measured by counts only",
+    "not monitored",
+]
+"""The ways in which an asset's silence proves less than health, worst first."""
+
+
+_NOT_JUDGED = "Its newest batch was never judged: its checks crashed or were left out, or it is older than they are."
+_EXECUTE = "Execute its checks in Dagster, and read that run's log."
+_SEED = "Wait for more runs, or load its past with sentinel seed."
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Why an asset isn't fully checked, and what would mend that."""
+
+    kind: Shortfall
+    why: str
+    fix: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class HistorySummary:
+    """What a page needs of an asset's history: far less than the profiles, which would not fit in memory."""
+
+    latest: Batch | None = None
+    """With no columns in its profile."""
+    anomalies: Sequence[Anomaly] = ()
+    """Of the newest batch of each timeline, and of the one that was written last."""
+    series: Sequence[Series] = ()
+    schema_changes: Sequence[tuple[datetime, Finding]] = ()
+    """Newest first."""
+    unjudged: Sequence[str] = ()
+    """The partitions among those batches that a run wrote since monitoring began, and that no check judged."""
+
+    @classmethod
+    def of(cls, asset: str, timelines: Mapping[str, Sequence[Batch]]) -> Self:
+        """A timeline is a run of comparable batches, oldest first, under the name of what they share."""
+        newest = [batches[-1] for batches in timelines.values() if batches]
+        if not newest:
+            return cls()
+        latest = max(newest, key=lambda batch: batch.at)
+        rerun = max((batch for batches in timelines.values() for batch in batches), key=lambda b: b.storage_id or 0)
+        if latest.run_id is None and not latest.findings and rerun.run_id:  # Its newest days were only seeded.
+            latest = rerun
+        current = [*newest, rerun] if rerun.storage_id else newest
+        changes = (change for batches in timelines.values() for change in _schema_changes(batches))
+        began = min((b.storage_id or 0 for batches in timelines.values() for b in batches if b.findings), default=inf)
+        return cls(
+            unjudged=[b.partition for b in current if b.partition and _was_missed(b, began)],
+            latest=latest.model_copy(update={"profile": latest.profile.model_copy(update={"columns": {}})}),
+            anomalies=[Anomaly(asset=asset, finding=f, partition=b.partition) for b in current for f in b.anomalies],
+            series=_series(timelines),
+            schema_changes=sorted(changes, key=lambda change: change[0], reverse=True),
+        )
+
+
+def _was_missed(batch: Batch, began: float) -> bool:
+    return batch.run_id is not None and not batch.findings and (batch.storage_id or 0) > began
+
+
+def _series(timelines: Mapping[str, Sequence[Batch]]) -> list[Series]:
+    lone = {name: batches[0] for name, batches in timelines.items() if name and len(batches) == 1}
+    if len(lone) <= MAX_LONE_PARTITIONS:
+        return [one for name, batches in timelines.items() if batches for one in series_of(batches, name)]
+    together = series_of(sorted(lone.values(), key=lambda batch: batch.at), "by partition")
+    others = _series({name: batches for name, batches in timelines.items() if name not in lone})
+    return [*(replace(one, by_partition=True) for one in together), *others]
+
+
+def _schema_changes(batches: Sequence[Batch]) -> Iterator[tuple[datetime, Finding]]:
+    """Each when it was first seen, though it fails until somebody acts."""
+    before: set[tuple[str, str | None]] = set()
+    for batch in batches:
+        changes = [f for f in batch.findings if f.check == "schema" and (f.status == "fail" or f.resolution)]
+        yield from ((batch.at, f) for f in changes if (f.rule, f.column) not in before)
+        before = {(f.rule, f.column) for f in changes}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Asset:
+    name: str
+    group: str = ""
+    coverage: Coverage
+    checks: Sequence[str] = ()
+    past: HistorySummary = field(default_factory=HistorySummary)
+    verdict: Verdict | None = None
+    silence: Silence | None = None
+    url: str | None = None
+    """Of its checks in the Dagster UI."""
+
+    @cached_property
+    def gap(self) -> Gap | None:
+        """None where its newest batch was measured in full, and judged against enough history."""
+        latest, coverage = self.past.latest, self.coverage
+        lack = coverage.reason, f"Add {coverage.advice}." if coverage.advice else ""
+        if not coverage.monitored:
+            return Gap("not monitored", *lack)
+        if latest is None or (latest.run_id is None and not latest.findings):
+            return Gap("never ran", "No run has written it since monitoring began.", "Materialize it.")
+        if not latest.findings:
+            return Gap("could not be checked", _NOT_JUDGED, _EXECUTE)
+        if missing := [check for check in self.checks if all(f.check != check for f in latest.findings)]:
+            return Gap("could not be checked", f"Its newest batch has no result for {listed(missing)}.", _EXECUTE)
+        if partitions := sorted(set(self.past.unjudged)):
+            return Gap("could not be checked", f"No check judged the last run of {listed(partitions)}.", _EXECUTE)
+        if unknown := next((f for f in latest.findings if f.status == "unknown"), None):
+            return Gap("could not be checked", unknown.message)
+        if coverage.measured in ("none", "schema") and not self.verdict:
+            return Gap("not measured" if coverage.measured == "none" else "measured by schema only", *lack)
+        if next((f.status for f in latest.findings if f.status != "unchecked"), None) == "learning":
+            return Gap("still learning", "It has too few batches to be compared with.", _SEED)
+        return Gap("measured by counts only", *lack) if coverage.measured == "counts" else None
