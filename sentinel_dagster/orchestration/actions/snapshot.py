@@ -11,7 +11,7 @@ from ...records.incident import Silence
 from ...report.asset import Asset, HistorySummary
 from ...report.expected_ranges import with_ranges
 from ...report.snapshot import Snapshot
-from ..alerts.enrich.locations import page_of
+from ..alerts.enrich.locations import link_to
 from ..alerts.ingest.check_events import series_and_start
 from ..alerts.lineage import Lineage
 from ..alerts.status import open_incidents
@@ -115,5 +115,5 @@ def _asset(
         past=past,
         verdict=verdict,
         silence=silence,
-        url=page_of(project.settings.webserver_url, list(spec.key.path), None),
+        url=link_to(project, name, None),
     )
