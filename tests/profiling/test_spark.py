@@ -17,7 +17,7 @@ from tests.profiling.engines import KINDS, VARIED, assert_varied, cases, counts,
 from tests.profiling.metrics import BAD, GOOD, ORDERS, assert_measured
 from tests.profiling.splits import DAYS, SPLITS
 from tests.support.machine import free_port
-from tests.support.spark import local_session, own_session
+from tests.support.spark import from_arrow, local_session, need_spark_4, own_session
 
 EVERY_KIND = pa.table(
     {
@@ -32,11 +32,10 @@ def spark():
     return local_session()
 
 
-def in_spark(spark, table):
-    """Spark would read a timestamp without a zone in the session's zone."""
-    from pyspark.sql.pandas.types import from_arrow_schema
-
-    return spark.createDataFrame(table, from_arrow_schema(table.schema, prefer_timestamp_ntz=True))
+def without_sums(local):
+    """Spark takes no exact sums, which would cost it another scan."""
+    columns = {name: each.model_copy(update={"zeros": None, "abs_sum": None}) for name, each in local.columns.items()}
+    return local.model_copy(update={"columns": columns})
 
 
 @contextmanager
@@ -52,21 +51,22 @@ def jobs_run(spark):
 @given(case=cases())
 def test_spark_agrees_with_the_plain_reference(spark, case):
     table, policy = case
-    assert counts(profile(in_spark(spark, table), policy=policy)) == reference(table, policy)
+    assert counts(profile(from_arrow(spark, table), policy=policy)) == reference(table, policy)
 
 
 def test_moving_to_spark_changes_nothing_in_the_profile(spark):
     policy = Policy(segment_by="moment", private="text", ignore="bytes")
-    assert is_table(frame := in_spark(spark, EVERY_KIND))
-    assert profile(frame, policy=policy) == profile(EVERY_KIND.to_pandas(), policy=policy)
+    assert is_table(frame := from_arrow(spark, EVERY_KIND))
+    assert profile(frame, policy=policy) == without_sums(profile(EVERY_KIND.to_pandas(), policy=policy))
 
 
 def test_times_looks_and_fields_are_the_same_as_in_the_local_engines(spark):
-    assert_varied(profile(in_spark(spark, VARIED)))
+    assert_varied(profile(from_arrow(spark, VARIED)))
 
 
 def test_metrics_are_the_same_as_in_the_local_engines(spark):
-    frame = in_spark(spark, ORDERS)
+    spark.conf.set("spark.sql.ansi.enabled", "true")  # The default from Spark 4 on.
+    frame = from_arrow(spark, ORDERS)
     assert_measured(profile(frame, policy=Policy(metrics={sql: sql for sql in GOOD | BAD}, skip="distribution")))
     policy = Policy(metrics={"n": "count(*)", "sum": "sum(amount)"}, skip="distribution")
     parts = profile_partitions(frame, "SHOP", {"a": "a", "z": "z"}, policy=policy)
@@ -74,7 +74,7 @@ def test_metrics_are_the_same_as_in_the_local_engines(spark):
 
 
 def test_nan_is_null_and_infinity_stays_out_of_the_mean(spark):
-    measured = profile(in_spark(spark, pa.table({"x": [1, None, math.nan, math.inf]}))).columns["x"]
+    measured = profile(from_arrow(spark, pa.table({"x": [1, None, math.nan, math.inf]}))).columns["x"]
     assert (measured.nulls, measured.infinite, measured.mean) == (2, 1, 1)
 
 
@@ -94,6 +94,7 @@ def test_what_counts_as_equal(spark, rows, duplicates):
 
 
 def test_types_that_only_spark_has_are_counted(spark):
+    need_spark_4()
     frame = spark.range(3).selectExpr(
         "parse_json(string(id % 2)) v", "make_interval(1) i", "interval 1 year y", "null n"
     )
@@ -117,14 +118,16 @@ def test_each_of_many_odd_names_keeps_its_own_counts(spark):
 )
 def test_each_row_goes_to_its_partition(spark, split):
     columns, column, parts, expected = SPLITS[split]
-    profiles = profile_partitions(in_spark(spark, pa.table(columns)), column, parts, policy=Policy(skip="distribution"))
+    profiles = profile_partitions(
+        from_arrow(spark, pa.table(columns)), column, parts, policy=Policy(skip="distribution")
+    )
     assert {key: each.rows for key, each in profiles.items()} == expected
 
 
 def test_parts_get_their_own_duplicates_segments_and_samples(spark):
     table = pa.table({"day": [date(2024, 3, 30), date(2024, 3, 31)] * 6, "id": [1, 1, 2, None] * 3})
     policy = Policy(key="id", segment_by="id")
-    assert profile_partitions(in_spark(spark, table), "day", DAYS, policy=policy) == profile_partitions(
+    assert profile_partitions(from_arrow(spark, table), "day", DAYS, policy=policy) == profile_partitions(
         table, "day", DAYS, policy=policy
     )
 
@@ -176,6 +179,7 @@ def test_executors_in_their_own_processes_give_the_same_counts():
 
 
 def test_a_connect_session_gives_the_same_profiles(monkeypatch):
+    need_spark_4()
     from pyspark.sql.connect.session import SparkSession
 
     port, policy = free_port(), Policy(segment_by="flag")
@@ -189,8 +193,10 @@ def test_a_connect_session_gives_the_same_profiles(monkeypatch):
         monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
         remote = SparkSession(f"sc://127.0.0.1:{port}")
         try:
-            assert profile(in_spark(remote, EVERY_KIND), policy=policy) == profile(EVERY_KIND, policy=policy)
-            profiles = profile_partitions(in_spark(remote, pa.table(columns)), column, parts)
+            assert profile(from_arrow(remote, EVERY_KIND), policy=policy) == without_sums(
+                profile(EVERY_KIND, policy=policy)
+            )
+            profiles = profile_partitions(from_arrow(remote, pa.table(columns)), column, parts)
             assert {key: each.rows for key, each in profiles.items()} == expected
             assert not remote.getTags()
         finally:

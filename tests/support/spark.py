@@ -2,7 +2,11 @@
 
 import os
 import sys
+import tempfile
+import uuid
 from contextlib import contextmanager
+
+import pytest
 
 from tests.support.machine import need
 
@@ -18,6 +22,26 @@ SMALL = {
     "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 }
 """Also fit for `PySparkResource(spark_config=SMALL)`."""
+
+_FILES = tempfile.TemporaryDirectory()
+
+
+def need_spark_4():
+    """For Connect's server, which the PySpark of 3.5 doesn't ship, and for newer types."""
+    pytest.importorskip("pyspark", minversion="4")
+
+
+def from_arrow(session, table):
+    """Spark 3.5 takes no Arrow table, so it gets a file. A timestamp without a zone stays without."""
+    import pyarrow.parquet as pq
+    from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
+
+    schema = from_arrow_schema(table.schema, prefer_timestamp_ntz=True)
+    if not session.version.startswith("3."):
+        return session.createDataFrame(table, schema)
+    path = f"{_FILES.name}/{uuid.uuid4()}.parquet"
+    pq.write_table(table.cast(to_arrow_schema(schema)), path)
+    return session.read.schema(schema).parquet(path)
 
 
 def local_session():

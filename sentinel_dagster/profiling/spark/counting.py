@@ -14,6 +14,7 @@ from ..local.arrow_column import column_of_arrow
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import factorise
 from ..scope import Scope
+from .arrow import to_arrow
 from .expressions import hashable, is_float, logical_type, sampled_bytes
 from .sampling import sampled_types
 
@@ -69,13 +70,16 @@ def _groups(frame: DataFrame, columns: dict[str, str], scope: Scope, flags: list
         *(f"{pattern} as {name}" for name, pattern in patterns.items()),
         f"{_sum(text)} as size",
     )
-    sets = [["part", "high", "low"], ["part", "segment", *patterns]]
-    counted = reduced.groupingSets(sets, *reduced.columns[:-1]).agg(f.expr("count(1) n"), f.expr("sum(size) size"))
+    # Two grouping sets, for which Spark 3.5 has no method.
+    keys = [f"if(hashed, {name}, null) as {name}" for name in ("high", "low")]
+    keys += [f"if(hashed, null, {name}) as {name}" for name in ("segment", *patterns)]
+    doubled = reduced.selectExpr("*", "explode(array(true, false)) as hashed")
+    counted = doubled.groupBy("part", "hashed", *map(f.expr, keys)).agg(f.expr("count(1) n"), f.expr("sum(size) size"))
     sums = ["count(1)", "sum(n)", "sum(size)"]
     sums += [f"sum(n * getbit(bits{n // _BITS}, {n % _BITS}))" for n in range(len(flags))]
-    groups = counted.groupBy("part", f.expr("isnotnull(high) as hashed"), "segment")
+    groups = counted.groupBy("part", "hashed", "segment")
     totals = groups.agg(f.expr(f"array({', '.join(sums)}) as counts"))
-    return (totals if segment_by is None else totals.limit(MAX_SEGMENTS_COUNTED + scope.parts + 1)).toArrow()
+    return to_arrow(totals if segment_by is None else totals.limit(MAX_SEGMENTS_COUNTED + scope.parts + 1))
 
 
 def _patterns(flags: list[str]) -> list[str]:

@@ -12,17 +12,18 @@ _TYPES: tuple[tuple[type | tuple[type, ...], LogicalType], ...] = (
     (t.BinaryType, "binary"),
     (t.DateType, "date"),
     ((t.TimestampType, t.TimestampNTZType), "timestamp"),
-    ((t.AnsiIntervalType, t.CalendarIntervalType), "duration"),
+    (t.AnsiIntervalType, "duration"),
     (t.ArrayType, "list"),
     ((t.StructType, t.MapType), "struct"),
     (t.NullType, "unknown"),
 )
+_NEWER_TYPES: dict[str, LogicalType] = {"TimeType": "time", "CalendarIntervalType": "duration"}
+"""By name, since Spark 3.5 lacks them."""
 
 
 def logical_type(dtype: t.DataType) -> LogicalType:
-    if type(dtype).__name__ == "TimeType":  # Only newer releases have it.
-        return "time"
-    return next((name for kinds, name in _TYPES if isinstance(dtype, kinds)), "other")
+    known = (name for kinds, name in _TYPES if isinstance(dtype, kinds))
+    return next(known, _NEWER_TYPES.get(type(dtype).__name__, "other"))
 
 
 def is_float(dtype: t.DataType) -> bool:

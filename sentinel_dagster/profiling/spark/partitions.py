@@ -11,6 +11,7 @@ from pyspark.sql import types as t
 from ...records.errors import Unmeasurable
 from ..local.arrow_column import column_of_arrow
 from ..partitions import NO_PART, Dimension, Split, micros
+from .arrow import to_arrow
 
 MAX_PARTITION_VALUES = 100_000
 
@@ -52,7 +53,7 @@ def _by_time(frame: DataFrame, column: str, dimension: Dimension) -> tuple[DataF
 def _by_value(frame: DataFrame, column: str, dimension: Dimension) -> tuple[DataFrame, Column]:
     """The distinct values are placed on the driver, by the rules of the local engine."""
     distinct = frame.selectExpr(column, f"string({column}) as text").distinct()
-    found = distinct.limit(MAX_PARTITION_VALUES + 1).toArrow()
+    found = to_arrow(distinct.limit(MAX_PARTITION_VALUES + 1))
     if found.num_rows > MAX_PARTITION_VALUES:
         raise Unmeasurable(
             f"The partition column {dimension.column!r} has more than {MAX_PARTITION_VALUES:,} values: "

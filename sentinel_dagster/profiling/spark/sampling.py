@@ -8,6 +8,7 @@ from ...records.profile import LogicalType
 from ..measurements import Measurements
 from ..partitions import rows_by_part
 from ..scope import SEED, Scope
+from .arrow import to_arrow
 from .expressions import logical_type, sampled
 
 MAX_TEXT_BYTES = 64 << 20
@@ -32,6 +33,6 @@ def add_samples(frame: DataFrame, columns: dict[str, str], parts: list[Measureme
         for part, size in zip(parts, text_bytes, strict=True)
     )
     values = [f"{sampled(columns[name], type)} as {columns[name]}" for name, type in types.items()]
-    found = pl.DataFrame(frame.where(f"rand({SEED}) < array({shares})[part]").selectExpr("part", *values).toArrow())
+    found = pl.DataFrame(to_arrow(frame.where(f"rand({SEED}) < array({shares})[part]").selectExpr("part", *values)))
     for part, rows in zip(parts, rows_by_part(found["part"].to_numpy(), len(parts)), strict=True):
         part.sample = {name: found[columns[name]][rows] for name in types}

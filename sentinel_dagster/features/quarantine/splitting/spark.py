@@ -1,10 +1,12 @@
 """Splits a Spark frame, classic or Connect. Only counts come to the driver."""
 
+import re
 import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
@@ -14,6 +16,11 @@ from ....profiling.partitions import Split
 from ....profiling.spark.partitions import with_part
 from .results import MAX_SOURCES, RuleResults
 from .rules import BROKEN_RULES, QUOTED, SEPARATOR, Rule, column_named, no_such_column, refuse_taken_name
+
+# Errors are read from their text, since Spark 3.5 has no methods for these parts.
+_CONDITION = re.compile(r"\[([A-Z][A-Z_.]+)\] ")
+_UNRESOLVED = re.compile(r"with name (.+?) cannot be resolved")
+_UNDERLINED = re.compile(r"^(.+)\n( *)(\^+)$", re.MULTILINE)
 
 
 def apply_on_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> RuleResults:
@@ -52,8 +59,8 @@ def apply_on_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> R
 def _broken(rule: Rule, seen: DataFrame, row: str, columns: Sequence[str]) -> Column:
     # Spark alone reads "a b" as text, which is never null.
     sql = QUOTED.sub(lambda quoted: _quoted(quoted[1]) if quoted[1] in columns else quoted[0], rule.sql)
-    predicate = F.expr(f"({sql}\n)")
     try:
+        predicate = F.expr(f"({sql}\n)")
         kind = seen.select(row, predicate).schema[-1].dataType
     except AnalysisException as error:
         raise _explained(error, rule, columns) from None
@@ -63,10 +70,9 @@ def _broken(rule: Rule, seen: DataFrame, row: str, columns: Sequence[str]) -> Co
 
 
 def _explained(error: AnalysisException, rule: Rule, columns: Sequence[str]) -> ValueError:
-    condition = error.getCondition() or ""
-    if condition.startswith("UNRESOLVED_COLUMN"):
-        name = (error.getMessageParameters() or {}).get("objectName", "").replace("`", "")
-        return no_such_column(name, columns, f"The quarantine rule {rule.name!r}")
+    condition = _condition(error)
+    if condition.startswith("UNRESOLVED_COLUMN") and (name := _UNRESOLVED.search(str(error))):
+        return no_such_column(name[1].replace("`", ""), columns, f"The quarantine rule {rule.name!r}")
     if condition == "MISSING_GROUP_BY":
         return rule.not_a_predicate("one value for the whole table (an aggregate needs OVER)")
     problem = "is not a SQL expression" if condition.startswith("PARSE") else "can't be run on this table"
@@ -78,12 +84,17 @@ def _naming_the_rule(rules: Sequence[Rule]) -> Iterator[None]:
     """Says which rule failed on a value. Any other error lies in the user's own plan, and stays as it is."""
     try:
         yield
-    except PySparkException as error:
-        fragments = [context.fragment() for context in error.getQueryContext()]
+    except (PySparkException, Py4JJavaError) as error:
+        fragments = [line[len(indent) :][: len(marks)] for line, indent, marks in _UNDERLINED.findall(str(error))]
         for rule in rules:
-            if any(fragment and fragment in rule.sql for fragment in fragments):
-                raise rule.failed_on_a_value(error.getCondition() or type(error).__name__) from None
+            if any(fragment in rule.sql for fragment in fragments):
+                raise rule.failed_on_a_value(_condition(error)) from None
         raise
+
+
+def _condition(error: Exception) -> str:
+    found = _CONDITION.search(str(error))
+    return found[1] if found else type(error).__name__
 
 
 def _nan_as_null(column: Column, kind: T.DataType) -> Column:

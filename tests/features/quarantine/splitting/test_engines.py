@@ -11,7 +11,7 @@ from sentinel_dagster import quarantine
 from sentinel_dagster.features.quarantine.counts import RowCounts
 from sentinel_dagster.features.quarantine.splitting import apply_rules
 from sentinel_dagster.profiling.partitions import Split
-from tests.support.spark import local_session
+from tests.support.spark import from_arrow, local_session
 
 ORDERS = pl.DataFrame(
     {
@@ -28,7 +28,7 @@ ENGINES = {
     "pandas": pl.DataFrame.to_pandas,
     "polars": pl.DataFrame.clone,
     "lazy": pl.DataFrame.lazy,
-    "spark": lambda table: local_session().createDataFrame(table.to_arrow()),
+    "spark": lambda table: from_arrow(local_session(), table.to_arrow()),
 }
 
 
@@ -120,6 +120,8 @@ def test_a_bad_rule_is_named_with_its_cause(held, sql, error):
 
 
 def test_an_error_on_a_value_does_not_quote_it(held):
+    if held is ENGINES["spark"]:
+        local_session().conf.set("spark.sql.ansi.enabled", "true")  # The default from Spark 4 on.
     with pytest.raises(ValueError, match=r"rule 'number' .* TRY_CAST") as caught:
         quarantine(held(ORDERS), rules={"number": "cast(`e mail` as int) > 0"})
 

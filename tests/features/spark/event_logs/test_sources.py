@@ -85,6 +85,15 @@ def test_a_path_finds_the_endings_that_spark_adds(tmp_path, expected):
     assert read_log(str(tmp_path / "app-1")) == expected
 
 
+def test_an_applications_id_finds_its_rolling_folder_and_not_that_of_a_longer_id(tmp_path, expected):
+    rolled(tmp_path)
+    healthy().write(tmp_path / "app-10")
+    (tmp_path / "eventlog_v2_app-11").mkdir()
+    healthy().write(tmp_path / "eventlog_v2_app-11" / "events_1_app-11")
+
+    assert read_log(str(tmp_path / "app-1")) == expected
+
+
 def test_of_a_yarn_applications_attempts_the_last_is_read(tmp_path, expected):
     attempts = {"application_1_0001_9": healthy().bytes(), "application_1_0001_10": LOG.bytes()}
 

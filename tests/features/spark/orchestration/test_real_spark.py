@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import threading
 import time
@@ -19,7 +20,7 @@ from sentinel_dagster.features.spark.event_logs.event_log import read_log
 from sentinel_dagster.features.spark.orchestration.observed import observed_edges
 from tests.support.machine import free_port, need, wait_for
 from tests.support.receivers import Receiver
-from tests.support.spark import SMALL, local_session
+from tests.support.spark import SMALL, local_session, need_spark_4
 
 dagster_pyspark = pytest.importorskip("dagster_pyspark")
 PySparkResource, LazyPySparkResource = dagster_pyspark.PySparkResource, dagster_pyspark.LazyPySparkResource
@@ -240,7 +241,7 @@ def test_a_failed_task_is_named_by_its_exception_and_not_by_the_data_that_it_quo
 
     done = run([careless], policy=Policy(spark=SparkBudget(max_failed_task_rate=0.1)))
 
-    assert "1 of 1 task fail (org.apache.spark.SparkRuntimeException)" in done.check("careless").description
+    assert re.search(r"1 of 1 task fail \([\w.]+RuntimeException\)", done.check("careless").description)
     assert "ada@" not in str(done.instance.all_logs(done.result.run_id))
 
 
@@ -353,6 +354,7 @@ def test_jobs_that_spark_has_forgotten_make_a_budget_inconclusive(run, no_sessio
 
 
 def test_a_spark_connect_step_gets_its_own_jobs_from_the_servers_log(run, no_session, tmp_path):
+    need_spark_4()
     from pyspark.sql import SparkSession
     from pyspark.sql.connect.session import SparkSession as RemoteSession
 
@@ -371,7 +373,7 @@ def test_a_spark_connect_step_gets_its_own_jobs_from_the_servers_log(run, no_ses
         server._jsc.sc().listenerBus().waitUntilEmpty()
 
     try:
-        done = run([remote], policy=Policy(spark=SparkBudget(max_runtime=600, log=tmp_path / "logs")))
+        done = run([remote], policy=Policy(spark=SparkBudget(max_runtime=600, log=f"{tmp_path}/logs/{{app_id}}")))
     finally:
         client.stop()
         neighbour.stop()
