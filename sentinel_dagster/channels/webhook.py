@@ -64,8 +64,8 @@ def payload(notification: Notification) -> dict[str, Any]:
         "url": n.url,
         "run_id": n.run_id,
         "partitions": n.partitions[:most],
-        "findings": [_anomaly(anomaly) for anomaly in n.findings[:most]],
-        "symptoms": [_anomaly(anomaly) for anomaly in n.symptoms[:most]],
+        "findings": [anomaly_json(anomaly) for anomaly in n.findings[:most]],
+        "symptoms": [anomaly_json(anomaly) for anomaly in n.symptoms[:most]],
         "causes": n.causes,
         "at_risk": [entry.asset for entry in n.at_risk[:most]],
         "impact": [entry.model_dump() for entry in n.at_risk[:most]],
@@ -77,7 +77,7 @@ def payload(notification: Notification) -> dict[str, Any]:
     }
 
 
-def _anomaly(anomaly: Anomaly) -> dict[str, Any]:
+def anomaly_json(anomaly: Anomaly) -> dict[str, Any]:
     # JSON has no NaN or infinity, and an open-ended range is one.
     fields = anomaly.finding.model_dump(include=_FINDING_FIELDS)
     finding = {name: None if isinstance(v, float) and not isfinite(v) else v for name, v in fields.items()}

@@ -16,6 +16,7 @@ COMMANDS = {
     "report": "Write the health of every asset to one HTML page.",
     "status": "List what is failing now. Exits 2 while an ERROR is open.",
     "coverage": "List what is measured of each asset, and how to measure more.",
+    "explain": "Show what is wrong with one asset, why, and who is at risk.",
     "impact": "Show the assets below or above one, as a tree.",
     "accept": "Make an asset's last batch the new normal.",
     "silence": "Mute an asset's alerts for a while.",
@@ -25,6 +26,7 @@ COMMANDS = {
     "spark": "Analyse a Spark event log. Exits 2 on a breached budget.",
     "model": "Show whether a trained model is still valid. Exits 2 on BLOCK.",
     "preflight": "Show what a planned change would break. Exits 2 on BLOCK.",
+    "mcp": "Serve read-only tools to an assistant, over stdio.",
 }
 
 

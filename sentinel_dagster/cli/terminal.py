@@ -68,10 +68,13 @@ def finding_json(finding: Finding) -> dict[str, object]:
 
 
 def show_json(value: object) -> None:
-    """Print strict JSON. It takes records and times too; NaN and infinity become null."""
+    print(json.dumps(plain_json(value), indent=2), file=reserve_stdout(), flush=True)
+
+
+def plain_json(value: object) -> object:
+    """Gives what strict JSON can hold. It takes records and times too; NaN and infinity become null."""
     loose = json.dumps(value, default=partial(to_jsonable_python, fallback=str))
-    plain = json.loads(loose, parse_constant=lambda _: None)
-    print(json.dumps(plain, indent=2), file=reserve_stdout(), flush=True)
+    return json.loads(loose, parse_constant=lambda _: None)
 
 
 @cache

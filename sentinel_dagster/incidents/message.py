@@ -64,10 +64,14 @@ def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -
     )
 
 
+def reminder_of(incident: Incident, now: datetime) -> Message:
+    """A message that no channel is owed, which tells what fails now."""
+    return Message(incident, "reminder", LastSent(at=now, messages=0, severity=incident.severity, origins=frozenset()))
+
+
 def as_it_stands(incident: Incident, graph: Graph, link: Link, now: datetime) -> Notification:
     """Words an open incident for a list of them, with what fails now and nothing that takes a query."""
-    sent = LastSent(at=now, messages=0, severity=incident.severity, origins=frozenset())
-    notification = notification_of(Message(incident, "reminder", sent), graph, link, now)
+    notification = notification_of(reminder_of(incident, now), graph, link, now)
     return notification.model_copy(
         update={"event": "opened", "at_risk_left_out": len(graph.downstream(incident.asset))}
     )

@@ -46,7 +46,7 @@ def command(
     from ...features.models.preflight import PlannedChange
     from ...profiling import profile
 
-    types = dict(map(_new_type, retype))
+    types = dict(map(_retyped, retype))
     project = location.project()
     asset = project.name(key)
     policy = project.policies.get(asset)
@@ -62,16 +62,22 @@ def command(
         sys.exit(GATE_FAILED)
 
 
-def _new_type(option: str) -> tuple[str, LogicalType]:
+def _retyped(option: str) -> tuple[str, LogicalType]:
+    column, _, name = option.rpartition("=")
+    if not column:
+        raise click.UsageError(f"--retype takes COLUMN=TYPE, not {option!r}.")
+    return column, new_type(name)
+
+
+def new_type(name: str) -> LogicalType:
     from ...orchestration.store.reported import logical_type
 
-    column, _, name = option.rpartition("=")
-    if not column or logical_type(name) in ("other", "unknown"):
-        raise click.UsageError(
-            f"--retype takes COLUMN=TYPE, not {option!r}. TYPE is number, text, boolean, date, timestamp, time, "
-            "duration, binary, list or struct, or your engine's name for one of them."
+    if logical_type(name) in ("other", "unknown"):
+        raise ValueError(
+            f"There is no type {name!r}. TYPE is number, text, boolean, date, timestamp, time, duration, binary, "
+            "list or struct, or your engine's name for one of them."
         )
-    return column, logical_type(name)
+    return logical_type(name)
 
 
 def _show(result: "Preflight") -> None:

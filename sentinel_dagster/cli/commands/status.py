@@ -31,12 +31,12 @@ def command(location: CodeLocation, as_json: bool) -> None:
     from ...orchestration.actions.snapshot import snapshot_of
 
     snapshot = snapshot_of(instance, project, batches=BATCHES, progress=partial(with_progress, "Reading"))
-    show_json(_as_json(snapshot)) if as_json else _show(snapshot)
+    show_json(status_json(snapshot)) if as_json else _show(snapshot)
     if "error" in snapshot.health.values():
         sys.exit(GATE_FAILED)
 
 
-def _as_json(snapshot: Snapshot) -> dict[str, Any]:
+def status_json(snapshot: Snapshot) -> dict[str, Any]:
     return {
         "incidents": [
             {

@@ -34,12 +34,13 @@ def snapshot_of(
     *,
     batches: int,
     for_charts: bool = False,
+    only: str | None = None,
     progress: Callable[[Sequence[str]], Iterable[str]] = iter,
 ) -> Snapshot:
-    """With the newest `batches` of each monitored asset. Nothing is written."""
+    """With the newest `batches` of each monitored asset, or of `only` one. Nothing is written."""
     graph = Lineage(instance, project).graph
     silences = {silence.asset: silence for silence in active_silences(instance)}
-    names, incidents = list(project.specs), open_incidents(instance, project)
+    names, incidents = [only] if only else list(project.specs), open_incidents(instance, project)
     failing: dict[str, list[str]] = defaultdict(list)
     for failure in (failure for incident in incidents for failure in incident.active):
         failing[failure.asset] += [failure.latest.partition] if failure.latest.partition else []

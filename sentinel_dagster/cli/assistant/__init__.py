@@ -1,0 +1,1 @@
+"""The tools that `sentinel mcp` serves."""

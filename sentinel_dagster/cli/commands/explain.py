@@ -1,0 +1,54 @@
+"""`sentinel explain`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ...channels.webhook import anomaly_json, payload
+from ...channels.wording import plain_text
+from ..options import CodeLocation, json_option, open_instance, project_options
+from ..terminal import severity_text, show, show_json, table, text
+
+if TYPE_CHECKING:
+    from ...orchestration.actions.explain import Explanation
+
+MAX_SHOWN = 20
+_OF_A_DELIVERY = ("version", "id", "event", "at", "ending")
+
+
+@click.command()
+@click.argument("key")
+@project_options
+@json_option
+def command(key: str, location: CodeLocation, as_json: bool) -> None:
+    """Show what is wrong with the asset KEY: the findings, their slice, what changed upstream, and who is at risk."""
+    instance = open_instance()
+
+    from ...orchestration.actions.explain import explain
+
+    explanation = explain(instance, location.project(), key)
+    show_json(explanation_json(explanation)) if as_json else _show(explanation)
+
+
+def explanation_json(explanation: "Explanation") -> dict[str, Any]:
+    """Its incidents and findings have the webhook's fields."""
+    incidents = map(payload, explanation.alerts)
+    return {
+        "asset": explanation.asset,
+        "health": explanation.health,
+        "summary": explanation.summary,
+        "incidents": [{name: each[name] for name in each if name not in _OF_A_DELIVERY} for each in incidents],
+        "other_findings": [anomaly_json(anomaly) for anomaly in explanation.anomalies],
+    }
+
+
+def _show(explanation: "Explanation") -> None:
+    show(text(explanation.summary, "bold"))
+    for alert in explanation.alerts:
+        title, *lines = plain_text(alert).split("\n")
+        show("", text(title, "bold"), *lines)
+    if shown := explanation.anomalies[:MAX_SHOWN]:
+        rows = ([severity_text(a.finding.severity), a.partition or "", a.finding.message] for a in shown)
+        show("", table("Severity", "Partition", "Finding", rows=rows))
+    if left_out := len(explanation.anomalies[MAX_SHOWN:]):
+        show(f"And {left_out:,} more, which --json lists.")

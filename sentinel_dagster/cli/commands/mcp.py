@@ -1,0 +1,30 @@
+"""`sentinel mcp`."""
+
+import os
+import sys
+from importlib.util import find_spec
+
+import click
+
+from ..options import CodeLocation, open_instance, project_options
+from ..terminal import reserve_stdout
+
+
+@click.command()
+@project_options
+def command(location: CodeLocation) -> None:
+    """Serve read-only tools to an assistant, by the Model Context Protocol over stdio.
+
+    The definitions are loaded once: start it again after changing them.
+    """
+    if find_spec("mcp") is None:
+        raise ImportError("This command needs an extra: pip install 'sentinel-dagster[mcp]'")
+    protocol = reserve_stdout()
+    instance, project = open_instance(), location.project()
+
+    from ..assistant.server import server_of
+
+    server = server_of(instance, project)
+    sys.stdout.flush()
+    os.dup2(protocol.fileno(), 1)  # From here on, the SDK keeps stray output out of the stream.
+    server.run("stdio")

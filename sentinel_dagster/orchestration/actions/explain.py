@@ -1,0 +1,68 @@
+"""Says what is wrong with one asset, in the words of its alerts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import dagster as dg
+
+from ...incidents.message import reminder_of
+from ...records.incident import Incident
+from ...records.notification import Anomaly, Notification
+from ...records.wording import counted, listed
+from ...report.snapshot import Health, Snapshot
+from ..alerts.enrich.compose import Composer
+from ..alerts.lineage import Lineage
+from ..definitions.project import KeyLike, Project
+from .snapshot import snapshot_of
+
+MAX_INCIDENTS = 3
+BATCHES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    asset: str
+    health: Health
+    summary: str
+    alerts: Sequence[Notification]
+    """Of the open incidents that the asset fails in, and then of those above it, as they stand now."""
+    anomalies: Sequence[Anomaly]
+    """Its failed findings that those don't tell, such as the ones too mild to alert."""
+
+
+def explain(instance: dg.DagsterInstance, project: Project, key: KeyLike) -> Explanation:
+    asset = project.name(key)
+    snapshot = snapshot_of(instance, project, batches=BATCHES, only=asset)
+    own = [each for each in snapshot.incidents if asset in (each.asset, *each.symptoms)]
+    above = [each for each in snapshot.incidents if each not in own and asset in snapshot.graph.downstream(each.asset)]
+    composer = Composer(instance, project, Lineage(instance, project), snapshot.at, alone=lambda: True)
+    alerts = [composer.compose([reminder_of(incident, snapshot.at)]) for incident in [*own, *above][:MAX_INCIDENTS]]
+    told = {(a.asset, a.partition, a.finding.message) for alert in alerts for a in (*alert.findings, *alert.symptoms)}
+    return Explanation(
+        asset=asset,
+        health=snapshot.health[asset],
+        summary=" ".join(_summary(asset, snapshot, own, above)),
+        alerts=alerts,
+        anomalies=[a for a in snapshot.anomalies[asset] if (asset, a.partition, a.finding.message) not in told],
+    )
+
+
+def _summary(name: str, snapshot: Snapshot, own: Sequence[Incident], above: Sequence[Incident]) -> list[str]:
+    asset, sentences = snapshot.assets[name], []
+    if any(incident.asset == name for incident in own):
+        sentences.append(f"{name} is the origin of an open incident.")
+    elif own:
+        sentences.append(f"{name} fails in an incident that starts upstream, at {listed(i.asset for i in own)}.")
+    elif snapshot.anomalies[name]:
+        sentences.append(f"{name} has a failed check, which is in no open incident.")
+    else:
+        sentences.append(f"No check of {name} fails.")
+    if above:
+        sentences.append(f"It is downstream of an open incident at {listed(i.asset for i in above)}.")
+    if asset.gap:
+        sentences.append(f"Not fully checked ({asset.gap.kind}). {asset.gap.why} {asset.gap.fix}".strip())
+    if asset.silence:
+        sentences.append(f"Its alerts are silenced until {asset.silence.until:%Y-%m-%d %H:%M %Z}.")
+    if left_out := len([*own, *above][MAX_INCIDENTS:]):
+        sentences.append(f"This leaves out {counted(left_out, 'more incident')}.")
+    return sentences
