@@ -1,6 +1,7 @@
 """The checks' own judgement, without Dagster."""
 
 import getpass
+import logging
 import math
 import time
 from bisect import bisect_left
@@ -13,8 +14,12 @@ from typing import Any
 from .detection import Baseline, trimmed
 from .profiling import profile
 from .records.batch import Acceptance, Batch
+from .records.errors import safe_cause
 from .records.policy import Policy
 from .records.profile import Profile
+from .slices import can_read_again, has_suspect_rows, located
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -56,7 +61,13 @@ class Sentinel:
             measured = measured.model_copy(update={"seconds": float(seconds)})
         if self._baseline is None or self._baseline[0] != when:
             self._baseline = when, Baseline(self._history[: self._place(when)], self._policy, at=when)
-        return Batch(at=when, profile=measured, findings=tuple(self._baseline[1].judge(measured)))
+        batch = Batch(at=when, profile=measured, findings=tuple(self._baseline[1].judge(measured)))
+        if has_suspect_rows(batch) and can_read_again(table, self._policy):
+            try:
+                return located(batch, table, self._history[: self._place(when)], self._policy)
+            except Exception as error:
+                _log.warning("Could not tell where the anomaly lies. %s.", safe_cause(error, self._policy))
+        return batch
 
     def record(self, table: Any, *, at: date | None = None, seconds: float | None = None) -> Batch:
         """Judge, then learn. A batch that was recorded with the same `at` is replaced."""

@@ -1,6 +1,8 @@
 """Hands a table to the engine that reads it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -23,15 +25,23 @@ SUPPORTED = (
 
 def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """One profile for each part of the split, or one for the whole table."""
-    try:
-        engine = _engine_for(_opened(table, split) if kind_of(table) == "path" else table)
+    with without_panics():
+        engine = engine_for(table, split)
         return [profile_with_fields(part) for part in engine.measure(Scope.of(engine.names, policy, split))]
+
+
+@contextmanager
+def without_panics() -> Iterator[None]:
+    try:
+        yield
     except pl.exceptions.PanicException as panic:
         # A panic is no Exception, so it would pass every guard and fail the user's run.
         raise RuntimeError(f"Polars could not read the table: {panic}") from panic
 
 
-def _engine_for(table: Any) -> Engine:
+def engine_for(table: Any, split: Split | None) -> Engine:
+    """The engine that reads a table. A path is opened with only the files of the split's partitions."""
+    table = _opened(table, split) if kind_of(table) == "path" else table
     if (entry := type_of(table)) is None:
         raise TypeError(f"A {type(table).__name__} is no table. Give {SUPPORTED}.")
     module, _, name = entry.engine.rpartition(".")

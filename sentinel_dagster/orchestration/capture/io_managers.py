@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from ...profiling.kinds import is_lazy
 from ...records.checks import DATA_CHECKS
 from ...records.policy import Policy
 from ...records.profile import Profile
@@ -102,10 +103,12 @@ def _after_write(
         policy = project.policies[asset]
         if project.has_table_checks(asset) and policy.source is None and policy.table is None:
             from .outputs import measure_output
+            from .read_back import read_back
 
             taken = {*manager_entries, *(output.output_metadata or ())}
             if profiles := _publish(context, project, asset, partial(measure_output, manager, output, obj), taken):
-                judge(context, project, asset, profiles, obj)
+                written = partial(read_back, manager, output, obj) if is_lazy(obj) else obj
+                judge(context, project, asset, profiles, written)
 
 
 def _asset_being_written(project: Project, output: dg.OutputContext) -> str | None:

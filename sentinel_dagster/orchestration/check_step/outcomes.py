@@ -17,6 +17,7 @@ from ..store.history import History, read_history
 from ..store.recent import last_written
 from .judging import evaluate, holds_table, judge_table
 from .results import result_of
+from .slicing import Slicer
 from .subject import Evaluation, Outcome, Result, Subject
 
 MAX_UNJUDGED = 10
@@ -26,6 +27,7 @@ MAX_UNJUDGED = 10
 def judge_batches(subjects: Iterable[Subject]) -> Iterator[Outcome]:
     """Judges batches of one asset, in time order, so that each partition of a range is history to the next."""
     histories: dict[Timeline | None, History] = {}
+    slicer = Slicer()
     for subject in sorted(subjects, key=lambda subject: subject.batch.at):
         batch = subject.batch
         earlier = _judged_in_own_step(subject)
@@ -38,7 +40,7 @@ def judge_batches(subjects: Iterable[Subject]) -> Iterator[Outcome]:
         subject = replace(subject, checks=checks, history=history.batches)
         evaluation = evaluate(subject)
         acceptance = batch.acceptance or (_inherited_acceptance(subject, evaluation.findings) if timeline else None)
-        judged = _judged(batch, evaluation.findings, acceptance)
+        judged = slicer.located(subject, _judged(batch, evaluation.findings, acceptance))
         if timeline:
             histories[timeline] = history.followed_by(judged, subject.policy)
         beside = {PROFILE: as_metadata(judged.profile)} if subject.remeasured else {}

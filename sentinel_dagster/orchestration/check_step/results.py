@@ -67,6 +67,7 @@ def result_of(
     metadata = {**_numbers(findings), **(extra or {})}
     if lead.severity:
         metadata["severity"] = lead.severity.value
+    metadata |= _suspect_rows(anomalies)
     if anomalies or len(findings) > 1:  # The table of a lone pass would only repeat its sentence, at a kilobyte each.
         metadata["findings"] = _findings_table([*anomalies, *(finding for finding in findings if not finding.failed)])
     if harmed and graph:
@@ -96,6 +97,13 @@ def _summary(results: Mapping[str, Result]) -> Result:
     rows = [{"partition": partition, "result": result.description} for partition, result in failed.items()]
     description = f"{len(failed):,} of {total} failed. {worst}: {failed[worst].description}"
     return Result(False, failed[worst].severity, description, {"failed partitions": table_of(rows)})
+
+
+def _suspect_rows(anomalies: Sequence[Finding]) -> dict[str, Any]:
+    """The slice and the SQL of the worst anomaly that has any, as text that can be copied."""
+    found = next((each for each in anomalies if each.predicate or each.query), None)
+    entries = {"where": found.where, "predicate": found.predicate, "query": found.query} if found else {}
+    return {name: value for name, value in entries.items() if value}
 
 
 def _numbers(findings: Sequence[Finding]) -> dict[str, Any]:

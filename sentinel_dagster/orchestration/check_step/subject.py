@@ -27,7 +27,7 @@ class Subject:
     materialization: dg.EventLogRecord | None = None
     """None where the asset was never materialized, or is about to be."""
     table: Any = None
-    """The table itself, where it is still at hand."""
+    """The table itself, where it is still at hand. For a lazy output, a `partial` that loads what was written."""
     history: Sequence[Batch] = ()
     """The earlier comparable batches, oldest first."""
     remeasured: bool = False

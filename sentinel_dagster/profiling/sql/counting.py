@@ -30,7 +30,7 @@ Total = tuple[str, str]
 
 
 def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[str]]:
-    """Fills in each part's counts, and returns the characters in each of its text columns."""
+    """Fills in each part's counts, and returns the characters in each of its text and struct columns."""
     aggregates = _aggregates(selection)
     totals, found = list(aggregates), [defaultdict[str, Counter[str]](Counter) for _ in parts]
     for start in range(0, len(totals) or 1, MAX_AGGREGATES):
@@ -69,12 +69,14 @@ def _aggregates(selection: Selection) -> dict[Total, Sql]:
         aggregates["nulls", name] = database.sql(_TEMPLATES["nulls"], x=value)
         if database.may_be_nan(column):
             aggregates["infinite", name] = database.sql(_TEMPLATES["infinite"], x=value)
-        if column.type == "number" and scope.samples("number"):
+        if scope.sums(name, column.type):
             template = _TEMPLATES["finite sum" if database.may_be_nan(column) else "sum"]
             aggregates["sum", name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
             aggregates["zeros", name] = database.sql(_TEMPLATES["zeros"], x=value)
         if column.type == "text" and scope.samples("text"):
             aggregates["length", name] = database.sql(_TEMPLATES["length"], x=database.text(value))
+        if database.has_fields(column) and scope.samples("struct"):
+            aggregates["length", name] = database.sql(_TEMPLATES["length"], x=selection.comparable(name))
     return aggregates
 
 

@@ -1,11 +1,15 @@
 """The engine for a table in a database. It decides how much may be read, and says which it did."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
+import polars as pl
 from sqlglot import exp
 
 from ...records.errors import safe_cause
+from ...records.profile import Profile
 from ..aggregates import Aggregate
 from ..engines import Engine
 from ..measurements import CatalogCount, Measurements
@@ -20,6 +24,8 @@ from .sampling import add_samples
 from .selection import CELL, Selection
 from .table import SqlTable
 
+_USUAL_LENGTH = 100
+"""Of text that has no summary."""
 _HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
 
 
@@ -31,8 +37,7 @@ class SqlEngine(Engine):
 
     def measure(self, scope: Scope) -> list[Measurements]:
         database, scan = self._database, scope.policy.scan
-        database.timeout = scope.policy.query_timeout
-        selection = Selection(database, self._columns, scope)
+        selection = self.selection(scope)
         types = {name: column.type for name, column in self._columns.items()}
         parts = [Measurements(scope, types=types) for _ in range(scope.parts)]
         entry = CatalogEntry(is_view=True) if database.table.is_view else database.catalog_entry()
@@ -44,6 +49,20 @@ class SqlEngine(Engine):
         for part in parts:
             part.notes.append(note)
         return parts
+
+    def selection(self, scope: Scope) -> Selection:
+        self._database.timeout = scope.policy.query_timeout
+        return Selection(self._database, self._columns, scope)
+
+    def sample_again(self, scope: Scope, profile: Profile) -> dict[str, pl.Series]:
+        """A sample of the rows that a profile measured. Its counts save a second scan, and no struct is read."""
+        selection = self.selection(replace(scope, measured=[n for n in scope.measured if self._columns[n].is_plain]))
+        part = Measurements(selection.scope, rows=profile.rows or 0)
+        summaries = {name: column.summary for name, column in profile.columns.items() if column.type == "text"}
+        lengths = {name: each.length or 0 if each else _USUAL_LENGTH for name, each in summaries.items()}
+        self._database.catalog_entry()  # It learns how to draw the same rows.
+        add_samples(selection, [part], [Counter({name: int(part.rows * each) for name, each in lengths.items()})])
+        return part.sample
 
 
 def _scan(selection: Selection, parts: Sequence[Measurements]) -> None:

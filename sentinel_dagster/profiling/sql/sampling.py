@@ -26,21 +26,23 @@ _DTYPES: dict[str, Any] = {
 
 
 def add_samples(selection: Selection, parts: Sequence[Measurements], lengths: Sequence[Counter[str]]) -> None:
-    """Draws each part's sample. `lengths` has the characters in each of its text columns."""
+    """Draws each part's sample. `lengths` has the characters in each of its text and struct columns."""
     scope = selection.scope
-    names = [name for name in scope.measured if scope.samples(type := selection.columns[name].type) and type in _DTYPES]
+    columns = [selection.columns[name] for name in scope.measured if scope.samples(selection.columns[name].type)]
+    names = [column.name for column in columns if column.type in _DTYPES or selection.database.has_fields(column)]
+    structs = {column.name for column in columns if column.type == "struct"}  # These can't be cut short.
     shares = []
     for part, text in zip(parts, lengths, strict=True):
-        size = sum(min(length, LONGEST_SAMPLED_TEXT * part.rows) for length in text.values())
+        size = sum(n if name in structs else min(n, LONGEST_SAMPLED_TEXT * part.rows) for name, n in text.items())
         most_rows, most_bytes = scope.sample_rows(len(parts)), SAMPLE_TEXT_BYTES / len(parts)
         shares.append(min(1, most_rows / max(part.rows, 1), most_bytes / max(size, 1)))
     expected = sum(share * part.rows for share, part in zip(shares, parts, strict=True))
     if names and expected and (selection.database.random or min(shares) == 1):
-        for part, sample in zip(parts, draw(selection, names, shares, expected), strict=True):
+        for part, sample in zip(parts, _draw(selection, names, shares, expected), strict=True):
             part.sample = sample
 
 
-def draw(
+def _draw(
     selection: Selection, names: Sequence[str], shares: Sequence[float], expected: float
 ) -> list[dict[str, pl.Series]]:
     """For each part, the named columns of that share of its rows. `expected` is how many rows that makes in all."""
@@ -65,6 +67,8 @@ def _series(column: Column, values: Sequence[Any]) -> pl.Series:
     """Drivers differ: a number may come as a Decimal, a boolean as a number, and a time as text."""
     if column.type == "number":
         return pl.Series(np.array(values, float), nan_to_null=True)
+    if column.type == "struct":
+        return pl.Series(values, dtype=pl.Object)
     if column.type in ("date", "timestamp"):
         values = [value if isinstance(value, date) else None for value in values]
     return pl.Series(values, dtype=pl.Datetime("us", "UTC") if column.has_zone else _DTYPES[column.type], strict=False)

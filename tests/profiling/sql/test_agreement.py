@@ -12,7 +12,7 @@ from sentinel_dagster import Policy, SqlTable, profile
 from sentinel_dagster.profiling import is_table, profile_partitions
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from sentinel_dagster.profiling.sql import counting, sampling
-from tests.profiling.engines import cases, counts, reference
+from tests.profiling.engines import VARIED, assert_varied, cases, counts, reference
 from tests.profiling.splits import DAYS, SPLITS
 from tests.support.databases import DATABASES, Spy
 
@@ -53,6 +53,16 @@ def test_the_whole_profile_is_the_same(database):
     table = database.load(columns)
     assert is_table(table)
     assert without_notes(profile(table, policy=policy)) == profile(pa.table(columns), policy=policy)
+
+
+def test_times_and_the_look_of_values_are_the_same(database):
+    table = VARIED.drop_columns("address")
+    assert without_notes(profile(database.load(table))) == profile(table)
+
+
+@on("duckdb")
+def test_the_fields_of_a_struct_are_measured(database):
+    assert_varied(profile(database.load(VARIED)))
 
 
 @on(*DATABASES, "sqlite")

@@ -66,6 +66,8 @@ class Database:
     """A number from 0 to 1 for each row. Without it, only a table that fits into the sample has summaries."""
     columnar = False
     """Whether counting rows costs next to nothing."""
+    gives_dicts = False
+    """Whether its drivers return a struct as a dict, so that its fields can be measured in the sample."""
     transaction_id: str | None = None
     """A query that gives the same twice only inside a transaction, where a failed statement would abort one."""
 
@@ -131,6 +133,9 @@ class Database:
 
     def may_be_nan(self, column: Column) -> bool:
         return column.is_float
+
+    def has_fields(self, column: Column) -> bool:
+        return self.gives_dicts and column.sql_type == Type.STRUCT
 
     def value(self, column: Column) -> Sql:
         """The column, with NaN as null."""

@@ -26,6 +26,7 @@ class BigQuery(Database):
     as_text = "TO_JSON_STRING(x)"
     instant_type, wall_clock_type = "TIMESTAMP", "DATETIME"
     random = "RAND()"  # TABLESAMPLE would cost less, but takes whole blocks, whose rows resemble each other.
+    gives_dicts = True
     _bytes = 0
 
     def select(self, *values: Sql | str, where: Sql | None = None) -> exp.Select:

@@ -29,7 +29,7 @@ class DuckDB(Database):
     as_text = "CAST(x AS TEXT)"
     instant_type, wall_clock_type = "TIMESTAMPTZ", "TIMESTAMP"
     random = "RANDOM()"
-    columnar = True
+    columnar = gives_dicts = True
     transaction_id = "SELECT txid_current()"
 
     def columns(self) -> list[Column]:

@@ -1,0 +1,47 @@
+"""Says where an anomaly is: the one slice of a table's rows that explains it, and SQL that selects the suspect rows."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..profiling.kinds import is_lazy, is_one_shot, kind_of
+from ..records.batch import Batch
+from ..records.finding import Finding
+from ..records.policy import Policy
+
+if TYPE_CHECKING:
+    from .source import Partition
+
+_CHECKS = ("volume", "nulls", "duplicates", "distribution")
+
+
+def has_suspect_rows(batch: Batch) -> bool:
+    """Whether the batch was read in full, and has an anomaly that some rows may be to blame for."""
+    return bool(batch.profile.scan == "full" and batch.profile.rows and any(map(_has_rows, batch.findings)))
+
+
+def can_read_again(table: Any, policy: Policy) -> bool:
+    return kind_of(table) is not None and not is_one_shot(table) and (policy.rerun_lazy or not is_lazy(table))
+
+
+def located(
+    batch: Batch, table: Any, history: Sequence[Batch], policy: Policy, partition: "Partition | None" = None
+) -> Batch:
+    """The batch with `where`, `predicate` and `query` on its anomalies, and their slices in their sentences.
+
+    Args:
+        batch: A judged batch that has suspect rows.
+        table: The table that it was measured from. One sample is drawn from it.
+        history: The comparable batches before it, oldest first.
+        policy: The table's policy.
+        partition: The column and the one part, as for `profile_partitions`, where the table may hold others too.
+    """
+    from .locator import Locator
+    from .source import Source
+
+    locator = Locator(batch, Source(table, batch.profile, policy, partition), history)
+    findings = tuple(locator.locate(finding) if _has_rows(finding) else finding for finding in batch.findings)
+    return batch.model_copy(update={"findings": findings})
+
+
+def _has_rows(finding: Finding) -> bool:
+    return finding.status == "fail" and finding.check in _CHECKS

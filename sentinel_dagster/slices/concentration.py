@@ -1,0 +1,75 @@
+"""The slice in which suspect rows are concentrated.
+
+As in MacroBase's DIFF, a slice needs a high risk ratio and a minimum support. It must also leave no anomaly outside
+it, and of the slices that do, the one that best separates suspect rows from others wins.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..records.finding import SliceValue
+from .sample import MIN_ROWS, Sample
+from .suspects import Suspects
+
+MIN_RISK_RATIO = 3
+MIN_SUPPORT = 0.85
+"""The share of the excess of suspect rows that lies in the slice."""
+NUMBER_DISCOUNT = 0.9
+"""A name says more than the code or number that goes with it, and so wins where they are nearly as good."""
+
+
+@dataclass(frozen=True)
+class Concentration:
+    where: dict[str, SliceValue]
+    rows: np.ndarray
+    suspect_rows: int
+    """Of the slice's rows."""
+    evidence: float
+
+
+def concentration(
+    sample: Sample, suspects: Suspects, excluded: Collection[str | None], *, depth: int
+) -> Concentration | None:
+    """The slice that explains the suspects, by the values of at most `depth` columns."""
+    best = None
+    for _ in range(depth):
+        found = max(_slices(sample, suspects, excluded, best), key=lambda each: each.evidence, default=None)
+        if found is None or found.evidence < sample.min_evidence + (best.evidence if best else 0):
+            break
+        best = found
+    return best
+
+
+def _slices(
+    sample: Sample, suspects: Suspects, excluded: Collection[str | None], within: Concentration | None
+) -> Iterator[Concentration]:
+    where, rows = (within.where, within.rows) if within else ({}, suspects.eligible)
+    total, eligible = int(suspects.rows.sum()), int(suspects.eligible.sum())
+    for name, (values, codes) in sample.categories.items():
+        if name in excluded or name in where:
+            continue
+        discount = NUMBER_DISCOUNT if sample.columns[name].dtype.is_numeric() else 1
+        sizes = np.bincount(codes[rows], minlength=len(values))
+        hits = np.bincount(codes[rows & suspects.rows], minlength=len(values))
+        for code, (value, size, inside) in enumerate(zip(values, sizes.tolist(), hits.tolist(), strict=False)):
+            if size >= MIN_ROWS and _explains(suspects, inside, size, total - inside, eligible - size):
+                fit = _likelihood(inside, size) + _likelihood(total - inside, eligible - size)
+                evidence = 2 * (fit - _likelihood(total, eligible)) * discount
+                yield Concentration({**where, name: value}, rows & (codes == code), inside, evidence)
+
+
+def _explains(suspects: Suspects, inside: int, size: int, outside: int, rest: int) -> bool:
+    excess = inside + outside - suspects.usual * (size + rest)
+    if not rest or excess <= 0 or inside / size < MIN_RISK_RATIO * outside / rest:
+        return False
+    # We don't know where the usual suspects lie. If they are many, they could fill the slice and hide new ones outside.
+    usual_outside = suspects.high * rest if suspects.high * (size + rest) <= excess else 0
+    return outside <= usual_outside + 2 * math.sqrt(usual_outside) + (1 - MIN_SUPPORT) * excess
+
+
+def _likelihood(hits: int, rows: int) -> float:
+    """The log-likelihood of so many hits, at their own rate."""
+    return sum(count * math.log(count / rows) for count in (hits, rows - hits) if count)

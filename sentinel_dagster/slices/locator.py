@@ -1,0 +1,145 @@
+"""Finds the slice of each kind of anomaly, in one sample of the table."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+from sqlglot import exp
+
+from ..profiling.spelling import NULL, label
+from ..profiling.sql.syntax import Sql
+from ..records.batch import Batch
+from ..records.columns import find_column
+from ..records.finding import Finding, SliceValue
+from ..records.wording import percent
+from . import suspects
+from .concentration import concentration
+from .shares import Shift, shifts
+from .source import Source
+from .suspects import Suspects
+from .wording import named, with_clause
+
+USUAL_BATCHES = 28
+MIN_CHANGED = 0.3
+"""The share of a slice's values that must be unusual, for a change of values to be laid at its door."""
+MIN_EXPLAINED = 0.5
+"""The share of the lost or added rows that a slice must account for. The expected count is itself unsure."""
+_WITHOUT_SLICE = ("respelt", "swapped")
+"""The sentences of these rules already give the cause."""
+
+
+class Slice(NamedTuple):
+    where: Mapping[str, SliceValue]
+    clause: str
+
+
+class Locator:
+    def __init__(self, batch: Batch, source: Source, history: Sequence[Batch]) -> None:
+        self._source, self._sample, self._profile = source, source.sample, batch.profile
+        self._usual = [each.profile for each in history if each.profile.rows and not each.anomalies][-USUAL_BATCHES:]
+        # A number whose values have changed marks the spoiled rows, but says nothing of where they come from.
+        changed = {finding.column for finding in batch.anomalies if finding.check == "distribution"}
+        self._changed = {n for n, values in self._sample.columns.items() if n in changed and values.dtype.is_numeric()}
+
+    def locate(self, finding: Finding) -> Finding:
+        """The finding with its slice, if one explains it, and the SQL of its suspect rows, if they can be told."""
+        where, clause = (self._slice(finding) if self._sample.rows else None) or ({}, "")
+        tests = [self._sample.condition(name, value) for name, value in where.items()]
+        if finding.check == "nulls" and _is_excess(finding) and finding.column in self._source.measured:
+            tests.append(self._source.is_null(finding.column))
+        elif finding.check == "distribution" and not where:
+            tests += self._unusual(finding.column)
+        condition = exp.and_(*tests) if tests else None
+        return finding.model_copy(
+            update={
+                "message": with_clause(finding.message, clause) if clause else finding.message,
+                "where": dict(where),
+                "predicate": condition and self._source.predicate(condition),
+                "query": self._source.query(condition, repeats=finding.check == "duplicates"),
+            }
+        )
+
+    def _slice(self, finding: Finding) -> Slice | None:
+        name = finding.column
+        if finding.segment is not None:
+            return self._segment(finding.segment)
+        if finding.check == "duplicates":
+            return self._duplicates
+        if finding.check == "volume":
+            return self._volume(finding)
+        if name is None or name not in self._sample.columns or finding.rule in _WITHOUT_SLICE:
+            return None
+        if finding.check == "nulls":
+            return self._holding(suspects.nulls(self._sample, name, self._usual), name) if _is_excess(finding) else None
+        return self._values(name) or self._lost(finding)
+
+    def _segment(self, segment: str) -> Slice | None:
+        """The finding's own sentence names it, by its label. One that has vanished has no value in the sample."""
+        name = find_column(self._profile.segment_by or "", self._sample.columns)
+        if name is None or segment == NULL:
+            return None
+        values = (value for value in self._sample.nameable(name) if label(value) == segment)
+        vanished = segment not in self._profile.segments and self._sample.columns[name].dtype == pl.String
+        value = next(values, segment if vanished else None)
+        return None if value is None else Slice({name: value}, "")
+
+    @cached_property
+    def _duplicates(self) -> Slice | None:
+        names = self._source.key or self._source.measured
+        twins = suspects.duplicates(self._sample, names, self._profile, self._usual)
+        return twins and self._holding(twins, None)
+
+    def _holding(self, rows: Suspects, null: str | None) -> Slice | None:
+        """The slice of a column's nulls, or else of the duplicates, of which a sample has too few to count."""
+        if (found := concentration(self._sample, rows, {null, *self._changed}, depth=2)) is None:
+            return None
+        share = found.suspect_rows / rows.rows.sum()
+        amount = f"{'all' if share == 1 else percent(share)} of {'them' if null is None else 'it'}"
+        size = self._sample.in_table(found.rows.sum() if null is None else found.suspect_rows)
+        return Slice(found.where, f"{amount} where {named(found.where)} ({size})")
+
+    def _values(self, name: str) -> Slice | None:
+        ways = suspects.changed_values(self._sample, name, self._usual)
+        found = (concentration(self._sample, each, {name, *self._changed}, depth=1) for each in ways)
+        candidates = (each for each in found if each and each.suspect_rows >= MIN_CHANGED * each.rows.sum())
+        if (best := max(candidates, key=lambda each: each.evidence, default=None)) is None:
+            return None
+        return Slice(best.where, f"the change is where {named(best.where)} ({self._sample.in_table(best.rows.sum())})")
+
+    def _unusual(self, name: str | None) -> list[Sql]:
+        """The condition that a column's changed values meet, where no slice holds them."""
+        ways = suspects.changed_values(self._sample, name, self._usual) if name in self._sample.columns else ()
+        best = max(ways, key=lambda each: each.excess, default=None)
+        return [best.condition] if best and best.condition and best.excess > 0 else []
+
+    def _volume(self, finding: Finding) -> Slice | None:
+        if finding.value is None or finding.expected is None:
+            return None
+        change = finding.value - finding.expected
+        if change > 0 and (self._profile.duplicates or 0) >= MIN_EXPLAINED * change:
+            repeated = self._duplicates
+            return repeated and Slice(repeated.where, f"rows are repeated where {named(repeated.where)}")
+        change *= self._sample.rows / self._sample.table_rows
+        return next((_shifted(each) for each in self._shifts if each.rows * change >= MIN_EXPLAINED * change**2), None)
+
+    def _lost(self, finding: Finding) -> Slice | None:
+        """A slice that is gone changes the mix of its own column, and of others."""
+        gone = next((shift for shift in self._shifts if not shift.share), None)
+        if gone and (gone.column == finding.column or finding.rule in ("drift", "vanished_category")):
+            return _shifted(gone)
+        return None
+
+    @cached_property
+    def _shifts(self) -> list[Shift]:
+        return shifts(self._sample, self._usual)
+
+
+def _is_excess(finding: Finding) -> bool:
+    return (finding.value or 0) > (finding.high or 0)
+
+
+def _shifted(shift: Shift) -> Slice:
+    where = {shift.column: shift.value}
+    now = f"are {percent(shift.share)} of the table" if shift.share else "are missing"
+    return Slice(where, f"the rows where {named(where)} {now} (usually {percent(shift.usual_share)})")

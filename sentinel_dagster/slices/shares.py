@@ -1,0 +1,80 @@
+"""The slice that has lost or gained rows, told from its share of the table in earlier batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ..profiling.spelling import NULL, label
+from ..records.finding import SliceValue
+from ..records.profile import Profile
+from .sample import Sample
+
+MIN_BATCHES = 3
+MIN_FACTOR = 1.6
+"""By which a slice must have shrunk or grown against the other rows, beyond what earlier batches did."""
+MAX_UNEXPLAINED = 0.25
+"""The share of a column's change that may be left among its other values, beyond their usual variation."""
+
+
+@dataclass(frozen=True)
+class Shift:
+    column: str
+    value: SliceValue
+    share: float
+    usual_share: float
+    rows: float
+    """The rows of the sample that it gained, or lost if negative, given the other rows."""
+    evidence: float
+
+
+def shifts(sample: Sample, usual: Sequence[Profile]) -> list[Shift]:
+    """The values whose loss or gain would alone account for the mix of their column. The clearest comes first."""
+    found: list[Shift] = []
+    for name, values in sample.columns.items():
+        earlier = [shares for profile in usual if (shares := _shares(profile, name))]
+        is_category = values.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean)
+        if is_category and name not in sample.private and len(earlier) >= MIN_BATCHES:
+            found += _shifts(sample, name, earlier)
+    return sorted(found, key=lambda shift: -shift.evidence)
+
+
+def _shares(profile: Profile, name: str) -> dict[str, float]:
+    """Of the rows, by the label of each stored value and of null."""
+    column = profile.columns.get(name)
+    if not (column and column.summary and column.summary.categories and profile.rows):
+        return {}
+    null = (column.nulls or 0) / profile.rows
+    shares = {value: (1 - null) * n / column.summary.sampled for value, n in column.summary.categories.items()}
+    return shares | {NULL: null}
+
+
+def _shifts(sample: Sample, name: str, earlier: Sequence[dict[str, float]]) -> Iterator[Shift]:
+    column, rows = sample.columns[name], sample.rows
+    now = {label(value): n / rows for value, n in column.rename("value").value_counts(sort=True).head(100).iter_rows()}
+    labels = list(dict.fromkeys([*(text for each in earlier for text in each), *map(label, sample.nameable(name))]))
+    # A row for each earlier batch and one for this. The last column holds the values that are not listed.
+    shares = np.array([[each.get(text, 0) for text in labels] for each in (*earlier, now)])
+    shares = np.column_stack([shares, np.maximum(1 - shares.sum(1), 0)])
+    evidence = _divergences(shares, rows)[-1]
+    for position, text in enumerate(labels):
+        value = text == "true" if column.dtype == pl.Boolean else text
+        bounded = np.clip(shares[:, position], 0.5 / rows, 1 - 0.5 / rows)
+        *past, odds = bounded / (1 - bounded)
+        usual_share, share = float(np.median(shares[:-1, position])), float(shares[-1, position])
+        lost = odds * MIN_FACTOR < np.quantile(past, 0.1)
+        gained = odds > MIN_FACTOR * np.quantile(past, 0.9) and usual_share < 0.5 and value in sample.nameable(name)
+        if text == NULL or not (lost or gained) or max(share, usual_share) > 1 - 1 / rows:
+            continue
+        *usually_left, left = _divergences(np.delete(shares, position, 1), rows * (1 - share))
+        explained = evidence - left
+        if explained >= sample.min_evidence and left <= max(usually_left) + MAX_UNEXPLAINED * evidence:
+            yield Shift(name, value, share, usual_share, rows * (share - usual_share) / (1 - usual_share), explained)
+
+
+def _divergences(shares: np.ndarray, rows: float) -> np.ndarray:
+    """For each batch the G statistic of its mix, in so many rows, against the mean of all batches but the last."""
+    mixes = shares / np.maximum(shares.sum(1, keepdims=True), 1e-9)
+    usual = np.maximum(mixes[:-1].mean(0), 0.5 / rows)
+    return np.asarray(2 * rows * (mixes * np.log(np.maximum(mixes, 1e-12) / usual)).sum(1))
