@@ -1,25 +1,15 @@
 """The real daemon, killed at random moments. Only its waits are shortened: between ticks, and before a retry."""
 
-import os
 import random
-import signal
-import subprocess
-import sys
 from collections import defaultdict
-from contextlib import contextmanager
 
 from tests.orchestration.alerts.sites import insert, judged
+from tests.support.daemon import daemon
 from tests.support.incidents import failed
 from tests.support.machine import wait_for
 from tests.support.receivers import Receiver, Reply
 
 ASSETS = [f"asset_{n}" for n in range(200)]
-DAEMON = """
-from dagster._daemon import cli, sensor
-
-sensor.MIN_INTERVAL_LOOP_TIME = 0.25
-cli.main()
-"""
 PROJECT = """
 import dagster as dg
 import sentinel_dagster as sentinel
@@ -31,18 +21,6 @@ backoff.FIRST_WAIT /= 50
 assets = dg.multi_asset(name="assets", specs=[dg.AssetSpec(f"asset_{n}") for n in range(200)])(lambda: None)
 defs = sentinel.monitor(dg.Definitions([assets]), channels=[sentinel.Webhook(url=dg.EnvVar("HOOK"))])
 """
-
-
-@contextmanager
-def daemon(project, home, url):
-    """Gives a function that kills it and its code server, with no chance to tidy up."""
-    command = [sys.executable, "-c", DAEMON, "run", "-f", project]
-    environment = {**os.environ, "DAGSTER_HOME": home, "HOOK": url}
-    with subprocess.Popen(command, env=environment, cwd=project.parent, start_new_session=True) as process:
-        try:
-            yield lambda: os.killpg(process.pid, signal.SIGKILL)
-        finally:
-            os.killpg(process.pid, signal.SIGKILL)
 
 
 def test_200_incidents_all_arrive_through_kills_and_a_flaky_receiver_and_repeats_keep_their_ids(instance, tmp_path):

@@ -1,9 +1,13 @@
 """Whatever was written gets judged."""
 
+import json
+from pathlib import Path
+
 import dagster as dg
 import pytest
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.check_step.catch_up import CatchUpCursor
 from tests.support.projects import DAYS, catch_up, day, monitored, orders, report, report_usual, run
 
 
@@ -81,3 +85,8 @@ def test_checks_that_a_run_left_out_on_purpose_stay_out(instance):
     defs.resolve_job_def("bare").execute_in_process(instance=instance, raise_on_error=False)
     assert catch_up(defs, instance) == []
     assert not sentinel.history(instance, "orders")[0].findings
+
+
+def test_the_released_cursor_opens_whole():
+    packed = json.loads((Path(__file__).parents[2] / "fixtures" / "catch_up_cursor_v1.json").read_text())
+    assert CatchUpCursor.unpack(packed).pack() == packed
