@@ -115,3 +115,15 @@ def test_a_metric_is_backtested(orders):
     metrics = 'metrics={"revenue": "sum(amount)"}'
     found = sentinel("backtest", orders, "--time-column", "date", "--set", metrics, "--json").json["anomalies"]
     assert [(a["at"][:10], a["metric"]) for a in found if a["check"] == "metrics"] == [("2024-03-18", "revenue")]
+
+
+def test_a_stray_cell_a_total_and_brackets_in_utf16_hide_no_alert(tmp_path):
+    """Refunds are in cents on the last day."""
+    days = [
+        (f"2024-03-{day:02}", (100 if day == 12 else 1) * (10.5 + n % 9)) for day in range(1, 13) for n in range(99)
+    ]
+    lines = ["date\trefund", "2024-03-01\tsee note", *(f"{day}\t({refund:,.2f})" for day, refund in days), "Total\t(1)"]
+    (tmp_path / "refunds.csv").write_text("\n".join(lines), encoding="utf-16")
+    found = sentinel("backtest", tmp_path / "refunds.csv", "--json").json
+    assert [(each["at"][:10], each["check"]) for each in found["anomalies"]] == [("2024-03-12", "distribution")]
+    assert "row 2 holds 'see note'" in found["caveats"][-1]
