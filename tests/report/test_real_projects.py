@@ -98,6 +98,9 @@ def test_a_custom_metric_is_charted_and_the_slice_is_shown_with_its_sql(instance
     page = report_of(defs)
     revenue = page.locator(".asset figure", has_text="revenue")
     assert (revenue.locator(".band").count(), revenue.locator("use").count()) == (1, 1)
+    where = page.locator(".incident .slice").first
+    assert "country: FR" in where.inner_text()
+    assert "'FR'" in where.locator("code").inner_text()
 
 
 def test_a_partition_that_no_check_judged_is_not_hidden_by_a_later_one_that_passed(instance, report_of):
