@@ -91,7 +91,7 @@ def demo():
 def test_each_injected_fault_fails_its_check_and_a_clean_rerun_passes(demo, memory, tmp_path):
     job = demo.project(str(tmp_path)).resolve_job_def("pipeline")
     demo.load_history(memory)
-    for fault in ("volume", "duplicates", "schema", "none"):
+    for fault in ("volume", "nulls", "duplicates", "schema", "none"):
         config = {"ops": {"bronze__flights": {"config": {"fault": fault}}}}
         result = job.execute_in_process(config, instance=memory, partition_key="2013-02-07")
         assert (fault in failed(result, "bronze/flights")) if fault != "none" else not failed(result)

@@ -18,7 +18,8 @@ def each_finding(batches: Iterable[tuple[Failure, FailedBatch]]) -> Iterator[Acc
         # The finding that counts the rest has no column, and its options would accept every one.
         for finding in (f for f in batch.findings if f.status == "fail" and f.rule != "more" and _acceptable(failure)):
             metric = finding.metric if finding.check == "metrics" or len(batch.findings) > 1 else None
-            yield _options(failure, column=finding.column or metric, partition=batch.partition)
+            column = None if finding.check == "model" else finding.column or metric  # A verdict is accepted whole.
+            yield _options(failure, column=column, partition=batch.partition)
 
 
 def each_flagged_partition(failures: Iterable[Failure]) -> Iterator[AcceptOptions]:
@@ -33,7 +34,8 @@ def accept_commands(choices: Iterable[AcceptOptions]) -> list[str]:
 
 
 def _acceptable(failure: Failure) -> bool:
-    return bool((check := check_named(failure.check)) and check.acceptable and failure.ending != "removed")
+    check = check_named(failure.check)
+    return check is not None and (check.acceptable or check.name == "model") and failure.ending != "removed"
 
 
 def _options(failure: Failure, **more: str | None) -> AcceptOptions:

@@ -17,12 +17,13 @@ def commands_of(*findings, **batch):
 
 def test_each_finding_that_can_be_accepted_gets_its_own():
     findings = [failed(metric="rows"), failed("nulls", column="a"), failed("metrics", metric="revenue")]
-    others = [failed("spark"), Finding.unknown("schema", "No access.")]
+    others = [failed("model", column="a"), failed("spark"), Finding.unknown("schema", "No access.")]
 
     assert commands_of(*findings, *others, day=8) == (
         "sentinel accept source --check volume --partition 2024-02-08",
         "sentinel accept source --check nulls --column a --partition 2024-02-08",
         "sentinel accept source --check metrics --column revenue --partition 2024-02-08",
+        "sentinel accept source --check model --partition 2024-02-08",
     )
 
 

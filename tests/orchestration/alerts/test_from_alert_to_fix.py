@@ -84,6 +84,16 @@ def test_the_incidents_asset_shows_them_in_full_worst_first_with_links(memory):
     assert dg.validate_run_config(site.defs.resolve_job_def("sentinel_accept"), yaml.safe_load(unquote(config)))
 
 
+def test_a_healthy_code_location_does_not_hide_the_incidents_of_another(memory):
+    failing = Site(memory, [blank("a")])
+    failing.judge("a", failed())
+    failing.tick_in("shop")
+    for name in ("web", "science"):
+        Site(memory, [blank(name)]).tick_in(name)
+    (newest,) = memory.fetch_observations(INCIDENTS, limit=1).records
+    assert newest.asset_observation.description.startswith("0 open incidents. Other code locations have 1:")
+
+
 def test_all_that_we_add_says_what_it_is_for(memory):
     site = Site(memory, [Source().asset], report_path="report.html")
     site.run()

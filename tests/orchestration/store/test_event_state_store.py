@@ -3,18 +3,21 @@
 import json
 import random
 import time
+from datetime import timedelta
 from pathlib import Path
 
 import dagster as dg
 import pytest
 
+import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.internals import keep_value
 from sentinel_dagster.orchestration.store import event_state_store
 from sentinel_dagster.orchestration.store.event_state_store import EventStateStore
 from sentinel_dagster.orchestration.store.reserved import STATE
-from tests.orchestration.alerts.sites import Inbox, Site, blank, insert, judged, many
+from tests.orchestration.alerts.sites import QUIET, Inbox, Site, blank, insert, judged, many
 from tests.support.incidents import failed, passed
+from tests.support.projects import Source, catch_up, orders, report_usual
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 
@@ -46,6 +49,24 @@ def test_an_incident_opens_and_ends_once_on_dagster_plus_even_without_the_cursor
         site.tick_in("here")
         assert len(open_incidents(plus, site.project)) == finding.failed
     assert site.inbox.events == [("opened", "a"), ("resolved", "a")]
+
+
+def test_runs_catching_up_silences_acceptances_and_our_jobs_need_nothing_that_dagster_plus_lacks(plus, tmp_path):
+    source = Source()
+    site = Site(plus, [source.asset], summary="0 9 * * *", report_path=str(tmp_path / "report.html"))
+    report_usual(plus, "orders")
+    catch_up(site.defs, plus)
+    source.table = orders(10)
+    site.run()
+    sentinel.silence(plus, "orders", until=timedelta(hours=1))
+    assert site.tick() == "1 open incident: orders (CRITICAL)."
+    assert site.inbox == []
+    site.tick(hours=2)
+    sentinel.accept(plus, "orders")
+    site.tick(hours=2)
+    for job in ("sentinel_summary", "sentinel_report", "sentinel_test_alert"):
+        site.defs.resolve_job_def(job).execute_in_process(QUIET, instance=plus)
+    assert [each.event for each in site.inbox] == ["opened", "resolved", "summary", "test"]
 
 
 def test_an_idle_project_writes_nothing_and_a_healthy_one_a_small_change_an_hour(plus):

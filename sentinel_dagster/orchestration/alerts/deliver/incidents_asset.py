@@ -20,6 +20,7 @@ from ....records.notification import Notification
 from ....records.wording import counted, listed
 from ...check_step.results import MAX_ROWS, table_of
 from ...definitions.project import Project
+from ...store.events import metadata_of
 from ...store.reserved import INCIDENTS, reserved_observation
 from ...store.sensor_state import SensorState
 from ..enrich.locations import accept_link, link_to
@@ -27,6 +28,7 @@ from ..enrich.locations import accept_link, link_to
 MAX_IN_FULL = 10
 _MAX_MARKDOWN = 50_000
 _MAX_LINKS = 5
+_ELSEWHERE = "open in other code locations"
 _LEVELS = {
     Severity.LOW: logging.INFO,
     Severity.MEDIUM: logging.WARNING,
@@ -80,10 +82,27 @@ def show(
         metadata["incidents"] = table_of([_row(incident, state) for incident in [*worst, *ended][:MAX_ROWS]])
     for number, incident in enumerate(first, start=1):
         metadata[f"origin {number}"] = dg.MetadataValue.asset(project.key(incident.asset))
-    metadata["code location"] = state.name.removesuffix("/__repository__")
+    metadata["code location"] = _location(state.name)
     description = f"{counted(len(entries), 'open incident')}."
+    if elsewhere := _open_elsewhere(instance, state):
+        metadata[_ELSEWHERE] = elsewhere
+        description += f" Other code locations have {sum(elsewhere.values()):,}: see their earlier events."
     instance.report_runless_asset_event(reserved_observation(INCIDENTS, metadata, news=description))
     state.shown = shown
+
+
+def _location(state_name: str) -> str:
+    return state_name.removesuffix("/__repository__")
+
+
+def _open_elsewhere(instance: dg.DagsterInstance, state: SensorState) -> dict[str, int]:
+    """Code locations share the asset, so each event hands on the others' counts, and none looks like an all-clear."""
+    counts: dict[str, int] = {}
+    for event in instance.fetch_observations(INCIDENTS, limit=1).records:
+        last: dict[str, Any] = {name: entry.value for name, entry in metadata_of(event).items()}
+        counts = {**last.get(_ELSEWHERE, {}), last.get("code location", ""): last.get("open incidents", 0)}
+    own = set(map(_location, (state.name, *state.former_names)))
+    return {location: count for location, count in counts.items() if count and location not in own}
 
 
 def _in_full(incident: Incident, room: int, project: Project, state: SensorState, now: datetime) -> str:
