@@ -9,7 +9,8 @@ from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.checks import feature_checks
 from ...records.finding import Finding
 from ..check_step.judging import judge_table
-from ..check_step.measuring import CONCURRENT_RUNS, may_read_table, stored_batch
+from ..check_step.measuring import may_read_table
+from ..check_step.written import CONCURRENT_RUNS, stored_batch
 from ..definitions.partitions import timeline_of
 from ..definitions.project import KeyLike, Project, as_key
 from ..definitions.registry import project_with

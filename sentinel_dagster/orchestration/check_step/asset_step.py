@@ -81,8 +81,8 @@ class _Reporter:
                     self._report()
 
     def _report(self) -> None:
-        from .measuring import own_or_latest
         from .results import evaluations_of
+        from .written import own_or_latest
 
         context, key, outcomes = self._context, self._spec.key, []
         for outcome in self._outcomes:

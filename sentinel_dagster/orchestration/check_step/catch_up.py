@@ -21,10 +21,11 @@ from ..internals import planned_check, run_events
 from ..store.events import PROFILE, metadata_of
 from ..store.feeds import RUN_ENDS, RUNLESS_MATERIALIZATIONS, Position, Reader
 from .check_op import CATCH_UP_TAG
-from .measuring import may_read_table, stored_batch
+from .measuring import may_read_table
 from .outcomes import events_of, judge_batches
 from .results import evaluations_of
 from .subject import Subject
+from .written import stored_batch
 
 LOOKBACK_SECONDS = 3600
 """How far back the sensor reads when it is first switched on."""

@@ -73,7 +73,7 @@ def _unreported(context: dg.AssetCheckExecutionContext, project: Project) -> dic
 def _partitions(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, checks: Sequence[str]
 ) -> Sequence[str | None]:
-    from .measuring import latest_partition, unjudged_partitions
+    from .written import latest_partition, unjudged_partitions
 
     spec = project.specs[asset]
     if since := context.run.tags.get(CATCH_UP_TAG):

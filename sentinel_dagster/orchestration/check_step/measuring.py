@@ -1,34 +1,27 @@
-"""Finds the batch that a check step is to judge, and measures it there if its materialization holds no profile."""
+"""Gives a check step its batches, and measures those whose materialization holds no profile."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
 import dagster as dg
 
-from ...records.batch import Batch
 from ...records.checks import PROFILE_CHECKS
 from ...records.profile import Profile
-from ...records.stored import UnreadableRecord
 from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
 from ..capture.stored.locating import locate, possible_connectors
 from ..capture.stored.location import Location
 from ..capture.stored.reader import Reading, TableReader
-from ..definitions.partitions import start_of, timeline_of
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
 from ..guard import guarded
-from ..internals import materialized_partitions, narrowed
-from ..store.batches import assemble, bare_batch, batch_of
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.reported import common_count, is_reused, reported_profile
 from .subject import Subject
+from .written import own_or_latest, stored_batch
 
-CONCURRENT_RUNS = 1000
-"""How many newer events a check looks through for its own."""
 BYPASSED = (
     "The table wasn't measured when it was written: that was before monitor(), or the run didn't use the monitored "
     "definitions' resources."
@@ -69,88 +62,18 @@ def subjects_of(
     return subjects
 
 
-def latest_partition(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> str | None:
-    """Gives the partition to judge in a run that names none: the newest that was written, or else the last."""
-    if spec.partitions_def is None:
-        return None
-    written = materialized_partitions(instance, spec.key)
-    starts = {key: start for key in written if (start := start_of(spec.partitions_def, key))}
-    if starts:
-        return max(sorted(starts), key=starts.__getitem__)
-    if written:
-        return instance.fetch_materializations(spec.key, limit=1).records[0].partition_key
-    with dg.partition_loading_context(dynamic_partitions_store=instance):
-        return spec.partitions_def.get_last_partition_key()
-
-
-def unjudged_partitions(
-    instance: dg.DagsterInstance, project: Project, asset: str, checks: Sequence[str], since: float
-) -> list[str | None]:
-    """Gives the partitions whose newest batch was written since a time, and lacks one of these checks."""
-    written = newest_first(
-        instance.fetch_materializations, dg.AssetRecordsFilter(project.key(asset), after_timestamp=since)
-    )
-    newest: dict[str | None, dg.EventLogRecord] = {}
-    for event in islice(written, CONCURRENT_RUNS):
-        newest.setdefault(event.partition_key, event)
-    batches = (stored_batch(instance, project, asset, partition, event) for partition, event in newest.items())
-    return [batch.partition for batch in batches if not {finding.check for finding in batch.findings} >= set(checks)]
-
-
 def may_read_table(project: Project, asset: str, event: dg.EventLogRecord | None = None) -> bool:
     """Says whether a check step may have to read the asset's table: for this materialization, or for any."""
     if project.policies[asset].source is not None:
         return True
-    if (
-        _location(project, asset, event)
-        if event
-        else project.has_table_checks(asset) and possible_connectors(project, asset)
-    ):
+    if event and _location(project, asset, event):
+        return True
+    if not event and project.has_table_checks(asset) and possible_connectors(project, asset):
         return True
     if asset not in project.definitions or not project.has_table_checks(asset):
         return False
     returns = output_type(project.definitions[asset], project.key(asset)) not in (None, type(None))
     return returns and not is_captured(project, asset)
-
-
-def stored_batch(
-    instance: dg.DagsterInstance, project: Project, asset: str, partition: str | None, event: dg.EventLogRecord | None
-) -> Batch:
-    """A materialization's batch, with whatever was found in it or accepted so far."""
-    timeline = timeline_of(project.specs[asset].partitions_def, partition)
-    if event is None:
-        start = start_of(project.specs[asset].partitions_def, partition)
-        return Batch(at=start or datetime.now(UTC), profile=Profile(), partition=partition)
-    if is_reused(event):
-        earlier = narrowed(in_partition(project.key(asset), partition), before_storage_id=event.storage_id)
-        built = (
-            e
-            for e in islice(newest_first(instance.fetch_materializations, earlier), CONCURRENT_RUNS)
-            if not is_reused(e)
-        )
-        return stored_batch(instance, project, asset, partition, next(built, None))
-    try:
-        batch_of(event)
-    except UnreadableRecord as error:
-        profile = unmeasured(f"The table could not be judged: {error}.")
-        return bare_batch(event, timeline).model_copy(update={"profile": profile})
-    later = narrowed(in_partition(project.key(asset), partition), after_storage_id=event.storage_id)
-    observations = islice(newest_first(instance.fetch_observations, later), CONCURRENT_RUNS)
-    return assemble([event, *observations], timeline)[0][0]
-
-
-def own_or_latest(
-    context: dg.AssetCheckExecutionContext | dg.AssetExecutionContext, key: dg.AssetKey, partition: str | None
-) -> dg.EventLogRecord | None:
-    """Gives this run's materialization, since under concurrent runs the latest may be another's, or else the latest."""
-    records = in_partition(key, partition)
-    fetch, run_id = context.instance.fetch_materializations, context.run.run_id
-    latest = next(iter(fetch(records, limit=1).records), None)
-    if latest is None or latest.run_id == run_id:
-        return latest
-    run = context.instance.get_run_record_by_id(run_id)
-    since = narrowed(records, after_timestamp=run.create_timestamp.timestamp() - 1 if run else None)
-    return next((e for e in islice(newest_first(fetch, since), CONCURRENT_RUNS) if e.run_id == run_id), latest)
 
 
 def _profile_stands(context: dg.AssetCheckExecutionContext, subject: Subject) -> bool:
@@ -164,12 +87,10 @@ def _profile_stands(context: dg.AssetCheckExecutionContext, subject: Subject) ->
 def _location(project: Project, asset: str, event: dg.EventLogRecord | None) -> Location | None:
     """None for an asset that has yet to write its table."""
     policy = project.policies[asset]
+    if policy.source is not None or not project.has_table_checks(asset):
+        return None
     is_written = event or asset not in project.definitions or policy.table is not None
-    return (
-        locate(project, asset, event)
-        if is_written and policy.source is None and project.has_table_checks(asset)
-        else None
-    )
+    return locate(project, asset, event) if is_written else None
 
 
 def _measured(
@@ -182,27 +103,28 @@ def _measured(
             reading = reader.read(asset, location, [subject.batch.partition for subject in subjects])
     is_total = _reports_total(subjects)
     for subject in subjects:
-        partition, event, reported = subject.batch.partition, subject.materialization, subject.batch.profile
-        if is_total:
-            reported = reported.model_copy(update={"rows": None, "notes": (RUN_TOTAL,)})
-        profile, seconds = failed_measurement(shared.cause) if shared.cause else None, reported.seconds
+        batch, event = subject.batch, subject.materialization
+        known = Profile(columns=batch.profile.columns, notes=(RUN_TOTAL,)) if is_total else batch.profile
+        profile, seconds = reading.profiles.get(batch.partition), batch.profile.seconds
         with guarded(context.log, f"measure {asset}", subject.policy) as attempt:
             seconds = seconds or _run_time(context, project, asset, event)
-            profile = (
-                profile or reading.profiles.get(partition) or _read_table(context, project, asset, partition, event)
-            )
-        profile = failed_measurement(attempt.cause) if attempt.cause else profile or reported
-        if (
-            profile.scan == "schema"
-            and (counted := event and not is_total and reported_profile(event))
-            and counted.rows is not None
-        ):
-            profile = profile.model_copy(update={"rows": counted.rows, "scan": "counts"})
-        profile = profile.model_copy(update={"seconds": seconds})
-        if profile != subject.batch.profile:
-            batch = subject.batch.model_copy(update={"profile": profile, "acceptance": None})
-            subject = replace(subject, batch=batch, remeasured=True)
-        yield replace(subject, table=reading.table)
+            profile = profile or _read_table(context, project, asset, batch.partition, event)
+        if cause := shared.cause or attempt.cause:
+            profile = failed_measurement(cause)
+        elif profile and profile.scan == "schema" and not is_total:
+            profile = _with_reported_rows(profile, event)
+        profile = (profile or known).model_copy(update={"seconds": seconds})
+        if profile != batch.profile:
+            subject = replace(subject, batch=batch.model_copy(update={"profile": profile, "acceptance": None}))
+        yield replace(subject, table=reading.table, remeasured=profile != batch.profile)
+
+
+def _with_reported_rows(profile: Profile, event: dg.EventLogRecord | None) -> Profile:
+    """A table that we don't scan keeps the count that its asset reported."""
+    reported = reported_profile(event) if event else None
+    if reported is None or reported.rows is None:
+        return profile
+    return profile.model_copy(update={"rows": reported.rows, "scan": "counts"})
 
 
 def _reports_total(subjects: Sequence[Subject]) -> bool:

@@ -67,11 +67,8 @@ def _judged_in_own_step(subject: Subject) -> list[str]:
     """Gives the checks whose findings stand, because this same run made them, or left the table as it was."""
     if not isinstance(subject.context, dg.AssetCheckExecutionContext) or subject.remeasured:
         return []
-    found = {
-        finding.check
-        for finding in subject.batch.findings
-        if subject.reused or subject.batch.run_id == subject.context.run.run_id
-    }
+    stand = subject.reused or subject.batch.run_id == subject.context.run.run_id
+    found = {finding.check for finding in subject.batch.findings if stand}
     return [check for check in subject.checks if check in found and check in PROFILE_CHECKS]
 
 

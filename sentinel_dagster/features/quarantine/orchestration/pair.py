@@ -4,8 +4,8 @@ from itertools import islice
 
 import dagster as dg
 
-from ....orchestration.check_step.measuring import stored_batch
 from ....orchestration.check_step.subject import Subject
+from ....orchestration.check_step.written import stored_batch
 from ....orchestration.store.events import in_partition, newest_first
 from ....records.profile import Profile
 from ..counts import CountsBySource, QuarantineCounts, RowCounts, counts_of

@@ -1,0 +1,203 @@
+"""What a dbt project can say of itself, and a large one under the component and the default executor."""
+
+import json
+from pathlib import Path
+
+import dagster as dg
+import duckdb
+import pytest
+from dagster_dbt import DbtCliResource, DbtProject, dbt_assets
+from dagster_duckdb import DuckDBResource
+
+import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.check_step.coverage import coverage
+from sentinel_dagster.orchestration.definitions.registry import project_of
+from tests.support.dbt import large_project, parse, write_project
+from tests.support.projects import DAYS, checks, day, failed, monitored, run
+
+FILES = {
+    "models/people.sql": "select * from (values (1, 'a@x'), (2, null), (3, null)) as t(id, email)",
+    "models/events.sql": "{{ config(materialized='incremental', event_time='day') }}"
+    "select * from {{ source('crm', 'visits') }} {% if is_incremental() %} where false {% endif %}",
+    "models/log.sql": "{{ config(materialized='incremental') }} select * from {{ source('crm', 'notes') }}",
+    "models/scratch.sql": "{{ config(meta={'sentinel': false}) }} select 1 as one",
+    "models/schema.yml": """
+models:
+  - name: people
+    config: {meta: {sentinel: {min_rows: 5, private: [email]}}}
+    columns:
+      - {name: email, data_tests: [unique]}
+  - name: events
+    columns:
+      - {name: day, data_tests: [{unique: {config: {where: "false"}}}]}
+sources:
+  - name: crm
+    schema: main
+    tables:
+      - {name: visits, config: {meta: {sentinel: true}}}
+      - {name: notes}
+""",
+}
+
+
+@pytest.fixture(scope="module")
+def built(dbt_on_path, tmp_path_factory):
+    """A project that dbt has built, and the events that it gave. Tests replay those, since dbt is slow to start."""
+    folder = write_project(tmp_path_factory.mktemp("shop"), FILES)
+    with duckdb.connect(folder / "shop.duckdb") as connection:
+        connection.sql("create table visits as select date '2024-01-01' + (n % 3 // 2)::int as day from range(9) t(n)")
+        connection.sql("create table notes as select 'hello' as note")
+    invocation = DbtCliResource(folder).cli(["run"], target_path=Path("target")).wait()
+    results = invocation.get_artifact("run_results.json")["results"]
+    return DbtProject(folder), [result["unique_id"] for result in results]
+
+
+def replayed(built, status=lambda: "success", manifest=None, resources=None, options=None, **definition):
+    project, nodes = built
+
+    @dbt_assets(manifest=manifest or project.manifest_path, **definition)
+    def shop(context, dbt: DbtCliResource):
+        for node in nodes:
+            yield dg.Output(None, node.rpartition(".")[2], metadata={"unique_id": node, "status": status()})
+        for check in context.selected_asset_check_keys:
+            yield dg.AssetCheckResult(passed=True, asset_key=check.asset_key, check_name=check.name)
+
+    return monitored(shop, resources={"dbt": DbtCliResource(project), **(resources or {})}, **(options or {}))
+
+
+def measured(defs, instance):
+    return {each.asset: each.measured if each.monitored else "off" for each in coverage(instance, project_of(defs))}
+
+
+def newest(instance, asset, **options):
+    return sentinel.history(instance, asset, limit=1, **options)[0].profile
+
+
+def test_meta_holds_a_policy_switches_a_model_off_and_opts_a_source_in(built, memory):
+    defs = replayed(built)
+    assert failed(run(defs, memory), "people") == {"volume"}
+    assert measured(defs, memory) == {
+        **dict.fromkeys(["people", "events", "log", "crm/visits"], "full"),
+        **dict.fromkeys(["scratch", "crm/notes"], "off"),
+    }
+    assert defs.resolve_job_def("sentinel_external").execute_in_process(instance=memory).success
+    assert [batch.profile.rows for batch in sentinel.history(memory, "crm/visits")] == [9, 9]
+
+
+def test_a_unique_test_gives_the_key_and_lets_nulls_repeat_as_dbt_does(built, memory):
+    run(replayed(built), memory)
+    assert (newest(memory, "people").key, newest(memory, "people").duplicates) == (("email",), 0)
+    assert newest(memory, "events").key == ()
+
+
+def test_a_reused_node_is_no_new_batch_and_keeps_its_results(built, memory, monkeypatch):
+    statuses = ["success"]
+    defs = replayed(built, lambda: statuses[-1])
+    run(defs, memory)
+    statuses.append("reused")
+    assert failed(run(defs, memory), "people") == {"volume"}
+    assert len(sentinel.history(memory, "people")) == 1
+    assert len(memory.fetch_observations(dg.AssetKey("people"), 10).records) == 1
+
+
+def test_a_partition_is_measured_by_its_event_time_and_never_by_a_whole_incremental_table(built, memory):
+    defs = replayed(built, partitions_def=DAYS)
+    assert run(defs, memory, partitions=(day(0), day(1))).success
+    assert [newest(memory, "events", partition=day(n)).rows for n in (0, 1)] == [6, 3]
+    run(defs, memory, partition_key=day(2))
+    assert newest(memory, "people", partition=day(2)).rows == 3
+    (log,) = (each for each in coverage(memory, project_of(defs)) if each.asset == "log")
+    assert (log.measured, log.advice) == ("schema", 'Policy(partition_column="column")')
+
+
+def test_fusion_is_not_measured_until_a_connection_is_named(built, memory):
+    manifest = json.loads(built[0].manifest_path.read_text())
+    manifest["metadata"]["dbt_version"] = "2.0.0"
+    resources = {"warehouse": DuckDBResource(database=str(built[0].project_dir / "shop.duckdb"))}
+    defs = replayed(
+        built, manifest=manifest, resources=resources, options={"overrides": {"log": {"connection": "warehouse"}}}
+    )
+    result = run(defs, memory)
+    found = {each.asset: each for each in coverage(memory, project_of(defs))}
+    assert found["log"].measured == "full" and "volume" not in checks(result, "events")
+    assert "Fusion" in found["events"].reason and found["events"].advice == 'Policy(connection="resource_key")'
+    assert "budget was not checked" in checks(result, "people")["volume"].description
+
+
+def test_a_profile_that_cannot_be_loaded_is_not_quoted(built, memory, tmp_path):
+    (tmp_path / "profiles.yml").write_text("shop:\n  outputs: {password: correct-horse\n")
+    defs = replayed(built, resources={"dbt": DbtCliResource(built[0], profiles_dir=tmp_path)})
+    result = run(defs, memory)
+    assert "profiles.yml could not be loaded" in checks(result, "log")["volume"].description
+    assert "correct-horse" not in repr(memory.all_logs(result.run_id))
+
+
+def test_a_blocking_check_on_a_model_stops_what_follows_dbt(built, memory):
+    @dg.asset(deps=["people"])
+    def mailing(): ...
+
+    project = project_of(replayed(built))
+    defs = monitored(
+        project.definitions["people"], mailing, resources=project.resources, overrides={"people": {"blocking": True}}
+    )
+    result = run(defs, memory)
+    assert not result.success and not result.asset_materializations_for_node("mailing")
+
+
+def test_a_misspelt_field_in_meta_is_refused_at_load(built):
+    manifest = json.loads(built[0].manifest_path.read_text())
+    manifest["nodes"]["model.shop.log"]["config"]["meta"] = {"sentinel": {"min_row": 1}}
+    with pytest.raises(ValueError, match=r"dbt meta of log.*min_rows"):
+        replayed(built, manifest=manifest)
+
+
+LARGE = """
+import time
+from pathlib import Path
+import dagster as dg, duckdb
+from dagster_dbt import DbtProject, DbtProjectComponent
+from dagster.components.core.component_tree import ComponentTree
+import sentinel_dagster as sentinel
+
+HERE = Path(__file__).parent
+
+@dg.asset(deps=["m0"])
+def export():
+    for _ in range(30):  # Long enough for a check step that started beside it to be reading.
+        with duckdb.connect(HERE / "shop.duckdb") as connection:
+            connection.sql("create or replace table export as select * from m0")
+        time.sleep(0.2)
+
+def job():
+    component = DbtProjectComponent(project=DbtProject(HERE), prepare_if_dev=False)
+    defs = dg.Definitions.merge(component.build_defs(ComponentTree.for_test().load_context), dg.Definitions([export]))
+    defs = dg.Definitions.merge(defs, dg.Definitions(jobs=[dg.define_asset_job("everything")]))
+    return sentinel.monitor(defs, policy={"skip": ["duration", "duplicates", "distribution", "schema", "nulls"]}).resolve_job_def("everything")
+"""
+COUNTER = """
+from dbt.adapters.duckdb.plugins import BasePlugin
+
+class Plugin(BasePlugin):
+    def configure_connection(self, connection):
+        with open("connections.log", "a") as log:
+            log.write(connection.sql("select current_setting('access_mode')").fetchone()[0] + "\\n")
+"""
+
+
+def test_two_hundred_models_under_the_component_take_one_connection_and_no_lock_collides(
+    dbt_on_path, tmp_path, instance
+):
+    from dagster._core.definitions.reconstruct import ReconstructableJob
+
+    folder = large_project(tmp_path / "shop", 200, rows=10)
+    (folder / "jobs.py").write_text(LARGE)
+    (folder / "counter.py").write_text(COUNTER)
+    with (folder / "profiles.yml").open("a") as profile:
+        profile.write(f"      module_paths: [{folder}]\n      plugins: [{{module: counter}}]\n")
+    parse(folder)
+    job = ReconstructableJob.for_file(str(folder / "jobs.py"), "job")
+    config = {"execution": {"config": {"multiprocess": {"max_concurrent": 4}}}}
+    with dg.execute_job(job, instance, run_config=config) as result:
+        assert result.success
+    assert [newest(instance, f"m{n}").rows for n in range(200)] == [10] * 200
+    assert (folder / "connections.log").read_text().lower().split().count("read_only") == 1
