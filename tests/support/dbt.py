@@ -51,8 +51,8 @@ def imported(path):
     return module
 
 
-def large_project(folder, models, rows):
+def large_project(folder, models, rows, files=None):
     """Tables `m0`, `m1` and so on, each of five columns."""
     columns = "n as id, n % 97 * 1.5 as amount, 'shop' || n % 7 as shop, n % 2 = 0 as paid, md5(n::text) as note"
     sql = f"select {columns} from range({rows}) as t(n)"
-    return write_project(folder, {f"models/m{n}.sql": sql for n in range(models)})
+    return write_project(folder, {f"models/m{n}.sql": sql for n in range(models)} | (files or {}))

@@ -95,7 +95,7 @@ def _missing_table(project: Project, asset: str) -> tuple[str, str]:
     node, metadata = project.dbt_nodes.get(asset), project.specs[asset].metadata
     if node and not node.is_source:
         return "dbt Fusion, dbt Cloud and a dbt outside this Python environment have no connection to lend.", CONNECTION
-    if REPLICATION in metadata:
+    if REPLICATION in metadata and project.policies[asset].connection is None:
         return "Sling has no connection to lend.", CONNECTION
     if node:
         return "It is a dbt source, which is read only on request.", OPT_IN

@@ -60,9 +60,9 @@ def common_count(event: dg.EventLogRecord) -> float | None:
 
 
 def reported_seconds(event: dg.EventLogRecord) -> float | None:
-    """Gives the time that dbt took for this node, or Sling for this stream or its whole replication."""
+    """Gives the time that dbt took for this node, or Sling for this stream. With no count, Sling's is of them all."""
     metadata = metadata_of(event)
-    return _number(metadata.get(SLING_SECONDS if "stream_name" in metadata else DBT_SECONDS))
+    return _number(metadata.get(SLING_SECONDS if {"stream_name", "row_count"} <= metadata.keys() else DBT_SECONDS))
 
 
 def is_reused(event: dg.EventLogRecord) -> bool:

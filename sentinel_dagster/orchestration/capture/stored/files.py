@@ -26,7 +26,7 @@ def locate_file(project: Project, asset: str, metadata: Metadata) -> Location | 
         scheme, _, rest = (path := str(path).removeprefix("file://")).partition("://")
         if rest and scheme not in _OBJECT_STORES:
             continue
-        if path.lower().rstrip("/").endswith((".parquet", *_CSV)) or is_table(path):
+        if _file_name(path).endswith((".parquet", *_CSV)) or is_table(path):
             return Location(path, is_one_batch=True)
         if rest and entry == URI:
             return Location(path, is_one_batch=True, is_guess=True)
@@ -35,9 +35,14 @@ def locate_file(project: Project, asset: str, metadata: Metadata) -> Location | 
 
 def opened(location: Location) -> Any:
     """Gives what the profiler takes, or None where a guess was wrong."""
-    if location.name.lower().endswith(_CSV):
+    if _file_name(location.name).endswith(_CSV):
         return _read_csv(location.name)
     return location.name if not location.is_guess or _is_remote_table(location.name) else None
+
+
+def _file_name(path: str) -> str:
+    """In lower case, and without a URI's options."""
+    return Path(path.partition("?")[0] if "://" in path else path).name.lower()
 
 
 def _is_remote_table(uri: str) -> bool:
@@ -61,5 +66,5 @@ def _read_csv(path: str) -> Any:
             system, remote = fs.FileSystem.from_uri(path)
             if (system.get_file_info(remote).size or 0) > MAX_BYTES:
                 raise Unmeasurable(f"The CSV file has more than {MAX_BYTES:,} bytes")
-            fs.copy_files(path, str(local := Path(folder, local.name)))
+            fs.copy_files(path, str(local := Path(folder, _file_name(path))))
         return read_csv(local, warn=lambda message: None).table  # Its warnings may quote a cell.

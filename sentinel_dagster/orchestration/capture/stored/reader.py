@@ -1,10 +1,10 @@
 """Measures stored tables for one check step, over as few connections as can be."""
 
 import re
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from time import monotonic, sleep
 from typing import Any, NamedTuple, Self
 
 import dagster as dg
@@ -92,7 +92,7 @@ class TableReader:
         return connection.tables(location)
 
     def _connect(self, asset: str, location: Location, connector: Connector) -> _Connection:
-        node, deadline = self._project.dbt_nodes.get(asset), time.monotonic() + LOCK_PATIENCE_SECONDS
+        node, deadline = self._project.dbt_nodes.get(asset), monotonic() + LOCK_PATIENCE_SECONDS
         bound = resources_of(self._project, node.owner.key.to_user_string()) if node else {}
         while True:
             settings: list[Any] = []
@@ -105,9 +105,9 @@ class TableReader:
             except Unmeasurable as error:
                 return _Connection(ExitStack(), failure=str(error))
             except Exception as error:
-                if "Could not set lock" not in str(error) or time.monotonic() > deadline:
+                if "Could not set lock" not in str(error) or monotonic() > deadline:
                     return _Connection(ExitStack(), failure=f"No connection: {cause_without_secrets(error, settings)}")
-            time.sleep(1)
+            sleep(1)
 
     def _close(self, connector: Connector) -> None:
         with guarded(self._context.log, "close a connection"):

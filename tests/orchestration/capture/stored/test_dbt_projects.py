@@ -1,4 +1,4 @@
-"""What a dbt project can say of itself, and a large one under the component and the default executor."""
+"""What a dbt project can say of itself: its policies, keys, sources and partitions."""
 
 import json
 from pathlib import Path
@@ -12,7 +12,7 @@ from dagster_duckdb import DuckDBResource
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.check_step.coverage import coverage
 from sentinel_dagster.orchestration.definitions.registry import project_of
-from tests.support.dbt import large_project, parse, write_project
+from tests.support.dbt import write_project
 from tests.support.projects import DAYS, checks, day, failed, monitored, run
 
 FILES = {
@@ -90,7 +90,7 @@ def test_a_unique_test_gives_the_key_and_lets_nulls_repeat_as_dbt_does(built, me
     assert newest(memory, "events").key == ()
 
 
-def test_a_reused_node_is_no_new_batch_and_keeps_its_results(built, memory, monkeypatch):
+def test_a_reused_node_is_no_new_batch_and_keeps_its_results(built, memory):
     statuses = ["success"]
     defs = replayed(built, lambda: statuses[-1])
     run(defs, memory)
@@ -149,55 +149,3 @@ def test_a_misspelt_field_in_meta_is_refused_at_load(built):
     manifest["nodes"]["model.shop.log"]["config"]["meta"] = {"sentinel": {"min_row": 1}}
     with pytest.raises(ValueError, match=r"dbt meta of log.*min_rows"):
         replayed(built, manifest=manifest)
-
-
-LARGE = """
-import time
-from pathlib import Path
-import dagster as dg, duckdb
-from dagster_dbt import DbtProject, DbtProjectComponent
-from dagster.components.core.component_tree import ComponentTree
-import sentinel_dagster as sentinel
-
-HERE = Path(__file__).parent
-
-@dg.asset(deps=["m0"])
-def export():
-    for _ in range(30):  # Long enough for a check step that started beside it to be reading.
-        with duckdb.connect(HERE / "shop.duckdb") as connection:
-            connection.sql("create or replace table export as select * from m0")
-        time.sleep(0.2)
-
-def job():
-    component = DbtProjectComponent(project=DbtProject(HERE), prepare_if_dev=False)
-    defs = dg.Definitions.merge(component.build_defs(ComponentTree.for_test().load_context), dg.Definitions([export]))
-    defs = dg.Definitions.merge(defs, dg.Definitions(jobs=[dg.define_asset_job("everything")]))
-    return sentinel.monitor(defs, policy={"skip": ["duration", "duplicates", "distribution", "schema", "nulls"]}).resolve_job_def("everything")
-"""
-COUNTER = """
-from dbt.adapters.duckdb.plugins import BasePlugin
-
-class Plugin(BasePlugin):
-    def configure_connection(self, connection):
-        with open("connections.log", "a") as log:
-            log.write(connection.sql("select current_setting('access_mode')").fetchone()[0] + "\\n")
-"""
-
-
-def test_two_hundred_models_under_the_component_take_one_connection_and_no_lock_collides(
-    dbt_on_path, tmp_path, instance
-):
-    from dagster._core.definitions.reconstruct import ReconstructableJob
-
-    folder = large_project(tmp_path / "shop", 200, rows=10)
-    (folder / "jobs.py").write_text(LARGE)
-    (folder / "counter.py").write_text(COUNTER)
-    with (folder / "profiles.yml").open("a") as profile:
-        profile.write(f"      module_paths: [{folder}]\n      plugins: [{{module: counter}}]\n")
-    parse(folder)
-    job = ReconstructableJob.for_file(str(folder / "jobs.py"), "job")
-    config = {"execution": {"config": {"multiprocess": {"max_concurrent": 4}}}}
-    with dg.execute_job(job, instance, run_config=config) as result:
-        assert result.success
-    assert [newest(instance, f"m{n}").rows for n in range(200)] == [10] * 200
-    assert (folder / "connections.log").read_text().lower().split().count("read_only") == 1

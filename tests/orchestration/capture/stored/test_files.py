@@ -1,0 +1,65 @@
+"""Assets that report where they wrote a file."""
+
+import dagster as dg
+import pytest
+from deltalake import write_deltalake
+
+import sentinel_dagster as sentinel
+from tests.support.projects import DAYS, checks, day, monitored, orders, run
+from tests.support.s3 import KEY, REGION, SECRET_KEY, s3_server
+
+
+def reporting(metadata, **options):
+    return dg.asset(name="orders", **options)(lambda: dg.MaterializeResult(metadata=metadata))
+
+
+def newest(instance, **options):
+    return sentinel.history(instance, "orders", limit=1, **options)[0].profile
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "metadata"),
+    [
+        ("a.parquet", lambda rows, path: rows.to_parquet(path), lambda path: {"path": dg.MetadataValue.path(path)}),
+        ("a.csv", lambda rows, path: rows.to_csv(path, index=False), lambda path: {"path": str(path)}),
+        ("a.csv.gz", lambda rows, path: rows.to_csv(path, index=False), lambda path: {"dagster/uri": f"file://{path}"}),
+        ("delta", lambda rows, path: write_deltalake(path, rows), lambda path: {"dagster/uri": str(path)}),
+    ],
+)
+def test_a_reported_file_is_measured(name, write, metadata, tmp_path, memory):
+    write(orders(40), tmp_path / name)
+    run(monitored(reporting(metadata(tmp_path / name))), memory)
+    assert (newest(memory).rows, newest(memory).columns["amount"].type) == (40, "number")
+
+
+@pytest.mark.parametrize("path", ["model.pkl", "https://127.0.0.1:1/orders.csv", ""])
+def test_another_kind_of_path_is_left_alone(path, memory):
+    assert set(checks(run(monitored(reporting({"path": path})), memory))) == {"duration"}
+
+
+def test_a_reported_file_that_is_missing_is_a_warning(tmp_path, memory):
+    result = run(monitored(reporting({"path": str(tmp_path / "gone.csv")})), memory)
+    assert result.success and "gone.csv" in checks(result)["volume"].description
+
+
+def test_a_run_of_many_partitions_splits_one_file_by_its_column(tmp_path, memory):
+    orders(5).assign(day=[day(0)] * 3 + [day(1)] * 2).to_parquet(path := tmp_path / "a.parquet")
+    asset = reporting({"path": str(path)}, partitions_def=DAYS)
+    run(monitored(asset, policy={"partition_column": "day"}), memory, partitions=(day(0), day(1)))
+    assert [newest(memory, partition=day(n)).rows for n in (0, 1)] == [3, 2]
+
+
+def test_files_in_an_object_store(memory, monkeypatch):
+    """A folder under dagster/uri is a table only if it holds one."""
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    with s3_server() as s3:
+        files = {"a.csv": orders(4).to_csv(index=False), "parts/0.parquet": orders(5).to_parquet(), "model/0.bin": "1"}
+        for key, body in files.items():
+            s3.client().put_object(Bucket=s3.bucket, Key=key, Body=body)
+        options = f"scheme=http&region={REGION}&endpoint_override={s3.endpoint.removeprefix('http://')}"
+        found = []
+        for name in ("model", "a.csv", "parts"):
+            uri = f"s3://{KEY}:{SECRET_KEY}@{s3.bucket}/{name}?{options}"
+            run(monitored(reporting({"dagster/uri": uri})), memory)
+            found.append((newest(memory).rows, newest(memory).problems))
+    assert found == [(None, {}), (4, {}), (5, {})]

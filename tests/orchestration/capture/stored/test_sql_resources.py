@@ -1,0 +1,243 @@
+"""Assets that write their own table through a resource, or to where an IO manager would load it from."""
+
+from contextlib import closing, contextmanager
+
+import dagster as dg
+import duckdb
+import fakesnow
+import psycopg2
+import pytest
+import sqlalchemy
+from dagster_duckdb import DuckDBResource
+from dagster_duckdb_pandas import DuckDBPandasIOManager, duckdb_pandas_io_manager
+from dagster_gcp import BigQueryIOManager, BigQueryResource
+from dagster_snowflake import SnowflakeResource
+from dagster_snowflake_pandas import SnowflakePandasIOManager
+
+import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.capture.stored import reader
+from sentinel_dagster.orchestration.check_step import judging
+from sentinel_dagster.profiling.sql.engine import SqlEngine
+from tests.profiling.sql.test_scans import BigQueryClient
+from tests.support.projects import DAYS, checks, day, failed, monitored, orders, run, run_checks_only
+
+SNOWFLAKE = {"account": "shop", "user": "loader", "password": "unused", "database": "db"}
+
+
+@pytest.fixture
+def file(tmp_path):
+    """A DuckDB file whose `shop.orders` has 3, 2 and 2 rows on three days."""
+    path = str(tmp_path / "lake.v2.duckdb")
+    with duckdb.connect(path) as connection:
+        connection.sql("create schema shop")
+        connection.sql(
+            "create table shop.orders as select n, date '2024-01-01' + (n % 3)::int as day from range(7) t(n)"
+        )
+    return path
+
+
+def writer(name="orders", uses=("warehouse",), reports=None, **options):
+    return dg.asset(name=name, required_resource_keys=set(uses), **options)(
+        lambda: dg.MaterializeResult(metadata=reports)
+    )
+
+
+def newest(instance, asset="orders", **options):
+    return sentinel.history(instance, asset, limit=1, **options)[0].profile
+
+
+@pytest.mark.parametrize(
+    "asset",
+    [
+        writer(metadata={"dagster/table_name": "shop.orders"}),
+        writer(reports={"dagster/table_name": "shop.orders"}),
+        writer(reports={"dagster/table_name": "/data/lake.v2.duckdb.shop.orders"}),
+        writer(uses=(), metadata={"sentinel": {"table": "shop.orders"}}),
+        dg.asset(name="orders", metadata={"sentinel": {"table": "shop.orders"}})(lambda: orders(1)),
+        dg.AssetSpec("orders", metadata={"sentinel": True, "dagster/table_name": "shop.orders"}),
+    ],
+    ids=["defined", "reported", "with a path", "policy", "policy over output", "external"],
+)
+def test_a_named_table_is_measured_through_the_sql_resource(asset, file, memory):
+    assert run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory).success
+    assert (newest(memory).rows, newest(memory).duplicates) == (7, 0)
+    duckdb.connect(file, read_only=True).close()  # It fails while our connection is open.
+
+
+def test_a_table_name_alone_is_not_looked_for_in_another_assets_database(file, memory):
+    asset = writer(uses=(), metadata={"dagster/table_name": "crm.people"})
+    result = run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory)
+    assert set(checks(result)) == {"duration"}
+
+
+def test_the_table_can_be_queried_while_it_is_judged(file, memory, monkeypatch):
+    counts, judge = [], judging._table
+    monkeypatch.setattr(judging, "_table", lambda s: counts.append(sentinel.profile(s.table).rows) or judge(s))
+    asset = writer(metadata={"dagster/table_name": "shop.orders"})
+    run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory)
+    assert counts == [7]
+
+
+def test_among_several_resources_the_policy_names_one(file, memory):
+    asset = writer(uses=["a", "b"], metadata={"dagster/table_name": "shop.orders"})
+    resources = {"a": DuckDBResource(database=":memory:"), "b": DuckDBResource(database=file)}
+    volume = checks(run(monitored(asset, resources=resources), memory))["volume"]
+    assert not volume.passed and "a and b" in volume.description and "connection=" in volume.description
+    run(monitored(asset, resources=resources, policy={"connection": "b"}), memory)
+    assert newest(memory).rows == 7
+    with pytest.raises(ValueError, match="orders: connection: there is no resource 'c'"):
+        monitored(asset, resources=resources, policy={"connection": "c"})
+
+
+class Postgres(dg.ConfigurableResource):
+    url: str
+
+    @contextmanager
+    def get_connection(self):
+        with closing(psycopg2.connect(self.url)) as connection:
+            yield connection
+
+
+@pytest.mark.parametrize("kind", ["get_connection", "bare connection", "engine", "function"])
+def test_any_resource_that_connects_serves(kind, postgres_server, memory, monkeypatch):
+    url = f"{postgres_server}/postgres"
+    monkeypatch.setenv("WAREHOUSE", url)
+    engine = sqlalchemy.create_engine(url.replace("postgresql", "postgresql+psycopg2", 1))
+    with engine.begin() as connection:
+        connection.exec_driver_sql('create table if not exists "Resource Orders" as select generate_series(1, 5) as n')
+    resource = {
+        "get_connection": Postgres(url=dg.EnvVar("WAREHOUSE")),
+        "bare connection": type("Bare", (), {"get_connection": lambda self: psycopg2.connect(url)})(),
+        "engine": engine,
+        "function": dg.resource(lambda: engine),
+    }[kind]
+    run(monitored(writer(), resources={"warehouse": resource}, policy={"table": '"Resource Orders"'}), memory)
+    assert newest(memory).rows == 5
+
+
+def test_a_refused_connection_is_tried_once_and_its_secret_stays_out(memory, capfd):
+    tries = []
+
+    class Refusing(dg.ConfigurableResource):
+        password: str
+
+        def get_connection(self):
+            tries.append(1)
+            raise ConnectionError(f"login with {self.password} refused at db://me:other-secret@host")
+
+    assets = [writer(name, metadata={"dagster/table_name": name}) for name in ("a", "b")]
+    result = run(monitored(*assets, resources={"warehouse": Refusing(password="correct-horse")}), memory)
+    assert result.success and len(tries) == 1 and "refused" in checks(result, "b")["volume"].description
+    written = repr([(e.message, e.dagster_event) for e in memory.all_logs(result.run_id)]) + "".join(capfd.readouterr())
+    assert "correct-horse" not in written and "other-secret" not in written
+
+
+def test_a_locked_duckdb_file_is_waited_for(file, memory, monkeypatch):
+    class Locked:
+        waits = 0
+
+        def get_connection(self):
+            if self.waits < 2:
+                raise duckdb.IOException("IO Error: Could not set lock on file")
+            return duckdb.connect(file)
+
+    resource = Locked()
+    monkeypatch.setattr(reader, "sleep", lambda seconds: setattr(resource, "waits", resource.waits + 1))
+    run(monitored(writer(), resources={"warehouse": resource}, policy={"table": "shop.orders"}), memory)
+    assert newest(memory).rows == 7
+
+
+def test_a_missing_table_is_a_warning_that_names_it(file, memory):
+    defs = monitored(writer(), resources={"warehouse": DuckDBResource(database=file)}, policy={"table": "shop.order"})
+    result = run(defs, memory)
+    assert result.success and "order does not exist" in checks(result)["volume"].description
+
+
+def test_a_range_of_partitions_is_one_pass_and_with_no_column_nothing_is_scanned(file, memory, monkeypatch):
+    passes, measure = [], SqlEngine.measure
+    monkeypatch.setattr(
+        SqlEngine, "measure", lambda self, scope: passes.append(scope.policy.scan) or measure(self, scope)
+    )
+    asset = writer(partitions_def=DAYS, metadata={"dagster/table_name": "shop.orders"})
+    resources = {"warehouse": DuckDBResource(database=file)}
+    run(monitored(asset, resources=resources, policy={"partition_column": "day"}), memory, partitions=(day(0), day(1)))
+    assert [newest(memory, partition=day(n)).rows for n in (0, 1)] == [3, 2]
+    result = run(monitored(asset, resources=resources), memory, partition_key=day(2))
+    assert newest(memory, partition=day(2)).rows is None and "volume" not in checks(result)
+    assert passes == ["auto", "metadata"]
+
+
+def test_a_table_that_is_not_scanned_keeps_the_count_that_was_reported(file, memory):
+    with duckdb.connect(file) as connection:
+        connection.sql("create view recent as from shop.orders")
+    asset = writer(reports={"dagster/table_name": "recent", "dagster/row_count": 7})
+    defs = monitored(asset, resources={"warehouse": DuckDBResource(database=file)})
+    for run_once in (run, run_checks_only):
+        run_once(defs, memory)
+        assert (newest(memory).rows, list(newest(memory).columns)) == (7, ["n", "day"])
+
+
+def test_the_check_step_takes_the_pool_and_tags_of_an_asset_whose_table_it_reads(file):
+    asset = writer(pool="duckdb", op_tags={"size": "large"})
+    job = monitored(
+        asset, resources={"warehouse": DuckDBResource(database=file)}
+    ).resolve_implicit_global_asset_job_def()
+    op = job.graph.node_named("sentinel_checks").definition
+    assert (op.pool, op.tags["size"]) == ("duckdb", "large")
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_an_asset_that_returns_nothing_is_read_where_its_io_manager_keeps_it(legacy, file, memory):
+    @dg.asset(name="orders", key_prefix="shop", partitions_def=DAYS, metadata={"partition_expr": "day"})
+    def written() -> None: ...
+
+    @dg.asset
+    def email() -> None: ...
+
+    manager = (
+        duckdb_pandas_io_manager.configured({"database": file}) if legacy else DuckDBPandasIOManager(database=file)
+    )
+    result = run(monitored(written, email, resources={"io_manager": manager}), memory, partition_key=day(0))
+    assert newest(memory, "shop/orders").rows == 3
+    assert not failed(result) and set(checks(result, "email")) == {"duration"}
+
+
+def test_snowflakes_resource_and_io_manager(memory):
+    @dg.asset(key_prefix="shop")
+    def managed(snowflake: SnowflakeResource) -> None:
+        with snowflake.get_connection() as connection:
+            connection.cursor().execute("create table shop.managed as select 1 as id, null as note")
+
+    @dg.asset
+    def email() -> None: ...
+
+    named = writer("named", ["snowflake"], deps=[managed], metadata={"dagster/table_name": "db.shop.managed"})
+    resources = {
+        "io_manager": SnowflakePandasIOManager(**SNOWFLAKE),
+        "snowflake": SnowflakeResource(**SNOWFLAKE, schema="shop"),
+    }
+    with fakesnow.patch():
+        result = run(monitored(managed, named, email, resources=resources), memory)
+    assert not failed(result)
+    assert [newest(memory, asset).columns["NOTE"].nulls for asset in ("shop/managed", "named")] == [1, 1]
+
+
+def test_bigquerys_resource_and_io_manager_are_asked_for_the_right_table(memory, monkeypatch):
+    """No BigQuery runs here: the client answers the catalog's queries alone."""
+    client = BigQueryClient(size=0, partition_size=0)
+    monkeypatch.setattr("google.cloud.bigquery.Client", lambda **options: client)
+
+    class Manager(BigQueryIOManager):
+        @staticmethod
+        def type_handlers():
+            return []
+
+    @dg.asset
+    def managed() -> None: ...
+
+    named = writer("named", ["bigquery"], metadata={"dagster/table_name": "my-project.crm.named"})
+    resources = {"io_manager": Manager(project="my-project", dataset="shop"), "bigquery": BigQueryResource(project="p")}
+    run(monitored(managed, named, resources=resources, policy={"scan": "metadata"}), memory)
+    for dataset, asset in (("shop", "managed"), ("crm", "named")):
+        assert list(newest(memory, asset).columns) == ["day", "orders"]
+        assert any(f"my-project`.`{dataset}`" in sql and f"'{asset}'" in sql for sql, _ in client.jobs), client.jobs
