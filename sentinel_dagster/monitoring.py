@@ -19,6 +19,7 @@ from .orchestration.capture.io_managers import capturing_managers
 from .orchestration.check_step import external
 from .orchestration.check_step.asset_step import judge_in_step
 from .orchestration.check_step.definitions import catch_up_definitions, check_definitions
+from .orchestration.definitions.dbt_jobs import DbtJobs
 from .orchestration.definitions.dbt_nodes import dbt_nodes
 from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
 from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, output_type, resolve_policies
@@ -81,12 +82,13 @@ def monitor(
         warnings.simplefilter("ignore", dg.BetaWarning)
         project = _project(defs, selection, policy, overrides or {}, settings)
         additions = _additions(project)
+    dbt_jobs = DbtJobs(project)
     theirs = dg.Definitions(
         assets=defs.assets,
         asset_checks=defs.asset_checks,
-        jobs=defs.jobs,
-        schedules=defs.schedules,
-        sensors=defs.sensors,
+        jobs=list(map(dbt_jobs.job, defs.jobs or ())),
+        schedules=list(map(dbt_jobs.automation, defs.schedules or ())),
+        sensors=list(map(dbt_jobs.automation, defs.sensors or ())),
         resources={**project.resources, **capturing_managers(project, judge_in_step)},
         executor=defs.executor,
         loggers=defs.loggers,

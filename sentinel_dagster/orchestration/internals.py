@@ -287,3 +287,27 @@ def dbt_asset_key(translator: Any, manifest: Mapping[str, Any], unique_id: str, 
     """No spec says which dbt source it stands for, so the translator is asked."""
     key: dg.AssetKey = translator.get_asset_spec(manifest, unique_id, project).key
     return key
+
+
+def with_fields(record: Any, **fields: Any) -> Any:
+    """A copy of a selection, an asset job or another of Dagster's records, which can't be changed."""
+    from dagster_shared.record import replace
+
+    return replace(record, **fields)
+
+
+def with_jobs(automation: Any, change: Callable[[Any], Any]) -> Any:
+    """A schedule or sensor whose jobs are changed. Dagster's own copy would lose a sensor's class."""
+    if not isinstance(automation, dg.ScheduleDefinition | dg.SensorDefinition):  # Built from a partitioned job.
+        job = change(automation.job)
+        return automation if job is automation.job else with_fields(automation, job=job)
+    targets = [automation.target] if isinstance(automation, dg.ScheduleDefinition) else automation.targets
+    if all(change(target.resolvable_to_job) is target.resolvable_to_job for target in targets):
+        return automation
+    changed = [target._replace(resolvable_to_job=change(target.resolvable_to_job)) for target in targets]
+    copied = copy.copy(automation)
+    if isinstance(copied, dg.ScheduleDefinition):
+        copied._target = changed[0]
+    else:
+        copied._targets = changed
+    return copied

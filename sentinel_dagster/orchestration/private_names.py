@@ -44,10 +44,13 @@ WRAPPED = {
     ),
     "dagster._core.definitions.job_definition": "default_job_io_manager_with_fs_io_manager_schema",
     "dagster._core.definitions.partitions.utils.mapping": "infer_partition_mapping",
+    "dagster._core.definitions.target:AutomationTarget": "resolvable_to_job",
     "dagster._core.event_api:EventLogCursor": "from_storage_id to_string",
     "dagster._core.events": "AssetObservationData",
     "dagster._core.execution.build_resources": "wrap_resource_for_execution",
     "dagster._core.execution.context.system:StepExecutionContext": "get_asset_metadata step",
+    "dagster._core.storage.db_io_manager:DbIOManager": "_get_table_slice",
+    "dagster_shared.record": "replace",
 }
 """Those that only `internals` uses, by the module or class that holds them."""
 

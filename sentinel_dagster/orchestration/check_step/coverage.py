@@ -20,6 +20,10 @@ CONNECTION = 'Policy(connection="resource_key")'
 TABLE = 'Policy(table="schema.name")'
 TABLE_AND_CONNECTION = 'Policy(table="schema.name", connection="resource_key")'
 OPT_IN = "meta: {sentinel: true} on the dbt source"
+NO_ADAPTER = (
+    "dbt has no connection to lend: it is Fusion or dbt Cloud, its adapter isn't installed in this environment, "
+    "or the asset has no DbtCliResource."
+)
 
 
 def coverage(instance: dg.DagsterInstance | None, project: Project) -> list[Coverage]:
@@ -86,7 +90,7 @@ def _promised(project: Project, asset: str, location: Location | None) -> tuple[
     if location.is_view or policy.scan == "metadata":
         return "schema", SCAN
     has_column = policy.partition_column or location.partition_column or "partition_expr" in spec.metadata
-    is_whole = spec.partitions_def is None or has_column or location.is_one_batch or PIPELINE in spec.metadata
+    is_whole = spec.partitions_def is None or has_column or location.is_one_batch or location.connector is None
     return ("full", None) if is_whole else ("schema", PARTITION_COLUMN)
 
 
@@ -94,7 +98,7 @@ def _missing_table(project: Project, asset: str) -> tuple[str, str]:
     """Gives why no table of the asset can be read, and the line that would change that."""
     node, metadata = project.dbt_nodes.get(asset), project.specs[asset].metadata
     if node and not node.is_source:
-        return "dbt Fusion, dbt Cloud and a dbt outside this Python environment have no connection to lend.", CONNECTION
+        return NO_ADAPTER, CONNECTION
     if REPLICATION in metadata and project.policies[asset].connection is None:
         return "Sling has no connection to lend.", CONNECTION
     if node:

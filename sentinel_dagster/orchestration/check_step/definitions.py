@@ -29,7 +29,7 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
     for asset, checks in project.checks.items():
         blocking = any(map(project.policies[asset].blocks, checks))
         spec, (pool, tags) = project.specs[asset], _pod(project, asset)
-        if not blocking and _may_lock_file(project, asset):
+        if not blocking and any(each.locks_file for each in possible_connectors(project, asset)):
             last.add(asset)
         # Dagster skips a whole op when one of its assets is skipped.
         groups[asset if blocking else None, spec.partitions_def, pool, tags, asset in last or spec.skippable].append(
@@ -90,10 +90,6 @@ def _spec(project: Project, asset: str, check: str, after: Sequence[dg.AssetKey]
         partitions_def=project.specs[asset].partitions_def,
         additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else after,
     )
-
-
-def _may_lock_file(project: Project, asset: str) -> bool:
-    return project.has_table_checks(asset) and any(each.locks_file for each in possible_connectors(project, asset))
 
 
 def _in_other_steps(project: Project, asset: str) -> list[dg.AssetKey]:

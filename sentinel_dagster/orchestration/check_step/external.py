@@ -7,8 +7,8 @@ from typing import Any
 import dagster as dg
 
 from ...records.checks import CHECK_PREFIX
+from ..capture.stored.locating import locate
 from ..definitions.project import Project
-from .measuring import may_read_table
 
 JOB_NAME = "sentinel_external"
 
@@ -17,12 +17,16 @@ def definitions(project: Project) -> dg.Definitions:
     """A job has one partitions definition, so there is one for each."""
     groups: dict[dg.PartitionsDefinition[Any] | None, list[str]] = {}
     for asset in sorted(project.policies):
-        if asset not in project.definitions and project.checks[asset] and may_read_table(project, asset):
+        if asset not in project.definitions and project.checks[asset] and _has_table(project, asset):
             groups.setdefault(project.specs[asset].partitions_def, []).append(asset)
     jobs = {partitions: _job(project, assets, partitions) for partitions, assets in groups.items()}
     cron = project.settings.external_schedule
     schedules = [_schedule(job, partitions, cron) for partitions, job in jobs.items()] if cron else []
     return dg.Definitions(jobs=list(jobs.values()), schedules=schedules)
+
+
+def _has_table(project: Project, asset: str) -> bool:
+    return project.policies[asset].source is not None or locate(project, asset) is not None
 
 
 def _job(project: Project, assets: list[str], partitions: dg.PartitionsDefinition[Any] | None) -> Any:

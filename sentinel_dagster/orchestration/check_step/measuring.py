@@ -66,9 +66,7 @@ def may_read_table(project: Project, asset: str, event: dg.EventLogRecord | None
     """Says whether a check step may have to read the asset's table: for this materialization, or for any."""
     if project.policies[asset].source is not None:
         return True
-    if event and _location(project, asset, event):
-        return True
-    if not event and project.has_table_checks(asset) and possible_connectors(project, asset):
+    if _location(project, asset, event) if event else possible_connectors(project, asset):
         return True
     if asset not in project.definitions or not project.has_table_checks(asset):
         return False
@@ -124,7 +122,8 @@ def _with_reported_rows(profile: Profile, event: dg.EventLogRecord | None) -> Pr
     reported = reported_profile(event) if event else None
     if reported is None or reported.rows is None:
         return profile
-    return profile.model_copy(update={"rows": reported.rows, "scan": "counts"})
+    columns = profile.columns or reported.columns
+    return profile.model_copy(update={"rows": reported.rows, "columns": columns, "scan": "counts"})
 
 
 def _reports_total(subjects: Sequence[Subject]) -> bool:

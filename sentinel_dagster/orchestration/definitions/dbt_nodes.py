@@ -25,7 +25,7 @@ class DbtNode:
     properties: Mapping[str, Any]
     manifest_metadata: Mapping[str, Any]
     owner: dg.AssetSpec
-    """The asset whose step runs dbt: itself or, for a source, one of the same project."""
+    """The asset whose step runs dbt: itself or, for a source, a model that reads it."""
     key: tuple[str, ...]
 
     @property
@@ -54,10 +54,10 @@ def dbt_nodes(specs: Mapping[str, dg.AssetSpec]) -> dict[str, DbtNode]:
             continue
         if id(manifest) not in keys:
             keys[id(manifest)] = _tested_keys(manifest)
-            for source_id in manifest["sources"]:
-                key = dbt_asset_key(spec.metadata[TRANSLATOR], manifest, source_id, spec.metadata.get(PROJECT))
-                sources[key.to_user_string()] = _node(manifest, source_id, spec, keys[id(manifest)])
         nodes[asset] = _node(manifest, spec.metadata[UNIQUE_ID], spec, keys[id(manifest)])
+        for source_id in _sources_read(manifest, nodes[asset].properties):
+            key = dbt_asset_key(spec.metadata[TRANSLATOR], manifest, source_id, spec.metadata.get(PROJECT))
+            sources[key.to_user_string()] = _node(manifest, source_id, spec, keys[id(manifest)])
     return {asset: node for asset, node in (sources | nodes).items() if asset in specs}
 
 
@@ -66,6 +66,15 @@ def _node(
 ) -> DbtNode:
     properties = manifest["nodes"].get(unique_id) or manifest["sources"].get(unique_id)
     return DbtNode(properties or {"resource_type": "other"}, manifest["metadata"], owner, keys.get(unique_id, ()))
+
+
+def _sources_read(manifest: Mapping[str, Any], properties: Mapping[str, Any]) -> Iterator[str]:
+    """An ephemeral model is no asset, so its sources count as those of the models that read it."""
+    for parent in properties.get("depends_on", {}).get("nodes", ()):
+        if parent in manifest["sources"]:
+            yield parent
+        elif (node := manifest["nodes"].get(parent, {})).get("config", {}).get("materialized") == "ephemeral":
+            yield from _sources_read(manifest, node)
 
 
 def _tested_keys(manifest: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:

@@ -3,10 +3,9 @@
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ....profiling import is_table
-from ....records.errors import Unmeasurable
 from ...definitions.project import Project
 from .location import Location, Metadata
 
@@ -27,44 +26,53 @@ def locate_file(project: Project, asset: str, metadata: Metadata) -> Location | 
         if rest and scheme not in _OBJECT_STORES:
             continue
         if _file_name(path).endswith((".parquet", *_CSV)) or is_table(path):
-            return Location(path, is_one_batch=True)
+            return Location(path)
         if rest and entry == URI:
-            return Location(path, is_one_batch=True, is_guess=True)
+            return Location(path, is_guess=True)
     return None
 
 
-def opened(location: Location) -> Any:
-    """Gives what the profiler takes, or None where a guess was wrong."""
-    if _file_name(location.name).endswith(_CSV):
-        return _read_csv(location.name)
-    return location.name if not location.is_guess or _is_remote_table(location.name) else None
+class Listing(NamedTuple):
+    """What lies at a path, by names and sizes alone."""
+
+    size: int = 0
+    is_delta: bool = False
+    holds_parquet: bool = False
+
+
+def listing_of(location: Location) -> Listing:
+    from pyarrow import fs
+
+    # Of a guess, nothing says that we should be able to read it.
+    with suppress(*[OSError] * location.is_guess):
+        is_local = "://" not in location.name
+        system, path = fs.FileSystem.from_uri(
+            Path(location.name).expanduser().absolute() if is_local else location.name
+        )
+        top = system.get_file_info(path)
+        entries = (
+            system.get_file_info(fs.FileSelector(path, recursive=True)) if top.type == fs.FileType.Directory else [top]
+        )
+        is_delta = any(entry.base_name == "_delta_log" for entry in entries)
+        return Listing(sum(e.size or 0 for e in entries), is_delta, any(e.extension == "parquet" for e in entries))
+    return Listing()
+
+
+def opened(path: str) -> Any:
+    """Gives what the profiler takes."""
+    from pyarrow import fs
+
+    from ....csv_files.reader import read_csv
+
+    if not _file_name(path).endswith(_CSV):
+        return path
+    with tempfile.TemporaryDirectory() as folder:
+        local = Path(folder, _file_name(path)) if "://" in path else Path(path).expanduser()
+        if "://" in path:
+            fs.copy_files(path, str(local))
+        return read_csv(local, warn=lambda message: None).table  # Its warnings may quote a cell.
 
 
 def _file_name(path: str) -> str:
     """In lower case, and without a URI's options."""
     return Path(path.partition("?")[0] if "://" in path else path).name.lower()
-
-
-def _is_remote_table(uri: str) -> bool:
-    from pyarrow import fs
-
-    with suppress(OSError):  # Nothing says that it is a table, or that we should be able to read it.
-        system, path = fs.FileSystem.from_uri(uri)
-        names = [entry.base_name for entry in system.get_file_info(fs.FileSelector(path))]
-        return any(name == "_delta_log" or name.endswith(".parquet") for name in names)
-    return False
-
-
-def _read_csv(path: str) -> Any:
-    from pyarrow import fs
-
-    from ....csv_files.reader import MAX_BYTES, read_csv
-
-    with tempfile.TemporaryDirectory() as folder:
-        local = Path(path).expanduser()
-        if "://" in path:
-            system, remote = fs.FileSystem.from_uri(path)
-            if (system.get_file_info(remote).size or 0) > MAX_BYTES:
-                raise Unmeasurable(f"The CSV file has more than {MAX_BYTES:,} bytes")
-            fs.copy_files(path, str(local := Path(folder, _file_name(path))))
-        return read_csv(local, warn=lambda message: None).table  # Its warnings may quote a cell.

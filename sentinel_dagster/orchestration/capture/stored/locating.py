@@ -5,8 +5,10 @@ from typing import Any
 
 import dagster as dg
 
+from ...definitions.policies import is_table_type, output_type
 from ...definitions.project import Project
 from ...store.events import metadata_of
+from ..io_managers import is_captured
 from .dbt import RUN_ID, dbt_connector, locate_dbt_node, locate_dbt_source
 from .dlt import PIPELINE, locate_dlt_resource
 from .files import locate_file
@@ -25,6 +27,12 @@ def locate(project: Project, asset: str, event: dg.EventLogRecord | None = None)
 
 def possible_connectors(project: Project, asset: str) -> list[Connector]:
     """Gives those by which the asset's table may be read, though only a materialization may name it."""
+    policy, definition = project.policies[asset], project.definitions.get(asset)
+    if policy.source is not None or not project.has_table_checks(asset):
+        return []
+    returns_table = is_table_type(output_type(definition, project.key(asset)))
+    if policy.table is None and returns_table and is_captured(project, asset):
+        return []
     location = locate(project, asset)
     if location and location.connector:
         return [location.connector]

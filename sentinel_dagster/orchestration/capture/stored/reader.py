@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic, sleep
 from typing import Any, NamedTuple, Self
 
@@ -20,9 +20,11 @@ from ...definitions.project import Project
 from ...guard import guarded
 from ..resources import Resources, resources_of
 from ..secrets import cause_without_secrets
-from .files import opened
+from .files import listing_of, opened
 from .location import Connector, Location, Tables
 
+MAX_FILE_BYTES = 2_000_000_000
+"""The most that `scan="auto"` reads of the files that an asset reports."""
 LOCK_PATIENCE_SECONDS = 120
 """How long another process may hold a DuckDB file before we give up."""
 NO_PARTITION_COLUMN = (
@@ -64,14 +66,12 @@ class TableReader:
     def read(self, asset: str, location: Location, partitions: Sequence[str | None]) -> Reading:
         """Measures the partitions in one pass."""
         policy = _policy_at(location, self._project.policies[asset])
+        spec = self._project.specs[asset]
         if location.connector is None:
-            table = None if policy.scan == "metadata" else opened(location)
-        else:
-            table = self._table(asset, location, location.connector)
+            return _read_files(location, spec, policy, partitions)
+        table = self._table(asset, location, location.connector)
         try:
-            profiles = (
-                {} if table is None else _measure(table, location, self._project.specs[asset], policy, partitions)
-            )
+            profiles = _measure(table, location, spec, policy, partitions)
         except Exception as error:
             if location.is_guess and _ABSENT.search(str(error)):
                 return Reading({})
@@ -121,6 +121,21 @@ def _policy_at(location: Location, policy: Policy) -> Policy:
             "ignore": (*policy.ignore, *location.bookkeeping),
             "partition_column": policy.partition_column or location.partition_column,
         }
+    )
+
+
+def _read_files(location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]) -> Reading:
+    listing = listing_of(location)
+    if location.is_guess and not listing.holds_parquet:
+        return Reading({})
+    if policy.scan == "metadata" or (policy.scan == "auto" and listing.size > MAX_FILE_BYTES):
+        why = 'the policy has scan="metadata"' if policy.scan == "metadata" else "they are too large to scan by default"
+        note = f'The files were not read, since {why}. Policy(scan="full") would measure every row.'
+        return Reading(dict.fromkeys(partitions, Profile(scan="schema", notes=(note,))))
+    table = opened(location.name)
+    # A file or a folder is taken for its run's own, and a Delta table for that of all partitions.
+    return Reading(
+        _measure(table, replace(location, is_one_batch=not listing.is_delta), spec, policy, partitions), table
     )
 
 

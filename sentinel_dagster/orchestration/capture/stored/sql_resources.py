@@ -31,6 +31,8 @@ class ResourceConnector:
         settings += [resource, config]
         with ExitStack() as stack:
             connection = self._connect(resource, stack)
+            if hasattr(connection, "raw_connection"):  # An SQLAlchemy engine, which would connect for each table.
+                connection = stack.enter_context(connection.connect())
             yield lambda location: location.table(connection)
 
     def _connect(self, resource: Any, stack: ExitStack) -> Any:

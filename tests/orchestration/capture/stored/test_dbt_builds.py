@@ -17,7 +17,7 @@ from tests.orchestration.alerts.sites import Site
 from tests.support import cli
 from tests.support.dbt import copy_of_example, imported, parse
 from tests.support.instances import sqlite_instance
-from tests.support.projects import catch_up, checks, run, run_checks_only
+from tests.support.projects import catch_up, checks, run
 
 TABLES = ["customer_history", "orders", "raw_customers", "raw_orders", "revenue"]
 PASSWORD = "correct-horse"
@@ -77,6 +77,10 @@ def day(shop, asset, number):
     return sentinel.history(shop.instance, asset)[-number]
 
 
+def check_again(shop):
+    return shop.site.defs.resolve_job_def("sentinel_catch_up_job").execute_in_process(instance=shop.instance)
+
+
 def test_the_example_prints_findings_on_the_bad_day_alone(duckdb):
     usual, _, bad = duckdb.printed.partition("Day 4: dbt build passed.\n")
     assert usual.splitlines() == [f"Day {number}: dbt build passed." for number in (1, 2, 3)]
@@ -102,15 +106,17 @@ def test_nulls_a_changed_unit_and_lost_rows_that_no_dbt_test_sees_are_caught(sho
 
 def test_a_doubled_seed_that_fails_a_test_downstream_alerts_with_the_seed_as_origin(shop):
     site = shop.site
+    shop.instance.delete_run(day(shop, "orders", 4).run_id)
     site.tick()
     shop.demo.deliver(pd.concat([shop.demo.usual_orders(5)] * 2))
     assert not run(site.defs, shop.instance).success
     site.tick()
+    assert not site.inbox
     assert [each.success for each in catch_up(site.defs, shop.instance)] == [True]
     site.tick()
     assert site.inbox.events == [("opened", "raw_orders")]
     assert "orders" in site.inbox[0].incident.symptoms
-    assert {anomaly.check for anomaly in day(shop, "raw_orders", 5).anomalies} == {"volume", "duplicates"}
+    assert {anomaly.check for anomaly in day(shop, "raw_orders", 4).anomalies} == {"volume", "duplicates"}
 
 
 def test_any_other_adapter_is_read_through_dbts_own_execute(postgres, monkeypatch):
@@ -121,14 +127,14 @@ def test_any_other_adapter_is_read_through_dbts_own_execute(postgres, monkeypatc
     monkeypatch.setattr(
         dbt_adapter.AdapterConnection, "execute", lambda self, sql: (statements.append(sql), execute(self, sql))
     )
-    run_checks_only(postgres.site.defs, postgres.instance)
+    check_again(postgres)
     assert statements and sentinel.history(postgres.instance, "orders", limit=1)[0].profile == direct
 
 
 def test_a_connection_that_fails_is_a_warning_without_the_password(postgres, memory, capfd):
     shop = opened(postgres.folder, memory, target="broken")
     memory.report_runless_asset_event(dg.AssetMaterialization("orders"))
-    result = run_checks_only(shop.site.defs, memory)
+    result = check_again(shop)
     volume = checks(result, "orders")["volume"]
     assert result.success and not volume.passed and "does not exist" in volume.description
     assert PASSWORD not in repr(memory.all_logs(result.run_id)) + "".join(capfd.readouterr())

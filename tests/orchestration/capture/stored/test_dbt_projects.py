@@ -6,7 +6,13 @@ from pathlib import Path
 import dagster as dg
 import duckdb
 import pytest
-from dagster_dbt import DbtCliResource, DbtProject, dbt_assets
+from dagster_dbt import (
+    DbtCliResource,
+    DbtProject,
+    build_dbt_asset_selection,
+    build_schedule_from_dbt_selection,
+    dbt_assets,
+)
 from dagster_duckdb import DuckDBResource
 
 import sentinel_dagster as sentinel
@@ -57,7 +63,9 @@ def replayed(built, status=lambda: "success", manifest=None, resources=None, opt
 
     @dbt_assets(manifest=manifest or project.manifest_path, **definition)
     def shop(context, dbt: DbtCliResource):
-        for node in nodes:
+        for node in (
+            each for each in nodes if each.rpartition(".")[2] in context.op_execution_context.selected_output_names
+        ):
             yield dg.Output(None, node.rpartition(".")[2], metadata={"unique_id": node, "status": status()})
         for check in context.selected_asset_check_keys:
             yield dg.AssetCheckResult(passed=True, asset_key=check.asset_key, check_name=check.name)
@@ -149,3 +157,35 @@ def test_a_misspelt_field_in_meta_is_refused_at_load(built):
     manifest["nodes"]["model.shop.log"]["config"]["meta"] = {"sentinel": {"min_row": 1}}
     with pytest.raises(ValueError, match=r"dbt meta of log.*min_rows"):
         replayed(built, manifest=manifest)
+
+
+def test_jobs_that_select_with_dbts_syntax_get_the_checks_of_their_models_alone(built, memory):
+    project = project_of(replayed(built, partitions_def=DAYS))
+    shop = project.definitions["people"]
+    people = build_dbt_asset_selection([shop], "people")
+    shared = dg.define_asset_job("shared", people)
+    schedule = build_schedule_from_dbt_selection([shop], "scheduled", "0 0 * * *", "people")
+    defs = sentinel.monitor(
+        dg.Definitions(
+            [shop],
+            resources=project.resources,
+            jobs=[
+                shared,
+                dg.define_asset_job("bare", people.without_checks()),
+                dg.define_asset_job("others", dg.AssetSelection.assets(shop) - people),
+            ],
+            schedules=[schedule, dg.build_schedule_from_partitioned_job(shared)],
+            sensors=[dg.sensor(name="arrival", job=shared)(lambda: dg.RunRequest(partition_key=day(0)))],
+        )
+    )
+    dg.Definitions.validate_loadable(defs)
+
+    def checked(job):
+        result = defs.resolve_job_def(job).execute_in_process(instance=memory, partition_key=day(0))
+        return {
+            each.asset_key.path[0] for each in result.get_asset_check_evaluations() if "sentinel" in each.check_name
+        }
+
+    assert [checked(job) for job in ("shared", "scheduled", "bare")] == [{"people"}, {"people"}, set()]
+    assert checked("others") == {"events", "log"}
+    assert defs.resolve_sensor_def("arrival").evaluate_tick(dg.build_sensor_context(definitions=defs)).run_requests

@@ -5,6 +5,7 @@ import pytest
 from deltalake import write_deltalake
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.capture.stored import reader
 from tests.support.projects import DAYS, checks, day, monitored, orders, run
 from tests.support.s3 import KEY, REGION, SECRET_KEY, s3_server
 
@@ -63,3 +64,23 @@ def test_files_in_an_object_store(memory, monkeypatch):
             run(monitored(reporting({"dagster/uri": uri})), memory)
             found.append((newest(memory).rows, newest(memory).problems))
     assert found == [(None, {}), (4, {}), (5, {})]
+
+
+def test_large_files_are_read_only_on_request_and_keep_their_reported_count(tmp_path, memory, monkeypatch):
+    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 100)
+    write_deltalake(tmp_path / "delta", orders(40))
+    asset = reporting({"dagster/uri": str(tmp_path / "delta"), "dagster/row_count": 41})
+    assert "too large" in checks(run(monitored(asset), memory))["volume"].description
+    assert newest(memory).rows == 41
+    run(monitored(asset, policy={"scan": "full"}), memory)
+    assert newest(memory).rows == 40
+
+
+def test_a_whole_delta_table_is_not_taken_for_one_partition(tmp_path, memory):
+    write_deltalake(tmp_path / "delta", orders(40))
+    run(
+        monitored(reporting({"dagster/uri": str(tmp_path / "delta")}, partitions_def=DAYS)),
+        memory,
+        partition_key=day(0),
+    )
+    assert newest(memory).rows is None and "partition_column" in newest(memory).notes[0]
