@@ -52,12 +52,29 @@ def test_dagster_dev_shows_the_blizzard_alerts_once_and_then_recovers(browser, i
         alert = wait_for(lambda: receiver.received, 300)[0]
         assert (alert["event"], alert["asset"]) == ("opened", "bronze/flights")
         assert set(alert["at_risk"]) == BELOW_BRONZE
+        assert alert["findings"][0]["where"] == {"half_day": "PM"}
 
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         page.set_default_timeout(90_000)
         page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda button: button.click())
-        page.goto(f"{url}/assets/bronze/flights?view=checks&checkDetail=sentinel_nulls")
+        page.goto(url)
+        page.get_by_role("link", name="Catalog").click()
+        page.get_by_role("link", name="sentinel / incidents").click()
+        page.get_by_role("tab", name="Events").click()
+        page.get_by_text("where half_day = 'PM'").wait_for()
+        page.screenshot(path=tmp_path / "incidents.png")
+        page.get_by_text("[Show Markdown]").click()
+        page.get_by_text(alert["commands"][0]).wait_for()
+        page.screenshot(path=tmp_path / "in_full.png")
+        check = page.get_by_role("link", name="HIGH: bronze/flights").evaluate("link => link.href")
+        page.get_by_role("link", name="nulls on dep_time").click()
+        page.get_by_text("column: dep_time").wait_for()
+        page.get_by_text("No errors").wait_for()
+        page.screenshot(path=tmp_path / "accept.png")
+
+        page.goto(check)
         page.get_by_text("is 51% null").first.wait_for()
+        page.locator("canvas").first.wait_for()  # Its plots.
         page.screenshot(path=tmp_path / "check.png")
         assert len(receiver.received) == 1
 
@@ -69,6 +86,7 @@ def test_dagster_dev_shows_the_blizzard_alerts_once_and_then_recovers(browser, i
         subprocess.run(start, cwd=ROOT, env={**os.environ, **environment}, check=True)
         wait_for(lambda: receiver.received[-1]["event"] == "resolved", 240)
         assert {message["incident"] for message in receiver.received} == {alert["incident"]}
+        assert any(command.endswith("--partition 2013-02-08") for command in receiver.received[-1]["commands"])
 
 
 def test_the_terminal_story_ends_on_one_alert():

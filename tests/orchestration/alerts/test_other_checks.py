@@ -1,6 +1,5 @@
 """dbt tests, pandera and hand-written checks."""
 
-import sys
 from pathlib import Path
 
 import dagster as dg
@@ -8,6 +7,7 @@ import pandas as pd
 import pytest
 
 from tests.orchestration.alerts.sites import Site, blank
+from tests.support.dbt import offline_dbt
 
 
 def check_on(asset, results, name="unique_id", **options):
@@ -86,6 +86,13 @@ models: [{name: refunds, columns: [{name: id, data_tests: [not_null]}]}]
 """
 
 
+@pytest.fixture
+def dbt_on_path(tmp_path_factory):
+    with offline_dbt(tmp_path_factory.mktemp("bin")):
+        yield
+
+
+@pytest.mark.usefixtures("dbt_on_path")
 def test_dbt_tests_of_a_source_and_a_model_alert_with_their_row_counts_and_recover(memory, tmp_path):
     import duckdb
     from dagster_dbt import DbtCliResource, dbt_assets
@@ -100,7 +107,7 @@ def test_dbt_tests_of_a_source_and_a_model_alert_with_their_row_counts_and_recov
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    resource = DbtCliResource(str(tmp_path), dbt_executable=str(Path(sys.executable).with_name("dbt")))
+    resource = DbtCliResource(str(tmp_path))
 
     @dbt_assets(manifest=resource.cli(["parse"], target_path=Path("target")).wait().target_path / "manifest.json")
     def models(context: dg.AssetExecutionContext, dbt: DbtCliResource):
