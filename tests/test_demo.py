@@ -69,7 +69,7 @@ def test_dagster_dev_shows_the_blizzard_alerts_once_and_then_recovers(browser, i
         check = page.get_by_role("link", name="HIGH: bronze/flights").evaluate("link => link.href")
         page.get_by_role("link", name="nulls on dep_time").click()
         page.get_by_text("column: dep_time").wait_for()
-        page.get_by_text("No errors").wait_for()
+        page.get_by_role("button", name="Launch Run").click(trial=True)
         page.screenshot(path=tmp_path / "accept.png")
 
         page.goto(check)

@@ -23,9 +23,14 @@ def each_finding(batches: Iterable[tuple[Failure, FailedBatch]]) -> Iterator[Acc
 
 
 def each_flagged_partition(failures: Iterable[Failure]) -> Iterator[AcceptOptions]:
-    """Yields the options that accept a check in a partition that still holds flagged data."""
+    """Yields the options that accept a partition which still holds flagged data: its one check, or all of it."""
+    flagged: dict[tuple[str, str], AcceptOptions] = {}
     for failure in (failure for failure in failures if _acceptable(failure) and not failure.latest.unmeasured):
-        yield from (_options(failure, partition=partition) for partition in sorted(failure.flagged))
+        for partition in sorted(failure.flagged):
+            options = _options(failure, partition=partition)
+            if flagged.setdefault((failure.asset, partition), options) != options:
+                flagged[failure.asset, partition].pop("check", None)
+    yield from flagged.values()
 
 
 def accept_commands(choices: Iterable[AcceptOptions]) -> list[str]:

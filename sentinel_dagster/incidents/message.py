@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 from ..records.checks import check_named
 from ..records.finding import Severity
 from ..records.graph import Graph
 from ..records.incident import Incident
-from ..records.notification import Anomaly, Notification
+from ..records.notification import Anomaly, AtRisk, Notification
 from ..records.wording import listed
 from .commands import accept_commands, each_finding, each_flagged_partition
 from .correlation import kind_of
@@ -18,6 +19,7 @@ from .notify_policy import LastSent, Message, News, first_news, still_failing
 MAX_FINDINGS = 200
 MAX_PARTITIONS = 100
 MAX_ENTRIES = 50
+_MAX_NEAREST = 10
 _FIX_OR_ACCEPT = (
     "Fix the data, then rerun it and what consumed it. If it is the new normal, accept it: with the job "
     "sentinel_accept, or in a shell."
@@ -72,9 +74,13 @@ def reminder_of(incident: Incident, now: datetime) -> Message:
 def as_it_stands(incident: Incident, graph: Graph, link: Link, now: datetime) -> Notification:
     """Words an open incident for a list of them, with what fails now and nothing that takes a query."""
     notification = notification_of(reminder_of(incident, now), graph, link, now)
-    return notification.model_copy(
-        update={"event": "opened", "at_risk_left_out": len(graph.downstream(incident.asset))}
+    below = graph.downstream(incident.asset)
+    nearest = tuple(
+        AtRisk(asset=asset, distance=distance, owners=tuple(graph.owners.get(asset, ())), url=link(asset, None))
+        for asset, distance in islice(below.items(), _MAX_NEAREST)
     )
+    left_out = len(below) - len(nearest)
+    return notification.model_copy(update={"event": "opened", "at_risk": nearest, "at_risk_left_out": left_out})
 
 
 def digest_of(messages: Sequence[Message], word: Callable[[Message], Notification], now: datetime) -> Notification:

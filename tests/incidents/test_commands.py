@@ -39,13 +39,14 @@ def test_a_shell_reads_any_name_as_it_is(name):
 
 def test_a_recovery_says_how_to_rerun_or_accept_the_partitions_that_are_still_bad():
     world = World()
-    for day, finding in ((8, failed()), (9, failed()), (10, passed())):
-        world.judge("source", finding, day=day)
+    for day, findings in ((8, [failed()]), (9, [failed(), failed("nulls")]), (10, [passed(), passed("nulls")])):
+        world.judge("source", *findings, day=day)
         sent = world.tick()
     (recovery,) = sent
 
     assert (recovery.ending, recovery.partitions) == ("recovered", ("2024-02-08", "2024-02-09"))
     assert "Rerun them" in recovery.advice
-    assert recovery.commands == tuple(
-        f"sentinel accept source --check volume --partition {day}" for day in recovery.partitions
+    assert recovery.commands == (
+        "sentinel accept source --check volume --partition 2024-02-08",
+        "sentinel accept source --partition 2024-02-09",
     )

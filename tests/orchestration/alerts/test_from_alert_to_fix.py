@@ -70,13 +70,14 @@ def test_each_command_accepts_one_finding_and_a_withdrawal_reopens(instance):
 
 
 def test_the_incidents_asset_shows_them_in_full_worst_first_with_links(memory):
-    site = Site(memory, [blank("mild"), blank("bad")])
+    site = Site(memory, [blank("mild"), blank("bad"), blank("below", deps=["bad"])])
     site.judge("mild", failed(severity="MEDIUM", message="[x](http://y) is <b>off</b>."))
     site.judge("bad", failed("nulls", column="price", predicate="shop = '```'"))
     site.tick_in("shop")
     (event,) = memory.fetch_observations(INCIDENTS, limit=9).records
     bad, mild = event.asset_observation.metadata["in full"].value.split("\n---\n")
     assert bad.startswith("### [HIGH: bad (nulls)](<../bad?view=checks&checkDetail=sentinel_nulls>)")
+    assert "- [below](<../below>): 1 step below" in bad
     assert "\n    WHERE shop = '```'\n" in bad
     assert "\n    sentinel accept bad --check nulls --column price\n" in bad
     assert r"\[x\]" in mild and r"\<b\>" in mild
