@@ -1,5 +1,7 @@
 """The SQL of a metric: checked once, and then written in each engine's own dialect."""
 
+from __future__ import annotations  # sqlglot 28, which an older dagster-dbt requires, has no exp.Expr.
+
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,7 +12,7 @@ from sqlglot import exp
 from ..records.columns import find_column, no_column
 from ..records.errors import Unmeasurable
 
-_READS_MORE = (exp.Query, exp.Table, exp.Command, exp.Block, exp.Columns, exp.PositionalColumn, exp.Placeholder)
+_READS_MORE = (exp.Query, exp.Table, exp.Command, exp.Columns, exp.PositionalColumn, exp.Placeholder)
 _HIDES_VALUES = (exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Predicate, exp.Length)
 _COMMON_FUNCTIONS = ("mean", "percentile", "mode", "std")
 """They only compute, though sqlglot doesn't know them."""
@@ -26,8 +28,10 @@ class Aggregate:
     @classmethod
     def of(cls, sql: str, names: Collection[str], private: Collection[str]) -> Self:
         """Parse the SQL, and match its names with the table's. Raises `Unmeasurable` with the reason."""
-        tree = _parsed(sql).unalias()
-        if tree.find(*_READS_MORE) or any(not isinstance(s.parent, exp.Count) for s in tree.find_all(exp.Star)):
+        first, *more = _statements(sql)
+        tree = first.unalias()
+        stars = (star for star in tree.find_all(exp.Star) if not isinstance(star.parent, exp.Count))
+        if more or tree.find(*_READS_MORE) or any(stars):
             raise Unmeasurable("A metric is one aggregate of named columns, such as sum(amount), with no query in it.")
         if tree.find(exp.Window) or not tree.find(exp.AggFunc, exp.Anonymous):
             raise Unmeasurable("The SQL gives a value for each row. Put it in an aggregate, such as sum(…) or avg(…).")
@@ -67,14 +71,17 @@ class Aggregate:
         return (_exact_percentiles(tree) if dialect == "spark" else tree).sql(dialect, comments=False)
 
 
-def _parsed(sql: str) -> exp.Expr:
+def _statements(sql: str) -> list[exp.Expr]:
     try:
-        return sqlglot.parse_one(sql, dialect="spark" if "`" in sql and '"' not in sql else "duckdb")
+        parsed = sqlglot.parse(sql, dialect="spark" if "`" in sql and '"' not in sql else "duckdb")
     except sqlglot.ParseError as error:
         where = "".join(f" near {e['highlight']!r}: {e['description']}" for e in error.errors[:1])
         raise Unmeasurable(f"The SQL can't be read{where}.") from None
     except (sqlglot.TokenError, RecursionError):
         raise Unmeasurable("The SQL can't be read: a quote is left open, or it is nested too deeply.") from None
+    if statements := [each for each in parsed if each and not isinstance(each, exp.Semicolon)]:
+        return statements
+    raise Unmeasurable("The SQL can't be read: it holds no expression.")
 
 
 def _exact_percentiles(tree: exp.Expr) -> exp.Expr:

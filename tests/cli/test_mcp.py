@@ -118,7 +118,12 @@ def test_it_serves_seven_read_only_tools_though_the_project_prints_as_it_loads(f
 def test_each_tool_answers_its_question(answers):
     status, explain, history, impact, coverage, verdict, preflight = map(json.loads, answers.values())
     assert (status["incidents"][0]["asset"], status["assets"][0]["health"]) == ("raw", "error")
-    assert explain["incidents"][0]["findings"][0]["message"].startswith("price is 25% null")
+    finding = explain["incidents"][0]["findings"][0]
+    assert (finding["column"], finding["where"], "'north'" in finding["predicate"]) == (
+        "price",
+        {"shop": "north"},
+        True,
+    )
     assert [batch["checks"]["nulls"] for batch in history["batches"][:2]] == ["fail", "pass"]
     assert (impact["assets"][1]["asset"], impact["assets"][1]["owners"]) == ("report_000", ["team:finance"])
     assert (coverage["counts"]["full"], coverage["assets"][0]["asset"]) == (1, "forecast")

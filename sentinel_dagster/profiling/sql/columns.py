@@ -18,7 +18,7 @@ _TYPES: tuple[tuple[set[Type], LogicalType], ...] = (
     ({*exp.DataType.TEXT_TYPES, Type.BPCHAR, Type.ENUM, Type.UUID}, "text"),
     ({Type.BINARY, Type.VARBINARY, Type.BLOB}, "binary"),
     ({Type.DATE, Type.DATE32}, "date"),
-    ({Type.TIME, Type.TIMETZ, Type.TIME_NS}, "time"),
+    ({Type.TIME, Type.TIMETZ, getattr(Type, "TIME_NS", Type.TIME)}, "time"),  # sqlglot 28.0 lacks the last.
     (set(exp.DataType.TEMPORAL_TYPES), "timestamp"),
     ({Type.INTERVAL}, "duration"),
     ({Type.ARRAY, Type.LIST, Type.VECTOR}, "list"),
