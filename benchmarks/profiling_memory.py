@@ -56,6 +56,10 @@ TABLES = {
     "50,000 texts of 10 kB, DuckDB": lambda: duckdb.sql(
         "select repeat(lpad(range::text, 10, '0'), 1000) from range(50000)"
     ),
+    "50,000 structs of 10 kB, dicts": lambda: with_ids([{"text": text} for text in texts(50_000)["value"]]),
+    "50,000 structs of 10 kB, DuckDB": lambda: duckdb.sql(
+        "select {'text': repeat(lpad(range::text, 10, '0'), 1000)} from range(50000)"
+    ),
     "20,000 embeddings": lambda: with_ids(vectors()),
     "20,000 embeddings, each twice": lambda: with_ids(vectors()[:10_000] * 2, 10_000),
     "20,000 embeddings, as lists": lambda: with_ids([vector.tolist() for vector in vectors()]),

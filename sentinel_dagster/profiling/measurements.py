@@ -136,6 +136,6 @@ def column_profile(counted: ColumnProfile, sample: pl.Series, name: str, scope: 
 
 
 def _finite_mean(numbers: np.ndarray) -> float | None:
-    finite = numbers[np.isfinite(numbers)]
-    # Dividing first keeps the sum of huge numbers finite.
-    return float(f"{(finite / len(finite)).sum():.7g}") if len(finite) else None
+    finite = numbers if (flags := np.isfinite(numbers)).all() else numbers[flags]
+    # Scaling first keeps the sum of huge numbers finite.
+    return float(f"{(finite * (1 / len(finite))).sum():.7g}") if len(finite) else None

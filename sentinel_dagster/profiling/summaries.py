@@ -4,6 +4,7 @@ import json
 import math
 import zlib
 from collections import Counter
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,19 +46,23 @@ def _of_numbers(numbers: np.ndarray, private: bool) -> Summary | None:
     if not (sampled := len(ordered)):
         return None
     edges = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
-    repeats = np.diff(edges)
+    repeats = edges[1:] - edges[:-1]
     top = repeats.argmax()
     # Evenly spaced order statistics give the mean as well as all of them do.
-    sizes = np.log10(np.abs(ordered[ordered != 0][:: 1 + sampled // 2500]))
+    negatives, positives_from = int(ordered.searchsorted(0)), int(ordered.searchsorted(0, "right"))
+    filled = ordered if negatives == positives_from else ordered[ordered != 0]
+    sizes = np.log10(np.abs(filled[:: 1 + sampled // 2500]))
+    magnitude = float(sizes.sum()) / max(len(sizes), 1)
+    spread = math.sqrt(float(np.square(sizes - magnitude).sum()) / max(len(sizes), 1))
     return Summary(
         sampled=sampled,
         distinct=len(repeats),
-        blanks=int(ordered.searchsorted(0, "right") - ordered.searchsorted(0)),
+        blanks=positives_from - negatives,
         commonest=int(repeats[top]),
         mode=None if private or repeats[top] < SEVERAL else _rounded(ordered[edges[top]]),
-        magnitude=round(float(sizes.mean()), 1 if private else 3) if len(sizes) else None,
-        magnitude_spread=round(float(sizes.std()), 2) if len(sizes) else 0,
-        negatives=int(ordered.searchsorted(0)),
+        magnitude=round(magnitude, 1 if private else 3) if len(sizes) else None,
+        magnitude_spread=round(spread, 2),
+        negatives=negatives,
         decimals=() if private else _decimals(ordered[edges[: -1 : 1 + len(repeats) // 100]]),
         quantiles=() if private else tuple(map(_rounded, ordered[(_MIDDLES * sampled).astype(int)].tolist())),
     )
@@ -80,9 +85,9 @@ def _rounded(number: float) -> float:
 
 def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
     lengths = text.str.len_bytes().to_numpy()
-    longest, piled = (None, False) if private or boolean else _longest(text)
+    uncut = None
     if lengths.max() > 4 * LONGEST_CATEGORY:
-        text = text.str.slice(0, 4 * LONGEST_CATEGORY)
+        uncut, text = text.unique().to_list(), text.str.slice(0, 4 * LONGEST_CATEGORY)
     if len(text) < MANY_VALUES:
         counts = Counter(text.to_list())
     else:
@@ -93,6 +98,7 @@ def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
     categories = {} if private or len(counts) > FEW_VALUES else _categories(counts)
     nameable = mode in categories or (not private and mode.strip().lower() in PLACEHOLDERS and len(mode) < 12)
     upper, lower, digits = _lettering(counts)
+    longest, piled = (None, False) if private or boolean else _longest(uncut or counts)
     return Summary(
         sampled=len(text),
         distinct=len(counts),
@@ -110,14 +116,10 @@ def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
     )
 
 
-def _longest(text: "pl.Series") -> tuple[int, bool]:
+def _longest(different: Collection[str]) -> tuple[int, bool]:
     """The most characters, and whether values pile up at that length."""
-    characters = text.str.len_chars().to_numpy()
-    longest = int(characters.max())
-    rows = np.flatnonzero(characters == longest)
-    if len(rows) < max(SEVERAL, 2 * np.count_nonzero(characters == max(longest - 1, 0))):
-        return longest, False
-    return longest, text[rows[:: 1 + len(rows) // LETTERED_VALUES]].n_unique() >= SEVERAL
+    by_length = np.bincount(np.fromiter(map(len, different), int, len(different)))
+    return len(by_length) - 1, bool(by_length[-1] >= SEVERAL and by_length[-1] >= 2 * by_length[-2])
 
 
 def _categories(counts: Counter[str]) -> dict[str, int]:

@@ -7,19 +7,22 @@ import polars as pl
 
 from ..records.summary import TIME_QUANTILES, Times
 
+MAX_PARSED = 250
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
 
 
 def times_of(values: pl.Series, *, private: bool) -> Times | None:
     """Of values that aren't null: dates, timestamps, or text that holds them in ISO format. Otherwise None."""
     if values.dtype == pl.String and len(values) and _ISO_TIME.fullmatch(values[0]):
-        values = _parsed(values)
+        # Parsing is slow, and such text sorts as its times do.
+        some = values.gather_every(1 + len(values) // MAX_PARSED).to_list()
+        values = _parsed(pl.Series([*some, values.min(), values.max()] if len(some) < len(values) else some))
     if values.is_empty() or not isinstance(values.dtype, pl.Date | pl.Datetime):
         return None
     zoned = values.dtype.time_zone is not None if isinstance(values.dtype, pl.Datetime) else None
     if private:
         return Times(zoned=zoned)
-    seconds = np.sort(values.dt.epoch("ms").to_numpy() // 1000)
+    seconds = np.sort(values.to_numpy().astype("datetime64[s]").view(np.int64))
     ranks = np.rint(np.array(TIME_QUANTILES) * (len(seconds) - 1)).astype(int)
     return Times(
         zoned=zoned, seconds=tuple(seconds[ranks].tolist()), distinct=1 + int(np.count_nonzero(np.diff(seconds)))

@@ -9,7 +9,6 @@ from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses 
 
 from .profile import LogicalType
 from .stored import Record
-from .wording import cause
 
 SliceValue = bool | int | str
 
@@ -125,10 +124,6 @@ class Finding(Record):
     @classmethod
     def unknown(cls, check: str, message: str) -> Self:
         return cls(check=check, rule="unmeasured", status="unknown", severity=Severity.MEDIUM, message=message)
-
-    @classmethod
-    def broken(cls, check: str, error: BaseException) -> Self:
-        return cls.unknown(check, f"The check could not run. {cause(error)}.")
 
     @property
     def failed(self) -> bool:

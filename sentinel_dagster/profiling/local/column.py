@@ -17,6 +17,8 @@ Rows = slice | np.ndarray
 SLICE_CELLS = 2_000_000
 SLICE_BYTES = 8 << 20
 """Of the values that have no fixed width."""
+# Polars' text is a view, which would keep its whole slice in memory unless it were copied.
+_SAMPLED_TEXT = pl.first().str.head(LONGEST_SAMPLED_TEXT) + ""
 
 
 class Column(ABC):
@@ -55,7 +57,7 @@ class Column(ABC):
         """Asked only of numbers."""
 
     def numbers(self) -> np.ndarray:
-        """Asked only of numbers. NaN for null."""
+        """Asked only of numbers. Nulls are NaN, or left out."""
         return self.sample().to_numpy()
 
     def sample(self) -> pl.Series:
@@ -63,8 +65,7 @@ class Column(ABC):
         values = self.values()
         if self.type == "number":
             return values.cast(pl.Float64)
-        # Polars' text is a view, which would keep its whole slice in memory unless it were copied.
-        return values.str.head(LONGEST_SAMPLED_TEXT) + "" if self.type == "text" else values
+        return values.to_frame().select(_SAMPLED_TEXT).to_series() if self.type == "text" else values
 
     @property
     def cheap(self) -> bool:
@@ -94,18 +95,19 @@ class Frame:
         sizes = (column.sizes(rows) for column in self.columns.values() if not column.cheap)
         return np.zeros(count_of(rows, self.rows), int) + sum(sizes)
 
-    def slices(self, rows: np.ndarray | None = None, overlap: int = 0) -> Iterator["Frame"]:
-        """All rows, or the given ones, in pieces that are bounded in cells and in bytes."""
+    def slices(self, rows: np.ndarray | None = None, overlap: int = 0, *, step: int = 0) -> Iterator["Frame"]:
+        """All rows, or the given ones, in pieces that are bounded in bytes, and in cells or by `step`."""
 
         def span(start: int, stop: int) -> Rows:
             return slice(start, stop) if rows is None else rows[start:stop]
 
-        step = slice_rows(len(self.columns))
+        step = step or slice_rows(len(self.columns))
         for start in range(0, self.rows if rows is None else len(rows), step):
             sizes = self.sizes(span(start, start + step))
             cuts = np.flatnonzero(np.diff(sizes.cumsum() // SLICE_BYTES)) + 1 if sizes.sum() > SLICE_BYTES else ()
             for first, last in pairwise([0, *map(int, cuts), len(sizes)]):
-                yield self.take(span(start + first, start + last + overlap))
+                whole = rows is None and last - first == self.rows
+                yield self if whole else self.take(span(start + first, start + last + overlap))
 
 
 def count_of(rows: Rows, among: int) -> int:

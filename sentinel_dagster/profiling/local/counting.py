@@ -4,7 +4,7 @@ import numpy as np
 
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
-from .column import Frame
+from .column import Column, Frame, slice_rows
 
 _CACHED_ROWS = 32_768
 """So many numbers stay in the processor's cache between the steps of a sum."""
@@ -24,7 +24,7 @@ def count(frame: Frame, measured: Measurements) -> None:
         if column.type == "number":
             measured.infinite[name] += column.infinite()
         if measured.scope.sums(name, column.type):
-            _add_sums(frame.select([name]), name, measured)
+            _add_sums(column, frame.rows, name, measured)
     if (segment_by := measured.scope.segment_by) is not None:
         for piece in frame.select([segment_by, *holed]).slices():
             _count_segments(piece, segment_by, holed, measured)
@@ -40,16 +40,19 @@ def part_positions(frame: Frame, split: Split) -> np.ndarray:
     return np.concatenate([np.empty(0, int), *found])
 
 
-def _add_sums(frame: Frame, name: str, measured: Measurements) -> None:
-    total, buffer = measured.abs_sums.get(name, 0.0), np.empty(min(frame.rows, _CACHED_ROWS))
-    for piece in frame.slices():
-        numbers = piece.columns[name].numbers()
+def _add_sums(column: Column, rows: int, name: str, measured: Measurements) -> None:
+    total, buffer = measured.abs_sums.get(name, 0.0), np.empty(min(rows, _CACHED_ROWS))
+    step = slice_rows(1)
+    for first in range(0, rows, step):
+        numbers = (column if rows <= step else column.take(slice(first, first + step))).numbers()
         for start in range(0, len(numbers), _CACHED_ROWS):
             some = numbers[start : start + _CACHED_ROWS]
             sizes = np.abs(some, out=buffer[: len(some)], dtype=float)
             measured.zeros[name] += int(np.count_nonzero(sizes == 0))
-            if measured.nulls[name] or measured.infinite[name]:
+            if measured.infinite[name]:
                 sizes[~np.isfinite(sizes)] = 0
+            elif measured.nulls[name] and some.dtype.kind == "f":
+                np.fmax(sizes, 0, out=sizes)
             with np.errstate(over="ignore"):
                 total += float(sizes.sum())
     measured.abs_sums[name] = total

@@ -55,7 +55,7 @@ def _measure(frame: Frame, scope: Scope) -> Measurements:
     measured.duplicates = count_duplicates(frame.select(scope.compared))
     size, random = scope.sample_rows(), np.random.default_rng(SEED)
     chosen = np.sort(random.choice(frame.rows, size, replace=False)) if frame.rows > size else None
-    for piece in sampled_columns(frame, measured).slices(chosen):
+    for piece in sampled_columns(frame, measured).slices(chosen, step=size):
         reservoir.add(piece)
     measured.sample = reservoir.sample()
     return measured

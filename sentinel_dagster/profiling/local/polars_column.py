@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...records.profile import LogicalType
-from .column import Column, Frame, Rows
+from .column import SLICE_BYTES, Column, Frame, Rows
 
 # By name, because only newer releases of Polars have some of them.
 _TYPES: dict[str, LogicalType] = {
@@ -49,9 +49,15 @@ class PolarsColumn(Column):
     def infinite(self) -> int:
         return 0 if self.finite else int(self.series.is_infinite().sum())
 
+    def numbers(self) -> np.ndarray:
+        if self.series.dtype not in (pl.Int64, pl.Float64, pl.Int32):
+            return super().numbers()
+        return (self.series.drop_nulls() if self.series.null_count() else self.series).to_numpy()
+
     def sizes(self, rows: Rows) -> np.ndarray | int:
-        if self.type != "text":
-            return int(self.series.estimated_size()) // max(1, len(self.series))
+        size = int(self.series.estimated_size())
+        if self.type != "text" or (self.series.dtype == pl.String and size <= SLICE_BYTES):
+            return size // max(1, len(self.series))
         text = self.series[rows]  # Views, or codes: neither copies the text.
         return (text.str if text.dtype == pl.String else text.cat).len_bytes().fill_null(0).to_numpy()
 
