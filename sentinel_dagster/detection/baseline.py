@@ -5,12 +5,14 @@ from datetime import datetime
 from pkgutil import resolve_name
 from typing import Literal, Protocol
 
-from ..records.batch import Batch
+from ..records.batch import Batch, Window
 from ..records.checks import CHECKS, wanted_checks
 from ..records.columns import find_columns
 from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
+from .comparable import like_with_like
+from .findings import excused
 from .history import Past
 from .reruns import without_reruns
 from .stats.expectation import Tolerance
@@ -32,12 +34,17 @@ class Judge(Protocol):
 class Baseline:
     """The checks, having learned from a history. That is most of the work, so one baseline judges many profiles."""
 
-    def __init__(self, history: Sequence[Batch], policy: Policy, *, at: datetime) -> None:
-        batches = [_with_fields(batch, policy) for batch in history[-policy.max_history :]]
-        past = Past(without_reruns(batches, at), at, set(policy.ignore_dates))
+    def __init__(self, history: Sequence[Batch], policy: Policy, *, at: datetime, window: Window | None = None) -> None:
+        batches = without_reruns([_with_fields(batch, policy) for batch in history[-policy.max_history :]], at)
+        past = Past(batches, at, set(policy.ignore_dates))
+        alike, self._excuse = like_with_like(past, policy, window or Window())
+        if self._excuse:
+            policy = policy.model_copy(update={"min_rows": None})
         self._policy = policy
         self._judges: dict[str, Judge] = {
-            name: resolve_name(f"{__package__}.checks.{judge}")(past, policy)
+            name: resolve_name(f"{__package__}.checks.{judge}")(
+                alike if CHECKS[name].follows_calendar else past, policy
+            )
             for name in wanted_checks(policy)
             if (judge := CHECKS[name].judge)
         }
@@ -56,6 +63,7 @@ class Baseline:
 
     def _findings(self, check: str, profile: Profile, budget: Tolerance) -> list[Finding]:
         findings = self._judges[check].judge(profile, budget.part(CHECKS[check].share))
+        findings = [excused(finding, self._excuse) for finding in findings]
         if check not in profile.problems:
             return findings
         return [Finding.unknown(check, profile.problems[check]), *(f for f in findings if f.rule != "skipped")]
@@ -66,6 +74,8 @@ def _with_fields(batch: Batch, policy: Policy) -> Batch:
     return batch if profile is batch.profile else batch.model_copy(update={"profile": profile})
 
 
-def judge(profile: Profile, history: Sequence[Batch], policy: Policy, *, at: datetime) -> list[Finding]:
+def judge(
+    profile: Profile, history: Sequence[Batch], policy: Policy, *, at: datetime, window: Window | None = None
+) -> list[Finding]:
     """At least one finding for each table check. The history holds comparable earlier batches, oldest first."""
-    return Baseline(history, policy, at=at).judge(profile)
+    return Baseline(history, policy, at=at, window=window).judge(profile)

@@ -10,6 +10,7 @@ from .stats.expectation import ADOPTED_AFTER, LEARNING
 
 MAX_FINDINGS = 10
 """Of one kind, for one check. The rest are counted and named in one more."""
+IGNORED_DATE = "Not compared with history: the policy ignores this date."
 
 
 def passed(check: str, rule: str, message: str, **fields: Any) -> Finding:
@@ -30,7 +31,14 @@ def skipped(check: str, message: str, **fields: Any) -> Finding:
 
 
 def on_ignored_date(check: str, **fields: Any) -> Finding:
-    return skipped(check, "Not compared with history: the policy ignores this date.", **fields)
+    return skipped(check, IGNORED_DATE, **fields)
+
+
+def excused(finding: Finding, why: str | None) -> Finding:
+    """Gives the true reason to a finding that was skipped as if the policy ignored its date."""
+    if why is None or finding.message != IGNORED_DATE:
+        return finding
+    return finding.model_copy(update={"rule": "excused", "message": f"Not compared with history: {why}."})
 
 
 def adopted(anomaly: Finding, excuse: str | None) -> Finding:

@@ -54,6 +54,15 @@ class Acceptance(Record):
         return f"Accepted by {self.by}" + (f" ({self.reason})" if self.reason else "") + ": "
 
 
+class Window(Record):
+    """How much time a time partition's batch covers."""
+
+    elapsed: float = 1
+    """The share of the partition's window that had passed when it was measured."""
+    days: float | None = None
+    """The usual length of the asset's windows at that time. Known once the batch was judged."""
+
+
 class Batch(Record):
     at: datetime
     """The partition's start, or else the event's time. Always with a zone, whose calendar sets the seasons."""
@@ -62,6 +71,7 @@ class Batch(Record):
     """Empty for a batch that was never judged: seeded, older than monitoring, or run without its checks."""
     acceptance: Acceptance | None = None
     partition: str | None = None
+    window: Window | None = None
     run_id: str | None = None
     storage_id: int | None = None
     """Of the event that holds the profile."""

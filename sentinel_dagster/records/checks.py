@@ -32,6 +32,8 @@ class Check:
     """Whether a policy asks for it, whatever the asset returns."""
     long_history: bool = False
     """Whether it learns from abridged batches too, which then keep its failures."""
+    follows_calendar: bool = False
+    """Whether what it measures depends on the time that a batch covers: a holiday, half a day, a month."""
     budget: Callable[["Policy"], bool] = lambda policy: False
     """Whether a policy declares a limit that this check enforces, so that having nothing to measure is a warning."""
     acceptable: bool = True
@@ -46,6 +48,7 @@ _ALL = (
         share=0.5,
         budget=lambda policy: policy.min_rows is not None,
         long_history=True,
+        follows_calendar=True,
     ),
     Check(
         "nulls",
@@ -61,6 +64,7 @@ _ALL = (
         "Fails when a column's values are unlike those of earlier batches.",
         "distribution.check:Distribution",
         share=0.1,
+        follows_calendar=True,
     ),
     Check(
         "duration",
@@ -71,6 +75,7 @@ _ALL = (
         requested=lambda policy: policy.max_seconds is not None,
         budget=lambda policy: policy.max_seconds is not None,
         long_history=True,
+        follows_calendar=True,
     ),
     Check(
         "metrics",
@@ -81,6 +86,7 @@ _ALL = (
         requested=lambda policy: bool(policy.metrics),
         budget=lambda policy: True,
         long_history=True,
+        follows_calendar=True,
     ),
     Check(
         "quarantine",

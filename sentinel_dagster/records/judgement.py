@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Self
 
-from .batch import Acceptance, Batch
+from .batch import Acceptance, Batch, Window
 from .finding import Finding
 from .stored import Stored
 
@@ -19,6 +19,7 @@ class Judgement(Stored):
     """As `Batch.at`."""
     findings: tuple[Finding, ...]
     partition: str | None = None
+    window: Window | None = None
     run_id: str | None = None
     """Of the run that made the batch."""
     storage_id: int | None = None

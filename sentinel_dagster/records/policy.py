@@ -18,6 +18,7 @@ from pydantic import (
 from .checks import CHECK_PREFIX, CHECKS
 from .columns import hides, resembles
 from .options import Options
+from .public_holidays import holidays_of
 from .spark_budget import SparkBudget
 from .wording import suggestion
 
@@ -70,6 +71,7 @@ class Policy(Options):
     z_threshold: Positive | None = None
     max_history: Annotated[int, Field(ge=3, le=10_000)] = 720
     ignore_dates: Dates = ()
+    holidays: Names = ()
 
     key: Names = ()
     segment_by: str | None = None
@@ -113,6 +115,13 @@ class Policy(Options):
                 raise ValueError(f"there is no check {name!r}.{suggestion(name, CHECKS)}")
         return names
 
+    @field_validator("holidays")
+    @classmethod
+    def _name_real_places(cls, places: Sequence[str]) -> Sequence[str]:
+        for place in places:
+            holidays_of(place)
+        return places
+
     @model_validator(mode="after")
     def _keep_segments_public(self) -> Self:
         if self.segment_by and any(hides(name, self.segment_by) for name in self.private):
@@ -133,6 +142,9 @@ class Policy(Options):
     def private_names(self, columns: Collection[str]) -> list[str]:
         """The private names that concern a table. A shared one does only if some column's name is like it."""
         return [name for name in self.private if not self._shared or resembles(name, columns)]
+
+    def is_holiday(self, day: date) -> bool:
+        return any(day in holidays_of(place) for place in self.holidays)
 
     def blocks(self, check: str) -> bool:
         return self.blocking if isinstance(self.blocking, bool) else check in self.blocking

@@ -17,7 +17,7 @@ def with_ranges(batches: Sequence[Batch], policy: Policy) -> list[Batch]:
     drawn, filled = policy.overridden_by(Policy(skip=skipped)), list(batches)
     for place, batch in enumerate(batches[:-1]):  # The newest says how the asset is now, and stays as it is.
         if not batch.findings:
-            found = Baseline(batches[:place], drawn, at=batch.at).judge(batch.profile)
+            found = Baseline(batches[:place], drawn, at=batch.at, window=batch.window).judge(batch.profile)
             unmarked = tuple(finding.model_copy(update={"status": "pass", "severity": None}) for finding in found)
             filled[place] = batch.model_copy(update={"findings": unmarked})
     return filled

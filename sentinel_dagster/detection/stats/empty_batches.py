@@ -4,11 +4,19 @@ import numpy as np
 
 from .forecast import Mark
 from .robust import Flags, Floats, Indices
-from .schedule import Schedule, Season
+from .schedule import WEEKLY, Schedule, Season
 
 RECENT_CYCLES = 4
 SPARSE = 6
 """With so few rows a batch, some batches have none by chance."""
+MIN_LULLS = 3
+MIN_LULLS_A_DAY = 0.1
+"""Runs of empty batches that come more seldom than this are outages."""
+LULLS_FROM = 90
+"""Days."""
+MAX_GOING_ON = 0.65
+"""However often a feed is empty, its next batch is taken to have a fair chance of rows."""
+UNLIKELY_LULL = 0.01
 
 
 def usually_empty(schedule: Schedule, rows: Floats) -> bool:
@@ -27,8 +35,8 @@ def may_be_empty(schedule: Schedule, rows: Floats, marks: Indices, expected: flo
         return False
     if (marks[ongoing] == Mark.ACCEPTED).any() or usually_empty(schedule, rows):
         return True
-    lulls = int((np.diff(np.sign(rows[measured])) > 0).sum())
-    return expected is not None and expected <= SPARSE and lulls >= 2 and not _outlasts_lulls(rows[measured])
+    run = len(rows) - 1 - int(filled[-1]) if len(filled) else len(rows)
+    return _empty_by_chance(schedule, rows, run, 2 if expected is not None and expected <= SPARSE else MIN_LULLS)
 
 
 def _slot_is_empty(season: Season, schedule: Schedule, rows: Floats) -> bool:
@@ -52,7 +60,28 @@ def _in_a_lull(schedule: Schedule, rows: Floats, cycle_days: float) -> Flags:
     return np.asarray((rows == 0) & (lasted <= longest) & (rows > 0).any())
 
 
-def _outlasts_lulls(rows: Floats) -> bool:
-    """Whether the present run of empty batches is more than twice as long as any that ended."""
-    runs = np.diff(np.flatnonzero(np.concatenate([[True], rows > 0, [True]]))) - 1
-    return bool(runs[-1] > 2 * runs[:-1].max())
+def _empty_by_chance(schedule: Schedule, rows: Floats, run: int, least_lulls: int) -> bool:
+    """Whether lulls keep coming at times as busy as this, and the present `run` of empty batches is a likely one."""
+    traffic = _traffic(schedule, rows)
+    alike = (traffic[:-1] >= traffic[-1] / 2) & (traffic[:-1] <= 2 * traffic[-1]) & (rows == rows)
+    ended = len(rows) - run
+    filled = rows[:ended][alike[:ended]][-LULLS_FROM * round(schedule.per_day) :] > 0
+    lengths = np.diff(np.flatnonzero(np.concatenate([[True], filled, [True]]))) - 1
+    lulls = lengths[lengths > 0]
+    share = len(lulls) / max(filled.sum(), 1)
+    if len(lulls) < least_lulls or share < MIN_LULLS_A_DAY / schedule.per_day:
+        return False
+    # Lulls are counted, and not their batches, so that one long outage excuses no other.
+    goes_on = max((len(lulls) + 1) / (filled.sum() + 2), 1 - 1 / np.median(lulls))
+    return bool(min(goes_on, MAX_GOING_ON) ** alike[ended:].sum() > UNLIKELY_LULL / schedule.per_day)
+
+
+def _traffic(schedule: Schedule, rows: Floats) -> Floats:
+    """How busy each batch's hour and weekday are, and last those of the batch being judged."""
+    traffic, known, filled = np.ones(len(rows) + 1), rows == rows, np.log1p(np.nan_to_num(rows))
+    slots = [[at.weekday() for at in schedule.times]] if schedule.scheduled and schedule.gap < WEEKLY else []
+    slots += [[at.hour for at in schedule.times]] if schedule.per_day > 1 else []
+    for slot in map(np.array, slots):
+        totals, counts = np.bincount(slot[:-1], filled, 24), np.bincount(slot[:-1], known, 24)
+        traffic *= np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)[slot]
+    return traffic

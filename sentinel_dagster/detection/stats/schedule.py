@@ -12,6 +12,7 @@ from .robust import Flags, Floats, Indices
 DAY = 86_400
 UNSCHEDULED = 60 / DAY
 """Batches closer than this come from a loop or a test. Their order matters, and their times don't."""
+SUB_DAILY = 0.7
 WEEKLY = 5
 CYCLES = 10
 """A season is learned from this many of its latest cycles."""
@@ -52,6 +53,13 @@ class Schedule:
         days = 7 if self.gap < WEEKLY else 366
         return int((self.days[:-1] >= self.days[-2] + self.gap / 2 - days).sum())
 
+    @cached_property
+    def per_day(self) -> float:
+        """The batches in a day on which there are any, and at least one."""
+        if not self.scheduled or self.gap > SUB_DAILY:
+            return 1
+        return float(np.median(np.unique(self.days.astype(int), return_counts=True)[1]))
+
     @property
     def unit(self) -> str:
         """What to call a batch."""
@@ -67,7 +75,7 @@ class Schedule:
         weekday = (clock.astype(int) - 1) % 7
         weekend = (weekday >= 5).astype(np.intp)
         cycles: list[tuple[float, list[Indices]]] = []
-        if self._gaps[len(self._gaps) // 4] < 0.7:
+        if self._gaps[len(self._gaps) // 4] < SUB_DAILY:
             hour = _hours(clock)
             cycles.append((1, [hour, hour + 24 * weekend]))
         if self.gap < WEEKLY:

@@ -32,7 +32,7 @@ def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[
     if batch.storage_id is None and batch.run_id is None and not (holds_table(batch) or batch.profile.problems):
         wanted = (check for check in wanted_checks(policy) if check in PROFILE_CHECKS)
         return [Finding(check=check, rule="no_table", status="unchecked", message=NOT_MATERIALIZED) for check in wanted]
-    findings = judge(batch.profile, history, policy, at=batch.at)
+    findings = judge(batch.profile, history, policy, at=batch.at, window=batch.window)
     if not (holds_table(batch) or batch.profile.problems):
         checks = [check for check in wanted_checks(policy) if check in DATA_CHECKS]
         lost = bool(history) and holds_table(history[-1]) and not batch.profile.notes

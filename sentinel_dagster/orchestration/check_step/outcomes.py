@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from ...records.batch import Acceptance, Batch
+from ...records.batch import Acceptance, Batch, Window
 from ...records.checks import PROFILE_CHECKS
 from ...records.finding import Finding, anomalies_of
 from ...records.judgement import Judgement
 from ...records.wording import counted
 from ..definitions.partitions import Timeline, timeline_of
-from ..store.events import CHECKPOINT, PROFILE, as_metadata, judgement_events
+from ..store.events import CHECKPOINT, PROFILE, as_metadata, judgement_events, time_of
 from ..store.history import History, read_history
 from ..store.recent import last_written
 from .judging import evaluate, holds_table, judge_table
@@ -36,6 +36,9 @@ def judge_batches(subjects: Iterable[Subject]) -> Iterator[Outcome]:
             yield Outcome(batch.partition, results, materialization=subject.materialization)
             continue
         timeline = timeline_of(subject.project.specs[subject.asset].partitions_def, batch.partition)
+        if timeline:
+            batch = batch.model_copy(update={"window": _window(subject, timeline)})
+            subject = replace(subject, batch=batch)
         history = histories.get(timeline) or (History() if checks == ["model"] else _history(subject, timeline))
         subject = replace(subject, checks=checks, history=history.batches)
         evaluation = evaluate(subject)
@@ -70,6 +73,13 @@ def _judged_in_own_step(subject: Subject) -> list[str]:
     stand = subject.reused or subject.batch.run_id == subject.context.run.run_id
     found = {finding.check for finding in subject.batch.findings if stand}
     return [check for check in subject.checks if check in found and check in PROFILE_CHECKS]
+
+
+def _window(subject: Subject, timeline: Timeline) -> Window:
+    """As of when the table was measured, which is now unless an event holds its profile."""
+    event = None if subject.remeasured else subject.materialization
+    measured = time_of(event) if event else datetime.now(UTC)
+    return Window(elapsed=timeline.elapsed(subject.batch.partition or "", measured), days=timeline.days)
 
 
 def _history(subject: Subject, timeline: Timeline | None) -> History:

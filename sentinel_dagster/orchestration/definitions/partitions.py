@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -35,9 +35,7 @@ class Timeline:
         if not (partition.startswith(self.before) and partition.endswith(self.after)):
             return None
         try:
-            return self.windows.start_time_for_partition_key(
-                partition.removeprefix(self.before).removesuffix(self.after)
-            )
+            return self.windows.start_time_for_partition_key(self._time_key(partition))
         except ValueError:
             return None
 
@@ -45,6 +43,19 @@ class Timeline:
         """The start of the window that holds a moment. A time with no zone is read in the partitions' zone."""
         timestamp = moment.replace(tzinfo=moment.tzinfo or self.zone).timestamp()
         return self.windows.start_time_for_partition_key(self.windows.get_partition_key_for_timestamp(timestamp))
+
+    def elapsed(self, partition: str, moment: datetime) -> float:
+        """Gives the share of a partition's window that has passed at a moment."""
+        window = self.windows.time_window_for_partition_key(self._time_key(partition))
+        start, end = window.start.timestamp(), window.end.timestamp()
+        return round(min(max((moment.timestamp() - start) / (end - start), 0), 1), 2)
+
+    @property
+    def days(self) -> float:
+        """The usual length of a window: the shorter of the first two, since one may span a weekend."""
+        first = self.windows.time_window_for_partition_key(self.windows.start.strftime(self.windows.fmt))
+        second = self.windows.time_window_for_partition_key(first.end.strftime(self.windows.fmt))
+        return round(min(first.end - first.start, second.end - second.start) / timedelta(days=1), 5)
 
     def keys_before(self, start: datetime, count: int) -> list[str]:
         """The nearest first."""
@@ -57,6 +68,9 @@ class Timeline:
             if whole or len(keys) >= count:
                 return [f"{self.before}{key}{self.after}" for key in reversed(keys[-count:])]
             span *= 2
+
+    def _time_key(self, partition: str) -> str:
+        return partition.removeprefix(self.before).removesuffix(self.after)
 
 
 def timeline_of(partitions: dg.PartitionsDefinition[Any] | None, partition: str | None) -> Timeline | None:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
-from ...records.batch import Batch, Seed
+from ...records.batch import Batch, Seed, Window
 from ...records.judgement import Judgement
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
@@ -26,8 +26,14 @@ def bare_batch(event: dg.EventLogRecord, timeline: Timeline | None) -> Batch:
     partition = seed.partition if seed else event.partition_key
     at = (seed and _seeded_time(seed, timeline)) or time_of(event)
     start = timeline.start_of(partition) if timeline and partition else None
+    elapsed = timeline.elapsed(partition, time_of(event)) if timeline and partition and start else 1
     return Batch(
-        at=start or at, profile=Profile(), partition=partition, run_id=event.run_id or None, storage_id=event.storage_id
+        at=start or at,
+        profile=Profile(),
+        partition=partition,
+        window=Window(elapsed=elapsed) if elapsed < 1 else None,
+        run_id=event.run_id or None,
+        storage_id=event.storage_id,
     )
 
 
@@ -65,6 +71,7 @@ def _with_judgement(batch: Batch, judgement: Judgement, event: dg.EventLogRecord
         update={
             "at": batch.at if batch.at == judgement.at else judgement.at,  # Stored times keep no zone's name.
             "profile": remeasured or batch.profile,
+            "window": judgement.window or batch.window,
             "findings": (*kept, *judgement.findings),
             "acceptance": judgement.acceptance or (None if remeasured or judgement.withdraws else batch.acceptance),
             "withdrawal_id": event.storage_id if judgement.withdraws else batch.withdrawal_id,

@@ -6,11 +6,13 @@ The newest `DETAILED_BATCHES` come from their own events, and the rest from a ch
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import islice, takewhile
 
 import dagster as dg
 
-from ...detection import abridged, trimmed
+from ...detection import abridged, resemble_each_other, same_grain, trimmed
+from ...detection.stats.expectation import LEARNING
 from ...records.batch import DETAILED_BATCHES, Batch, Checkpoint
 from ...records.policy import Policy
 from ...records.stored import UnreadableRecord
@@ -18,10 +20,12 @@ from ..definitions.partitions import Timeline
 from ..internals import narrowed
 from .batches import assemble
 from .events import CHECKPOINT, SEED_PARTITION, in_partition, metadata_of, newest_first, stored_in
+from .recent import last_written
 
 CHECKPOINT_EVERY = DETAILED_BATCHES // 2
 EVENTS_PER_BATCH = 20
 """Bounds the reading where reruns, or the user's own observations, crowd an asset's events."""
+MAX_SIBLINGS = 60
 
 _NO_CHECKPOINT = Checkpoint(seen=0, batches=())
 _PAGE = DETAILED_BATCHES + 10
@@ -66,6 +70,10 @@ def read_history(
     # On a timeline a rerun replaces its partition. Elsewhere only a seed can share another batch's time.
     by_time = {past.at: past for past in sorted(batches, key=_real_last) if _is_comparable(past, batch, timeline)}
     earlier = trimmed([by_time[at] for at in sorted(by_time)], policy)
+    if timeline:
+        earlier = earlier or _of_another_grain(instance, key, batch)
+    elif batch.partition is not None and sum(not past.anomalies for past in earlier) < LEARNING:
+        earlier = [*_siblings(instance, key, earlier[0] if earlier else batch), *earlier][-most:]
     newest_known = max((past.at for past in checkpoint.batches), default=None)
     return History(
         batches=earlier,
@@ -73,6 +81,22 @@ def read_history(
         seen=max((event.storage_id for event in events), default=0),
         since_checkpoint=sum(newest_known is None or past.at > newest_known for past in earlier),
     )
+
+
+def _siblings(instance: dg.DagsterInstance, key: dg.AssetKey, first: Batch) -> list[Batch]:
+    """The other partitions that were written before a partition's first batch, if they resemble each other."""
+    written = last_written(instance, key, None, MAX_SIBLINGS)[::-1]
+    others = {past.partition: past for past in written if past.at < first.at and past.partition != first.partition}
+    siblings = sorted(others.values(), key=lambda past: past.at)
+    return siblings if resemble_each_other(siblings) else []
+
+
+def _of_another_grain(instance: dg.DagsterInstance, key: dg.AssetKey, batch: Batch) -> list[Batch]:
+    """The last batch from before the partitions were redefined, which still has a schema to compare with."""
+    for past in last_written(instance, key, None, LEARNING):
+        if past.window and batch.window and not same_grain(past.window, batch.window):
+            return [past.model_copy(update={"at": min(past.at, batch.at - timedelta(days=past.window.days or 1))})]
+    return []
 
 
 def _real_last(batch: Batch) -> bool:

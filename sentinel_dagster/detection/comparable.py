@@ -1,0 +1,54 @@
+"""Which batches are comparable: not a holiday and a working day, half a day and a whole one, or unlike partitions."""
+
+from collections.abc import Sequence
+from statistics import median
+
+from ..records.batch import Batch, Window
+from ..records.policy import Policy
+from .history import Past
+from .stats.expectation import LEARNING
+from .stats.schedule import WEEKLY
+
+MAX_ELAPSED_GAP = 0.06
+"""Between the shares of their windows that two comparable batches cover."""
+MAX_GRAIN_RATIO = 1.5
+MIN_SIBLINGS = 7
+MAX_SIBLING_RATIO = 1.6
+"""Of a sibling's rows to the usual number, either way."""
+MIN_ALIKE_SIBLINGS = 0.8
+
+_WHOLE = Window()
+
+
+def like_with_like(past: Past, policy: Policy, window: Window) -> tuple[Past, str | None]:
+    """Gives the past as the checks that follow the calendar read it, and why this batch is excused, if it is."""
+    alike = [batch for batch in past.unfiltered if _covers_as_much(batch.window or _WHOLE, window)]
+    # A week or a month that starts on a holiday is an ordinary one.
+    days = {at.date() for at in past.schedule.times} if policy.holidays and past.schedule.gap < WEEKLY else ()
+    ignored, excuse = set(filter(policy.is_holiday, days)), None
+    if past.at.date() in ignored:
+        excuse = "it is a public holiday"
+    elif 1 - window.elapsed > MAX_ELAPSED_GAP and len(alike) < LEARNING:
+        ignored.add(past.at.date())
+        excuse = f"only {window.elapsed:.0%} of the partition's window has passed"
+    if not ignored and len(alike) == len(past.unfiltered):
+        return past, None
+    return Past(alike, past.at, {*ignored, *policy.ignore_dates}), excuse
+
+
+def same_grain(one: Window, other: Window) -> bool:
+    return not (one.days and other.days) or 1 / MAX_GRAIN_RATIO < one.days / other.days < MAX_GRAIN_RATIO
+
+
+def resemble_each_other(siblings: Sequence[Batch]) -> bool:
+    """Whether partitions are like deliveries of one feed, and not like customers, who differ by nature."""
+    profiles = [batch.profile for batch in siblings if batch.profile.rows]
+    if len(profiles) < MIN_SIBLINGS:
+        return False
+    usual, schemas = median(p.rows or 0 for p in profiles), [p.columns.keys() for p in profiles]
+    similar = sum(1 / MAX_SIBLING_RATIO <= (p.rows or 0) / usual <= MAX_SIBLING_RATIO for p in profiles)
+    return min(similar, max(map(schemas.count, schemas))) >= MIN_ALIKE_SIBLINGS * len(profiles)
+
+
+def _covers_as_much(past: Window, now: Window) -> bool:
+    return abs(past.elapsed - now.elapsed) <= MAX_ELAPSED_GAP and same_grain(past, now)
