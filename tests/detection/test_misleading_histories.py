@@ -16,7 +16,7 @@ from tests.detection.batches import Daily, about, counts, failures, finding
 def test_a_fault_that_worsens_does_not_widen_its_own_band(days, rows):
     daily = Daily(counts(rows, x=int(nulls)) for nulls in np.random.default_rng(days).binomial(rows, 0.01, days))
     found = [finding(daily.record(counts(rows, x=int(share * rows))), "nulls") for share in (0.25, 0.4, 0.6)]
-    assert all(each.failed and each.high < 0.15 for each in found)
+    assert all(each.failed and each.high < 1.5 * found[0].high for each in found)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -17,6 +17,7 @@ LULLS_FROM = 90
 MAX_GOING_ON = 0.65
 """However often a feed is empty, its next batch is taken to have a fair chance of rows."""
 UNLIKELY_LULL = 0.01
+PRIOR = 4
 
 
 def usually_empty(schedule: Schedule, rows: Floats) -> bool:
@@ -78,10 +79,12 @@ def _empty_by_chance(schedule: Schedule, rows: Floats, run: int, least_lulls: in
 
 def _traffic(schedule: Schedule, rows: Floats) -> Floats:
     """How busy each batch's hour and weekday are, and last those of the batch being judged."""
-    traffic, known, filled = np.ones(len(rows) + 1), rows == rows, np.log1p(np.nan_to_num(rows))
+    traffic, known, filled = np.ones(len(rows) + 1), rows == rows, np.nan_to_num(rows)
     slots = [[at.weekday() for at in schedule.times]] if schedule.scheduled and schedule.gap < WEEKLY else []
     slots += [[at.hour for at in schedule.times]] if schedule.per_day > 1 else []
     for slot in map(np.array, slots):
         totals, counts = np.bincount(slot[:-1], filled, 24), np.bincount(slot[:-1], known, 24)
-        traffic *= np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)[slot]
+        # A few weeks say little, so a slot that has had rows starts from what they hold when there are any.
+        usual = totals / np.maximum(np.bincount(slot[:-1], filled > 0, 24), 1) * (filled > 0).sum() / max(known.sum(), 1)
+        traffic *= np.where(counts > 0, (totals + usual * PRIOR) / (counts + PRIOR), np.nan)[slot]
     return traffic
