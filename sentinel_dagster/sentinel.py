@@ -54,17 +54,18 @@ class Sentinel:
     def check(self, table: Any, *, at: date | None = None, seconds: float | None = None) -> Batch:
         """Judge a table, or its profile, against the batches before `at`, and learn nothing."""
         when = self._now() if at is None else _aware(at)
-        measured = table if isinstance(table, Profile) else profile(table, policy=self._policy)
+        previous = self._history[place - 1].profile if (place := self._place(when)) else None
+        measured = table if isinstance(table, Profile) else profile(table, policy=self._policy.after(previous))
         if seconds is not None:
             if not 0 <= seconds < math.inf:
                 raise ValueError(f"seconds must be a finite number, zero or more, not {seconds!r}")
             measured = measured.model_copy(update={"seconds": float(seconds)})
         if self._baseline is None or self._baseline[0] != when:
-            self._baseline = when, Baseline(self._history[: self._place(when)], self._policy, at=when)
+            self._baseline = when, Baseline(self._history[:place], self._policy, at=when)
         batch = Batch(at=when, profile=measured, findings=tuple(self._baseline[1].judge(measured)))
         if has_suspect_rows(batch) and can_read_again(table, self._policy):
             try:
-                return located(batch, table, self._history[: self._place(when)], self._policy)
+                return located(batch, table, self._history[:place], self._policy)
             except Exception as error:
                 _log.warning("Could not tell where the anomaly lies. %s.", safe_cause(error, self._policy))
         return batch

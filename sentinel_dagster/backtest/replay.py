@@ -82,7 +82,9 @@ def _trial(steps: Iterable[Step], policy: Policy, audience: ChannelFilter) -> Tr
     histories: dict[str, list[Batch]] = defaultdict(list)
     judged = []
     for step in steps:
-        findings = judge(step.batch.profile, histories[step.timeline], policy, at=step.batch.at)
+        findings = judge(
+            step.batch.profile, histories[step.timeline], policy, at=step.batch.at, window=step.batch.window
+        )
         batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
         judged.append(replace(step, batch=batch))
         if step.batch.acceptance:  # A change that somebody accepted still alerts, and is the new normal from then on.

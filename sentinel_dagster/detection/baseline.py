@@ -11,6 +11,8 @@ from ..records.columns import find_columns
 from ..records.finding import Finding
 from ..records.policy import Policy
 from ..records.profile import Profile
+from .appended.judge import Loads
+from .appended.loads import appended_tables
 from .comparable import like_with_like
 from .findings import excused
 from .history import Past
@@ -40,14 +42,16 @@ class Baseline:
         alike, self._excuse = like_with_like(past, policy, window or Window())
         if self._excuse:
             policy = policy.model_copy(update={"min_rows": None})
-        self._policy = policy
-        self._judges: dict[str, Judge] = {
-            name: resolve_name(f"{__package__}.checks.{judge}")(
-                alike if CHECKS[name].follows_calendar else past, policy
-            )
-            for name in wanted_checks(policy)
-            if (judge := CHECKS[name].judge)
-        }
+        self._policy, self._per_day = policy, past.detailed.schedule.per_day
+        self._judges: dict[str, Judge] = {}
+        self._loads: dict[str, Loads] = {}
+        tables = appended_tables(batches)
+        for check in (CHECKS[name] for name in wanted_checks(policy)):
+            if check.judge:
+                read = alike if check.follows_calendar else past
+                self._judges[check.name] = resolve_name(f"{__package__}.checks.{check.judge}")(read, policy)
+                if tables:
+                    self._loads[check.name] = Loads(check.name, tables, read, policy)
 
     def judge(self, profile: Profile, *, sensitivity: Literal["low", "medium", "high"] | None = None) -> list[Finding]:
         """At least one finding for each check of a profile that the policy wants."""
@@ -58,11 +62,14 @@ class Baseline:
             profile = profile.model_copy(update={"columns": columns})
         scale = Z_THRESHOLD_EFFECT_SCALE if policy.z_threshold else EFFECT_SCALES[sensitivity]
         shares = max(1, sum(CHECKS[name].share for name in self._judges))
-        budget = Tolerance(FALSE_ALARMS[sensitivity] / shares, scale, policy.z_threshold)
+        budget = Tolerance(FALSE_ALARMS[sensitivity] / shares / self._per_day, scale, policy.z_threshold)
         return [finding for check in self._judges for finding in self._findings(check, profile, budget)]
 
     def _findings(self, check: str, profile: Profile, budget: Tolerance) -> list[Finding]:
-        findings = self._judges[check].judge(profile, budget.part(CHECKS[check].share))
+        tolerance = budget.part(CHECKS[check].share)
+        findings = self._judges[check].judge(profile, tolerance)
+        if check in self._loads:
+            findings = self._loads[check].joined(findings, profile, tolerance)
         findings = [excused(finding, self._excuse) for finding in findings]
         if check not in profile.problems:
             return findings

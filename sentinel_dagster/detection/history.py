@@ -52,7 +52,11 @@ class Past:
 
     def newest(self, wanted: Callable[[Profile], object]) -> "Past":
         """Of the batches that are new enough to hold their columns, those with a wanted profile."""
-        return Past([b for b in self.batches[-DETAILED_BATCHES:] if wanted(b.profile)], self.at, self._ignored)
+        return self.of([batch for batch in self.batches[-DETAILED_BATCHES:] if wanted(batch.profile)])
+
+    def of(self, batches: Sequence[Batch]) -> "Past":
+        """Other batches, before the same one."""
+        return Past(batches, self.at, self._ignored)
 
     def segmented_by(self, column: str | None) -> "Past":
         return self.newest(lambda profile: profile.segments and find_column(column or "", [profile.segment_by or ""]))

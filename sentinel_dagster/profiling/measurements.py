@@ -11,6 +11,7 @@ import polars as pl
 
 from ..records.errors import safe_cause
 from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
+from .added import with_added
 from .scope import Scope
 from .summaries import summarise
 from .times import times_of
@@ -73,7 +74,7 @@ class Measurements:
                 "choose one with fewer."
             )
         segmented = scope.segment_by is not None and not self.too_many_segments
-        return Profile(
+        whole = Profile(
             rows=self.rows,
             columns={name: self._with_sums(name, self._column(name, self.sample.get(name))) for name in scope.measured},
             duplicates=self.duplicates if scope.counts_duplicates else None,
@@ -87,6 +88,7 @@ class Measurements:
             problems=problems,
             notes=tuple(self.notes),
         )
+        return with_added(whole, self.sample, scope)
 
     def _column(self, name: str, sample: pl.Series | None) -> ColumnProfile:
         nulls = self.nulls[name]

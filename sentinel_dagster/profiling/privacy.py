@@ -18,6 +18,8 @@ def without_private(profile: Profile, policy: Policy) -> Profile:
         "metrics": {name: value for name, value in profile.metrics.items() if name in own},
         "metric_problems": {name: f"{name} could not be measured." for name in profile.metric_problems},
     }
+    if profile.watermark and profile.watermark.column in hidden:
+        update["watermark"] = None
     if segment_by in hidden:
         update |= {"segment_by": None, "segments": {}, "segments_left_out": 0}
     return profile.model_copy(update=update)

@@ -29,6 +29,17 @@ def times_of(values: pl.Series, *, private: bool) -> Times | None:
     )
 
 
+def seconds_of(values: pl.Series) -> pl.Series:
+    """Each value as `times_of` counts it, and null where it is no time."""
+    if values.dtype == pl.String and len(filled := values.drop_nulls()) and len(parsed := _parsed(filled)):
+        return pl.Series([None] * len(values), dtype=pl.Int64).scatter(
+            values.is_not_null().arg_true(), seconds_of(parsed)
+        )
+    if not isinstance(values.dtype, pl.Date | pl.Datetime):
+        return pl.Series(dtype=pl.Int64)
+    return values.dt.epoch("ms") // 1000
+
+
 def _parsed(text: pl.Series) -> pl.Series:
     """Nothing, unless every value is a time."""
     try:

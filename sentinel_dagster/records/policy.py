@@ -18,6 +18,7 @@ from pydantic import (
 from .checks import CHECK_PREFIX, CHECKS
 from .columns import hides, resembles
 from .options import Options
+from .profile import Profile
 from .public_holidays import holidays_of
 from .spark_budget import SparkBudget
 from .wording import suggestion
@@ -103,6 +104,7 @@ class Policy(Options):
     features: Names | None = None
 
     _shared: bool = False
+    _previous: Profile | None = None
 
     @field_validator("blocking", "skip")
     @classmethod
@@ -138,6 +140,16 @@ class Policy(Options):
         copy = self.model_copy()
         copy._shared = True
         return copy
+
+    def after(self, previous: Profile | None) -> "Policy":
+        """A copy that also measures the rows appended since a table's previous profile."""
+        copy = self.model_copy()
+        copy._previous = previous
+        return copy
+
+    @property
+    def previous(self) -> Profile | None:
+        return self._previous
 
     def private_names(self, columns: Collection[str]) -> list[str]:
         """The private names that concern a table. A shared one does only if some column's name is like it."""

@@ -38,6 +38,8 @@ class ColumnProfile(Record):
     mean: float | None = None
     """Of a number column's finite values, in the sample."""
     summary: Summary | None = None
+    added: Summary | None = None
+    """Of the rows past the profile's `watermark`."""
     times: Times | None = None
     fields: dict[str, "ColumnProfile"] = {}
     """Of a struct, by their paths within it. They are measured in the sample, so their nulls may be estimates."""
@@ -53,6 +55,15 @@ class Segment(Record):
     """By column, where there are any."""
 
 
+class Watermark(Record):
+    """Where an appended table ended before its newest load."""
+
+    rows: int
+    column: str
+    seconds: int
+    """The newest time that the column then held, since 1970."""
+
+
 class Profile(Stored):
     rows: int | None = None
     estimated_rows: int | None = None
@@ -64,6 +75,7 @@ class Profile(Stored):
     """Rows that repeat an earlier row: in the `key` columns, or in all of them where there is no key."""
     key: tuple[str, ...] = ()
     seconds: float | None = None
+    watermark: Watermark | None = None
     segment_by: str | None = None
     segments: dict[str, Segment] = {}
     """The largest `MAX_SEGMENTS`."""

@@ -85,6 +85,8 @@ def _traffic(schedule: Schedule, rows: Floats) -> Floats:
     for slot in map(np.array, slots):
         totals, counts = np.bincount(slot[:-1], filled, 24), np.bincount(slot[:-1], known, 24)
         # A few weeks say little, so a slot that has had rows starts from what they hold when there are any.
-        usual = totals / np.maximum(np.bincount(slot[:-1], filled > 0, 24), 1) * (filled > 0).sum() / max(known.sum(), 1)
+        usual = (
+            totals / np.maximum(np.bincount(slot[:-1], filled > 0, 24), 1) * (filled > 0).sum() / max(known.sum(), 1)
+        )
         traffic *= np.where(counts > 0, (totals + usual * PRIOR) / (counts + PRIOR), np.nan)[slot]
     return traffic

@@ -6,11 +6,14 @@ from statistics import median
 from typing import Literal, Self
 
 from ...records.finding import Severity
+from .tails import TAIL
 
 LEARNING = 3
 """Batches needed before anything is judged against history."""
 SETTLED = 14
 """Until there are this many, a change must be larger to be reported."""
+CLUSTERED = 0.5
+"""The share of a leaping series' variance that is taken to come from clusters, and so to grow as a batch shrinks."""
 ADOPTED_AFTER = {Severity.LOW: 3, Severity.MEDIUM: 3, Severity.HIGH: 10, Severity.CRITICAL: 30}
 """Failed batches in a row, after which the same change passes."""
 
@@ -58,6 +61,8 @@ class Expectation:
     """The sampling error of such a batch."""
     kurtosis: float = 0
     """How much heavier than a normal curve's the tails of the errors are."""
+    tail: tuple[float, float] = (0, 0)
+    """In small batches: where the largest errors start, and the scale on which they thin out."""
     contends: bool = False
     """Whether noise alone could reach the least effect. Only such series need a share of the false-alarm budget."""
     tentative: float = 0
@@ -70,7 +75,8 @@ class Expectation:
 
     def spread(self, noise: float) -> float:
         """For a batch with this sampling error: a smaller one is less sure, a larger one at most twice as sure."""
-        return math.sqrt(max(self.variance + noise**2 - self.usual_noise**2, self.variance / 2, 1e-18))
+        clustering = max(1, CLUSTERED * self.variance / self.usual_noise**2) if self.tail[1] else 1
+        return math.sqrt(max(self.variance + clustering * (noise**2 - self.usual_noise**2), self.variance / 2, 1e-18))
 
     def reach(self, noise: float, tolerance: Tolerance) -> float:
         """The largest error that is no surprise."""
@@ -79,7 +85,10 @@ class Expectation:
         variance = self.spread(noise) ** 2
         worldly = min(max(self.variance - self.usual_noise**2, 0), variance)
         heavy = tolerance.limit(1 / (self.kurtosis / (4 * self.kurtosis + 6) + 1 / (self.count + 2)))
-        return math.sqrt(heavy**2 * worldly + tolerance.limit(self.count + 2) ** 2 * (variance - worldly))
+        reach = math.sqrt(heavy**2 * worldly + tolerance.limit(self.count + 2) ** 2 * (variance - worldly))
+        # Beyond the errors that were seen, the tail is taken to thin out exponentially.
+        start, scale = (0, 0) if tolerance.z_threshold else self.tail
+        return max(reach, start + scale * math.log(TAIL / tolerance.chance))
 
     def least(self, effect: float, tolerance: Tolerance) -> float:
         """The smallest change worth reporting, given how young the history is."""

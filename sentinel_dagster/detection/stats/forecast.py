@@ -12,6 +12,7 @@ from .levels import WINDOW, best_level
 from .robust import Flags, Floats, Indices
 from .schedule import Schedule
 from .seasons import seasonal_effects
+from .tails import MAX_SMALL_BATCH, recurring, tail_of
 
 ERRORS = 84
 """The latest errors that set the spread, or two cycles' if that is more."""
@@ -49,6 +50,8 @@ class Series:
     marks: Indices
     effect: float
     """Roughly the least change that matters."""
+    rows: Floats | None = None
+    """For a share or a mean, the rows that each value is of."""
 
 
 def expectations(schedule: Schedule, series: Mapping[Key, Series]) -> dict[Key, Expectation]:
@@ -72,12 +75,19 @@ def expectations(schedule: Schedule, series: Mapping[Key, Series]) -> dict[Key, 
         for i in np.flatnonzero(~moves & (count > 0))
     }
     if len(rest := np.flatnonzero(moves & (count > 0))):
-        fitted = _fit(schedule, values[rest], noise[rest], marks[rest], effects[rest, None])
+        small = np.array([_is_small(series[keys[i]]) for i in rest])
+        fitted = _fit(schedule, values[rest], noise[rest], marks[rest], effects[rest, None], small)
         found.update(zip([keys[i] for i in rest], fitted, strict=True))
     return found
 
 
-def _fit(schedule: Schedule, values: Floats, noise: Floats, marks: Indices, effects: Floats) -> list[Expectation]:
+def _is_small(series: Series) -> bool:
+    return series.rows is not None and bool(robust.median(series.rows) <= MAX_SMALL_BATCH)
+
+
+def _fit(
+    schedule: Schedule, values: Floats, noise: Floats, marks: Indices, effects: Floats, small: Flags
+) -> list[Expectation]:
     seasons = seasonal_effects(schedule, values)
     plain = values - seasons.values[:, :-1]
     good = np.where(marks == Mark.FLAGGED, np.nan, plain)
@@ -97,7 +107,10 @@ def _fit(schedule: Schedule, values: Floats, noise: Floats, marks: Indices, effe
     variance *= level.widening**2
 
     constant = np.fmax.reduce(good, axis=1) == np.fmin.reduce(good, axis=1)
-    failing = _trailing_failures(plain - level.expected[:, None], marks)
+    departures = plain - level.expected[:, None]
+    failing = _trailing_failures(departures, marks)
+    leaps = np.hstack([errors[:, -kept:], recurring(departures, marks == Mark.FLAGGED, schedule.per_day)])
+    tail_start, tail_scale = tail_of(np.where(small[:, None], leaps, np.nan), usual_noise)
     return [
         Expectation(
             expected=float(level.expected[i] + seasons.values[i, -1]),
@@ -105,6 +118,7 @@ def _fit(schedule: Schedule, values: Floats, noise: Floats, marks: Indices, effe
             variance=float(variance[i]),
             usual_noise=float(usual_noise[i]),
             kurtosis=float(kurtosis[i]),
+            tail=(float(tail_start[i]), float(tail_scale[i])),
             contends=bool(OUT_OF_REACH * variance[i] ** 0.5 > effects[i, 0]),
             tentative=float(seasons.tentative[i]),
             constant=bool(constant[i]),

@@ -37,7 +37,7 @@ class Rate:
     def series(self) -> Series:
         angles = 2 * np.arcsin(np.sqrt(np.minimum(self.counts / self.totals, 1)))
         usual = min(self.pooled, 1 - self.effect)
-        return Series(angles, self.totals**-0.5, self.marks, angle(usual + self.effect) - angle(usual))
+        return Series(angles, self.totals**-0.5, self.marks, angle(usual + self.effect) - angle(usual), self.totals)
 
     @cached_property
     def pooled(self) -> float:

@@ -75,11 +75,12 @@ class Schedule:
         weekday = (clock.astype(int) - 1) % 7
         weekend = (weekday >= 5).astype(np.intp)
         cycles: list[tuple[float, list[Indices]]] = []
-        if self._gaps[len(self._gaps) // 4] < SUB_DAILY:
-            hour = _hours(clock)
+        hour, sub_daily = _hours(clock), self._gaps[len(self._gaps) // 4] < SUB_DAILY
+        if sub_daily:
             cycles.append((1, [hour, hour + 24 * weekend]))
         if self.gap < WEEKLY:
             cycles.append((7, [weekend, weekday]))
+            cycles += [(7, [hour + 24 * weekday])] if sub_daily else []
             cycles.append((30.4, _month_edges(date)))
         else:
             cycles.append((365.25, _parts_of_year(date)))

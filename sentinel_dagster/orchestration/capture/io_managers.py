@@ -19,6 +19,7 @@ from ..definitions.registry import project_with
 from ..guard import guarded, within
 from ..internals import default_io_manager, metadata_added, nested_by_identity, resource_definition, step_starts
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
+from ..store.recent import measuring_policy
 from .proxy import observed
 
 Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | None]
@@ -130,7 +131,8 @@ def _publish(
         return {}
     step_key = internals.step_key(context) or ""
     seconds = seconds_in_step(context.instance, context.run.run_id, step_key, time.time())
-    profiles = _measure(context, spec, project.policy(asset), partitions, measure, seconds or 0)
+    policy = measuring_policy(context.instance, spec, project.policy(asset))
+    profiles = _measure(context, spec, policy, partitions, measure, seconds or 0)
     if len(partitions) <= 1 and profiles:  # One run time for many partitions says nothing of any of them.
         profiles = {None: profiles[None].model_copy(update={"seconds": seconds})}
     for partition, profile in profiles.items():

@@ -9,6 +9,7 @@ from ...records.errors import Unmeasurable
 from ...records.profile import Profile
 from ..definitions.partitions import split_of, timeline_of
 from ..definitions.project import Project
+from ..store.recent import measuring_policy
 from .outputs import measure_partition
 from .source_context import SourceContext
 
@@ -18,7 +19,8 @@ _FIELD = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
 def measure_source(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None
 ) -> Profile:
-    spec, policy = project.specs[asset], project.policies[asset]
+    spec = project.specs[asset]
+    policy = measuring_policy(context.instance, spec, project.policies[asset])
     if callable(policy.source):
         with SourceContext(context, project, asset, partition) as source_context:
             if (table := source_context.call(policy.source)) is None:

@@ -18,6 +18,7 @@ from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
 from ..guard import guarded
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
+from ..store.recent import measuring_policy
 from ..store.reported import common_count, is_reused, reported_profile
 from .subject import Subject
 from .written import own_or_latest, stored_batch
@@ -174,7 +175,8 @@ def _load(
             partition_key=partition,
             resource_config={name: entry for name, entry in config.items() if name in bound.resource_defs},
         )
-        return profile(table, policy=project.policies[asset]) if is_table(table) else None
+        policy = measuring_policy(context.instance, project.specs[asset], project.policies[asset])
+        return profile(table, policy=policy) if is_table(table) else None
 
 
 def _run_time(

@@ -6,6 +6,7 @@ from itertools import islice
 import dagster as dg
 
 from ...records.batch import Batch
+from ...records.policy import Policy
 from .batches import assemble
 from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
 
@@ -33,6 +34,15 @@ def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str 
 
 def _seeds(events: list[dg.EventLogRecord]) -> set[int]:
     return {event.storage_id for event in events if SEED in metadata_of(event)}
+
+
+def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: Policy) -> Policy:
+    """Gives the policy with the last profile that can tell which rows of an unpartitioned table are new."""
+    if spec.partitions_def is not None or "distribution" in policy.skip:
+        return policy
+    # The newest may be that of the materialization which is about to be measured.
+    profiles = (batch.profile for batch in last_written(instance, spec.key, None, 2))
+    return policy.after(next((each for each in profiles if any(c.times for c in each.columns.values())), None))
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:

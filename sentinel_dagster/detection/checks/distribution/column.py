@@ -74,10 +74,10 @@ class Column:
             self._rates["missed"] = Rate(self.categories.missed, sampled, unmoved, MIN_EFFECTS["missed"])
         self.series = {metric: rate.series for metric, rate in self._rates.items()}
         for metric, (values, noise) in _averages(fields).items():
-            self.series[metric] = Series(values, noise, marks, MIN_EFFECTS[metric])
+            self.series[metric] = Series(values, noise, marks, MIN_EFFECTS[metric], sampled)
         for metric, distance in (("shape", self.shape), ("mix", self.mix)):
             if distance:
-                self.series[metric] = Series(*distance.past, unmoved, MIN_EFFECTS[metric])
+                self.series[metric] = Series(*distance.past, unmoved, MIN_EFFECTS[metric], sampled)
 
     def departures(
         self, summary: Summary, expectations: Mapping[str, Expectation], tolerance: Tolerance

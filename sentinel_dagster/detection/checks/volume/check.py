@@ -23,7 +23,7 @@ class Volume:
         self._marks = past.marks("volume")
         filled = np.where(past.rows > 0, past.rows, np.nan)
         self._expectation = expectations(past.schedule, {"rows": count_series(filled, self._marks)}).get("rows")
-        self._growth = Growth.of(past, self._marks)
+        self._growth = Growth.of(past)
         self._segments = SegmentVolume(past, policy) if policy.segment_by and not past.on_ignored_date else None
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:

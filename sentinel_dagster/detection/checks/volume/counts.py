@@ -9,14 +9,17 @@ from ....records.finding import Finding, Severity
 from ....records.wording import counted, percent, quoted, times
 from ...findings import adopted, failed, passed
 from ...history import Past
-from ...stats.expectation import Expectation, Tolerance
+from ...stats.expectation import Band, Expectation, Tolerance
 from ...stats.forecast import Series
 from ...stats.robust import Floats, Indices
 
 OFFSET = 3
 MIN_LOSS, MIN_GAIN = -math.log(0.85), math.log(1.25)
 MIN_LOSS_WHEN_CONSTANT = -math.log(0.95)
+SUB_DAILY_SCALE = 1.5
+"""Of those least effects. Rows that move from one hour to another are no loss to the day."""
 MIN_ROWS = 3
+WIDE = math.log(3)
 
 
 def count_series(rows: Floats, marks: Indices) -> Series:
@@ -32,8 +35,10 @@ def judge_count(
 ) -> Finding:
     expected = expected_count(expectation)
     noise, either_way = (expected + OFFSET) ** -0.5, tolerance.part(1, among=2)
-    loss = MIN_LOSS_WHEN_CONSTANT if expectation.constant else MIN_LOSS
-    band = replace(expectation.band(noise, MIN_GAIN, either_way), low=expectation.band(noise, loss, either_way).low)
+    scale = SUB_DAILY_SCALE if past.schedule.per_day > 1 else 1
+    loss, gain = MIN_LOSS_WHEN_CONSTANT if expectation.constant else scale * MIN_LOSS, scale * MIN_GAIN
+    band = replace(expectation.band(noise, gain, either_way), low=expectation.band(noise, loss, either_way).low)
+    band = replace(band, low=_skewed(band))
     slack = max(MIN_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
     low = math.ceil(max(0, min(_count(band.low), expected - slack)))
     high = math.floor(max(_count(band.high), expected + slack))
@@ -53,6 +58,12 @@ def harm(rows: float, expected: float) -> Severity:
     if rows <= 0.05 * expected:
         return Severity.CRITICAL
     return Severity.HIGH if rows <= 0.4 * expected or rows >= 3 * expected else Severity.MEDIUM
+
+
+def _skewed(band: Band) -> float:
+    """A count of a few clusters falls further than it rises, so a wide band's low end is that of a gamma curve."""
+    reach = band.expected - band.low
+    return band.low if reach < WIDE else band.expected + 3 * math.log(max(1 - reach / 3, 1e-9))
 
 
 def _count(logarithm: float) -> float:

@@ -1,4 +1,4 @@
-"""Tables that are rebuilt in full and keep growing, which are judged by the rows that they gain."""
+"""Tables that keep growing, appended to or rebuilt in full, which are judged by the rows that they gain."""
 
 import math
 from dataclasses import dataclass
@@ -19,8 +19,12 @@ MIN_CHANGES = 6
 RECENT_CHANGES = 60
 SLOW_CHANGES = 21
 """Needed before a gain that is within the sampling noise of the count is taken for growth."""
-SLOWEST, FASTEST = 0.4, 3.0
+SLOWEST, FASTEST = 0.75, 1.35
 """Growth between these multiples of the expected is never reported."""
+LASTING_SPIKE = 3.0
+"""Rows beyond this multiple of the expected gain stay a failure, though the loads after them are usual."""
+QUIET = 0.4
+"""At a time when a table gains less than this share of its pace, it may gain nothing."""
 MIN_ROWS = 10
 FULL_STEP = 0.75
 """A run that comes sooner than this share of the usual gap may find nothing new."""
@@ -35,27 +39,36 @@ class Growth:
     """Of the signed square root of the gain in a step, in paces."""
     measured: Indices
     marks: Indices
+    pauses: bool
+    """Whether a good batch has ever gained nothing."""
 
     @classmethod
-    def of(cls, past: Past, marks: Indices) -> Self | None:
+    def of(cls, past: Past) -> Self | None:
         """None unless the table nearly always gains rows, and far fewer than it holds."""
-        measured = np.flatnonzero(past.rows > 0)
+        taught = {batch.at for batch in past.batches}
+        past = Past(past.unfiltered, past.at) if len(taught) < len(past.unfiltered) else past
+        marks, measured = past.marks("volume"), np.flatnonzero(past.rows > 0)
+        # A full refresh between two loads is no load.
+        refreshed = (np.diff(past.rows[measured]) == 0) & (np.diff(past.schedule.steps[measured]) < FULL_STEP)
+        measured = np.delete(measured, np.flatnonzero(refreshed & (marks[measured[1:]] <= Mark.GOOD)) + 1)
         after, before = measured[1:], measured[:-1]
         gains, elapsed = np.diff(past.rows[measured]), np.diff(past.schedule.steps[measured])
         rates = gains / np.maximum(elapsed, 1e-9)
         comparable = (elapsed > 0.25) & ((marks[before] != Mark.FLAGGED) | (marks[after] >= Mark.ADOPTED))
+        comparable &= np.array([past.batches[position].at in taught for position in after.tolist()], bool)
         usual = rates[comparable & (marks[after] <= Mark.GOOD)][-RECENT_CHANGES:]
         if len(usual) < MIN_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
             return None
         pace = float(np.median(usual[usual > 0]))
-        if not _is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:], usual):
+        if not is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:], usual):
             return None
         values = np.full(len(marks), np.nan)
         # A purge that was accepted says nothing of the pace.
         teaches = comparable & ((gains >= 0) | (marks[after] < Mark.ADOPTED))
         values[after[teaches]] = _root(rates[teaches] / pace)
         series = Series(values, np.full(len(marks), 0.5 / math.sqrt(pace)), marks, 0.5)
-        return cls(past, pace, expectations(past.schedule, {"gain": series})["gain"], measured, marks)
+        expectation = expectations(past.schedule, {"gain": series})["gain"]
+        return cls(past, pace, expectation, measured, marks, pauses=bool((usual <= 0).any()))
 
     def judge(self, rows: int, tolerance: Tolerance) -> Finding:
         """Against the last good batch, so that a loss stays failed, and its repair passes."""
@@ -64,7 +77,8 @@ class Growth:
         if not finding.severity or good == last:
             return finding
         resumed = self._since(last, rows, tolerance)
-        if not resumed.failed and self.past.failed_rule(last, "volume") == "stall":
+        gain, usual = rows - self.past.rows[good], (finding.expected or 0) - self.past.rows[good]
+        if not resumed.failed and 0 <= gain <= LASTING_SPIKE * usual:
             return resumed
         lasted = (self.measured > good).sum() >= ADOPTED_AFTER[finding.severity]
         return adopted(finding, "lasted" if lasted and resumed.rule != "shrink" else None)
@@ -93,10 +107,14 @@ class Growth:
         usual, old = max(self._rate(band.expected), 0), self.pace if self._changed_lately() else None
         slowest = min(self._rate(band.low), SLOWEST**scale * min(usual, old or usual))
         fastest = max(self._rate(band.high), FASTEST**scale * max(usual, self.pace))
-        least = min(slowest * elapsed, usual * elapsed - MIN_ROWS)
-        if elapsed < FULL_STEP or usual < SLOWEST * self.pace:
+        # A run that is late may find more rows, or the same loads as ever.
+        shorter, longer = sorted((elapsed, max(round(elapsed), 1)))
+        least = min(slowest * shorter, usual * shorter - MIN_ROWS)
+        if not self.pauses and usual > MIN_ROWS:
+            least = max(least, 1)
+        if elapsed < FULL_STEP or usual < QUIET * self.pace:
             least = min(least, -MIN_ROWS)
-        return math.ceil(least), round(usual * elapsed), math.floor(fastest * max(elapsed, 1) + MIN_ROWS)
+        return math.ceil(least), round(usual * elapsed), math.floor(fastest * longer + MIN_ROWS)
 
     def _rate(self, root: float) -> float:
         return self.pace * root * abs(root)
@@ -105,9 +123,9 @@ class Growth:
         return bool((self.marks[-MIN_CHANGES:] >= Mark.ADOPTED).any())
 
 
-def _is_cumulative(rows: float, pace: float, gains: Floats, unflagged: Floats) -> bool:
+def is_cumulative(rows: float, pace: float, gains: Floats, unflagged: Floats) -> bool:
     """Daily batches that happen to rise also fall now and then, and may rise by no more than chance."""
-    if pace > 0.2 * rows or (gains < 0).sum() > max(1, 0.04 * len(gains)):
+    if not 0 < pace <= 0.2 * rows or (gains < 0).sum() > max(1, 0.04 * len(gains)):
         return False
     return bool(pace >= math.sqrt(rows) or (len(gains) >= SLOW_CHANGES and unflagged.min() >= 0))
 

@@ -18,6 +18,7 @@ from ....records.profile import Profile
 from ...definitions.partitions import split_of
 from ...definitions.project import Project
 from ...guard import guarded
+from ...store.recent import measuring_policy
 from ..resources import Resources, resources_of
 from ..secrets import cause_without_secrets
 from .files import listing_of, opened
@@ -65,8 +66,8 @@ class TableReader:
 
     def read(self, asset: str, location: Location, partitions: Sequence[str | None]) -> Reading:
         """Measures the partitions in one pass."""
-        policy = _policy_at(location, self._project.policies[asset])
         spec = self._project.specs[asset]
+        policy = _policy_at(location, measuring_policy(self._context.instance, spec, self._project.policies[asset]))
         if location.connector is None:
             return _read_files(location, spec, policy, partitions)
         table = self._table(asset, location, location.connector)

@@ -1,0 +1,72 @@
+"""Runs the checks of a table on its newest load, against its earlier loads."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+from ...records.batch import Batch
+from ...records.finding import Finding
+from ...records.policy import Policy
+from ...records.profile import Profile
+from ...records.wording import counted
+from ..checks.distribution.check import Distribution
+from ..checks.duplicates import Duplicates
+from ..checks.nulls.check import Nulls
+from ..checks.volume.segments import SegmentVolume
+from ..findings import capped
+from ..history import Past
+from ..stats.expectation import Tolerance
+from .loads import load_between
+from .sums import judge_sums
+
+MAX_UPDATED = 0.1
+"""Where more of a column's loads show that older rows changed, its differences describe no load."""
+
+
+class Loads:
+    """One check's judgement of what was added to a table."""
+
+    def __init__(self, check: str, tables: list[Batch], past: Past, policy: Policy) -> None:
+        self._check, self._last = check, tables[-1].profile
+        self._tables, self._whole = tables, past
+        self._policy = policy.model_copy(update={"max_null_rate": None})  # A budget is for the whole table.
+
+    def joined(self, whole: list[Finding], profile: Profile, tolerance: Tolerance) -> list[Finding]:
+        """Gives the findings on the whole table, and those on the load that they don't cover."""
+        load = load_between(self._last, profile)
+        if load is None or self._whole.on_ignored_date:
+            return whole
+        notable = [finding for finding in whole if finding.failed or finding.resolution]
+        covered = {(finding.column, finding.segment) for finding in notable}
+        where = f"In the {counted(load.rows or 0, 'row')} added: "
+        more = [
+            finding.model_copy(update={"message": where + finding.message})
+            for finding in self._findings(load, tolerance)
+            if (finding.status == "fail" or finding.resolution) and (finding.column, finding.segment) not in covered
+        ]
+        # The table's own count is still drawn beside a segment's failure.
+        return [*(whole if self._check == "volume" else notable), *more] if more else whole
+
+    def _findings(self, load: Profile, tolerance: Tolerance) -> Iterator[Finding]:
+        match self._check:
+            case "volume" if load.segments:
+                yield from SegmentVolume(self._past, self._policy).judge(load, tolerance.part(0.5))
+            case "duplicates":
+                yield from Duplicates(self._past, self._policy).judge(load, tolerance)
+            case "nulls":
+                yield from Nulls(self._past, self._policy).judge(self._without_updated(load, "nulls"), tolerance)
+            case "distribution":
+                yield from Distribution(self._past, self._policy).judge(load, tolerance)
+                yield from capped(judge_sums(self._without_updated(load, "abs_sum"), self._past.detailed, tolerance))
+
+    @cached_property
+    def _past(self) -> Past:
+        loads = ((after, load_between(before.profile, after.profile)) for before, after in pairwise(self._tables))
+        return self._whole.of([batch.model_copy(update={"profile": load}) for batch, load in loads if load])
+
+    def _without_updated(self, load: Profile, count: str) -> Profile:
+        def is_updated(name: str) -> bool:
+            past = [column for batch in self._past.batches if (column := batch.profile.columns.get(name))]
+            return sum(getattr(column, count) is None for column in past) > max(1, MAX_UPDATED * len(past))
+
+        return load.model_copy(update={"columns": {n: c for n, c in load.columns.items() if not is_updated(n)}})

@@ -1,0 +1,77 @@
+"""The profile of a load, from the profiles of the table before and after it."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ...records.batch import DETAILED_BATCHES, Batch
+from ...records.profile import ColumnProfile, Profile, Segment
+from ..checks.volume.growth import MIN_CHANGES, is_cumulative
+from ..history import floats
+
+SUM_PRECISION = 1e-6
+"""Sums are stored with seven digits."""
+
+
+def appended_tables(history: Sequence[Batch]) -> list[Batch]:
+    """Gives the batches that scanned an appended table. Empty unless the history shows that it is one."""
+    tables = [b for b in history[-DETAILED_BATCHES:] if b.profile.rows and b.profile.scan == "full"]
+    if sum(batch.profile.watermark is not None for batch in tables) >= 2:
+        return tables
+    changes = [(after, (after.profile.rows or 0) - (before.profile.rows or 0)) for before, after in pairwise(tables)]
+    gains = floats(gain for _, gain in changes if gain)
+    unflagged = floats(gain for batch, gain in changes if gain and not batch.anomalies)
+    if len(unflagged) < MIN_CHANGES:
+        return []
+    return tables if is_cumulative(tables[-1].profile.rows or 0, float(np.median(unflagged)), gains, unflagged) else []
+
+
+def load_between(before: Profile, after: Profile) -> Profile | None:
+    """None unless rows were gained. A count that no added rows could give is left out: older rows have changed."""
+    rows = (after.rows or 0) - (before.rows or 0)
+    if rows <= 0:
+        return None
+    summarised = after.watermark is not None and after.watermark.rows == before.rows
+    segmented = after.segment_by == before.segment_by and not (before.segments_left_out or after.segments_left_out)
+    # The counts of a struct's fields are estimates, whose differences are mostly noise.
+    fields = {f"{name}.{path}" for name, column in after.columns.items() for path in column.fields}
+    return Profile(
+        rows=rows,
+        columns={
+            name: _column(before.columns[name], column, rows, summarised)
+            for name, column in after.columns.items()
+            if name in before.columns and name not in fields
+        },
+        duplicates=None if before.key or after.key else _gain(before.duplicates, after.duplicates, rows),
+        segment_by=after.segment_by,
+        segments=_segments(before, after) if segmented else {},
+    )
+
+
+def _column(before: ColumnProfile, after: ColumnProfile, rows: int, summarised: bool) -> ColumnProfile:
+    abs_sum = None
+    if before.abs_sum is not None and after.abs_sum is not None and after.abs_sum >= before.abs_sum:
+        abs_sum = max(after.abs_sum - before.abs_sum, SUM_PRECISION * after.abs_sum)
+    return ColumnProfile(
+        type=after.type,
+        nulls=_gain(before.nulls, after.nulls, rows),
+        infinite=_gain(before.infinite, after.infinite, rows),
+        zeros=_gain(before.zeros, after.zeros, rows),
+        abs_sum=abs_sum,
+        summary=after.added if summarised else None,
+    )
+
+
+def _segments(before: Profile, after: Profile) -> dict[str, Segment]:
+    segments = {}
+    for name, segment in after.segments.items():
+        earlier = before.segments.get(name, Segment(rows=0))
+        if (rows := segment.rows - earlier.rows) > 0:
+            nulls = {column: _gain(earlier.nulls.get(column, 0), n, rows) for column, n in segment.nulls.items()}
+            segments[name] = Segment(rows=rows, nulls={column: n for column, n in nulls.items() if n})
+    return segments
+
+
+def _gain(before: int | None, after: int | None, most: int) -> int | None:
+    return after - before if before is not None and after is not None and 0 <= after - before <= most else None

@@ -1,0 +1,54 @@
+"""A load's numbers, from exact sums alone: for tables with no time column, and loads too small for the sample."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...records.finding import Finding, Severity
+from ...records.profile import ColumnProfile, Profile
+from ...records.wording import percent, times
+from ..checks.distribution.column import MIN_EFFECTS, UNIT_CHANGE
+from ..findings import adopted, failed
+from ..history import Past, floats
+from ..stats.expectation import LEARNING, Tolerance
+from ..stats.forecast import Series, expectations
+from ..stats.rates import Rate, angle, share_of
+
+SIZE_SPREAD = 0.5
+"""How far the logarithm of one number's size is taken to vary, until the history shows more."""
+
+
+def judge_sums(load: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:
+    """Only anomalies and adoptions."""
+    names = [name for name, column in load.columns.items() if column.abs_sum is not None and not column.summary]
+    profiles, tolerance = [*(batch.profile for batch in past.batches), load], tolerance.part(1, among=2 * len(names))
+    for name in names:
+        values, zeros, total = np.array([_sums(each.columns.get(name), each.rows or 0) for each in profiles]).T
+        filled, marks = np.where(values > zeros, values - zeros, np.nan), past.marks("distribution", name)
+        sizes, noise = np.log10(np.where(total > 0, total, np.nan) / filled), SIZE_SPREAD / np.sqrt(filled)
+        rate = Rate(zeros[:-1], values[:-1], marks, MIN_EFFECTS["blanks"], fewest=3)
+        series = {"zeros": rate.series, "size": Series(sizes[:-1], noise[:-1], marks, UNIT_CHANGE, filled[:-1])}
+        known = {key: found for key, found in expectations(past.schedule, series).items() if found.count >= LEARNING}
+        if "zeros" in known and (share := zeros[-1] / values[-1]) > 0:
+            band = rate.band(known["zeros"], int(values[-1]), tolerance)
+            if angle(share) not in band:
+                message = (
+                    f"{name} is 0 in {percent(share)} of its values; usually in {percent(share_of(band.expected))}."
+                )
+                anomaly = failed("distribution", "placeholder", Severity.MEDIUM, message, column=name)
+                yield adopted(anomaly, known["zeros"].excuse(angle(share), band, Severity.MEDIUM))
+                continue
+        if "size" in known and math.isfinite(size := sizes[-1]):
+            band = known["size"].band(noise[-1], UNIT_CHANGE, tolerance)
+            if size not in band:
+                message = f"{name} is {times(10 ** min(size - band.expected, 300))} its usual size."
+                anomaly = failed("distribution", "rescaled", Severity.HIGH, message, column=name)
+                yield adopted(anomaly, known["size"].excuse(size, band, Severity.HIGH))
+
+
+def _sums(column: ColumnProfile | None, rows: int) -> np.ndarray:
+    """The values that aren't null, the zeros among them, and the sum of their sizes."""
+    if column is None or column.nulls is None or column.zeros is None or column.nulls == rows:
+        return floats([None] * 3)
+    return floats([rows - column.nulls, column.zeros, column.abs_sum])

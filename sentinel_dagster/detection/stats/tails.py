@@ -1,0 +1,39 @@
+"""How far a series' largest errors reach, where rows come in clusters and so its spread says too little.
+
+One order of a hundred lines can be most of a small batch. A share or a mean then sits still for days, and leaps.
+"""
+
+import numpy as np
+
+from . import robust
+from .robust import Flags, Floats
+
+MAX_SMALL_BATCH = 500
+"""Rows. In larger batches no one cluster is taken to matter."""
+TAIL = 0.15
+"""The share of the errors that counts as their tail."""
+MIN_ERRORS = 12
+BEYOND_SAMPLING = 4
+"""Sampling errors that independent rows are taken never to reach."""
+RECURRING, RECURRING_IN_A_DAY = 3, 2
+"""Separate runs of flagged batches after which a leap is a series' nature. Sub-daily batches recall only a few days."""
+
+
+def recurring(errors: Floats, flagged: Flags, per_day: float) -> Floats:
+    """Gives the first error of each flagged run, cut to the size that enough runs have reached. Otherwise NaN."""
+    times = RECURRING_IN_A_DAY if per_day > 1 else RECURRING
+    starts = flagged & ~np.pad(flagged, ((0, 0), (1, 0)))[:, :-1]
+    sizes = np.where(starts, np.abs(errors), np.nan)
+    count = robust.counts(sizes)
+    limit = np.where(count >= times, robust.ranked(np.sort(sizes), np.maximum(count - times, 0)), np.nan)
+    return np.asarray(np.minimum(sizes, limit[:, None]))
+
+
+def tail_of(errors: Floats, usual_noise: Floats) -> tuple[Floats, Floats]:
+    """Gives where the errors' tail starts, and their mean excess over that. Zeros where sampling explains them all."""
+    sizes, count = np.sort(np.abs(errors)), robust.counts(errors)
+    in_tail = np.maximum(np.rint(TAIL * count), 1).astype(np.intp)
+    start = robust.ranked(sizes, np.maximum(count - in_tail - 1, 0))
+    excess = np.nansum(np.maximum(sizes - start[:, None], 0), axis=1) / in_tail
+    leaps = (count >= MIN_ERRORS) & (np.fmax.reduce(sizes, axis=1) > BEYOND_SAMPLING * usual_noise)
+    return np.where(leaps, start, 0), np.where(leaps, excess, 0)
