@@ -94,7 +94,7 @@ def batches_of(table, entry, shape):
 
 
 def score(detector, batches, entry, seed, dirty, shape):
-    """Percentages, of days for false alarms. Both detectors meet the same faults, since each fault has a seed of its own."""
+    """Percentages, of days for false alarms. Each fault has its own seed, so both detectors meet the same ones."""
 
     def spoil(position, number):
         random = np.random.default_rng([seed, position, number])

@@ -61,7 +61,9 @@ class Loads:
 
     @cached_property
     def _past(self) -> Past:
-        loads = ((after, load_between(before.profile, after.profile)) for before, after in pairwise(self._tables))
+        loads = [(after, load_between(before.profile, after.profile)) for before, after in pairwise(self._tables)]
+        if self._check == "duplicates":  # What the table held at first shows whether a stray one is usual.
+            loads.insert(0, (self._tables[0], self._tables[0].profile))
         return self._whole.of([batch.model_copy(update={"profile": load}) for batch, load in loads if load])
 
     def _without_updated(self, load: Profile, count: str) -> Profile:

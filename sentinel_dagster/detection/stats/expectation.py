@@ -6,7 +6,7 @@ from statistics import median
 from typing import Literal, Self
 
 from ...records.finding import Severity
-from .tails import TAIL
+from .tails import TAIL, TAIL_MEAN
 
 LEARNING = 3
 """Batches needed before anything is judged against history."""
@@ -72,6 +72,11 @@ class Expectation:
     """How far from `expected` the latest batches were, for as long as they were flagged."""
     shift: float = 0
     """A change that was adopted in the last few batches, and may yet be undone."""
+
+    @property
+    def leap(self) -> float:
+        """How many times further than sampling error its large errors reach. Zero where it doesn't leap."""
+        return sum(self.tail) / (TAIL_MEAN * self.usual_noise) if self.tail[1] else 0
 
     def spread(self, noise: float) -> float:
         """For a batch with this sampling error: a smaller one is less sure, a larger one at most twice as sure."""

@@ -12,6 +12,8 @@ MAX_SMALL_BATCH = 500
 """Rows. In larger batches no one cluster is taken to matter."""
 TAIL = 0.15
 """The share of the errors that counts as their tail."""
+TAIL_MEAN = 1.89
+"""Of that tail in a normal curve, in deviations."""
 MIN_ERRORS = 12
 BEYOND_SAMPLING = 4
 """Sampling errors that independent rows are taken never to reach."""
@@ -20,9 +22,11 @@ RECURRING, RECURRING_IN_A_DAY = 3, 2
 
 
 def recurring(errors: Floats, flagged: Flags, per_day: float) -> Floats:
-    """Gives the first error of each flagged run, cut to the size that enough runs have reached. Otherwise NaN."""
+    """Gives the first error of each flagged run that ended, cut to a size that enough runs have reached, or NaN."""
     times = RECURRING_IN_A_DAY if per_day > 1 else RECURRING
     starts = flagged & ~np.pad(flagged, ((0, 0), (1, 0)))[:, :-1]
+    # A fault that still goes on must not excuse itself.
+    starts &= np.cumsum(~flagged[:, ::-1], axis=1)[:, ::-1] > 0
     sizes = np.where(starts, np.abs(errors), np.nan)
     count = robust.counts(sizes)
     limit = np.where(count >= times, robust.ranked(np.sort(sizes), np.maximum(count - times, 0)), np.nan)

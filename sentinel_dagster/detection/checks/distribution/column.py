@@ -33,6 +33,7 @@ MIN_COUNTER_JUMP = math.log10(30)
 UNIT_CHANGE = math.log10(7)
 MIN_LENGTHS = 10
 DISTANCES = ("shape", "mix")
+FOLLOW_THE_MIX = ("new", "missed", "length", "upper", "lower", "digits")
 _FIELDS = ("sampled", "blanks", "commonest", "magnitude", "magnitude_spread", "length", "upper", "lower", "digits")
 _fields_of = attrgetter(*_FIELDS)
 _ABSENT = (None,) * len(_FIELDS)
@@ -89,6 +90,10 @@ class Column:
                 continue
             # Most readings are within the least effect, which is cheap to tell.
             if abs(value - expectation.expected) < MIN_EFFECTS[metric] * tolerance.effect_scale:
+                continue
+            # Where one value leaps from a few rows to most, so does all that depends on which values are there.
+            leap = expectations["commonest"].leap if metric in FOLLOW_THE_MIX else 0
+            if abs(value - expectation.expected) < leap * noise * tolerance.limit(len(self.good) + SETTLED):
                 continue
             band = self._band(metric, expectation, summary, noise, tolerance)
             if value == value and value not in band:

@@ -19,8 +19,11 @@ from ...stats.rates import STRAYS, Rate, angle, share_of
 from .null_together import companions
 from .rate import METRIC, MIN_EFFECT, judge_null_rate, judge_segments
 
-MIN_JOINT_EFFECT = 0.1
-"""For columns whose nulls swing together, and beyond chance: they follow events in the world."""
+MIN_SWINGING_EFFECT = 0.1
+"""For columns whose nulls swing together, and beyond chance: they follow events in the world.
+
+Also for an hour's nulls in a column that has some, which bunch in ways that a few days of history can't show.
+"""
 MAX_CHARTED = 20
 
 
@@ -85,8 +88,9 @@ class Nulls:
         if expectation is None or expectation.count < LEARNING:
             return learning("nulls", expectation.count if expectation else 0, column=name, metric=METRIC, value=share)
         rate = self._rates[name]
-        if name in self._companions and expectation.variance > 1.5 * expectation.usual_noise**2:
-            rate = replace(rate, effect=MIN_JOINT_EFFECT)
+        swings = name in self._companions and expectation.variance > 1.5 * expectation.usual_noise**2
+        if swings or (self._past.schedule.per_day > 1 and not expectation.constant):
+            rate = replace(rate, effect=MIN_SWINGING_EFFECT)
         band = rate.band(expectation, rows, tolerance)
         if self._cannot_be_all_null(name, expectation, rows, tolerance):
             band = Band(band.low, band.expected, min(band.high, angle(1 - 0.5 / rows)))

@@ -25,7 +25,7 @@ LASTING_SPIKE = 3.0
 """Rows beyond this multiple of the expected gain stay a failure, though the loads after them are usual."""
 QUIET = 0.4
 """At a time when a table gains less than this share of its pace, it may gain nothing."""
-MIN_ROWS = 10
+MIN_ROWS, MIN_ROWS_WHEN_CONSTANT = 10, 3
 FULL_STEP = 0.75
 """A run that comes sooner than this share of the usual gap may find nothing new."""
 
@@ -109,12 +109,13 @@ class Growth:
         fastest = max(self._rate(band.high), FASTEST**scale * max(usual, self.pace))
         # A run that is late may find more rows, or the same loads as ever.
         shorter, longer = sorted((elapsed, max(round(elapsed), 1)))
-        least = min(slowest * shorter, usual * shorter - MIN_ROWS)
+        slack = MIN_ROWS_WHEN_CONSTANT if expectation.constant else MIN_ROWS
+        least = min(slowest * shorter, usual * shorter - slack)
         if not self.pauses and usual > MIN_ROWS:
             least = max(least, 1)
         if elapsed < FULL_STEP or usual < QUIET * self.pace:
             least = min(least, -MIN_ROWS)
-        return math.ceil(least), round(usual * elapsed), math.floor(fastest * longer + MIN_ROWS)
+        return math.ceil(least), round(usual * elapsed), math.floor(max(fastest * longer, usual * longer + slack))
 
     def _rate(self, root: float) -> float:
         return self.pace * root * abs(root)
