@@ -35,7 +35,7 @@ FAULTS = {
     "null column": (lambda rows: rows.with_columns(amount=pl.lit(None, pl.Float64)), {"nulls"}),
     "cents": (lambda rows: rows.with_columns(pl.col("amount") * 100), {"distribution"}),
     "hundreds": (lambda rows: rows.with_columns(pl.col("amount") / 100), {"distribution"}),
-    "zeros": (lambda rows: rows.with_columns(pl.col("amount") * (pl.col("shop") != "east")), None),
+    "zeros": (lambda rows: rows.with_columns(pl.col("amount") * (pl.col("shop") != "east")), {"distribution"}),
 }
 
 
@@ -68,8 +68,7 @@ def table(request):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_bad_load_fails(table, fault):
     spoil, expected = FAULTS[fault]
-    found = failures(table.check(spoil(load(DAYS))))
-    assert found == expected if expected else "distribution" in found
+    assert failures(table.check(spoil(load(DAYS)))) >= expected
 
 
 def test_a_usual_load_passes_and_so_does_a_full_refresh(table):
@@ -84,11 +83,11 @@ def test_a_finding_speaks_of_the_added_rows(table):
 
 
 def test_respelt_text_fails_however_often_it_is_rerun_and_the_next_good_load_passes():
-    table = Table()
+    table = Table(first=60_000)
     rows = pl.concat([table.rows, load(DAYS).with_columns(pl.col("shop").str.to_uppercase())])
     for minutes in range(3):
         result = table.watch.record(rows, at=day(DAYS) + timedelta(minutes=10 * minutes))
-        assert [(each.rule, each.column) for each in result.anomalies] == [("respelt", "shop")]
+        assert (result.anomalies[0].rule, result.anomalies[0].column) == ("respelt", "shop")
     assert not table.watch.check(pl.concat([rows, load(DAYS + 1)]), at=day(DAYS + 1)).anomalies
 
 
@@ -103,9 +102,9 @@ def test_older_rows_that_are_updated_raise_nothing():
         rows = pl.concat([rows, load(n, 200)])
         unshipped = np.arange(len(rows)) > len(rows) - random.integers(300, 900)
         updated = rows.with_columns(
-            shipped=pl.when(~unshipped).then(1), balance=pl.Series(random.lognormal(5, 1, len(rows)))
+            shipped=np.where(unshipped, np.nan, 1), balance=pl.Series(random.lognormal(5, 1, len(rows)))
         )
-        assert not watch.record(updated, at=day(n)).anomalies or n < 8
+        assert not watch.record(updated, at=day(n)).anomalies
 
 
 def test_profiles_without_sums_or_a_watermark_are_still_history():

@@ -32,20 +32,20 @@ class Loads:
         self._policy = policy.model_copy(update={"max_null_rate": None})  # A budget is for the whole table.
 
     def joined(self, whole: list[Finding], profile: Profile, tolerance: Tolerance) -> list[Finding]:
-        """Gives the findings on the whole table, and those on the load that they don't cover."""
+        """Gives the findings on the whole table, with the load's anomalies and adoptions."""
         load = load_between(self._last, profile)
         if load is None or self._whole.on_ignored_date:
             return whole
-        notable = [finding for finding in whole if finding.failed or finding.resolution]
-        covered = {(finding.column, finding.segment) for finding in notable}
         where = f"In the {counted(load.rows or 0, 'row')} added: "
-        more = [
+        added = [
             finding.model_copy(update={"message": where + finding.message})
             for finding in self._findings(load, tolerance)
-            if (finding.status == "fail" or finding.resolution) and (finding.column, finding.segment) not in covered
+            if finding.status == "fail" or finding.resolution
         ]
         # The table's own count is still drawn beside a segment's failure.
-        return [*(whole if self._check == "volume" else notable), *more] if more else whole
+        kept = [f for f in whole if f.failed or f.resolution or self._check == "volume"]
+        # History reads a column's last finding, so failures come after adoptions.
+        return sorted([*added, *kept], key=lambda finding: finding.failed) if added else whole
 
     def _findings(self, load: Profile, tolerance: Tolerance) -> Iterator[Finding]:
         match self._check:

@@ -106,7 +106,9 @@ class Growth:
         # Growth that was accepted or adopted may have been a single event, so the old pace passes too.
         usual, old = max(self._rate(band.expected), 0), self.pace if self._changed_lately() else None
         slowest = min(self._rate(band.low), SLOWEST**scale * min(usual, old or usual))
-        fastest = max(self._rate(band.high), FASTEST**scale * max(usual, self.pace))
+        # A busy day is further from the usual than a quiet one, as on the logarithmic scale of other counts.
+        busiest = usual * math.exp(min(2 * (band.high - band.expected) / max(band.expected, 1), 50))
+        fastest = max(self._rate(band.high), busiest, FASTEST**scale * max(usual, self.pace))
         # A run that is late may find more rows, or the same loads as ever.
         shorter, longer = sorted((elapsed, max(round(elapsed), 1)))
         slack = MIN_ROWS_WHEN_CONSTANT if expectation.constant else MIN_ROWS
