@@ -24,7 +24,7 @@ USUAL_BATCHES = 28
 MIN_CHANGED = 0.3
 """The share of a slice's values that must be unusual, for a change of values to be laid at its door."""
 MIN_EXPLAINED = 0.5
-"""The share of the lost or added rows that a slice must account for. The expected count is itself unsure."""
+"""The share of the lost, added or changed rows that a slice must account for. Their count is itself unsure."""
 _WITHOUT_SLICE = ("respelt", "swapped")
 """The sentences of these rules already give the cause."""
 
@@ -100,9 +100,13 @@ class Locator:
         return Slice(found.where, f"{amount} where {named(found.where)} ({size})")
 
     def _values(self, name: str) -> Slice | None:
-        ways = suspects.changed_values(self._sample, name, self._usual)
+        ways = list(suspects.changed_values(self._sample, name, self._usual))
+        # A slice that holds only a small part of what is unusual, such as the negative numbers, explains nothing.
+        fewest = MIN_EXPLAINED * max((each.excess for each in ways), default=0)
         found = (concentration(self._sample, each, {name, *self._changed}, depth=1) for each in ways)
-        candidates = (each for each in found if each and each.suspect_rows >= MIN_CHANGED * each.rows.sum())
+        candidates = (
+            each for each in found if each and each.suspect_rows >= max(fewest, MIN_CHANGED * each.rows.sum())
+        )
         if (best := max(candidates, key=lambda each: each.evidence, default=None)) is None:
             return None
         return Slice(best.where, f"the change is where {named(best.where)} ({self._sample.in_table(best.rows.sum())})")

@@ -54,6 +54,12 @@ def test_a_lazy_output_is_read_back_and_its_plan_runs_once(memory, tmp_path):
     assert (shown(checks(result)["nulls"])["predicate"], len(runs)) == (PREDICATE, 1)
 
 
+def test_the_files_that_a_policy_points_at(memory, tmp_path):
+    orders = dg.asset(name="orders", partitions_def=DAYS)(lambda: sales().write_parquet(tmp_path / f"{day(0)}.parquet"))
+    defs = monitored(orders, policy=Policy(max_null_rate=0, source=tmp_path / "{partition}.parquet"))
+    assert shown(checks(run(defs, memory, partition_key=day(0)))["nulls"])["predicate"] == PREDICATE
+
+
 def test_each_partition_of_a_backfill_has_its_own_slice_up_to_a_limit(memory, monkeypatch):
     monkeypatch.setattr(slicing, "MAX_BATCHES", 2)
     orders = dg.asset(name="orders", partitions_def=DAYS, backfill_policy=dg.BackfillPolicy.single_run())(

@@ -27,8 +27,8 @@ def measure_source(
                 raise Unmeasurable("The source function returned None, and not a table.")
             return measure_partition(table, spec, policy, partition)
     template = str(policy.source)
-    path = _filled(template, spec, partition)
-    if partition is None or path != _filled(template, spec, None):
+    path = source_path(template, spec, partition)
+    if partition is None or path != source_path(template, spec, None):
         return profile(path, policy=policy)
     if split := split_of(spec, policy, [partition]):
         return profile_partitions(path, *split, policy=policy)[partition]
@@ -38,8 +38,8 @@ def measure_source(
     )
 
 
-def _filled(template: str, spec: dg.AssetSpec, partition: str | None) -> str:
-    """Braces around anything but a known field stay as they are."""
+def source_path(template: str, spec: dg.AssetSpec, partition: str | None) -> str:
+    """Gives the template with its fields filled in. Braces around anything but a known field stay as they are."""
     fields: dict[str, object] = {"asset": spec.key.to_user_string()}
     if partition is not None:
         if isinstance(spec.partitions_def, dg.MultiPartitionsDefinition):

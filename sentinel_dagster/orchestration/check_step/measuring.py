@@ -115,7 +115,7 @@ def _measured(
         profile = (profile or known).model_copy(update={"seconds": seconds})
         if profile != batch.profile:
             subject = replace(subject, batch=batch.model_copy(update={"profile": profile, "acceptance": None}))
-        yield replace(subject, table=reading.table, remeasured=profile != batch.profile)
+        yield replace(subject, table=reading.table, table_policy=reading.policy, remeasured=profile != batch.profile)
 
 
 def _with_reported_rows(profile: Profile, event: dg.EventLogRecord | None) -> Profile:

@@ -2,10 +2,12 @@
 
 import time
 from functools import partial
+from pathlib import Path
 
 from ...profiling.kinds import kind_of
 from ...records.batch import Batch
 from ...slices import can_read_again, has_suspect_rows, located
+from ..capture.sources import source_path
 from ..definitions.partitions import split_of
 from ..guard import guarded, within
 from .subject import Subject
@@ -21,7 +23,7 @@ class Slicer:
 
     def located(self, subject: Subject, judged: Batch) -> Batch:
         """The batch with the slices of its anomalies. Where they can't be found, the log says why."""
-        if subject.table is None or not has_suspect_rows(judged) or not self._batches or self._seconds < 1:
+        if not has_suspect_rows(judged) or not self._batches or self._seconds < 1:
             return judged
         started, self._batches = time.monotonic(), self._batches - 1
         with guarded(subject.context.log, f"tell where the anomaly of {subject.asset} lies", subject.policy):
@@ -33,9 +35,12 @@ class Slicer:
 
 
 def _located(subject: Subject, judged: Batch, seconds: float) -> Batch:
-    policy = subject.policy.model_copy(update={"query_timeout": min(seconds, subject.policy.query_timeout)})
+    spec, policy = subject.project.specs[subject.asset], subject.table_policy or subject.policy
+    policy = policy.model_copy(update={"query_timeout": min(seconds, policy.query_timeout)})
     table = subject.table() if isinstance(subject.table, partial) else subject.table
+    if isinstance(policy.source, str | Path) and subject.remeasured:
+        table = source_path(str(policy.source), spec, judged.partition)
     if not can_read_again(table, policy):
         return judged
-    partition = split_of(subject.project.specs[subject.asset], policy, [judged.partition]) if judged.partition else None
+    partition = split_of(spec, policy, [judged.partition]) if judged.partition else None
     return located(judged, table, subject.history, policy, partition)

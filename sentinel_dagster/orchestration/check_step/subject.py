@@ -28,6 +28,8 @@ class Subject:
     """None where the asset was never materialized, or is about to be."""
     table: Any = None
     """The table itself, where it is still at hand. For a lazy output, a `partial` that loads what was written."""
+    table_policy: Policy | None = None
+    """What the table was measured with, where dbt or dlt adds a key or a partition column to the policy."""
     history: Sequence[Batch] = ()
     """The earlier comparable batches, oldest first."""
     remeasured: bool = False

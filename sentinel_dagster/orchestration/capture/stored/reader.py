@@ -40,6 +40,8 @@ class Reading(NamedTuple):
     """By partition. Empty where there turned out to be no table."""
     table: Any = None
     """It can be queried until another asset is read."""
+    policy: Policy | None = None
+    """With what the location adds to it."""
 
 
 @dataclass
@@ -79,7 +81,7 @@ class TableReader:
             raise
         if len(location.key) == 1 and not self._project.policies[asset].key:
             profiles = {partition: _without_null_keys(each) for partition, each in profiles.items()}
-        return Reading(profiles, table)
+        return Reading(profiles, table, policy)
 
     def _table(self, asset: str, location: Location, connector: Connector) -> Any:
         if connector not in self._connections:
