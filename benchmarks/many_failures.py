@@ -17,8 +17,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from sentinel_dagster.incidents.check_event import CheckEvent
 from sentinel_dagster.incidents.tracker import Tracker
+from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.records.finding import Severity
-from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.judgement import Judgement
 from tests.incidents.world import START
 from tests.orchestration.alerts.sites import Site, insert, judged, many

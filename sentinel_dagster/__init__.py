@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     from .orchestration.store.silences import silence as silence
     from .profiling import profile as profile
     from .profiling.sql import SqlTable as SqlTable
+    from .records.alerts.notification import Notification as Notification
     from .records.batch import Batch as Batch
     from .records.finding import Finding as Finding
-    from .records.notification import Notification as Notification
-    from .records.policy import Policy as Policy
     from .records.profile import Profile as Profile
-    from .records.spark_budget import SparkBudget as SparkBudget
+    from .records.settings.policy import Policy as Policy
+    from .records.settings.spark_budget import SparkBudget as SparkBudget
     from .sentinel import Sentinel as Sentinel
 
 # Loaded on first use: under Dagster's default executor every step pays for every import.
@@ -44,13 +44,13 @@ _HOMES = {
     "DeltaLog": "channels.delta_log",
     "Email": "channels.email",
     "Finding": "records.finding",
-    "Notification": "records.notification",
+    "Notification": "records.alerts.notification",
     "PagerDuty": "channels.pagerduty",
-    "Policy": "records.policy",
+    "Policy": "records.settings.policy",
     "Profile": "records.profile",
     "Sentinel": "sentinel",
     "Slack": "channels.slack",
-    "SparkBudget": "records.spark_budget",
+    "SparkBudget": "records.settings.spark_budget",
     "SqlTable": "profiling.sql",
     "Teams": "channels.teams",
     "Webhook": "channels.webhook",

@@ -15,8 +15,8 @@ from .detection import Baseline, trimmed
 from .profiling import profile
 from .records.batch import Acceptance, Batch
 from .records.errors import safe_cause
-from .records.policy import Policy
 from .records.profile import Profile
+from .records.settings.policy import Policy
 from .slices import can_read_again, has_suspect_rows, located
 
 _log = logging.getLogger(__name__)

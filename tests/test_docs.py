@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.records.policy import Policy
+from sentinel_dagster.records.settings.policy import Policy
 from tests.support.projects import report
 
 ROOT = Path(__file__).parent.parent

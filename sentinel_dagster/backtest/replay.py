@@ -14,13 +14,13 @@ from ..incidents.check_event import CheckEvent
 from ..incidents.notify_policy import ChannelFilter, LastSent, due
 from ..incidents.tracker import Tracker
 from ..profiling import profile
+from ..records.alerts.graph import Graph
+from ..records.alerts.incident import Incident
 from ..records.backtest import Backtest, Step, Trial, last_day
 from ..records.batch import Batch
 from ..records.finding import Severity
-from ..records.graph import Graph
-from ..records.incident import Incident
 from ..records.judgement import Judgement
-from ..records.policy import Policy
+from ..records.settings.policy import Policy
 from .periods import column_named
 
 SENSITIVITIES = ("low", "medium", "high")

@@ -3,7 +3,7 @@
 import re
 from typing import Any, ClassVar
 
-from ..records.notification import Notification
+from ..records.alerts.notification import Notification
 from .channel import ChannelOptions, require
 from .errors import Refused, RetryLater
 from .secrets import Secret, reveal

@@ -9,12 +9,12 @@ from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 from pydantic import Field
 
-from ..records.consumers import Consumers
+from ..records.alerts.consumers import Consumers
+from ..records.alerts.notification import Notification
 from ..records.finding import Severity
 from ..records.judgement import Judgement
-from ..records.notification import Notification
-from ..records.options import Options
-from ..records.policy import Names
+from ..records.settings.options import Options
+from ..records.settings.policy import Names
 from .secrets import variable_of
 
 Timeout = Annotated[float, Field(gt=0, le=30)]

@@ -5,9 +5,9 @@ from concurrent.futures import Future, wait
 from threading import Thread
 from typing import cast
 
-from ..records.consumers import Consumers
+from ..records.alerts.consumers import Consumers
+from ..records.alerts.notification import Notification
 from ..records.judgement import Judgement
-from ..records.notification import Notification
 from ..records.wording import cause
 from .channel import Catalog, Channel, Recorder, Route
 from .errors import DeliveryError, RetryLater

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ..records.notification import Notification
+from ..records.alerts.notification import Notification
 from ..records.wording import cause, listed
 from .channel import ChannelOptions
 from .errors import DeliveryError, Refused, RetryLater

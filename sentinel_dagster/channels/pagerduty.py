@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from hashlib import sha256
 from typing import Any, ClassVar, Literal
 
+from ..records.alerts.notification import Notification
 from ..records.finding import Severity
-from ..records.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
 from .secrets import Secret, reveal

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from ..records.notification import Notification
+from ..records.alerts.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, encode, post
 from .wording import Line, MessageText, fit_to_limits

@@ -3,7 +3,7 @@
 import json
 from typing import Any, ClassVar
 
-from ..records.notification import Notification
+from ..records.alerts.notification import Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
 from .wording import Line, MessageText, fit_to_limits

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ..records.notification import Anomaly, Notification
+from ..records.alerts.notification import Anomaly, Notification
 from .channel import ChannelOptions
 from .http import SecretUrl, post
 from .secrets import Setting

@@ -8,8 +8,8 @@ from datetime import UTC
 from itertools import islice
 from typing import TypeVar
 
-from ..records.consumers import ExternalConsumer
-from ..records.notification import Anomaly, AtRisk, Notification
+from ..records.alerts.consumers import ExternalConsumer
+from ..records.alerts.notification import Anomaly, AtRisk, Notification
 from ..records.wording import counted
 
 _CUTS = ((10, 500), (8, 300), (5, 300), (3, 200), (2, 120), (1, 60))

@@ -6,11 +6,11 @@ from pkgutil import resolve_name
 from typing import Literal, Protocol
 
 from ..records.batch import Batch, Window
-from ..records.checks import CHECKS, wanted_checks
 from ..records.columns import find_columns
 from ..records.finding import Finding
-from ..records.policy import Policy
 from ..records.profile import Profile
+from ..records.settings.checks import CHECKS, wanted_checks
+from ..records.settings.policy import Policy
 from .appended.judge import Loads
 from .appended.loads import appended_tables
 from .comparable import like_with_like

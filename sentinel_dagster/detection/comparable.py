@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from ..records.batch import Batch, Window
-from ..records.policy import Policy
+from ..records.settings.policy import Policy
 from .history import Past
 from .stats.expectation import LEARNING
 from .stats.schedule import WEEKLY

@@ -9,11 +9,11 @@ from zlib import crc32
 import numpy as np
 
 from ..records.batch import DETAILED_BATCHES, Batch
-from ..records.checks import CHECKS
 from ..records.columns import find_column
 from ..records.finding import Finding
-from ..records.policy import Policy
 from ..records.profile import Profile
+from ..records.settings.checks import CHECKS
+from ..records.settings.policy import Policy
 from ..records.wording import counted
 from .stats.forecast import Mark
 from .stats.robust import Floats, Indices

@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..records.checks import CHECK_PREFIX
 from ..records.finding import Finding
 from ..records.judgement import Judgement
+from ..records.settings.checks import CHECK_PREFIX
 
 LATE = "late"
 """The `check` of a finding about late data. Dagster has no such check."""

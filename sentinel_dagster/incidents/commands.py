@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
-from ..records.checks import check_named
-from ..records.incident import FailedBatch, Failure
+from ..records.alerts.incident import FailedBatch, Failure
+from ..records.settings.checks import check_named
 
 MAX_COMMANDS = 20
 

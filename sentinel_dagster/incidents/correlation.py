@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 from typing import Literal
 
-from ..records.checks import CHECK_PREFIX, check_named
-from ..records.incident import Failure
+from ..records.alerts.incident import Failure
+from ..records.settings.checks import CHECK_PREFIX, check_named
 from .check_event import LATE
 
 WINDOW = timedelta(hours=6)

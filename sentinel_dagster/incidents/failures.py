@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from ..records.alerts.incident import FailedBatch, Failure
+from ..records.alerts.notification import Ending
 from ..records.batch import Acceptance
-from ..records.checks import DATA_CHECKS
 from ..records.finding import Finding, anomalies_of
-from ..records.incident import FailedBatch, Failure
 from ..records.judgement import Judgement
-from ..records.notification import Ending
+from ..records.settings.checks import DATA_CHECKS
 from .check_event import CheckEvent
 
 _UNJUDGED_RULES = {"skipped", "no_table"}

@@ -6,11 +6,11 @@ from hashlib import sha256
 from itertools import islice
 from typing import Any
 
-from ..records.checks import check_named
+from ..records.alerts.graph import Graph
+from ..records.alerts.incident import Incident
+from ..records.alerts.notification import Anomaly, AtRisk, Notification
 from ..records.finding import Severity
-from ..records.graph import Graph
-from ..records.incident import Incident
-from ..records.notification import Anomaly, AtRisk, Notification
+from ..records.settings.checks import check_named
 from ..records.wording import listed
 from .commands import accept_commands, each_finding, each_flagged_partition
 from .correlation import kind_of

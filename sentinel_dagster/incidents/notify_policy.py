@@ -4,9 +4,9 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from ..records.alerts.incident import FailedBatch, Failure, Incident
+from ..records.alerts.notification import Event
 from ..records.finding import Severity
-from ..records.incident import FailedBatch, Failure, Incident
-from ..records.notification import Event
 from ..records.stored import Record
 from .correlation import kind_of
 

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
 
-from ..records.graph import ColumnLineage, Graph
+from ..records.alerts.graph import ColumnLineage, Graph
 from .correlation import Partitions
 
 Columns = frozenset[str] | None

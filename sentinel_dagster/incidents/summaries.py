@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
+from ..records.alerts.notification import Notification
 from ..records.finding import Finding, Severity
 from ..records.judgement import Judgement
-from ..records.notification import Notification
-from ..records.spark_budget import BUDGETS
+from ..records.settings.spark_budget import BUDGETS
 from ..records.wording import counted, listed
 from .message import Link, cut
 

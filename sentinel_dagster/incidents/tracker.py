@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from hashlib import sha256
 
+from ..records.alerts.graph import Graph
+from ..records.alerts.incident import Failure, Incident
 from ..records.batch import Acceptance
 from ..records.finding import Finding, Severity, anomalies_of
-from ..records.graph import Graph
-from ..records.incident import Failure, Incident
 from .check_event import CheckEvent
 from .correlation import CHECK_LAG, Reach, SameLaunch, explains, same_run
 from .failures import after_result, continued, ended, new_failure, repeats

@@ -12,7 +12,7 @@ from typing import Self, TypeVar
 import dagster as dg
 
 from ..records.errors import Unmeasurable, safe_cause
-from ..records.policy import Policy
+from ..records.settings.policy import Policy
 from ..records.wording import cause, lasting
 
 T = TypeVar("T")

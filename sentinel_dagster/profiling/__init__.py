@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..records.policy import Policy
 from ..records.profile import Profile
+from ..records.settings.policy import Policy
 from .kinds import is_table
 
 __all__ = ["is_table", "profile", "profile_partitions"]

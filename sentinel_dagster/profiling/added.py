@@ -55,7 +55,7 @@ def _added_rows(
         gained = 1 - watermark.rows / max(rows, 1)
         if 0 < gained <= MAX_ADDED_SHARE and watermark.column in sample and watermark.column not in private:
             past = (seconds_of(sample[watermark.column]) > watermark.seconds).fill_null(False)
-            count = past.sum()
+            count = int(past.sum())
             if count >= MIN_ADDED_ROWS and 1 / MAX_MISMATCH <= (ratio := count / len(past) / gained) <= MAX_MISMATCH:
                 fitting.append((-watermark.rows, abs(math.log(ratio)), watermark, past))
     return min(fitting, key=lambda each: each[:2])[2:] if fitting else None

@@ -9,8 +9,8 @@ from typing import Any
 
 import polars as pl
 
-from ..records.policy import Policy
 from ..records.profile import Profile
+from ..records.settings.policy import Policy
 from .engines import Engine
 from .kinds import kind_of, type_of
 from .local.fields import profile_with_fields

@@ -1,8 +1,8 @@
 """Applies a policy's `private` to a profile that a user measured, perhaps under another policy."""
 
 from ..records.columns import private_columns
-from ..records.policy import Policy
 from ..records.profile import ColumnProfile, Profile
+from ..records.settings.policy import Policy
 
 
 def without_private(profile: Profile, policy: Policy) -> Profile:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 from ..records.columns import find_column, find_columns, no_column, private_columns
 from ..records.errors import Unmeasurable
-from ..records.policy import Policy
 from ..records.profile import LogicalType
+from ..records.settings.policy import Policy
 from .partitions import Split
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from .alerts.notification import Event
 from .batch import Batch
 from .finding import Severity
-from .notification import Event
 from .wording import counted
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from .wording import cause
 
 if TYPE_CHECKING:
-    from .policy import Policy
+    from .settings.policy import Policy
 
 
 class Unmeasurable(ValueError):

@@ -7,11 +7,11 @@ from functools import cached_property
 from math import inf
 from typing import Literal, Self
 
+from ..records.alerts.incident import Silence
+from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
 from ..records.coverage import Coverage
 from ..records.finding import Finding
-from ..records.incident import Silence
-from ..records.notification import Anomaly
 from ..records.verdict import Verdict
 from ..records.wording import listed
 from .series import Series, series_of

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ..records.batch import Batch
-from ..records.checks import PROFILE_CHECKS
-from ..records.policy import Policy
+from ..records.settings.checks import PROFILE_CHECKS
+from ..records.settings.policy import Policy
 
 _DRAWN = ("volume", "nulls", "metrics")
 

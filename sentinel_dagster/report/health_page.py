@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from ..records.alerts.notification import Anomaly
 from ..records.finding import Severity
-from ..records.notification import Anomaly
 from .chart import Chart, chart, sparkline
 from .html import render
 from .lineage_layout import NODE_HEIGHT, NODE_WIDTH, Layout, layout

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from statistics import fmean
 
-from ..records.graph import Graph
+from ..records.alerts.graph import Graph
 
 NODE_WIDTH, NODE_HEIGHT = 188, 46
 _COLUMN, _ROW = 228, 62

@@ -8,9 +8,9 @@ from functools import partial
 from itertools import dropwhile, islice
 from typing import NamedTuple
 
+from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
 from ..records.finding import Finding, Severity
-from ..records.notification import Anomaly
 from ..records.profile import Profile
 from .formatting import Unit
 

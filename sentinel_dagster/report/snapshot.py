@@ -7,10 +7,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import Literal, get_args
 
+from ..records.alerts.graph import Graph
+from ..records.alerts.incident import Incident
+from ..records.alerts.notification import Anomaly
 from ..records.finding import Severity
-from ..records.graph import Graph
-from ..records.incident import Incident
-from ..records.notification import Anomaly
 from ..records.wording import counted, listed
 from .asset import Asset, Gap, Shortfall
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ..profiling.kinds import is_lazy, is_one_shot, kind_of
 from ..records.batch import Batch
 from ..records.finding import Finding
-from ..records.policy import Policy
+from ..records.settings.policy import Policy
 
 if TYPE_CHECKING:
     from .source import Partition

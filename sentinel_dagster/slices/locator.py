@@ -46,8 +46,8 @@ class Locator:
         """The finding with its slice, if one explains it, and the SQL of its suspect rows, if they can be told."""
         where, clause = (self._slice(finding) if self._sample.rows else None) or ({}, "")
         tests = [self._sample.condition(name, value) for name, value in where.items()]
-        if finding.check == "nulls" and _is_excess(finding) and finding.column in self._source.measured:
-            tests.append(self._source.is_null(finding.column))
+        if finding.check == "nulls" and _is_excess(finding) and (name := finding.column or "") in self._source.measured:
+            tests.append(self._source.is_null(name))
         elif finding.check == "distribution" and not where:
             tests += self._unusual(finding.column)
         condition = exp.and_(*tests) if tests else None
@@ -88,7 +88,7 @@ class Locator:
     def _duplicates(self) -> Slice | None:
         names = self._source.key or self._source.measured
         twins = suspects.duplicates(self._sample, names, self._profile, self._usual)
-        return twins and self._holding(twins, None)
+        return self._holding(twins, None) if twins else None
 
     def _holding(self, rows: Suspects, null: str | None) -> Slice | None:
         """The slice of a column's nulls, or else of the duplicates, of which a sample has too few to count."""
@@ -113,7 +113,9 @@ class Locator:
 
     def _unusual(self, name: str | None) -> list[Sql]:
         """The condition that a column's changed values meet, where no slice holds them."""
-        ways = suspects.changed_values(self._sample, name, self._usual) if name in self._sample.columns else ()
+        if name is None or name not in self._sample.columns:
+            return []
+        ways = suspects.changed_values(self._sample, name, self._usual)
         best = max(ways, key=lambda each: each.excess, default=None)
         return [best.condition] if best and best.condition and best.excess > 0 else []
 

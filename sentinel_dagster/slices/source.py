@@ -14,8 +14,8 @@ from ..profiling.sql.engine import SqlEngine
 from ..profiling.sql.syntax import Sql
 from ..records.columns import find_columns
 from ..records.errors import Unmeasurable
-from ..records.policy import Policy
 from ..records.profile import Profile
+from ..records.settings.policy import Policy
 from .sample import Sample
 
 Partition = tuple[str | tuple[str, ...], Mapping[str, Any]]

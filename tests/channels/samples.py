@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
+from sentinel_dagster.records.alerts.notification import Anomaly, AtRisk, Notification
 from sentinel_dagster.records.finding import Finding
-from sentinel_dagster.records.notification import Anomaly, AtRisk, Notification
 
 UI = "http://127.0.0.1:3000/assets"
 AWKWARD = "<!channel> [x](http://y) <script>alert(1)</script> @everyone\r\nBcc: z@example.com\u2028&amp;"

@@ -3,7 +3,7 @@
 import pytest
 
 from sentinel_dagster.channels.wording import message_text, plain_text, summary
-from sentinel_dagster.records.notification import AtRisk
+from sentinel_dagster.records.alerts.notification import AtRisk
 from tests.channels.samples import anomaly, notification
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sentinel_dagster import Policy, Sentinel
-from sentinel_dagster.records.public_holidays import holidays_of
+from sentinel_dagster.records.settings.public_holidays import holidays_of
 from tests.detection.batches import Daily, about, counts, failures, finding
 
 

@@ -1,7 +1,7 @@
 """How bad columns and partitions travel."""
 
 from sentinel_dagster.incidents.propagation import columns_hit, parents_first, partitions_reached
-from sentinel_dagster.records.graph import Graph
+from sentinel_dagster.records.alerts.graph import Graph
 
 DIAMOND = Graph({"a": [], "b": ["a"], "c": ["a", "d"], "d": ["b"], "e": ["c"]})
 

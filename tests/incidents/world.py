@@ -7,8 +7,8 @@ from sentinel_dagster.incidents.message import notification_of
 from sentinel_dagster.incidents.notify_policy import ChannelFilter, due
 from sentinel_dagster.incidents.propagation import partitions_reached
 from sentinel_dagster.incidents.tracker import Tracker
+from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.records.finding import Severity
-from sentinel_dagster.records.graph import Graph
 from sentinel_dagster.records.judgement import Judgement
 
 START = datetime(2024, 3, 1, tzinfo=UTC)

@@ -13,7 +13,8 @@ import pyarrow as pa
 import pytest
 
 from sentinel_dagster import Policy, profile
-from sentinel_dagster.profiling.local import column, reservoir
+from sentinel_dagster.profiling.local import reservoir
+from sentinel_dagster.profiling.local.columns import column
 
 ONE, TWO = uuid.UUID(int=1), uuid.UUID(int=2)
 

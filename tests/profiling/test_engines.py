@@ -14,7 +14,8 @@ from hypothesis import given
 
 from sentinel_dagster import Policy, profile
 from sentinel_dagster.profiling import is_table
-from sentinel_dagster.profiling.local import column, duplicates, fingerprints
+from sentinel_dagster.profiling.local import duplicates, fingerprints
+from sentinel_dagster.profiling.local.columns import column
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from tests.profiling.engines import ENGINES, cases, counts, reference
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from sentinel_dagster import Policy, profile
 from sentinel_dagster.profiling import profile_partitions
-from sentinel_dagster.profiling.local import column
+from sentinel_dagster.profiling.local.columns import column
 from tests.profiling.engines import ENGINES
 from tests.profiling.metrics import BAD, GOOD, ORDERS, assert_measured
 

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.records.alerts.graph import Graph
+from sentinel_dagster.records.alerts.incident import FailedBatch, Failure, Incident
 from sentinel_dagster.records.coverage import Coverage
-from sentinel_dagster.records.graph import Graph
-from sentinel_dagster.records.incident import FailedBatch, Failure, Incident
 from sentinel_dagster.report.asset import Asset, HistorySummary
 from sentinel_dagster.report.snapshot import Snapshot
 from tests.support.projects import orders

@@ -6,7 +6,7 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sentinel_dagster.records.graph import Graph
+from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.report.chart import chart
 from sentinel_dagster.report.lineage_layout import layout
 from sentinel_dagster.report.series import Point, Series

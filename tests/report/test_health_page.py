@@ -8,9 +8,9 @@ from itertools import groupby
 
 import pytest
 
+from sentinel_dagster.records.alerts.graph import Graph
+from sentinel_dagster.records.alerts.incident import Silence
 from sentinel_dagster.records.finding import Finding
-from sentinel_dagster.records.graph import Graph
-from sentinel_dagster.records.incident import Silence
 from sentinel_dagster.records.verdict import Risk, Verdict
 from sentinel_dagster.report.asset import Asset
 from sentinel_dagster.report.health_page import health_page

@@ -11,8 +11,8 @@ import click
 from rich.table import Table
 
 from ...records.backtest import Backtest, last_day
-from ...records.checks import feature_checks
-from ...records.policy import Policy
+from ...records.settings.checks import feature_checks
+from ...records.settings.policy import Policy
 from ...records.wording import percent
 from ...report.backtest_page import backtest_page
 from ...report.formatting import is_timed

@@ -7,12 +7,17 @@ from collections.abc import Sequence
 import click
 from dotenv import load_dotenv
 
-from ...records.coverage import Coverage
+from ...records.coverage import Coverage, Extent
 from ...records.wording import counted
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, table, text
 
-_TALLY = {"full": "in full", "counts": "by counts", "schema": "by schema", "none": "not measured"}
+_TALLY: dict[Extent, str] = {
+    "full": "in full",
+    "counts": "by counts",
+    "schema": "by schema",
+    "none": "not measured",
+}
 
 
 @click.command()

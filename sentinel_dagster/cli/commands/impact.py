@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import click
 from rich.text import Text
 
-from ...records.consumers import ExternalConsumer
+from ...records.alerts.consumers import ExternalConsumer
 from ...records.wording import counted, listed
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, table, text

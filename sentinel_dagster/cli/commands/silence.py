@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import click
 from rich.table import Table
 
-from ...records.incident import Silence
+from ...records.alerts.incident import Silence
 from ...records.wording import printable
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, table

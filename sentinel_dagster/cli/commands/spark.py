@@ -12,7 +12,7 @@ from ...features.spark.analysis.report import headline, report_json
 from ...features.spark.analysis.units import duration, size, times
 from ...features.spark.analysis.workload import Workload, whole_application
 from ...features.spark.event_logs.event_log import read_log
-from ...records.spark_budget import SparkBudget
+from ...records.settings.spark_budget import SparkBudget
 from ...records.wording import counted, listed, percent, without_secrets
 from ..options import json_option
 from ..terminal import GATE_FAILED, reserve_stdout, show, table, text

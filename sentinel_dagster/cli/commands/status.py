@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from ...records.incident import Incident
+from ...records.alerts.incident import Incident
 from ...records.wording import counted, listed
 from ...report.formatting import ago
 from ...report.snapshot import HEALTH, Snapshot

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from ...records.batch import Batch
 from ...records.finding import Finding
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 from ...records.wording import counted
 from ..checks.distribution.check import Distribution
 from ..checks.duplicates import Duplicates

@@ -1,1 +1,1 @@
-"""One module or folder for each check that judges a profile. `records/checks.py` lists them."""
+"""One module or folder for each check that judges a profile. `records/settings/checks.py` lists them."""

@@ -1,8 +1,8 @@
 """The duplicates check: any repeat of a declared key, or more repeated rows than usual."""
 
 from ...records.finding import Finding, Severity
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 from ...records.wording import counted, listed, percent
 from ..findings import adopted, failed, learning, on_ignored_date, passed, skipped
 from ..history import Past, floats

@@ -7,8 +7,8 @@ from datetime import datetime
 import numpy as np
 
 from ...records.finding import Finding, Severity
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 from ...records.wording import lasting, times
 from ..findings import adopted, failed, learning, on_ignored_date, passed, skipped
 from ..history import FORECAST_RULE, Past, floats

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ...records.finding import Finding, Severity
-from ...records.policy import Metric, Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Metric, Policy
 from ...records.wording import number
 from ..findings import adopted, failed, learning, on_ignored_date, passed, skipped
 from ..history import Past, digest, floats

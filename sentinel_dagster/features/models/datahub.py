@@ -12,7 +12,7 @@ from ...channels.channel import ChannelOptions, require
 from ...channels.errors import DeliveryError, Refused, RetryLater
 from ...channels.http import SecretUrl
 from ...channels.secrets import Setting, redact, reveal, without_urls
-from ...records.consumers import Consumers
+from ...records.alerts.consumers import Consumers
 from ...records.judgement import Judgement
 from ...records.wording import cause
 

@@ -7,9 +7,9 @@ import datahub.metadata.schema_classes as aspects
 from datahub.emitter.mce_builder import datahub_guid, make_assertion_urn, make_ts_millis
 from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 
-from ...records.checks import CHECK_PREFIX
 from ...records.finding import Finding, Severity, anomalies_of
 from ...records.judgement import Judgement
+from ...records.settings.checks import CHECK_PREFIX
 from ...records.verdict import CHECK as MODEL
 
 MAX_SENTENCES = 20

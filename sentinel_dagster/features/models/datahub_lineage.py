@@ -9,7 +9,7 @@ from typing import Any
 import requests
 
 from ...channels.errors import Refused
-from ...records.consumers import Consumers, ExternalConsumer
+from ...records.alerts.consumers import Consumers, ExternalConsumer
 
 MAX_CONSUMERS = 100
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
+from ...records.alerts.graph import ColumnLineage, Graph
 from ...records.batch import Acceptance
-from ...records.graph import ColumnLineage, Graph
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 
 
 @dataclass(frozen=True, kw_only=True)

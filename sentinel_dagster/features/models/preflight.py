@@ -6,8 +6,8 @@ from datetime import datetime
 
 from ...detection.checks.schema.diff import same_type
 from ...incidents.propagation import columns_hit
-from ...records.consumers import ExternalConsumer
-from ...records.graph import ColumnLineage, Graph
+from ...records.alerts.consumers import ExternalConsumer
+from ...records.alerts.graph import ColumnLineage, Graph
 from ...records.profile import ColumnProfile, LogicalType, Profile
 from ...records.stored import Record
 from ...records.verdict import Level, Verdict

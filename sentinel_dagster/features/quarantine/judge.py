@@ -11,7 +11,7 @@ from ...detection.findings import skipped
 from ...detection.reruns import without_reruns
 from ...records.batch import Batch
 from ...records.finding import Evidence, Finding, Severity
-from ...records.policy import Policy
+from ...records.settings.policy import Policy
 from ...records.wording import counted, percent
 from .blame import blame
 from .counts import QuarantineCounts, RowCounts

@@ -8,8 +8,8 @@ import dagster as dg
 from pydantic import Field
 
 from ...records.batch import Acceptance, Batch
-from ...records.checks import CHECK_PREFIX
 from ...records.judgement import Judgement
+from ...records.settings.checks import CHECK_PREFIX
 from ...records.wording import listed
 from ..check_step.results import evaluations_of, result_of
 from ..check_step.subject import Outcome
@@ -64,8 +64,10 @@ def accept(
     results = {name: result_of([finding for finding in findings if finding.check == name]) for name in changed}
     outcome = Outcome(after.partition, results, materialization=next(iter(own), None))
     evaluations = [evaluation for name in changed for evaluation in evaluations_of(key, name, [outcome])]
-    for event in (*judgement_events(instance, key, judgement), *evaluations):
+    for event in judgement_events(instance, key, judgement):
         instance.report_runless_asset_event(event)
+    for evaluation in evaluations:
+        instance.report_runless_asset_event(evaluation)
     return after
 
 

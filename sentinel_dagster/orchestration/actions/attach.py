@@ -7,8 +7,8 @@ import dagster as dg
 from ...profiling.kinds import is_one_shot
 from ...profiling.privacy import without_private
 from ...records.errors import Unmeasurable
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 from ..capture.io_managers import publish
 from ..capture.outputs import Measured, measure_table
 from ..check_step.asset_step import judge_in_step

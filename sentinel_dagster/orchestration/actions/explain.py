@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import dagster as dg
 
 from ...incidents.message import reminder_of
-from ...records.incident import Incident
-from ...records.notification import Anomaly, Notification
+from ...records.alerts.incident import Incident
+from ...records.alerts.notification import Anomaly, Notification
 from ...records.wording import counted, listed
 from ...report.snapshot import Health, Snapshot
 from ..alerts.enrich.compose import Composer

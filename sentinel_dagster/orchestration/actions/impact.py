@@ -4,7 +4,7 @@ from typing import Literal
 
 import dagster as dg
 
-from ...records.consumers import Consumers, ExternalConsumer
+from ...records.alerts.consumers import Consumers, ExternalConsumer
 from ...records.stored import Record
 from ..alerts.enrich.consumers import Catalogs
 from ..alerts.lineage import Lineage

@@ -6,8 +6,8 @@ from itertools import islice
 import dagster as dg
 
 from ...records.batch import DETAILED_BATCHES, Batch
-from ...records.checks import feature_checks
 from ...records.finding import Finding
+from ...records.settings.checks import feature_checks
 from ..check_step.judging import judge_table
 from ..check_step.measuring import may_read_table
 from ..check_step.written import CONCURRENT_RUNS, stored_batch

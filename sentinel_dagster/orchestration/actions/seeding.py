@@ -10,8 +10,8 @@ import dagster as dg
 from ...profiling import profile
 from ...profiling.privacy import without_private
 from ...records.batch import Seed
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 from ...records.stored import UnreadableRecord
 from ..definitions.project import KeyLike, as_key
 from ..definitions.registry import policy_of, warn_if_misspelt

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import dagster as dg
 
+from ...records.alerts.incident import Silence
 from ...records.batch import Batch
-from ...records.incident import Silence
 from ...report.asset import Asset, HistorySummary
 from ...report.expected_ranges import with_ranges
 from ...report.snapshot import Snapshot

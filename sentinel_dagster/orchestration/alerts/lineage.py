@@ -7,7 +7,7 @@ import dagster as dg
 
 from ...incidents.correlation import Partitions
 from ...incidents.propagation import partitions_reached
-from ...records.graph import Graph
+from ...records.alerts.graph import Graph
 from ..definitions.project import Project
 from ..internals import partitions_below
 

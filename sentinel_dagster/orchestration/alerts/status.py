@@ -6,7 +6,7 @@ from math import inf
 
 import dagster as dg
 
-from ...records.incident import Incident
+from ...records.alerts.incident import Incident
 from ..definitions.project import Project
 from ..store.event_state_store import EventStateStore
 from ..store.sensor_state import LOOKBACK, SensorState

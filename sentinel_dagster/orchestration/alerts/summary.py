@@ -9,9 +9,9 @@ import dagster as dg
 from ...channels.channel import Route
 from ...incidents.message import as_it_stands
 from ...incidents.summaries import budget_findings, project_summary
+from ...records.alerts.notification import Notification
 from ...records.finding import Finding
 from ...records.judgement import Judgement
-from ...records.notification import Notification
 from ..check_step.coverage import coverage
 from ..definitions.project import SENSOR_NAME, Project
 from ..internals import location_of_run

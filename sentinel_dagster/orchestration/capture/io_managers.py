@@ -8,9 +8,9 @@ from typing import Any
 import dagster as dg
 
 from ...profiling.kinds import is_lazy
-from ...records.checks import DATA_CHECKS
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.checks import DATA_CHECKS
+from ...records.settings.policy import Policy
 from ...records.wording import counted
 from .. import internals
 from ..definitions.partitions import Split, partitions_in_run, split_of

@@ -8,8 +8,8 @@ import dagster as dg
 from ...profiling import is_table, profile, profile_partitions
 from ...profiling.kinds import NoPartitionColumn, is_in_memory, is_lazy, is_one_shot
 from ...records.errors import Unmeasurable, safe_cause
-from ...records.policy import Policy
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 from ...records.wording import counted
 from ..definitions.partitions import Split, split_of
 from .read_back import NotReadBack, read_back

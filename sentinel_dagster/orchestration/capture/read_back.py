@@ -32,7 +32,7 @@ def _as_our_work(obj: Any) -> AbstractContextManager[None]:
     if kind_of(obj) != "spark":
         return nullcontext()
     from ...profiling.spark.tagging import job_tag
-    from ...records.spark_budget import PROFILING_TAG
+    from ...records.settings.spark_budget import PROFILING_TAG
 
     return job_tag(obj.sparkSession, PROFILING_TAG)
 

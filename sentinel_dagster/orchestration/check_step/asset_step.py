@@ -13,8 +13,8 @@ from typing import Any
 import dagster as dg
 
 from ...records.batch import Batch
-from ...records.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ...records.profile import Profile
+from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ..definitions.partitions import partitions_in_run, start_of
 from ..definitions.project import Project
 from ..guard import guarded, within
@@ -47,7 +47,7 @@ def judge_in_step(
         batch = Batch(at=at, profile=profile, partition=partition, run_id=context.run.run_id)
         return Subject(context=context, project=project, asset=asset, checks=checks, batch=batch, table=table)
 
-    subjects = [subject(partition) for partition in partitions_in_run(context, spec) or [None]]
+    subjects = [subject(partition) for partition in partitions_in_run(context, spec)] or [subject(None)]
     outcomes = within(MAX_SECONDS + len(subjects), lambda: list(judge_batches(subjects)))
     for outcome in outcomes:
         assert outcome.judgement

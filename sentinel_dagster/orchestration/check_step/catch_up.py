@@ -13,7 +13,7 @@ from contextlib import suppress
 import dagster as dg
 
 from ...records.batch import Batch
-from ...records.checks import CHECK_PREFIX, PROFILE_CHECKS
+from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ...records.stored import Stored
 from ..definitions.project import Project
 from ..guard import guarded
@@ -44,7 +44,8 @@ class CatchUpCursor(Stored):
 def catch_up(context: dg.SensorEvaluationContext, project: Project) -> list[dg.RunRequest]:
     """Runs one tick, and gives the runs to launch: at most one for each ended run, and one for all runless events."""
     now, deadline = time.time(), time.monotonic() + TICK_SECONDS
-    positions, requests = {}, []
+    positions = {}
+    requests: list[dg.RunRequest] = []
     with suppress(ValueError):  # People can edit it in the UI, and a batch is never judged twice.
         positions = dict(CatchUpCursor.unpack(json.loads(context.cursor or "")).positions)
     for feed in (RUNLESS_MATERIALIZATIONS, *RUN_ENDS):
@@ -134,13 +135,11 @@ def _judge(
 def _report(instance: dg.DagsterInstance, subject: Subject) -> None:
     key = subject.project.key(subject.asset)
     for outcome in judge_batches([subject]):
-        evaluations = (
-            evaluation
-            for check in subject.checks
-            for evaluation in evaluations_of(key, check, [outcome], blocking=subject.policy.blocks(check))
-        )
-        for event in (*events_of(instance, key, outcome), *evaluations):
+        for event in events_of(instance, key, outcome):
             instance.report_runless_asset_event(event)
+        for check in subject.checks:
+            for evaluation in evaluations_of(key, check, [outcome], blocking=subject.policy.blocks(check)):
+                instance.report_runless_asset_event(evaluation)
 
 
 def _asset(event: dg.EventLogRecord) -> str:

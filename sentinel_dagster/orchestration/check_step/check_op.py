@@ -7,9 +7,9 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.checks import CHECK_PREFIX
 from ...records.finding import Finding
 from ...records.judgement import Judgement
+from ...records.settings.checks import CHECK_PREFIX
 from ..capture.stored.locating import possible_connectors
 from ..capture.stored.reader import TableReader
 from ..definitions.partitions import partitions_in_run

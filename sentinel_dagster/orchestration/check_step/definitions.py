@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.checks import CHECK_PREFIX, CHECKS, PROFILE_CHECKS
+from ...records.settings.checks import CHECK_PREFIX, CHECKS, PROFILE_CHECKS
 from ..capture.stored.locating import possible_connectors
 from ..definitions.project import Project
 from ..internals import op_of, resources_needed

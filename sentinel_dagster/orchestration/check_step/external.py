@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.checks import CHECK_PREFIX
+from ...records.settings.checks import CHECK_PREFIX
 from ..capture.stored.locating import locate
 from ..definitions.project import Project
 

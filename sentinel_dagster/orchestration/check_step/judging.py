@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ...detection import judge
 from ...records.batch import Batch
-from ...records.checks import CHECKS, DATA_CHECKS, PROFILE_CHECKS, wanted_checks
 from ...records.finding import Finding
-from ...records.policy import Policy
+from ...records.settings.checks import CHECKS, DATA_CHECKS, PROFILE_CHECKS, wanted_checks
+from ...records.settings.policy import Policy
 from ..guard import guarded
 from .subject import Evaluation, Subject
 

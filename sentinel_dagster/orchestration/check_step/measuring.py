@@ -8,8 +8,8 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.checks import PROFILE_CHECKS
 from ...records.profile import Profile
+from ...records.settings.checks import PROFILE_CHECKS
 from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
 from ..capture.stored.locating import locate, possible_connectors
 from ..capture.stored.location import Location

@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 
 from ...records.batch import Acceptance, Batch, Window
-from ...records.checks import PROFILE_CHECKS
 from ...records.finding import Finding, anomalies_of
 from ...records.judgement import Judgement
+from ...records.settings.checks import PROFILE_CHECKS
 from ...records.wording import counted
 from ..definitions.partitions import Timeline, timeline_of
 from ..store.events import CHECKPOINT, PROFILE, as_metadata, judgement_events, time_of

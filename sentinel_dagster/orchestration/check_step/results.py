@@ -6,9 +6,9 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.checks import CHECK_PREFIX
+from ...records.alerts.graph import Graph
 from ...records.finding import Finding, anomalies_of
-from ...records.graph import Graph
+from ...records.settings.checks import CHECK_PREFIX
 from ...records.wording import counted, markdown_text
 from ..internals import evaluation_target
 from .subject import Outcome, Result

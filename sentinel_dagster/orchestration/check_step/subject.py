@@ -9,7 +9,7 @@ import dagster as dg
 from ...records.batch import Batch
 from ...records.finding import Finding
 from ...records.judgement import Judgement
-from ...records.policy import Policy
+from ...records.settings.policy import Policy
 from ..definitions.project import Project
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.checks import CHECK_PREFIX
+from ...records.settings.checks import CHECK_PREFIX
 from ..internals import with_fields, with_jobs
 from .project import Project
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import dagster as dg
 
-from ...records.graph import Graph
+from ...records.alerts.graph import Graph
 from ..internals import resolved_assets, targeted_assets
 from .project import KeyLike, known_name
 

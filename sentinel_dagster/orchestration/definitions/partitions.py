@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from ...records.policy import Policy
+from ...records.settings.policy import Policy
 
 if TYPE_CHECKING:
     from ...profiling.partitions import Part

@@ -9,8 +9,8 @@ from typing import Any
 import dagster as dg
 from pydantic import ValidationError
 
-from ...records.checks import wanted_checks
-from ...records.policy import Policy
+from ...records.settings.checks import wanted_checks
+from ...records.settings.policy import Policy
 from ...records.wording import cause, suggestion
 from ..internals import annotated_type, asset_graph
 from .dbt_nodes import DbtNode

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from ...records.checks import DATA_CHECKS
+from ...records.alerts.graph import Graph
 from ...records.finding import Severity
-from ...records.graph import Graph
-from ...records.policy import Policy
+from ...records.settings.checks import DATA_CHECKS
+from ...records.settings.policy import Policy
 from ...records.wording import suggestion
 from .dbt_nodes import DbtNode
 from .feature import Feature

@@ -6,7 +6,7 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.policy import Policy
+from ...records.settings.policy import Policy
 from ...records.wording import suggestion
 from .project import KeyLike, Project, as_key, known_name
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import dagster as dg
 
-from ...records.graph import ColumnLineage
+from ...records.alerts.graph import ColumnLineage
 from ..definitions.project import Project
 from ..internals import latest_materializations
 from .events import COLUMN_LINEAGE

@@ -14,7 +14,7 @@ import dagster as dg
 from ...detection import abridged, resemble_each_other, same_grain, trimmed
 from ...detection.stats.expectation import LEARNING
 from ...records.batch import DETAILED_BATCHES, Batch, Checkpoint
-from ...records.policy import Policy
+from ...records.settings.policy import Policy
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
 from ..internals import narrowed

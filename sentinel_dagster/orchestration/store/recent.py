@@ -6,7 +6,7 @@ from itertools import islice
 import dagster as dg
 
 from ...records.batch import Batch
-from ...records.policy import Policy
+from ...records.settings.policy import Policy
 from .batches import assemble
 from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
 

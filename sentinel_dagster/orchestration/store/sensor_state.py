@@ -15,10 +15,10 @@ from pydantic import AliasChoices, ConfigDict, Field
 from ...incidents.backoff import Retry
 from ...incidents.cadence import MIN_DELAY
 from ...incidents.notify_policy import LastSent
+from ...records.alerts.incident import Failure, Incident, Silence
+from ...records.alerts.notification import Ending, Notification
 from ...records.finding import Severity
-from ...records.incident import Failure, Incident, Silence
 from ...records.judgement import Judgement
-from ...records.notification import Ending, Notification
 from ...records.stored import Record, Stored
 from .feeds import Position
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.incident import Silence
+from ...records.alerts.incident import Silence
 from ...records.wording import suggestion
 from ..definitions.project import KeyLike, as_key
 from .events import as_metadata, newest_first, stored_in

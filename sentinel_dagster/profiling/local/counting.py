@@ -4,7 +4,7 @@ import numpy as np
 
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
-from .column import Column, Frame, slice_rows
+from .columns.column import Column, Frame, slice_rows
 
 _CACHED_ROWS = 32_768
 """So many numbers stay in the processor's cache between the steps of a sum."""

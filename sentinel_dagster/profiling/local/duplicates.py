@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from .column import Frame
+from .columns.column import Frame
 from .cores import on_all_cores
 
 FIRST_COLUMNS = 16

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from ..partitions import rows_by_part
-from .column import Frame
+from .columns.column import Frame
 from .duplicates import repeats
 
 BUCKETS = 64

@@ -10,7 +10,7 @@ import numpy as np
 from ..measurements import Measurements
 from ..partitions import NO_PART, rows_by_part
 from ..scope import Scope
-from .column import Frame
+from .columns.column import Frame
 from .cores import on_all_cores
 from .counting import count, part_positions, sampled_columns
 from .fingerprints import Fingerprints, fingerprints_of

@@ -11,9 +11,9 @@ from ..engines import Engine
 from ..measurements import Measurements
 from ..scope import Scope
 from ..spelling import column_names
-from .arrow_column import ArrowColumn, column_of_arrow, frame_of_arrow
-from .column import SLICE_BYTES, Frame, slice_rows
-from .polars_column import frame_of_polars
+from .columns.arrow_column import ArrowColumn, column_of_arrow, frame_of_arrow
+from .columns.column import SLICE_BYTES, Frame, slice_rows
+from .columns.polars_column import frame_of_polars
 from .streamed import measure_stream
 
 DUCKDB_BATCH_ROWS = 4_096

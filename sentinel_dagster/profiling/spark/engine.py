@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
 
 from ...records.errors import Unmeasurable
-from ...records.spark_budget import PROFILING_TAG
+from ...records.settings.spark_budget import PROFILING_TAG
 from ..engines import Engine
 from ..measurements import Measurements
 from ..scope import Scope

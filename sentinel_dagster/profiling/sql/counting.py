@@ -51,7 +51,7 @@ def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[s
                 part.duplicates = part.rows - int(values[-1])
     for part, sums in zip(parts, found, strict=True):
         part.nulls, part.infinite, part.zeros = sums["nulls"], sums["infinite"], sums["zeros"]
-        part.abs_sums = sums["sum"]
+        part.abs_sums = dict(sums["sum"])
     return [sums["length"] for sums in found]
 
 

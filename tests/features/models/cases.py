@@ -8,7 +8,7 @@ import pandas as pd
 import sentinel_dagster as sentinel
 from sentinel_dagster.features.models.inputs import Comparison, ModelInputs
 from sentinel_dagster.features.models.verdict import verdict_of
-from sentinel_dagster.records.graph import Graph
+from sentinel_dagster.records.alerts.graph import Graph
 
 NOW = datetime(2024, 3, 1, tzinfo=UTC)
 GRAPH = Graph(

@@ -6,7 +6,7 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.table_files import read_table
 from sentinel_dagster.features.models.preflight import PlannedChange, assets_below
-from sentinel_dagster.records.graph import Graph
+from sentinel_dagster.records.alerts.graph import Graph
 from tests.features.models.cases import NOW, case, retyped, sales
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.records.graph import Graph
+from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.records.verdict import MAX_FINDINGS, Verdict, verdict_in
 from tests.features.models.cases import GRAPH, NOW, compare, retyped, sales, verdict
 

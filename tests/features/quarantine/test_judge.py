@@ -8,8 +8,8 @@ import pytest
 from sentinel_dagster.features.quarantine.counts import RowCounts, counts_of
 from sentinel_dagster.features.quarantine.judge import judge_quarantine
 from sentinel_dagster.records.batch import Acceptance, Batch
-from sentinel_dagster.records.policy import Policy
 from sentinel_dagster.records.profile import Profile
+from sentinel_dagster.records.settings.policy import Policy
 
 START = datetime(2025, 1, 6, tzinfo=UTC)
 POLICY = Policy(max_quarantine_rate=0.05)

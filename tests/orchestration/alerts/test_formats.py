@@ -12,7 +12,7 @@ from sentinel_dagster.orchestration.internals import keep_value
 from sentinel_dagster.orchestration.store.event_state_store import OldNames
 from sentinel_dagster.orchestration.store.sensor_state import SensorState
 from sentinel_dagster.orchestration.store.silences import SILENCE, SILENCES, active_silences
-from sentinel_dagster.records.incident import Incident, Silence
+from sentinel_dagster.records.alerts.incident import Incident, Silence
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import passed
 

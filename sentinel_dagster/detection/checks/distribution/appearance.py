@@ -44,7 +44,7 @@ def _strays(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diag
     if any(not past.buckets or past.distinct > BUCKETS // 2 for past in good):
         return None
     counts = np.array([past.buckets for past in good])
-    seen = counts.any(0)
+    seen = counts.sum(0) > 0
     known = max(int(seen.sum()), *(past.distinct for past in good))
     unseen = [count for count, was_seen in zip(now.buckets, seen, strict=False) if count and not was_seen]
     # A new value that shares a known one's hash shows only in the count of values, and is taken to fill one row.

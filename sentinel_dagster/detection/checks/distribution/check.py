@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from ....records.finding import Finding, Severity
-from ....records.policy import Policy
 from ....records.profile import Profile
+from ....records.settings.policy import Policy
 from ....records.summary import Summary
 from ....records.wording import counted, listed
 from ...findings import adopted, capped, failed, learning, on_ignored_date, passed, skipped

@@ -8,8 +8,8 @@ import numpy as np
 
 from ....records.columns import find_column
 from ....records.finding import Finding, Severity
-from ....records.policy import Policy
 from ....records.profile import Profile
+from ....records.settings.policy import Policy
 from ....records.wording import counted, percent, suggestion
 from ...findings import adopted, capped, failed, learning, on_ignored_date, skipped
 from ...history import Past, floats

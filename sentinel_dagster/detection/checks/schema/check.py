@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from ....records.batch import Batch
 from ....records.columns import find_columns
 from ....records.finding import Finding, Severity
-from ....records.policy import Policy
 from ....records.profile import LogicalType, Profile
+from ....records.settings.policy import Policy
 from ....records.wording import counted
 from ...findings import adopted, capped, failed, passed, skipped
 from ...history import Past

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ....records.finding import Finding, Severity
-from ....records.policy import Policy
 from ....records.profile import Profile
+from ....records.settings.policy import Policy
 from ....records.wording import counted
 from ...findings import failed, learning, on_ignored_date, passed, skipped
 from ...history import Past

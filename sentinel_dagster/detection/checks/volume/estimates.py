@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ....records.finding import Finding, Severity
-from ....records.policy import Policy
+from ....records.settings.policy import Policy
 from ...findings import failed, learning, on_ignored_date
 from ...history import Past, floats
 from ...stats.expectation import LEARNING, Tolerance

@@ -7,7 +7,7 @@ import dagster as dg
 from ....orchestration.alerts.enrich.consumers import Catalogs
 from ....orchestration.definitions.project import Project
 from ....orchestration.store.column_lineage import column_lineage
-from ....records.consumers import Consumers
+from ....records.alerts.consumers import Consumers
 from ....records.profile import Profile
 from ....records.verdict import LEVELS, worst
 from ..inputs import private_above

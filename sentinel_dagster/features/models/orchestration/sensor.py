@@ -7,7 +7,7 @@ import dagster as dg
 
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
-from ....records.checks import CHECK_PREFIX
+from ....records.settings.checks import CHECK_PREFIX
 from ....records.verdict import CHECK
 
 SENSOR_NAME = "sentinel_models"

@@ -17,7 +17,7 @@ from ....profiling.kinds import kind_of
 from ....profiling.partitions import Split
 from ....records.columns import private_columns
 from ....records.errors import Unmeasurable, safe_cause
-from ....records.policy import Policy
+from ....records.settings.policy import Policy
 from ..counts import CountsBySource, QuarantineCounts, RowCounts, added, chained, counts_of, total
 from ..splitting import apply_rules
 from ..splitting.results import MAX_SOURCES, RuleResults

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ....profiling.local.polars_column import frame_of_polars
+from ....profiling.local.columns.polars_column import frame_of_polars
 from ....profiling.partitions import NO_PART, Split
 from .predicates import columns_named, holds
 from .results import MAX_SOURCES, RuleResults
@@ -21,7 +21,7 @@ def apply_locally(table: Any, rules: Sequence[Rule], by: str | None) -> RuleResu
     if isinstance(table, pl.DataFrame):
         frame = frame_of_polars(table)
     else:
-        from ....profiling.local.pandas_column import frame_of_pandas
+        from ....profiling.local.columns.pandas_column import frame_of_pandas
 
         frame = frame_of_pandas(table)
     refuse_taken_name(frame.columns)

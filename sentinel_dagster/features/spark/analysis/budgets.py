@@ -6,7 +6,7 @@ from functools import partial
 from statistics import median
 from typing import Literal
 
-from ....records.spark_budget import SparkBudget
+from ....records.settings.spark_budget import SparkBudget
 from ....records.wording import counted, listed, percent
 from .advice import Advice, idle_cores, longest_stage, worst
 from .units import duration, size, times

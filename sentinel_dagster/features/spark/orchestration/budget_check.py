@@ -11,7 +11,7 @@ import dagster as dg
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.batch import Batch
 from ....records.finding import Evidence, Finding, Severity
-from ....records.spark_budget import SparkBudget
+from ....records.settings.spark_budget import SparkBudget
 from ....records.wording import counted, listed, without_secrets
 from ..analysis.advice import Advice, advice_on
 from ..analysis.budgets import BudgetResult, enforce

@@ -10,7 +10,7 @@ from ....channels.secrets import redact, reveal, variable_of
 from ....orchestration.capture.io_managers import seconds_in_step
 from ....orchestration.check_step.subject import Subject
 from ....orchestration.store.events import metadata_of
-from ....records.spark_budget import SparkBudget
+from ....records.settings.spark_budget import SparkBudget
 from ....records.wording import cause
 from ..analysis.workload import Workload, combined, step_workload, whole_application
 from ..event_logs.application import Application, UnreadableLog

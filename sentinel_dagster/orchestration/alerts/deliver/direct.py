@@ -9,8 +9,8 @@ from uuid import uuid4
 from ....channels.channel import Route, routes
 from ....channels.delivery import record, send
 from ....channels.errors import DeliveryError, RetryLater
+from ....records.alerts.notification import Notification
 from ....records.finding import Severity
-from ....records.notification import Notification
 from ...definitions.project import Project
 from ..enrich.locations import home_page
 

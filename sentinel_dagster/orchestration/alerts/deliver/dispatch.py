@@ -13,7 +13,7 @@ import dagster as dg
 from ....channels.channel import Route
 from ....incidents.notify_policy import ChannelFilter, Message, reminder_at
 from ....incidents.summaries import spark_summary
-from ....records.incident import Incident
+from ....records.alerts.incident import Incident
 from ....records.judgement import Judgement
 from ....records.wording import counted, listed
 from ...definitions.project import Project

@@ -14,9 +14,9 @@ from ....channels.markdown import markdown
 from ....channels.wording import Line, MessageText, Section, fit_to_limits, one_line, plain_text
 from ....incidents.commands import each_finding
 from ....incidents.message import as_it_stands
+from ....records.alerts.incident import Incident
+from ....records.alerts.notification import Notification
 from ....records.finding import Severity
-from ....records.incident import Incident
-from ....records.notification import Notification
 from ....records.wording import counted, listed
 from ...check_step.results import MAX_ROWS, table_of
 from ...definitions.project import Project

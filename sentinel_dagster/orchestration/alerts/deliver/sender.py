@@ -14,9 +14,9 @@ from ....channels.errors import Refused, RetryLater
 from ....channels.wording import one_line, title
 from ....incidents.backoff import MAX_WAIT, next_retry, waiting
 from ....incidents.notify_policy import ChannelFilter, Message, due
-from ....records.incident import Incident
+from ....records.alerts.incident import Incident
+from ....records.alerts.notification import Notification
 from ....records.judgement import Judgement
-from ....records.notification import Notification
 from ....records.wording import listed
 from ...store.sensor_state import ChannelState
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import dagster as dg
 
 from ....detection.checks.schema.diff import Types, changes
-from ....records.graph import Graph
-from ....records.incident import Incident
+from ....records.alerts.graph import Graph
+from ....records.alerts.incident import Incident
 from ....records.wording import listed
 from ...definitions.project import Project
 from ...store.batches import batch_of

@@ -11,8 +11,8 @@ import dagster as dg
 from ....channels.errors import Refused
 from ....incidents.message import digest_of, notification_of
 from ....incidents.notify_policy import Message
-from ....records.incident import Incident
-from ....records.notification import Notification
+from ....records.alerts.incident import Incident
+from ....records.alerts.notification import Notification
 from ....records.wording import cause
 from ...definitions.project import Project
 from ..lineage import Lineage

@@ -7,7 +7,7 @@ from time import monotonic
 from ....channels.channel import Catalog
 from ....channels.delivery import ask_catalog
 from ....channels.errors import DeliveryError
-from ....records.consumers import Consumers
+from ....records.alerts.consumers import Consumers
 from ...definitions.project import Project
 from ..routing import project_routes
 

@@ -8,9 +8,9 @@ import dagster as dg
 from ....incidents.correlation import Partitions, kind_of
 from ....incidents.message import Link, cut
 from ....incidents.propagation import Columns, columns_hit, parents_first
-from ....records.graph import Graph
-from ....records.incident import Incident
-from ....records.notification import AtRisk
+from ....records.alerts.graph import Graph
+from ....records.alerts.incident import Incident
+from ....records.alerts.notification import AtRisk
 from ...definitions.project import Project
 from ...store.column_lineage import column_lineage
 from ..lineage import Lineage

@@ -11,8 +11,8 @@ import yaml
 from ....channels.errors import Refused
 from ....channels.secrets import reveal
 from ....incidents.check_event import LATE
-from ....records.checks import CHECK_PREFIX
-from ....records.graph import Graph
+from ....records.alerts.graph import Graph
+from ....records.settings.checks import CHECK_PREFIX
 from ...definitions.project import Project
 
 _TIMEOUT = 5

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import dagster as dg
 
 from ....incidents.check_event import LATE, CheckEvent
-from ....records.checks import CHECK_PREFIX
-from ....records.incident import Failure
+from ....records.alerts.incident import Failure
 from ....records.judgement import Judgement
+from ....records.settings.checks import CHECK_PREFIX
 from ...definitions.partitions import timeline_of
 from ...definitions.project import Project
 from ...store.events import JUDGEMENT, stored_in, time_of

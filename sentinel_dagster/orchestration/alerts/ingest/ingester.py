@@ -15,7 +15,7 @@ import dagster as dg
 
 from ....incidents.check_event import CheckEvent
 from ....incidents.tracker import Tracker
-from ....records.incident import Silence
+from ....records.alerts.incident import Silence
 from ....records.judgement import Judgement
 from ....records.wording import cause
 from ...check_step.catch_up import awaits_catch_up

@@ -10,9 +10,9 @@ import dagster as dg
 
 from ....channels.wording import one_line
 from ....incidents.check_event import CheckEvent
-from ....records.checks import CHECK_PREFIX
 from ....records.finding import Finding, Severity
 from ....records.judgement import Judgement
+from ....records.settings.checks import CHECK_PREFIX
 from ....records.wording import counted
 from ...definitions.project import Project
 from ...internals import evaluation_in, location_of_run

@@ -65,9 +65,8 @@ class DbtConnector:
         except Exception as error:  # Its text quotes the file.
             why = f"{type(error).__name__}; `dbt debug` says why"
             raise Unmeasurable(f"dbt's profiles.yml could not be loaded: {why}") from None
-        config: Any = RuntimeConfig.from_parts(
-            load_project(str(folder), False, profile, variables), profile, get_flags()
-        )
+        project = load_project(str(folder), False, profile, variables)
+        config: Any = RuntimeConfig.from_parts(project, profile, get_flags())  # type: ignore[no-untyped-call]
         if config.credentials.type == "duckdb" and Path(config.credentials.path).suffix:
             # Other readers can then share the file, and a missing one isn't created.
             config.credentials.config_options = {

@@ -13,8 +13,8 @@ from ....profiling import profile, profile_partitions
 from ....profiling.kinds import NoPartitionColumn
 from ....records.columns import find_column
 from ....records.errors import Unmeasurable
-from ....records.policy import Policy
 from ....records.profile import Profile
+from ....records.settings.policy import Policy
 from ...definitions.partitions import split_of
 from ...definitions.project import Project
 from ...guard import guarded

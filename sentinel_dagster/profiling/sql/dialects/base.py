@@ -13,8 +13,8 @@ from uuid import UUID
 from sqlglot import Dialect, exp, parse_one
 
 from ....records.errors import Unmeasurable
-from ....records.policy import QUERY_TIMEOUT
 from ....records.profile import LogicalType
+from ....records.settings.policy import QUERY_TIMEOUT
 from ....records.wording import lasting
 from ...scope import LONGEST_SAMPLED_TEXT
 from ..columns import Column

@@ -3,9 +3,9 @@
 from datetime import datetime
 from typing import Literal
 
+from ..finding import Finding, Severity
+from ..stored import Record
 from .consumers import ExternalConsumer
-from .finding import Finding, Severity
-from .stored import Record
 
 Event = Literal["opened", "updated", "reminder", "resolved", "digest", "test", "summary"]
 Ending = Literal["recovered", "accepted", "adopted", "removed"]

@@ -4,10 +4,10 @@ from datetime import datetime
 
 from pydantic import ConfigDict, Field
 
-from .batch import Acceptance
-from .finding import Finding, Severity
+from ..batch import Acceptance
+from ..finding import Finding, Severity
+from ..stored import Record, Stored
 from .notification import Ending
-from .stored import Record, Stored
 
 
 class FailedBatch(Record):

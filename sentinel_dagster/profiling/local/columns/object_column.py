@@ -17,8 +17,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from ...records.profile import LogicalType
-from ..spelling import encodable, fingerprint, spell
+from ....records.profile import LogicalType
+from ...spelling import encodable, fingerprint, spell
 from .column import Column, Rows, count_of
 
 PROBE_STEP = 23

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 
 import click
 
-from ..options import CodeLocation, open_instance, project_options
-from ..terminal import reserve_stdout
+from ...options import CodeLocation, open_instance, project_options
+from ...terminal import reserve_stdout
 
 
 @click.command()
@@ -22,7 +22,7 @@ def command(location: CodeLocation) -> None:
     protocol = reserve_stdout()
     instance, project = open_instance(), location.project()
 
-    from ..assistant.server import server_of
+    from .server import server_of
 
     server = server_of(instance, project)
     sys.stdout.flush()

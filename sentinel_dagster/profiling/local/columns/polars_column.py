@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ...records.profile import LogicalType
+from ....records.profile import LogicalType
 from .column import SLICE_BYTES, Column, Frame, Rows
 
 # By name, because only newer releases of Polars have some of them.

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ..terminal import plain_json
+from ...terminal import plain_json
 
 MAX_CHARACTERS = 20_000
 _CUTS = ((100, 2000), (50, 2000), (20, 2000), (10, 2000), (5, 1000), (3, 500), (1, 200), (0, 50))

@@ -6,20 +6,20 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ...features.models.orchestration.preflight import preflight
-from ...features.models.orchestration.verdicts import current_verdict, model_named
-from ...features.models.preflight import PlannedChange
-from ...orchestration.actions.explain import explain
-from ...orchestration.actions.impact import impact
-from ...orchestration.actions.queries import history
-from ...orchestration.actions.snapshot import snapshot_of
-from ...orchestration.check_step.coverage import coverage
-from ...orchestration.definitions.project import Project
-from ...records.batch import Batch
-from ..commands.explain import explanation_json
-from ..commands.preflight import new_type
-from ..commands.status import BATCHES, status_json
-from ..terminal import finding_json
+from ....features.models.orchestration.preflight import preflight
+from ....features.models.orchestration.verdicts import current_verdict, model_named
+from ....features.models.preflight import PlannedChange
+from ....orchestration.actions.explain import explain
+from ....orchestration.actions.impact import impact
+from ....orchestration.actions.queries import history
+from ....orchestration.actions.snapshot import snapshot_of
+from ....orchestration.check_step.coverage import coverage
+from ....orchestration.definitions.project import Project
+from ....records.batch import Batch
+from ...terminal import finding_json
+from ..explain import explanation_json
+from ..preflight import new_type
+from ..status import BATCHES, status_json
 
 MAX_BATCHES = 100
 

@@ -9,8 +9,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 
-from ...records.profile import LogicalType
-from ..spelling import column_names
+from ....records.profile import LogicalType
+from ...spelling import column_names
 from .arrow_column import column_of_arrow
 from .column import Column, Frame, Rows
 from .object_column import ObjectColumn

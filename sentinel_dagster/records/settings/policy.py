@@ -15,13 +15,13 @@ from pydantic import (
     model_validator,
 )
 
+from ..columns import hides, resembles
+from ..profile import Profile
+from ..wording import suggestion
 from .checks import CHECK_PREFIX, CHECKS
-from .columns import hides, resembles
 from .options import Options
-from .profile import Profile
 from .public_holidays import holidays_of
 from .spark_budget import SparkBudget
-from .wording import suggestion
 
 QUERY_TIMEOUT = 300
 """In seconds."""

@@ -16,7 +16,7 @@ from .tools import Tools
 if TYPE_CHECKING:
     import dagster as dg
 
-    from ...orchestration.definitions.project import Project
+    from ....orchestration.definitions.project import Project
 
 TOOLS = ("status", "explain", "history", "impact", "coverage", "model_verdict", "preflight")
 MAX_ERROR = 1000

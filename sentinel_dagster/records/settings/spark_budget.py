@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, InstanceOf, ValidationInfo, field_validator
 
+from ..wording import listed, suggestion
 from .options import Options
-from .wording import listed, suggestion
 
 PROFILING_TAG = "sentinel-profiling"
 """On the Spark jobs that our profiling runs, which count against no budget and are no lineage."""

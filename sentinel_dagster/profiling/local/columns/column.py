@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from ...records.profile import LogicalType
-from ..scope import LONGEST_SAMPLED_TEXT
+from ....records.profile import LogicalType
+from ...scope import LONGEST_SAMPLED_TEXT
 
 Rows = slice | np.ndarray
 

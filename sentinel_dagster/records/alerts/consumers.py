@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from .stored import Record
+from ..stored import Record
 
 
 class ExternalConsumer(Record):

@@ -9,8 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...records.profile import LogicalType
-from ..spelling import column_names
+from ....records.profile import LogicalType
+from ...spelling import column_names
 from .column import Column, Frame, Rows
 from .polars_column import column_of_polars, logical_type
 

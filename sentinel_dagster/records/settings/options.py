@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from .wording import suggestion
+from ..wording import suggestion
 
 
 class Options(BaseModel):

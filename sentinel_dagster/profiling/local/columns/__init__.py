@@ -1,0 +1,1 @@
+"""One way to read a column, whichever library holds it."""

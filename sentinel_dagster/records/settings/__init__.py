@@ -1,0 +1,1 @@
+"""What users set, and the list of checks that they can name."""
