@@ -11,23 +11,37 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.records.settings.policy import Policy
+from tests import reference_tables
+from tests.support.dbt import EXAMPLE
 from tests.support.projects import report
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DBT = ROOT / "docs" / "dbt.md"
 
 
 def samples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(), flags=re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if samples(page)], ids=lambda page: page.name)
-def test_a_pages_samples_run_in_order(page, instance, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", [page for page in PAGES if samples(page) and page != DBT], ids=lambda page: page.name)
+def test_a_pages_samples_run_in_order_and_print_what_it_shows(page, instance, tmp_path, monkeypatch):
     monkeypatch.setenv("DAGSTER_HOME", instance.root_directory)
     script = tmp_path / "samples.py"
     script.write_text("\n".join(samples(page)))
     ran = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr[-3000:]
+    for shown in re.findall(r"^```\n\n```text\n(.*?)^```", page.read_text(), flags=re.MULTILINE | re.DOTALL):
+        assert shown in ran.stdout
+
+
+def test_the_dbt_sample_is_part_of_the_example_that_the_dbt_tests_run():
+    (sample,) = samples(DBT)
+    assert sample in (EXAMPLE / "definitions.py").read_text()
+
+
+def test_the_reference_tables_agree_with_the_code():
+    assert [path.name for path, text in reference_tables.pages().items() if text != path.read_text()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -47,11 +61,11 @@ def test_every_public_name_and_policy_field_is_documented():
         name for name in sentinel.__all__ if not (getattr(sentinel, name) and re.search(rf"[`.]{name}\b", manual))
     ] == []
     policies = (ROOT / "docs" / "policies.md").read_text()
-    assert [field for field in Policy.model_fields if f"`{field}`" not in policies] == []
+    assert [field for field in reference_tables.defaults() if f"`{field}`" not in policies] == []
 
 
 def test_the_documented_asset_sensor_launches_for_a_clean_batch_and_not_for_a_flagged_one(instance):
-    page = samples(ROOT / "docs" / "getting-started.md")
+    page = samples(ROOT / "docs" / "python.md")
     project = {}
     exec(page[0] + next(sample for sample in page if "@dg.asset_sensor" in sample), project)
     sensor, cursor, launched = project["publish_clean_orders"], None, []
