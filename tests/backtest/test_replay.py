@@ -30,7 +30,9 @@ def test_the_policys_own_sensitivity_gives_exactly_the_findings_of_the_checks():
     watch = sentinel.Sentinel(policy=sentinel.Policy(sensitivity="low"))
     live = [watch.record(table, at=START + timedelta(days=n)) for n, table in enumerate(tables)]
     trial = replay([Step(Batch(at=batch.at, profile=batch.profile)) for batch in live], watch.policy).own
-    assert [step.batch.findings for step in trial.steps] == [batch.findings for batch in live]
+    # A profile has no rows, so a replay can't point at the suspect ones.
+    unlocated = [tuple(each.model_copy(update={"predicate": None}) for each in batch.findings) for batch in live]
+    assert [step.batch.findings for step in trial.steps] == unlocated
     assert len(trial.flagged) == 3
 
 

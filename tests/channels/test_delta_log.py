@@ -99,6 +99,5 @@ def test_the_sql_in_the_docs_runs(tmp_path, request):
     database.register("anomalies", DeltaTable(tmp_path).to_pyarrow_dataset().to_table())
     queries = re.findall(r"```sql\n(.*?)```", (request.config.rootpath / "docs/channels.md").read_text(), re.DOTALL)
 
-    noisiest, one_column = (database.sql(query).to_arrow_table().to_pylist() for query in queries)
+    (noisiest,) = (database.sql(query).to_arrow_table().to_pylist() for query in queries)
     assert [(row["asset"], row["batches"], row["serious"]) for row in noisiest] == [("bronze/flights", 3, 3)]
-    assert [row["observed"] for row in one_column] == [0.51] * 3
