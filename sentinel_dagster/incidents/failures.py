@@ -11,7 +11,7 @@ from ..records.judgement import Judgement
 from ..records.settings.checks import DATA_CHECKS
 from .check_event import CheckEvent
 
-_UNJUDGED_RULES = {"skipped", "no_table"}
+_UNJUDGED_RULES = {"skipped", "excused", "no_table"}
 """Their findings pass only so that Dagster shows no failure."""
 _RULES_WITHOUT_HISTORY = {"empty", "min_rows", "max_null_rate", "all_null", "max_seconds", "min", "max"}
 """A check that is still learning has applied these."""

@@ -25,6 +25,7 @@ def world():
     "between",
     [
         pytest.param([unjudged()], id="skipped, or an ignored date"),
+        pytest.param([unjudged("excused")], id="a holiday, or a partition that has only begun"),
         pytest.param([unjudged("no_table")], id="no table"),
         pytest.param([unjudged("drop", "unchecked"), passed("schema")], id="unchecked"),
         pytest.param([unjudged("history", "learning")], id="learning"),
