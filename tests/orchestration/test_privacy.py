@@ -73,3 +73,25 @@ def test_a_ready_profile_is_attached_less_its_private_values(memory):
     run(monitored(users, policy=PRIVATE), memory)
     assert sentinel.history(memory, "users")[0].profile.rows == 20
     assert "free" in stored(memory) and SECRET not in stored(memory)
+
+
+def test_a_ready_profile_is_attached_less_its_engines_errors(memory):
+    profile = sentinel.profile(USERS).model_copy(update={"problems": {"duplicates": f"Could not convert {SECRET}."}})
+
+    @dg.asset
+    def users(context) -> None:
+        sentinel.attach(context, profile)
+
+    assert not checks(run(monitored(users, policy=PRIVATE), memory))["duplicates"].passed
+    assert SECRET not in stored(memory)
+
+
+@pytest.mark.parametrize(
+    ("own", "kept"),
+    [({"private": "plan"}, False), ({"private": []}, True), ({"private": "plan", "segment_by": "email"}, True)],
+)
+def test_an_assets_private_columns_add_to_those_of_the_project(memory, own, kept):
+    users = dg.asset(name="users", metadata={"sentinel": own})(lambda: USERS)
+    result = run(monitored(users, dg.AssetSpec("other"), policy={"private": ["email", "iban"]}), memory)
+    assert checks(result)["schema"].passed
+    assert (SECRET in stored(memory)) == kept

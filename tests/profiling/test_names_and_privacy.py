@@ -56,9 +56,9 @@ def test_the_warning_goes_to_a_check_that_is_not_skipped():
 
 
 def test_a_name_that_is_private_in_every_asset_need_not_be_in_each_table():
-    shared = Policy(private=["email"]).shared()
+    shared = Policy(private=["email"]).shared(["email"])
     assert profile(PEOPLE[["team"]], policy=shared) == profile(PEOPLE[["team"]])
-    assert "'e_mail'" in profile(PEOPLE, policy=Policy(private=["e_mail"]).shared()).problems["schema"]
+    assert "'e_mail'" in profile(PEOPLE, policy=Policy(private=["e_mail"]).shared(["e_mail"])).problems["schema"]
 
 
 def test_every_column_of_a_private_name_is_hidden():

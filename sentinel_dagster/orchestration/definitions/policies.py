@@ -9,6 +9,7 @@ from typing import Any
 import dagster as dg
 from pydantic import ValidationError
 
+from ...records.columns import hides
 from ...records.settings.checks import wanted_checks
 from ...records.settings.policy import Policy
 from ...records.wording import cause, suggestion
@@ -60,13 +61,21 @@ def resolve_policies(
         if specs[name].key in materializable or name in layers or base.source is not None:
             policy = base
             for layer in filter(None, layers.get(name, ())):
-                policy = policy.overridden_by(layer)
-            inherits = policy.private and policy.private == base.private and len(specs) > 1
-            policies[name] = policy.shared() if inherits else policy
+                policy = _overridden(policy, layer)
+            policies[name] = policy.shared(base.private) if len(specs) > 1 else policy
     for name, policy in policies.items():
         if policy.rejected is not None:
             _pair_with_rejected(name, known_name(policy.rejected, specs), specs, policies)
     return policies
+
+
+def _overridden(policy: Policy, layer: Policy) -> Policy:
+    """To name one more private column gives no other away. Only an empty list does, or segmenting by it."""
+    changed = policy.overridden_by(layer)
+    if not layer.private:
+        return changed
+    kept = [name for name in policy.private if not (changed.segment_by and hides(name, changed.segment_by))]
+    return changed.overridden_by(Policy(private=tuple(dict.fromkeys([*kept, *layer.private]))))
 
 
 def _pair_with_rejected(
@@ -81,7 +90,7 @@ def _pair_with_rejected(
     if own := policies.get(rejected):
         private = tuple(dict.fromkeys([*own.private, *policy.private]))
         own = own.overridden_by(Policy(private=private, segment_by=own.segment_by or policy.segment_by))
-        policies[rejected] = own.shared() if policy.private else own
+        policies[rejected] = own.shared(private) if policy.private else own
 
 
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:

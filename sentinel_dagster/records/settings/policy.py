@@ -103,7 +103,7 @@ class Policy(Options):
     model: bool = False
     features: Names | None = None
 
-    _shared: bool = False
+    _shared: frozenset[str] = frozenset()
     _previous: Profile | None = None
 
     @field_validator("blocking", "skip")
@@ -135,10 +135,10 @@ class Policy(Options):
         fields = {name: getattr(policy, name) for policy in (self, other) for name in policy.model_fields_set}
         return Policy(**fields)
 
-    def shared(self) -> "Policy":
-        """A copy whose private names were given for many assets at once, so that a table may lack them."""
+    def shared(self, names: Collection[str]) -> "Policy":
+        """A copy in which these private names were given for many assets at once, so that a table may lack them."""
         copy = self.model_copy()
-        copy._shared = True
+        copy._shared = frozenset(names)
         return copy
 
     def after(self, previous: Profile | None) -> "Policy":
@@ -153,7 +153,7 @@ class Policy(Options):
 
     def private_names(self, columns: Collection[str]) -> list[str]:
         """The private names that concern a table. A shared one does only if some column's name is like it."""
-        return [name for name in self.private if not self._shared or resembles(name, columns)]
+        return [name for name in self.private if name not in self._shared or resembles(name, columns)]
 
     def is_holiday(self, day: date) -> bool:
         return any(day in holidays_of(place) for place in self.holidays)
