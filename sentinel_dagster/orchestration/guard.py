@@ -11,6 +11,7 @@ from typing import Self, TypeVar
 
 import dagster as dg
 
+from ..profiling.kinds import kind_of
 from ..records.errors import Unmeasurable, safe_cause
 from ..records.settings.policy import Policy
 from ..records.wording import cause, lasting
@@ -44,8 +45,13 @@ class guarded(AbstractContextManager["guarded", bool]):
         return True
 
 
-def within(seconds: float, work: Callable[[], T]) -> T:
-    """Gives what `work` returns, or raises once it has taken this long, and leaves it to end with the process."""
+def within(seconds: float, work: Callable[[], T], table: object) -> T:
+    """Gives what `work` returns, or raises once it has taken this long, and leaves it to end with the process.
+
+    Work on a database's `table` stays in this thread, to which its connection may belong. `query_timeout` bounds it.
+    """
+    if kind_of(table) == "sql":
+        return work()
     future: Future[T] = Future()
 
     def attempt() -> None:

@@ -1,9 +1,11 @@
 """Puts each output's profile into its materialization."""
 
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import dagster as dg
 
@@ -29,6 +31,9 @@ Judge = Callable[[dg.AssetExecutionContext, Project, str, Mapping[str | None, Pr
 
 MIN_PATIENCE_SECONDS = 600
 """Measuring a table may take this long, or as long as the step took to make it."""
+
+# To ask Dagster reads all of the step's materializations, which for each output would cost the square of their number.
+_starts: WeakKeyDictionary[dg.AssetExecutionContext, float] = WeakKeyDictionary()
 
 
 def capturing_managers(project: Project, judge: Judge) -> dict[str, dg.ResourceDefinition]:
@@ -56,11 +61,12 @@ def manager_key(project: Project, asset: str) -> str:
 
 def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, table: Any, measure: Measure, judge: Judge) -> None:
     """Measures a table for the materialization that this step is about to record. Never raises."""
-    with guarded(context.log, f"record the profile of {key.to_user_string()}"):
+    task = f"record the profile of {key.to_user_string()}"
+    with guarded(context.log, task):
         project = project_with(key, context)
-        with project.own_work():
-            if profiles := _publish(context, project, project.name(key), measure, ()):
-                judge(context, project, project.name(key), profiles, table)
+        asset = project.name(key)
+        with guarded(context.log, task, project.policy(asset)), project.own_work():
+            _publish(context, project, asset, table, measure, judge, ())
 
 
 def unmeasured(reason: str) -> Profile:
@@ -107,9 +113,8 @@ def _after_write(
             from .read_back import read_back
 
             taken = {*manager_entries, *(output.output_metadata or ())}
-            if profiles := _publish(context, project, asset, partial(measure_output, manager, output, obj), taken):
-                written = partial(read_back, manager, output, obj) if is_lazy(obj) else obj
-                judge(context, project, asset, profiles, written)
+            written = partial(read_back, manager, output, obj) if is_lazy(obj) else obj
+            _publish(context, project, asset, written, partial(measure_output, manager, output, obj), judge, taken)
 
 
 def _asset_being_written(project: Project, output: dg.OutputContext) -> str | None:
@@ -123,25 +128,45 @@ def _asset_being_written(project: Project, output: dg.OutputContext) -> str | No
 
 
 def _publish(
-    context: dg.AssetExecutionContext, project: Project, asset: str, measure: Measure, taken: Collection[str]
-) -> Mapping[str | None, Profile]:
+    context: dg.AssetExecutionContext,
+    project: Project,
+    asset: str,
+    table: Any,
+    measure: Measure,
+    judge: Judge,
+    taken: Collection[str],
+) -> None:
+    """Measures and judges a table. `taken` names the metadata entries that the user or their manager gave."""
     spec = project.specs[asset]
     partitions = partitions_in_run(context, spec)
     if PROFILE in metadata_added(context, spec.key, partitions[0] if partitions else None):
-        return {}
-    step_key = internals.step_key(context) or ""
-    seconds = seconds_in_step(context.instance, context.run.run_id, step_key, time.time())
-    policy = measuring_policy(context.instance, spec, project.policy(asset))
-    profiles = _measure(context, spec, policy, partitions, measure, seconds or 0)
-    if len(partitions) <= 1 and profiles:  # One run time for many partitions says nothing of any of them.
-        profiles = {None: profiles[None].model_copy(update={"seconds": seconds})}
-    for partition, profile in profiles.items():
-        theirs = {*taken, *metadata_added(context, spec.key, partition)}
-        standard = {name: value for name, value in _standard(profile, bool(partitions)).items() if name not in theirs}
-        context.add_asset_metadata(
-            {**standard, PROFILE: as_metadata(profile)}, asset_key=spec.key, partition_key=partition
-        )
-    return profiles
+        return
+    with _clock_stopped(context) as seconds:
+        policy = measuring_policy(context.instance, spec, project.policy(asset))
+        profiles = _measure(context, spec, policy, partitions, table, measure, seconds or 0)
+        if len(partitions) <= 1 and profiles:  # One run time for many partitions says nothing of any of them.
+            profiles = {None: profiles[None].model_copy(update={"seconds": seconds})}
+        for partition, profile in profiles.items():
+            theirs = {*taken, *metadata_added(context, spec.key, partition)}
+            ours = {name: value for name, value in _standard(profile, bool(partitions)).items() if name not in theirs}
+            context.add_asset_metadata({**ours, PROFILE: as_metadata(profile)}, spec.key, partition)
+        if profiles:
+            judge(context, project, asset, profiles, table)
+
+
+@contextmanager
+def _clock_stopped(context: dg.AssetExecutionContext) -> Iterator[float | None]:
+    """Gives the step's run time so far. The block is our work, so it won't count for the step's later outputs."""
+    now = time.time()
+    if (start := _starts.get(context)) is None:
+        seconds = seconds_in_step(context.instance, context.run.run_id, internals.step_key(context) or "", now)
+    else:
+        seconds = round(max(now - start, 0), 3)
+    try:
+        yield seconds
+    finally:
+        if seconds is not None:
+            _starts[context] = time.time() - seconds
 
 
 def _measure(
@@ -149,13 +174,14 @@ def _measure(
     spec: dg.AssetSpec,
     policy: Policy,
     partitions: list[str],
+    table: Any,
     measure: Measure,
     seconds: float,
 ) -> Mapping[str | None, Profile]:
     """By partition in a range run. Under None, what goes into every materialization of the step."""
     with guarded(context.log, f"measure {spec.key.to_user_string()}", policy) as attempt:
         split = split_of(spec, policy, partitions) if len(partitions) > 1 else None
-        measured = within(max(MIN_PATIENCE_SECONDS, seconds), lambda: measure(policy, split))
+        measured = within(max(MIN_PATIENCE_SECONDS, seconds), lambda: measure(policy, split), table)
         if isinstance(measured, Profile):
             return {None: unsplittable(len(partitions)) if len(partitions) > 1 else measured}
         return {partition: measured[partition] for partition in partitions} if measured else {}

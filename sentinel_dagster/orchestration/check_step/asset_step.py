@@ -48,7 +48,7 @@ def judge_in_step(
         return Subject(context=context, project=project, asset=asset, checks=checks, batch=batch, table=table)
 
     subjects = [subject(partition) for partition in partitions_in_run(context, spec)] or [subject(None)]
-    outcomes = within(MAX_SECONDS + len(subjects), lambda: list(judge_batches(subjects)))
+    outcomes = within(MAX_SECONDS + len(subjects), lambda: list(judge_batches(subjects)), table)
     for outcome in outcomes:
         assert outcome.judgement
         partition = outcome.partition if len(outcomes) > 1 else None

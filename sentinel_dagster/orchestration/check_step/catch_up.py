@@ -8,24 +8,30 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
 import dagster as dg
 
 from ...records.batch import Batch
+from ...records.judgement import Judgement
 from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ...records.stored import Stored
+from ...records.wording import cause
+from ..definitions.partitions import is_range
 from ..definitions.project import Project
 from ..guard import guarded
-from ..internals import planned_check, run_events
-from ..store.events import PROFILE, metadata_of
+from ..internals import evaluation_in, planned_check, run_events
+from ..store.events import JUDGEMENT, PROFILE, in_partition, metadata_of, outbox_event
 from ..store.feeds import RUN_ENDS, RUNLESS_MATERIALIZATIONS, Position, Reader
+from ..store.reported import common_count
 from .check_op import CATCH_UP_TAG
 from .measuring import may_read_table
 from .outcomes import events_of, judge_batches
 from .results import evaluations_of
-from .subject import Subject
-from .written import stored_batch
+from .subject import Outcome, Subject
+from .written import missing_from_outbox, stored_batch
 
 LOOKBACK_SECONDS = 3600
 """How far back the sensor reads when it is first switched on."""
@@ -35,6 +41,8 @@ TICK_SECONDS = 30
 _Type = dg.DagsterEventType
 Written = list[tuple[dg.EventLogRecord, Sequence[str]]]
 """Materializations, each with the checks that were meant to judge it."""
+Reported = tuple[str, str | None, str]
+"""The asset, the partition and the name of a check that has a result."""
 
 
 class CatchUpCursor(Stored):
@@ -51,14 +59,16 @@ def catch_up(context: dg.SensorEvaluationContext, project: Project) -> list[dg.R
     for feed in (RUNLESS_MATERIALIZATIONS, *RUN_ENDS):
         reader = Reader(context.instance, feed, positions.get(feed.name, Position(since=now - LOOKBACK_SECONDS)), now)
         runless: Written = []
-        for event in reader:
-            if time.monotonic() > deadline:
-                break
-            reader.mark(event)
-            if feed is RUNLESS_MATERIALIZATIONS:
-                runless += [(event, project.checks.get(_asset(event), ()))]
-            elif run := context.instance.get_run_by_id(event.run_id):
-                requests += _judge(context, project, _written_in(context.instance, project, run), run, deadline)
+        with _unless_unreadable(context, f"the {feed.name}"):
+            for event in reader:
+                if time.monotonic() > deadline:
+                    break
+                reader.mark(event)
+                if feed is RUNLESS_MATERIALIZATIONS:
+                    runless += [(event, project.checks.get(_asset(event), ()))]
+                elif run := context.instance.get_run_by_id(event.run_id):
+                    with _unless_unreadable(context, f"the run {run.run_id}"):
+                        requests += _judge(context, project, _written_in(context.instance, project, run), run, deadline)
         requests += _judge(context, project, runless, None, deadline)
         positions[feed.name] = reader.position
     context.update_cursor(json.dumps(CatchUpCursor(positions=positions).pack()))
@@ -105,24 +115,22 @@ def _judge(
     context: dg.SensorEvaluationContext, project: Project, written: Written, run: dg.DagsterRun | None, deadline: float
 ) -> Iterator[dg.RunRequest]:
     for_run: dict[str, set[str]] = defaultdict(set)
+    reported = _reported_in(context.instance, run) if run and written else set()
     for logged, checks in written:
-        if time.monotonic() > deadline:
-            for_run[_asset(logged)].update(checks)
-            continue
-        with guarded(context.log, f"catch up on {(asset := _asset(logged))}", project.policy(asset)):
-            for event, _ in _as_indexed(context.instance, [(logged, checks)]):
-                batch, missing = _unjudged(context.instance, project, event, checks)
-                is_measured = PROFILE in metadata_of(event) or not may_read_table(project, asset, event)
-                here = [check for check in missing if check in PROFILE_CHECKS and is_measured]
-                for_run[asset] |= {*missing} - {*here}
-                if here:
-                    subject = Subject(
-                        context=context, project=project, asset=asset, checks=here, batch=batch, materialization=event
-                    )
-                    _report(context.instance, subject)
+        asset, left = _asset(logged), checks
+        if time.monotonic() <= deadline:
+            with guarded(context.log, f"catch up on {asset}", project.policy(asset)):
+                indexed = _as_indexed(context.instance, [(logged, checks)])
+                left = [
+                    c for event, _ in indexed for c in _judge_in_tick(context, project, event, checks, run, reported)
+                ]
+        for_run[asset].update(left)
     if keys := [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a in for_run for c in sorted(for_run[a])]:
         first = min((event for event, _ in written), key=lambda event: event.timestamp)
-        resources = run.run_config.get("resources") if run else None
+        config: Any = run.run_config.get("resources") if run else None
+        # A job may have resources of its own, whose config would keep ours from starting.
+        known = {*project.resources, *(name for asset in project.assets for name in asset.resource_defs)}
+        resources = {name: entry for name, entry in (config or {}).items() if name in known}
         yield dg.RunRequest(
             run_key=f"{first.run_id}/{first.timestamp}",
             run_config={"resources": resources} if resources else {},
@@ -132,14 +140,74 @@ def _judge(
         )
 
 
-def _report(instance: dg.DagsterInstance, subject: Subject) -> None:
-    key = subject.project.key(subject.asset)
-    for outcome in judge_batches([subject]):
+def _judge_in_tick(
+    context: dg.SensorEvaluationContext,
+    project: Project,
+    event: dg.EventLogRecord,
+    checks: Sequence[str],
+    run: dg.DagsterRun | None,
+    reported: Container[Reported],
+) -> list[str]:
+    """Judges and reports what needs no table. Gives the checks that are left for a run."""
+    instance, asset = context.instance, _asset(event)
+    batch, missing = _unjudged(instance, project, event, checks)
+    subject = Subject(context=context, project=project, asset=asset, checks=(), batch=batch, materialization=event)
+    outcomes = []
+    if run and JUDGEMENT in metadata_of(event):
+        # Its own step judged it, but a blocking check reports from a later one, and a step can be killed.
+        shown = {f.check for f in batch.findings if f.status != "unchecked" or subject.policy.blocks(f.check)}
+        if owed := [c for c in checks if c in shown and (asset, batch.partition, CHECK_PREFIX + c) not in reported]:
+            for announcement in missing_from_outbox(instance, [event]):
+                instance.report_runless_asset_event(announcement)
+            outcomes += _report(replace(subject, checks=owed, reused=True))
+    may_be_total = is_range(run) and common_count(event) is not None  # Only a run sees all partitions at once.
+    is_measured = PROFILE in metadata_of(event) or not (may_be_total or may_read_table(project, asset, event))
+    outcomes += _report(replace(subject, checks=missing if is_measured else ()))
+    if outcomes:
+        _repeat_newest(subject, outcomes)
+    return [check for check in missing if not (is_measured and check in PROFILE_CHECKS)]
+
+
+def _repeat_newest(subject: Subject, outcomes: Sequence[Outcome]) -> None:
+    """Dagster and the alerts go by the last result, which must not be that of a batch that was since replaced."""
+    instance, project, asset, old = subject.context.instance, subject.project, subject.asset, subject.batch
+    (newest,) = instance.fetch_materializations(in_partition(project.key(asset), old.partition), limit=1).records
+    batch = stored_batch(instance, project, asset, old.partition, newest)
+    if batch.storage_id == old.storage_id or not batch.findings:
+        return
+    results = {check: result for outcome in outcomes for check, result in outcome.results.items()}
+    checks = [check for check in results if any(finding.check == check for finding in batch.findings)]
+    _report(replace(subject, checks=checks, batch=batch, materialization=newest, reused=True))
+    if not all(result.passed for result in results.values()):
+        instance.report_runless_asset_event(outbox_event(Judgement.of(asset, batch)))
+
+
+def _report(subject: Subject) -> list[Outcome]:
+    """Reports those of the subject's checks that a profile is enough for."""
+    instance, key = subject.context.instance, subject.project.key(subject.asset)
+    checks = [check for check in subject.checks if check in PROFILE_CHECKS]
+    outcomes = list(judge_batches([replace(subject, checks=checks)])) if checks else []
+    for outcome in outcomes:
         for event in events_of(instance, key, outcome):
             instance.report_runless_asset_event(event)
-        for check in subject.checks:
+        for check in checks:
             for evaluation in evaluations_of(key, check, [outcome], blocking=subject.policy.blocks(check)):
                 instance.report_runless_asset_event(evaluation)
+    return outcomes
+
+
+def _reported_in(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[Reported]:
+    results = map(evaluation_in, run_events(instance, run.run_id, {_Type.ASSET_CHECK_EVALUATION}))
+    return {(each.asset_key.to_user_string(), each.partition, each.check_name) for each in results if each}
+
+
+@contextmanager
+def _unless_unreadable(context: dg.SensorEvaluationContext, what: str) -> Iterator[None]:
+    """An event that Dagster can't parse would otherwise fail every tick from now on."""
+    try:
+        yield
+    except dg.DagsterEventLogInvalidForRun as error:
+        context.log.error(f"Could not catch up on {what}. {cause(error)}.")
 
 
 def _asset(event: dg.EventLogRecord) -> str:

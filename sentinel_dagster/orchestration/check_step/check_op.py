@@ -40,9 +40,15 @@ def _run(context: dg.AssetCheckExecutionContext, project: Project, reader: Table
         with guarded(context.log, f"check {asset}", project.policies[asset]) as attempt:
             from .measuring import subjects_of
             from .outcomes import events_of, judge_batches
+            from .written import missing_from_outbox
 
             partitions = _partitions(context, project, asset, checks)
-            for outcome in judge_batches(subjects_of(context, project, asset, partitions, checks, reader)):
+            subjects = subjects_of(context, project, asset, partitions, checks, reader)
+            written = (subject.materialization for subject in subjects)
+            events += missing_from_outbox(
+                context.instance, [e for e in written if e and e.run_id == context.run.run_id]
+            )
+            for outcome in judge_batches(subjects):
                 events += events_of(context.instance, project.key(asset), outcome)
                 outcomes.append(outcome)
         judged = {outcome.partition for outcome in outcomes}

@@ -14,6 +14,7 @@ from ..capture.io_managers import failed_measurement, is_captured, seconds_in_st
 from ..capture.stored.locating import locate, possible_connectors
 from ..capture.stored.location import Location
 from ..capture.stored.reader import Reading, TableReader
+from ..definitions.partitions import is_range
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
 from ..guard import guarded
@@ -186,6 +187,6 @@ def _run_time(
     step_key = event.event_log_entry.step_key if event else None
     if not (event and step_key and asset in project.definitions) or len(project.definitions[asset].keys) > 1:
         return None
-    if context.has_partition_key_range and not context.has_partition_key:
+    if event.partition_key and is_range(context.instance.get_run_by_id(event.run_id)):
         return None
     return seconds_in_step(context.instance, event.run_id, step_key, event.timestamp)

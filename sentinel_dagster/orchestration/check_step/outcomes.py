@@ -30,7 +30,7 @@ def judge_batches(subjects: Iterable[Subject]) -> Iterator[Outcome]:
     slicer = Slicer()
     for subject in sorted(subjects, key=lambda subject: subject.batch.at):
         batch = subject.batch
-        earlier = _judged_in_own_step(subject)
+        earlier = _standing(subject)
         results = _results(replace(subject, checks=earlier), batch, Evaluation(()), History())
         if not (checks := [check for check in subject.checks if check not in earlier]):
             yield Outcome(batch.partition, results, materialization=subject.materialization)
@@ -66,11 +66,11 @@ def events_of(instance: dg.DagsterInstance, key: dg.AssetKey, outcome: Outcome) 
     return [*outcome.events, *judged]
 
 
-def _judged_in_own_step(subject: Subject) -> list[str]:
+def _standing(subject: Subject) -> list[str]:
     """Gives the checks whose findings stand, because this same run made them, or left the table as it was."""
-    if not isinstance(subject.context, dg.AssetCheckExecutionContext) or subject.remeasured:
-        return []
-    stand = subject.reused or subject.batch.run_id == subject.context.run.run_id
+    context = subject.context
+    is_own = isinstance(context, dg.AssetCheckExecutionContext) and subject.batch.run_id == context.run.run_id
+    stand = (subject.reused or is_own) and not subject.remeasured
     found = {finding.check for finding in subject.batch.findings if stand}
     return [check for check in subject.checks if check in found and check in PROFILE_CHECKS]
 

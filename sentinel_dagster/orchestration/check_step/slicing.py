@@ -4,8 +4,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from ...profiling.kinds import kind_of
 from ...records.batch import Batch
+from ...records.finding import Finding
 from ...slices import can_read_again, has_suspect_rows, located
 from ..capture.sources import source_path
 from ..definitions.partitions import split_of
@@ -23,15 +23,25 @@ class Slicer:
 
     def located(self, subject: Subject, judged: Batch) -> Batch:
         """The batch with the slices of its anomalies. Where they can't be found, the log says why."""
+        if subject.table is None and not subject.remeasured:
+            return _as_located_before(judged, subject.batch)
         if not has_suspect_rows(judged) or not self._batches or self._seconds < 1:
             return judged
         started, self._batches = time.monotonic(), self._batches - 1
         with guarded(subject.context.log, f"tell where the anomaly of {subject.asset} lies", subject.policy):
-            work = partial(_located, subject, judged, self._seconds)
-            # A connection may belong to its thread, and stops its own queries.
-            judged = work() if kind_of(subject.table) == "sql" else within(self._seconds, work)
+            judged = within(self._seconds, partial(_located, subject, judged, self._seconds), subject.table)
         self._seconds -= time.monotonic() - started
         return judged
+
+
+def _as_located_before(judged: Batch, before: Batch) -> Batch:
+    """A batch that is judged again has no table at hand, so an anomaly that is the same keeps the slice it had."""
+
+    def fault(f: Finding) -> object:
+        return f.check, f.rule, f.column, f.segment, f.severity, f.value, f.low, f.high
+
+    known = {fault(each): each for each in before.findings if each.predicate or each.query}
+    return judged.model_copy(update={"findings": tuple(known.get(fault(each), each) for each in judged.findings)})
 
 
 def _located(subject: Subject, judged: Batch, seconds: float) -> Batch:

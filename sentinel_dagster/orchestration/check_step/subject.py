@@ -35,7 +35,7 @@ class Subject:
     remeasured: bool = False
     """Whether the judgement must carry the profile, since no event holds it."""
     reused: bool = False
-    """Whether the run left the table as it was, so that this is an earlier batch whose findings stand."""
+    """Whether the batch's earlier findings stand, as where the run left the table as it was."""
 
     @property
     def policy(self) -> Policy:

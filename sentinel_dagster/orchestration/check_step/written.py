@@ -1,12 +1,14 @@
 """Finds what was written: a run's materialization, its batch, and the partitions that are still to be judged."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import filterfalse, islice
 
 import dagster as dg
 
 from ...records.batch import Batch
+from ...records.judgement import Judgement
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..capture.io_managers import unmeasured
@@ -14,7 +16,8 @@ from ..definitions.partitions import start_of, timeline_of
 from ..definitions.project import Project
 from ..internals import materialized_partitions, narrowed
 from ..store.batches import assemble, bare_batch, batch_of
-from ..store.events import in_partition, newest_first
+from ..store.events import JUDGEMENT, in_partition, newest_first, outbox_event, stored_in
+from ..store.feeds import JUDGEMENTS
 from ..store.reported import is_reused
 
 CONCURRENT_RUNS = 1000
@@ -41,6 +44,20 @@ def stored_batch(
     later = narrowed(in_partition(project.key(asset), partition), after_storage_id=event.storage_id)
     observations = islice(newest_first(instance.fetch_observations, later), CONCURRENT_RUNS)
     return assemble([event, *observations], timeline)[0][0]
+
+
+def missing_from_outbox(instance: dg.DagsterInstance, events: Sequence[dg.EventLogRecord]) -> list[dg.AssetObservation]:
+    """Gives the outbox events of the judgements in these materializations that their step didn't get to record."""
+    found = ((event.storage_id, stored_in(event, JUDGEMENT, Judgement)) for event in events)
+    missing = {storage_id: judgement for storage_id, judgement in found if judgement}
+    after = min(missing, default=0)
+    while missing and (page := JUDGEMENTS.fetch(instance, len(missing) + 10, after=after)):
+        for event in page:
+            with suppress(UnreadableRecord):
+                judgement = stored_in(event, JUDGEMENT, Judgement)
+                missing.pop((judgement and judgement.storage_id) or 0, None)
+        after = page[-1].storage_id
+    return [outbox_event(each.model_copy(update={"storage_id": storage_id})) for storage_id, each in missing.items()]
 
 
 def own_or_latest(

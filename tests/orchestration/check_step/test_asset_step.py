@@ -1,6 +1,10 @@
 """A table is judged in the step that wrote it, and one shared step picks up the rest."""
 
+import sqlite3
 import threading
+import time
+from contextlib import closing
+from types import SimpleNamespace
 
 import dagster as dg
 import pytest
@@ -8,7 +12,20 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.capture import io_managers
 from sentinel_dagster.orchestration.check_step import asset_step
-from tests.support.projects import DAYS, Source, checks, day, failed, monitored, orders, report, report_usual, run
+from tests.orchestration.alerts.sites import Site
+from tests.support.projects import (
+    DAYS,
+    Source,
+    checks,
+    day,
+    failed,
+    monitored,
+    orders,
+    report,
+    report_usual,
+    run,
+    run_checks_only,
+)
 
 
 def steps(result):
@@ -67,6 +84,47 @@ def test_what_fails_in_the_assets_step_is_done_by_the_shared_one(memory, monkeyp
     monkeypatch.setattr(asset_step, "is_in_job", None)
     result = run(monitored(table("a")), memory)
     assert result.success and len(checks(result)) == 6 and not failed(result)
+
+
+@pytest.mark.parametrize("blocking", [False, True])
+def test_a_judgement_that_its_step_could_not_report_still_alerts(memory, monkeypatch, blocking):
+    monkeypatch.setattr(asset_step, "record_in_run", None)
+    site = Site(memory, [table("a")], policy={"min_rows": 5000, "blocking": blocking})
+    assert failed(site.run()) == {"volume"}
+    site.tick()
+    assert site.inbox.events == [("opened", "a")]
+
+
+def test_an_attached_table_is_read_in_the_thread_of_its_connection(memory):
+    @dg.asset
+    def a(context) -> None:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            orders().assign(amount=lambda t: t.amount.where(t.country == "DE")).to_sql("a", connection)
+            sentinel.attach(context, sentinel.SqlTable("a", connection))
+
+    result = run(monitored(a, policy={"max_null_rate": 0}), memory)
+    assert failed(result) == {"nulls"} and "country = 'FR'" in checks(result)["nulls"].description
+
+
+def test_a_batch_that_is_judged_again_keeps_its_slice(memory):
+    source = Source()
+    source.table = orders().assign(amount=lambda t: t.amount.where(t.country == "DE"))
+    defs = monitored(source.asset, policy={"max_null_rate": 0})
+    first = checks(run(defs, memory))["nulls"].description
+    assert "country = 'FR'" in first and checks(run_checks_only(defs, memory))["nulls"].description == first
+    assert sentinel.history(memory, "orders")[0].anomalies[0].where == {"country": "FR"}
+
+
+def test_our_work_on_one_output_is_no_part_of_the_next_ones_run_time(memory, monkeypatch):
+    @dg.multi_asset(outs={"a": dg.AssetOut(), "b": dg.AssetOut()})
+    def both():
+        return orders(), orders()
+
+    hours = []
+    monkeypatch.setattr(io_managers, "time", SimpleNamespace(time=lambda: time.time() + 3600 * len(hours)))
+    monkeypatch.setattr("sentinel_dagster.monitoring.judge_in_step", lambda *_: hours.append(1))
+    run(monitored(both), memory)
+    assert len(hours) == 2 and sentinel.history(memory, "b")[0].profile.seconds < 3600
 
 
 def test_a_measurement_that_hangs_is_given_up(memory, monkeypatch):

@@ -5,9 +5,12 @@ from pathlib import Path
 
 import dagster as dg
 import pytest
+from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as Events
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.check_step import asset_step
 from sentinel_dagster.orchestration.check_step.catch_up import CatchUpCursor
+from tests.orchestration.alerts.sites import Site
 from tests.support.projects import DAYS, catch_up, day, monitored, orders, report, report_usual, run
 
 
@@ -15,6 +18,10 @@ def anomalies(instance, partition=None):
     (batch,) = sentinel.history(instance, "orders", partition=partition, limit=1)
     assert batch.findings
     return {anomaly.check for anomaly in batch.anomalies}
+
+
+def volume_result(instance):
+    return instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(dg.AssetKey("orders"), "sentinel_volume"))
 
 
 def writes_then_fails(**options):
@@ -32,8 +39,7 @@ def test_a_reported_count_is_judged_in_the_tick_and_once(any_instance):
     run(defs, any_instance)
     assert catch_up(defs, any_instance) == []
     assert anomalies(any_instance) == {"volume"}
-    check = dg.AssetCheckKey(dg.AssetKey("orders"), "sentinel_volume")
-    assert any_instance.get_latest_asset_check_evaluation_record(check).status.value == "FAILED"
+    assert volume_result(any_instance).status.value == "FAILED"
     before = len(any_instance.all_logs(""))
     assert catch_up(defs, any_instance) == [] and len(any_instance.all_logs("")) == before
 
@@ -85,6 +91,70 @@ def test_checks_that_a_run_left_out_on_purpose_stay_out(instance):
     defs.resolve_job_def("bare").execute_in_process(instance=instance, raise_on_error=False)
     assert catch_up(defs, instance) == []
     assert not sentinel.history(instance, "orders")[0].findings
+
+
+@pytest.mark.parametrize("why", ["it blocks", "its step was killed"])
+def test_a_result_that_a_failed_run_owes_is_reported(instance, monkeypatch, why):
+    @dg.multi_asset(outs={"orders": dg.AssetOut(), "later": dg.AssetOut()})
+    def both():
+        yield dg.Output(orders(), "orders")
+        raise RuntimeError("a test failed")
+
+    if why != "it blocks":
+        monkeypatch.setattr(asset_step, "record_in_run", None)
+    site = Site(instance, [both], policy={"min_rows": 5000, "blocking": why == "it blocks"})
+    site.run()
+    assert catch_up(site.defs, instance) == []
+    site.tick()
+    assert (volume_result(instance).status.value, site.inbox.events) == ("FAILED", [("opened", "orders")])
+    assert len(instance.fetch_observations(dg.AssetKey(["sentinel", "outbox"]), limit=9).records) == 1
+
+
+def test_a_bad_batch_that_was_replaced_meanwhile_leaves_nothing_failing(instance):
+    site = Site(instance, [dg.asset(name="orders")(lambda: orders())], policy={"min_rows": 500})
+    report(instance, "orders", orders(100))
+    site.run()
+    catch_up(site.defs, instance)
+    site.tick()
+    assert site.inbox.events == [("opened", "orders"), ("resolved", "orders")]
+    assert volume_result(instance).status.value == "SUCCEEDED"
+
+
+def test_the_count_and_time_of_a_failed_range_are_no_partitions(instance):
+    @dg.asset(name="orders", partitions_def=DAYS)
+    def asset():
+        yield dg.MaterializeResult(metadata={"row_count": 2000})
+        raise RuntimeError("a test failed")
+
+    defs = monitored(asset)
+    run(defs, instance, partitions=(day(0), day(1)))
+    catch_up(defs, instance)
+    batches = sentinel.history(instance, "orders")
+    assert [(bool(b.findings), b.profile.rows, b.profile.seconds) for b in batches] == [(True, None, None)] * 2
+
+
+def test_the_config_of_a_jobs_own_resource_is_left_behind(instance):
+    @dg.op(required_resource_keys={"api"})
+    def load(context):
+        context.log_event(dg.AssetMaterialization("orders"))
+
+    api = dg.ResourceDefinition(lambda _: None, config_schema={"page": int})
+    job = dg.job(name="loading", resource_defs={"api": api})(lambda: load() and None)
+    job.execute_in_process({"resources": {"api": {"config": {"page": 1}}}}, instance=instance)
+    catch_up(monitored(dg.AssetSpec("orders"), overrides={"orders": {"source": lambda: orders(0)}}), instance)
+    assert anomalies(instance) == {"volume"}
+
+
+def test_an_event_that_dagster_cannot_parse_stops_no_later_batch(instance, capfd):
+    defs = monitored(writes_then_fails(), policy={"min_rows": 500})
+    report(instance, "other", orders())
+    for run_id in ("", run(defs, instance).run_id):
+        with instance.event_log_storage.run_connection(run_id) as connection:
+            connection.execute(Events.update().where(Events.c.asset_key.is_not(None)).values(event="{"))
+    run(defs, instance)
+    catch_up(defs, instance)
+    assert anomalies(instance) == {"volume"}
+    assert "Could not catch up on the run " in capfd.readouterr().err
 
 
 def test_the_released_cursor_opens_whole():
