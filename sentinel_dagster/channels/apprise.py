@@ -1,15 +1,17 @@
 """Any other service, through Apprise."""
 
 import re
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..records.alerts.notification import Notification
 from .channel import ChannelOptions, require
 from .errors import Refused, RetryLater
 from .secrets import Secret, reveal
-from .wording import MessageText, body_text, fit_to_limits
+from .wording import Line, MessageText, Section, body_text, fit_to_limits, title
 
 _MENTION = re.compile(r"<(?=[^\s=>\d])|(?<!\w)@(?=\w)|@(?=everyone|here)")
+_LEFT_OUT = Line("", "Not shown, as a chat would take part of it for a mention. sentinel explain gives it.")
 
 
 class Apprise(ChannelOptions):
@@ -29,15 +31,11 @@ class Apprise(ChannelOptions):
         if not client.add(reveal(self.url)) or len(client) != 1:
             raise Refused("the URL is not one valid Apprise URL")
         service = client[0]
-        room = service.body_maxlen
-
-        def fits(words: MessageText) -> bool:
-            return len(body_text(words)) + (0 if service.title_maxlen else len(words.title) + 2) <= room
-
-        words = fit_to_limits(notification, lambda words: words, fits)
+        room = service.body_maxlen - (0 if service.title_maxlen else len(title(notification)) + 2)
+        body = fit_to_limits(notification, _body, lambda text: len(text) <= room)
         with client.notify(
-            title=_defused(words.title),
-            body=_defused(body_text(words))[:room],
+            title=_defused(title(notification)),
+            body=_cut(body, room),
             body_format="text",
             notify_type=_kind(notification),
             timeout=self.timeout,
@@ -45,6 +43,21 @@ class Apprise(ChannelOptions):
             if not result:
                 # Apprise doesn't tell an outage from a refusal.
                 raise RetryLater(f"Apprise could not deliver to {service.service_name} ({result.status.name.lower()})")
+
+
+def _body(words: MessageText) -> str:
+    """Defused, a query would run and select other rows, so it is left out."""
+
+    def checked(line: Line) -> Line:
+        return _LEFT_OUT if line.code and _MENTION.search(line.text) else line
+
+    sections = [Section(section.heading, list(map(checked, section.lines))) for section in words.sections]
+    return _defused(body_text(replace(words, sections=sections)))
+
+
+def _cut(body: str, room: int) -> str:
+    """At the end of a line where it can be: half of a command would accept more than the whole."""
+    return body if len(body) <= room else body[:room].rpartition("\n")[0] or body[: max(room, 1)]
 
 
 def _defused(text: str) -> str:

@@ -205,7 +205,7 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
         yield "What was wrong", [_finding(anomaly, titled) for anomaly in n.findings], n.findings_left_out
     else:
         yield "More findings", [_finding(anomaly, titled) for anomaly in n.findings[1:]], n.findings_left_out
-        yield "To see the suspect rows", _suspect_rows(n.findings), 0
+        yield "To see the suspect rows", suspect_rows(n.findings), 0
     if set(n.partitions) - {titled}:
         heading = "Partitions that still hold flagged data" if resolved else "Flagged partitions"
         yield heading, [Line("", _some(n.partitions, n.partitions_left_out, 10))], 0
@@ -227,7 +227,7 @@ def _finding(anomaly: Anomaly, titled: str | None) -> Line:
     return Line(finding.check + (f" ({details})" if details else ""), finding.message, anomaly.url)
 
 
-def _suspect_rows(anomalies: Sequence[Anomaly]) -> list[Line]:
+def suspect_rows(anomalies: Sequence[Anomaly]) -> list[Line]:
     """Gives each finding's query or, where it has none, its condition."""
     findings = (anomaly.finding for anomaly in anomalies if anomaly.finding.predicate)
     return [Line("", sql, code=True) for sql in dict.fromkeys(f.query or f"WHERE {f.predicate}" for f in findings)]

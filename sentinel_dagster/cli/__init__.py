@@ -18,7 +18,7 @@ COMMANDS = {
     "coverage": "List what is measured of each asset, and how to measure more.",
     "explain": "Show what is wrong with one asset, why, and who is at risk.",
     "impact": "Show the assets below or above one, as a tree.",
-    "accept": "Make an asset's last batch the new normal.",
+    "accept": "Make a change the new normal, or undo that.",
     "silence": "Mute an asset's alerts for a while.",
     "seed": "Load a table's past as an asset's history.",
     "test-alert": "Send a test alert through every channel.",

@@ -239,6 +239,16 @@ def test_apprise_delivers_text_that_mentions_nobody_and_reports_a_failure():
     assert not re.search("<!channel|<script|@everyone", body["message"])
 
 
+def test_apprise_gives_code_unchanged_and_whole_or_not_at_all(monkeypatch):
+    with Receiver() as receiver:
+        for room in range(400, 700, 20):
+            monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.body_maxlen", room)
+            Apprise(url=receiver.url.replace("http:", "json:")).send(sliced())
+
+    code = {tuple(re.findall("(?:SELECT|sentinel accept).*", each["message"])) for each in receiver.received}
+    assert code == {(), (COMMAND,)}
+
+
 def test_apprise_refuses_a_url_that_it_does_not_know():
     with pytest.raises(Refused, match=r"^the URL is not one valid Apprise URL$"):
         Apprise(url=f"nonesuch://{SECRET}").send(notification())

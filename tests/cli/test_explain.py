@@ -30,7 +30,10 @@ def test_it_names_the_origin_upstream_and_counts_the_incidents_that_it_leaves_ou
 
     symptom, below = (explain(memory, project_of(defs), name) for name in ("joined", "report"))
     assert symptom.summary.startswith("joined fails in an incident that starts upstream, at source0.")
-    assert ([alert.asset for alert in symptom.alerts], symptom.anomalies) == (["source0"], [])
+    assert [alert.asset for alert in symptom.alerts] == ["source0"]
+    # The alert's text has only the worst finding of the first few symptoms.
+    assert [(each.asset, each.finding.rule) for each in symptom.anomalies] == [("joined", "empty")]
+    assert explain(memory, project_of(defs), "source0").anomalies == []
     assert (len(below.alerts), below.summary[-33:]) == (3, "This leaves out 2 more incidents.")
 
 

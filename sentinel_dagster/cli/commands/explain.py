@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ...channels.webhook import anomaly_json, payload
-from ...channels.wording import plain_text
+from ...channels.wording import plain_text, suspect_rows
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import severity_text, show, show_json, table, text
 
@@ -44,11 +44,13 @@ def explanation_json(explanation: "Explanation") -> dict[str, Any]:
 
 def _show(explanation: "Explanation") -> None:
     show(text(explanation.summary, "bold"))
-    for alert in explanation.alerts:
-        title, *lines = plain_text(alert).split("\n")
-        show("", text(title, "bold"), *lines)
     if shown := explanation.anomalies[:MAX_SHOWN]:
         rows = ([severity_text(a.finding.severity), a.partition or "", a.finding.message] for a in shown)
         show("", table("Severity", "Partition", "Finding", rows=rows))
+    if queries := suspect_rows(shown):
+        show("", f"To see the suspect rows of {explanation.asset}", *(f"  {line.text}" for line in queries))
     if left_out := len(explanation.anomalies[MAX_SHOWN:]):
         show(f"And {left_out:,} more, which --json lists.")
+    for alert in explanation.alerts:
+        title, *lines = plain_text(alert).split("\n")
+        show("", text(title, "bold"), *lines)

@@ -84,10 +84,11 @@ def _last_failing(batches: Sequence[Batch], subject: str, wanted: Acceptance) ->
         return newest_last[-1]
     if wanted.column and any(f.check == "model" for batch in current for f in batch.anomalies):
         raise ValueError(f"The verdict on the model {subject} is accepted whole: name the check model, and no column.")
-    there = (" on ".join(filter(None, (f.check, f.column))) for batch in current for f in batch.anomalies)
+    named = ((f.check, f.metric if f.check == "metrics" else f.column) for batch in current for f in batch.anomalies)
+    there = (" on ".join(filter(None, pair)) for pair in named)
     if others := listed(dict.fromkeys(there), most=10):
         raise ValueError(f"There is nothing like that to accept: what fails for {subject} is {others}.")
-    raise ValueError(f"There is nothing to accept: nothing fails for {subject}.")
+    raise ValueError(f"There is nothing to accept: nothing fails for {subject} among the sentinel checks.")
 
 
 def _last_accepted(batches: Sequence[Batch], subject: str, check: str | None, column: str | None) -> Batch:

@@ -27,7 +27,7 @@ class Explanation:
     alerts: Sequence[Notification]
     """Of the open incidents that the asset fails in, and then of those above it, as they stand now."""
     anomalies: Sequence[Anomaly]
-    """Its failed findings that those don't tell, such as the ones too mild to alert."""
+    """Its failed findings that none of those has as its origin's: its symptoms, and the ones too mild to alert."""
 
 
 def explain(instance: dg.DagsterInstance, project: Project, key: KeyLike) -> Explanation:
@@ -37,7 +37,7 @@ def explain(instance: dg.DagsterInstance, project: Project, key: KeyLike) -> Exp
     above = [each for each in snapshot.incidents if each not in own and asset in snapshot.graph.downstream(each.asset)]
     composer = Composer(instance, project, Lineage(instance, project), snapshot.at, alone=lambda: True)
     alerts = [composer.compose([reminder_of(incident, snapshot.at)]) for incident in [*own, *above][:MAX_INCIDENTS]]
-    told = {(a.asset, a.partition, a.finding.message) for alert in alerts for a in (*alert.findings, *alert.symptoms)}
+    told = {(a.asset, a.partition, a.finding.message) for alert in alerts for a in alert.findings}
     return Explanation(
         asset=asset,
         health=snapshot.health[asset],

@@ -85,6 +85,17 @@ def test_the_incidents_asset_shows_them_in_full_worst_first_with_links(memory):
     assert dg.validate_run_config(site.defs.resolve_job_def("sentinel_accept"), yaml.safe_load(unquote(config)))
 
 
+def test_the_incidents_asset_gives_the_likely_cause(memory):
+    for version, rows in (("1", 100), ("2", 0)):
+        source = Source(code_version=version)
+        source.table = orders(rows)
+        site = Site(memory, [source.asset])
+        site.run()
+    site.tick()
+    (event,) = memory.fetch_observations(INCIDENTS, limit=1).records
+    assert "changed with this batch, from 1 to 2" in event.asset_observation.metadata["in full"].value
+
+
 def test_a_healthy_code_location_does_not_hide_the_incidents_of_another(memory):
     failing = Site(memory, [blank("a")])
     failing.judge("a", failed())

@@ -17,15 +17,18 @@ from ....incidents.message import as_it_stands
 from ....records.alerts.incident import Incident
 from ....records.alerts.notification import Notification
 from ....records.finding import Severity
-from ....records.wording import counted, listed
+from ....records.wording import cause, counted, listed
 from ...check_step.results import MAX_ROWS, table_of
 from ...definitions.project import Project
 from ...store.events import metadata_of
 from ...store.reserved import INCIDENTS, reserved_observation
 from ...store.sensor_state import SensorState
+from ..enrich.causes import causes_of
 from ..enrich.locations import accept_link, link_to
 
 MAX_IN_FULL = 10
+MAX_WITH_CAUSES = 3
+"""Finding one incident's can take forty queries, which the tick must have time for."""
 _MAX_MARKDOWN = 50_000
 _MAX_LINKS = 5
 _ELSEWHERE = "open in other code locations"
@@ -74,7 +77,9 @@ def show(
     if troubled:
         metadata["channels in trouble"] = " ".join(_problems(state))
     if first := worst[:MAX_IN_FULL]:
-        pages = (_in_full(incident, _MAX_MARKDOWN // len(first), project, state, now) for incident in first)
+        causes = {incident.id: _causes(incident, instance, project) for incident in first[:MAX_WITH_CAUSES]}
+        room = _MAX_MARKDOWN // len(first)
+        pages = (_in_full(incident, causes.get(incident.id, ()), room, project, state, now) for incident in first)
         metadata["in full" if len(entries) == len(first) else f"the worst {len(first)} in full"] = dg.MetadataValue.md(
             "\n\n---\n\n".join(pages)
         )
@@ -105,7 +110,16 @@ def _open_elsewhere(instance: dg.DagsterInstance, state: SensorState) -> dict[st
     return {location: count for location, count in counts.items() if count and location not in own}
 
 
-def _in_full(incident: Incident, room: int, project: Project, state: SensorState, now: datetime) -> str:
+def _causes(incident: Incident, instance: dg.DagsterInstance, project: Project) -> tuple[str, ...]:
+    try:
+        return tuple(causes_of(incident, instance, project, project.graph))
+    except Exception as error:  # The incident matters more than its details.
+        return (f"It could not be worked out. {cause(error)}.",)
+
+
+def _in_full(
+    incident: Incident, causes: tuple[str, ...], room: int, project: Project, state: SensorState, now: datetime
+) -> str:
     """Gives the alert as Markdown. Without the webserver's address, links are relative to this asset's page."""
     alert = as_it_stands(incident, project.graph, partial(link_to, project, otherwise=".."), now)
     choices = each_finding((f, f.latest) for f in incident.active if f.asset == incident.active[0].asset)
@@ -117,7 +131,7 @@ def _in_full(incident: Incident, room: int, project: Project, state: SensorState
         launchpad = [Section("Or accept it in the Launchpad", shown)] if shown else []
         return markdown(replace(words, sections=[*words.sections, *launchpad]))
 
-    return fit_to_limits(alert, render, lambda text: len(text) <= room)
+    return fit_to_limits(alert.model_copy(update={"causes": causes}), render, lambda text: len(text) <= room)
 
 
 def _row(incident: Incident, state: SensorState) -> dict[str, str]:
