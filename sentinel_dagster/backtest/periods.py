@@ -48,7 +48,8 @@ def row_times(
     timed = [name for name, kind in table.schema.items() if kind in (pl.Date, pl.Datetime)]
     if not column and len(timed) != 1:
         choices = listed(map(repr, timed or table.columns), most=20)
-        raise ValueError(f"Say with --time-column which column holds each row's time. There are {choices}.")
+        why = "" if timed else "No column was read as dates: they may be numbers, or have another spelling. "
+        raise ValueError(f"{why}Say with --time-column which column holds each row's time. There are {choices}.")
     name = column_named(column or timed[0], table.columns)
     times = _as_times(name, table.get_column(name).alias(""), file.row_numbers, time_format)
     if missing := times.null_count():

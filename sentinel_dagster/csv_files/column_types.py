@@ -15,9 +15,13 @@ MAX_PLACEHOLDERS = 3
 # As pandas and R write them, and a spreadsheet's errors.
 _NULLS = ["NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "None", r"\N"]
 _NULLS += ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"]
+_ALSO_LABELS = ["NA", "None"]
+"""Among words, they may be North America and no discount."""
+
+_DASHES = ["-", "--", "\u2013", "\u2014"]
 
 _NUMBER = {
-    mark: rf"^[-+]?(\d+|[1-9]\d{{0,2}}([{thousands}' \u00a0\u202f]\d{{3}})+)([{mark}]\d+)?$"
+    mark: rf"^[-+]?(\d+|[1-9]\d{{0,2}}([{thousands}' \u00a0\u202f]\d{{3}})+)([{mark}]\d+)?([eE][-+]?\d+)?$"
     for mark, thousands in (".,", ",.")
 }
 """By decimal mark."""
@@ -42,6 +46,8 @@ def typed(
             warn(f"{name!r} is read as text: {error}")
             continue
         columns[name] = parsed
+        if parsed.dtype == pl.String and (labels := cells[name].filter(cells[name].is_in(_ALSO_LABELS))).len():
+            warn(f"In {name!r}, {labels[0]!r} is read as missing. If it is a label, save the table as Parquet.")
         if (stray := parsed.is_null() & column.is_not_null()).any():
             strays = column.filter(stray)
             found = f"row {rows.filter(stray)[0]:,} holds {strays[0][:40]!r}"
@@ -62,7 +68,8 @@ def _parsed(column: pl.Series, mark: str, time_format: str | None) -> pl.Series:
     """With null where a cell doesn't fit the type that most do."""
     if not column.count():
         return column.cast(pl.Null)
-    sample = column.drop_nulls().gather_every(column.count() // 200 + 1)
+    filled = column.filter(~column.is_in(_DASHES))  # A spreadsheet's column may be mostly these.
+    sample = filled.drop_nulls().gather_every(filled.count() // 200 + 1)
     for parse in (_booleans, partial(_numbers, mark=mark)):
         if parse(sample).count() > sample.len() / 2:
             return parse(column)
@@ -82,7 +89,7 @@ def _numbers(column: pl.Series, mark: str) -> pl.Series:
     if column.str.contains(r"^\d+$").all():  # Ids too long for 64 bits would merge as floats.
         return column
     bare = _bare(column)
-    digits = bare.str.replace_all(rf"[^-+\d{mark}]", "").str.replace(",", ".")
+    digits = bare.str.replace_all(rf"[^-+eE\d{mark}]", "").str.replace(",", ".")
     numbers = digits.zip_with(bare.str.contains(_NUMBER[mark]).fill_null(False), bare).cast(pl.Float64, strict=False)
     return whole if whole.count() == numbers.count() else numbers
 
@@ -96,5 +103,6 @@ def _decimal_marks(column: pl.Series) -> str:
 
 def _bare(column: pl.Series) -> pl.Series:
     """Without a currency or percent sign, and with a plain minus for the accountant's "(12.50)" and "12.50-"."""
-    unsigned = column.str.replace(r"\s*[$€£¥%]\s*", "")
+    zeroed = column.str.replace(r"^(?:[$€£¥]\s*-|-\s*[$€£¥])$", "0")  # As the accounting format shows zero.
+    unsigned = zeroed.str.replace(r"\s*[$€£¥%]\s*", "")
     return unsigned.str.replace(r"^(?:\(\s*(.+?)\s*\)|(.+)-|\u2212(.+))$", "-${1}${2}${3}")

@@ -21,7 +21,8 @@ MAX_ROW_BYTES = 16 * 2**20
 HEADER_WITHIN_ROWS = 100
 
 _COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4"}
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt)( \(.*\))?:?", re.IGNORECASE)
+_DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}")
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,8 @@ def read_csv(
     *names, header_row = rows.row(header)
     if header_row > 1:
         warn(f"Skipped {counted(header_row - 1, 'row')} above the header of {path.name!r}.")
+    if 0 < len(dates := [name for name in names if _DATE.match(name or "")]) < 3:  # More are a column for each day.
+        warn(f"Row {header_row:,} is read as the header, though it holds {dates[0][:40]!r}. Does the file lack one?")
     for number, row in ragged.items():
         if number > header_row and row.text.strip(f" \t`{separator}"):
             raise ValueError(
@@ -116,11 +119,12 @@ def _parse(content: bytes, separator: str, width: int) -> tuple[pl.DataFrame, di
 def _without_units_and_total(rows: pl.DataFrame, warn: Warn) -> pl.DataFrame:
     if rows.height < 3:
         return rows
-    first, second, last = ([cell for cell in rows.row(index)[:-1] if cell] for index in (0, 1, -1))
+    first, second = ([cell for cell in rows.row(index)[:-1] if cell] for index in (0, 1))
     if len(first) < len(second) and not re.search(r"\d", "".join(first)) and re.search(r"\d", "".join(second)):
         warn(f"Skipped the row below the header, which looks like units: {first[:5]!r}.")
         rows = rows[1:]
-    if _TOTAL.fullmatch(last[0]) and (rows.to_series() == last[0]).sum() <= 1:
+    labels = ((column, column[-1]) for column in rows.drop("row"))
+    if any(_TOTAL.fullmatch(label or "") and (column == label).sum() == 1 for column, label in labels):
         warn("Skipped the last row, which is a total.")
         rows = rows[:-1]
     return rows

@@ -38,6 +38,9 @@ SAVED = {
     "a separator line": "sep=;\n" + SEMICOLONS,
     "units": CLEAN.replace("paid\n", "paid\n,,EUR,\n"),
     "a total": CLEAN + "Total,,1207.75,\n",
+    "a total with a date": CLEAN + "2024-03-13,Total,1207.75,\n",
+    "a total with a count": CLEAN + "Total (3 rows),,1207.75,\n",
+    "exponents with decimal commas": SEMICOLONS.replace("1200.5", "1,2005E+03").replace(".", ","),
     "decimal commas": SEMICOLONS.replace(".", ","),
     "thousands points": SEMICOLONS.replace(".", ",").replace("1200", "1.200"),
     "thousands spaces": SEMICOLONS.replace(".", ",").replace("1200", "1\u00a0200"),
@@ -105,6 +108,22 @@ def test_another_column_settles_what_a_comma_means_and_an_assumption_is_said(rea
 @pytest.mark.parametrize("spelt", ["(12.50)", "($12.50)", "$ (12.50)", "12.50-", "\u221212.50", "-$12.50", '"(12,50)"'])
 def test_an_accountants_negative_is_negative(read, spelt):
     assert read(f"a,b\n1,7\n1,{spelt}\n")["b"].to_list() == [7, -12.5]
+
+
+def test_an_accountants_zero_is_zero_and_a_column_of_mostly_dashes_is_numbers(read):
+    assert read("a,b\n" + "$ -,-\n" * 3 + "$(1.50),2\n").rows() == [(0, None)] * 3 + [(-1.5, 2)]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("region,n\nEU,1\nNA,NA\nEU,3\n", "In 'region', 'NA' is read as missing"),
+        (CLEAN.partition("\n")[2], "Row 1 is read as the header, though it holds '2024-03-01'"),
+    ],
+)
+def test_a_guess_that_loses_data_is_said(read, caplog, text, said):
+    read(text)
+    assert [said in message for message in caplog.messages] == [True]
 
 
 def test_a_stray_cell_among_numbers_is_missing_and_is_named_by_its_row_in_the_file(read, caplog):
