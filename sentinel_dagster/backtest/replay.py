@@ -9,6 +9,7 @@ from multiprocessing import get_context
 
 import polars as pl
 
+from ..csv_files.column_types import Warn
 from ..detection import judge, trimmed
 from ..incidents.check_event import CheckEvent
 from ..incidents.notify_policy import ChannelFilter, LastSent, due
@@ -17,10 +18,13 @@ from ..profiling import profile
 from ..records.alerts.graph import Graph
 from ..records.alerts.incident import Incident
 from ..records.backtest import Backtest, Step, Trial, last_day
-from ..records.batch import Batch
+from ..records.batch import DETAILED_BATCHES, Batch
+from ..records.errors import safe_cause
 from ..records.finding import Severity
 from ..records.judgement import Judgement
+from ..records.profile import Profile
 from ..records.settings.policy import Policy
+from ..slices import has_suspect_rows, located
 from .periods import column_named
 
 SENSITIVITIES = ("low", "medium", "high")
@@ -78,19 +82,39 @@ def replay(
     return Backtest(source, period, policy.sensitivity, min_severity, trials, first, last)
 
 
+def with_slices(backtest: Backtest, tables: Iterable[pl.DataFrame], policy: Policy, warn: Warn) -> Backtest:
+    """Says where the listed anomalies lie, as their alerts would have. There is a table for each step."""
+    steps, batches = list(backtest.own.steps), [step.batch for step in backtest.own.steps]
+    for place, (batch, table) in enumerate(zip(batches, tables, strict=True)):
+        if has_suspect_rows(batch):
+            past = batches[max(0, place - DETAILED_BATCHES) : place]
+            try:
+                steps[place] = replace(steps[place], batch=located(batch, table, past, policy))
+            except Exception as error:  # The alerts matter more than their slices.
+                warn(f"Could not tell where the anomaly of {batch.at.date()} lies. {safe_cause(error, policy)}.")
+    return replace(backtest, trials={**backtest.trials, backtest.sensitivity: Trial(steps)})
+
+
 def _trial(steps: Iterable[Step], policy: Policy, audience: ChannelFilter) -> Trial:
     histories: dict[str, list[Batch]] = defaultdict(list)
     judged = []
     for step in steps:
-        findings = judge(
-            step.batch.profile, histories[step.timeline], policy, at=step.batch.at, window=step.batch.window
-        )
+        measured, past = step.batch.profile, histories[step.timeline]
+        findings = judge(measured, past, _as_measured(policy, measured), at=step.batch.at, window=step.batch.window)
         batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
         judged.append(replace(step, batch=batch))
         if step.batch.acceptance:  # A change that somebody accepted still alerts, and is the new normal from then on.
             batch = batch.accepted(step.batch.acceptance)
-        histories[step.timeline] = trimmed([*histories[step.timeline], batch], policy)
+        histories[step.timeline] = trimmed([*past, batch], policy)
     return Trial(_with_alerts(judged, audience))
+
+
+def _as_measured(policy: Policy, measured: Profile) -> Policy:
+    """Without the metrics that were added to it after this batch, which would each be an alert."""
+    metrics = {
+        name: each for name, each in policy.metrics.items() if name in measured.metrics | measured.metric_problems
+    }
+    return policy if len(metrics) == len(policy.metrics) else policy.model_copy(update={"metrics": metrics})
 
 
 def _with_alerts(steps: Sequence[Step], audience: ChannelFilter) -> list[Step]:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.backtest.replay import replay
+from sentinel_dagster.backtest.replay import replay, with_slices
 from sentinel_dagster.records.backtest import Step
 from sentinel_dagster.records.batch import Acceptance, Batch
 from sentinel_dagster.records.finding import Severity
@@ -27,13 +27,18 @@ def alerts(history, **options):
 def test_the_policys_own_sensitivity_gives_exactly_the_findings_of_the_checks():
     tables = [orders(300 if n in (12, 13) else 1000, seed=n) for n in range(25)]
     tables[18]["amount"] *= 100
+    tables[22].loc[tables[22]["country"] == "FR", "amount"] = None
     watch = sentinel.Sentinel(policy=sentinel.Policy(sensitivity="low"))
     live = [watch.record(table, at=START + timedelta(days=n)) for n, table in enumerate(tables)]
-    trial = replay([Step(Batch(at=batch.at, profile=batch.profile)) for batch in live], watch.policy).own
-    # A profile has no rows, so a replay can't point at the suspect ones.
-    unlocated = [tuple(each.model_copy(update={"predicate": None}) for each in batch.findings) for batch in live]
-    assert [step.batch.findings for step in trial.steps] == unlocated
-    assert len(trial.flagged) == 3
+    replayed = replay([Step(Batch(at=batch.at, profile=batch.profile)) for batch in live], watch.policy)
+    trial = with_slices(replayed, tables, watch.policy, pytest.fail).own
+    assert [step.batch.findings for step in trial.steps] == [batch.findings for batch in live]
+    assert len(trial.flagged) == 4
+    assert trial.steps[22].batch.anomalies[0].where == {"country": "FR"}
+
+
+def test_a_metric_that_older_batches_lack_raises_no_alert():
+    assert replay(steps([1000] * 5), sentinel.Policy(metrics={"revenue": "sum(amount)"})).own.flagged == []
 
 
 def test_a_higher_sensitivity_flags_smaller_changes():

@@ -72,7 +72,11 @@ def test_stored_history_is_replayed_under_another_policy_and_left_as_it_was(brok
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [("revenue", "no stored profiles"), ("raw/orders --set key=id", "Backtest the table's file instead")],
+    [
+        ("revenue", "no stored profiles"),
+        ("raw/orders --set key=id", "Backtest the table's file instead"),
+        ('raw/orders --set metrics={"ids":"sum(id)"}', "measured without that ids"),
+    ],
 )
 def test_a_replay_that_stored_profiles_cannot_answer_is_refused(broken_shop, arguments, message):
     refused = broken_shop.sentinel("backtest", "--asset", *arguments.split())

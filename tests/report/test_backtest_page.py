@@ -82,3 +82,12 @@ def test_weeks_and_months_have_their_true_ends_and_what_was_left_out(backtest, t
     assert span in page.locator("h1 + p").inner_text()
     assert caveat in page.locator(".caveats").inner_text()
     assert page.locator(".alerts time").first.inner_text().startswith(flagged)
+
+
+def test_a_files_alert_names_its_slice_and_gives_its_sql(backtest, tmp_path):
+    rows = [(day, shop, n) for day in range(1, 9) for shop in ("north", "O'Hare", "south") for n in range(40)]
+    lines = (f"2024-01-0{day},{shop},{'' if day == 8 and shop[0] == 'O' else n}\n" for day, shop, n in rows)
+    (tmp_path / "sales.csv").write_text("day,shop,price\n" + "".join(lines))
+    alerts = backtest(tmp_path / "sales.csv").locator(".alerts")
+    assert "price is 33% null: all of it where shop = 'O''Hare' (40 rows)" in alerts.inner_text()
+    assert alerts.locator("code").first.inner_text() == """WHERE "shop" = 'O''Hare' AND "price" IS NULL"""

@@ -85,7 +85,7 @@ def _field(setting: str) -> tuple[str, Any]:
 
 
 def _of_file(file: Path, options: FileOptions, policy: Policy) -> Backtest:
-    from ...backtest.replay import profiled, replay, with_columns_of
+    from ...backtest.replay import profiled, replay, with_columns_of, with_slices
 
     caveats = []
 
@@ -97,6 +97,7 @@ def _of_file(file: Path, options: FileOptions, policy: Policy) -> Backtest:
     policy = with_columns_of(policy, next(iter(tables.values())).columns)
     steps = list(with_progress("Measuring", profiled(tables, policy), len(tables)))
     backtest = replay(steps, policy, source=file.name, period=options.period or "day", progress=_REPLAYING)
+    backtest = with_slices(backtest, tables.values(), policy, warn)
     return replace(backtest, first_day=first, last_day=last, caveats=caveats)
 
 
@@ -112,6 +113,9 @@ def _of_asset(asset: str, location: CodeLocation, changes: Policy) -> Backtest:
     for field in _MEASURED_BY:
         if getattr(policy, field) != getattr(project.policies[name], field):
             raise ValueError(f"Stored profiles were measured without that {field}. Backtest the table's file instead.")
+    for metric, wanted in policy.metrics.items():
+        if getattr(project.policies[name].metrics.get(metric), "sql", None) != wanted.sql:
+            raise ValueError(f"Stored profiles were measured without that {metric}. Backtest the table's file instead.")
     steps = stored(timelines_of(instance, project, name, MAX_PERIODS))
     if not steps:
         raise ValueError(f"{name!r} has no stored profiles yet. Materialize it, seed it, or backtest its file.")
