@@ -28,6 +28,11 @@ class Judgement(Stored):
     withdraws: bool = False
     """Whether it undoes the batch's latest acceptance, so that only `acceptance` is left."""
 
+    @property
+    def is_of_a_check(self) -> bool:
+        """False where it only tells that someone accepted the batch, or took that back."""
+        return not (self.acceptance or self.withdraws)
+
     @classmethod
     def of(cls, asset: str, batch: Batch) -> Self:
         return cls(asset=asset, **{name: value for name, value in batch if name != "profile"})

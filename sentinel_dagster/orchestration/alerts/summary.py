@@ -76,6 +76,7 @@ def _budgets(instance: dg.DagsterInstance, project: Project, since: datetime) ->
             for fetch in (instance.fetch_observations, instance.fetch_materializations)
             for e in newest_first(fetch, recent)
         ]
-        judgements = filter(None, (stored_in(event, JUDGEMENT, Judgement) for event in events))
+        stored = (stored_in(event, JUDGEMENT, Judgement) for event in events)
+        judgements = (each for each in stored if each and each.is_of_a_check)
         by_run = {(each.run_id, finding.rule): finding for each in judgements for finding in budget_findings(each)}
         yield from ((asset, finding) for finding in by_run.values())

@@ -21,8 +21,8 @@ def summarize(site):
     return job.execute_in_process(QUIET, instance=site.instance, raise_on_error=False)
 
 
-def spark_site(instance, folder, logs, notify, **options):
-    @dg.asset
+def spark_site(instance, folder, logs, notify, partitions=None, **options):
+    @dg.asset(partitions_def=partitions and dg.StaticPartitionsDefinition(partitions))
     def job():
         return dg.MaterializeResult(metadata={"sentinel/spark_log": logs.pop(0).write(folder / f"log{len(logs)}")})
 
@@ -101,6 +101,21 @@ def test_notify_always_sends_each_spark_run_once_pass_or_fail_and_the_summary_co
     assert met["text"].startswith("Spark run: job (budgets: 2 met)")
     assert "1 missed" in missed["text"] and "Skew is 20×" in str(missed)
     assert "3 met and 1 missed. Missed: job (max_skew)." in str(summary)
+
+
+def test_accepting_an_old_breach_is_no_new_spark_run(memory, tmp_path):
+    site = spark_site(memory, tmp_path, [skewed(), healthy()], "always", ["a", "b"], summary=CRON)
+    site.run(partition_key="a")
+    site.run(partition_key="b")
+    site.tick()
+    summarize(site)
+    site.inbox.clear()
+
+    sentinel.accept(memory, "job", check="spark")
+    site.tick()
+    summarize(site)
+    assert [each.event for each in site.inbox] == ["resolved", "summary"]
+    assert "Spark" not in plain_text(site.inbox[-1])
 
 
 def test_by_default_a_spark_run_that_meets_its_budgets_is_no_message(memory, tmp_path):

@@ -156,7 +156,8 @@ class Ingester:
             self._tracker.observe(check_event_of(judgement, event, self._project))
             self.first_event_at = self.first_event_at or event.timestamp
             budget = self._project.policy(judgement.asset).spark
-            if budget and budget.notify == "always" and any(f.check == "spark" for f in judgement.findings):
+            is_run = judgement.is_of_a_check and any(f.check == "spark" for f in judgement.findings)
+            if is_run and budget and budget.notify == "always":
                 self.spark_runs.append(judgement)
 
     def _run_ended(self, event: dg.EventLogRecord) -> None:
