@@ -12,11 +12,12 @@ from ...records.wording import counted
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, table, text
 
-_TALLY: dict[Extent, str] = {
+_TALLY: dict[Extent | None, str] = {
     "full": "in full",
     "counts": "by counts",
     "schema": "by schema",
     "none": "not measured",
+    None: "yet to run",
 }
 
 
@@ -38,7 +39,7 @@ def command(location: CodeLocation, as_json: bool) -> None:
 
 
 def _show(assets: Sequence[Coverage]) -> None:
-    counts = Counter(each.measured for each in assets)
+    counts = Counter(None if each.expected else each.measured for each in assets)
     tally = ", ".join(f"{counts[extent]:,} {words}" for extent, words in _TALLY.items() if counts[extent])
     rows = (
         [

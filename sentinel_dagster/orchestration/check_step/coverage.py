@@ -56,7 +56,7 @@ def coverage_of(project: Project, asset: str, batch: Batch | None) -> Coverage:
     elif profile.scan != "full":
         reason, advice = " ".join(profile.notes).partition(f" {SCAN}")[0], SCAN
     elif location and not location.is_guess:
-        reason, advice = "Its newest batch has not been measured: the checks didn't run, or have yet to.", None
+        reason, advice = "Its newest batch has not been measured: the checks have not run, or found no table.", None
     elif measured != "none":
         reason = f"Only what it reports is judged. {reason}"
     return Coverage(asset=asset, measured=measured, reason=reason, advice=advice)

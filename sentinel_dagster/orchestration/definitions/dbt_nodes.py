@@ -85,10 +85,11 @@ def _tested_keys(manifest: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
 def _uniqueness_tests(manifest: Mapping[str, Any]) -> Iterator[tuple[str, tuple[str, ...]]]:
     for test in manifest["nodes"].values():
         generic, config = test.get("test_metadata") or {}, test.get("config") or {}
-        # A test of some rows, or one that tolerates some repeats, declares no key.
-        if config.get("where") or config.get("error_if", "!=0").replace(" ", "") not in ("!=0", ">0"):
+        # A test of some rows, or one that tolerates some repeats, declares no key. Under Fusion a setting may be null.
+        threshold = config.get("warn_if" if str(config.get("severity")).lower() == "warn" else "error_if") or "!=0"
+        if config.get("where") or threshold.replace(" ", "") not in ("!=0", ">0"):
             continue
-        arguments = generic.get("kwargs", {})
+        arguments = generic.get("kwargs") or {}
         match generic.get("name"):
             case "unique":
                 columns = [arguments.get("column_name")]

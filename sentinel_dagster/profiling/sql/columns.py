@@ -10,6 +10,7 @@ from sqlglot.errors import SqlglotError
 from ...records.profile import LogicalType
 from .syntax import Sql, Type
 
+_PARAMETERS = re.compile(r"(?is)[(<].*[)>]|(?<=^interval).*| collate .*")
 _ZONED = {Type.TIMESTAMPTZ, Type.TIMESTAMPLTZ}
 _TYPES: tuple[tuple[set[Type], LogicalType], ...] = (
     ({Type.BIT, Type.MONEY, Type.SMALLMONEY}, "other"),  # Numbers to sqlglot, but they can't be cast to one.
@@ -36,7 +37,7 @@ class Column:
     def of(cls, name: str, declared: str, dialect: str) -> Self:
         """Reads a type as the catalog spells it. One that is unknown is "other"."""
         # The parameters don't matter here, and some catalogs cut long ones short.
-        plain = "array" if declared.endswith("]") else re.sub(r"(?is)[(<].*[)>]|(?<=^interval).*", "", declared)
+        plain = "array" if declared.endswith("]") else _PARAMETERS.sub("", declared)
         try:
             sql_type = exp.DataType.build(plain, dialect=dialect).this
         except (SqlglotError, ValueError):

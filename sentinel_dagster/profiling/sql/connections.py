@@ -37,6 +37,7 @@ def dialect_of(connection: Any) -> str:
     """The dialect that a connection speaks, or "" where its class doesn't tell."""
     if _is_sqlalchemy(connection, "Engine") or _is_sqlalchemy(connection, "Connection"):
         return str(connection.dialect.name)
+    connection = _unwrapped(connection)
     classes = " ".join(f"{cls.__module__}.{cls.__name__}" for cls in type(connection).__mro__).lower()
     dialect = next((dialect for word, dialect in _DRIVERS.items() if word in classes), "")
     # Through Postgres' drivers, Redshift says that it is Postgres 8.
@@ -53,9 +54,15 @@ def driver_connection(connection: Any) -> Iterator[Any]:
     """The driver's own connection. An SQLAlchemy engine lends one from its pool."""
     if _is_sqlalchemy(connection, "Engine"):
         with connection.connect() as lent:
-            yield lent.connection.dbapi_connection
+            yield _unwrapped(lent)
     else:
-        yield connection.connection.dbapi_connection if _is_sqlalchemy(connection, "Connection") else connection
+        yield _unwrapped(connection)
+
+
+def _unwrapped(connection: Any) -> Any:
+    """SQLAlchemy's "raw" connection, which Dagster's Snowflake resource may give, is still a wrapper."""
+    raw = connection.connection if _is_sqlalchemy(connection, "Connection") else connection
+    return getattr(raw, "dbapi_connection", raw)
 
 
 def reported_transaction(connection: Any) -> bool | None:

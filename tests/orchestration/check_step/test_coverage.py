@@ -73,7 +73,9 @@ def test_one_count_for_a_range_is_no_partitions_count(memory):
 def test_the_command_needs_no_instance(tmp_path):
     (tmp_path / "definitions.py").write_text(
         "import dagster as dg, sentinel_dagster as sentinel\n"
-        "defs = sentinel.monitor(dg.Definitions([dg.asset(name='orders')(lambda: None)]))\n"
+        "rates = dg.AssetSpec('rates', metadata={'sentinel': {'source': 'rates.parquet'}})\n"
+        "defs = sentinel.monitor(dg.Definitions([dg.asset(name='orders')(lambda: None), rates]))\n"
     )
     shown = cli.sentinel("coverage", cwd=tmp_path)
-    assert shown.status == 0 and "1 asset: 1 not measured" in shown.stdout and "Policy(table=" in shown.stdout
+    assert shown.status == 0 and "Policy(table=" in shown.stdout
+    assert "2 assets: 1 not measured, 1 yet to run" in shown.stdout

@@ -116,6 +116,9 @@ def test_sqlalchemy_engines_and_connections(database):
     with engine.begin() as connection:
         connection.execute(sqlalchemy.text("insert into t values ('c', 'd')"))
         assert profile(SqlTable("t", connection)).rows == 2
+    database.run("create view v as select * from t")
+    with closing(engine.raw_connection()) as raw:
+        assert profile(SqlTable("v", raw)).columns["100%"].type == "text"  # Only Postgres' own catalog tells.
     engine.dispose()
     assert database.run("select count(*) from t") == [(2,)]
 
@@ -132,6 +135,14 @@ def test_another_dialect_gets_counts_and_schema(dialect):
         "n": ("number", 0),
         "word": ("text", 2),
     }
+
+
+@on("duckdb")
+def test_another_dialects_view_is_known_from_the_standard_catalog(database):
+    database.load({"n": [1]})
+    database.run("create view v as select * from t")
+    found = [profile(SqlTable(name, database.connection, dialect="some_new_database")) for name in ("v", "main.v", "t")]
+    assert [each.scan for each in found] == ["schema", "schema", "full"]
 
 
 @on("duckdb")

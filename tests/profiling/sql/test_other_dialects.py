@@ -9,6 +9,7 @@ import sqlglot
 
 from sentinel_dagster import Policy, SqlTable
 from sentinel_dagster.profiling import profile_partitions
+from sentinel_dagster.profiling.sql.columns import Column
 from tests.profiling.splits import DAYS
 from tests.support.spark import local_session
 
@@ -83,3 +84,10 @@ def test_translated_to_duckdb_it_gives_the_same_profile(database, dialect):
         return known or database.run(sqlglot.transpile(sql, read=dialect, write="duckdb")[0])
 
     assert agrees(SqlTable("main.t", run, dialect=dialect))
+
+
+@pytest.mark.parametrize(
+    ("declared", "dialect"), [("VARCHAR(10) COLLATE 'en-ci'", "snowflake"), ("string collate UTF8_LCASE", "databricks")]
+)
+def test_text_with_a_collation_is_text(declared, dialect):
+    assert Column.of("name", declared, dialect).type == "text"

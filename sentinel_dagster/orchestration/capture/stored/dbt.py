@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dagster as dg
 
@@ -98,10 +98,11 @@ def _invocation(project: Project, node: DbtNode, metadata: Metadata) -> Invocati
 @lru_cache(maxsize=64)
 def _read_invocation(project_dir: Path, run_id: str, invocation_id: str) -> Invocation:
     """Reads the artifacts that dagster-dbt has dbt write for each command. Another machine doesn't have them."""
-    for path in (project_dir / os.getenv("DBT_TARGET_PATH", "target")).glob(f"*-{run_id[:7]}-*/run_results.json"):
-        results: Any = json.loads(path.read_bytes())
-        if results["metadata"]["invocation_id"] == invocation_id:
-            manifest, arguments = json.loads(path.with_name("manifest.json").read_bytes()), results["args"]
+    target = project_dir / os.getenv("DBT_TARGET_PATH", "target")
+    # The last is where they are after `dbt.cli(…, target_path=Path("target"))`.
+    for path in (*target.glob(f"*-{run_id[:7]}-*/run_results.json"), *target.glob("run_results.json")):
+        if invocation_id.encode() in (results := path.read_bytes()):  # Another command's may be half written.
+            manifest, arguments = json.loads(path.with_name("manifest.json").read_bytes()), json.loads(results)["args"]
             relations = {unique_id: node.get("relation_name") for unique_id, node in manifest["nodes"].items()}
             return Invocation(arguments.get("target"), json.dumps(arguments.get("vars") or {}), relations)
     return Invocation()

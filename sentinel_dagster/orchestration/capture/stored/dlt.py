@@ -63,6 +63,7 @@ def locate_dlt_resource(project: Project, asset: str, metadata: Metadata) -> Loc
         where=where,
         is_one_batch=where is not None or disposition == "replace",
         bookkeeping=("_dlt_id", LOAD_ID),
+        is_guess=metadata.get("jobs") == [] and LOAD_ID not in columns,  # dlt makes a table for its first row.
     )
 
 

@@ -1,16 +1,21 @@
 """The Parquet, CSV and Delta tables whose place an asset reports."""
 
 import tempfile
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ....profiling import is_table
+from ....records.errors import Unmeasurable
+from ....records.wording import without_secrets
 from ...definitions.project import Project
+from ..secrets import cause_without_secrets
 from .location import Location, Metadata
 
 URI = "dagster/uri"
+MAX_FILE_BYTES = 2_000_000_000
 
+_DELTA_LOG = "_delta_log"
 _CSV = tuple(f".{kind}{packed}" for kind in ("csv", "tsv") for packed in ("", ".gz", ".bz2", ".zst"))
 _OBJECT_STORES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs")
 """A web address is where data came from or is shown, and is never fetched."""
@@ -35,27 +40,46 @@ def locate_file(project: Project, asset: str, metadata: Metadata) -> Location | 
 class Listing(NamedTuple):
     """What lies at a path, by names and sizes alone."""
 
-    size: int = 0
-    is_delta: bool = False
-    holds_parquet: bool = False
+    size: int
+    names: frozenset[str]
+    """Of the files and folders directly in it."""
+
+    def is_shared(self, partitions: Sequence[str | None]) -> bool:
+        """Whether it is a Delta table, or a folder with an entry for each partition, such as `day=2024-01-01`."""
+        keys = {name.rpartition("=")[2].removesuffix(".parquet") for name in self.names if name[0] not in "_."}
+        return _DELTA_LOG in self.names or (len(keys) > 1 and not keys.isdisjoint(partitions))
 
 
-def listing_of(location: Location) -> Listing:
+def listing_of(location: Location) -> Listing | None:
+    """None for a guess that holds no table, or that we may not read."""
     from pyarrow import fs
 
-    # Of a guess, nothing says that we should be able to read it.
-    with suppress(*[OSError] * location.is_guess):
+    try:
         is_local = "://" not in location.name
         system, path = fs.FileSystem.from_uri(
             Path(location.name).expanduser().absolute() if is_local else location.name
         )
         top = system.get_file_info(path)
-        entries = (
-            system.get_file_info(fs.FileSelector(path, recursive=True)) if top.type == fs.FileType.Directory else [top]
-        )
-        is_delta = any(entry.base_name == "_delta_log" for entry in entries)
-        return Listing(sum(e.size or 0 for e in entries), is_delta, any(e.extension == "parquet" for e in entries))
-    return Listing()
+        inside = system.get_file_info(fs.FileSelector(path)) if top.type == fs.FileType.Directory else []
+        names = frozenset(entry.base_name for entry in inside)
+        # A guess may be a whole bucket, which is not to be listed in depth.
+        if location.is_guess and not any(n == _DELTA_LOG or n.endswith(".parquet") or "=" in n for n in names):
+            return None
+        entries = system.get_file_info(fs.FileSelector(path, recursive=True)) if inside else [top]
+    except (OSError, ValueError) as error:
+        if location.is_guess:
+            return None
+        why = cause_without_secrets(error, {"token": location.name.partition("?")[2]})
+        raise Unmeasurable(f"{without_secrets(location.name)} can't be read: {why}") from None
+    if location.is_guess and not any(entry.extension == "parquet" for entry in entries):
+        return None
+    return Listing(sum(entry.size or 0 for entry in entries), names)
+
+
+def most_bytes(path: str) -> int:
+    """Gives the most that `scan="auto"` reads. Parquet is streamed, but CSV takes many times its size in memory."""
+    name = _file_name(path)
+    return MAX_FILE_BYTES // (10 if name.endswith((".csv", ".tsv")) else 50 if name.endswith(_CSV) else 1)
 
 
 def opened(path: str) -> Any:

@@ -21,11 +21,9 @@ from ...guard import guarded
 from ...store.recent import measuring_policy
 from ..resources import Resources, resources_of
 from ..secrets import cause_without_secrets
-from .files import listing_of, opened
+from .files import listing_of, most_bytes, opened
 from .location import Connector, Location, Tables
 
-MAX_FILE_BYTES = 2_000_000_000
-"""The most that `scan="auto"` reads of the files that an asset reports."""
 LOCK_PATIENCE_SECONDS = 120
 """How long another process may hold a DuckDB file before we give up."""
 NO_PARTITION_COLUMN = (
@@ -129,17 +127,15 @@ def _policy_at(location: Location, policy: Policy) -> Policy:
 
 def _read_files(location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]) -> Reading:
     listing = listing_of(location)
-    if location.is_guess and not listing.holds_parquet:
+    if listing is None:
         return Reading({})
-    if policy.scan == "metadata" or (policy.scan == "auto" and listing.size > MAX_FILE_BYTES):
+    if policy.scan == "metadata" or (policy.scan == "auto" and listing.size > most_bytes(location.name)):
         why = 'the policy has scan="metadata"' if policy.scan == "metadata" else "they are too large to scan by default"
         note = f'The files were not read, since {why}. Policy(scan="full") would measure every row.'
         return Reading(dict.fromkeys(partitions, Profile(scan="schema", notes=(note,))))
     table = opened(location.name)
-    # A file or a folder is taken for its run's own, and a Delta table for that of all partitions.
-    return Reading(
-        _measure(table, replace(location, is_one_batch=not listing.is_delta), spec, policy, partitions), table
-    )
+    location = replace(location, is_one_batch=not listing.is_shared(partitions))
+    return Reading(_measure(table, location, spec, policy, partitions), table)
 
 
 def _measure(
@@ -155,7 +151,8 @@ def _measure(
     if not keys or (len(keys) == 1 and (location.is_one_batch or policy.scan == "full")):
         return {partitions[0]: profile(table, policy=policy)}
     # To scan the whole table for each partition would make a backfill cost the square of its length.
-    columns = profile(table, policy=Policy(scan="metadata")).columns if location.connector else {}
+    unscanned = Policy(scan="metadata", ignore=policy.ignore, query_timeout=policy.query_timeout)
+    columns = profile(table, policy=unscanned).columns if location.connector else {}
     return dict.fromkeys(partitions, Profile(columns=columns, scan="schema", notes=(NO_PARTITION_COLUMN,)))
 
 

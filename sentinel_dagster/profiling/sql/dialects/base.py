@@ -2,11 +2,11 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date, datetime, timedelta
 from datetime import time as time_of_day
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -27,6 +27,10 @@ TAG = "sentinel_dagster"
 MAX_SCANNED_ROWS = 50_000_000
 """The most that `scan="auto"` reads."""
 
+_KIND = """
+SELECT TABLE_TYPE FROM INFORMATION_SCHEMA.TABLES
+WHERE LOWER(TABLE_NAME) = LOWER(the_table) AND (the_schema = '' OR LOWER(TABLE_SCHEMA) = LOWER(the_schema))
+"""
 _ROWS_FOR_TYPES = 100
 _PYTHON_TYPES: tuple[tuple[Any, LogicalType], ...] = (
     (str | UUID, "text"),
@@ -90,7 +94,9 @@ class Database:
 
     def columns(self) -> list[Column]:
         """With no catalog to ask, the types are those of the first rows' values."""
-        first = self.result(self.select("*").limit(0 if self.table.is_view else _ROWS_FOR_TYPES))
+        first = self.result(
+            self.select("*").limit(0 if self.table.is_view or self._is_listed_as_view else _ROWS_FOR_TYPES)
+        )
         if not first.names:
             raise Unmeasurable(
                 f"The columns of {self.name} are unknown: give SqlTable a dialect, or a connection in place of "
@@ -107,7 +113,14 @@ class Database:
         return [Column.of(name, declared, self.dialect) for name, declared, *_ in rows]
 
     def catalog_entry(self) -> CatalogEntry:
-        return CatalogEntry()
+        return CatalogEntry(is_view=self._is_listed_as_view)
+
+    @cached_property
+    def _is_listed_as_view(self) -> bool:
+        with suppress(Exception):  # Not every database has the standard's catalog.
+            kinds = self.run(self.sql(_KIND, the_table=self.relation.name, the_schema=self.relation.db))
+            return any(word in str(kind).upper() for (kind,) in kinds for word in ("VIEW", "EXTERNAL", "FOREIGN"))
+        return False
 
     def is_small(self, entry: CatalogEntry, condition: Sql | None) -> bool:
         """Whether `scan="auto"` may read the rows that meet the condition."""

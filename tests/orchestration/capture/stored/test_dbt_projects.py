@@ -58,7 +58,7 @@ def built(dbt_on_path, tmp_path_factory):
     return DbtProject(folder), [result["unique_id"] for result in results]
 
 
-def replayed(built, status=lambda: "success", manifest=None, resources=None, options=None, **definition):
+def replayed(built, status=lambda: "success", manifest=None, resources=None, options=None, reports=None, **definition):
     project, nodes = built
 
     @dbt_assets(manifest=manifest or project.manifest_path, **definition)
@@ -66,7 +66,9 @@ def replayed(built, status=lambda: "success", manifest=None, resources=None, opt
         for node in (
             each for each in nodes if each.rpartition(".")[2] in context.op_execution_context.selected_output_names
         ):
-            yield dg.Output(None, node.rpartition(".")[2], metadata={"unique_id": node, "status": status()})
+            yield dg.Output(
+                None, node.rpartition(".")[2], metadata={"unique_id": node, "status": status(), **(reports or {})}
+            )
         for check in context.selected_asset_check_keys:
             yield dg.AssetCheckResult(passed=True, asset_key=check.asset_key, check_name=check.name)
 
@@ -96,6 +98,29 @@ def test_a_unique_test_gives_the_key_and_lets_nulls_repeat_as_dbt_does(built, me
     run(replayed(built), memory)
     assert (newest(memory, "people").key, newest(memory, "people").duplicates) == (("email",), 0)
     assert newest(memory, "events").key == ()
+
+
+@pytest.mark.parametrize(
+    ("config", "key"),
+    [
+        (dict.fromkeys(["severity", "error_if", "warn_if"]), ("email",)),
+        ({"severity": "warn"}, ("email",)),
+        ({"severity": "WARN", "warn_if": "> 10"}, ()),
+    ],
+    ids=["null", "warns", "tolerates"],
+)
+def test_a_unique_test_gives_no_key_if_it_tolerates_repeats(built, config, key):
+    manifest = json.loads(built[0].manifest_path.read_text())
+    for node in manifest["nodes"].values():
+        node["config"] |= config if node["resource_type"] == "test" else {}
+    assert project_of(replayed(built, manifest=manifest)).dbt_nodes["people"].key == key
+
+
+def test_the_relation_is_the_one_that_the_command_built_in_a_fixed_target_path(built, memory):
+    manifest = json.loads(built[0].manifest_path.read_text())
+    manifest["nodes"]["model.shop.people"]["relation_name"] = '"shop"."dev"."people"'
+    run(replayed(built, manifest=manifest, reports={"invocation_id": manifest["metadata"]["invocation_id"]}), memory)
+    assert newest(memory, "people").rows == 3
 
 
 def test_a_reused_node_is_no_new_batch_and_keeps_its_results(built, memory):

@@ -5,7 +5,7 @@ import pytest
 from deltalake import write_deltalake
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.capture.stored import reader
+from sentinel_dagster.orchestration.capture.stored import files
 from tests.support.projects import DAYS, checks, day, monitored, orders, run
 from tests.support.s3 import KEY, REGION, SECRET_KEY, s3_server
 
@@ -54,8 +54,9 @@ def test_files_in_an_object_store(memory, monkeypatch):
     """A folder under dagster/uri is a table only if it holds one."""
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     with s3_server() as s3:
-        files = {"a.csv": orders(4).to_csv(index=False), "parts/0.parquet": orders(5).to_parquet(), "model/0.bin": "1"}
-        for key, body in files.items():
+        bodies = {"a.csv": orders(4).to_csv(index=False), "parts/0.parquet": orders(5).to_parquet(), "model/0.bin": "1"}
+        bodies["model/data/0.parquet"] = bodies["parts/0.parquet"]
+        for key, body in bodies.items():
             s3.client().put_object(Bucket=s3.bucket, Key=key, Body=body)
         options = f"scheme=http&region={REGION}&endpoint_override={s3.endpoint.removeprefix('http://')}"
         found = []
@@ -67,7 +68,7 @@ def test_files_in_an_object_store(memory, monkeypatch):
 
 
 def test_large_files_are_read_only_on_request_and_keep_their_reported_count(tmp_path, memory, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 100)
     write_deltalake(tmp_path / "delta", orders(40))
     asset = reporting({"dagster/uri": str(tmp_path / "delta"), "dagster/row_count": 41})
     assert "too large" in checks(run(monitored(asset), memory))["volume"].description
@@ -84,3 +85,25 @@ def test_a_whole_delta_table_is_not_taken_for_one_partition(tmp_path, memory):
         partition_key=day(0),
     )
     assert newest(memory).rows is None and "partition_column" in newest(memory).notes[0]
+
+
+def test_a_folder_of_all_partitions_is_not_taken_for_one(tmp_path, memory):
+    orders(5).assign(day=[day(0)] * 3 + [day(1)] * 2).to_parquet(path := tmp_path / "lake", partition_cols=["day"])
+    asset = reporting({"path": str(path)}, partitions_def=DAYS)
+    run(monitored(asset), memory, partition_key=day(1))
+    assert newest(memory).rows is None and "partition_column" in newest(memory).notes[0]
+    run(monitored(asset, policy={"partition_column": "day"}), memory, partition_key=day(1))
+    assert newest(memory).rows == 2
+
+
+def test_csv_has_a_lower_limit_since_it_is_held_in_memory(tmp_path, memory, monkeypatch):
+    orders(40).to_csv(path := tmp_path / "a.csv")
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 2 * path.stat().st_size)
+    run(monitored(reporting({"path": str(path)})), memory)
+    assert newest(memory).rows is None and "too large" in newest(memory).notes[0]
+
+
+def test_an_address_that_cannot_be_parsed_is_not_quoted_with_its_secrets(memory):
+    result = run(monitored(reporting({"path": "s3://me:correct-horse@no bucket[/a.parquet?sig=staple"})), memory)
+    said = checks(result)["volume"].description
+    assert "a.parquet" in said and "correct-horse" not in said and "staple" not in said

@@ -241,3 +241,9 @@ def test_bigquerys_resource_and_io_manager_are_asked_for_the_right_table(memory,
     for dataset, asset in (("shop", "managed"), ("crm", "named")):
         assert list(newest(memory, asset).columns) == ["day", "orders"]
         assert any(f"my-project`.`{dataset}`" in sql and f"'{asset}'" in sql for sql, _ in client.jobs), client.jobs
+
+
+def test_an_ignored_column_stays_out_of_the_schema_of_a_partition_that_is_not_scanned(file, memory):
+    asset = writer(partitions_def=DAYS, metadata={"dagster/table_name": "shop.orders", "sentinel": {"ignore": "n"}})
+    run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory, partition_key=day(0))
+    assert list(newest(memory).columns) == ["day"]
