@@ -71,6 +71,14 @@ def test_a_bad_load_fails(table, fault):
     assert failures(table.check(spoil(load(DAYS)))) >= expected
 
 
+def test_a_young_tables_load_in_cents_fails_before_three_loads_have_summaries():
+    watch, loads = Sentinel(), [load(n, 600) for n in range(5)]
+    for n in range(4):
+        assert not watch.record(pl.concat(loads[: n + 1]), at=day(n)).anomalies
+    assert not watch.check(pl.concat(loads), at=day(4)).anomalies
+    assert failures(watch.check(pl.concat([*loads[:4], FAULTS["cents"][0](loads[4])]), at=day(4))) == {"distribution"}
+
+
 def test_a_usual_load_passes_and_so_does_a_full_refresh(table):
     assert not table.check(load(DAYS)).anomalies
     refreshed = table.measured(table.rows.reverse())

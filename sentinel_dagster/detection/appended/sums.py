@@ -1,6 +1,7 @@
 """A load's numbers, from exact sums alone: for tables with no time column, and loads too small for the sample."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,8 +21,10 @@ SIZE_SPREAD = 0.5
 
 
 def judge_sums(load: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:
-    """Only anomalies and adoptions."""
-    names = [name for name, column in load.columns.items() if column.abs_sum is not None and not column.summary]
+    """Only anomalies and adoptions, in the columns that their summaries can't judge, or not yet."""
+    summarised = Counter(name for batch in past.batches for name, c in batch.profile.columns.items() if c.summary)
+    left = (name for name, column in load.columns.items() if not column.summary or summarised[name] < LEARNING)
+    names = [name for name in left if load.columns[name].abs_sum is not None]
     profiles, tolerance = [*(batch.profile for batch in past.batches), load], tolerance.part(1, among=2 * len(names))
     for name in names:
         values, zeros, total = np.array([_sums(each.columns.get(name), each.rows or 0) for each in profiles]).T

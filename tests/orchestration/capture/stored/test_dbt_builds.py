@@ -116,6 +116,7 @@ def test_a_doubled_seed_that_fails_a_test_downstream_alerts_with_the_seed_as_ori
     site.tick()
     assert site.inbox.events == [("opened", "raw_orders")]
     assert "orders" in site.inbox[0].incident.symptoms
+    assert f"failed on {len(shop.demo.usual_orders(5)):,} rows" in repr(site.inbox[0].incident)
     assert {anomaly.check for anomaly in day(shop, "raw_orders", 4).anomalies} == {"volume", "duplicates"}
 
 
