@@ -16,6 +16,7 @@ from ..store.recent import last_written
 
 SCAN = 'Policy(scan="full")'
 PARTITION_COLUMN = 'Policy(partition_column="column")'
+PARTITION_COLUMNS = 'metadata={"partition_expr": {"dimension": "column", …}}, with no partition_column'
 CONNECTION = 'Policy(connection="resource_key")'
 TABLE = 'Policy(table="schema.name")'
 TABLE_AND_CONNECTION = 'Policy(table="schema.name", connection="resource_key")'
@@ -52,7 +53,7 @@ def coverage_of(project: Project, asset: str, batch: Batch | None) -> Coverage:
     if problem := profile.problems.get("volume"):
         reason, advice = problem, CONNECTION if location and isinstance(location.connector, NoConnector) else None
     elif NO_PARTITION_COLUMN in profile.notes:
-        reason, advice = NO_PARTITION_COLUMN.partition(":")[0] + ".", PARTITION_COLUMN
+        reason, advice = NO_PARTITION_COLUMN.partition(":")[0] + ".", _partition_advice(project.specs[asset])
     elif profile.scan != "full":
         reason, advice = " ".join(profile.notes).partition(f" {SCAN}")[0], SCAN
     elif location and not location.is_guess:
@@ -91,7 +92,11 @@ def _promised(project: Project, asset: str, location: Location | None) -> tuple[
         return "schema", SCAN
     has_column = policy.partition_column or location.partition_column or "partition_expr" in spec.metadata
     is_whole = spec.partitions_def is None or has_column or location.is_one_batch or location.connector is None
-    return ("full", None) if is_whole else ("schema", PARTITION_COLUMN)
+    return ("full", None) if is_whole else ("schema", _partition_advice(spec))
+
+
+def _partition_advice(spec: dg.AssetSpec) -> str:
+    return PARTITION_COLUMNS if isinstance(spec.partitions_def, dg.MultiPartitionsDefinition) else PARTITION_COLUMN
 
 
 def _missing_table(project: Project, asset: str) -> tuple[str, str]:

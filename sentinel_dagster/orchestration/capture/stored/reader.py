@@ -27,7 +27,8 @@ from .location import Connector, Location, Tables
 LOCK_PATIENCE_SECONDS = 120
 """How long another process may hold a DuckDB file before we give up."""
 NO_PARTITION_COLUMN = (
-    "The partition's rows can't be told from the table's others: name the column in Policy(partition_column=…)."
+    "The partition's rows can't be told from the table's others: name the column in Policy(partition_column=…), "
+    "or that of each dimension in the metadata partition_expr."
 )
 
 _ABSENT = re.compile(r"does not exist|There is no table|Not found", re.I)
@@ -142,7 +143,10 @@ def _measure(
     table: Any, location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]
 ) -> dict[str | None, Profile]:
     keys = [partition for partition in partitions if partition is not None]
-    if keys and (split := split_of(spec, policy, keys)):
+    split = split_of(spec, policy, keys) if keys else None
+    # In a table of all partitions, the column of one dimension would take in the rows of the other.
+    needs_both = isinstance(spec.partitions_def, dg.MultiPartitionsDefinition) and not location.is_one_batch
+    if split and not (needs_both and isinstance(split[0], str)):
         try:
             return {**profile_partitions(table, *split, policy=policy)}  # type: ignore[dict-item]
         except NoPartitionColumn:

@@ -247,3 +247,12 @@ def test_an_ignored_column_stays_out_of_the_schema_of_a_partition_that_is_not_sc
     asset = writer(partitions_def=DAYS, metadata={"dagster/table_name": "shop.orders", "sentinel": {"ignore": "n"}})
     run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory, partition_key=day(0))
     assert list(newest(memory).columns) == ["day"]
+
+
+@pytest.mark.parametrize(("columns", "rows"), [({"day": "day"}, None), ({"day": "day", "number": "n"}, 1)])
+def test_a_multi_partition_needs_the_column_of_each_dimension(columns, rows, file, memory):
+    both = dg.MultiPartitionsDefinition({"day": DAYS, "number": dg.StaticPartitionsDefinition(["0", "3"])})
+    asset = writer(partitions_def=both, metadata={"dagster/table_name": "shop.orders", "partition_expr": columns})
+    defs = monitored(asset, resources={"warehouse": DuckDBResource(database=file)})
+    run(defs, memory, partition_key=dg.MultiPartitionKey({"day": day(0), "number": "3"}))
+    assert newest(memory).rows == rows
