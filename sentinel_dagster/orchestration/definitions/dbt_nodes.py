@@ -92,7 +92,7 @@ def _uniqueness_tests(manifest: Mapping[str, Any]) -> Iterator[tuple[str, tuple[
         arguments = generic.get("kwargs") or {}
         match generic.get("name"):
             case "unique":
-                columns = [arguments.get("column_name")]
+                columns: Any = [arguments.get("column_name")]
             case "unique_combination_of_columns":
                 columns = arguments.get("combination_of_columns")
             case _:
