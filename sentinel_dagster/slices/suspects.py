@@ -62,7 +62,8 @@ def changed_values(sample: Sample, name: str, usual: Sequence[Profile]) -> Itera
     blanks = [each.blanks / each.sampled for each in summaries]
     if values.dtype.is_numeric():
         yield _suspects(values.is_infinite(), ())
-        if summaries := [each for each in summaries if each.quantiles][-RECENT:]:
+        # Batches from before a column was private hold its quantiles, which a predicate would repeat.
+        if name not in sample.private and (summaries := [each for each in summaries if each.quantiles][-RECENT:]):
             yield _suspects(values == 0, blanks, column.eq(0))
             yield from _unusual_numbers(values, column, summaries)
     elif values.dtype in (pl.String, pl.Categorical, pl.Enum) and summaries:

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import sentinel_dagster as sentinel
-from tests.support.projects import checks, monitored, run
+from tests.support.projects import checks, monitored, orders, report_usual, run
 
 SECRET = "ada@example.com"
 USERS = pd.DataFrame({"email": [SECRET] * 20, "plan": ["free"] * 20})
@@ -95,3 +95,10 @@ def test_an_assets_private_columns_add_to_those_of_the_project(memory, own, kept
     result = run(monitored(users, dg.AssetSpec("other"), policy={"private": ["email", "iban"]}), memory)
     assert checks(result)["schema"].passed
     assert (SECRET in stored(memory)) == kept
+
+
+def test_no_predicate_repeats_what_was_stored_before_a_column_was_private(memory):
+    report_usual(memory, "orders")
+    asset = dg.asset(name="orders")(lambda: orders().assign(amount=lambda table: table.amount * 100))
+    result = checks(run(monitored(asset, policy={"private": "amount"}), memory))["distribution"]
+    assert not result.passed and "predicate" not in result.metadata
