@@ -115,8 +115,8 @@ def test_a_doubled_seed_that_fails_a_test_downstream_alerts_with_the_seed_as_ori
     assert [each.success for each in catch_up(site.defs, shop.instance)] == [True]
     site.tick()
     assert site.inbox.events == [("opened", "raw_orders")]
-    assert "orders" in site.inbox[0].incident.symptoms
-    assert f"failed on {len(shop.demo.usual_orders(5)):,} rows" in repr(site.inbox[0].incident)
+    below = [each.finding.message for each in site.inbox[0].symptoms if each.asset == "orders"]
+    assert f"The check unique_orders_order_id failed on {len(shop.demo.usual_orders(5)):,} rows." in below
     assert {anomaly.check for anomaly in day(shop, "raw_orders", 4).anomalies} == {"volume", "duplicates"}
 
 
