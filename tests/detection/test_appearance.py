@@ -124,3 +124,32 @@ def test_fields_are_no_news_to_a_history_that_has_none():
 def test_a_struct_or_a_field_can_be_ignored_later(name):
     watch = Sentinel(policy=Policy(ignore=name), history=Daily([people()] * 5).watch.history)
     assert not failures(watch.check(people(pl.int_range(100).alias("zip")), at=day(5)))
+
+
+def posts(seed):
+    random = np.random.default_rng(seed)
+    return pd.DataFrame({"kind": random.choice(["article", "video"], 30, p=[0.97, 0.03]), "score": random.random(30)})
+
+
+def test_one_stray_row_fails_beside_a_rare_value_that_has_come_many_times():
+    daily = Daily(posts(seed) for seed in range(20))
+    assert not any(result.anomalies for result in daily.results)
+    crawled = posts(20).assign(kind=["Artikel", "video", *["article"] * 28])
+    assert finding(daily.check(crawled), "distribution").rule == "stray_values"
+
+
+def test_rare_values_with_like_names_are_not_each_others_spelling():
+    def stops(north, south):
+        areas = ["Centre"] * 100 + ["Lakeside North"] * north + ["Lakeside South"] * south + ["Docks", "Hill"] * 4
+        return pd.DataFrame({"area": areas, "fare": np.linspace(1, 2, len(areas))})
+
+    daily = Daily([stops(north=6, south=4)] * 20)
+    assert not failures(daily.check(stops(north=4, south=6)))
+
+
+def test_the_way_back_from_a_storm_passes():
+    def flights(cancelled):
+        return pd.DataFrame({"cancelled": np.arange(150) < cancelled, "number": np.arange(150)}).astype(int)
+
+    daily = Daily(flights(cancelled) for cancelled in [0, 1, 2, 0] * 7 + [8, 35, 45, 60, 68])
+    assert not failures(daily.check(flights(1)))

@@ -62,3 +62,9 @@ def test_a_policy_finds_its_columns_in_any_case_and_the_exact_spelling_wins():
     daily = Daily([counts(x=0, NOTE=0)] * 5, ignore="note")
     assert not daily.check(counts(x=0, NOTE=1000)).anomalies
     assert not daily.check(counts(x=0)).anomalies
+
+
+def test_rare_duplicates_that_come_in_bunches_pass():
+    daily = Daily(counts(300, duplicates=n) for n in [2, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0, 0] * 5)
+    assert not failures(daily.check(counts(300, duplicates=5)))
+    assert failures(daily.check(counts(300, duplicates=30))) == {"duplicates"}

@@ -19,7 +19,7 @@ class Duplicates:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past = past.detailed
         counts = floats(None if b.profile.key else b.profile.duplicates for b in self._past.batches)
-        self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1)
+        self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1).bunched()
         self._expectation = expectations(self._past.schedule, {METRIC: self._rate.series}).get(METRIC)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:

@@ -1,16 +1,18 @@
 """Shares of a batch's rows, judged on the arcsine scale, where sampling noise depends on the batch's size alone."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from . import robust
 from .expectation import Band, Expectation, Tolerance
 from .forecast import Mark, Series
 from .robust import Floats, Indices
 
 STRAYS = 3
+LASTING_BATCHES = 28
 
 
 def angle(share: float) -> float:
@@ -32,6 +34,8 @@ class Rate:
     """The least rise in the share that is worth reporting."""
     fewest: int = 2
     """The fewest rows that are worth reporting where there have never been any."""
+    bunch: float = 1
+    """The variance of a count, as a multiple of what independent rows would give."""
 
     @property
     def series(self) -> Series:
@@ -44,6 +48,20 @@ class Rate:
         """The share over all the good batches, except those in which it was all."""
         good = (self.marks != Mark.FLAGGED) & (self.counts < self.totals)
         return float(self.counts[good].sum() / max(self.totals[good].sum(), 1))
+
+    @property
+    def lasting_angle(self) -> float:
+        """The median of the latest good batches, which a few unusual ones don't move."""
+        shares = (self.counts / self.totals)[self.marks != Mark.FLAGGED]
+        return angle(float(robust.median(shares[shares == shares][-LASTING_BATCHES:])))
+
+    def bunched(self) -> "Rate":
+        """Gives the rate with the bunching that its history shows, as when a rare mishap touches several rows."""
+        good = (self.marks != Mark.FLAGGED) & (self.counts < self.totals)
+        counts, due = self.counts[good], self.pooled * self.totals[good]
+        if not self.pooled or np.median(counts) > 0:  # The spread of common counts already shows it.
+            return self
+        return replace(self, bunch=max(1, float(((counts - due) ** 2).sum() / due.sum())))
 
     def band(self, expectation: Expectation, total: int, tolerance: Tolerance) -> Band:
         """On the arcsine scale. A rise must be surprising, large enough, and more than a few rows' chance."""
@@ -60,4 +78,5 @@ class Rate:
         if not self.pooled and not share and strays < 2:
             return self.fewest - 0.5
         share, z = max(share, min(self.pooled, 1 / total)), tolerance.limit(1000)
-        return total * share + z * math.sqrt(total * share * (1 - share)) + (z * z - 1) / 6 * (1 - 2 * share) + 0.5
+        spread, skew = math.sqrt(self.bunch * total * share * (1 - share)), self.bunch * (1 - 2 * share)
+        return total * share + z * spread + (z * z - 1) / 6 * skew + 0.5

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 
 import numpy as np
@@ -101,8 +101,10 @@ class Column:
         return found
 
     def _band(self, metric: str, expectation: Expectation, now: Summary, noise: float, tolerance: Tolerance) -> Band:
-        if metric in self._rates:
-            return self._rates[metric].band(expectation, now.sampled, tolerance)
+        if rate := self._rates.get(metric):
+            # A fall is no anomaly, and so is learned at once. Nor is the way back from it.
+            usual = max(expectation.expected, rate.lasting_angle)
+            return rate.band(replace(expectation, expected=usual), now.sampled, tolerance)
         if metric in DISTANCES:
             # Some drift is always there, so a distance must be surely beyond the least effect, and not just beyond it.
             width = expectation.reach(noise, tolerance) + expectation.least(MIN_EFFECTS[metric], tolerance)

@@ -47,12 +47,15 @@ def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis 
 def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     """A category gave way to one that is spelt nearly the same. That needs no statistics."""
     seen = column.categories.seen if column.categories else {}
+    # Among rare values with like names, one is often just too rare to be named as another just becomes common enough.
+    surely_new = column.categories.new_in(now) if column.categories else {}
     pairs = [
         (old, new)
         for new, count in now.categories.items()
         if new not in seen
         for old, share in seen.items()
-        if old not in now.categories and _alike(old, new, loosely=1 / 3 < share * now.sampled / count < 3)
+        if old not in now.categories
+        and _alike(old, new, loosely=new in surely_new and 1 / 3 < share * now.sampled / count < 3)
     ]
     if not pairs:
         return None
