@@ -1,14 +1,13 @@
 """The SQL engine on 3.4 million flights in DuckDB, against its SUMMARIZE, and its memory as the table grows."""
 
 import multiprocessing
-import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 
 import duckdb
-from profiling_support import against, extra_memory_mb, flights
+from profiling_support import against, extra_memory_mb, flights, median_seconds
 
 from sentinel_dagster import Policy, SqlTable, profile
 
@@ -25,16 +24,6 @@ def write(path):
         for name, copies in COPIES.items():
             rows = f"select flights.* replace (year + copy as year) from range({copies}) as copies(copy), flights"
             connection.execute(f"create table {name} as {rows}")
-
-
-def cpu_seconds(contenders):
-    seconds = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
-        for name, run in contenders.items():
-            started = time.process_time()
-            run()
-            seconds[name].append(time.process_time() - started)
-    return [statistics.median(times) for times in seconds.values()]
 
 
 def statements_that_read(connection):
@@ -81,9 +70,11 @@ def main(path):
     with duckdb.connect(path, read_only=True) as connection:
         table = SqlTable("small", connection.execute("set enable_progress_bar = false"))
         rows = profile(table).rows
-        ours, summarize = cpu_seconds(
-            {"ours": lambda: profile(table), "SUMMARIZE": lambda: connection.execute("summarize small").fetchall()}
-        )
+        contenders = {
+            "ours": lambda: profile(table),
+            "SUMMARIZE": lambda: connection.execute("summarize small").fetchall(),
+        }
+        ours, summarize = median_seconds(contenders, ROUNDS, time.process_time).values()
         print(
             f"{rows:,} rows in {ours:.2f} s of CPU; of SUMMARIZE's {summarize:.2f} s, {against(ours / summarize, 0.25)}"
         )

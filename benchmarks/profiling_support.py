@@ -24,14 +24,14 @@ def peer(table):
         PipelineSentinel("benchmark", "table", check_duplicates=True).record(table, processing_seconds=1)
 
 
-def median_seconds(contenders, rounds):
+def median_seconds(contenders, rounds, clock=time.perf_counter):
     """They take turns, so that a busy moment slows all alike."""
     seconds = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, run in contenders.items():
-            started = time.perf_counter()
+            started = clock()
             run()
-            seconds[name].append(time.perf_counter() - started)
+            seconds[name].append(clock() - started)
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
