@@ -160,3 +160,8 @@ class Policy(Options):
 
     def blocks(self, check: str) -> bool:
         return self.blocking if isinstance(self.blocking, bool) else check in self.blocking
+
+    @property
+    def requested_checks(self) -> tuple[str, ...]:
+        """The checks that exist only where a policy asks for them."""
+        return tuple(name for name, check in CHECKS.items() if not check.default and check.requested(self))

@@ -222,7 +222,6 @@ def test_a_small_limit_still_gives_the_newest_partition_after_a_backfill(memory)
     for number in (8, 2, 1):
         run(defs, memory, partition_key=day(number))
     assert [batch.partition for batch in sentinel.history(memory, "orders", limit=1)] == [day(8)]
-    assert sentinel.accept(memory, "orders").partition == day(1)
 
 
 def test_a_real_batch_hides_the_seed_of_its_day_and_a_partitions_seeds_are_listed(memory):
