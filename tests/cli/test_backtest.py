@@ -127,3 +127,6 @@ def test_a_stray_cell_a_total_and_brackets_in_utf16_hide_no_alert(tmp_path):
     found = sentinel("backtest", tmp_path / "refunds.csv", "--json").json
     assert [(each["at"][:10], each["check"]) for each in found["anomalies"]] == [("2024-03-12", "distribution")]
     assert "row 2 holds 'see note'" in found["caveats"][-1]
+    hidden = sentinel("backtest", tmp_path / "refunds.csv", "--set", "private=Refund", "--json")
+    assert "see note" not in hidden.stdout
+    assert "the private column 'refund'" in hidden.json["caveats"][-1]

@@ -22,7 +22,10 @@ def test_a_part_is_profiled_as_if_it_came_alone(engine):
     table = pd.DataFrame({"shop": ["a", "b"] * 20, "id": [1, 1, 2, 3] * 10, "x": [1.5, None, 2, 3, 4] * 8})
     policy = Policy(key="id", segment_by="id")
     profiles = profile_partitions(ENGINES[engine](pa.table(table), None), "shop", {"a": "a", "b": "b"}, policy=policy)
-    assert profiles == {shop: profile(rows, policy=policy) for shop, rows in table.groupby("shop")}
+    sums = {"columns": {"__all__": {"zeros", "abs_sum"}}}  # Only a whole table is appended to, and needs them.
+    assert {shop: each.model_dump(exclude=sums) for shop, each in profiles.items()} == {
+        shop: profile(rows, policy=policy).model_dump(exclude=sums) for shop, rows in table.groupby("shop")
+    }
 
 
 def test_a_missing_partition_column_lists_the_columns():

@@ -98,7 +98,13 @@ def _of_file(file: Path, options: FileOptions, policy: Policy) -> Backtest:
     steps = list(with_progress("Measuring", profiled(tables, policy), len(tables)))
     backtest = replay(steps, policy, source=file.name, period=options.period or "day", progress=_REPLAYING)
     backtest = with_slices(backtest, tables.values(), policy, warn)
-    return replace(backtest, first_day=first, last_day=last, caveats=caveats)
+    return replace(backtest, first_day=first, last_day=last, caveats=[_shareable(each, policy) for each in caveats])
+
+
+def _shareable(caveat: str, policy: Policy) -> str:
+    """A caveat may quote a cell, and the page may be passed on."""
+    private = next((name for name in policy.private if repr(name) in caveat), None)
+    return caveat if private is None else f"The terminal showed a caveat about the private column {private!r}."
 
 
 def _of_asset(asset: str, location: CodeLocation, changes: Policy) -> Backtest:
