@@ -131,11 +131,12 @@ def posts(seed):
     return pd.DataFrame({"kind": random.choice(["article", "video"], 30, p=[0.97, 0.03]), "score": random.random(30)})
 
 
-def test_one_stray_row_fails_beside_a_rare_value_that_has_come_many_times():
+def test_beside_a_rare_value_two_stray_rows_fail_and_one_passes():
     daily = Daily(posts(seed) for seed in range(20))
     assert not any(result.anomalies for result in daily.results)
-    crawled = posts(20).assign(kind=["Artikel", "video", *["article"] * 28])
+    crawled = posts(20).assign(kind=["Artikel", "Artikel", "video", *["article"] * 27])
     assert finding(daily.check(crawled), "distribution").rule == "stray_values"
+    assert not failures(daily.check(crawled[1:]))
 
 
 def test_rare_values_with_like_names_are_not_each_others_spelling():

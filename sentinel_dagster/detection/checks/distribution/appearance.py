@@ -54,8 +54,8 @@ def _strays(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diag
         return None
     if known > MAX_CLOSED_SET or counts.sum() < MIN_ROWS_PER_VALUE * known:
         return None
-    # One row may be of a value that is only rare, unless even the rarest known one has come many times.
-    if rows == 1 and (counts[:, seen] > 0).sum(0).min() < min(MIN_BATCHES, REGULAR * len(good)):
+    # One row may be of a value that is only rare, unless the column has no rare values at all.
+    if rows == 1 and (counts[:, seen] > 0).mean(0).min() < REGULAR:
         return None
     expected = _new_values_expected(counts[:, seen], now.sampled, rows / values) / (1 - known / BUCKETS)
     if values * math.log(expected) - math.lgamma(values + 1) > math.log(STRAY_SHARES * tolerance.chance):
