@@ -130,7 +130,9 @@ class Nulls:
         rate = self._rates[name]
         ever = (rate.counts == rate.totals)[rate.marks != Mark.FLAGGED].any()
         likeliest = share_of(expectation.expected + expectation.spread(rows**-0.5))
-        return not ever and likeliest**rows < tolerance.chance / 10
+        # Rows that go null in clusters are fewer draws than they seem: a quiet hour may hold one order.
+        draws = rows / max(1, expectation.variance / expectation.usual_noise**2)
+        return not ever and math.pow(likeliest, draws) < tolerance.chance / 10
 
     def _budget(self, name: str, columns: Collection[str]) -> float | None:
         budget = self._policy.max_null_rate
