@@ -107,7 +107,7 @@ def test_history_acceptances_silences_incidents_jobs_and_sensors_carry_on(instan
 
     assert news("broken") == [("opened", incident), ("resolved", incident)]
     assert news("silenced") == []
-    history = sentinel.history(instance, "accepted")
+    history = sentinel.history(instance, "accepted")[::-1]
     assert [batch.profile.rows for batch in history] == [1000] * 5 + [100] * 3
     assert history[5].acceptance.by == "the test"
     assert heard() == [batch.run_id for batch in (history[-1], history[5])]

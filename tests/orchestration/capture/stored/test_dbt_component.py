@@ -17,7 +17,7 @@ FILES = {
 type: dagster_dbt.DbtProjectComponent
 attributes:
   project:
-    project_dir: "{{ project_root }}"
+    project_dir: ../../..
 """,
     "pipeline/defs/export.py": """
 import time
@@ -50,7 +50,7 @@ from dbt.adapters.duckdb.plugins import BasePlugin
 class Plugin(BasePlugin):
     def configure_connection(self, connection):
         with open("connections.log", "a") as log:
-            print(connection.sql("select current_setting('access_mode')").fetchone()[0], file=log)
+            print(connection.execute("select current_setting('access_mode')").fetchone()[0], file=log)
 """,
 }
 
