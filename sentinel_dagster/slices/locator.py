@@ -12,7 +12,7 @@ from ..profiling.sql.syntax import Sql
 from ..records.batch import Batch
 from ..records.columns import find_column
 from ..records.finding import Finding, SliceValue
-from ..records.wording import percent
+from ..records.wording import percent, quoted
 from . import suspects
 from .concentration import concentration
 from .shares import Shift, shifts
@@ -132,6 +132,8 @@ class Locator:
     def _lost(self, finding: Finding) -> Slice | None:
         """A slice that is gone changes the mix of its own column, and of others."""
         gone = next((shift for shift in self._shifts if not shift.share), None)
+        if gone and gone.column == finding.column and quoted(label(gone.value)) in finding.message:
+            return Slice({gone.column: gone.value}, "")
         if gone and (gone.column == finding.column or finding.rule in ("drift", "vanished_category")):
             return _shifted(gone)
         return None

@@ -82,6 +82,11 @@ def test_the_sentence_puts_the_slice_between_what_was_found_and_what_was_expecte
     )
 
 
+def test_a_sentence_that_names_the_lost_value_does_not_name_it_again(watch):
+    found = anomaly(watch, TABLE[TABLE[COLUMN] != "west"], "distribution")
+    assert (found.where, found.message.count("west")) == ({COLUMN: "west"}, 1)
+
+
 def test_two_columns_name_a_corner(watch):
     found = anomaly(watch, priced(TABLE, IN_SHOP & (TABLE.channel == "app"), np.nan), "nulls")
     assert found.where == {COLUMN: SHOP, "channel": "app"}

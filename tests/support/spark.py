@@ -49,6 +49,12 @@ def local_session():
     return _session(SMALL)
 
 
+def stop_session():
+    """Stops the session that an earlier test of this process left running, if any."""
+    if (module := sys.modules.get("pyspark.sql")) and (session := module.SparkSession.getActiveSession()):
+        session.stop()
+
+
 @contextmanager
 def own_session(settings):
     """A session with other settings. The JVM keeps those of its first session, so a plain one goes first."""

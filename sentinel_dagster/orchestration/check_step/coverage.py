@@ -45,7 +45,8 @@ def coverage_of(project: Project, asset: str, batch: Batch | None) -> Coverage:
     location = locate(project, asset)
     if batch is None:
         expected, advice = _promised(project, asset, location)
-        return Coverage(asset=asset, measured="none", reason="It has no batch yet.", advice=advice, expected=expected)
+        reason = "It has no batch yet." + ("" if expected else " It needs no line if it returns a table or its path.")
+        return Coverage(asset=asset, measured="none", reason=reason, advice=advice, expected=expected)
     profile = batch.profile
     if (measured := extent_of(profile)) == "full":
         return Coverage(asset=asset, measured=measured)

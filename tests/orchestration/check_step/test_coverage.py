@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.check_step.coverage import coverage
+from sentinel_dagster.orchestration.check_step.coverage import coverage, coverage_of
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from tests.support import cli
 from tests.support.projects import DAYS, checks, day, monitored, orders, run
@@ -30,6 +30,7 @@ def test_every_asset_is_listed_with_what_was_measured_and_the_line_to_add(memory
     )
     before = {each.asset: (each.measured, each.expected) for each in coverage(None, project_of(defs))}
     assert (before["frame"], before["silent"]) == (("none", "full"), ("none", None))
+    assert "needs no line if it returns a table" in coverage_of(project_of(defs), "silent", None).reason
     result = run(defs, memory)
     found = {each.asset: each for each in coverage(memory, project_of(defs))}
     assert {asset: (each.measured, each.monitored) for asset, each in found.items()} == {

@@ -10,6 +10,7 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster import Policy, SparkBudget
 from tests.support.s3 import SECRET_KEY, s3_server
+from tests.support.spark import stop_session
 from tests.support.spark_logs import Log, healthy, skewed, task
 
 WARN, ERROR = dg.AssetCheckSeverity.WARN, dg.AssetCheckSeverity.ERROR
@@ -66,6 +67,8 @@ def test_a_blocking_breach_stops_downstream_and_spends_no_retry(run, submitting)
     ],
 )
 def test_missing_evidence_never_passes_and_never_blocks(run, metadata, words):
+    stop_session()
+
     @dg.asset
     def job():
         return dg.MaterializeResult(metadata=metadata)

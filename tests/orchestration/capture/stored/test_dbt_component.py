@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import dagster as dg
 
@@ -62,7 +63,8 @@ def test_two_hundred_models_take_one_connection_and_no_lock_collides(dbt_on_path
     parse(folder)
     (tmp_path / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
     (tmp_path / "run.yaml").write_text("execution: {config: {multiprocess: {max_concurrent: 4}}}\n")
-    command = ["dagster", "job", "execute", "-m", "pipeline.definitions", "-j", "everything", "-c", "../run.yaml"]
+    arguments = ["job", "execute", "-m", "pipeline.definitions", "-j", "everything", "-c", "../run.yaml"]
+    command = [sys.executable, "-m", "dagster", *arguments]
     environment = {**os.environ, "DAGSTER_HOME": str(tmp_path)}
     ran = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr[-3000:]
