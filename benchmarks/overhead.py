@@ -157,6 +157,7 @@ def chains(turns: int) -> None:
         pairs = [(run_chain(monitored_job, ours, 30 + n), run_chain(plain_job, base, 30 + n)) for n in range(turns)]
     medians = {name: [statistics.median(pair[side][name] for pair in pairs) for side in (0, 1)] for name in pairs[0][0]}
     show("CPU of ten chained assets, against the same unmonitored", *medians.pop("cpu"), "1.3×")
+    print("  each turn:", *(f"{with_us['cpu'] / without['cpu']:.2f}×" for with_us, without in pairs))
     for name, (with_us, without) in medians.items():
         print(f"  {name:<60}{with_us:7,.0f}   /{without:6,.0f}", flush=True)
 

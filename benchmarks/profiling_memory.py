@@ -75,7 +75,8 @@ def measure(name):
     extra = extra_memory_mb(lambda: found.append(profile(table, policy=policy)))
     seconds = time.process_time() - started
     cpu = against(seconds * 1000, 2_000, " ms") if "embeddings" in name else f"{seconds * 1000:,.0f} ms"
-    print(f"{name:40} {against(extra, 300, ' MB')}; CPU {cpu}", *found[0].metric_problems.values(), flush=True)
+    most = 1_000 if policy.metrics else 300  # An exact median holds all its values.
+    print(f"{name:40} {against(extra, most, ' MB')}; CPU {cpu}", *found[0].metric_problems.values(), flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from ..records.heavy_imports import collector_paused
 from ..records.profile import Profile
 from ..records.settings.policy import Policy
 from .kinds import is_table
@@ -12,7 +13,8 @@ __all__ = ["is_table", "profile", "profile_partitions"]
 
 def profile(table: Any, *, policy: Policy | None = None) -> Profile:
     """Measure a table: exact counts over every row, and summaries of a seeded sample. The table is not changed."""
-    from .dispatch import measure
+    with collector_paused():
+        from .dispatch import measure
 
     return measure(table, policy or Policy(), None)[0]
 
@@ -24,7 +26,8 @@ def profile_partitions(
 
     `parts` gives each partition's window of time, or the text that `column` holds for it.
     """
-    from .dispatch import measure
-    from .partitions import Split
+    with collector_paused():
+        from .dispatch import measure
+        from .partitions import Split
 
     return dict(zip(parts, measure(table, policy or Policy(), Split.of(column, parts)), strict=True)) if parts else {}

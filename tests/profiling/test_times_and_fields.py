@@ -17,6 +17,13 @@ def test_every_engine_measures_times_looks_and_fields(engine, tmp_path):
     assert_varied(profile(ENGINES[engine](VARIED, tmp_path)))
 
 
+def test_fields_of_any_name_and_type_keep_their_nulls():
+    full = {"": "x" * 2_000, "*": ["a"], "bytes": b"x", "inner": {"n": 1}}
+    fields = profile(pa.table({"s": [full, dict.fromkeys(full), None] * 4})).columns["s"].fields
+    types = {"": "text", "*": "list", "bytes": "binary", "inner": "struct", "inner.n": "number"}
+    assert {name: (field.type, field.nulls) for name, field in fields.items()} == {n: (t, 8) for n, t in types.items()}
+
+
 def test_private_columns_keep_no_time_length_decimals_or_field():
     stored = profile(VARIED, policy=Policy(private=VARIED.column_names)).as_json()
     assert not any(word in stored for word in ("seconds", "1704", "longest", "decimals", "zip", "N1"))

@@ -1,11 +1,14 @@
 """What a series' history says of its next value, and whether a value departs from it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from statistics import median
 from typing import Literal, Self
 
 from ...records.finding import Severity
+from ...records.heavy_imports import collector_paused
 from .tails import TAIL, TAIL_MEAN
 
 LEARNING = 3
@@ -33,9 +36,16 @@ class Tolerance:
 
     def limit(self, freedom: float) -> float:
         """The z-score to exceed: Student's t, with so many degrees of freedom."""
-        from scipy.special import stdtrit  # A step that is still learning never pays for the import.
+        return self.z_threshold or -float(_t_quantile()(freedom, self.chance))
 
-        return self.z_threshold or -float(stdtrit(freedom, self.chance))
+
+@cache
+def _t_quantile() -> Callable[[float, float], float]:
+    """A step that is still learning never pays for the import."""
+    with collector_paused():
+        from scipy.special import stdtrit
+
+    return stdtrit
 
 
 @dataclass(frozen=True)

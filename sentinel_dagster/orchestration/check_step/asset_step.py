@@ -13,6 +13,7 @@ from typing import Any
 import dagster as dg
 
 from ...records.batch import Batch
+from ...records.heavy_imports import collector_paused
 from ...records.profile import Profile
 from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ..definitions.partitions import partitions_in_run, start_of
@@ -33,7 +34,8 @@ def judge_in_step(
     context: dg.AssetExecutionContext, project: Project, asset: str, profiles: Mapping[str | None, Profile], table: Any
 ) -> None:
     """Judges the profiles that this step is about to record, by partition, with the checks that the run selected."""
-    from .outcomes import judge_batches
+    with collector_paused():
+        from .outcomes import judge_batches
 
     spec = project.specs[asset]
     wanted = (check for check in project.checks.get(asset, ()) if check in PROFILE_CHECKS)

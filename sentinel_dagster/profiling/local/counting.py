@@ -5,14 +5,12 @@ import numpy as np
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
 from .columns.column import Column, Frame, slice_rows
-
-_CACHED_ROWS = 32_768
-"""So many numbers stay in the processor's cache between the steps of a sum."""
+from .cores import on_all_cores
 
 
 def count(frame: Frame, measured: Measurements) -> None:
     measured.rows += frame.rows
-    holed = []
+    holed, summed = [], []
     for name in measured.scope.measured:
         column = frame.columns[name]
         nulls = column.nulls()
@@ -24,7 +22,8 @@ def count(frame: Frame, measured: Measurements) -> None:
         if column.type == "number":
             measured.infinite[name] += column.infinite()
         if measured.scope.sums(name, column.type):
-            _add_sums(column, frame.rows, name, measured)
+            summed.append(name)
+    _add_sums(frame.select(summed), measured)
     if (segment_by := measured.scope.segment_by) is not None:
         for piece in frame.select([segment_by, *holed]).slices():
             _count_segments(piece, segment_by, holed, measured)
@@ -40,22 +39,30 @@ def part_positions(frame: Frame, split: Split) -> np.ndarray:
     return np.concatenate([np.empty(0, int), *found])
 
 
-def _add_sums(column: Column, rows: int, name: str, measured: Measurements) -> None:
-    total, buffer = measured.abs_sums.get(name, 0.0), np.empty(min(rows, _CACHED_ROWS))
-    step = slice_rows(1)
+def _add_sums(frame: Frame, measured: Measurements) -> None:
+    def sums(name: str) -> tuple[float, int]:
+        return _sums(frame.columns[name], frame.rows, measured.nulls[name], measured.infinite[name])
+
+    for name, (total, zeros) in zip(frame.columns, on_all_cores(sums, frame.columns, rows=frame.rows), strict=True):
+        measured.abs_sums[name] = measured.abs_sums.get(name, 0.0) + total
+        measured.zeros[name] += zeros
+
+
+def _sums(column: Column, rows: int, nulls: int, infinite: int) -> tuple[float, int]:
+    """Gives the sum of the finite numbers' sizes, and the count of zeros."""
+    total, zeros, step = 0.0, 0, slice_rows(1)
+    buffer = np.empty(min(rows, step))
     for first in range(0, rows, step):
         numbers = (column if rows <= step else column.take(slice(first, first + step))).numbers()
-        for start in range(0, len(numbers), _CACHED_ROWS):
-            some = numbers[start : start + _CACHED_ROWS]
-            sizes = np.abs(some, out=buffer[: len(some)], dtype=float)
-            measured.zeros[name] += int(np.count_nonzero(sizes == 0))
-            if measured.infinite[name]:
-                sizes[~np.isfinite(sizes)] = 0
-            elif measured.nulls[name] and some.dtype.kind == "f":
-                np.fmax(sizes, 0, out=sizes)
-            with np.errstate(over="ignore"):
-                total += float(sizes.sum())
-    measured.abs_sums[name] = total
+        sizes = np.abs(numbers, out=buffer[: len(numbers)], dtype=float)
+        zeros += int(np.count_nonzero(sizes == 0))
+        if infinite:
+            sizes[~np.isfinite(sizes)] = 0
+        elif nulls and numbers.dtype.kind == "f":
+            np.fmax(sizes, 0, out=sizes)
+        with np.errstate(over="ignore"):
+            total += float(sizes.sum())
+    return total, zeros
 
 
 def _count_segments(frame: Frame, segment_by: str, holed: list[str], measured: Measurements) -> None:

@@ -66,6 +66,23 @@ class PolarsColumn(Column):
             return self.series.cast(pl.String)
         return self.series if self.finite else self.series.fill_nan(None)
 
+    def sample(self) -> pl.Series:
+        return _trimmed(self.series) if self.type == "struct" else super().sample()
+
+
+def _trimmed(field: pl.Series) -> pl.Series:
+    """Copies what a summary needs of a struct or its field. A view of its text would keep a whole stream in memory."""
+    if field.dtype == pl.String:
+        return PolarsColumn(field, "text", True).sample()
+    if field.dtype == pl.Struct and field.struct.fields:
+        numbered = {str(n): _trimmed(inner) for n, inner in enumerate(field.struct.unnest())}
+        kept = pl.DataFrame(numbered).to_struct().struct.rename_fields(field.struct.fields)
+    elif field.dtype in (pl.List, pl.Binary):
+        kept = pl.Series([b"" if field.dtype == pl.Binary else []], dtype=field.dtype).new_from_index(0, len(field))
+    else:
+        return field
+    return kept.zip_with(field.is_not_null(), kept.clear(len(kept)))
+
 
 def frame_of_polars(table: pl.DataFrame) -> Frame:
     return Frame(table.height, {series.name: column_of_polars(series.alias("")) for series in table.get_columns()})
