@@ -118,6 +118,7 @@ def checks_after(ages: tuple[int, int], partitioned: bool) -> list[float]:
     job = monitored([orders(DAYS if partitioned else None)]).resolve_job_def(EVERYTHING.name)
 
     def check(instance: dg.DagsterInstance, number: int) -> float:
+        gc.collect()  # Otherwise a full collection can fall into every other run, and so on one side.
         start = time.process_time()
         job.execute_in_process(QUIET, instance=instance, partition_key=day(number) if partitioned else None)
         return time.process_time() - start

@@ -11,7 +11,12 @@ from pyspark.sql import SparkSession
 
 from sentinel_dagster import profile
 
-SETTINGS = {"spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false", "spark.driver.host": "127.0.0.1"}
+SETTINGS = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.driver.host": "127.0.0.1",
+}
 
 
 def main(path):

@@ -57,7 +57,9 @@ def _draw(
     values = [exp.alias_(database.sampled(c, selection.value(c.name)), f"v{n}") for n, c in enumerate(columns)]
     # The limit is for a table that grows meanwhile: chance alone stays well below it.
     query = exp.select(CELL, *values).from_(selection.values(names, *chosen)).limit(math.ceil(1.1 * expected) + 100)
-    cells, *found = list(zip(*database.run(query), strict=True)) or [()] * (len(names) + 1)
+    drawn = database.run(query)
+    # Not zip(*drawn), whose iterator for each row keeps the garbage collector busy.
+    cells, *found = ([row[n] for row in drawn] for n in range(len(names) + 1))
     series = {column.name: _series(column, values) for column, values in zip(columns, found, strict=True)}
     positions = np.array([selection.positions.get(cell, NO_PART) for cell in cells], int)
     return [{name: each[rows] for name, each in series.items()} for rows in rows_by_part(positions, len(shares))]
