@@ -58,6 +58,17 @@ def test_new_names_one_outlier_and_narrower_floats_pass(small):
     assert not failures(small.check(TODAY.astype({"price": "float32"})))
 
 
+def test_fractions_in_a_column_of_whole_numbers_fail_unless_they_are_few_or_it_had_some():
+    def counts(seed):
+        return pd.DataFrame({"n": np.random.default_rng(seed).integers(1, 40, 20).astype(float)})
+
+    whole, today = [counts(seed) for seed in range(10)], counts(10)
+    (anomaly,) = Daily(whole).check(today * 0.93).anomalies
+    assert anomaly.message == "n has decimals in most of its values, and had only ever held whole numbers."
+    assert not failures(Daily(whole).check(today.assign(n=[2.5, 0.5, *today["n"][2:]])))
+    assert not failures(Daily([whole[0] + 0.5, *whole]).check(today * 0.93))
+
+
 def test_a_set_with_a_long_tail_gets_new_values_in_peace():
     random = np.random.default_rng(0)
     daily = Daily(pd.DataFrame({"country": [f"c{n}" for n in random.zipf(3, 25)]}) for _ in range(100))

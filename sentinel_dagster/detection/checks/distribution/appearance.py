@@ -28,13 +28,14 @@ STRAY_SHARES = 10
 MIN_SHORTENING = 0.03
 """Of the mean length, beyond that of every earlier batch."""
 FAR_SHORTER = 0.8
+MIN_DIFFERENT_NUMBERS = 5
 MIN_JUMP = 4
 """How many times beyond all earlier batches a part of the numbers must lie."""
 
 
 def judge_appearance(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
     """The first rule that finds a fault, if one does."""
-    rules = (_decimals_lost, _partly_rescaled) if now.length is None else (_truncated, _strays)
+    rules = (_decimals_lost, _partly_rescaled, _decimals_gained) if now.length is None else (_truncated, _strays)
     found = (rule(now, good, tolerance) for rule in rules if len(good) >= MIN_BATCHES)
     return next(filter(None, found), None)
 
@@ -107,6 +108,20 @@ def _decimals_lost(now: Summary, good: Sequence[Summary], tolerance: Tolerance) 
     has = f"more than {counted(DECIMALS[level], 'decimal place')}" if level else "any"
     predicate = f"has lost decimals: none of its values has {has}, and usually {percent(np.median(shares))} do"
     return Diagnosis("decimals_lost", Severity.MEDIUM, predicate)
+
+
+def _decimals_gained(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
+    """Most numbers are fractions in a column that only ever held whole ones, as when cents become euros."""
+    # By the quantiles, which a profile of an earlier release has too.
+    sizes = [value for value in now.quantiles if value]
+    if 2 * sum(value % 1 > 0 for value in sizes) <= len(sizes) or now.distinct < MIN_DIFFERENT_NUMBERS:
+        return None
+    if any(past.decimals or any(value % 1 for value in past.quantiles) for past in good):
+        return None
+    if sum(bool(past.quantiles) and past.distinct >= MIN_DIFFERENT_NUMBERS for past in good) < MIN_BATCHES:
+        return None
+    predicate = "has decimals in most of its values, and had only ever held whole numbers"
+    return Diagnosis("decimals_gained", Severity.MEDIUM, predicate)
 
 
 def _partly_rescaled(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:

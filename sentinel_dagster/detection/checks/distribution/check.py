@@ -31,7 +31,15 @@ NOISY_SERIES = 2
 """About how many of a column's metrics need a share of the false-alarm budget."""
 VAGUE = ("format", "drift", "replaced", "vanished_category")
 """Rules that say less about a column than one about the look of its values does."""
-BY_EXTREMES = ("stray_values", "truncated", "decimals_lost", "partly_rescaled", "ends_early", "starts_late")
+BY_EXTREMES = (
+    "stray_values",
+    "truncated",
+    "decimals_lost",
+    "decimals_gained",
+    "partly_rescaled",
+    "ends_early",
+    "starts_late",
+)
 """Rules that have no band to widen, so that only adoption teaches them."""
 MAX_EPISODES = 3
 
