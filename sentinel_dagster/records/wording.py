@@ -75,7 +75,9 @@ def markdown_text(text: str) -> str:
 
 def cause(error: BaseException, most: int = 300) -> str:
     """An exception in one line."""
-    first_line = str(error).strip().partition("\n")[0]
+    first_line, _, rest = str(error).strip().partition("\n")
+    if type(error).__name__ == "Py4JJavaError":  # Its first line only says that a call to Java failed.
+        first_line = rest.partition("\n")[0].removeprefix(": ") or first_line
     return f"{type(error).__name__}: {first_line[:most]}".rstrip(": .")
 
 
