@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from statistics import median
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from ...records.finding import Severity
 from ...records.heavy_imports import collector_paused
@@ -40,7 +40,7 @@ class Tolerance:
 
 
 @cache
-def _t_quantile() -> Callable[[float, float], float]:
+def _t_quantile() -> Callable[..., Any]:
     """A step that is still learning never pays for the import."""
     with collector_paused():
         from scipy.special import stdtrit
