@@ -80,6 +80,41 @@ def test_ids_totals_and_dates_that_keep_rising_are_no_drift():
     assert [a.message for result in Daily(map(ledger, range(65))).results for a in result.anomalies] == []
 
 
+def periods(first, last):
+    """The rows of these days, counted from 10 December 2023."""
+    times = pd.Timestamp("2023-12-10") + pd.to_timedelta(np.repeat(np.arange(first, last + 1), 200), "D")
+    spellings = {"period": "%Y-%m", "month_name": "%B", "short": "%b %Y", "iso_week": "%G-W%V", "date": "%F"}
+    return pd.DataFrame(
+        {name: times.strftime(spelling) for name, spelling in spellings.items()}
+        | {
+            "order_month": times.month,
+            "WeekOfYear": times.strftime("%V").astype(int),
+            "q": "Q" + times.quarter.astype(str),
+        }
+    ).assign(token=np.random.default_rng(last).random(len(times)))
+
+
+@pytest.mark.parametrize("days", [1, 7, 1000], ids=["one day, loaded late", "the last week", "appended"])
+def test_columns_that_name_the_period_move_on_with_the_calendar(days):
+    daily = Daily(periods(max(n + 1 - days, 0), n) for n in range(10, 30))
+    assert [anomaly.message for result in daily.results for anomaly in result.anomalies] == []
+
+
+@pytest.mark.parametrize(
+    ("column", "spoil"),
+    [
+        ("period", lambda table: table.period.mask(table.token < 0.3, "unknown")),
+        ("period", lambda table: table.period.mask(table.token < 0.3, table.token.astype(str))),
+        ("period", lambda table: table.short),
+        ("order_month", lambda table: table.order_month * 0),
+    ],
+    ids=["placeholder", "strays", "another spelling", "zero"],
+)
+def test_a_period_that_is_spoiled_is_still_a_fault(column, spoil):
+    daily, table = Daily(periods(n, n) for n in range(15)), periods(15, 15)
+    assert finding(daily.check(table.assign(**{column: spoil(table)})), "distribution").column == column
+
+
 @pytest.mark.parametrize("rows", [10, 300, 5000])
 def test_a_row_number_does_not_repeat_the_volume_alarm(rows):
     daily = Daily(pd.DataFrame({"id": range(1000 + n % 5)}) for n in range(20))

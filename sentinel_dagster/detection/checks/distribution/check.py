@@ -87,7 +87,8 @@ class Distribution:
         known = [name for name in summaries if len(recent[name]) == LEARNING]
         if not known:
             return [learning("distribution", max(map(len, recent.values())))]
-        labels = {name for name in known if is_label(summaries[name], self._past.at, profile.rows or 0, recent[name])}
+        at, rows = self._past.at, profile.rows or 0
+        labels = {name for name in known if is_label(name, summaries[name], at, rows, recent[name])}
         changed = {
             name: summaries[name]
             for name in known

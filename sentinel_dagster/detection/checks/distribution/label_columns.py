@@ -1,16 +1,54 @@
 """Columns that only label a batch or its rows, so that their values change with no fault in the data."""
 
 import calendar
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from ....records.summary import QUANTILES, Summary
 
+_YEAR, _MONTH = r"(19|20)\d\d", r"(0[1-9]|1[0-2])"
+_PERIODS = [
+    re.compile(spelling, re.I)
+    for spelling in (
+        rf"{_YEAR}[-/_]?{_MONTH}",
+        rf"{_YEAR}[-/_]?{_MONTH}[-/_]?[0-3]\d",
+        rf"{_YEAR}[-_ ]?W\d\d?",
+        rf"({_YEAR}[-_ ]?)?Q[1-4]([-_ ]{_YEAR})?",
+        rf"({'|'.join(calendar.month_name[1:])})([-_ ]{_YEAR})?",
+        rf"({'|'.join(calendar.month_abbr[1:])})([-_ ]{_YEAR})?",
+    )
+]
+_CYCLES = {"quarter": 4, "month": 12, "week": 53, "day": 31}
+_PERIOD_NAME = re.compile(rf"({'|'.join(_CYCLES)})(_?(no|num|number|of_?month|of_?year))?$", re.I)
+UNNAMED_ENDS = 2
+"""A table's first and last period may have too few rows for a summary to name them."""
 
-def is_label(summary: Summary, at: datetime, rows: int, recent: Mapping[datetime, Summary]) -> bool:
+
+def is_label(name: str, summary: Summary, at: datetime, rows: int, recent: Mapping[datetime, Summary]) -> bool:
+    """Judges by the column's newest summary together with its `recent` ones, so that a fault makes no label."""
     if all(_follows_calendar(each, when) for when, each in {**recent, at: summary}.items()):
         return True
-    return _numbers_the_rows(summary, recent[max(recent)], rows)
+    summaries = [*recent.values(), summary]
+    is_period = _names_periods(summaries) or _numbers_periods(name, summaries)
+    return is_period or _numbers_the_rows(summary, recent[max(recent)], rows)
+
+
+def _names_periods(summaries: Sequence[Summary]) -> bool:
+    """Whether the column is text such as "2024-03" or "March", in one spelling and with no strays."""
+    *_, before, now = (each.distinct - len(each.categories) for each in summaries)
+    if now > before + UNNAMED_ENDS or not all(each.categories for each in summaries):
+        return False
+    return any(all(period.fullmatch(value) for each in summaries for value in each.categories) for period in _PERIODS)
+
+
+def _numbers_periods(name: str, summaries: Sequence[Summary]) -> bool:
+    """Whether a column such as `order_month` holds part of its cycle. A whole cycle has a steady mix to judge."""
+    if not (found := _PERIOD_NAME.search(name)):
+        return False
+    cycle = range(1, _CYCLES[found[1].lower()] + 1)
+    numbers = [number for each in summaries for number in each.quantiles or [0]]
+    return all(2 * each.distinct <= len(cycle) for each in summaries) and all(number in cycle for number in numbers)
 
 
 def _follows_calendar(summary: Summary, at: datetime) -> bool:
