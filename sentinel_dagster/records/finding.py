@@ -58,6 +58,8 @@ class Evidence(TypedDict, total=False):
     """The rule, column and segment of each other failure that this finding stands for."""
     was: dict[str, str | None]
     """The status and severity of an accepted finding, for an undo."""
+    in_load: bool
+    """Whether it is about an appended table's newest load, and not the whole table."""
     highs: dict[str, float]
     """Nulls: the highest expected rate of each column."""
     expected: dict[str, LogicalType | None]

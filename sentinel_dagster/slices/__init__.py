@@ -36,10 +36,13 @@ def located(
         partition: The column and the one part, as for `profile_partitions`, where the table may hold others too.
     """
     from .locator import Locator
+    from .newest_load import is_in_load, load_locator
     from .source import Source
 
-    locator = Locator(batch, Source(table, batch.profile, policy, partition), history)
-    findings = tuple(locator.locate(finding) if _has_rows(finding) else finding for finding in batch.findings)
+    source = Source(table, batch.profile, policy, partition)
+    whole = Locator(batch, source, history)
+    load = (any(map(is_in_load, batch.anomalies)) and load_locator(batch, source, history)) or whole
+    findings = tuple((load if is_in_load(f) else whole).locate(f) if _has_rows(f) else f for f in batch.findings)
     return batch.model_copy(update={"findings": findings})
 
 

@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from copy import copy
+from datetime import UTC, datetime
+from typing import Any, Self
 
+import polars as pl
 from sqlglot import exp
 
 from ..profiling.dispatch import engine_for, without_panics
@@ -11,10 +14,12 @@ from ..profiling.kinds import NoPartitionColumn, is_in_memory, kind_of
 from ..profiling.partitions import Split
 from ..profiling.scope import Scope
 from ..profiling.sql.engine import SqlEngine
+from ..profiling.sql.partitions import time_literal
 from ..profiling.sql.syntax import Sql
+from ..profiling.times import seconds_of
 from ..records.columns import find_columns
 from ..records.errors import Unmeasurable
-from ..records.profile import Profile
+from ..records.profile import Profile, Watermark
 from ..records.settings.policy import Policy
 from .sample import Sample
 
@@ -45,6 +50,29 @@ class Source:
         self.sample = Sample(columns, profile.rows or 0, scope.private)
         self.measured = scope.measured
         self.key = find_columns(profile.key, engine.names)
+        self.bounds: list[Sql] = []
+        """The conditions that every row of the sample was chosen by."""
+
+    def past(self, watermark: Watermark) -> Self | None:
+        """Gives the same table with only its rows after a watermark, or None where SQL can't select those."""
+        sample, times = self.sample, self.sample.columns.get(watermark.column)
+        if times is None or (bound := self._from(watermark.seconds + 1, watermark.column, times.dtype)) is None:
+            return None
+        rows = (seconds_of(times) > watermark.seconds).fill_null(False)
+        added, columns = copy(self), {name: values.filter(rows) for name, values in sample.columns.items()}
+        added.sample, added.bounds = Sample(columns, sample.table_rows - watermark.rows, sample.private), [bound]
+        return added
+
+    def _from(self, seconds: int, name: str, dtype: pl.DataType) -> Sql | None:
+        """Gives the condition that a date or timestamp column is at this time or later."""
+        column, moment = exp.column(name, quoted=True), datetime.fromtimestamp(seconds, UTC)
+        if rows := self._selection:
+            literal = time_literal(rows.database, rows.columns[name], moment)
+            return None if literal is None else column >= literal
+        if isinstance(dtype, pl.Datetime):
+            written = moment if dtype.time_zone else moment.replace(tzinfo=None)
+            return column >= exp.cast(exp.convert(str(written)), "TIMESTAMPTZ" if dtype.time_zone else "TIMESTAMP")
+        return column > exp.cast(exp.convert(str(moment.date())), "DATE") if dtype == pl.Date else None
 
     def is_null(self, name: str) -> Sql:
         """In a database, NaN counts too."""

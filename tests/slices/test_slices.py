@@ -187,6 +187,38 @@ def test_a_warehouse_table_gets_a_query_of_the_spoiled_rows(watch, dialect, requ
         assert database.run(anomaly(Sentinel(policy=Policy(key="id")), repeated, "duplicates").query) == [(2, 3)]
 
 
+TIMES = {
+    "date": lambda times: times.dt.date,
+    "timestamp": lambda times: times,
+    "zoned": lambda times: times.dt.tz_localize("Asia/Tokyo"),
+}
+
+
+def loads(last, times):
+    """Twenty loads and more, in each of which a twentieth of the prices are null."""
+    table = pd.concat([sales(n).assign(id=lambda t, n=n: t.id + 1000 * n) for n in range(21 + last)], ignore_index=True)
+    moments = pd.Timestamp("2023-12-12") + pd.to_timedelta(table.id * 86_400_000 // 1000, "ms")
+    return priced(table, table.id % 20 == 0, np.nan).assign(at=TIMES[times](moments))
+
+
+@pytest.mark.parametrize("factor, check", [(np.nan, "nulls"), (100, "distribution")])
+@pytest.mark.parametrize("times", TIMES)
+@pytest.mark.parametrize("dialect", [None, "duckdb", "postgres"])
+def test_the_suspect_rows_of_an_appended_table_are_in_its_newest_load(dialect, times, factor, check, request):
+    watch, table = watching(lambda day: loads(day, times)), loads(8, times)
+    spoiled = (table.id >= 28_000) & (table[COLUMN] == SHOP)
+    table = priced(table, spoiled, factor)
+    if dialect:
+        with connected(dialect, request) as database:
+            found = anomaly(watch, database.load(pa.Table.from_pandas(table)), check)
+            selected = database.run(f"select id from t where {found.predicate}")
+    else:
+        found = anomaly(watch, table, check)
+        selected = duckdb.from_df(table).filter(found.predicate).select("id").fetchall()
+    assert found.where == {COLUMN: SHOP}
+    assert sorted(row[0] for row in selected) == table.id[spoiled].tolist()
+
+
 def test_a_failure_costs_one_more_statement_and_a_pass_none(watch, request):
     with connected("duckdb", request) as database:
         for table, policy, reads in ((TABLE, {}, 2), (NULLS, {}, 3), (TABLE[:10], {"scan": "metadata"}, 1)):

@@ -38,9 +38,9 @@ class Loads:
             return whole
         where = f"In the {counted(load.rows or 0, 'row')} added: "
         added = [
-            finding.model_copy(update={"message": where + finding.message})
-            for finding in self._findings(load, tolerance)
-            if finding.status == "fail" or finding.resolution
+            each.model_copy(update={"message": where + each.message, "evidence": {**each.evidence, "in_load": True}})
+            for each in self._findings(load, tolerance)
+            if each.status == "fail" or each.resolution
         ]
         # The table's own count is still drawn beside a segment's failure.
         kept = [f for f in whole if f.failed or f.resolution or self._check == "volume"]

@@ -46,21 +46,23 @@ def position(database: Database, column: Column, dimension: Dimension, rows: exp
     return exp.Case(ifs=cases) if cases else exp.cast(exp.null(), Type.INT)
 
 
+def time_literal(database: Database, column: Column, moment: datetime) -> Sql | None:
+    """A moment in the column's own type, or None unless the column holds dates or timestamps."""
+    if column.type not in ("date", "timestamp") or not (database.instant_type and database.wall_clock_type):
+        return None
+    if column.type == "date":  # The first midnight that is not before it.
+        day = (moment - timedelta(microseconds=1)).date() + timedelta(days=1)
+        return database.sql("CAST(x AS DATE)", x=str(day))
+    if column.has_zone:
+        return database.sql(f"CAST(x AS {database.instant_type})", x=str(moment.astimezone(UTC)))
+    return database.sql(f"CAST(x AS {database.wall_clock_type})", x=str(moment.replace(tzinfo=None)))
+
+
 def _windows(database: Database, column: Column, dimension: Dimension) -> list[tuple[Sql, Sql]]:
     """The bounds of each window as literals of the column's own type. Empty unless both are about time."""
-    if column.type not in ("date", "timestamp") or not (database.instant_type and database.wall_clock_type):
-        return []
-
-    def literal(moment: datetime) -> Sql:
-        if column.type == "date":  # The first midnight that is not before it.
-            day = (moment - timedelta(microseconds=1)).date() + timedelta(days=1)
-            return database.sql("CAST(x AS DATE)", x=str(day))
-        if column.has_zone:
-            return database.sql(f"CAST(x AS {database.instant_type})", x=str(moment.astimezone(UTC)))
-        return database.sql(f"CAST(x AS {database.wall_clock_type})", x=str(moment.replace(tzinfo=None)))
-
     windows = dimension.date_windows if column.type == "date" else dimension.windows
-    return [(literal(start), literal(end)) for start, end in windows]
+    bounds = ((time_literal(database, column, start), time_literal(database, column, end)) for start, end in windows)
+    return [(start, end) for start, end in bounds if start and end]
 
 
 def _search(value: Sql, windows: Sequence[tuple[Sql, Sql]], low: int, high: int) -> Sql:

@@ -33,7 +33,9 @@ class DuckDB(Database):
     transaction_id = "SELECT txid_current()"
 
     def columns(self) -> list[Column]:
-        columns = self.described(self.run(f"DESCRIBE {self.name}"))
+        rows = self.run(f"DESCRIBE {self.name}")
+        # A pandas column with a zone gets this type, which sqlglot doesn't know.
+        columns = self.described([(name, type.replace("TIMESTAMPTZ_NS", "TIMESTAMPTZ")) for name, type, *_ in rows])
         self._hides_rowid = any(column.name.lower() == "rowid" for column in columns)
         return columns
 
