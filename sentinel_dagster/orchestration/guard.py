@@ -17,6 +17,7 @@ from ..records.settings.policy import Policy
 from ..records.wording import cause, lasting
 
 T = TypeVar("T")
+MIN_FILE_SECONDS = 600
 _INTERRUPTIONS = (KeyboardInterrupt, SystemExit, GeneratorExit, dg.DagsterExecutionInterruptedError)
 
 
@@ -43,6 +44,11 @@ class guarded(AbstractContextManager["guarded", bool]):
         self.cause = safe_cause(error, self._policy) if self._policy else cause(error)
         self._log.warning("sentinel could not %s. %s", self._task, self.cause)
         return True
+
+
+def within_file_limit(policy: Policy, read: Callable[[], T]) -> T:
+    """Bounds the reading of files, so that a stalled object store can't keep a run from ending."""
+    return within(max(MIN_FILE_SECONDS, policy.query_timeout), read, None)
 
 
 def within(seconds: float, work: Callable[[], T], table: object) -> T:

@@ -65,6 +65,10 @@ def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, table: Any, mea
     with guarded(context.log, task):
         project = project_with(key, context)
         asset = project.name(key)
+        if _has_profile(context, project.specs[asset]):
+            context.log.warning(
+                "sentinel left out a further table for %s: attach one table that holds every row.", asset
+            )
         with guarded(context.log, task, project.policy(asset)), project.own_work():
             _publish(context, project, asset, table, measure, judge, ())
 
@@ -139,7 +143,7 @@ def _publish(
     """Measures and judges a table. `taken` names the metadata entries that the user or their manager gave."""
     spec = project.specs[asset]
     partitions = partitions_in_run(context, spec)
-    if PROFILE in metadata_added(context, spec.key, partitions[0] if partitions else None):
+    if _has_profile(context, spec):
         return
     with _clock_stopped(context) as seconds:
         policy = measuring_policy(context.instance, spec, project.policy(asset))
@@ -152,6 +156,10 @@ def _publish(
             context.add_asset_metadata({**ours, PROFILE: as_metadata(profile)}, spec.key, partition)
         if profiles:
             judge(context, project, asset, profiles, table)
+
+
+def _has_profile(context: dg.AssetExecutionContext, spec: dg.AssetSpec) -> bool:
+    return PROFILE in metadata_added(context, spec.key, next(iter(partitions_in_run(context, spec)), None))
 
 
 @contextmanager

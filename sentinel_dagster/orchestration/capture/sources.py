@@ -7,8 +7,10 @@ import dagster as dg
 from ...profiling import profile, profile_partitions
 from ...records.errors import Unmeasurable
 from ...records.profile import Profile
+from ...records.settings.policy import Policy
 from ..definitions.partitions import split_of, timeline_of
 from ..definitions.project import Project
+from ..guard import within_file_limit
 from ..store.recent import measuring_policy
 from .outputs import measure_partition
 from .source_context import SourceContext
@@ -21,11 +23,15 @@ def measure_source(
 ) -> Profile:
     spec = project.specs[asset]
     policy = measuring_policy(context.instance, spec, project.policies[asset])
-    if callable(policy.source):
+    if callable(policy.source):  # It stays in this thread, to which the user's connections may belong.
         with SourceContext(context, project, asset, partition) as source_context:
             if (table := source_context.call(policy.source)) is None:
                 raise Unmeasurable("The source function returned None, and not a table.")
             return measure_partition(table, spec, policy, partition)
+    return within_file_limit(policy, lambda: _measure_files(spec, policy, partition))
+
+
+def _measure_files(spec: dg.AssetSpec, policy: Policy, partition: str | None) -> Profile:
     template = str(policy.source)
     path = source_path(template, spec, partition)
     if partition is None or path != source_path(template, spec, None):

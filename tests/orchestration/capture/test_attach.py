@@ -31,6 +31,19 @@ def test_the_attached_table_is_measured_under_the_assets_policy_whatever_is_retu
     assert (latest(memory).rows, latest(memory).duplicates) == (20, 18)
 
 
+@pytest.mark.parametrize("calls", [1, 2])
+def test_a_second_table_is_left_out_with_a_warning(memory, calls):
+    @dg.asset
+    def table(context):
+        for call in range(calls):
+            sentinel.attach(context, orders(20 + call))
+        return orders(5)
+
+    result = run(monitored(table), memory)
+    warnings = [entry for entry in memory.all_logs(result.run_id) if "a further table for table" in entry.user_message]
+    assert (latest(memory).rows, len(warnings)) == (20, calls - 1)
+
+
 def test_an_attached_table_goes_before_a_source(memory):
     @dg.asset
     def table(context) -> None:

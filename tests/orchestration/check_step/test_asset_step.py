@@ -136,6 +136,18 @@ def test_a_measurement_that_hangs_is_given_up(memory, monkeypatch):
     assert result.success and "given up" in checks(result)["volume"].description
 
 
+@pytest.mark.parametrize("is_source", [False, True], ids=["reported", "source"])
+def test_files_that_hang_are_given_up(memory, monkeypatch, tmp_path, is_source):
+    path, released = str(tmp_path / "orders.parquet"), threading.Event()
+    orders().to_parquet(path)
+    monkeypatch.setattr("sentinel_dagster.profiling.dispatch.engine_for", lambda *_: released.wait())
+    monkeypatch.setattr("sentinel_dagster.orchestration.guard.MIN_FILE_SECONDS", 0.01)
+    written = dg.asset(name="a")(lambda: dg.MaterializeResult(metadata={} if is_source else {"path": path}))
+    result = run(monitored(written, policy={"query_timeout": 0.1, "source": path if is_source else None}), memory)
+    released.set()
+    assert result.success and "given up" in checks(result)["volume"].description
+
+
 def test_a_step_that_reads_a_table_has_the_assets_pool_and_tags():
     big = dg.asset(name="big", pool="duckdb", op_tags={"dagster-k8s/config": {"memory": "64Gi"}})(lambda: None)
     graph = monitored(big, overrides={"big": {"source": "big.parquet"}}).resolve_asset_graph()
