@@ -123,7 +123,9 @@ class Locator:
         if finding.value is None or finding.expected is None:
             return None
         change = finding.value - finding.expected
-        if change > 0 and (self._profile.duplicates or 0) >= MIN_EXPLAINED * change:
+        # An appended table keeps the duplicates of all its earlier loads.
+        before = self._usual[-1].duplicates if self._usual else 0
+        if change > 0 and (self._profile.duplicates or 0) - (before or 0) >= MIN_EXPLAINED * change:
             repeated = self._duplicates
             return repeated and Slice(repeated.where, f"rows are repeated where {named(repeated.where)}")
         change *= self._sample.rows / self._sample.table_rows

@@ -219,6 +219,17 @@ def test_the_suspect_rows_of_an_appended_table_are_in_its_newest_load(dialect, t
     assert sorted(row[0] for row in selected) == table.id[spoiled].tolist()
 
 
+def test_old_duplicates_do_not_explain_a_large_load():
+    def appended(rows):
+        table = sales(0, 40_000)[:rows]
+        return pd.concat([table, table[table[COLUMN] == SHOP][: rows // 8]])
+
+    watch = watching(lambda day: appended(20_000 + 1000 * day))
+    table = appended(31_000)
+    found = anomaly(watch, pd.concat([table, table[table[COLUMN] == SHOP][-4200:-4000]]), "volume")
+    assert (found.where, "repeated" in found.message) == ({}, False)
+
+
 def test_a_failure_costs_one_more_statement_and_a_pass_none(watch, request):
     with connected("duckdb", request) as database:
         for table, policy, reads in ((TABLE, {}, 2), (NULLS, {}, 3), (TABLE[:10], {"scan": "metadata"}, 1)):
