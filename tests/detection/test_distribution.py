@@ -84,10 +84,14 @@ def periods(first, last):
     """The rows of these days, counted from 10 December 2023."""
     times = pd.Timestamp("2023-12-10") + pd.to_timedelta(np.repeat(np.arange(first, last + 1), 200), "D")
     spellings = {"period": "%Y-%m", "month_name": "%B", "short": "%b %Y", "iso_week": "%G-W%V", "date": "%F"}
+    spellings |= {"year": "%Y", "us_date": "%m/%d/%Y", "file": "orders_%Y%m%d.csv"}
     return pd.DataFrame(
         {name: times.strftime(spelling) for name, spelling in spellings.items()}
         | {
             "order_month": times.month,
+            "day_of_year": times.dayofyear,
+            "dow": times.dayofweek,
+            "is_weekend": times.dayofweek >= 5,
             "WeekOfYear": times.strftime("%V").astype(int),
             "q": "Q" + times.quarter.astype(str),
         }
@@ -95,7 +99,7 @@ def periods(first, last):
 
 
 @pytest.mark.parametrize("days", [1, 7, 1000], ids=["one day, loaded late", "the last week", "appended"])
-def test_columns_that_name_the_period_move_on_with_the_calendar(days):
+def test_columns_that_name_the_period_or_the_load_may_move_on(days):
     daily = Daily(periods(max(n + 1 - days, 0), n) for n in range(10, 30))
     assert [anomaly.message for result in daily.results for anomaly in result.anomalies] == []
 
@@ -107,8 +111,9 @@ def test_columns_that_name_the_period_move_on_with_the_calendar(days):
         ("period", lambda table: table.period.mask(table.token < 0.3, table.token.astype(str))),
         ("period", lambda table: table.short),
         ("order_month", lambda table: table.order_month * 0),
+        ("file", lambda table: table.file.mask(table.token < 0.5, "")),
     ],
-    ids=["placeholder", "strays", "another spelling", "zero"],
+    ids=["placeholder", "strays", "another spelling", "zero", "no file"],
 )
 def test_a_period_that_is_spoiled_is_still_a_fault(column, spoil):
     daily, table = Daily(periods(n, n) for n in range(15)), periods(15, 15)

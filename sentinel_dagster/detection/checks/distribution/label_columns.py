@@ -4,6 +4,7 @@ import calendar
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from ....records.summary import QUANTILES, Summary
 
@@ -11,7 +12,8 @@ _YEAR, _MONTH = r"(19|20)\d\d", r"(0[1-9]|1[0-2])"
 _PERIODS = [
     re.compile(spelling, re.I)
     for spelling in (
-        rf"{_YEAR}[-/_]?{_MONTH}",
+        rf"{_YEAR}([-/_]?{_MONTH})?",
+        rf"[0-3]\d[-/.][0-3]\d[-/.]{_YEAR}",
         rf"{_YEAR}[-/_]?{_MONTH}[-/_]?[0-3]\d",
         rf"{_YEAR}[-_ ]?W\d\d?",
         rf"({_YEAR}[-_ ]?)?Q[1-4]([-_ ]{_YEAR})?",
@@ -19,8 +21,15 @@ _PERIODS = [
         rf"({'|'.join(calendar.month_abbr[1:])})([-_ ]{_YEAR})?",
     )
 ]
-_CYCLES = {"quarter": 4, "month": 12, "week": 53, "day": 31}
-_PERIOD_NAME = re.compile(rf"({'|'.join(_CYCLES)})(_?(no|num|number|of_?month|of_?year))?$", re.I)
+_CYCLES = {
+    r"(day_?of_?year|(^|_)doy)$": range(1, 367),
+    r"(day_?of_?week|weekday|(^|_)dow)$": range(8),
+    r"day(_?of_?month)?$": range(1, 32),
+    r"week(_?(no|num|number|of_?year))?$": range(1, 54),
+    r"month(_?(no|num|number|of_?year))?$": range(1, 13),
+    r"quarter(_?(no|num|number|of_?year))?$": range(1, 5),
+}
+"""The numbers that a column may hold, by the end of its name."""
 UNNAMED_ENDS = 2
 """A table's first and last period may have too few rows for a summary to name them."""
 
@@ -30,8 +39,20 @@ def is_label(name: str, summary: Summary, at: datetime, rows: int, recent: Mappi
     if all(_follows_calendar(each, when) for when, each in {**recent, at: summary}.items()):
         return True
     summaries = [*recent.values(), summary]
-    is_period = _names_periods(summaries) or _numbers_periods(name, summaries)
-    return is_period or _numbers_the_rows(summary, recent[max(recent)], rows)
+    is_weekend = "weekend" in name.lower() and all(each.distinct == 1 for each in summaries)
+    is_period = is_weekend or _names_periods(summaries) or _numbers_periods(name, summaries)
+    return is_period or _names_loads(summaries) or _numbers_the_rows(summary, recent[max(recent)], rows)
+
+
+def _names_loads(summaries: Sequence[Summary]) -> bool:
+    """Whether each batch brings a new code of the same width, as a run's id or a dated file name does."""
+    if any(len(each.categories) != each.distinct for each in summaries):
+        return False
+    values = {value for each in summaries for value in each.categories}
+    are_codes = len(set(map(len, values))) == 1 and all(re.search(r"\d", value) for value in values)
+    return are_codes and all(
+        after.categories.keys() - before.categories.keys() for before, after in pairwise(summaries)
+    )
 
 
 def _names_periods(summaries: Sequence[Summary]) -> bool:
@@ -44,10 +65,8 @@ def _names_periods(summaries: Sequence[Summary]) -> bool:
 
 def _numbers_periods(name: str, summaries: Sequence[Summary]) -> bool:
     """Whether a column such as `order_month` holds part of its cycle. A whole cycle has a steady mix to judge."""
-    if not (found := _PERIOD_NAME.search(name)):
-        return False
-    cycle = range(1, _CYCLES[found[1].lower()] + 1)
-    numbers = [number for each in summaries for number in each.quantiles or [0]]
+    cycle = next((cycle for ending, cycle in _CYCLES.items() if re.search(ending, name, re.I)), ())
+    numbers = [number for each in summaries for number in each.quantiles or [None]]
     return all(2 * each.distinct <= len(cycle) for each in summaries) and all(number in cycle for number in numbers)
 
 
