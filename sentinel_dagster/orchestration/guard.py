@@ -17,7 +17,7 @@ from ..records.settings.policy import Policy
 from ..records.wording import cause, lasting
 
 T = TypeVar("T")
-MIN_FILE_SECONDS = 600
+MIN_PATIENCE_SECONDS = 600
 _INTERRUPTIONS = (KeyboardInterrupt, SystemExit, GeneratorExit, dg.DagsterExecutionInterruptedError)
 
 
@@ -46,9 +46,9 @@ class guarded(AbstractContextManager["guarded", bool]):
         return True
 
 
-def within_file_limit(policy: Policy, read: Callable[[], T]) -> T:
-    """Bounds the reading of files, so that a stalled object store can't keep a run from ending."""
-    return within(max(MIN_FILE_SECONDS, policy.query_timeout), read, None)
+def within_patience(seconds: float, measure: Callable[[], T], table: object = None) -> T:
+    """As `within`, but never under ten minutes: for measuring, which a stalled object store could keep from ending."""
+    return within(max(MIN_PATIENCE_SECONDS, seconds), measure, table)
 
 
 def within(seconds: float, work: Callable[[], T], table: object) -> T:

@@ -41,6 +41,11 @@ def with_added(whole: Profile, sample: Mapping[str, pl.Series], scope: Scope) ->
     return profile
 
 
+def rows_past(watermark: Watermark, sample: Mapping[str, pl.Series]) -> pl.Series:
+    """Says of each row whether it is later than the watermark."""
+    return (seconds_of(sample[watermark.column]) > watermark.seconds).fill_null(False)
+
+
 def _joined(whole: Profile, added: Mapping[str, Summary | None], watermark: Watermark) -> Profile:
     columns = {name: column.model_copy(update={"added": added.get(name)}) for name, column in whole.columns.items()}
     return whole.model_copy(update={"columns": columns, "watermark": watermark})
@@ -54,7 +59,7 @@ def _added_rows(
     for watermark in _watermarks(previous):
         gained = 1 - watermark.rows / max(rows, 1)
         if 0 < gained <= MAX_ADDED_SHARE and watermark.column in sample and watermark.column not in private:
-            past = (seconds_of(sample[watermark.column]) > watermark.seconds).fill_null(False)
+            past = rows_past(watermark, sample)
             count = int(past.sum())
             if count >= MIN_ADDED_ROWS and 1 / MAX_MISMATCH <= (ratio := count / len(past) / gained) <= MAX_MISMATCH:
                 fitting.append((-watermark.rows, abs(math.log(ratio)), watermark, past))

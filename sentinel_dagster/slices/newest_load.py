@@ -1,9 +1,8 @@
 """An anomaly in an appended table's newest load is looked for in that load's rows, and against earlier loads."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
-from ..detection.appended.loads import appended_tables, load_between
+from ..detection.appended.loads import appended_tables, loads_of
 from ..records.batch import Batch
 from ..records.finding import Finding
 from .locator import Locator
@@ -17,14 +16,10 @@ def is_in_load(finding: Finding) -> bool:
 
 def load_locator(batch: Batch, source: Source, history: Sequence[Batch]) -> Locator | None:
     """None unless a time column tells the newest load's rows from the others."""
-    watermark, tables = batch.profile.watermark, appended_tables(history)
-    before = next((each for each in reversed(tables) if watermark and each.profile.rows == watermark.rows), None)
-    load = before and _load(before, batch)
-    if not (watermark and load and (added := source.past(watermark))):
+    if (watermark := batch.profile.watermark) is None:
         return None
-    return Locator(load, added, [each for pair in pairwise(tables) if (each := _load(*pair))])
-
-
-def _load(before: Batch, after: Batch) -> Batch | None:
-    profile = load_between(before.profile, after.profile)
-    return after.model_copy(update={"profile": profile}) if profile else None
+    tables = appended_tables(history)
+    before = [each for each in tables if each.profile.rows == watermark.rows][-1:]
+    newest = loads_of([*before, batch])
+    added = source.past(watermark) if newest else None
+    return Locator(newest[0], added, loads_of(tables)) if added else None

@@ -9,6 +9,7 @@ from typing import Any, Self
 import polars as pl
 from sqlglot import exp
 
+from ..profiling.added import rows_past
 from ..profiling.dispatch import engine_for, without_panics
 from ..profiling.kinds import NoPartitionColumn, is_in_memory, kind_of
 from ..profiling.partitions import Split
@@ -16,7 +17,6 @@ from ..profiling.scope import Scope
 from ..profiling.sql.engine import SqlEngine
 from ..profiling.sql.partitions import time_literal
 from ..profiling.sql.syntax import Sql
-from ..profiling.times import seconds_of
 from ..records.columns import find_columns
 from ..records.errors import Unmeasurable
 from ..records.profile import Profile, Watermark
@@ -58,7 +58,7 @@ class Source:
         sample, times = self.sample, self.sample.columns.get(watermark.column)
         if times is None or (bound := self._from(watermark.seconds + 1, watermark.column, times.dtype)) is None:
             return None
-        rows = (seconds_of(times) > watermark.seconds).fill_null(False)
+        rows = rows_past(watermark, sample.columns)
         added, columns = copy(self), {name: values.filter(rows) for name, values in sample.columns.items()}
         added.sample, added.bounds = Sample(columns, sample.table_rows - watermark.rows, sample.private), [bound]
         return added

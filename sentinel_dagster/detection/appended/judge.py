@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 
 from ...records.batch import Batch
 from ...records.finding import Finding
@@ -16,7 +15,7 @@ from ..checks.volume.segments import SegmentVolume
 from ..findings import capped
 from ..history import Past
 from ..stats.expectation import Tolerance
-from .loads import load_between
+from .loads import load_between, loads_of
 from .sums import judge_sums
 
 MAX_UPDATED = 0.1
@@ -61,10 +60,10 @@ class Loads:
 
     @cached_property
     def _past(self) -> Past:
-        loads = [(after, load_between(before.profile, after.profile)) for before, after in pairwise(self._tables)]
+        loads = loads_of(self._tables)
         if self._check == "duplicates":  # What the table held at first shows whether a stray one is usual.
-            loads.insert(0, (self._tables[0], self._tables[0].profile))
-        return self._whole.of([batch.model_copy(update={"profile": load}) for batch, load in loads if load])
+            loads.insert(0, self._tables[0])
+        return self._whole.of(loads)
 
     def _without_updated(self, load: Profile, count: str) -> Profile:
         def is_updated(name: str) -> bool:

@@ -27,6 +27,12 @@ def appended_tables(history: Sequence[Batch]) -> list[Batch]:
     return tables if is_cumulative(tables[-1].profile.rows or 0, float(np.median(unflagged)), gains, unflagged) else []
 
 
+def loads_of(tables: Sequence[Batch]) -> list[Batch]:
+    """Gives each batch that gained rows since the one before, with the profile of those rows as its own."""
+    loads = ((after, load_between(before.profile, after.profile)) for before, after in pairwise(tables))
+    return [batch.model_copy(update={"profile": load}) for batch, load in loads if load]
+
+
 def load_between(before: Profile, after: Profile) -> Profile | None:
     """None unless rows were gained. A count that no added rows could give is left out: older rows have changed."""
     rows = (after.rows or 0) - (before.rows or 0)

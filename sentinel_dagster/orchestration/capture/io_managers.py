@@ -18,7 +18,7 @@ from .. import internals
 from ..definitions.partitions import Split, partitions_in_run, split_of
 from ..definitions.project import Project
 from ..definitions.registry import project_with
-from ..guard import guarded, within
+from ..guard import guarded, within_patience
 from ..internals import default_io_manager, metadata_added, nested_by_identity, resource_definition, step_starts
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
 from ..store.recent import measuring_policy
@@ -28,9 +28,6 @@ Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | Non
 """Profiles a table whole, or each part of a split. Gives None for what is no table."""
 Judge = Callable[[dg.AssetExecutionContext, Project, str, Mapping[str | None, Profile], Any], None]
 """Gets an asset's profiles, by partition, and the table that they describe."""
-
-MIN_PATIENCE_SECONDS = 600
-"""Measuring a table may take this long, or as long as the step took to make it."""
 
 # To ask Dagster reads all of the step's materializations, which for each output would cost the square of their number.
 _starts: WeakKeyDictionary[dg.AssetExecutionContext, float] = WeakKeyDictionary()
@@ -65,12 +62,11 @@ def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, table: Any, mea
     with guarded(context.log, task):
         project = project_with(key, context)
         asset = project.name(key)
-        if _has_profile(context, project.specs[asset]):
-            context.log.warning(
-                "sentinel left out a further table for %s: attach one table that holds every row.", asset
-            )
         with guarded(context.log, task, project.policy(asset)), project.own_work():
-            _publish(context, project, asset, table, measure, judge, ())
+            if not _publish(context, project, asset, table, measure, judge, ()):
+                context.log.warning(
+                    "sentinel left out a further table for %s: attach one table that holds every row.", asset
+                )
 
 
 def unmeasured(reason: str) -> Profile:
@@ -139,12 +135,15 @@ def _publish(
     measure: Measure,
     judge: Judge,
     taken: Collection[str],
-) -> None:
-    """Measures and judges a table. `taken` names the metadata entries that the user or their manager gave."""
+) -> bool:
+    """Measures and judges a table, or gives False if the step already has a profile for the asset.
+
+    `taken` names the metadata entries that the user or their manager gave.
+    """
     spec = project.specs[asset]
     partitions = partitions_in_run(context, spec)
-    if _has_profile(context, spec):
-        return
+    if PROFILE in metadata_added(context, spec.key, partitions[0] if partitions else None):
+        return False
     with _clock_stopped(context) as seconds:
         policy = measuring_policy(context.instance, spec, project.policy(asset))
         profiles = _measure(context, spec, policy, partitions, table, measure, seconds or 0)
@@ -156,10 +155,7 @@ def _publish(
             context.add_asset_metadata({**ours, PROFILE: as_metadata(profile)}, spec.key, partition)
         if profiles:
             judge(context, project, asset, profiles, table)
-
-
-def _has_profile(context: dg.AssetExecutionContext, spec: dg.AssetSpec) -> bool:
-    return PROFILE in metadata_added(context, spec.key, next(iter(partitions_in_run(context, spec)), None))
+    return True
 
 
 @contextmanager
@@ -189,7 +185,7 @@ def _measure(
     """By partition in a range run. Under None, what goes into every materialization of the step."""
     with guarded(context.log, f"measure {spec.key.to_user_string()}", policy) as attempt:
         split = split_of(spec, policy, partitions) if len(partitions) > 1 else None
-        measured = within(max(MIN_PATIENCE_SECONDS, seconds), lambda: measure(policy, split), table)
+        measured = within_patience(seconds, lambda: measure(policy, split), table)
         if isinstance(measured, Profile):
             return {None: unsplittable(len(partitions)) if len(partitions) > 1 else measured}
         return {partition: measured[partition] for partition in partitions} if measured else {}

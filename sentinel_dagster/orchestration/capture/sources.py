@@ -10,7 +10,7 @@ from ...records.profile import Profile
 from ...records.settings.policy import Policy
 from ..definitions.partitions import split_of, timeline_of
 from ..definitions.project import Project
-from ..guard import within_file_limit
+from ..guard import within_patience
 from ..store.recent import measuring_policy
 from .outputs import measure_partition
 from .source_context import SourceContext
@@ -28,7 +28,7 @@ def measure_source(
             if (table := source_context.call(policy.source)) is None:
                 raise Unmeasurable("The source function returned None, and not a table.")
             return measure_partition(table, spec, policy, partition)
-    return within_file_limit(policy, lambda: _measure_files(spec, policy, partition))
+    return within_patience(policy.query_timeout, lambda: _measure_files(spec, policy, partition))
 
 
 def _measure_files(spec: dg.AssetSpec, policy: Policy, partition: str | None) -> Profile:

@@ -17,7 +17,7 @@ from ....records.profile import Profile
 from ....records.settings.policy import Policy
 from ...definitions.partitions import split_of
 from ...definitions.project import Project
-from ...guard import guarded, within_file_limit
+from ...guard import guarded, within_patience
 from ...store.recent import measuring_policy
 from ..resources import Resources, resources_of
 from ..secrets import cause_without_secrets
@@ -70,7 +70,7 @@ class TableReader:
         spec = self._project.specs[asset]
         policy = _policy_at(location, measuring_policy(self._context.instance, spec, self._project.policies[asset]))
         if location.connector is None:
-            return within_file_limit(policy, lambda: _read_files(location, spec, policy, partitions))
+            return within_patience(policy.query_timeout, lambda: _read_files(location, spec, policy, partitions))
         table = self._table(asset, location, location.connector)
         try:
             profiles = _measure(table, location, spec, policy, partitions)
