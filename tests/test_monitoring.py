@@ -147,8 +147,3 @@ def test_an_io_manager_keeps_its_special_methods(memory):
         return orders()
 
     assert run(monitored(uses_it, resources={"io_manager": Store()}), memory).success
-
-
-def test_a_policy_names_the_checks_that_only_it_asks_for():
-    assert sentinel.Policy(max_seconds=5).requested_checks == ()
-    assert sentinel.Policy(max_quarantine_rate=0.1, model=True).requested_checks == ("quarantine", "model")

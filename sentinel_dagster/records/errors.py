@@ -13,6 +13,15 @@ class Unmeasurable(ValueError):
     """A table can't be measured as it was asked. The text is our own, and quotes no value of the table."""
 
 
+class TryLater(Unmeasurable):
+    """A table can't be measured now, but may be later, as when its server has gone silent or time has run out."""
+
+    def __init__(self, cause: str, *, was_tried: bool) -> None:
+        super().__init__(cause)
+        self.was_tried = was_tried
+        """False for a table that was passed over because of the trouble with another."""
+
+
 def safe_cause(error: BaseException, policy: "Policy") -> str:
     """An exception in one line. Under a policy with private columns, another's text goes to stderr alone."""
     if not policy.private or isinstance(error, Unmeasurable):

@@ -1,7 +1,7 @@
 """The versioned envelope in which a record is stored."""
 
 import json
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import PydanticSerializationError, to_jsonable_python
@@ -30,6 +30,11 @@ class Stored(Record):
 
     FORMAT: ClassVar[int] = 1
 
+    @classmethod
+    def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        """Brings the fields of an older format up to today's. No other code knows of older formats."""
+        return fields
+
     def pack(self) -> dict[str, int | str]:
         # Dagster reads one string three times as fast as nested JSON, and its UI folds a JSON value into a link.
         return {"format": self.FORMAT, "data": self.as_json()}
@@ -52,9 +57,13 @@ class Stored(Record):
                     f"{what} has the newer format {version}, and this release reads up to {cls.FORMAT}: "
                     "upgrade sentinel_dagster"
                 )
-            case {"format": int(), "data": str(data)}:
+            case {"format": int(version), "data": str(data)}:
                 try:
+                    if version < cls.FORMAT:
+                        data = json.dumps(cls.migrate(json.loads(data), version))
                     return cls.model_validate_json(data)
                 except ValidationError as error:
                     raise UnreadableRecord(f"{what} is corrupt: {error.errors()[0]['msg']}") from None
+                except (ValueError, LookupError, TypeError, AttributeError):
+                    raise UnreadableRecord(f"{what} is corrupt: it is not in its format {version}") from None
         raise UnreadableRecord(f"{what} is corrupt: it has no format or no data")

@@ -36,6 +36,8 @@ class Settings:
     other_checks: bool = True
     late_data: bool = True
     external_schedule: str | None = None
+    max_daily_scan_gb: float = 100
+    max_daily_query_minutes: float = 60
     summary: str | None = None
     report_path: str | None = None
     report_schedule: str | None = None

@@ -77,6 +77,7 @@ class Policy(Options):
     key: Names = ()
     segment_by: str | None = None
     private: Names = ()
+    public: Names = ()
     ignore: Names = ()
     metrics: Annotated[Mapping[MetricName, MetricOrSql], Field(max_length=100)] = {}
 
@@ -160,8 +161,3 @@ class Policy(Options):
 
     def blocks(self, check: str) -> bool:
         return self.blocking if isinstance(self.blocking, bool) else check in self.blocking
-
-    @property
-    def requested_checks(self) -> tuple[str, ...]:
-        """The checks that exist only where a policy asks for them."""
-        return tuple(name for name, check in CHECKS.items() if not check.default and check.requested(self))
