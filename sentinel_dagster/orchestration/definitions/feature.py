@@ -26,6 +26,10 @@ class Feature(ABC):
         """Gives the jobs and sensors to add to the project."""
         return dg.Definitions()
 
+    def waits_for(self, project: "Project", asset: str) -> list[dg.AssetKey]:
+        """Lists the other assets that must be written before this feature's checks can judge the asset."""
+        return []
+
     def on_start(self, project: "Project", context: dg.InitResourceContext) -> None:  # noqa: B027
         """Runs in a step's process before the step, once for each IO manager."""
 

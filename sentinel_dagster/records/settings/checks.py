@@ -38,6 +38,10 @@ class Check:
     """Whether a policy declares a limit that this check enforces, so that having nothing to measure is a warning."""
     acceptable: bool = True
     """Whether it learns, so that a failure can be accepted as the new normal."""
+    uses_history: bool = True
+    """Whether it compares a batch with the asset's earlier batches, which must then be read."""
+    covered_by_acceptance: bool = True
+    """Whether a batch's earlier acceptance still applies when this check judges the batch again."""
 
 
 _ALL = (
@@ -116,6 +120,8 @@ _ALL = (
         default=False,
         requested=lambda policy: policy.model,
         acceptable=False,
+        uses_history=False,
+        covered_by_acceptance=False,
     ),
 )
 
