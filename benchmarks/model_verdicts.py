@@ -15,10 +15,10 @@ import pandas as pd
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.features.models.inputs import Comparison, ModelInputs
+from sentinel_dagster.features.models.records import Verdict
 from sentinel_dagster.features.models.verdict import verdict_of
 from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.records.profile import Profile
-from sentinel_dagster.records.verdict import Verdict
 
 TABLES = {
     "flights": ("flights.csv.zip", ["distance", "air_time", "dep_time", "dep_delay", "arr_delay"]),

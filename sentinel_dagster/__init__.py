@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import features as features  # A policy can name a feature's check before any of its code is loaded.
+
 if TYPE_CHECKING:
     from .channels.apprise import Apprise as Apprise
     from .channels.channel import Channel as Channel

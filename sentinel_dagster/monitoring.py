@@ -9,9 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from .features.models.orchestration.feature import Models
-from .features.quarantine.orchestration.feature import Quarantine
-from .features.spark.orchestration.feature import Spark
 from .orchestration import alerts
 from .orchestration.actions import accept as feedback
 from .orchestration.actions import report_job as reporting
@@ -21,6 +18,7 @@ from .orchestration.check_step.asset_step import judge_in_step
 from .orchestration.check_step.definitions import catch_up_definitions, check_definitions
 from .orchestration.definitions.dbt_jobs import DbtJobs
 from .orchestration.definitions.dbt_nodes import dbt_nodes
+from .orchestration.definitions.feature import all_features
 from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
 from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, output_type, resolve_policies
 from .orchestration.definitions.project import Project, Settings
@@ -30,8 +28,6 @@ from .records.finding import Severity
 
 if TYPE_CHECKING:
     from .channels.channel import Destination
-
-FEATURES = (Quarantine, Spark, Models)
 
 
 def monitor(
@@ -129,6 +125,9 @@ def _project(
     definitions = {key.to_user_string(): asset for asset in assets if asset.is_materializable for key in asset.keys}
     nodes = dbt_nodes(specs)
     policies = resolve_policies(assets, specs, selection, policy, overrides, nodes)
+    features = all_features()
+    for feature in features:
+        policies |= feature.changed_policies(policies, specs)
     checks = {
         name: checks_for(own, output_type(definitions.get(name), specs[name].key))
         for name, own in policies.items()
@@ -144,7 +143,7 @@ def _project(
         checks={name: own for name, own in checks.items() if own},
         settings=settings,
         dbt_nodes=nodes,
-        features=[each() for each in FEATURES if any(check in own for own in checks.values() for check in each.checks)],
+        features=[each for each in features if any(check in own for own in checks.values() for check in each.checks)],
     )
 
 

@@ -1,1 +1,3 @@
-"""Quarantine, Spark and models. Each plugs into the core, which imports none of them."""
+"""What builds on the core. Importing a feature's package registers its checks, and loads nothing else."""
+
+from . import quarantine, spark, models  # noqa: F401, I001 (their checks are shown in this order)

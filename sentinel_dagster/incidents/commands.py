@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from ..records.alerts.incident import FailedBatch, Failure
-from ..records.settings.checks import check_named
+from ..records.settings.checks import accepted_as, check_named
 
 MAX_COMMANDS = 20
 
@@ -17,8 +17,10 @@ def each_finding(batches: Iterable[tuple[Failure, FailedBatch]]) -> Iterator[Acc
     for failure, batch in batches:
         # The finding that counts the rest has no column, and its options would accept every one.
         for finding in (f for f in batch.findings if f.status == "fail" and f.rule != "more" and _acceptable(failure)):
-            metric = finding.metric if finding.check == "metrics" or len(batch.findings) > 1 else None
-            column = None if finding.check == "model" else finding.column or metric  # A verdict is accepted whole.
+            # Where one of our own metrics is all that fails, the check's name is enough.
+            is_alone = len(batch.findings) == 1 and finding.check != "metrics" and not finding.column
+            name = accepted_as(finding)
+            column = None if is_alone and name == finding.metric else name
             yield _options(failure, column=column, partition=batch.partition)
 
 
@@ -40,7 +42,7 @@ def accept_commands(choices: Iterable[AcceptOptions]) -> list[str]:
 
 def _acceptable(failure: Failure) -> bool:
     check = check_named(failure.check)
-    return check is not None and (check.acceptable or check.name == "model") and failure.ending != "removed"
+    return check is not None and check.acceptable and failure.ending != "removed"
 
 
 def _options(failure: Failure, **more: str | None) -> AcceptOptions:

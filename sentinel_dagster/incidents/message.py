@@ -132,7 +132,7 @@ def _advice(message: Message) -> str | None:
     if message.event == "resolved":
         return _STILL_FLAGGED if incident.ending != "removed" and any(f.flagged for f in incident.failures) else None
     checks = (check_named(f.check) for f in incident.at_origin if kind_of(f) == "data" and not f.ending)
-    return _FIX_OR_ACCEPT if any(check and check.acceptable for check in checks) else None
+    return _FIX_OR_ACCEPT if any(check and check.acceptable and check.uses_history for check in checks) else None
 
 
 def _notes(message: Message) -> Iterable[str]:

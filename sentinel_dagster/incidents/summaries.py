@@ -1,25 +1,31 @@
-"""The messages that report and raise no alarm: a Spark run's summary, and the project's."""
+"""The messages that report and raise no alarm: one run's summary, and the project's."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from ..records.alerts.notification import Notification
-from ..records.finding import Finding, Severity
+from ..records.finding import Severity
 from ..records.judgement import Judgement
-from ..records.settings.spark_budget import BUDGETS
+from ..records.settings.checks import CHECK_PREFIX
 from ..records.wording import counted, listed
 from .message import Link, cut
 
 MAX_OPEN = 5
 
 
-def spark_summary(judgement: Judgement, link: Link, now: datetime) -> Notification:
-    """Words how one run did against its Spark budgets."""
-    findings = [finding for finding in judgement.findings if finding.check == "spark"]
-    outcomes = Counter(map(_outcome, budget_findings(judgement)))
-    name = f"spark-{judgement.asset}-{judgement.run_id}"
-    subject = ", ".join(filter(None, [judgement.asset, judgement.partition]))
+class RunSummary(NamedTuple):
+    """What a feature has to say of one run, and the check that the message links to."""
+
+    check: str
+    heading: str
+    notes: Sequence[str]
+
+
+def run_notification(summary: RunSummary, judgement: Judgement, link: Link, now: datetime) -> Notification:
+    """Makes the message for a run's summary."""
+    name = f"{summary.check}-{judgement.asset}-{judgement.run_id}"
     return Notification(
         id=name,
         event="summary",
@@ -27,10 +33,10 @@ def spark_summary(judgement: Judgement, link: Link, now: datetime) -> Notificati
         asset=judgement.asset,
         severity=Severity.LOW,
         at=now,
-        url=link(judgement.asset, "sentinel_spark"),
+        url=link(judgement.asset, CHECK_PREFIX + summary.check),
         run_id=judgement.run_id,
-        heading=f"Spark run: {subject}" + (f" (budgets: {_tally(outcomes)})" if outcomes else ""),
-        notes=tuple(dict.fromkeys(finding.message for finding in findings)),
+        heading=summary.heading,
+        notes=tuple(summary.notes),
     )
 
 
@@ -42,32 +48,22 @@ def project_summary(
     measured: Mapping[str, str],
     open_incidents: Sequence[Notification],
     endings: Sequence[str],
-    budgets: Sequence[tuple[str, Finding]],
+    feature_lines: Sequence[str],
     problems: Sequence[str],
     url: str | None,
 ) -> Notification:
     """Words the state of a project, and what has happened in it since a time.
 
-    `measured` gives each asset's coverage, `endings` how each incident ended, and `budgets` the assets' Spark findings.
+    `measured` gives each asset's coverage, and `endings` how each incident ended.
     """
     unchecked = [asset for asset, how in measured.items() if how == "none"]
     partly = sum(how in ("counts", "schema") for how in measured.values())
     coverage = f"{len(measured) - len(unchecked):,} of {counted(len(measured), 'asset')} measured"
     coverage += f", {partly:,} of them only by counts or schema" if partly else ""
     coverage += f"; {len(unchecked):,} unchecked: {listed(unchecked, 3)}." if unchecked else "."
-    period = f"since {since.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
-    ended = f"{counted(len(endings), 'incident')} ended {period}" + (
-        f": {_tally(Counter(endings))}." if endings else "."
+    ended = f"{counted(len(endings), 'incident')} ended {period_since(since)}" + (
+        f": {tally(endings)}." if endings else "."
     )
-    notes = [*problems, coverage, ended]
-    if budgets:
-        missed = dict.fromkeys(
-            f"{asset} ({finding.rule})" for asset, finding in budgets if _outcome(finding) == "missed"
-        )
-        outcomes = Counter(_outcome(finding) for _, finding in budgets)
-        notes.append(
-            f"Spark budgets {period}: {_tally(outcomes)}." + (f" Missed: {listed(missed, 3)}." if missed else "")
-        )
     return Notification(
         id=name,
         event="summary",
@@ -77,20 +73,16 @@ def project_summary(
         at=now,
         url=url,
         heading=f"Summary: {counted(len(open_incidents), 'open incident') if open_incidents else 'no open incident'}",
-        notes=tuple(notes),
+        notes=(*problems, coverage, ended, *feature_lines),
         **cut("entries", open_incidents, MAX_OPEN),
     )
 
 
-def budget_findings(judgement: Judgement) -> list[Finding]:
-    return [finding for finding in judgement.findings if finding.check == "spark" and finding.rule in BUDGETS]
+def period_since(since: datetime) -> str:
+    """Words the time that a summary covers."""
+    return f"since {since.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
-def _outcome(finding: Finding) -> str:
-    if finding.status == "fail" or finding.resolution:
-        return "missed"
-    return "met" if finding.status == "pass" else "not judged"
-
-
-def _tally(counts: Mapping[str, int]) -> str:
-    return listed(f"{count:,} {what}" for what, count in counts.items())
+def tally(outcomes: Iterable[str]) -> str:
+    """Counts outcomes in words, such as "3 met and 1 missed"."""
+    return listed(f"{count:,} {what}" for what, count in Counter(outcomes).items())

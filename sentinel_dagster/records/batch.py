@@ -5,6 +5,7 @@ from datetime import datetime
 from .columns import find_column
 from .finding import Finding, anomalies_of
 from .profile import Profile
+from .settings.checks import accepted_as
 from .stored import Record, Stored
 
 DETAILED_BATCHES = 100
@@ -25,7 +26,7 @@ class Acceptance(Record):
 
     def covers(self, finding: Finding) -> bool:
         """Says whether a finding is one of those that this accepts."""
-        name = None if finding.check == "model" else finding.column or finding.metric  # A verdict is accepted whole.
+        name = accepted_as(finding)
         return self.check in (None, finding.check) and (
             self.column is None or (name is not None and find_column(self.column, [name]) is not None)
         )

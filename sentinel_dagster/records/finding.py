@@ -52,7 +52,7 @@ _RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 @with_config(ConfigDict(extra="allow"))
 class Evidence(TypedDict, total=False):
-    """What later judgements or the report need of a finding. A plain dict, which keeps a newer release's keys."""
+    """What later judgements or the report need of a finding. A feature adds its own keys in a subclass."""
 
     also: list[list[str | None]]
     """The rule, column and segment of each other failure that this finding stands for."""
@@ -66,27 +66,6 @@ class Evidence(TypedDict, total=False):
     """Schema: the type that each changed column should have, or None where it shouldn't be there."""
     breach_at: str
     """Duration: when the trend passes the budget, in ISO format."""
-
-    rows: int
-    rejected: int
-    rules: dict[str, int]
-    sources: dict[str, list[int]]
-    """Quarantine: all rows, the rejected ones, those by rule, and both counts for each source."""
-    reaches_limit: str
-    """Quarantine: the ISO date on which the trend passes the limit."""
-
-    partitions: int
-    stage: str | None
-    remedy: str | None
-    """Spark: the partitions in the run, the stage to blame, and what to do about it."""
-    assets: list[str]
-    dataset: str
-    datasets: list[str]
-    """Lineage: what was read without being declared."""
-
-    verdict: dict[str, int | str]
-    bookmark: dict[str, int | str]
-    """Model: a packed `Verdict` and `Bookmark`."""
 
 
 class Finding(Record):

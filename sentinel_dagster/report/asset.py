@@ -12,7 +12,6 @@ from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
 from ..records.coverage import Coverage
 from ..records.finding import Finding
-from ..records.verdict import Verdict
 from ..records.wording import listed
 from .series import Series, series_of
 
@@ -104,13 +103,28 @@ def _schema_changes(batches: Sequence[Batch]) -> Iterator[tuple[datetime, Findin
 
 
 @dataclass(frozen=True, kw_only=True)
+class Section:
+    """What a feature adds to an asset on the page. Its findings replace the stored ones of its check."""
+
+    check: str
+    title: str
+    badge: str
+    tone: str
+    """The badge's colour and symbol: "healthy", "warning" or "error"."""
+    summary: str
+    notes: Sequence[Sequence[str]] = ()
+    """Lists of sentences, each of which is folded after its first few."""
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Asset:
     name: str
     group: str = ""
     coverage: Coverage
     checks: Sequence[str] = ()
     past: HistorySummary = field(default_factory=HistorySummary)
-    verdict: Verdict | None = None
+    sections: Sequence[Section] = ()
     silence: Silence | None = None
     url: str | None = None
     """Of its checks in the Dagster UI."""
@@ -132,7 +146,7 @@ class Asset:
             return Gap("could not be checked", f"No check judged the last run of {listed(partitions)}.", _EXECUTE)
         if unknown := next((f for f in latest.findings if f.status == "unknown"), None):
             return Gap("could not be checked", unknown.message)
-        if coverage.measured in ("none", "schema") and not self.verdict:
+        if coverage.measured in ("none", "schema") and not self.sections:
             return Gap("not measured" if coverage.measured == "none" else "measured by schema only", *lack)
         if next((f.status for f in latest.findings if f.status != "unchecked"), None) == "learning":
             return Gap("still learning", "It has too few batches to be compared with.", _SEED)

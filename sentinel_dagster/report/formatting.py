@@ -3,12 +3,10 @@
 import math
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
-from typing import Literal
 
 from ..records.finding import Severity
+from ..records.settings.checks import Unit
 from ..records.wording import counted, number, percent
-
-Unit = Literal["count", "share", "seconds", "number"]
 
 
 def figure(value: float, unit: Unit) -> str:

@@ -12,7 +12,7 @@ from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
 from ..records.finding import Finding, Severity
 from ..records.profile import Profile
-from .formatting import Unit
+from ..records.settings.checks import CHECKS, Unit
 
 MAX_FLAGGED_METRICS = 40
 """Of one history, those flagged last."""
@@ -20,25 +20,23 @@ MAX_FLAGGED_METRICS = 40
 _MIN_NONZERO_BATCHES = 3
 """A metric that was never flagged gets a chart once this many batches have a value other than zero."""
 
-_METRICS: dict[str, tuple[str, Unit]] = {
-    "rows": ("Rows", "count"),
-    "custom": ("", "number"),
-    "quarantine_rate": ("Quarantined rows", "share"),
-    "runtime_seconds": ("Spark run time", "seconds"),
-    "spill_gb": ("Spark spill, GB", "number"),
-    "skew": ("Spark skew", "number"),
-    "failed_task_rate": ("Spark failed tasks", "share"),
-    "efficiency": ("Spark efficiency", "share"),
-    "regression": ("Spark run time change", "share"),
-    "null_rate": ("Nulls", "share"),
-    "duplicate_rate": ("Duplicates", "share"),
-    "seconds": ("Run time", "seconds"),
-    "mean": ("Mean", "number"),
-}
-"""In the order in which they are shown."""
 
-_BUDGETED = ("quarantine", "spark")
-"""These checks' bounds are declared, not learned."""
+def _metrics() -> dict[str, tuple[str, Unit]]:
+    """Gives the title and the unit of each metric that can have a chart, in the order in which they are shown."""
+    return {
+        "rows": ("Rows", "count"),
+        "custom": ("", "number"),
+        **{metric: chart for check in CHECKS.values() for metric, chart in check.charts.items()},
+        "null_rate": ("Nulls", "share"),
+        "duplicate_rate": ("Duplicates", "share"),
+        "seconds": ("Run time", "seconds"),
+        "mean": ("Mean", "number"),
+    }
+
+
+def _has_limit(finding: Finding) -> bool:
+    """Says whether the finding's bounds were declared, and not learned."""
+    return finding.check in CHECKS and finding.metric in CHECKS[finding.check].charts
 
 
 class _Metric(NamedTuple):
@@ -90,7 +88,10 @@ def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
     found = [_by_topic(batch) for batch in batches]
     series = (
         Series(
-            _title(topic, timeline), _METRICS[topic.metric][1], _points(topic, batches, found), topic == _Metric("rows")
+            _title(topic, timeline),
+            _metrics()[topic.metric][1],
+            _points(topic, batches, found),
+            topic == _Metric("rows"),
         )
         for topic in _topics(batches, found)
     )
@@ -106,13 +107,14 @@ def _points(topic: _Metric, batches: Sequence[Batch], found: Sequence[dict[_Metr
 def _by_topic(batch: Batch) -> dict[_Metric, Finding]:
     """The worst finding on each topic."""
     topics: dict[_Metric, Finding] = {}
+    metrics = _metrics()
     for finding in (*batch.anomalies, *batch.findings):
         if finding.check == "distribution" and finding.failed and finding.column:
             # Its own measure is a distance that nobody can picture, so it is marked on the column's mean.
             topics.setdefault(_Metric("mean", finding.column), finding.model_copy(update={"metric": None}))
         elif finding.check == "metrics":
             topics.setdefault(_Metric("custom", finding.metric), finding)
-        elif finding.metric in _METRICS and finding.check != "distribution":
+        elif finding.metric in metrics and finding.check != "distribution":
             topics.setdefault(_Metric(finding.metric, finding.column, finding.segment), finding)
     return topics
 
@@ -120,7 +122,7 @@ def _by_topic(batch: Batch) -> dict[_Metric, Finding]:
 def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -> list[_Metric]:
     newest_first = [pair for each in reversed(found) for pair in each.items()]
     flagged = [topic for topic, finding in newest_first if finding.failed]
-    budgets = [topic for topic, finding in newest_first if finding.check in _BUDGETED and topic.segment is None]
+    budgets = [topic for topic, finding in newest_first if _has_limit(finding) and topic.segment is None]
     columns = batches[-1].profile.columns
     emptiest = max(columns, key=lambda name: columns[name].nulls or 0, default=None)
     usual = [_Metric("null_rate", emptiest), _Metric("duplicate_rate"), _Metric("seconds")]
@@ -132,11 +134,11 @@ def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -
     custom = [_Metric("custom", name) for name in batches[-1].profile.metrics]
     plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _points(t, batches, found))
     chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *custom, *islice(plottable, MAX_FLAGGED_METRICS), *moving]))
-    return sorted(chosen, key=lambda topic: list(_METRICS).index(topic.metric))
+    return sorted(chosen, key=lambda topic: list(_metrics()).index(topic.metric))
 
 
 def _title(topic: _Metric, timeline: str) -> str:
-    name = _METRICS[topic.metric][0]
+    name = _metrics()[topic.metric][0]
     if topic.metric == "custom":
         name = topic.column or name
     elif topic.column is not None:
@@ -151,7 +153,7 @@ def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
     if finding is None or finding.metric is None or finding.value is None:
         return point(_finite(_measure(batch.profile, topic)), high=_usual_high(batch, topic))
     value, low, high = map(_finite, (finding.value, finding.low, finding.high))
-    if finding.check in _BUDGETED:
+    if _has_limit(finding):
         return point(value, limit=low if high is None else high)
     if finding.rule == "empty":  # Its only bound is "at least one row", which is no range.
         low = None

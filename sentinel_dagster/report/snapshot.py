@@ -43,9 +43,9 @@ class Snapshot:
         """What fails now in each asset, worst first. Incidents add late data, and other tools' checks."""
         found = {name: list(asset.past.anomalies) for name, asset in self.assets.items()}
         for name, asset in self.assets.items():
-            if asset.verdict:
-                found[name] = [anomaly for anomaly in found[name] if anomaly.finding.check != "model"]
-                found[name] += [Anomaly(asset=name, finding=f) for f in asset.verdict.findings() if f.failed]
+            for section in asset.sections:
+                found[name] = [anomaly for anomaly in found[name] if anomaly.finding.check != section.check]
+                found[name] += [Anomaly(asset=name, finding=f) for f in section.findings if f.failed]
         for incident in self.incidents:
             for anomaly in anomalies_in(incident):
                 found.setdefault(anomaly.asset, []).append(anomaly)

@@ -12,7 +12,7 @@ from sentinel_dagster import Policy, profile
 from sentinel_dagster.profiling import is_table, profile_partitions
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from sentinel_dagster.profiling.spark import counting, sampling
-from sentinel_dagster.records.settings.spark_budget import PROFILING_TAG
+from sentinel_dagster.profiling.spark.tagging import PROFILING_TAG
 from tests.profiling.engines import KINDS, VARIED, assert_varied, cases, counts, reference
 from tests.profiling.metrics import BAD, GOOD, ORDERS, assert_measured
 from tests.profiling.splits import DAYS, SPLITS

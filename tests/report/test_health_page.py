@@ -11,8 +11,7 @@ import pytest
 from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.records.alerts.incident import Silence
 from sentinel_dagster.records.finding import Finding
-from sentinel_dagster.records.verdict import Risk, Verdict
-from sentinel_dagster.report.asset import Asset
+from sentinel_dagster.report.asset import Asset, Section
 from sentinel_dagster.report.health_page import health_page
 from sentinel_dagster.report.series import Point, Series
 from tests.report.samples import FULL, HOSTILE, NOW, histories, snapshot, warehouse
@@ -91,9 +90,6 @@ def test_it_follows_the_colour_scheme_with_readable_text_and_fits_a_phone(visit,
 
 
 def test_hostile_names_stay_text_wherever_they_appear(visit):
-    risk = Risk(
-        level="BLOCK", kind="dropped", asset=HOSTILE, column=HOSTILE, link="direct", path=HOSTILE, evidence=HOSTILE
-    )
     state = snapshot(
         {HOSTILE: [], "w" * 5000: [HOSTILE]},
         [HOSTILE],
@@ -102,7 +98,9 @@ def test_hostile_names_stay_text_wherever_they_appear(visit):
         group=HOSTILE,
         url=f"http://127.0.0.1/{HOSTILE}",
         silence=Silence(asset=HOSTILE, until=NOW, reason=HOSTILE, by=HOSTILE, at=NOW),
-        verdict=Verdict(model=HOSTILE, level="BLOCK", summary=HOSTILE, at=NOW, risks=(risk,), unverified=(HOSTILE,)),
+        sections=[
+            Section(check="model", title=HOSTILE, badge=HOSTILE, tone="error", summary=HOSTILE, notes=[[HOSTILE]])
+        ],
     )
     page = visit(health_page(state), width=360)
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.panel import Panel
 
-from ...records.verdict import LINKS, Verdict
+from ...features.models.records import LINKS, Verdict
 from ...records.wording import listed
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import GATE_FAILED, show, show_json, text

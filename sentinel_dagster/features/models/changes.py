@@ -8,10 +8,10 @@ from ...detection.checks.schema import diff
 from ...records.columns import hides
 from ...records.profile import LogicalType, Profile
 from ...records.summary import Summary
-from ...records.verdict import Kind
 from ...records.wording import listed, percent, quoted, times
 from . import compare
 from .inputs import Comparison
+from .records import Kind
 
 GONE = 0.9
 """A column went null when it lost this share of its values."""

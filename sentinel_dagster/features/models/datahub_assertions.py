@@ -10,7 +10,7 @@ from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 from ...records.finding import Finding, Severity, anomalies_of
 from ...records.judgement import Judgement
 from ...records.settings.checks import CHECK_PREFIX
-from ...records.verdict import CHECK as MODEL
+from . import CHECK as MODEL
 
 MAX_SENTENCES = 20
 

@@ -11,9 +11,10 @@ from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 from datahub.ingestion.graph.client import DataHubGraph
 
 from ...records.judgement import Judgement
-from ...records.verdict import CHECK, LEVELS, MAX_FINDINGS, Level, Verdict, verdict_in
 from ...records.wording import counted, listed, markdown_text
+from . import CHECK
 from .datahub_assertions import assertion_proposals, id_of
+from .records import LEVELS, MAX_FINDINGS, Level, Verdict, verdict_in
 
 TAGS: Mapping[Level, str] = {"WARN": "urn:li:tag:sentinel-model-warn", "BLOCK": "urn:li:tag:sentinel-model-block"}
 ACTOR = "urn:li:corpuser:__datahub_system"

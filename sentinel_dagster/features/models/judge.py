@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from ...channels.secrets import without_urls
-from ...records.verdict import Claim, Level, Opinion, Verdict
 from ...records.wording import cause
 from .inputs import ModelInputs
 from .judge_tools import JudgeTools
+from .records import Claim, Level, Opinion, Verdict
 
 SECONDS = 60.0
 MAX_REQUESTS = 8

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ...records.profile import Profile
-from ...records.verdict import LINKS, Verdict
 from .changes import is_private
 from .inputs import ModelInputs
+from .records import LINKS, Verdict
 
 MAX_CHANGES = 50
 MAX_NAMES = 200

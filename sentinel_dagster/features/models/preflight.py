@@ -10,10 +10,10 @@ from ...records.alerts.consumers import ExternalConsumer
 from ...records.alerts.graph import ColumnLineage, Graph
 from ...records.profile import ColumnProfile, LogicalType, Profile
 from ...records.stored import Record
-from ...records.verdict import Level, Verdict
 from ...records.wording import listed, suggestion
 from .changes import ColumnChange, changes_in
 from .inputs import Comparison, ModelInputs
+from .records import Level, Verdict
 from .verdict import verdict_of
 
 

@@ -7,8 +7,8 @@ from functools import cache
 from graphlib import TopologicalSorter
 
 from ...records.columns import find_column
-from ...records.verdict import Link
 from .inputs import ModelInputs
+from .records import Link
 
 Edge = tuple[str, str]
 """An asset, and one that reads it."""

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from ...records.columns import find_column, find_columns
-from ...records.verdict import BREAKING, LEVELS, LINKS, Consumer, Level, Risk, Verdict, worst
 from ...records.wording import counted, listed, suggestion
 from .changes import ColumnChange, changes_in
 from .inputs import Comparison, ModelInputs
+from .records import BREAKING, LEVELS, LINKS, Consumer, Level, Risk, Verdict, worst
 from .routes import ColumnRoutes, Route
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from scipy.special import bdtrc
 
@@ -13,18 +13,26 @@ from ...records.batch import Batch
 from ...records.finding import Evidence, Finding, Severity
 from ...records.settings.policy import Policy
 from ...records.wording import counted, percent
+from . import CHECK, METRIC
 from .blame import blame
 from .counts import QuarantineCounts, RowCounts
 from .rates import MIN_BATCHES, PastRate, creep_of, has_doubled, mean_rate, recurs_weekly, usual_points
-
-CHECK = "quarantine"
-METRIC = "quarantine_rate"
 
 SURE_REJECTED_ROWS = 10
 """With fewer, a source is over the limit only if chance can't explain it."""
 CHANCE = 0.001
 ADOPTED_AFTER = 5
 """Batches in a row at a doubled rate."""
+
+
+class CountsEvidence(Evidence):
+    """The counts that a finding keeps, for later batches to compare with."""
+
+    rows: int
+    rejected: int
+    rules: dict[str, int]
+    sources: dict[str, list[int]]
+    """Each source's rows, and its rejected rows."""
 
 
 def judge_quarantine(
@@ -137,7 +145,7 @@ def _distinct_from(rate: float, limit: float) -> str:
     return next(f"{rate:.{digits}%}" for digits in range(1, 20) if f"{rate:.{digits}%}" != f"{limit:.{digits}%}")
 
 
-def _evidence(counts: QuarantineCounts) -> Evidence:
+def _evidence(counts: QuarantineCounts) -> CountsEvidence:
     sources = {} if counts.private else {name: [t.rows, t.rejected] for name, t in counts.sources.items()}
     whole = counts.whole
     return {"rows": whole.rows, "rejected": whole.rejected, "rules": whole.rules, "sources": sources}
@@ -147,7 +155,7 @@ def _points(history: Sequence[Batch]) -> dict[str | None, list[PastRate]]:
     points: dict[str | None, list[PastRate]] = {}
     for batch in history:
         findings = [finding for finding in batch.findings if finding.check == CHECK]
-        counts = next((finding.evidence for finding in findings if finding.evidence.get("rows")), None)
+        counts = next((cast(CountsEvidence, f.evidence) for f in findings if f.evidence.get("rows")), None)
         if counts is None:
             continue
         for source, (rows, rejected) in [(None, (counts["rows"], counts["rejected"])), *counts["sources"].items()]:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from ...records.batch import Acceptance, Batch
 from ...records.judgement import Judgement
-from ...records.settings.checks import CHECK_PREFIX
+from ...records.settings.checks import CHECK_PREFIX, accepted_as
 from ...records.wording import listed
 from ..check_step.results import evaluations_of, result_of
 from ..check_step.subject import Outcome
@@ -82,9 +82,10 @@ def _last_failing(batches: Sequence[Batch], subject: str, wanted: Acceptance) ->
         return max(failing, key=lambda batch: (batch.at, batch.storage_id))
     if not (newest_last[-1].findings or wanted.check or wanted.column):
         return newest_last[-1]
-    if wanted.column and any(f.check == "model" for batch in current for f in batch.anomalies):
-        raise ValueError(f"The verdict on the model {subject} is accepted whole: name the check model, and no column.")
-    named = ((f.check, f.metric if f.check == "metrics" else f.column) for batch in current for f in batch.anomalies)
+    anomalies = [anomaly for batch in current for anomaly in batch.anomalies]
+    if wanted.column and (whole := next((f.check for f in anomalies if f.column and not accepted_as(f)), None)):
+        raise ValueError(f"The check {whole} of {subject} is accepted whole: name that check, and no column.")
+    named = ((f.check, accepted_as(f) if f.check == "metrics" or not f.metric else f.column) for f in anomalies)
     there = (" on ".join(filter(None, pair)) for pair in named)
     if others := listed(dict.fromkeys(there), most=10):
         raise ValueError(f"There is nothing like that to accept: what fails for {subject} is {others}.")

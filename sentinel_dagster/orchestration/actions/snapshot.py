@@ -107,14 +107,14 @@ def _asset(
 ) -> Asset:
     spec, past = project.specs[name], HistorySummary.of(name, timelines)
     whole = {batch.storage_id: batch for batches in timelines.values() for batch in batches}
-    verdict = next(filter(None, (feature.verdict(instance, project, name) for feature in project.features)), None)
+    sections = (feature.page_section(instance, project, name) for feature in project.features)
     return Asset(
         name=name,
         group="" if spec.group_name in (None, "default") else str(spec.group_name),
         coverage=coverage_of(project, name, past.latest and whole[past.latest.storage_id]),
         checks=project.checks.get(name, ()),
         past=past,
-        verdict=verdict,
+        sections=list(filter(None, sections)),
         silence=silence,
         url=link_to(project, name, None),
     )

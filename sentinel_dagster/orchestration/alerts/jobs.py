@@ -66,9 +66,7 @@ def summary_definitions(project: Project) -> dg.Definitions:
             context.log.warning("No channel takes summaries, so this one is in the log only.")
         _fail_if_undelivered("The summary", outcomes)
 
-    job = job_of(
-        send, "sentinel_summary", "Sends a short summary: coverage, incidents and Spark budgets. It pages nobody."
-    )
+    job = job_of(send, "sentinel_summary", "Sends a short summary: coverage, incidents and budgets. It pages nobody.")
     try:
         schedule = dg.ScheduleDefinition(
             job=job,

@@ -61,7 +61,7 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
         return " ".join(["Preview: nothing was sent.", status_line(state), *plans])
 
     dispatcher.queue(ingester.outside_outbox)
-    dispatcher.queue_summaries(ingester.spark_runs, now)
+    dispatcher.queue_summaries(ingester.run_summaries, now)
     if any(pending.values()):
         # Whatever a tick that is killed has sent, the next then repeats under the same ids.
         unpacked = list(state.incidents)

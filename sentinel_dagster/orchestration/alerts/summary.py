@@ -1,18 +1,18 @@
 """Gathers and sends the project's summary."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from functools import partial
+from functools import cache, partial
 
 import dagster as dg
 
 from ...channels.channel import Route
 from ...incidents.message import as_it_stands
-from ...incidents.summaries import budget_findings, project_summary
+from ...incidents.summaries import period_since, project_summary
 from ...records.alerts.notification import Notification
-from ...records.finding import Finding
 from ...records.judgement import Judgement
 from ..check_step.coverage import coverage
+from ..definitions.feature import Feature
 from ..definitions.project import SENSOR_NAME, Project
 from ..internals import location_of_run
 from ..store.events import JUDGEMENT, newest_first, stored_in
@@ -37,7 +37,11 @@ def send_summary(
         problems.insert(0, f"No alerts are being sent: the sensor {SENSOR_NAME} is not reading results. Is it running?")
     measured = {each.asset: each.measured for each in coverage(instance, project) if each.monitored}
     incidents = [as_it_stands(each, project.graph, link, now) for each in worst_first(state)]
-    budgets = list(_budgets(instance, project, since))
+    judged = cache(lambda asset: _judgements_since(instance, project.key(asset), since))
+
+    def lines_of(feature: Feature, wants: Callable[[str], bool]) -> list[str]:
+        assets = (asset for asset, checks in project.checks.items() if wants(asset) and {*checks} & {*feature.checks})
+        return feature.summary_lines((each for asset in assets for each in judged(asset)), period_since(since))
 
     def summary(route: Route | None) -> Notification:
         wants = route.wants if route else lambda asset: True
@@ -50,7 +54,7 @@ def send_summary(
                 each for each in incidents if any(wants(a.asset) for a in (*each.findings, *each.symptoms))
             ],
             endings=[ending for at, asset, ending in state.ended.values() if at > since.timestamp() and wants(asset)],
-            budgets=[(asset, finding) for asset, finding in budgets if wants(asset)],
+            feature_lines=[line for feature in project.features for line in lines_of(feature, wants)],
             problems=problems,
             url=link("sentinel/incidents", None),
         )
@@ -67,16 +71,9 @@ def _last_sent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> datetime | N
     return next((datetime.fromtimestamp(at, UTC) for at in started if at), None)
 
 
-def _budgets(instance: dg.DagsterInstance, project: Project, since: datetime) -> Iterator[tuple[str, Finding]]:
-    """Yields each Spark budget's outcome in each run since then."""
-    for asset in (asset for asset, checks in project.checks.items() if "spark" in checks):
-        recent = dg.AssetRecordsFilter(project.key(asset), after_timestamp=since.timestamp())
-        events = [
-            e
-            for fetch in (instance.fetch_observations, instance.fetch_materializations)
-            for e in newest_first(fetch, recent)
-        ]
-        stored = (stored_in(event, JUDGEMENT, Judgement) for event in events)
-        judgements = (each for each in stored if each and each.is_of_a_check)
-        by_run = {(each.run_id, finding.rule): finding for each in judgements for finding in budget_findings(each)}
-        yield from ((asset, finding) for finding in by_run.values())
+def _judgements_since(instance: dg.DagsterInstance, key: dg.AssetKey, since: datetime) -> list[Judgement]:
+    """Reads what the asset's checks have found since a time."""
+    recent = dg.AssetRecordsFilter(key, after_timestamp=since.timestamp())
+    fetches = (instance.fetch_observations, instance.fetch_materializations)
+    stored = (stored_in(event, JUDGEMENT, Judgement) for fetch in fetches for event in newest_first(fetch, recent))
+    return [each for each in stored if each and each.is_of_a_check]

@@ -31,8 +31,7 @@ def _as_our_work(obj: Any) -> AbstractContextManager[None]:
     """Spark runs a job just to learn the schema of files, which must count against no budget."""
     if kind_of(obj) != "spark":
         return nullcontext()
-    from ...profiling.spark.tagging import job_tag
-    from ...records.settings.spark_budget import PROFILING_TAG
+    from ...profiling.spark.tagging import PROFILING_TAG, job_tag
 
     return job_tag(obj.sparkSession, PROFILING_TAG)
 

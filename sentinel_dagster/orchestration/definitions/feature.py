@@ -1,14 +1,20 @@
-"""The places at which quarantine, Spark and models plug into the core."""
+"""The one protocol through which a feature plugs into the core. What is plain data is on its `Check`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, ClassVar
 
 import dagster as dg
 
+from ...records.settings.checks import CHECKS
+from ...records.settings.policy import Policy
+
 if TYPE_CHECKING:
-    from ...records.verdict import Verdict
+    from ...incidents.summaries import RunSummary
+    from ...records.judgement import Judgement
+    from ...report.asset import Section
     from ..check_step.subject import Evaluation, Subject
     from .project import Project
 
@@ -21,6 +27,10 @@ class Feature(ABC):
     @abstractmethod
     def evaluate(self, subject: "Subject") -> "Evaluation":
         """Judges one batch by those of `checks` that the subject selects."""
+
+    def changed_policies(self, policies: Mapping[str, Policy], specs: Mapping[str, dg.AssetSpec]) -> dict[str, Policy]:
+        """Gives the policies that must change because of another asset's. It runs at load, in every project."""
+        return {}
 
     def definitions(self, project: "Project") -> dg.Definitions:
         """Gives the jobs and sensors to add to the project."""
@@ -44,6 +54,24 @@ class Feature(ABC):
         """Gives the (parent, child) pairs that were seen at run time, and that no definition declares."""
         return ()
 
-    def verdict(self, instance: dg.DagsterInstance, project: "Project", asset: str) -> "Verdict | None":
-        """Gives the asset's validity as a trained model, if it is one."""
+    def run_summary(self, project: "Project", judgement: "Judgement") -> "RunSummary | None":
+        """Words a message about the run that was just judged, if its policy asks for one. It pages nobody."""
         return None
+
+    def summary_lines(self, judgements: Iterable["Judgement"], period: str) -> list[str]:
+        """Words what to add to the project's summary.
+
+        Args:
+            judgements: Those of the assets with its checks. They are read from the instance only if iterated.
+            period: The time that they cover, such as "since 2030-01-31 09:00 UTC".
+        """
+        return []
+
+    def page_section(self, instance: dg.DagsterInstance, project: "Project", asset: str) -> "Section | None":
+        """Says how the asset stands now, for the report and `sentinel status`, where stored findings may be stale."""
+        return None
+
+
+def all_features() -> list[Feature]:
+    """Makes the feature of every registered check."""
+    return [resolve_name(name)() for name in dict.fromkeys(check.feature for check in CHECKS.values()) if name]

@@ -10,7 +10,7 @@ import dagster as dg
 from pydantic import ValidationError
 
 from ...records.columns import hides
-from ...records.settings.checks import wanted_checks
+from ...records.settings.checks import CHECKS, wanted_checks
 from ...records.settings.policy import Policy
 from ...records.wording import cause, suggestion
 from ..internals import annotated_type, asset_graph
@@ -63,9 +63,6 @@ def resolve_policies(
             for layer in filter(None, layers.get(name, ())):
                 policy = _overridden(policy, layer)
             policies[name] = policy.shared(base.private) if len(specs) > 1 else policy
-    for name, policy in policies.items():
-        if policy.rejected is not None:
-            _pair_with_rejected(name, known_name(policy.rejected, specs), specs, policies)
     return policies
 
 
@@ -78,26 +75,12 @@ def _overridden(policy: Policy, layer: Policy) -> Policy:
     return changed.overridden_by(Policy(private=tuple(dict.fromkeys([*kept, *layer.private]))))
 
 
-def _pair_with_rejected(
-    valid: str, rejected: str, specs: Mapping[str, dg.AssetSpec], policies: dict[str, Policy]
-) -> None:
-    """Each source's rate needs its rows in both assets, so the rejected one is segmented, and private, alike."""
-    policy = policies[valid]
-    if policy.max_quarantine_rate is None:
-        raise ValueError(f"The policy of {valid} names its rejected rows, so it needs a max_quarantine_rate too.")
-    if rejected == valid or specs[rejected].partitions_def != specs[valid].partitions_def:
-        raise ValueError(f"The rejected rows of {valid} must be another asset with the same partitions.")
-    if own := policies.get(rejected):
-        private = tuple(dict.fromkeys([*own.private, *policy.private]))
-        own = own.overridden_by(Policy(private=private, segment_by=own.segment_by or policy.segment_by))
-        policies[rejected] = own.shared(private) if policy.private else own
-
-
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
     """The short names of an asset's checks, given the annotation of what it returns."""
-    untyped_model = policy.model and not is_table_type(output_type)
+    is_assumed = all(check.expects_table for check in CHECKS.values() if check.requested(policy))
+    may_be_table = _may_be_table(output_type) if is_assumed else is_table_type(output_type)
     is_declared = policy.source is not None or policy.table is not None
-    return wanted_checks(policy, table=is_declared or (_may_be_table(output_type) and not untyped_model))
+    return wanted_checks(policy, table=is_declared or may_be_table)
 
 
 def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any:

@@ -8,7 +8,6 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
 
 from ...records.errors import Unmeasurable
-from ...records.settings.spark_budget import PROFILING_TAG
 from ..engines import Engine
 from ..measurements import Measurements
 from ..scope import Scope
@@ -17,7 +16,7 @@ from .counting import count
 from .expressions import without_nan
 from .partitions import with_part
 from .sampling import add_samples
-from .tagging import job_tag
+from .tagging import PROFILING_TAG, job_tag
 
 if TYPE_CHECKING:
     from ..aggregates import Aggregate

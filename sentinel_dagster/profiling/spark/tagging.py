@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+PROFILING_TAG = "sentinel-profiling"
+"""The tag on the Spark jobs that our profiling runs, which count against no budget and are no lineage."""
+
 
 def is_connect(session: Any) -> bool:
     return type(session).__module__.startswith("pyspark.sql.connect")

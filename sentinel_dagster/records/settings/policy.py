@@ -160,4 +160,6 @@ class Policy(Options):
         return any(day in holidays_of(place) for place in self.holidays)
 
     def blocks(self, check: str) -> bool:
-        return self.blocking if isinstance(self.blocking, bool) else check in self.blocking
+        if isinstance(self.blocking, bool):
+            return self.blocking and check in CHECKS and CHECKS[check].blocks_with_all
+        return check in self.blocking

@@ -10,9 +10,6 @@ from pydantic import BeforeValidator, Field, InstanceOf, ValidationInfo, field_v
 from ..wording import listed, suggestion
 from .options import Options
 
-PROFILING_TAG = "sentinel-profiling"
-"""On the Spark jobs that our profiling runs, which count against no budget and are no lineage."""
-
 BUDGETS = ("max_runtime", "max_spill_gb", "max_skew", "max_failed_task_rate", "min_efficiency", "max_regression")
 PLACEHOLDERS = ("app_id", "asset", "partition", "run_id")
 

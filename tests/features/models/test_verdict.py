@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.features.models.records import MAX_FINDINGS, Verdict, verdict_in
 from sentinel_dagster.records.alerts.graph import Graph
-from sentinel_dagster.records.verdict import MAX_FINDINGS, Verdict, verdict_in
 from tests.features.models.cases import GRAPH, NOW, compare, retyped, sales, verdict
 
 BREAKS = {

@@ -9,7 +9,8 @@ from ....orchestration.store.events import JUDGEMENT, stored_in
 from ....records.batch import Acceptance
 from ....records.judgement import Judgement
 from ....records.stored import Stored, UnreadableRecord
-from ....records.verdict import CHECK, Verdict, verdict_in
+from .. import CHECK
+from ..records import Verdict, verdict_in
 from .versions import Versions
 
 
@@ -55,6 +56,6 @@ def _bookmarked(judgement: Judgement, training: int) -> LastVerdict | None:
     carrier = next((finding for finding in judgement.findings if "bookmark" in finding.evidence), None)
     if carrier is None:
         return None
-    stored = LastVerdict.unpack(carrier.evidence["bookmark"])
+    stored = LastVerdict.unpack(carrier.evidence.get("bookmark"))
     # The check of an earlier training may end late.
     return stored.model_copy(update={"verdict": verdict_in([carrier])}) if stored.training == training else None

@@ -9,9 +9,9 @@ from ....orchestration.definitions.project import Project
 from ....orchestration.store.column_lineage import column_lineage
 from ....records.alerts.consumers import Consumers
 from ....records.profile import Profile
-from ....records.verdict import LEVELS, worst
 from ..inputs import private_above
 from ..preflight import PlannedChange, Preflight, assets_below
+from ..records import LEVELS, worst
 from .event_log import EventLog
 from .verdicts import inputs_of, models_of
 

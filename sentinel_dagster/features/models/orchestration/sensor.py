@@ -8,7 +8,7 @@ import dagster as dg
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
 from ....records.settings.checks import CHECK_PREFIX
-from ....records.verdict import CHECK
+from .. import CHECK
 
 SENSOR_NAME = "sentinel_models"
 PARTITION_TAG = "dagster/partition"

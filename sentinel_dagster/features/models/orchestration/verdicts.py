@@ -10,9 +10,9 @@ import dagster as dg
 from ....orchestration.check_step.results import table_of
 from ....orchestration.definitions.project import KeyLike, Project
 from ....orchestration.store.column_lineage import column_lineage
-from ....records.verdict import LEVELS, LINKS, Verdict
 from ....records.wording import listed
 from ..inputs import ModelInputs
+from ..records import LEVELS, LINKS, Verdict
 from ..verdict import verdict_of
 from .baseline import Baseline
 from .comparisons import Comparisons

@@ -4,8 +4,9 @@ from ....detection.findings import skipped
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.store.events import stored_in
 from ....records.finding import Finding
+from .. import CHECK
 from ..counts import QuarantineCounts
-from ..judge import CHECK, judge_quarantine
+from ..judge import judge_quarantine
 from ..splitting.rules import BROKEN_RULES
 from .metadata import COUNTS, shown
 from .pair import counts_of_pair

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from ....records.settings.spark_budget import PROFILING_TAG
+from ....profiling.spark.tagging import PROFILING_TAG
 from ....records.stored import Record
 from ....records.wording import counted
 from ..event_logs.application import Application, Job, Stage, TaskMetrics

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from ....records.settings.spark_budget import PROFILING_TAG
+from ....profiling.spark.tagging import PROFILING_TAG
 from ....records.wording import counted
 from .application import Application, Executor, Job, Outcome, Query, Stage, Status, TaskMetrics
 from .plans import query_of

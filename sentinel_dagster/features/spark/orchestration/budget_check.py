@@ -13,16 +13,24 @@ from ....records.batch import Batch
 from ....records.finding import Evidence, Finding, Severity
 from ....records.settings.spark_budget import SparkBudget
 from ....records.wording import counted, listed, without_secrets
+from .. import BUDGET_CHECK as CHECK
 from ..analysis.advice import Advice, advice_on
 from ..analysis.budgets import BudgetResult, enforce
 from ..analysis.report import headline, report_json
 from ..analysis.workload import Workload
 from .evidence import StepEvidence, explained, fill_placeholders, revealed
 
-CHECK = "spark"
 RUNS_TO_LEARN = 3
 RUNS_IN_BASELINE = 30
 _LEARNING = f"max_regression is learning: {{}} of {RUNS_TO_LEARN} runs."
+
+
+class BudgetEvidence(Evidence, total=False):
+    """How many partitions the run wrote, which stage is to blame, and what to do about it."""
+
+    partitions: int
+    stage: str | None
+    remedy: str | None
 
 
 def judge_budgets(subject: Subject, evidence: StepEvidence) -> Evaluation:
@@ -79,7 +87,7 @@ def _summary(
     if learning is not None and any(result.budget == "max_regression" for result in results):
         sentences.append(_LEARNING.format(learning))
     sentences += [item.message for item in advice[:1]]
-    return summary(message=" ".join(sentences), value=work.seconds, evidence={"partitions": partitions})
+    return summary(message=" ".join(sentences), value=work.seconds, evidence=BudgetEvidence(partitions=partitions))
 
 
 def _budget_finding(result: BudgetResult, severity: Severity, learning: int | None) -> Finding:
@@ -104,7 +112,7 @@ def _budget_finding(result: BudgetResult, severity: Severity, learning: int | No
 
 
 def _advice_finding(advice: Advice) -> Finding:
-    message, evidence = f"{advice.message} {advice.remedy}", Evidence(stage=advice.stage, remedy=advice.remedy)
+    message, evidence = f"{advice.message} {advice.remedy}", BudgetEvidence(stage=advice.stage, remedy=advice.remedy)
     return Finding(check=CHECK, rule=advice.kind, status="pass", message=message, evidence=evidence)
 
 

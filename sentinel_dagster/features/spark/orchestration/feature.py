@@ -2,9 +2,9 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import dagster as dg
@@ -13,10 +13,15 @@ from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.definitions.feature import Feature
 from ....orchestration.definitions.project import Project
 from ....orchestration.internals import listen
+from ....records.judgement import Judgement
+from .. import BUDGET_CHECK, LINEAGE_CHECK
+
+if TYPE_CHECKING:
+    from ....incidents.summaries import RunSummary
 
 
 class Spark(Feature):
-    checks = ("spark", "lineage")
+    checks = (BUDGET_CHECK, LINEAGE_CHECK)
 
     def __init__(self) -> None:
         self._thread = threading.local()
@@ -58,3 +63,14 @@ class Spark(Feature):
         from .observed import observed_edges
 
         return observed_edges(instance)
+
+    def run_summary(self, project: Project, judgement: Judgement) -> "RunSummary | None":
+        from ..summaries import run_summary
+
+        budget = project.policy(judgement.asset).spark
+        return run_summary(judgement) if budget and budget.notify == "always" else None
+
+    def summary_lines(self, judgements: Iterable[Judgement], period: str) -> list[str]:
+        from ..summaries import summary_lines
+
+        return summary_lines(judgements, period)

@@ -9,15 +9,15 @@ from ....orchestration.check_step.results import table_of
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....records.finding import Finding, Severity
 from ....records.wording import counted, listed
+from .. import LINEAGE_CHECK as CHECK
 from ..analysis.asset_matcher import AssetLocation, AssetMatcher, assets_at
 from ..analysis.workload import distinct
 from ..event_logs.datasets import Dataset
 from .evidence import StepEvidence
 from .observed import ObservedAsset, ObservedLineage, observed_lineage
 
-CHECK = "lineage"
 MAX_DATASETS = 100
-"""Of a step's writes that are remembered, and of its unknown reads."""
+"""The most writes of one step that are remembered."""
 
 _TABLE_ENTRIES = ("dagster/table_name",)
 _PATH_ENTRIES = ("dagster/uri", "path", "uri", "table_uri")
@@ -108,7 +108,6 @@ def _undeclared_findings(subject: Subject, undeclared: Matches) -> Iterator[Find
             severity=Severity.HIGH if blocks else Severity.LOW if is_above else Severity.MEDIUM,
             message=f"The step read {what}, which {problem}. Add it to the asset's deps.",
             segment=name,
-            evidence={"assets": list(assets), "dataset": str(dataset)},
         )
 
 
@@ -120,7 +119,6 @@ def _unknown_finding(datasets: Sequence[Dataset]) -> Finding:
         severity=Severity.LOW,
         message=f"The step read {listed(map(str, datasets))}, which the asset graph doesn't know of. "
         'Depend on an AssetSpec whose "dagster/table_name" or "dagster/uri" metadata names it.',
-        evidence={"datasets": [str(dataset) for dataset in datasets[:MAX_DATASETS]]},
     )
 
 

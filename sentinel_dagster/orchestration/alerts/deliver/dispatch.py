@@ -12,7 +12,7 @@ import dagster as dg
 
 from ....channels.channel import Route
 from ....incidents.notify_policy import ChannelFilter, Message, reminder_at
-from ....incidents.summaries import spark_summary
+from ....incidents.summaries import RunSummary, run_notification
 from ....records.alerts.incident import Incident
 from ....records.judgement import Judgement
 from ....records.wording import counted, listed
@@ -52,13 +52,13 @@ class Dispatcher:
             if each.records and (lost := enqueue(self.state.channels[each.id], each, judgements)):
                 self.log.error(f"{each.id} is too far behind, and will miss {counted(lost, 'judgement')}.")
 
-    def queue_summaries(self, spark_runs: Sequence[Judgement], now: datetime) -> None:
+    def queue_summaries(self, runs: Sequence[tuple[RunSummary, Judgement]], now: datetime) -> None:
         """Queues one for each run, however many partitions it had. A channel that is down keeps only the latest."""
-        for judgement in spark_runs:
+        for words, judgement in runs:
             asset, run_id = judgement.asset, judgement.run_id or ""
             if self.state.summarized_runs.get(asset) != run_id and asset not in self.state.silences:
                 self.state.summarized_runs[asset] = run_id
-                summary = spark_summary(judgement, partial(link_to, self.project), now)
+                summary = run_notification(words, judgement, partial(link_to, self.project), now)
                 for channel in (self.state.channels[r.id] for r in self._listeners if r.summaries and r.wants(asset)):
                     channel.summaries = [*channel.summaries, summary][-MAX_SUMMARIES:]
 

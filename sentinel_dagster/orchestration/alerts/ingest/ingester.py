@@ -14,6 +14,7 @@ from typing import TypeVar
 import dagster as dg
 
 from ....incidents.check_event import CheckEvent
+from ....incidents.summaries import RunSummary
 from ....incidents.tracker import Tracker
 from ....records.alerts.incident import Silence
 from ....records.judgement import Judgement
@@ -67,8 +68,8 @@ class Ingester:
         """Events are left that there was no time to read."""
         self.outside_outbox: list[Judgement] = []
         """Of other tools' checks, and of late data."""
-        self.spark_runs: list[Judgement] = []
-        """Of the runs whose Spark budget asks for a message every time."""
+        self.run_summaries: list[tuple[RunSummary, Judgement]] = []
+        """What the features say of the runs whose policy asks for a message every time."""
         self.first_event_at: float | None = None
 
     def run(self, seconds_each: float = SECONDS_EACH) -> None:
@@ -155,10 +156,9 @@ class Ingester:
         if judgement := own_judgement(event, self._project):
             self._tracker.observe(check_event_of(judgement, event, self._project))
             self.first_event_at = self.first_event_at or event.timestamp
-            budget = self._project.policy(judgement.asset).spark
-            is_run = judgement.is_of_a_check and any(f.check == "spark" for f in judgement.findings)
-            if is_run and budget and budget.notify == "always":
-                self.spark_runs.append(judgement)
+            for feature in self._project.features if judgement.is_of_a_check else ():
+                if summary := feature.run_summary(self._project, judgement):
+                    self.run_summaries.append((summary, judgement))
 
     def _run_ended(self, event: dg.EventLogRecord) -> None:
         if not (record := self._run_record(event.run_id)):

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
-from .finding import Evidence, Finding, Severity
-from .stored import Record, Stored
-from .wording import counted
+from ...records.finding import Evidence, Finding, Severity
+from ...records.stored import Record, Stored
+from ...records.wording import counted
+from . import CHECK
 
 Level = Literal["PASS", "WARN", "BLOCK"]
 LEVELS: tuple[Level, ...] = ("PASS", "WARN", "BLOCK")
@@ -23,12 +24,18 @@ LINKS: dict[Link, str] = {
     "none": "The model does not use it.",
 }
 
-CHECK = "model"
 MAX_FINDINGS = 20
 
 
 def worst(levels: Iterable[Level]) -> Level:
     return max(levels, key=LEVELS.index, default="PASS")
+
+
+class VerdictEvidence(Evidence, total=False):
+    """What a verdict's first finding carries: the packed `Verdict`, and the packed `LastVerdict`."""
+
+    verdict: dict[str, int | str]
+    bookmark: dict[str, int | str]
 
 
 class Risk(Record):
@@ -110,9 +117,11 @@ class Verdict(Stored):
         update = {"level": level, "summary": summary, "unverified": unverified, "opinion": opinion}
         return self.model_copy(update=update)
 
-    def findings(self) -> list[Finding]:
+    def findings(self, bookmark: Stored | None = None) -> list[Finding]:
         """The verdict as one finding that carries all of it, then one for each further risk."""
-        evidence = Evidence(verdict=self.pack())
+        evidence = VerdictEvidence(verdict=self.pack())
+        if bookmark:
+            evidence["bookmark"] = bookmark.pack()
         if self.level == "PASS":
             return [Finding(check=CHECK, rule="valid", status="pass", message=self.summary, evidence=evidence)]
         findings = [_finding(risk) for risk in self.risks[:MAX_FINDINGS]]
@@ -132,7 +141,7 @@ def verdict_in(findings: Iterable[Finding]) -> Verdict | None:
     carrier = next((f for f in findings if f.check == CHECK and "verdict" in f.evidence), None)
     if carrier is None:
         return None
-    verdict = Verdict.unpack(carrier.evidence["verdict"])
+    verdict = Verdict.unpack(carrier.evidence.get("verdict"))
     if carrier.resolution == "accepted":
         return verdict.model_copy(update={"level": "PASS", "summary": carrier.message, "risks": (), "opinion": None})
     return verdict
