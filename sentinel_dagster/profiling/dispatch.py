@@ -26,7 +26,7 @@ SUPPORTED = (
 def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """One profile for each part of the split, or one for the whole table."""
     with without_panics():
-        engine = engine_for(table, split)
+        engine = engine_for(table, split, policy)
         return [profile_with_fields(part) for part in engine.measure(Scope.of(engine.names, policy, split))]
 
 
@@ -39,13 +39,14 @@ def without_panics() -> Iterator[None]:
         raise RuntimeError(f"Polars could not read the table: {panic}") from panic
 
 
-def engine_for(table: Any, split: Split | None) -> Engine:
+def engine_for(table: Any, split: Split | None, policy: Policy) -> Engine:
     """The engine that reads a table. A path is opened with only the files of the split's partitions."""
     table = _opened(table, split) if kind_of(table) == "path" else table
     if (entry := type_of(table)) is None:
         raise TypeError(f"A {type(table).__name__} is no table. Give {SUPPORTED}.")
     module, _, name = entry.engine.rpartition(".")
-    engine: Engine = resolve_name(f"{__package__}.{module}:{name}")(table)
+    options = [policy.query_timeout] if kind_of(table) == "sql" else []  # It queries the catalog at once.
+    engine: Engine = resolve_name(f"{__package__}.{module}:{name}")(table, *options)
     return engine
 
 

@@ -34,7 +34,7 @@ class Source:
         split = Split.of(*partition) if partition and not is_the_batch else None
         only_sample = policy.model_copy(update={"skip": ("duplicates", "metrics"), "segment_by": None})
         with without_panics():
-            engine = engine_for(table, split)
+            engine = engine_for(table, split, policy)
             scope = Scope.of(engine.names, only_sample, None)
             with suppress(NoPartitionColumn):  # Then the whole table was measured as the partition.
                 scope = Scope.of(engine.names, only_sample, split)

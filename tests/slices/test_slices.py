@@ -241,7 +241,7 @@ def test_a_failure_costs_one_more_statement_and_a_pass_none(watch, request):
 
 def test_a_table_that_has_changed_meanwhile_keeps_its_finding_and_logs_why(watch, monkeypatch, caplog):
     engine_for = source.engine_for
-    monkeypatch.setattr(source, "engine_for", lambda table, split: engine_for(table[:500], split))
+    monkeypatch.setattr(source, "engine_for", lambda table, *more: engine_for(table[:500], *more))
     with caplog.at_level(logging.WARNING):
         assert anomaly(watch, NULLS, "nulls") == anomaly(watch, profile(NULLS), "nulls")
     assert "Read again, the table has 500 rows, and not 1,000" in caplog.text

@@ -5,12 +5,12 @@ import re
 import dagster as dg
 
 from ...profiling import profile, profile_partitions
-from ...records.errors import Unmeasurable
+from ...profiling.sql.deadlines import WATCHDOG, Watchdog, shortly_after
+from ...records.errors import TryLater, Unmeasurable
 from ...records.profile import Profile
 from ...records.settings.policy import Policy
 from ..definitions.partitions import split_of, timeline_of
 from ..definitions.project import Project
-from ..guard import within_patience
 from ..store.recent import measuring_policy
 from .outputs import measure_partition
 from .source_context import SourceContext
@@ -21,14 +21,18 @@ _FIELD = re.compile(r"\{(\w+)(?::([^{}]*))?\}")
 def measure_source(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None
 ) -> Profile:
+    """Measures the table that the policy's function gives, or that lies at its path. `TableReader` sets a deadline."""
     spec = project.specs[asset]
     policy = measuring_policy(context.instance, spec, project.policies[asset])
-    if callable(policy.source):  # It stays in this thread, to which the user's connections may belong.
-        with SourceContext(context, project, asset, partition) as source_context:
-            if (table := source_context.call(policy.source)) is None:
-                raise Unmeasurable("The source function returned None, and not a table.")
-            return measure_partition(table, spec, policy, partition)
-    return within_patience(policy.query_timeout, lambda: _measure_files(spec, policy, partition))
+    if not callable(policy.source):
+        return _measure_files(spec, policy, partition)
+    late = TryLater("The source function did not return within query_timeout", was_tried=True)
+    with SourceContext(context, project, asset, partition) as source_context:
+        with (WATCHDOG.get() or Watchdog()).deadline(shortly_after(policy.query_timeout), late):
+            table = source_context.call(policy.source)
+        if table is None:
+            raise Unmeasurable("The source function returned None, and not a table.")
+        return measure_partition(table, spec, policy, partition)
 
 
 def _measure_files(spec: dg.AssetSpec, policy: Policy, partition: str | None) -> Profile:

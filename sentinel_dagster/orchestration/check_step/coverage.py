@@ -7,7 +7,7 @@ from ...records.coverage import Coverage, Extent, extent_of
 from ..capture.stored.dlt import PIPELINE
 from ..capture.stored.locating import locate
 from ..capture.stored.location import TABLE_NAME, Location
-from ..capture.stored.reader import NO_PARTITION_COLUMN
+from ..capture.stored.measure import NO_PARTITION_COLUMN
 from ..capture.stored.sling import REPLICATION
 from ..capture.stored.sql_resources import NoConnector, sql_resources
 from ..definitions.policies import is_table_type, output_type

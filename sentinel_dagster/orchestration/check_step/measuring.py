@@ -100,7 +100,7 @@ def _measured(
     project, asset, reading = subjects[0].project, subjects[0].asset, Reading({})
     with guarded(context.log, f"measure {asset}", project.policies[asset]) as shared:
         if location:
-            reading = reader.read(asset, location, [subject.batch.partition for subject in subjects])
+            reading = reader.start(asset, location, [subject.batch.partition for subject in subjects])()
     is_total = _reports_total(subjects)
     for subject in subjects:
         batch, event = subject.batch, subject.materialization
@@ -108,6 +108,9 @@ def _measured(
         profile, seconds = reading.profiles.get(batch.partition), batch.profile.seconds
         with guarded(context.log, f"measure {asset}", subject.policy) as attempt:
             seconds = seconds or _run_time(context, project, asset, event)
+            if subject.policy.source is not None:
+                reading = reader.start_source(asset, batch.partition)()
+                profile = reading.profiles[batch.partition]
             profile = profile or _read_table(context, project, asset, batch.partition, event)
         if cause := shared.cause or attempt.cause:
             profile = failed_measurement(cause)
@@ -116,7 +119,12 @@ def _measured(
         profile = (profile or known).model_copy(update={"seconds": seconds})
         if profile != batch.profile:
             subject = replace(subject, batch=batch.model_copy(update={"profile": profile, "acceptance": None}))
-        yield replace(subject, table=reading.table, table_policy=reading.policy, remeasured=profile != batch.profile)
+        yield replace(
+            subject,
+            table=reading if reading.revisit else None,
+            table_policy=reading.policy,
+            remeasured=profile != batch.profile,
+        )
 
 
 def _with_reported_rows(profile: Profile, event: dg.EventLogRecord | None) -> Profile:
@@ -142,11 +150,7 @@ def _read_table(
     partition: str | None,
     event: dg.EventLogRecord | None,
 ) -> Profile | None:
-    policy, key = project.policies[asset], project.key(asset)
-    if policy.source is not None:
-        from ..capture.sources import measure_source
-
-        return measure_source(context, project, asset, partition)
+    key = project.key(asset)
     if asset not in project.definitions:
         observations = newest_first(context.instance.fetch_observations, in_partition(key, partition), 10)
         reports = (reported_profile(observation) for observation in islice(observations, 10))

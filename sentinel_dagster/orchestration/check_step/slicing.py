@@ -2,12 +2,11 @@
 
 import time
 from functools import partial
-from pathlib import Path
 
 from ...records.batch import Batch
 from ...records.finding import Finding
 from ...slices import can_read_again, has_suspect_rows, located
-from ..capture.sources import source_path
+from ..capture.stored.reader import Reading
 from ..definitions.partitions import split_of
 from ..guard import guarded, within
 from .subject import Subject
@@ -29,7 +28,11 @@ class Slicer:
             return judged
         started, self._batches = time.monotonic(), self._batches - 1
         with guarded(subject.context.log, f"tell where the anomaly of {subject.asset} lies", subject.policy):
-            judged = within(self._seconds, partial(_located, subject, judged, self._seconds), subject.table)
+            find = partial(_located, subject, judged, self._seconds)
+            if isinstance(table := subject.table, Reading) and table.revisit:
+                judged = table.revisit(find)
+            else:
+                judged = within(self._seconds, partial(find, table), table)
         self._seconds -= time.monotonic() - started
         return judged
 
@@ -44,12 +47,10 @@ def _as_located_before(judged: Batch, before: Batch) -> Batch:
     return judged.model_copy(update={"findings": tuple(known.get(fault(each), each) for each in judged.findings)})
 
 
-def _located(subject: Subject, judged: Batch, seconds: float) -> Batch:
+def _located(subject: Subject, judged: Batch, seconds: float, table: object) -> Batch:
     spec, policy = subject.project.specs[subject.asset], subject.table_policy or subject.policy
     policy = policy.model_copy(update={"query_timeout": min(seconds, policy.query_timeout)})
-    table = subject.table() if isinstance(subject.table, partial) else subject.table
-    if isinstance(policy.source, str | Path) and subject.remeasured:
-        table = source_path(str(policy.source), spec, judged.partition)
+    table = table() if isinstance(table, partial) else table
     if not can_read_again(table, policy):
         return judged
     partition = split_of(spec, policy, [judged.partition]) if judged.partition else None

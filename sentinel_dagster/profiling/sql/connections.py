@@ -1,9 +1,11 @@
 """Running one statement through whatever kind of connection the user has."""
 
+import os
+import socket
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 Row = tuple[Any, ...]
@@ -47,6 +49,23 @@ def dialect_of(connection: Any) -> str:
 
 def is_function(connection: Any) -> bool:
     return callable(connection) and not hasattr(connection, "cursor")
+
+
+def belongs_to_its_thread(connection: Any) -> bool:
+    """Says whether another thread may be refused the connection, or get another session through it."""
+    return is_function(connection) or dialect_of(connection) in ("sqlite", "duckdb", "")
+
+
+def abort(connection: Any) -> None:
+    """Ends, from another thread, the wait for a statement: it shuts the socket, or interrupts a local database."""
+    with suppress(Exception):  # The connection may have closed meanwhile.
+        # The drivers that are written in Python keep their socket under one of these names.
+        holder = getattr(connection, "_usock", None) or getattr(connection, "_sock", None) or connection
+        if hasattr(holder, "fileno"):
+            with socket.socket(fileno=os.dup(holder.fileno())) as duplicate:
+                duplicate.shutdown(socket.SHUT_RDWR)
+        else:
+            (connection if hasattr(connection, "interrupt") else connection.cursor()).interrupt()
 
 
 @contextmanager
@@ -94,6 +113,7 @@ def cancelled_after(seconds: float, *handles: Any) -> Iterator[None]:
     """Cancels the statement that is still running by then, through the first cursor or connection that can."""
     ways = (getattr(handle, name, None) for handle in handles for name in ("interrupt", "cancel"))
     timer = threading.Timer(seconds, next(filter(None, ways), lambda: None))
+    timer.daemon = True
     timer.start()
     try:
         yield

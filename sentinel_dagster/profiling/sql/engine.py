@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from ...records.errors import safe_cause
+from ...records.errors import TryLater, safe_cause
 from ...records.profile import Profile
 from ..aggregates import Aggregate
 from ..engines import Engine
@@ -30,8 +30,8 @@ _HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
 
 
 class SqlEngine(Engine):
-    def __init__(self, table: SqlTable) -> None:
-        self._database = database_of(table)
+    def __init__(self, table: SqlTable, query_timeout: float) -> None:
+        self._database = database_of(table, query_timeout)
         self._columns = {column.name: column for column in self._database.columns()}
         self.names = list(self._columns)
 
@@ -46,12 +46,13 @@ class SqlEngine(Engine):
             note = "Every row was scanned in the database."
         else:
             note = f"{_read_catalog(selection, parts, entry)} {_HOW_TO_SCAN}"
+        if isinstance(database.failure, TryLater):  # A later try may measure all of it.
+            raise database.failure
         for part in parts:
             part.notes.append(note)
         return parts
 
     def selection(self, scope: Scope) -> Selection:
-        self._database.timeout = scope.policy.query_timeout
         return Selection(self._database, self._columns, scope)
 
     def sample_again(self, scope: Scope, profile: Profile) -> dict[str, pl.Series]:

@@ -2,20 +2,26 @@
 
 import json
 import os
+import re
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, is_dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from threading import Lock
 from typing import Any, Self
 
 from ....records.errors import Unmeasurable
 from ..resources import Resources
-from .location import Tables
+from .location import Connection
 
 _PLAIN_HANDLES = ("bigquery", "duckdb", "postgres", "redshift", "snowflake")
 """These adapters hold the driver's own connection, on which the engine sets its time limit and its tag."""
+_FILE_SETTING = re.compile(r"path|file|cert|sslkey|sslcrl")
+_FILE = re.compile(r"((?:ducklake:|duckdb:|sqlite:)*)(.+)", re.S)
+_LOADING = Lock()
+"""dbt keeps its flags and its plugins in globals, so one thread loads a project at a time."""
 
 
 @dataclass(frozen=True)
@@ -32,21 +38,22 @@ class DbtConnector:
         return self.adapter_type == "duckdb"
 
     @contextmanager
-    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Tables]:
+    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Connection]:
         options = resources[self.resource_key].parameter if self.resource_key else self.project
         folder = Path((self.project or options).project_dir).absolute()
-        with chdir(folder):  # Where dbt runs, and so what relative paths in its profile start from.
+        with _LOADING:
             adapter = self._adapter(folder, options)
-        settings.append(adapter.config.credentials)
+        settings.append(credentials := adapter.config.credentials)
         dialect = adapter.type()
         try:
             with adapter.connection_named("sentinel"):
-                with chdir(folder):
-                    handle = adapter.connections.get_thread_connection().handle
+                handle = adapter.connections.get_thread_connection().handle
                 if dialect == "duckdb":
                     handle.cursor().execute("SET file_search_path = ?", [str(folder)])
+                if dialect == "bigquery":
+                    limit_jobs(handle, credentials)
                 connection = handle if dialect in _PLAIN_HANDLES else AdapterConnection(adapter)
-                yield lambda location: location.table(connection, dialect)
+                yield Connection(lambda location: location.table(connection, dialect), adapter.config.threads)
         finally:
             if dialect == "duckdb":  # It would keep the file's lock for as long as the process lives.
                 adapter.connections.close_all_connections()
@@ -65,10 +72,16 @@ class DbtConnector:
         except Exception as error:  # Its text quotes the file.
             why = f"{type(error).__name__}; `dbt debug` says why"
             raise Unmeasurable(f"dbt's profiles.yml could not be loaded: {why}") from None
+        _make_paths_absolute(profile.credentials, folder)
+        for name in ("retries", "connect_retries"):  # dbt would retry a refused login.
+            if isinstance(getattr(profile.credentials, name, None), int):
+                setattr(profile.credentials, name, 0)
         project = load_project(str(folder), False, profile, variables)
         config: Any = RuntimeConfig.from_parts(project, profile, get_flags())  # type: ignore[no-untyped-call]
         if config.credentials.type == "duckdb" and Path(config.credentials.path).suffix:
             # Other readers can then share the file, and a missing one isn't created.
+            if ":" not in config.credentials.path:
+                config.credentials.path = str(folder / config.credentials.path)
             config.credentials.config_options = {
                 **(config.credentials.config_options or {}),
                 "access_mode": "READ_ONLY",
@@ -102,7 +115,36 @@ class AdapterConnection:
         """Leaves the connection open for the next statement."""
 
 
+def limit_jobs(client: Any, credentials: Any) -> None:
+    """Makes the limits of a BigQuery profile the client's defaults. dbt sets them on each job of its own."""
+    from google.cloud.bigquery import QueryJobConfig
+
+    config = client.default_query_job_config or QueryJobConfig()
+    if most := getattr(credentials, "maximum_bytes_billed", None):
+        config.maximum_bytes_billed = most
+    if priority := getattr(credentials, "priority", None):
+        config.priority = getattr(priority, "value", priority).upper()
+    if reservation := getattr(credentials, "reservation", None):
+        config.reservation = reservation
+    client.default_query_job_config = config
+
+
+def _make_paths_absolute(settings: Any, folder: Path) -> None:
+    """Resolves a profile's files from the folder where dbt runs. To change directory would affect every thread."""
+
+    def absolute(name: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [absolute(name, each) for each in value]
+        if is_dataclass(value):
+            _make_paths_absolute(value, folder)
+        match = isinstance(value, str) and _FILE_SETTING.search(name) and _FILE.fullmatch(value)
+        # Path.exists would raise on a value that is too long for a name, such as a certificate's own text.
+        return f"{match[1]}{folder / match[2]}" if match and os.access(folder / match[2], os.F_OK) else value
+
+    vars(settings).update({name: absolute(name, value) for name, value in vars(settings).items()})
+
+
 def _profiles_dir(folder: Path, options: Any) -> Path:
-    """In the order in which dbt looks."""
+    """Gives the folder of profiles.yml, looking in the same order as dbt."""
     given = options.profiles_dir or os.getenv("DBT_PROFILES_DIR")
-    return Path(given or (folder if (folder / "profiles.yml").exists() else Path.home() / ".dbt"))
+    return folder / (given or (folder if (folder / "profiles.yml").exists() else Path.home() / ".dbt"))

@@ -9,7 +9,7 @@ from typing import Any
 from ...definitions.project import Project
 from ...store.events import COLUMN_SCHEMA
 from ..resources import Resources
-from .location import TABLE_NAME, Location, Metadata, Tables
+from .location import TABLE_NAME, Connection, Location, Metadata
 
 PIPELINE = "dagster_dlt/pipeline"
 LOAD_ID = "_dlt_load_id"
@@ -27,7 +27,7 @@ class DltConnector:
         return _destination(self.pipeline) == "duckdb"
 
     @contextmanager
-    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Tables]:
+    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Connection]:
         client = self.pipeline.sql_client()
         settings.append(client.credentials)
 
@@ -37,7 +37,7 @@ class DltConnector:
             return location.table(client.native_connection, _destination(self.pipeline), name)
 
         with client:
-            yield table
+            yield Connection(table)
 
 
 def locate_dlt_resource(project: Project, asset: str, metadata: Metadata) -> Location | None:

@@ -3,27 +3,34 @@
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from ....profiling.sql import SqlTable
 from ..resources import Resources
 
 TABLE_NAME = "dagster/table_name"
+DEFAULT_THREADS = 4
 
 Metadata = Mapping[str, Any]
 """An asset's metadata and, over it, that of one materialization, as plain values."""
-Tables = Callable[["Location"], SqlTable]
-"""Gives a table on a connection that is open."""
+
+
+class Connection(NamedTuple):
+    """An open connection to a database."""
+
+    table: Callable[["Location"], SqlTable]
+    threads: int = DEFAULT_THREADS
+    """How many tables of this database may be read at once."""
 
 
 class Connector(Protocol):
-    """Equal connectors share one connection."""
+    """A way to connect to a database. Tables with equal connectors share connections."""
 
     @property
     def locks_file(self) -> bool:
-        """Whether it may be to a DuckDB file, which no other process can write meanwhile."""
+        """Says whether it may open a DuckDB file, which no other process can write meanwhile."""
 
-    def open(self, resources: Resources, settings: list[Any]) -> AbstractContextManager[Tables]:
+    def open(self, resources: Resources, settings: list[Any]) -> AbstractContextManager[Connection]:
         """Connects. It first adds whatever holds its credentials to `settings`, so that no error quotes them."""
 
 

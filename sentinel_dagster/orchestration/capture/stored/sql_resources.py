@@ -13,7 +13,7 @@ from ...definitions.project import Project
 from ...internals import managed_connection, managed_table, op_of, resource_classes
 from ..io_managers import manager_key
 from ..resources import Resources, resources_of
-from .location import Location, Metadata, Tables
+from .location import Connection, Location, Metadata
 
 _DATABASE_MANAGERS = ("dagster_duckdb.io_manager", "dagster_snowflake.snowflake_io_manager", "dagster_gcp.bigquery.io_")
 _BIGQUERY = "dagster_gcp.bigquery.resources"
@@ -26,14 +26,14 @@ class ResourceConnector:
     locks_file: bool
 
     @contextmanager
-    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Tables]:
+    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Connection]:
         _, resource, config = resources[self.key]
         settings += [resource, config]
         with ExitStack() as stack:
             connection = self._connect(resource, stack)
             if hasattr(connection, "raw_connection"):  # An SQLAlchemy engine, which would connect for each table.
                 connection = stack.enter_context(connection.connect())
-            yield lambda location: location.table(connection)
+            yield Connection(lambda location: location.table(connection))
 
     def _connect(self, resource: Any, stack: ExitStack) -> Any:
         if connect := getattr(resource, "get_connection", None) or getattr(resource, "get_client", None):
@@ -53,7 +53,7 @@ class NoConnector:
     reason: str
     locks_file = False
 
-    def open(self, resources: Resources, settings: list[Any]) -> AbstractContextManager[Tables]:
+    def open(self, resources: Resources, settings: list[Any]) -> AbstractContextManager[Connection]:
         raise Unmeasurable(self.reason)
 
 
@@ -64,7 +64,7 @@ class ManagerConnector:
     project: Project = field(compare=False)
 
     @contextmanager
-    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Tables]:
+    def open(self, resources: Resources, settings: list[Any]) -> Iterator[Connection]:
         manager, _, config = resources[self.key]
         settings.append(config)
         with ExitStack() as stack:
@@ -76,7 +76,7 @@ class ManagerConnector:
                     connections.append(stack.enter_context(managed_connection(manager, output)))
                 return location.table(connections[0], name=managed_table(manager, output))
 
-            yield table
+            yield Connection(table)
 
 
 def named_connector(project: Project, asset: str) -> ResourceConnector | None:

@@ -36,8 +36,8 @@ _OTHER_NAMES = {
 """What SQLAlchemy, dbt and dlt call them."""
 
 
-def database_of(table: SqlTable) -> Database:
+def database_of(table: SqlTable, timeout: float) -> Database:
     """The database that holds a table. Runs no query."""
     name = (table.dialect or dialect_of(table.connection)).lower()
     name = _OTHER_NAMES.get(name, name)
-    return _DATABASES.get(name, Database)(table, name)
+    return _DATABASES.get(name, Database)(table, name, timeout)

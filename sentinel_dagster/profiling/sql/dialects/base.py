@@ -6,19 +6,20 @@ from contextlib import closing, contextmanager, suppress
 from datetime import date, datetime, timedelta
 from datetime import time as time_of_day
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from sqlglot import Dialect, exp, parse_one
 
-from ....records.errors import Unmeasurable
+from ....records.errors import TryLater, Unmeasurable
 from ....records.profile import LogicalType
-from ....records.settings.policy import QUERY_TIMEOUT
 from ....records.wording import lasting
 from ...scope import LONGEST_SAMPLED_TEXT
 from ..columns import Column
-from ..connections import Result, Row, cancelled_after, driver_connection, fetch, is_function, result_of
+from ..connections import Result, Row, abort, cancelled_after, driver_connection, fetch, is_function, result_of
+from ..deadlines import WATCHDOG, NoAnswer, Watchdog, shortly_after
+from ..failures import ConnectionLost, is_lock, is_network_failure
 from ..names import relation_of
 from ..syntax import Sql, Type
 from ..table import SqlTable
@@ -75,12 +76,14 @@ class Database:
     transaction_id: str | None = None
     """A query that gives the same twice only inside a transaction, where a failed statement would abort one."""
 
-    def __init__(self, table: SqlTable, dialect: str) -> None:
+    def __init__(self, table: SqlTable, dialect: str, timeout: float) -> None:
         self.table = table
         self.dialect = dialect if Dialect.get(dialect) else ""
         self.relation = relation_of(table.name, self.dialect)
-        self.timeout: float = QUERY_TIMEOUT
-        self._timed_out = False
+        self.timeout = timeout
+        self.failure: BaseException | None = None
+        """The timeout, lock or lost connection after which no statement is started."""
+        self._watchdog = WATCHDOG.get() or Watchdog()
 
     @property
     def name(self) -> str:
@@ -176,22 +179,41 @@ class Database:
         return self.result(query).rows
 
     def result(self, query: Sql | str) -> Result:
-        """Runs one statement with our tag and time limit. After one has timed out, no other is started."""
-        started = time.monotonic()
-        if not self._timed_out:
-            # The tag comes last, since Snowflake drops a leading comment.
-            sql = f"{query if isinstance(query, str) else query.sql(self.dialect, copy=False)} /* {TAG} */"
-            try:
-                with driver_connection(self.table.connection) as connection, self.protected(connection):
-                    return self.execute(connection, sql)
-            except Exception:
-                if time.monotonic() - started < self.timeout:
-                    raise
-        self._timed_out = True
-        raise Unmeasurable(
-            f"A query of {self.name} was stopped after {lasting(self.timeout)}. "
-            'Raise Policy(query_timeout=…), or set scan="metadata".'
-        )
+        """Runs one statement with our tag and time limit. None starts after a timeout or a lost connection."""
+        if self.failure:
+            raise self.failure
+        # The tag comes last, since Snowflake drops a leading comment.
+        sql = f"{query if isinstance(query, str) else query.sql(self.dialect, copy=False)} /* {TAG} */"
+        with self.watched() as connection, self.protected(connection):
+            return self.execute(connection, sql)
+
+    @contextmanager
+    def watched(self) -> Iterator[Any]:
+        """Lends the driver's connection for one statement, under our own deadline, and names what stopped it."""
+        started, watchdog = time.monotonic(), self._watchdog
+        try:
+            with (
+                watchdog.deadline(shortly_after(self.timeout), NoAnswer()),
+                driver_connection(self.table.connection) as connection,
+                watchdog.aborting_with(partial(abort, connection)),
+            ):
+                yield connection
+        except Exception as error:
+            self.failure = self._failure_of(error, time.monotonic() - started)
+            if self.failure is None:
+                raise
+            raise self.failure from None
+
+    def _failure_of(self, error: Exception, seconds: float) -> BaseException | None:
+        """Gives our own error for a failure that the table's other statements would share."""
+        if self._watchdog.given_up.done():
+            return self._watchdog.given_up.exception()
+        if is_lock(error):
+            return TryLater("Another session holds a lock on the table", was_tried=True)
+        if seconds >= self.timeout:
+            advice = 'Raise Policy(query_timeout=…), or set scan="metadata".'
+            return Unmeasurable(f"A query was stopped after {lasting(self.timeout)}. {advice}")
+        return ConnectionLost() if is_network_failure(error) else None
 
     def execute(self, connection: Any, sql: str) -> Result:
         if is_function(connection):

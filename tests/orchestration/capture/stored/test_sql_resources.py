@@ -15,8 +15,7 @@ from dagster_snowflake import SnowflakeResource
 from dagster_snowflake_pandas import SnowflakePandasIOManager
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.capture.stored import reader
-from sentinel_dagster.orchestration.check_step import judging
+from sentinel_dagster.orchestration.capture.stored import pool
 from sentinel_dagster.profiling.sql.engine import SqlEngine
 from tests.profiling.sql.test_scans import BigQueryClient
 from tests.support.projects import DAYS, checks, day, failed, monitored, orders, run, run_checks_only
@@ -68,14 +67,6 @@ def test_a_table_name_alone_is_not_looked_for_in_another_assets_database(file, m
     asset = writer(uses=(), metadata={"dagster/table_name": "crm.people"})
     result = run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory)
     assert set(checks(result)) == {"duration"}
-
-
-def test_the_table_can_be_queried_while_it_is_judged(file, memory, monkeypatch):
-    counts, judge = [], judging._table
-    monkeypatch.setattr(judging, "_table", lambda s: counts.append(sentinel.profile(s.table).rows) or judge(s))
-    asset = writer(metadata={"dagster/table_name": "shop.orders"})
-    run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory)
-    assert counts == [7]
 
 
 def test_among_several_resources_the_policy_names_one(file, memory):
@@ -137,12 +128,13 @@ def test_a_locked_duckdb_file_is_waited_for(file, memory, monkeypatch):
         waits = 0
 
         def get_connection(self):
-            if self.waits < 2:
+            self.waits += 1
+            if self.waits < 3:
                 raise duckdb.IOException("IO Error: Could not set lock on file")
             return duckdb.connect(file)
 
     resource = Locked()
-    monkeypatch.setattr(reader, "sleep", lambda seconds: setattr(resource, "waits", resource.waits + 1))
+    monkeypatch.setattr(pool, "FIRST_PAUSE_SECONDS", 0.01)
     run(monitored(writer(), resources={"warehouse": resource}, policy={"table": "shop.orders"}), memory)
     assert newest(memory).rows == 7
 

@@ -1,0 +1,96 @@
+"""Measures a stored table, whole or by partition."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from ....profiling import profile, profile_partitions
+from ....profiling.kinds import NoPartitionColumn
+from ....records.columns import find_column
+from ....records.profile import Profile
+from ....records.settings.policy import Policy
+from ...definitions.partitions import split_of
+from .files import listing_of, most_bytes, opened
+from .location import Location
+
+NO_PARTITION_COLUMN = (
+    "The partition's rows can't be told from the table's others: name the column in Policy(partition_column=…), "
+    "or that of each dimension in the metadata partition_expr."
+)
+
+_ABSENT = re.compile(r"does not exist|There is no table|Not found", re.I)
+
+
+Profiles = Mapping[str | None, Profile]
+"""A profile for each partition. There are none where the table turned out not to exist."""
+
+
+def policy_at(location: Location, policy: Policy) -> Policy:
+    """Gives the policy with the key, the partition column and the ignored columns that dbt or a loader adds."""
+    return policy.model_copy(
+        update={
+            "key": policy.key or location.key,
+            "ignore": (*policy.ignore, *location.bookkeeping),
+            "partition_column": policy.partition_column or location.partition_column,
+        }
+    )
+
+
+def measure_table(
+    table: Any, location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]
+) -> Profiles:
+    """Measures the partitions of a table in a database in one pass, by the asset's own policy."""
+    try:
+        profiles = _measure(table, location, spec, policy_at(location, policy), partitions)
+    except Exception as error:
+        if location.is_guess and _ABSENT.search(str(error)):
+            return {}
+        raise
+    if len(location.key) == 1 and not policy.key:
+        return {partition: _without_null_keys(each) for partition, each in profiles.items()}
+    return profiles
+
+
+def measure_files(location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]) -> Profiles:
+    """Measures the partitions of a table in files in one pass, unless the files are too large."""
+    listing = listing_of(location)
+    if listing is None:
+        return {}
+    if policy.scan == "metadata" or (policy.scan == "auto" and listing.size > most_bytes(location.name)):
+        why = 'the policy has scan="metadata"' if policy.scan == "metadata" else "they are too large to scan by default"
+        note = f'The files were not read, since {why}. Policy(scan="full") would measure every row.'
+        return dict.fromkeys(partitions, Profile(scan="schema", notes=(note,)))
+    location = replace(location, is_one_batch=not listing.is_shared(partitions))
+    return _measure(opened(location.name), location, spec, policy, partitions)
+
+
+def _measure(
+    table: Any, location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]
+) -> dict[str | None, Profile]:
+    keys = [partition for partition in partitions if partition is not None]
+    split = split_of(spec, policy, keys) if keys else None
+    # In a table of all partitions, the column of one dimension would take in the rows of the other.
+    needs_both = isinstance(spec.partitions_def, dg.MultiPartitionsDefinition) and not location.is_one_batch
+    if split and not (needs_both and isinstance(split[0], str)):
+        try:
+            return {**profile_partitions(table, *split, policy=policy)}  # type: ignore[dict-item]
+        except NoPartitionColumn:
+            if not location.is_one_batch:
+                raise
+    if not keys or (len(keys) == 1 and (location.is_one_batch or policy.scan == "full")):
+        return {partitions[0]: profile(table, policy=policy)}
+    # To scan the whole table for each partition would make a backfill cost the square of its length.
+    unscanned = Policy(scan="metadata", ignore=policy.ignore, query_timeout=policy.query_timeout)
+    columns = profile(table, policy=unscanned).columns if location.connector else {}
+    return dict.fromkeys(partitions, Profile(columns=columns, scan="schema", notes=(NO_PARTITION_COLUMN,)))
+
+
+def _without_null_keys(measured: Profile) -> Profile:
+    name = find_column(measured.key[0], measured.columns) if measured.key else None
+    if name is None or not measured.duplicates:
+        return measured
+    repeated_nulls = max((measured.columns[name].nulls or 0) - 1, 0)
+    return measured.model_copy(update={"duplicates": measured.duplicates - repeated_nulls})
