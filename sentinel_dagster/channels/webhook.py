@@ -22,7 +22,6 @@ _FINDING_FIELDS = {
     "rule",
     "status",
     "severity",
-    "message",
     "column",
     "segment",
     "metric",
@@ -79,6 +78,6 @@ def payload(notification: Notification) -> dict[str, Any]:
 
 def anomaly_json(anomaly: Anomaly) -> dict[str, Any]:
     # JSON has no NaN or infinity, and an open-ended range is one.
-    fields = anomaly.finding.model_dump(include=_FINDING_FIELDS)
+    fields = anomaly.finding.model_dump(include=_FINDING_FIELDS) | {"message": anomaly.finding.message}
     finding = {name: None if isinstance(v, float) and not isfinite(v) else v for name, v in fields.items()}
     return {"asset": anomaly.asset, "partition": anomaly.partition, **finding, "url": anomaly.url}

@@ -64,7 +64,9 @@ def with_progress(label: str, items: Iterable[T], total: int | None = None) -> I
 
 def finding_json(finding: Finding) -> dict[str, object]:
     """Without its evidence, whose form is ours to change."""
-    return finding.model_dump(exclude={"evidence", "resolution"})
+    about = {"check", "rule", "status", "severity", "column", "segment", "where", "predicate", "query"}
+    numbers = {"metric", "value", "expected", "low", "high"}
+    return finding.model_dump(include=about | numbers) | {"message": finding.message}
 
 
 def show_json(value: object) -> None:

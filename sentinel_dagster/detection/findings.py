@@ -10,15 +10,14 @@ from .stats.expectation import ADOPTED_AFTER, LEARNING
 
 MAX_FINDINGS = 10
 """Of one kind, for one check. The rest are counted and named in one more."""
-IGNORED_DATE = "Not compared with history: the policy ignores this date."
 
 
-def passed(check: str, rule: str, message: str, **fields: Any) -> Finding:
-    return Finding(check=check, rule=rule, status="pass", message=message, **fields)
+def passed(check: str, rule: str, seen: str, **fields: Any) -> Finding:
+    return Finding(check=check, rule=rule, status="pass", seen=seen, **fields)
 
 
-def failed(check: str, rule: str, severity: Severity, message: str, **fields: Any) -> Finding:
-    return Finding(check=check, rule=rule, status="fail", severity=severity, message=message, **fields)
+def failed(check: str, rule: str, severity: Severity, seen: str, **fields: Any) -> Finding:
+    return Finding(check=check, rule=rule, status="fail", severity=severity, seen=seen, **fields)
 
 
 def learning(check: str, count: int, subject: str = "Still", **fields: Any) -> Finding:
@@ -27,18 +26,19 @@ def learning(check: str, count: int, subject: str = "Still", **fields: Any) -> F
 
 
 def skipped(check: str, message: str, **fields: Any) -> Finding:
-    return passed(check, "skipped", message, **fields)
+    return Finding(check=check, rule="skipped", status="pass", message=message, **fields)
 
 
 def on_ignored_date(check: str, **fields: Any) -> Finding:
-    return skipped(check, IGNORED_DATE, **fields)
+    return Finding(check=check, rule="ignored_date", status="pass", **fields)
 
 
 def excused(finding: Finding, why: str | None) -> Finding:
-    """Gives the true reason to a finding that was skipped as if the policy ignored its date."""
-    if why is None or finding.message != IGNORED_DATE:
+    """Says why a finding's date is ignored: because of `why`, or else because the policy ignores it."""
+    if finding.rule != "ignored_date":
         return finding
-    return finding.model_copy(update={"rule": "excused", "message": f"Not compared with history: {why}."})
+    note = f"Not compared with history: {why or 'the policy ignores this date'}."
+    return finding.replace(rule="excused" if why else "skipped", note=note)
 
 
 def adopted(anomaly: Finding, excuse: str | None) -> Finding:
@@ -47,8 +47,7 @@ def adopted(anomaly: Finding, excuse: str | None) -> Finding:
         return anomaly
     lasted = f"it lasted {ADOPTED_AFTER[anomaly.severity or Severity.LOW] + 1} batches"
     why = {"lasted": lasted, "recurred": "it keeps recurring"}.get(excuse, "it is back at its earlier level")
-    message = f"The change is adopted as the new normal, because {why}: {anomaly.message}"
-    return anomaly.model_copy(update={"status": "pass", "severity": None, "resolution": "adopted", "message": message})
+    return anomaly.replace(status="pass", severity=None, resolution="adopted", adopted_because=why)
 
 
 def capped(findings: Iterable[Finding]) -> list[Finding]:
@@ -71,7 +70,7 @@ def _first_few(findings: Sequence[Finding]) -> list[Finding]:
         status=worst.status,
         severity=worst.severity,
         resolution=worst.resolution,
-        message=f"{len(rest):,} more {'failed' if worst.failed else 'were adopted'}: {names}.",
+        seen=f"{len(rest):,} more {'failed' if worst.failed else 'were adopted'}: {names}",
         evidence={"also": also},
     )
     return [*shown, summary]

@@ -10,11 +10,10 @@ import numpy as np
 
 from ..records.batch import DETAILED_BATCHES, Batch
 from ..records.columns import find_column
-from ..records.finding import Finding
+from ..records.finding import Basis, Finding
 from ..records.profile import Profile
 from ..records.settings.checks import CHECKS
 from ..records.settings.policy import Policy
-from ..records.wording import counted
 from .stats.forecast import Mark
 from .stats.robust import Floats, Indices
 from .stats.schedule import Schedule
@@ -81,10 +80,9 @@ class Past:
         topics = (topic for topic in self._outcomes if self.failed_rule(len(self.batches) - 1, *topic) == rule)
         return [segment for name, _, segment in topics if name == check and segment is not None]
 
-    def source(self, count: int) -> str:
-        """For example "35 earlier days"."""
-        unit = self.schedule.unit
-        return counted(count, f"earlier {unit}", "earlier batches" if unit == "batch" else None)
+    def basis(self, count: int) -> Basis:
+        """Describes so many of these batches, for example as 35 earlier days."""
+        return Basis(count, self.schedule.unit)
 
     @cached_property
     def _plain_marks(self) -> Indices:
@@ -117,7 +115,7 @@ def digest(sql: str) -> str:
 def abridged(batch: Batch) -> Batch:
     """What is kept of a batch that is older than `DETAILED_BATCHES`: its numbers for the whole table."""
     findings = tuple(
-        Finding(message="", **f.model_dump(include={"check", "rule", "status", "severity", "resolution", "metric"}))
+        Finding(**f.model_dump(include={"check", "rule", "status", "severity", "resolution", "metric"}))
         for f in batch.findings
         if f.check in _LONG_HISTORY and f.segment is None and f.rule != OVERFLOW_RULE and _tells_on_batch(f)
     )

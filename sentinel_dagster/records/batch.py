@@ -1,9 +1,11 @@
 """One batch with what was found in it, and the stored records that hold or place batches."""
 
 from datetime import datetime
+from typing import Any
 
 from .columns import find_column
 from .finding import Finding, anomalies_of
+from .old_findings import migrate_findings
 from .profile import Profile
 from .settings.checks import accepted_as
 from .stored import Record, Stored
@@ -33,26 +35,7 @@ class Acceptance(Record):
 
     def applied(self, finding: Finding) -> Finding:
         """Gives the finding as a pass, if it failed and this covers it."""
-        if not (finding.failed and self.covers(finding)):
-            return finding
-        evidence = {**finding.evidence, "was": {"status": finding.status, "severity": finding.severity}}
-        passed = {"status": "pass", "severity": None, "resolution": "accepted", "evidence": evidence}
-        return finding.model_copy(update={**passed, "message": self._note + finding.message})
-
-    def withdrawn(self, finding: Finding) -> Finding:
-        """Gives the finding as it was before `applied`. One whose severity wasn't kept fails at MEDIUM."""
-        if finding.resolution != "accepted" or not finding.message.startswith(self._note):
-            return finding
-        evidence = finding.evidence.copy()
-        was = evidence.pop("was", {"status": "fail", "severity": "MEDIUM"})
-        message = finding.message.removeprefix(self._note)
-        return Finding.model_validate(
-            {**dict(finding), **was, "resolution": None, "message": message, "evidence": evidence}
-        )
-
-    @property
-    def _note(self) -> str:
-        return f"Accepted by {self.by}" + (f" ({self.reason})" if self.reason else "") + ": "
+        return finding.accept(self.by, self.reason) if finding.failed and self.covers(finding) else finding
 
 
 class Window(Record):
@@ -91,20 +74,24 @@ class Batch(Record):
 
     def without_last_acceptance(self) -> "Batch":
         """Gives this batch with the findings of its latest acceptance failing again."""
-        findings, earlier, acceptance = self.findings, self.acceptance and self.acceptance.earlier, self.acceptance
-        while acceptance:
-            findings, acceptance = tuple(map(acceptance.withdrawn, findings)), acceptance.earlier
-        bare = self.model_copy(update={"findings": findings, "acceptance": None})
+        earlier = self.acceptance and self.acceptance.earlier
+        bare = self.model_copy(update={"findings": tuple(f.unaccept() for f in self.findings), "acceptance": None})
         return bare.accepted(earlier) if earlier else bare
 
 
 class Checkpoint(Stored):
     """A history in one record, so that a check needn't read an event for each old batch. Only a cache."""
 
+    FORMAT = 2
+
     seen: int
     """It reflects the events of its batches up to this storage id."""
     batches: tuple[Batch, ...]
     """Abridged."""
+
+    @classmethod
+    def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        return fields | {"batches": [migrate_findings(batch) for batch in fields["batches"]]}
 
 
 class Seed(Stored):

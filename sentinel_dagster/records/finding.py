@@ -1,20 +1,22 @@
-"""One rule's outcome."""
+"""A finding is one rule's outcome. It holds fields, and its message is made from them here."""
 
 from collections.abc import Iterable
+from datetime import date
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses the standard one.
 
 from .profile import LogicalType
 from .stored import Record
+from .wording import counted
 
 SliceValue = bool | int | str
 
 
 class Severity(StrEnum):
-    """Equal to its name, and ordered by harm."""
+    """How harmful a failure is. A severity equals its name, and compares by harm."""
 
     LOW = "LOW"
     MEDIUM = "MEDIUM"
@@ -52,14 +54,12 @@ _RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 @with_config(ConfigDict(extra="allow"))
 class Evidence(TypedDict, total=False):
-    """What later judgements or the report need of a finding. A feature adds its own keys in a subclass."""
+    """Extra facts that later judgements or the report need. A feature adds its own keys in a subclass."""
 
     also: list[list[str | None]]
     """The rule, column and segment of each other failure that this finding stands for."""
-    was: dict[str, str | None]
-    """The status and severity of an accepted finding, for an undo."""
-    in_load: bool
-    """Whether it is about an appended table's newest load, and not the whole table."""
+    named: list[str]
+    """Distribution: the lost or shifted categories that the message names, so that a slice needn't repeat them."""
     highs: dict[str, float]
     """Nulls: the highest expected rate of each column."""
     expected: dict[str, LogicalType | None]
@@ -68,22 +68,53 @@ class Evidence(TypedDict, total=False):
     """Duration: when the trend passes the budget, in ISO format."""
 
 
+class Basis(NamedTuple):
+    """The history that an expectation was learned from, such as 35 days."""
+
+    batches: int
+    unit: str
+    """The time between batches, such as "day", or "batch" where it has no name."""
+
+    def __str__(self) -> str:
+        return counted(self.batches, f"earlier {self.unit}", "earlier batches" if self.unit == "batch" else None)
+
+
+class Accepted(Record):
+    """Who accepted a failed finding and why, and how it failed, so that the acceptance can be undone."""
+
+    by: str
+    reason: str = ""
+    status: Literal["fail", "unknown"] = "fail"
+    severity: Severity | None = None
+
+
 class Finding(Record):
-    """One rule's outcome, with its evidence."""
+    """One rule's outcome, with its evidence.
+
+    A plain finding needs only its text: `Finding(check=…, rule=…, status=…, message="It has arrived.")`.
+    """
+
+    model_config = ConfigDict(validate_by_name=True)
 
     check: str
-    """The short name, such as "volume"."""
+    """The check's short name, such as "volume"."""
     rule: str
-    """Which of the check's rules, such as "drop"."""
+    """The rule of that check which decided, such as "drop"."""
     status: Literal["pass", "fail", "learning", "unknown", "unchecked"]
     """"unknown" could not be judged: it fails as a MEDIUM warning, and never blocks.
 
     "unchecked" is a check in Dagster that had nothing to measure. It raises nothing, and is no pass.
     """
-    message: str
-    """One sentence of plain text."""
+    seen: str = ""
+    """What was seen, as a clause: "dep_time is 51% null"."""
+    norm: str = ""
+    """What should have been seen, as a clause: "expected at most 6%", or "the policy allows at most 5%"."""
+    basis: Basis | None = None
+    """The history that the norm was learned from."""
+    note: str = Field(default="", alias="message")
+    """Whole sentences that end the message. They are all that a plain finding says."""
     severity: Severity | None = None
-    """Set when the finding failed."""
+    """How harmful the failure is, or None if the finding didn't fail."""
     column: str | None = None
     segment: str | None = None
     metric: str | None = None
@@ -92,25 +123,71 @@ class Finding(Record):
     expected: float | None = None
     low: float | None = None
     high: float | None = None
+    periods: tuple[date, date] | None = None
+    """The first and the last day that the finding is about, or None if it is about the whole batch."""
+    load_rows: int | None = None
+    """The rows in an appended table's newest load, if the finding is about that load alone."""
     resolution: Literal["adopted", "accepted"] | None = None
-    """Why a change passes."""
+    """How a change came to pass: it was adopted by time, or accepted by a person."""
+    adopted_because: str = ""
+    """The reason for an adoption, as a clause: "it lasted 4 batches"."""
+    accepted: Accepted | None = None
     evidence: Evidence = {}
     where: dict[str, SliceValue] = {}
-    """The slice of the rows that explains an anomaly, as a value for each column. Empty where none does."""
+    """The slice of the rows that explains an anomaly, as a value for each column. It is empty if none does."""
+    slice: str = ""
+    """That slice as a clause: "all of it where shop = 'north' (120 rows)"."""
     predicate: str | None = None
     """An SQL condition that selects the suspect rows."""
     query: str | None = None
-    """For a table in a database, a whole query of the suspect rows."""
+    """A whole query of the suspect rows, for a table in a database."""
 
     @classmethod
     def unknown(cls, check: str, message: str) -> Self:
+        """Makes the warning that a check could not be judged."""
         return cls(check=check, rule="unmeasured", status="unknown", severity=Severity.MEDIUM, message=message)
 
     @property
     def failed(self) -> bool:
         return self.status in ("fail", "unknown")
 
+    @property
+    def message(self) -> str:
+        """The finding in plain text, for people. Code reads the fields, and never this."""
+        text = "" if self.load_rows is None else f"In the {counted(self.load_rows, 'row')} added: "
+        if self.adopted_because:
+            text += f"The change is adopted as the new normal, because {self.adopted_because}: "
+        if self.seen:
+            text += self.seen
+            if self.slice:
+                text += f"{',' if ': ' in text else ':'} {self.slice}"  # A second colon would read badly.
+            if self.norm:
+                text += f"; {self.norm}"
+            if self.basis:
+                text += f" from {self.basis}"
+            text += ". " if self.note else "."
+        if accepted := self.accepted:
+            reason = f" ({accepted.reason})" if accepted.reason else ""
+            text = f"Accepted by {accepted.by}{reason}: {text}"
+        return text + self.note
+
+    def accept(self, by: str, reason: str) -> Self:
+        """Turns a failed finding into a pass that remembers how it failed."""
+        status: Literal["fail", "unknown"] = "unknown" if self.status == "unknown" else "fail"
+        accepted = Accepted(by=by, reason=reason, status=status, severity=self.severity)
+        return self.replace(status="pass", severity=None, resolution="accepted", accepted=accepted)
+
+    def unaccept(self) -> Self:
+        """Gives the finding as it was before `accept`."""
+        if (was := self.accepted) is None:
+            return self
+        return self.replace(status=was.status, severity=was.severity, resolution=None, accepted=None)
+
+    def replace(self, **fields: object) -> Self:
+        """Copies the finding with some fields changed."""
+        return self.model_copy(update=fields)
+
 
 def anomalies_of(findings: Iterable[Finding]) -> list[Finding]:
-    """The failed findings, worst first; equals keep their order."""
+    """Lists the failed findings, worst first. Those of equal severity keep their order."""
     return sorted((f for f in findings if f.failed), key=lambda f: f.severity or Severity.LOW, reverse=True)

@@ -1,10 +1,11 @@
 """The stored outcome of checking one batch."""
 
 from datetime import datetime
-from typing import Self
+from typing import Any, Self
 
 from .batch import Acceptance, Batch, Window
 from .finding import Finding
+from .old_findings import migrate_findings
 from .stored import Stored
 
 
@@ -13,6 +14,8 @@ class Judgement(Stored):
 
     It speaks only of the checks that its findings name, and each of those has at least one finding.
     """
+
+    FORMAT = 2
 
     asset: str
     at: datetime
@@ -32,6 +35,10 @@ class Judgement(Stored):
     def is_of_a_check(self) -> bool:
         """False where it only tells that someone accepted the batch, or took that back."""
         return not (self.acceptance or self.withdraws)
+
+    @classmethod
+    def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        return migrate_findings(fields)
 
     @classmethod
     def of(cls, asset: str, batch: Batch) -> Self:

@@ -12,13 +12,13 @@ from ..profiling.sql.syntax import Sql
 from ..records.batch import Batch
 from ..records.columns import find_column
 from ..records.finding import Finding, SliceValue
-from ..records.wording import percent, quoted
+from ..records.wording import percent
 from . import suspects
 from .concentration import concentration
 from .shares import Shift, shifts
 from .source import Source
 from .suspects import Suspects
-from .wording import named, with_clause
+from .wording import named
 
 USUAL_BATCHES = 28
 MIN_CHANGED = 0.3
@@ -53,7 +53,7 @@ class Locator:
         condition = exp.and_(*tests) if tests else None
         return finding.model_copy(
             update={
-                "message": with_clause(finding.message, clause) if clause else finding.message,
+                "slice": clause,
                 "where": dict(where),
                 "predicate": condition and self._source.predicate(condition),
                 "query": self._source.query(condition, repeats=finding.check == "duplicates"),
@@ -134,7 +134,7 @@ class Locator:
     def _lost(self, finding: Finding) -> Slice | None:
         """A slice that is gone changes the mix of its own column, and of others."""
         gone = next((shift for shift in self._shifts if not shift.share), None)
-        if gone and gone.column == finding.column and quoted(label(gone.value)) in finding.message:
+        if gone and gone.column == finding.column and label(gone.value) in finding.evidence.get("named", ()):
             return Slice({gone.column: gone.value}, "")
         if gone and (gone.column == finding.column or finding.rule in ("drift", "vanished_category")):
             return _shifted(gone)

@@ -11,7 +11,7 @@ from .source import Source
 
 def is_in_load(finding: Finding) -> bool:
     """Duplicates and lost rows are left out, since a repeated or missing row need not be a late one."""
-    return finding.check in ("nulls", "distribution") and finding.evidence.get("in_load", False)
+    return finding.check in ("nulls", "distribution") and finding.load_rows is not None
 
 
 def load_locator(batch: Batch, source: Source, history: Sequence[Batch]) -> Locator | None:

@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+from pydantic_core import to_jsonable_python
 
 from sentinel_dagster.records.batch import Checkpoint, Seed
 from sentinel_dagster.records.finding import Finding
@@ -14,17 +15,18 @@ FIXTURES = Path(__file__).parent.parent / "fixtures"
 
 def holds(whole, part):
     if isinstance(part, dict):
-        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+        get = whole.get if isinstance(whole, dict) else lambda name: getattr(whole, name)
+        return all(holds(get(key), value) for key, value in part.items())
     if isinstance(part, list):
         return len(whole) == len(part) and all(map(holds, whole, part))
-    return whole == part
+    return to_jsonable_python(whole) == part
 
 
 @pytest.mark.parametrize("kind", [Profile, Judgement, Seed, Checkpoint])
 def test_every_released_format_opens_whole(kind):
     for version in range(1, kind.FORMAT + 1):
         packed = json.loads((FIXTURES / f"{kind.__name__.lower()}_v{version}.json").read_text())
-        assert holds(kind.unpack(packed).model_dump(mode="json"), json.loads(packed["data"]))
+        assert holds(kind.unpack(packed), json.loads(packed["data"]))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from ...records.batch import Batch
 from ...records.finding import Finding
 from ...records.profile import Profile
 from ...records.settings.policy import Policy
-from ...records.wording import counted
 from ..checks.distribution.check import Distribution
 from ..checks.duplicates import Duplicates
 from ..checks.nulls.check import Nulls
@@ -35,12 +34,8 @@ class Loads:
         load = load_between(self._last, profile)
         if load is None or self._whole.on_ignored_date:
             return whole
-        where = f"In the {counted(load.rows or 0, 'row')} added: "
-        added = [
-            each.model_copy(update={"message": where + each.message, "evidence": {**each.evidence, "in_load": True}})
-            for each in self._findings(load, tolerance)
-            if each.status == "fail" or each.resolution
-        ]
+        findings = self._findings(load, tolerance)
+        added = [each.replace(load_rows=load.rows) for each in findings if each.status == "fail" or each.resolution]
         # The table's own count is still drawn beside a segment's failure.
         kept = [f for f in whole if f.failed or f.resolution or self._check == "volume"]
         # History reads a column's last finding, so failures come after adoptions.

@@ -36,17 +36,16 @@ def judge_sums(load: Profile, past: Past, tolerance: Tolerance) -> Iterator[Find
         if "zeros" in known and (share := zeros[-1] / values[-1]) > 0:
             band = rate.band(known["zeros"], int(values[-1]), tolerance)
             if angle(share) not in band:
-                message = (
-                    f"{name} is 0 in {percent(share)} of its values; usually in {percent(share_of(band.expected))}."
-                )
-                anomaly = failed("distribution", "placeholder", Severity.MEDIUM, message, column=name)
+                seen = f"{name} is 0 in {percent(share)} of its values"
+                norm = f"usually in {percent(share_of(band.expected))}"
+                anomaly = failed("distribution", "placeholder", Severity.MEDIUM, seen, norm=norm, column=name)
                 yield adopted(anomaly, known["zeros"].excuse(angle(share), band, Severity.MEDIUM))
                 continue
         if "size" in known and math.isfinite(size := sizes[-1]):
             band = known["size"].band(noise[-1], UNIT_CHANGE, tolerance)
             if size not in band:
-                message = f"{name} is {times(10 ** min(size - band.expected, 300))} its usual size."
-                anomaly = failed("distribution", "rescaled", Severity.HIGH, message, column=name)
+                seen = f"{name} is {times(10 ** min(size - band.expected, 300))} its usual size"
+                anomaly = failed("distribution", "rescaled", Severity.HIGH, seen, column=name)
                 yield adopted(anomaly, known["size"].excuse(size, band, Severity.HIGH))
 
 

@@ -41,18 +41,19 @@ class Duplicates:
         expected, high = share_of(band.expected), share_of(band.high)
         found = f"{count:,} of {counted(rows, 'row')} ({percent(share)})" if count else "No row"
         verb = "repeat an earlier row" if count > 1 else "repeats an earlier row"
-        message = f"{found} {verb}; expected at most {percent(high)} from {self._past.source(expectation.count)}."
+        seen, basis = f"{found} {verb}", self._past.basis(expectation.count)
         numbers = {"metric": METRIC, "value": share, "expected": expected, "low": 0, "high": high}
+        fields = {"norm": f"expected at most {percent(high)}", "basis": basis, **numbers}
         if angle(share) in band:
-            return passed("duplicates", "rate", message, **numbers)
+            return passed("duplicates", "rate", seen, **fields)
         severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM if count > 1 else Severity.LOW
-        anomaly = failed("duplicates", "rate", severity, message, **numbers)
+        anomaly = failed("duplicates", "rate", severity, seen, **fields)
         return adopted(anomaly, expectation.excuse(angle(share), band, severity))
 
 
 def _by_key(count: int, rows: int, key: tuple[str, ...]) -> Finding:
     numbers = {"metric": METRIC, "value": count / rows, "expected": 0, "low": 0, "high": 0}
     if not count:
-        return passed("duplicates", "key", f"No row repeats the key {listed(key)}.", **numbers)
-    message = f"{count:,} of {counted(rows, 'row')} {'repeat' if count > 1 else 'repeats'} the key {listed(key)}."
-    return failed("duplicates", "key", Severity.HIGH, message, **numbers)
+        return passed("duplicates", "key", f"No row repeats the key {listed(key)}", **numbers)
+    seen = f"{count:,} of {counted(rows, 'row')} {'repeat' if count > 1 else 'repeats'} the key {listed(key)}"
+    return failed("duplicates", "key", Severity.HIGH, seen, **numbers)

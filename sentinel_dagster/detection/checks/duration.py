@@ -42,12 +42,12 @@ class Duration:
         took, allowed = f"The run took {lasting(seconds)}", lasting(budget)
         numbers = {"metric": METRIC, "value": seconds, "expected": finding.expected, "high": budget}
         if seconds > budget:
-            message = f"{took}; the policy allows at most {allowed}."
-            return [failed("duration", "max_seconds", Severity.HIGH, message, **numbers)]
+            norm = f"the policy allows at most {allowed}"
+            return [failed("duration", "max_seconds", Severity.HIGH, took, norm=norm, **numbers)]
         if finding.rule == "range" and (breach := crossing(self._points(seconds), budget)):
-            message = f"{took}, and at this trend will pass its budget of {allowed} {breach.when}."
+            seen = f"{took}, and at this trend will pass its budget of {allowed} {breach.when}"
             evidence = {"breach_at": breach.at.isoformat()}
-            return [failed("duration", FORECAST_RULE, Severity.MEDIUM, message, evidence=evidence, **numbers)]
+            return [failed("duration", FORECAST_RULE, Severity.MEDIUM, seen, evidence=evidence, **numbers)]
         return [finding]
 
     def _by_history(self, seconds: float, tolerance: Tolerance) -> Finding:
@@ -61,14 +61,14 @@ class Duration:
         expected = max(math.expm1(band.expected), 0)
         high = max(math.expm1(min(band.high, 50)), expected + MIN_SECONDS * tolerance.effect_scale)
         took = f"The run took {lasting(seconds)}"
-        context = f"expected at most {lasting(high)} from {self._past.source(expectation.count)}."
+        norm = {"norm": f"expected at most {lasting(high)}", "basis": self._past.basis(expectation.count)}
         numbers = {"metric": METRIC, "value": seconds, "expected": expected, "low": 0, "high": high}
         if seconds <= high:
-            return passed("duration", "range", f"{took}; {context}", **numbers)
+            return passed("duration", "range", took, **norm, **numbers)
         factor = seconds / max(expected, 0.001)
         severity = Severity.HIGH if factor >= HARMFUL_FACTOR and seconds >= HARMFUL_SECONDS else Severity.MEDIUM
-        message = f"{took}, {times(factor)} as long as usual; {context}"
-        anomaly = failed("duration", "spike", severity, message, **numbers)
+        seen = f"{took}, {times(factor)} as long as usual"
+        anomaly = failed("duration", "spike", severity, seen, **norm, **numbers)
         return adopted(anomaly, expectation.excuse(math.log1p(seconds), band, severity))
 
     def _points(self, seconds: float) -> list[tuple[datetime, float]]:

@@ -44,7 +44,7 @@ class Metrics:
         if name not in profile.metrics:
             problem = profile.metric_problems.get(name, "This batch was measured without it").rstrip(".")
             unknown = Finding.unknown("metrics", f"The metric {name} could not be measured. {problem}.")
-            return unknown.model_copy(update={"metric": name})
+            return unknown.replace(metric=name)
         value = profile.metrics[name]
         if value is not None and (breach := _breach(name, value, metric)):
             return breach
@@ -56,8 +56,8 @@ class Metrics:
         if value is None or not math.isfinite(value):
             if count < LEARNING or np.isinf(self._values[name][self._marks[name] != Mark.FLAGGED]).any():
                 return skipped("metrics", f"{name} has no value in this batch.", metric=name)
-            message = f"{name} has no value, though it had one in {self._past.source(count)}."
-            return failed("metrics", "no_value", Severity.HIGH, message, metric=name)
+            seen = f"{name} has no value, though it had one in {self._past.basis(count)}"
+            return failed("metrics", "no_value", Severity.HIGH, seen, metric=name)
         if count < LEARNING:
             return learning("metrics", count, f"{name} is {number(value)}. Still", metric=name, value=value)
         return self._by_history(name, value, metric.direction, float(_noise(floats([profile.rows]))[0]), tolerance)
@@ -78,13 +78,14 @@ class Metrics:
         high = None if direction == "down" else max(most, expected + slack)
         ends = [number(end) for end in (low, high) if end is not None]
         within = {"up": "at most ", "down": "at least "}.get(direction or "", "") + " to ".join(ends)
-        message = f"{name} is {number(value)}; expected {within} from {self._past.source(expectation.count)}."
+        seen = f"{name} is {number(value)}"
+        norm = {"norm": f"expected {within}", "basis": self._past.basis(expectation.count)}
         numbers = {"metric": name, "value": value, "expected": expected, "low": low, "high": high}
         if (low is None or value >= low) and (high is None or value <= high):
-            return passed("metrics", "range", message, **numbers)
+            return passed("metrics", "range", seen, **norm, **numbers)
         scaled = math.asinh(value / unit)
         severity = Severity.HIGH if abs(scaled - band.expected) >= HARMFUL else Severity.MEDIUM
-        anomaly = failed("metrics", "spike" if value > expected else "drop", severity, message, **numbers)
+        anomaly = failed("metrics", "spike" if value > expected else "drop", severity, seen, **norm, **numbers)
         return adopted(anomaly, expectation.excuse(scaled, band, severity))
 
 
@@ -97,7 +98,7 @@ def _breach(name: str, value: float, metric: Metric) -> Finding | None:
         return None
     shown = f"{value:,.12g}" if number(value) == number(getattr(metric, rule)) else number(value)
     numbers = {"metric": name, "value": value, "low": metric.min, "high": metric.max}
-    return failed("metrics", rule, Severity.HIGH, f"{name} is {shown}; the policy {limit}.", **numbers)
+    return failed("metrics", rule, Severity.HIGH, f"{name} is {shown}", norm=f"the policy {limit}", **numbers)
 
 
 def _values(past: Past, name: str, sql: str) -> Floats:

@@ -133,7 +133,7 @@ class Verdict(Stored):
         elif self.level != worst(risk.level for risk in self.risks):
             severity = Severity.HIGH if self.level == "BLOCK" else Severity.LOW
             findings.insert(0, Finding(check=CHECK, rule="judge", status="fail", severity=severity, message=""))
-        return [findings[0].model_copy(update={"message": self.summary, "evidence": evidence}), *findings[1:]]
+        return [findings[0].model_copy(update={"note": self.summary, "evidence": evidence}), *findings[1:]]
 
 
 def verdict_in(findings: Iterable[Finding]) -> Verdict | None:

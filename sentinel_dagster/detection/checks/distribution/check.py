@@ -104,9 +104,9 @@ class Distribution:
             and (found := self._appearance(name, summaries[name], profile.columns[name].type, tolerance))
         }
         findings = capped(self._anomalies(changed, looks, tolerance))
-        source = self._past.source(len(self._past.batches))
+        usual = f"Values are as usual in {counted(len(known), 'column')}"
         return findings or [
-            passed("distribution", "drift", f"Values are as usual in {counted(len(known), 'column')}, from {source}.")
+            passed("distribution", "drift", f"{usual}, from {self._past.basis(len(self._past.batches))}")
         ]
 
     def _recent(self, name: str, type: str) -> dict[datetime, Summary]:
@@ -156,13 +156,14 @@ class Distribution:
         return findings + [self._finding(name, found) for name, found in diagnoses.items() if name not in paired]
 
     def _swap(self, name: str, other: str) -> Finding:
-        message = f"{name} and {other} seem to be swapped: each holds what the other usually does."
+        seen = f"{name} and {other} seem to be swapped: each holds what the other usually does"
         evidence = {"also": [["swapped", other, None]]}
-        anomaly = failed("distribution", "swapped", Severity.HIGH, message, column=name, evidence=evidence)
+        anomaly = failed("distribution", "swapped", Severity.HIGH, seen, column=name, evidence=evidence)
         return adopted(anomaly, self._lasted(name, Severity.HIGH))
 
     def _finding(self, name: str, found: Diagnosis) -> Finding:
-        anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.predicate}.", column=name)
+        fields = {"column": name, "norm": found.norm, "evidence": {"named": list(found.named)} if found.named else {}}
+        anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.predicate}", **fields)
         if (departure := found.departure) is None:
             return adopted(anomaly, self._lasted(name, found.severity) or self._recurred(name, found.rule))
         return adopted(anomaly, departure.expectation.excuse(departure.value, departure.band, found.severity))

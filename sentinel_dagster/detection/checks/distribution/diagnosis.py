@@ -1,6 +1,6 @@
 """What happened to a column, from the metrics that departed: the most specific explanation wins."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
@@ -25,6 +25,9 @@ class Diagnosis:
     predicate: str
     """The rest of a sentence that starts with the column's name."""
     departure: Departure | None = None
+    norm: str = ""
+    named: Sequence[str] = ()
+    """The lost or shifted categories that the sentence names."""
 
 
 Departures = Mapping[str, Departure]
@@ -104,7 +107,7 @@ def _flooded(column: Column, now: Summary, departures: Departures) -> Diagnosis 
         f"usually in {percent(usual)}" if "blanks" in departures else f"usually no value fills over {percent(usual)}"
     )
     severity = Severity.HIGH if share - usual >= 0.5 else Severity.MEDIUM
-    return Diagnosis("placeholder", severity, f"is {what} in {percent(share)} of its values; {context}", departure)
+    return Diagnosis("placeholder", severity, f"is {what} in {percent(share)} of its values", departure, context)
 
 
 def _rescaled(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
@@ -118,19 +121,20 @@ def _rescaled(column: Column, now: Summary, departures: Departures) -> Diagnosis
 def _new_or_vanished(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     if not column.categories:
         return None
-    parts = []
+    parts, lost = [], []
     if "new" in departures:
         new = column.categories.new_in(now)
         values = f"{'new values' if len(new) > 1 else 'a new value'}, {listed(map(quoted, new), most=3)},"
         parts.append(f"has {values} in {percent(sum(new.values()) / now.sampled)} of its rows")
     if "missed" in departures:
         gone = column.categories.missing_from(now)
-        values = listed(map(quoted, sorted(gone, key=gone.__getitem__, reverse=True)), most=3)
+        lost = sorted(gone, key=gone.__getitem__, reverse=True)
+        values = listed(map(quoted, lost), most=3)
         parts.append(f"has lost {values}, usually {percent(sum(gone.values()))} of its rows")
     if not parts:
         return None
     rule, metric = ("new_category", "new") if "new" in departures else ("vanished_category", "missed")
-    return Diagnosis(rule, Severity.MEDIUM, ", and ".join(parts), departures[metric])
+    return Diagnosis(rule, Severity.MEDIUM, ", and ".join(parts), departures[metric], named=lost[:3])
 
 
 def _reformatted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
@@ -148,12 +152,13 @@ def _reformatted(column: Column, now: Summary, departures: Departures) -> Diagno
 
 def _drifted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     if column.shape and (departure := departures.get("shape")):
-        predicate = shifted(column.good[-1].model_copy(update={"quantiles": tuple(column.shape.usual)}), now)
-    elif departure := departures.get("mix"):
-        predicate = remixed(column.good[-1], now)
-    else:
-        return None
-    return Diagnosis("drift", Severity.MEDIUM, predicate, departure)
+        usual = column.good[-1].model_copy(update={"quantiles": tuple(column.shape.usual)})
+        return Diagnosis("drift", Severity.MEDIUM, shifted(usual, now), departure)
+    if departure := departures.get("mix"):
+        value = _most_moved(column.good[-1], now)
+        named = [] if value is None else [value]
+        return Diagnosis("drift", Severity.MEDIUM, remixed(column.good[-1], now), departure, named=named)
+    return None
 
 
 def _replaced(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
@@ -183,11 +188,16 @@ def shifted(before: Summary, after: Summary) -> str:
 
 
 def remixed(before: Summary, after: Summary) -> str:
-    """Names the category whose share moved most."""
+    """Describes a changed mix of text values by the category whose share moved most."""
+    if (value := _most_moved(before, after)) is None:
+        return "holds a different mix of values"
+    now, was = (
+        percent(s.categories[value] / s.sampled) if value in s.categories else "rare or absent" for s in (after, before)
+    )
+    return f"has a different mix: {quoted(value)} is {now}, and was {was}"
+
+
+def _most_moved(before: Summary, after: Summary) -> str | None:
     old, new = ({value: n / s.sampled for value, n in s.categories.items()} for s in (before, after))
     moves = {value: abs(new.get(value, 0) - old.get(value, 0)) for value in old | new}
-    if not moves or max(moves.values()) < 0.02:
-        return "holds a different mix of values"
-    value = max(moves, key=moves.__getitem__)
-    now, was = (percent(shares[value]) if value in shares else "rare or absent" for shares in (new, old))
-    return f"has a different mix: {quoted(value)} is {now}, and was {was}"
+    return max(moves, key=moves.__getitem__) if moves and max(moves.values()) >= 0.02 else None

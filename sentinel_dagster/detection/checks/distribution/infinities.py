@@ -23,12 +23,10 @@ def judge_infinities(profile: Profile, past: Past, tolerance: Tolerance) -> Iter
     for name, expectation in expectations(past.schedule, {name: rate.series for name, rate in rates.items()}).items():
         share, band = shares[name], rates[name].band(expectation, rows, tolerance.part(1, among=len(profile.columns)))
         if expectation.count >= LEARNING and angle(share) not in band:
-            message = (
-                f"{name} is infinite in {percent(share)} of its rows; "
-                f"expected at most {percent(share_of(band.high))} from {past.source(expectation.count)}."
-            )
+            seen = f"{name} is infinite in {percent(share)} of its rows"
+            norm, basis = f"expected at most {percent(share_of(band.high))}", past.basis(expectation.count)
             severity = Severity.HIGH if share - share_of(band.expected) >= HARMFUL else Severity.MEDIUM
-            anomaly = failed("distribution", "infinite", severity, message, column=name)
+            anomaly = failed("distribution", "infinite", severity, seen, norm=norm, basis=basis, column=name)
             yield adopted(anomaly, expectation.excuse(angle(share), band, severity))
 
 

@@ -73,18 +73,18 @@ class Nulls:
         finding = self._by_history(name, shares, rows, tolerance)
         if budget is None or share <= budget or (finding.failed and finding.rule == "all_null"):
             return finding
-        message = f"{name} is {percent(share)} null; the policy allows at most {percent(budget)}."
+        seen, norm = f"{name} is {percent(share)} null", f"the policy allows at most {percent(budget)}"
         numbers = {"metric": METRIC, "value": share, "expected": finding.expected, "low": 0, "high": budget}
         severity = Severity.CRITICAL if share == 1 else Severity.HIGH
-        return failed("nulls", "max_null_rate", severity, message, column=name, **numbers)
+        return failed("nulls", "max_null_rate", severity, seen, norm=norm, column=name, **numbers)
 
     def _by_history(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
         share, expectation = shares[name], self._expectations.get(("rate", name))
         if self._past.on_ignored_date:
             return on_ignored_date("nulls", column=name, metric=METRIC, value=share)
         if share == 1 and self._still_all_null(name):
-            message = f"{name} is still 100% null."
-            return failed("nulls", "all_null", Severity.CRITICAL, message, column=name, metric=METRIC, value=1)
+            seen = f"{name} is still 100% null"
+            return failed("nulls", "all_null", Severity.CRITICAL, seen, column=name, metric=METRIC, value=1)
         if expectation is None or expectation.count < LEARNING:
             return learning("nulls", expectation.count if expectation else 0, column=name, metric=METRIC, value=share)
         rate = self._rates[name]
@@ -111,12 +111,13 @@ class Nulls:
         )
         if share <= high:
             return None
-        message = (
-            f"{name} is {percent(share)} null; expected at most {percent(high)}, because it usually goes null "
-            f"with {companion.name}, which is {percent(other)} null."
+        seen = f"{name} is {percent(share)} null"
+        norm = (
+            f"expected at most {percent(high)}, because it usually goes null "
+            f"with {companion.name}, which is {percent(other)} null"
         )
         numbers = {"metric": METRIC, "value": share, "expected": max(other + band.expected, 0), "low": 0, "high": high}
-        anomaly = failed("nulls", "companion", Severity.MEDIUM, message, column=name, **numbers)
+        anomaly = failed("nulls", "companion", Severity.MEDIUM, seen, norm=norm, column=name, **numbers)
         return adopted(anomaly, expectation.excuse(share - other, band, Severity.MEDIUM))
 
     def _still_all_null(self, name: str) -> bool:
@@ -164,5 +165,9 @@ def _most_telling(findings: list[Finding], columns: int) -> Finding:
     )
     if telling.rule != "rate" or telling.resolution:
         return telling
-    message = f"Nulls are as usual in {counted(columns, 'column')}"
-    return telling.model_copy(update={"message": f"{message}: {telling.message}" if telling.value else f"{message}."})
+    seen = f"Nulls are as usual in {counted(columns, 'column')}"
+    return (
+        telling.replace(seen=f"{seen}: {telling.seen}")
+        if telling.value
+        else telling.replace(seen=seen, norm="", basis=None)
+    )

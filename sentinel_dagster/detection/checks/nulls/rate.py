@@ -21,18 +21,21 @@ def judge_null_rate(
 ) -> Finding:
     expected, high = share_of(band.expected), share_of(band.high)
     where = "" if segment is None else f" in segment {quoted(segment)}"
-    message = (
-        f"{name} is {percent(share)} null{where}; "
-        f"expected at most {percent(high)} from {past.source(expectation.count)}."
-    )
-    fields = {"column": name, "segment": segment, "metric": METRIC}
+    seen, norm = f"{name} is {percent(share)} null{where}", f"expected at most {percent(high)}"
+    fields = {
+        "column": name,
+        "segment": segment,
+        "metric": METRIC,
+        "norm": norm,
+        "basis": past.basis(expectation.count),
+    }
     numbers = {"value": share, "expected": expected, "low": 0, "high": high}
     if angle(share) in band:
-        return passed("nulls", "rate", message, **fields, **numbers)
+        return passed("nulls", "rate", seen, **fields, **numbers)
     if share == 1:
-        return failed("nulls", "all_null", Severity.CRITICAL, message, **fields, **numbers)
+        return failed("nulls", "all_null", Severity.CRITICAL, seen, **fields, **numbers)
     severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM
-    anomaly = failed("nulls", "rate", severity, message, **fields, **numbers)
+    anomaly = failed("nulls", "rate", severity, seen, **fields, **numbers)
     return adopted(anomaly, expectation.excuse(angle(share), band, severity))
 
 
@@ -50,8 +53,8 @@ def judge_segments(profile: Profile, past: Past, tolerance: Tolerance) -> Iterat
         segment, expectation = profile.segments[name], found.get((name, column))
         share = segment.nulls[column] / segment.rows
         if share == 1 and past.failed_rule(len(past.batches) - 1, "nulls", column, name) == "all_null":
-            message = f"{column} is still 100% null in segment {quoted(name)}."
-            yield failed("nulls", "all_null", Severity.CRITICAL, message, column=column, segment=name)
+            seen = f"{column} is still 100% null in segment {quoted(name)}"
+            yield failed("nulls", "all_null", Severity.CRITICAL, seen, column=column, segment=name)
         elif expectation and expectation.count >= LEARNING:
             band = rate.band(expectation, segment.rows, tolerance.part(1, among=len(rates)))
             yield judge_null_rate(column, share, band, expectation, past, name)

@@ -43,7 +43,7 @@ class Schema:
             return [Finding(check="schema", rule="history", status="learning", message=message)]
         differences = [changes(expected, _types(profile)) for expected in self._allowed]
         if not all(differences):
-            return [passed("schema", "unchanged", f"The schema is unchanged: {columns}.")]
+            return [passed("schema", "unchanged", f"The schema is unchanged: {columns}")]
         findings = [self._finding(change) for change in differences[0]]
         shown = capped(findings)
         failing = {
@@ -60,8 +60,8 @@ class Schema:
 
     def _finding(self, change: Change) -> Finding:
         if change.kind != "added":
-            return failed("schema", change.kind, Severity.HIGH, f"{change.clause}.", column=change.column)
-        anomaly = failed("schema", "added", Severity.MEDIUM, f"{change.clause}.", column=change.column)
+            return failed("schema", change.kind, Severity.HIGH, change.clause, column=change.column)
+        anomaly = failed("schema", "added", Severity.MEDIUM, change.clause, column=change.column)
         lasted = self._past.has_failed(ADOPTED_AFTER[Severity.MEDIUM], "schema", change.column)
         return adopted(anomaly, "lasted" if lasted else None)
 

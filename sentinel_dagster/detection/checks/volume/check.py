@@ -42,9 +42,9 @@ class Volume:
         if least is None or rows >= least or finding.rule == "allowed" or (finding.failed and not rows):
             return finding
         severity = max(Severity.HIGH, finding.severity or Severity.LOW)
-        message = f"{counted(rows, 'row')}; the policy requires at least {least:,}."
+        norm = f"the policy requires at least {least:,}"
         numbers = {"metric": "rows", "value": rows, "expected": finding.expected, "low": least}
-        return failed("volume", "min_rows", severity, message, **numbers)
+        return failed("volume", "min_rows", severity, counted(rows, "row"), norm=norm, **numbers)
 
     def _by_history(self, rows: int, tolerance: Tolerance) -> Finding:
         past, expectation = self._past, self._expectation
@@ -56,19 +56,19 @@ class Volume:
             return self._growth.judge(rows, tolerance)
         finding = judge_count(rows, expectation, tolerance, past)
         if finding.rule == "drop" and usually_empty(past.schedule, past.rows):
-            message = f"{counted(rows, 'row')}, at a time when there are usually none."
-            return passed("volume", "range", message, metric="rows", value=rows)
+            seen = f"{counted(rows, 'row')}, at a time when there are usually none"
+            return passed("volume", "range", seen, metric="rows", value=rows)
         return finding
 
     def _empty(self) -> Finding:
         past = self._past
         if self._policy.allow_empty:
-            return passed("volume", "allowed", "The table is empty, which the policy allows.", metric="rows", value=0)
+            return passed("volume", "allowed", "The table is empty, which the policy allows", metric="rows", value=0)
         if past.on_ignored_date:
             return on_ignored_date("volume", metric="rows", value=0)
         expected = round(expected_count(self._expectation)) if self._expectation else None
         if may_be_empty(past.schedule, past.rows, self._marks, expected):
-            return passed("volume", "empty", "The table is empty, as is usual at this time.", metric="rows", value=0)
-        context = f"; expected about {counted(expected, 'row')}" if expected else ""
+            return passed("volume", "empty", "The table is empty, as is usual at this time", metric="rows", value=0)
+        norm = f"expected about {counted(expected, 'row')}" if expected else ""
         numbers = {"metric": "rows", "value": 0, "expected": expected, "low": 1}
-        return failed("volume", "empty", Severity.CRITICAL, f"The table is empty{context}.", **numbers)
+        return failed("volume", "empty", Severity.CRITICAL, "The table is empty", norm=norm, **numbers)

@@ -44,13 +44,13 @@ def judge_count(
     high = math.floor(max(_count(band.high), expected + slack))
 
     size = counted(rows, "row") if segment is None else f"Segment {quoted(segment)} has {counted(rows, 'row')}"
-    context = f"expected {low:,} to {high:,} from {past.source(expectation.count)}."
+    fields = {"segment": segment, "norm": f"expected {low:,} to {high:,}", "basis": past.basis(expectation.count)}
     numbers = {"metric": "rows", "value": rows, "expected": round(expected), "low": low, "high": high}
     if low <= rows <= high:
-        return passed("volume", "range", f"{size}; {context}", segment=segment, **numbers)
+        return passed("volume", "range", size, **fields, **numbers)
     severity = harm(rows, expected)
-    message = f"{size}, {_change(rows, expected)}; {context}"
-    anomaly = failed("volume", "drop" if rows < low else "spike", severity, message, segment=segment, **numbers)
+    seen = f"{size}, {_change(rows, expected)}"
+    anomaly = failed("volume", "drop" if rows < low else "spike", severity, seen, **fields, **numbers)
     return adopted(anomaly, expectation.excuse(math.log(rows + OFFSET), band, severity))
 
 

@@ -21,8 +21,8 @@ def judge_estimate(estimate: int, past: Past, policy: Policy, tolerance: Toleran
     """Against earlier counts, exact or estimated. Exact counts are never judged against estimates."""
     numbers: dict[str, Any] = {"metric": "rows", "value": estimate}
     if policy.min_rows and estimate * (1 + ERROR) < policy.min_rows:
-        message = f"An estimated {estimate:,} rows; the policy requires at least {policy.min_rows:,}."
-        return failed("volume", "min_rows", Severity.HIGH, message, low=policy.min_rows, **numbers)
+        seen, norm = f"An estimated {estimate:,} rows", f"the policy requires at least {policy.min_rows:,}"
+        return failed("volume", "min_rows", Severity.HIGH, seen, norm=norm, low=policy.min_rows, **numbers)
     if past.on_ignored_date:
         return on_ignored_date("volume", **numbers)
     counts = floats(batch.profile.rows or batch.profile.estimated_rows for batch in past.batches)
@@ -31,4 +31,4 @@ def judge_estimate(estimate: int, past: Past, policy: Policy, tolerance: Toleran
         return learning("volume", expectation.count if expectation else 0, **numbers)
     wide = replace(tolerance, effect_scale=EFFECT_SCALE * max(tolerance.effect_scale, 1))
     finding = judge_count(estimate, expectation, wide, past)
-    return finding.model_copy(update={"message": f"{finding.message} The count is the database's estimate."})
+    return finding.replace(note="The count is the database's estimate.")

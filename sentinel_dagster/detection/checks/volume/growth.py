@@ -89,15 +89,13 @@ class Growth:
         least, usual, most = self._gains(elapsed, tolerance)
         gain = rows - before
         did = f"{'grew' if gain > 0 else 'shrank'} by {counted(abs(gain), 'row')} to" if gain else "stayed at"
-        message = (
-            f"The table {did} {counted(rows, 'row')}; expected it to gain about {usual:,}, "
-            f"from {self.past.source(self.expectation.count + 1)}."
-        )
+        seen = f"The table {did} {counted(rows, 'row')}"
+        norm = {"norm": f"expected it to gain about {usual:,},", "basis": self.past.basis(self.expectation.count + 1)}
         numbers = {"value": rows, "expected": before + usual, "low": before + least, "high": before + most}
         if least <= gain <= most:
-            return passed("volume", "growth", message, metric="rows", **numbers)
+            return passed("volume", "growth", seen, metric="rows", **norm, **numbers)
         rule = "spike" if gain > most else "shrink" if gain < 0 else "stall"
-        return failed("volume", rule, harm(rows, before + usual), message, metric="rows", **numbers)
+        return failed("volume", rule, harm(rows, before + usual), seen, metric="rows", **norm, **numbers)
 
     def _gains(self, elapsed: float, tolerance: Tolerance) -> tuple[int, int, int]:
         """The least, the expected and the most, in this time."""

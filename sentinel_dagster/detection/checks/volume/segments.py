@@ -38,7 +38,7 @@ class SegmentVolume:
             subject += " are new and" if new[1:] else " is new and"
             notable.append(learning("volume", seen, subject, segment=new[0]))
         if known and not any(finding.failed for finding in notable):
-            notable.append(passed("volume", "segments", _all_usual(len(known), profile)))
+            notable.append(_all_usual(len(known), profile))
         return notable
 
     def _count(self, name: str, profile: Profile, tolerance: Tolerance) -> Finding | None:
@@ -69,11 +69,13 @@ class SegmentVolume:
 
 
 def _vanished(name: str, expected: float | None) -> Finding:
-    context = f"; expected about {counted(round(expected), 'row')}" if expected else ""
-    message = f"Segment {quoted(name)} has vanished{context}."
-    return failed("volume", "vanished", Severity.HIGH, message, segment=name, metric="rows", value=0, expected=expected)
+    seen = f"Segment {quoted(name)} has vanished"
+    norm = f"expected about {counted(round(expected), 'row')}" if expected else ""
+    numbers = {"metric": "rows", "value": 0, "expected": expected}
+    return failed("volume", "vanished", Severity.HIGH, seen, norm=norm, segment=name, **numbers)
 
 
-def _all_usual(count: int, profile: Profile) -> str:
-    beyond = f" The {profile.segments_left_out:,} smallest aren't judged." if profile.segments_left_out else ""
-    return f"Volume is as usual in {counted(count, 'segment')} of {profile.segment_by}.{beyond}"
+def _all_usual(count: int, profile: Profile) -> Finding:
+    note = f"The {profile.segments_left_out:,} smallest aren't judged." if profile.segments_left_out else ""
+    seen = f"Volume is as usual in {counted(count, 'segment')} of {profile.segment_by}"
+    return passed("volume", "segments", seen, note=note)

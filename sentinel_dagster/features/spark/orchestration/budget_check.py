@@ -102,7 +102,7 @@ def _budget_finding(result: BudgetResult, severity: Severity, learning: int | No
         high=result.limit if result.budget.startswith("max_") else None,
     )
     if result.budget == "max_regression" and learning is not None:
-        return finding.model_copy(update={"status": "learning", "message": _LEARNING.format(learning)})
+        return finding.model_copy(update={"status": "learning", "note": _LEARNING.format(learning)})
     if result.outcome == "inconclusive":
         return finding.model_copy(update={"status": "unknown", "severity": Severity.MEDIUM})
     if result.outcome == "breached":
