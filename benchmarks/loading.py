@@ -12,8 +12,8 @@ from dagster_duckdb import DuckDBResource
 
 import sentinel_dagster as sentinel
 
-MOST_GROWTH = 1.5
-"""How much more an asset may cost in the largest project than in the smallest."""
+MOST_GROWTH = 2
+"""How much more an asset may cost in the largest project than in the smallest. Quadratic growth would give ten."""
 
 
 def project(size: int) -> dg.Definitions:

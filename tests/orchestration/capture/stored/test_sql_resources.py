@@ -248,3 +248,14 @@ def test_a_multi_partition_needs_the_column_of_each_dimension(columns, rows, fil
     defs = monitored(asset, resources={"warehouse": DuckDBResource(database=file)})
     run(defs, memory, partition_key=dg.MultiPartitionKey({"day": day(0), "number": "3"}))
     assert newest(memory).rows == rows
+
+
+@pytest.mark.parametrize("most", [5_000, 4])
+def test_a_duckdb_file_is_read_after_the_other_assets_with_few_dependencies(most, file, monkeypatch):
+    monkeypatch.setattr("sentinel_dagster.orchestration.check_step.definitions.MAX_WAITS", most)
+    readers = [writer(f"t{n}", metadata={"dagster/table_name": f"t{n}"}) for n in range(4)]
+    others = [writer(f"other{n}", uses=()) for n in range(4)]
+    defs = monitored(*readers, *others, resources={"warehouse": DuckDBResource(database=file)})
+    step = defs.resolve_asset_graph().assets_def_for_key(dg.AssetCheckKey(readers[0].key, "sentinel_volume"))
+    waits = [dep.asset_key for spec in step.check_specs for dep in spec.additional_deps]
+    assert set(waits) == {each.key for each in others} and len(waits) == min(most, 16)
