@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .features.models.datahub import DataHub as DataHub
     from .features.models.orchestration.gate import require_valid_model as require_valid_model
     from .features.quarantine.orchestration.recording import quarantine as quarantine
-    from .features.spark.orchestration.record_lineage import record_lineage as record_lineage
+    from .features.spark.orchestration.notes import record_lineage as record_lineage
     from .monitoring import monitor as monitor
     from .orchestration.actions.accept import accept as accept
     from .orchestration.actions.attach import attach as attach
@@ -64,7 +64,7 @@ _HOMES = {
     "monitor": "monitoring",
     "profile": "profiling",
     "quarantine": "features.quarantine.orchestration.recording",
-    "record_lineage": "features.spark.orchestration.record_lineage",
+    "record_lineage": "features.spark.orchestration.notes",
     "require_valid_model": "features.models.orchestration.gate",
     "seed": "orchestration.actions.seeding",
     "silence": "orchestration.store.silences",

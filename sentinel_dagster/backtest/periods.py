@@ -9,9 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import polars as pl
 
-from ..csv_files.column_types import Warn
+from ..csv_files.column_types import Warn, parse_times
 from ..csv_files.reader import FileTable, log
-from ..csv_files.times import parse_times
 from ..records.backtest import last_day
 from ..records.columns import find_column, no_column
 from ..records.wording import counted, listed
@@ -25,13 +24,13 @@ _INTERVALS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
 
 class Periods(NamedTuple):
     tables: dict[datetime, pl.DataFrame]
-    """By each period's start. A period with no rows has an empty table."""
+    """The rows of each period, by its start. A period with no rows has an empty table."""
     first_day: date
     last_day: date
 
 
 def column_named(name: str, columns: Sequence[str]) -> str:
-    """The column of that name, in any letter case and with spaces or underscores."""
+    """Finds a column by name, ignoring letter case and the difference between spaces and underscores."""
     plain = {column.strip().replace(" ", "_"): column for column in columns}
     if found := find_column(name, columns) or plain.get(find_column(name.strip().replace(" ", "_"), plain) or ""):
         return found
@@ -41,7 +40,7 @@ def column_named(name: str, columns: Sequence[str]) -> str:
 def row_times(
     file: FileTable, column: str | None, time_format: str | None, zone: str | None, warn: Warn = log.warning
 ) -> pl.Series:
-    """Each row's time, in the zone whose calendar cuts the periods: `zone`, else the column's own, else UTC."""
+    """Reads each row's time, in the zone that cuts the periods: `zone`, else the column's own, else UTC."""
     table = file.table
     if table.is_empty():
         raise ValueError("The table has no rows.")
@@ -98,7 +97,7 @@ def _in_zone(times: pl.Series, zone: str | None) -> pl.Series:
 def between(
     table: pl.DataFrame, times: pl.Series, since: date | None = None, until: date | None = None
 ) -> tuple[pl.DataFrame, pl.Series]:
-    """The rows of those days, and their times, in the order of time."""
+    """Selects the rows from the day `since` to the day `until`, and gives them and their times in time order."""
     days = times.dt.date()
     wanted = days.is_between(since or date.min, until or date.max).fill_null(False)
     if not wanted.any():
@@ -110,7 +109,7 @@ def between(
 
 
 def cut(table: pl.DataFrame, times: pl.Series, edges: Sequence[datetime]) -> list[pl.DataFrame]:
-    """The rows from each edge up to the next. The times are sorted."""
+    """Cuts a table that is sorted by time into the rows from each edge up to the next."""
     rows = times.dt.epoch("us").search_sorted(pl.Series([round(edge.timestamp() * 1e6) for edge in edges]), side="left")
     return [table[start:end] for start, end in pairwise(rows)]
 
@@ -123,7 +122,7 @@ def split(
     until: date | None = None,
     warn: Warn = log.warning,
 ) -> Periods:
-    """The rows of every period from the first row's to the last's, or to `until` where that lies in a gap."""
+    """Splits a table into periods, from its first row to its last, or to `until` if the table goes on later."""
     days = times.dt.date()
     # A date in the future is a placeholder, and doesn't show that the table goes on.
     before = days.filter(days < (since or date.min))
@@ -134,8 +133,8 @@ def split(
         end = datetime.combine(until, time.max, end.tzinfo)
     elif until and until > end.date():
         warn(f"The table ends on {end.date()}, so the days from then to {until} are not judged.")
-    every = _every_start(times[0], end, period)
-    edges = list(map(_instant, every))
+    every = _period_starts(times[0], end, period)
+    edges = list(map(_with_fixed_offset, every))
     tables = cut(table, times, [*edges, end + timedelta(hours=2)])
     # Wall-clock times cannot tell the hour that autumn repeats from the one before it, so it is no gap.
     batches = {
@@ -148,12 +147,12 @@ def split(
     return Periods(batches, max(min(batches).date(), times[0].date()), min(last_day(max(batches), period), end.date()))
 
 
-def _instant(start: datetime) -> datetime:
+def _with_fixed_offset(start: datetime) -> datetime:
     # Python holds the two 01:00s of an autumn night equal, unless one has a plain offset.
     return datetime.fromisoformat(start.isoformat()) if start.fold else start
 
 
-def _every_start(first: datetime, last: datetime, period: Period) -> list[datetime]:
+def _period_starts(first: datetime, last: datetime, period: Period) -> list[datetime]:
     hours = {"hour": 1, "day": 24, "week": 168, "month": 730}[period]
     if (count := (last - first) // timedelta(hours=hours) + 1) > MAX_PERIODS:
         raise ValueError(
@@ -174,7 +173,7 @@ def _drop_partial_ends(
     period: Period,
     warn: Warn,
 ) -> None:
-    """A file seldom starts on a Monday or ends with the month, and its stub of a period is no drop in volume.
+    """Drops a first or last week or month that the file covers only in part, which would look like lost rows.
 
     `before` and `after` are the days that --since and --until left out.
     """

@@ -30,13 +30,13 @@ from .periods import column_named
 SENSITIVITIES = ("low", "medium", "high")
 
 MAX_STEPS_IN_ONE_PROCESS = 120
-"""Beyond this, it pays to start a process for each of the other two sensitivities."""
+"""The longest history that is replayed without a process for each sensitivity."""
 
 _ASSET = "table"
 
 
 def with_columns_of(policy: Policy, columns: Sequence[str]) -> Policy:
-    """The policy with its columns spelt as the table has them. One that the table lacks is an error."""
+    """Respells the policy's column names as the table has them, and raises on one that the table lacks."""
     lists = {field: getattr(policy, field) for field in ("key", "ignore", "private")}
     spelt: dict[str, object] = {field: tuple(column_named(n, columns) for n in names) for field, names in lists.items()}
     spelt["segment_by"] = policy.segment_by and column_named(policy.segment_by, columns)
@@ -48,7 +48,7 @@ def profiled(tables: Mapping[datetime, pl.DataFrame], policy: Policy) -> Iterato
 
 
 def stored(timelines: Mapping[str, Sequence[Batch]]) -> list[Step]:
-    """The batches that measured a table, oldest first."""
+    """Lists the stored batches that measured a table as steps to replay, oldest first."""
     steps = (Step(batch, name) for name, batches in timelines.items() for batch in batches)
     tables = (step for step in steps if step.batch.profile.rows is not None or step.batch.profile.columns)
     return sorted(tables, key=lambda step: step.batch.at)
@@ -64,26 +64,26 @@ def replay(
     remind_after: timedelta | None = timedelta(hours=24),
     progress: Callable[[Sequence[Step]], Iterable[Step]] = iter,
 ) -> Backtest:
-    """A trial for each sensitivity, from steps that come oldest first.
+    """Judges the steps, which come oldest first, once under each sensitivity.
 
     Each learns for itself, because a batch that it flags doesn't teach it.
     """
-    audience = ChannelFilter(min_severity=min_severity, remind_after=remind_after)
+    channel = ChannelFilter(min_severity=min_severity, remind_after=remind_after)
     # A source is never called here, and may be a function that can't be sent to another process.
     policies = {name: policy.model_copy(update={"sensitivity": name, "source": None}) for name in SENSITIVITIES}
     if len(steps) <= MAX_STEPS_IN_ONE_PROCESS:
-        trials = {name: _trial(progress(steps), each, audience) for name, each in policies.items()}
+        trials = {name: _trial(progress(steps), each, channel) for name, each in policies.items()}
     else:
         with ProcessPoolExecutor(2, get_context("spawn")) as pool:
-            others = {name: pool.submit(_trial, steps, policies[name], audience) for name in ("low", "high")}
-            medium = _trial(progress(steps), policies["medium"], audience)
+            others = {name: pool.submit(_trial, steps, policies[name], channel) for name in ("low", "high")}
+            medium = _trial(progress(steps), policies["medium"], channel)
             trials = {"low": others["low"].result(), "medium": medium, "high": others["high"].result()}
     first, last = steps[0].batch.at.date(), last_day(steps[-1].batch.at, period)
     return Backtest(source, period, policy.sensitivity, min_severity, trials, first, last)
 
 
 def with_slices(backtest: Backtest, tables: Iterable[pl.DataFrame], policy: Policy, warn: Warn) -> Backtest:
-    """Says where the listed anomalies lie, as their alerts would have. There is a table for each step."""
+    """Adds to each anomaly the slice of rows that explains it. `tables` has one table for each step."""
     steps, batches = list(backtest.own.steps), [step.batch for step in backtest.own.steps]
     for place, (batch, table) in enumerate(zip(batches, tables, strict=True)):
         if has_suspect_rows(batch):
@@ -95,32 +95,34 @@ def with_slices(backtest: Backtest, tables: Iterable[pl.DataFrame], policy: Poli
     return replace(backtest, trials={**backtest.trials, backtest.sensitivity: Trial(steps)})
 
 
-def _trial(steps: Iterable[Step], policy: Policy, audience: ChannelFilter) -> Trial:
+def _trial(steps: Iterable[Step], policy: Policy, channel: ChannelFilter) -> Trial:
     histories: dict[str, list[Batch]] = defaultdict(list)
     judged = []
     for step in steps:
         measured, past = step.batch.profile, histories[step.timeline]
-        findings = judge(measured, past, _as_measured(policy, measured), at=step.batch.at, window=step.batch.window)
+        findings = judge(
+            measured, past, _without_later_metrics(policy, measured), at=step.batch.at, window=step.batch.window
+        )
         batch = step.batch.model_copy(update={"findings": tuple(findings), "acceptance": None})
         judged.append(replace(step, batch=batch))
         if step.batch.acceptance:  # A change that somebody accepted still alerts, and is the new normal from then on.
             batch = batch.accepted(step.batch.acceptance)
         histories[step.timeline] = trimmed([*past, batch], policy)
-    return Trial(_with_alerts(judged, audience))
+    return Trial(_with_alerts(judged, channel))
 
 
-def _as_measured(policy: Policy, measured: Profile) -> Policy:
-    """Without the metrics that were added to it after this batch, which would each be an alert."""
+def _without_later_metrics(policy: Policy, measured: Profile) -> Policy:
+    """Removes the metrics that the policy gained after this batch, each of which would otherwise alert."""
     metrics = {
         name: each for name, each in policy.metrics.items() if name in measured.metrics | measured.metric_problems
     }
     return policy if len(metrics) == len(policy.metrics) else policy.model_copy(update={"metrics": metrics})
 
 
-def _with_alerts(steps: Sequence[Step], audience: ChannelFilter) -> list[Step]:
+def _with_alerts(steps: Sequence[Step], channel: ChannelFilter) -> list[Step]:
     incidents: dict[str, Incident] = {}
     told: dict[str, LastSent] = {}
-    graph, least, alerted = Graph({_ASSET: ()}), min(Severity.MEDIUM, audience.min_severity), []
+    graph, least, alerted = Graph({_ASSET: ()}), min(Severity.MEDIUM, channel.min_severity), []
     for step in steps:
         now, alert = step.batch.at.astimezone(UTC), None
         if incidents or step.batch.anomalies:
@@ -128,7 +130,7 @@ def _with_alerts(steps: Sequence[Step], audience: ChannelFilter) -> list[Step]:
             tracker.observe(CheckEvent(judgement=Judgement.of(_ASSET, step.batch), seen_at=now, series=step.timeline))
             tracker.release(running=lambda _: False)
         for incident in incidents.values():
-            for message in due(incident, told.get(incident.id), audience, now):
+            for message in due(incident, told.get(incident.id), channel, now):
                 told[incident.id] = message.sent
                 alert = alert if message.event == "resolved" else message.event
         incidents = {name: incident for name, incident in incidents.items() if not incident.resolved_at}

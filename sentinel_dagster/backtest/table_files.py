@@ -15,7 +15,7 @@ _UNSUPPORTED = {".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl", ".ndjson", "
 def read_table(
     path: Path, *, encoding: str | None = None, time_format: str | None = None, warn: Warn = log.warning
 ) -> FileTable:
-    """The whole table, or a `ValueError` with the cause. The options are those of `read_csv`."""
+    """Reads the whole table, or raises a `ValueError` with the cause. The options are those of `read_csv`."""
     if path.suffix.lower() in _UNSUPPORTED and path.is_file():
         raise ValueError(f"{path} is a {path.suffix} file. Save the table as CSV, Parquet or Delta.")
     if is_csv(path):
@@ -30,7 +30,7 @@ def read_table(
 
 
 def is_csv(path: Path) -> bool:
-    """Whether it is taken for one. A pipe always is, since it can be read only once."""
+    """Says whether a path is read as CSV. A pipe always is, since it can be read only once."""
     return not (path.is_dir() or (path.is_file() and (starts_as_parquet(path) or path.suffix.lower() == ".parquet")))
 
 

@@ -1,4 +1,4 @@
-"""The options of the commands that cut a table file into batches."""
+"""Defines the options of the commands that cut a table file into batches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -21,7 +21,7 @@ _DAY = click.DateTime(["%Y-%m-%d"])
 
 @dataclass(frozen=True)
 class FileOptions:
-    """How to read a file. `None` stands for an option that was not given."""
+    """The options for reading a table file. `None` stands for one that was not given."""
 
     time_column: str | None
     period: "Period | None"
@@ -40,7 +40,7 @@ class FileOptions:
         return self.since and self.since.date(), self.until and self.until.date()
 
     def rows(self, path: Path, warn: Callable[[str], None] = show_on_stderr) -> tuple["pl.DataFrame", "pl.Series"]:
-        """All of the file's rows, and each one's time."""
+        """Reads all of the file's rows, and each one's time."""
         from ..backtest.periods import row_times
         from ..backtest.table_files import read_table
 

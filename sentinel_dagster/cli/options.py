@@ -1,4 +1,4 @@
-"""The options that commands share: one way to name the project and the instance, and --json."""
+"""Defines the options that commands share, and opens the project and the instance that they name."""
 
 import os
 import sys
@@ -33,7 +33,7 @@ json_option = click.option(
 
 @dataclass(frozen=True)
 class CodeLocation:
-    """Where the user's definitions are. With no file and no module, they are looked for in the working directory."""
+    """The place of the user's definitions. With no file and no module, it is the working directory's project."""
 
     python_file: Path | None
     module_name: str | None
@@ -51,7 +51,7 @@ class CodeLocation:
             return load_project(file=self.python_file, module=self.module_name, location=self.location)
 
     def assets(self, instance: "dg.DagsterInstance") -> dict[str, "dg.AssetKey"]:
-        """Those of the project or, where there is none, all that the instance has seen."""
+        """Lists the project's assets or, where there is no project, all that the instance has seen."""
         from ..orchestration.actions.loading import assets_seen
         from ..orchestration.actions.workspace import NoProject
 
@@ -61,7 +61,7 @@ class CodeLocation:
             return assets_seen(instance)
 
     def key(self, instance: "dg.DagsterInstance", name: str) -> "dg.AssetKey":
-        """One of `assets`, or an error that suggests the nearest."""
+        """Finds an asset's key, or raises an error that suggests the nearest name."""
         from ..orchestration.definitions.project import known_name
 
         assets = self.assets(instance)
@@ -69,7 +69,7 @@ class CodeLocation:
 
 
 def monitored(project: "Project", key: str) -> str:
-    """The name of an asset that has our checks."""
+    """Gives an asset's name, and raises if it has none of our checks."""
     name = project.name(key)
     if name not in project.policies:
         raise ValueError(f"The asset {name!r} has no sentinel checks.")
@@ -77,7 +77,7 @@ def monitored(project: "Project", key: str) -> str:
 
 
 def option_group(name: str, record: Any, *options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    """A decorator that adds the options, and passes them on as one dataclass, in the argument `name`."""
+    """Makes a decorator that adds options to a command, and passes them as one dataclass in the argument `name`."""
 
     def decorate(command: Command) -> Command:
         @wraps(command)
@@ -105,7 +105,7 @@ project_options = option_group(
 
 
 def open_instance() -> "dg.DagsterInstance":
-    """The instance that DAGSTER_HOME names, closed when the command ends. Call it before loading the project."""
+    """Opens the instance in DAGSTER_HOME until the command ends. Call it before loading the project."""
     load_dotenv(".env")  # As Dagster's own commands do.
     home = os.environ.get("DAGSTER_HOME")
     if not home:

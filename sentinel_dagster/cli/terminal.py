@@ -1,4 +1,4 @@
-"""Output in which users' text stays text: no markup is read from it, and no escape code gets through."""
+"""Prints to the terminal so that users' text stays text, with no markup read and no escape code let through."""
 
 import json
 import os
@@ -21,13 +21,13 @@ from ..records.wording import printable
 T = TypeVar("T")
 
 GATE_FAILED = 2
-"""The exit status of a failed gate: `sys.exit(GATE_FAILED)`."""
+"""The exit status of a command whose gate failed, such as a breached budget."""
 
 _SEVERITY_STYLES = {"LOW": "dim", "MEDIUM": "yellow", "HIGH": "red", "CRITICAL": "bold red"}
 
 
 def text(value: object, style: str = "") -> Text:
-    """Wrap all that a user may have named in this, before it goes into a panel, a tree or a table."""
+    """Makes any value safe to print. Use it for all that a user may have named."""
     return Text(printable(value), style)
 
 
@@ -36,7 +36,7 @@ def severity_text(severity: str | None) -> Text:
 
 
 def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str] = ()) -> Table:
-    """A table whose cells are made safe. The columns named in `numbers` align right."""
+    """Builds a table whose cells are safe to print. The columns named in `numbers` align right."""
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for header in headers:
         shown.add_column(text(header), justify="right" if header in numbers else "left", overflow="fold")
@@ -46,18 +46,18 @@ def table(*headers: str, rows: Iterable[Iterable[object]], numbers: Iterable[str
 
 
 def show(*parts: RenderableType) -> None:
-    """Print each part to stdout, on its own lines. A plain string is made safe, and is not wrapped."""
+    """Prints each part to stdout, on its own lines. A plain string is made safe, and is not wrapped."""
     for part in parts:
         _console().print(text(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str | Text))
 
 
 def show_on_stderr(message: str) -> None:
-    """Print to stderr."""
+    """Prints a message to stderr, with its control characters spelt out."""
     click.echo("\n".join(map(printable, message.split("\n"))), err=True)
 
 
 def with_progress(label: str, items: Iterable[T], total: int | None = None) -> Iterator[T]:
-    """Draws a bar on stderr, where that is a terminal."""
+    """Yields the items while it draws a progress bar on stderr, if that is a terminal."""
     console = Console(stderr=True)
     yield from track(items, label, total=total, console=console, transient=True, disable=not console.is_terminal)
 
@@ -74,14 +74,14 @@ def show_json(value: object) -> None:
 
 
 def plain_json(value: object) -> object:
-    """Gives what strict JSON can hold. It takes records and times too; NaN and infinity become null."""
+    """Converts a value, with its records and times, to strict JSON types. NaN and infinity become null."""
     loose = json.dumps(value, default=partial(to_jsonable_python, fallback=str))
     return json.loads(loose, parse_constant=lambda _: None)
 
 
 @cache
 def reserve_stdout() -> TextIO:
-    """The real stdout. From now on, whatever else writes there (users' definitions, a JVM) goes to stderr."""
+    """Gives the real stdout, and sends all else that writes there (users' definitions, a JVM) to stderr."""
     sys.stdout.flush()
     reserved = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 class FileTable(NamedTuple):
     table: pl.DataFrame
     row_numbers: pl.Series
-    """Where each row stands in the file, counted from 1 as a spreadsheet does."""
+    """The number of each row in the file, counted from 1 as a spreadsheet does."""
 
 
 def read_csv(
@@ -71,7 +71,7 @@ def read_csv(
                 f"{row.text[:80]!r}. Is the file cut short, or a quote missing?"
             )
     *cells, numbers = _without_units_and_total(rows[header + 1 :], warn)
-    return FileTable(typed(_named(names, cells), numbers, separator, time_format, warn), numbers)
+    return FileTable(typed(_by_unique_name(names, cells), numbers, separator, time_format, warn), numbers)
 
 
 def _as_utf8(path: Path, encoding: str | None, max_bytes: int) -> bytes:
@@ -88,14 +88,14 @@ def _as_utf8(path: Path, encoding: str | None, max_bytes: int) -> bytes:
 
 
 def _separator_and_width(start: bytes) -> tuple[str, int]:
-    """Of the separators, the one that cuts the most rows into the same number of cells."""
+    """Picks the separator that cuts the most rows into the same number of cells, and gives that number too."""
     start = b"\n".join(start.split(b"\n")[:HEADER_WITHIN_ROWS]).decode(errors="ignore").encode() + b"\n"
     shapes = Counter((mark, row.actual_columns) for mark in ",;\t|" for row in _parse(start, mark, 1)[1].values())
     return max(shapes, key=lambda shape: (shapes[shape], shape[1]), default=(",", 1))
 
 
 def _parse(content: bytes, separator: str, width: int) -> tuple[pl.DataFrame, dict[int, pyarrow.csv.InvalidRow]]:
-    """The rows of that many cells as text, and the other rows by their number."""
+    """Parses the rows that have `width` cells as text, and gives the other rows by their number."""
     positions, ragged = [str(position) for position in range(width)], {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -130,7 +130,7 @@ def _without_units_and_total(rows: pl.DataFrame, warn: Warn) -> pl.DataFrame:
     return rows
 
 
-def _named(names: list[str | None], cells: list[pl.Series]) -> dict[str, pl.Series]:
+def _by_unique_name(names: list[str | None], cells: list[pl.Series]) -> dict[str, pl.Series]:
     columns: dict[str, pl.Series] = {}
     for position, (name, column) in enumerate(zip(names, cells, strict=True), start=1):
         if name or column.count():  # A separator at the end of each line makes no column.

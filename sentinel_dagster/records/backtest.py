@@ -1,4 +1,4 @@
-"""The outcome of a backtest."""
+"""Defines the outcome of a backtest."""
 
 from calendar import monthrange
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from .wording import counted
 
 
 def last_day(start: datetime, period: str | None) -> date:
-    """Of the period that starts then."""
+    """Gives the last day of the period that begins at `start`."""
     days = {"week": 7, "month": monthrange(start.year, start.month)[1]}.get(period or "", 1)
     return start.date() + timedelta(days=days - 1)
 
@@ -23,9 +23,9 @@ class Step:
 
     batch: Batch
     timeline: str = ""
-    """What it shares with the batches that it was compared with, such as a static partition."""
+    """The name that it shares with the batches that it was compared with, such as a static partition."""
     alert: Event | None = None
-    """What a channel would have been told of its anomalies."""
+    """The kind of message that a channel would have got for this batch, if any."""
 
     @property
     def worst(self) -> Severity | None:
@@ -60,17 +60,17 @@ class Trial:
 @dataclass(frozen=True)
 class Backtest:
     source: str
-    """The file or the asset."""
+    """The name of the file or the asset that was replayed."""
     period: str | None
-    """None for stored history."""
+    """The length of one batch, such as "day", or None for stored history."""
     sensitivity: str
-    """The policy's own."""
+    """The policy's own sensitivity, whose alerts are listed."""
     min_severity: Severity
     trials: Mapping[str, Trial]
-    """By sensitivity."""
+    """The outcome under each sensitivity."""
     first_day: date
     last_day: date
-    """The last that was judged: for a week or a month, not the day on which it starts."""
+    """The last day that was judged, which for a week or a month is its end."""
     caveats: Sequence[str] = ()
     """What was skipped or assumed, in whole sentences."""
 
@@ -80,7 +80,7 @@ class Backtest:
 
     @property
     def headline(self) -> str:
-        """For example "7 alerts in 365 days"."""
+        """Sums up the backtest, as in "7 alerts in 365 days"."""
         alerts, steps = len(self.own.alerts), len(self.own.steps)
         length = counted(steps, self.period) if self.period else counted(steps, "batch", "batches")
         return f"{counted(alerts, 'alert') if alerts else 'No alerts'} in {length}"

@@ -1,1 +1,1 @@
-"""Plain records -> one self-contained HTML page."""
+"""Turns plain records into self-contained HTML pages."""

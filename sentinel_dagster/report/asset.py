@@ -1,4 +1,4 @@
-"""What the report says of one asset: its history in brief, and how far it is from being fully checked."""
+"""Defines what the report says of one asset: its history in brief, and why it isn't fully checked."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ from ..records.wording import listed
 from .series import Series, series_of
 
 MAX_LONE_PARTITIONS = 12
-"""Where more partitions than this have run only once, they share their charts."""
+"""The most partitions with a single run that get charts of their own. More share their charts."""
 
 Shortfall = Literal[
     "could not be checked",
@@ -27,7 +27,7 @@ Shortfall = Literal[
     "measured by counts only",
     "not monitored",
 ]
-"""The ways in which an asset's silence proves less than health, worst first."""
+"""The ways in which an asset can fall short of being fully checked, worst first."""
 
 
 _NOT_JUDGED = "Its newest batch was never judged: its checks crashed or were left out, or it is older than they are."
@@ -49,18 +49,18 @@ class HistorySummary:
     """What a page needs of an asset's history: far less than the profiles, which would not fit in memory."""
 
     latest: Batch | None = None
-    """With no columns in its profile."""
+    """The newest batch, with the columns of its profile left out."""
     anomalies: Sequence[Anomaly] = ()
-    """Of the newest batch of each timeline, and of the one that was written last."""
+    """The anomalies of each timeline's newest batch, and of the batch that was written last."""
     series: Sequence[Series] = ()
     schema_changes: Sequence[tuple[datetime, Finding]] = ()
-    """Newest first."""
+    """The schema's changes, each with its batch's time, newest first."""
     unjudged: Sequence[str] = ()
-    """The partitions among those batches that a run wrote since monitoring began, and that no check judged."""
+    """The partitions whose last run no check judged, though monitoring had begun."""
 
     @classmethod
     def of(cls, asset: str, timelines: Mapping[str, Sequence[Batch]]) -> Self:
-        """A timeline is a run of comparable batches, oldest first, under the name of what they share."""
+        """Sums up an asset's timelines. Each is a named list of comparable batches, oldest first."""
         newest = [batches[-1] for batches in timelines.values() if batches]
         if not newest:
             return cls()
@@ -94,7 +94,7 @@ def _series(timelines: Mapping[str, Sequence[Batch]]) -> list[Series]:
 
 
 def _schema_changes(batches: Sequence[Batch]) -> Iterator[tuple[datetime, Finding]]:
-    """Each when it was first seen, though it fails until somebody acts."""
+    """Yields each schema change once, at the batch that first had it, though later batches fail for it too."""
     before: set[tuple[str, str | None]] = set()
     for batch in batches:
         changes = [f for f in batch.findings if f.check == "schema" and (f.status == "fail" or f.resolution)]
@@ -127,11 +127,11 @@ class Asset:
     sections: Sequence[Section] = ()
     silence: Silence | None = None
     url: str | None = None
-    """Of its checks in the Dagster UI."""
+    """The address of its checks in the Dagster UI."""
 
     @cached_property
     def gap(self) -> Gap | None:
-        """None where its newest batch was measured in full, and judged against enough history."""
+        """Says why the asset isn't fully checked, or gives None if its newest batch was measured and judged in full."""
         latest, coverage = self.past.latest, self.coverage
         lack = coverage.reason, f"Add {coverage.advice}." if coverage.advice else ""
         if not coverage.monitored:

@@ -1,4 +1,4 @@
-"""The geometry of one chart: a value over its expected band. Batches are spaced evenly."""
+"""Computes the geometry of one chart: a value over its expected band, with the batches spaced evenly."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ STEPS = 400
 """The plot's height in the units of its paths. Across, the unit is one batch."""
 
 MAX_READINGS = 800
-"""In a longer chart, only the flagged batches and about so many others can be read."""
+"""About the most batches that a reader can point at in one chart, apart from the flagged ones."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def chart(series: Series, period: str | None = None) -> Chart:
         points = [replace(points[0], value=None, severity=None), points[0]]
     measured = [(index, point, point.value) for index, point in enumerate(points) if point.value is not None]
     focus = measured[-1][0] if series.focus is None or len(series.points) == 1 else series.focus
-    levels = _levels(series, points[focus])
+    levels = _axis_levels(series, points[focus])
     scale = _Scale(levels[0], levels[-1])
     span = len(points) - 1
     timed = is_timed(point.at for point in points)
@@ -84,18 +84,18 @@ def chart(series: Series, period: str | None = None) -> Chart:
         dates=[mark(index, scale.bottom, label) for label, index in dated.items()],
         marks=marks if last.severity else [*marks, mark(last_index, last_value, kind="latest")],
         readings=[
-            _reading(point, series, timed, period) if index in read or point.severity else ""
+            _point_in_words(point, series, timed, period) if index in read or point.severity else ""
             for index, point in enumerate(points)
         ],
     )
 
 
 def sparkline(values: Sequence[float]) -> str:
-    """A path in the same units, from zero to somewhat above the largest value."""
+    """Draws values as a small SVG path, on a scale from zero to somewhat above the largest."""
     return _line(values, _Scale(0, 1.4 * max(values) or 1))
 
 
-def _reading(point: Point, series: Series, timed: bool, period: str | None) -> str:
+def _point_in_words(point: Point, series: Series, timed: bool, period: str | None) -> str:
     value, low, high, limit = (
         None if number is None else figure(number, series.unit)
         for number in (point.value, point.low, point.high, point.limit)
@@ -106,8 +106,8 @@ def _reading(point: Point, series: Series, timed: bool, period: str | None) -> s
     return f"{which}: {', '.join(filter(None, parts))}"
 
 
-def _levels(series: Series, focus: Point) -> list[float]:
-    """Round numbers that enclose the values, the focus's range, and all but the widest tenth of the other ranges."""
+def _axis_levels(series: Series, focus: Point) -> list[float]:
+    """Picks round axis values that enclose the values, the focus's range, and all but the widest other ranges."""
     values = [number for p in series.points for number in (p.value, p.limit) if number is not None]
     lows = sorted(p.low for p in series.points if p.low is not None)
     highs = sorted((p.high for p in series.points if p.high is not None), reverse=True)
@@ -140,7 +140,7 @@ def _line(values: Iterable[float | None], scale: _Scale) -> str:
 
 
 def _band(points: Sequence[Point], scale: _Scale) -> str:
-    """One shape for each run of batches that had a range. A missing side reaches the plot's edge."""
+    """Draws the expected ranges as an SVG path. A range with no bound on one side reaches the plot's edge."""
     shapes = []
     for ranged, group in groupby(enumerate(points), key=lambda pair: (pair[1].low, pair[1].high) != (None, None)):
         if ranged:

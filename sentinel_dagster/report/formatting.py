@@ -1,4 +1,4 @@
-"""Numbers, times and severities as a page shows them."""
+"""Formats numbers, times and severities for a page."""
 
 import math
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ def figure(value: float, unit: Unit) -> str:
 
 
 def short_figure(value: float, unit: Unit, step: float) -> str:
-    """For an axis whose labels are `step` apart."""
+    """Writes a number briefly, such as "1.5k", with enough digits for an axis whose labels are `step` apart."""
     if unit == "share":
         return f"{100 * value:.4g}%"
     size, suffix = next(
@@ -28,19 +28,19 @@ def short_figure(value: float, unit: Unit, step: float) -> str:
 
 
 def tone(severity: Severity | None) -> str:
-    """The name of its colour and its symbol."""
+    """Names the CSS class and the symbol of a severity."""
     if severity is None or severity == Severity.LOW:
         return "low"
     return "error" if severity.is_error else "warning"
 
 
 def is_timed(times: Iterable[datetime]) -> bool:
-    """Whether their dates alone would leave something out."""
+    """Says whether any of these times is not at midnight, so that dates alone would leave something out."""
     return any(at.hour or at.minute for at in times)
 
 
 def moment(at: date, timed: bool = True, period: str | None = None) -> str:
-    """A day and perhaps its time, or the whole week or month that starts then."""
+    """Writes a day and perhaps its time, or the whole week or month that starts then."""
     if period == "month":
         return f"{at:%B %Y}"
     if period == "week":
@@ -49,7 +49,7 @@ def moment(at: date, timed: bool = True, period: str | None = None) -> str:
 
 
 def short_moment(at: datetime, first: datetime, last: datetime) -> str:
-    """As little as tells the times between `first` and `last` apart."""
+    """Writes an axis label with as little as tells the times between `first` and `last` apart."""
     if last - first > timedelta(days=400):
         return f"{at:%b %Y}"
     if last - first < timedelta(days=1) and is_timed([first, last]):

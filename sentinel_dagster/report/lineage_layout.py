@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from statistics import fmean
 
 from ..records.alerts.graph import Graph
@@ -20,14 +21,14 @@ class Layout:
     height: int
     corners: dict[str, tuple[int, int]]
     edges: list[tuple[str, str, str]]
-    """Each one's parent, child and SVG path."""
+    """The parent, the child and the SVG path of each edge."""
 
 
 def layout(graph: Graph, shown: Collection[str]) -> Layout:
-    """Of the `shown` assets only. The parts come in the order of their first asset in `shown`."""
+    """Lays out the `shown` assets. Connected parts come in the order of their first asset in `shown`."""
     kept = set(shown)
     part = Graph({asset: [p for p in graph.parents[asset] if p in kept and p != asset] for asset in shown})
-    cells = _packed([_arranged(part, assets) for assets in _connected_parts(part)])
+    cells = _side_by_side([_arrange(part, assets) for assets in _connected_parts(part)])
     corners = {asset: (column * _COLUMN, round(row * _ROW)) for asset, (column, row) in cells.items()}
     return Layout(
         width=max((x + NODE_WIDTH for x, _ in corners.values()), default=0),
@@ -48,10 +49,9 @@ def _connected_parts(graph: Graph) -> Iterator[list[str]]:
 
 
 def _columns(graph: Graph, assets: list[str]) -> list[list[str]]:
-    """Each asset stands right of all its parents, and a source just left of its first child."""
+    """Assigns columns, so that each asset stands right of its parents, and a source just left of its first child."""
     depth: dict[str, int] = {}
-    # An asset has more ancestors than its parents do, unless observed edges close a cycle.
-    for asset in sorted(assets, key=lambda asset: len(graph.upstream(asset))):
+    for asset in _parents_first({asset: list(graph.parents[asset]) for asset in assets}):
         depth[asset] = 1 + max((depth.get(parent, -1) for parent in graph.parents[asset]), default=-1)
     columns: list[list[str]] = [[] for _ in range(max(depth.values()) + 1)]
     for asset in assets:
@@ -61,15 +61,25 @@ def _columns(graph: Graph, assets: list[str]) -> list[list[str]]:
     return columns
 
 
-def _arranged(graph: Graph, assets: list[str]) -> Cells:
-    """Sweeps to and fro, moving each asset level with its neighbours, so that few edges cross."""
+def _parents_first(parents: dict[str, list[str]]) -> list[str]:
+    """Orders the assets. Observed edges may close a cycle, and then one edge of it is ignored."""
+    while True:
+        try:
+            return list(TopologicalSorter(parents).static_order())
+        except CycleError as error:
+            parent, child, *_ = error.args[1]
+            parents[child].remove(parent)
+
+
+def _arrange(graph: Graph, assets: list[str]) -> Cells:
+    """Places the assets of one connected part, moving each level with its neighbours so that few edges cross."""
     columns = _columns(graph, assets)
     rows = {asset: float(row) for column in columns for row, asset in enumerate(column)}
     forward, back = (graph.parents, columns), (graph.children, columns[::-1])
     for neighbours, sweep in (forward, back, forward, back, forward):
         for column in sweep:
             wanted = {a: fmean([rows[n] for n in neighbours[a]] or [rows[a]]) for a in column}
-            rows.update(_spread(wanted))
+            rows.update(_without_overlap(wanted))
     height = max(map(len, columns))
     cells = {}
     top = min(rows.values())
@@ -81,8 +91,8 @@ def _arranged(graph: Graph, assets: list[str]) -> Cells:
     return cells
 
 
-def _spread(wanted: dict[str, float]) -> dict[str, float]:
-    """A row apart, in the wanted order and around the wanted places."""
+def _without_overlap(wanted: dict[str, float]) -> dict[str, float]:
+    """Moves one column's assets at least a row apart, keeping their order and their mean position."""
     rows, last = {}, float("-inf")
     for asset in sorted(wanted, key=wanted.__getitem__):
         rows[asset] = last = max(wanted[asset], last + 1)
@@ -90,8 +100,8 @@ def _spread(wanted: dict[str, float]) -> dict[str, float]:
     return {asset: row - shift for asset, row in rows.items()}
 
 
-def _packed(parts: list[Cells]) -> Cells:
-    """Small parts share a shelf."""
+def _side_by_side(parts: list[Cells]) -> Cells:
+    """Places the connected parts on the page, with small ones side by side."""
     cells: Cells = {}
     left, top, bottom = 0, 0.0, 0.0
     for part in parts:

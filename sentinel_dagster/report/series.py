@@ -1,4 +1,4 @@
-"""A history as one series for each metric that is worth a chart."""
+"""Turns a history into one series of points for each metric that is worth a chart."""
 
 import math
 from collections.abc import Sequence
@@ -12,13 +12,15 @@ from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
 from ..records.finding import Finding, Severity
 from ..records.profile import Profile
-from ..records.settings.checks import CHECKS, Unit
+from ..records.settings.checks import CHECKS, PROFILE_CHECKS, Unit
+from ..records.settings.policy import Policy
 
 MAX_FLAGGED_METRICS = 40
-"""Of one history, those flagged last."""
+"""The most flagged metrics of one history that get a chart. Those flagged last are kept."""
 
 _MIN_NONZERO_BATCHES = 3
-"""A metric that was never flagged gets a chart once this many batches have a value other than zero."""
+"""The fewest batches with a value other than zero that earn a chart for a metric that was never flagged."""
+_DRAWN = ("volume", "nulls", "metrics")
 
 
 def _metrics() -> dict[str, tuple[str, Unit]]:
@@ -39,7 +41,7 @@ def _has_limit(finding: Finding) -> bool:
     return finding.check in CHECKS and finding.metric in CHECKS[finding.check].charts
 
 
-class _Metric(NamedTuple):
+class _Topic(NamedTuple):
     metric: str
     column: str | None = None
     segment: str | None = None
@@ -55,7 +57,7 @@ class Point:
     severity: Severity | None = None
     partition: str | None = None
     message: str | None = None
-    """Of the finding that flagged it."""
+    """The sentence of the finding that flagged this point."""
 
 
 @dataclass(frozen=True)
@@ -68,76 +70,76 @@ class Series:
     by_partition: bool = False
     """Whether its points are known by their partitions, and not by their times."""
     focus: int | None = None
-    """The place of the point that fails now. After a rerun of an old partition, that isn't the last."""
+    """The index of the point that fails now. After a rerun of an old partition, that isn't the last."""
 
     def focused_on(self, anomalies: Sequence[Anomaly]) -> "Series":
-        """With its focus on the first of the anomalies that it shows."""
+        """Sets the focus to the point of the first anomaly that this series shows."""
         newest = {point.partition: place for place, point in enumerate(self.points)}
         places = (newest[anomaly.partition] for anomaly in anomalies if anomaly.partition in newest)
         return replace(self, focus=next((place for place in places if self.points[place].severity), None))
 
     def window(self, count: int) -> "Series":
-        """So many of the newest points, or of those around the focus."""
+        """Keeps the newest `count` points, or as many around the focus."""
         end = len(self.points) if self.focus is None else min(len(self.points), self.focus + 1 + count // 3)
         start = max(0, end - count)
         return replace(self, points=self.points[start:end], focus=None if self.focus is None else self.focus - start)
 
 
 def series_of(batches: Sequence[Batch], timeline: str = "") -> list[Series]:
-    """Rows, budgets, the policy's metrics, what was ever flagged, and a few that move. Batches are oldest first."""
+    """Builds the series of rows, budgets, own metrics, all that was flagged, and a few that move. Oldest come first."""
     found = [_by_topic(batch) for batch in batches]
     series = (
         Series(
             _title(topic, timeline),
             _metrics()[topic.metric][1],
             _points(topic, batches, found),
-            topic == _Metric("rows"),
+            topic == _Topic("rows"),
         )
         for topic in _topics(batches, found)
     )
     return [one for one in series if one.points]
 
 
-def _points(topic: _Metric, batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -> list[Point]:
-    """From the first batch in which it was measured."""
+def _points(topic: _Topic, batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) -> list[Point]:
+    """Lists a topic's points, from the first batch in which it was measured."""
     points = (_point(batch, topic, each.get(topic)) for batch, each in zip(batches, found, strict=True))
     return list(dropwhile(lambda point: point.value is None, points))
 
 
-def _by_topic(batch: Batch) -> dict[_Metric, Finding]:
-    """The worst finding on each topic."""
-    topics: dict[_Metric, Finding] = {}
+def _by_topic(batch: Batch) -> dict[_Topic, Finding]:
+    """Picks a batch's worst finding on each metric, column and segment."""
+    topics: dict[_Topic, Finding] = {}
     metrics = _metrics()
     for finding in (*batch.anomalies, *batch.findings):
         if finding.check == "distribution" and finding.failed and finding.column:
             # Its own measure is a distance that nobody can picture, so it is marked on the column's mean.
-            topics.setdefault(_Metric("mean", finding.column), finding.model_copy(update={"metric": None}))
+            topics.setdefault(_Topic("mean", finding.column), finding.model_copy(update={"metric": None}))
         elif finding.check == "metrics":
-            topics.setdefault(_Metric("custom", finding.metric), finding)
+            topics.setdefault(_Topic("custom", finding.metric), finding)
         elif finding.metric in metrics and finding.check != "distribution":
-            topics.setdefault(_Metric(finding.metric, finding.column, finding.segment), finding)
+            topics.setdefault(_Topic(finding.metric, finding.column, finding.segment), finding)
     return topics
 
 
-def _topics(batches: Sequence[Batch], found: Sequence[dict[_Metric, Finding]]) -> list[_Metric]:
+def _topics(batches: Sequence[Batch], found: Sequence[dict[_Topic, Finding]]) -> list[_Topic]:
     newest_first = [pair for each in reversed(found) for pair in each.items()]
     flagged = [topic for topic, finding in newest_first if finding.failed]
     budgets = [topic for topic, finding in newest_first if _has_limit(finding) and topic.segment is None]
     columns = batches[-1].profile.columns
     emptiest = max(columns, key=lambda name: columns[name].nulls or 0, default=None)
-    usual = [_Metric("null_rate", emptiest), _Metric("duplicate_rate"), _Metric("seconds")]
+    usual = [_Topic("null_rate", emptiest), _Topic("duplicate_rate"), _Topic("seconds")]
     moving = [
         topic
         for topic in usual
         if sum(bool(_measure(batch.profile, topic)) for batch in batches) >= _MIN_NONZERO_BATCHES
     ]
-    custom = [_Metric("custom", name) for name in batches[-1].profile.metrics]
+    custom = [_Topic("custom", name) for name in batches[-1].profile.metrics]
     plottable = (t for t in dict.fromkeys(flagged) if t.metric != "mean" or _points(t, batches, found))
-    chosen = list(dict.fromkeys([_Metric("rows"), *budgets, *custom, *islice(plottable, MAX_FLAGGED_METRICS), *moving]))
+    chosen = list(dict.fromkeys([_Topic("rows"), *budgets, *custom, *islice(plottable, MAX_FLAGGED_METRICS), *moving]))
     return sorted(chosen, key=lambda topic: list(_metrics()).index(topic.metric))
 
 
-def _title(topic: _Metric, timeline: str) -> str:
+def _title(topic: _Topic, timeline: str) -> str:
     name = _metrics()[topic.metric][0]
     if topic.metric == "custom":
         name = topic.column or name
@@ -146,7 +148,7 @@ def _title(topic: _Metric, timeline: str) -> str:
     return " · ".join(filter(None, [name, topic.segment, timeline]))
 
 
-def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
+def _point(batch: Batch, topic: _Topic, finding: Finding | None) -> Point:
     point = partial(Point, batch.at, partition=batch.partition)
     if finding and finding.failed:
         point = partial(point, severity=finding.severity, message=finding.message)
@@ -160,14 +162,14 @@ def _point(batch: Batch, topic: _Metric, finding: Finding | None) -> Point:
     return point(value, low if low or topic.metric in ("rows", "custom") else None, high)
 
 
-def _usual_high(batch: Batch, topic: _Metric) -> float | None:
-    """A passing column has no finding of its own."""
+def _usual_high(batch: Batch, topic: _Topic) -> float | None:
+    """Finds the highest expected null rate of a column that passed, and so has no finding of its own."""
     if topic.metric != "null_rate" or topic.column is None or topic.segment is not None:
         return None
     return next((_finite(f.evidence["highs"].get(topic.column)) for f in batch.findings if "highs" in f.evidence), None)
 
 
-def _measure(profile: Profile, topic: _Metric) -> float | None:
+def _measure(profile: Profile, topic: _Topic) -> float | None:
     column = None if topic.column is None else profile.columns.get(topic.column)
     if column is None and topic.column is not None and "." in topic.column:  # A field of a struct.
         column = profile.with_fields().columns.get(topic.column)
@@ -198,3 +200,17 @@ def _share(count: int | None, rows: int | None) -> float | None:
 
 def _finite(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) and abs(number) < 1e300 else None
+
+
+def with_ranges(batches: Sequence[Batch], policy: Policy) -> list[Batch]:
+    """Adds expected ranges to batches that were never judged, such as seeded ones, without flagging any."""
+    from ..detection import Baseline
+
+    skipped = [check for check in PROFILE_CHECKS if check not in _DRAWN or check in policy.skip]
+    drawn, filled = policy.overridden_by(Policy(skip=skipped)), list(batches)
+    for place, batch in enumerate(batches[:-1]):  # The newest says how the asset is now, and stays as it is.
+        if not batch.findings:
+            found = Baseline(batches[:place], drawn, at=batch.at, window=batch.window).judge(batch.profile)
+            unmarked = tuple(finding.model_copy(update={"status": "pass", "severity": None}) for finding in found)
+            filled[place] = batch.model_copy(update={"findings": unmarked})
+    return filled

@@ -1,4 +1,4 @@
-"""What the report says of a whole project, as plain records."""
+"""Defines what the report and `sentinel status` say of a whole project."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -24,7 +24,7 @@ HEALTH: dict[Health, str] = {
     "learning": "Learning",
     "healthy": "Healthy",
 }
-"""Worst first."""
+"""The label of each state of health, worst first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +40,7 @@ class Snapshot:
 
     @cached_property
     def anomalies(self) -> dict[str, list[Anomaly]]:
-        """What fails now in each asset, worst first. Incidents add late data, and other tools' checks."""
+        """Lists what fails now in each asset, worst first, including late data and other tools' checks."""
         found = {name: list(asset.past.anomalies) for name, asset in self.assets.items()}
         for name, asset in self.assets.items():
             for section in asset.sections:
@@ -49,11 +49,11 @@ class Snapshot:
         for incident in self.incidents:
             for anomaly in anomalies_in(incident):
                 found.setdefault(anomaly.asset, []).append(anomaly)
-        return {name: _once_each(anomalies) for name, anomalies in found.items()}
+        return {name: _distinct(anomalies) for name, anomalies in found.items()}
 
     @cached_property
     def threats(self) -> dict[str, str]:
-        """For each asset at risk, the origin of the worst incident above it."""
+        """Maps each asset at risk to the origin of the worst incident above it."""
         return {
             below: incident.asset
             for incident in reversed(self.incidents)
@@ -62,7 +62,7 @@ class Snapshot:
 
     @cached_property
     def health(self) -> dict[str, Health]:
-        """Worst first: by state, then by severity, an incident's origin before its symptoms, then by their number."""
+        """Gives each asset's health, worst first. An incident's origin comes before its symptoms."""
         health = {name: self._health_of(asset) for name, asset in self.assets.items()}
         origins = {incident.asset for incident in self.incidents}
 
@@ -76,7 +76,7 @@ class Snapshot:
 
     @cached_property
     def gaps(self) -> dict[Gap, list[str]]:
-        """The assets that have each gap, the worst gap first."""
+        """Lists the assets that have each gap, the worst gap first."""
         gaps: dict[Gap, list[str]] = {}
         for name, asset in self.assets.items():
             if asset.gap:
@@ -85,7 +85,7 @@ class Snapshot:
 
     @property
     def headline(self) -> str:
-        """What is wrong, and then what isn't known to be right."""
+        """Says what is wrong, and then what isn't known to be right."""
         return ". ".join(filter(None, [self.outcome, self.doubts]))
 
     @property
@@ -104,7 +104,7 @@ class Snapshot:
 
     @property
     def doubts(self) -> str:
-        """For example "2 never ran and 1 still learning"."""
+        """Counts the assets that aren't fully checked, as in "2 never ran and 1 still learning"."""
         counts = Counter(gap.kind for gap, names in self.gaps.items() for _ in names)
         return listed((f"{count:,} {kind}" for kind, count in counts.items()), most=len(counts))
 
@@ -119,7 +119,7 @@ class Snapshot:
 
 
 def anomalies_in(incident: Incident) -> list[Anomaly]:
-    """What still fails, the origin first."""
+    """Lists what still fails in an incident, its origin first."""
     return [
         Anomaly(asset=failure.asset, finding=finding, partition=failure.latest.partition)
         for failure in incident.active
@@ -131,6 +131,6 @@ def severity_of(anomaly: Anomaly) -> Severity:
     return anomaly.finding.severity or Severity.LOW
 
 
-def _once_each(anomalies: Sequence[Anomaly]) -> list[Anomaly]:
+def _distinct(anomalies: Sequence[Anomaly]) -> list[Anomaly]:
     distinct = {(anomaly.partition, anomaly.finding.message): anomaly for anomaly in anomalies}
     return sorted(distinct.values(), key=severity_of, reverse=True)

@@ -8,7 +8,7 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
 
-from sentinel_dagster.cli.commands.mcp.answers import MAX_CHARACTERS, bounded
+from sentinel_dagster.cli.commands.mcp.server import MAX_CHARACTERS, bounded
 from tests.support.cli import ENTRY_POINT, sentinel
 from tests.support.instances import sqlite_instance
 from tests.support.projects import report

@@ -7,7 +7,7 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.replay import replay
 from sentinel_dagster.records.backtest import Step
-from sentinel_dagster.report.backtest_page import backtest_page
+from sentinel_dagster.report.pages import backtest_page
 from tests.report.samples import HOSTILE, histories
 from tests.support.cli import sentinel as command
 

@@ -12,7 +12,7 @@ from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.records.alerts.incident import Silence
 from sentinel_dagster.records.finding import Finding
 from sentinel_dagster.report.asset import Asset, Section
-from sentinel_dagster.report.health_page import health_page
+from sentinel_dagster.report.pages import health_page
 from sentinel_dagster.report.series import Point, Series
 from tests.report.samples import FULL, HOSTILE, NOW, histories, snapshot, warehouse
 

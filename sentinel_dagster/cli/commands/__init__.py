@@ -1,1 +1,1 @@
-"""One module for each command, which holds it as `command`. `cli.COMMANDS` lists them."""
+"""Holds a module for each command in `cli.COMMANDS`, which defines it as `command`."""

@@ -1,4 +1,6 @@
-"""`sentinel accept`."""
+"""Defines `sentinel accept`, which makes a change the new normal."""
+
+from typing import Any
 
 import click
 
@@ -17,17 +19,7 @@ from ..terminal import finding_json, show, show_json
 @click.option("--by", type=printable, help="Who. Default: your user name.")
 @project_options
 @json_option
-def command(
-    key: str,
-    partition: str | None,
-    check: str | None,
-    column: str | None,
-    undo: bool,
-    reason: str,
-    by: str | None,
-    location: CodeLocation,
-    as_json: bool,
-) -> None:
+def command(key: str, location: CodeLocation, as_json: bool, **options: Any) -> None:
     """Make a failing batch, or one finding of it, the new normal.
 
     \b
@@ -39,13 +31,14 @@ def command(
 
     from ...orchestration.actions.accept import accept
 
-    batch = accept(instance, asset, partition=partition, check=check, column=column, undo=undo, by=by, reason=reason)
+    batch = accept(instance, asset, **options)
     accepted = [finding for finding in batch.findings if finding.resolution == "accepted"]
     if as_json:
         about = {"asset": asset.to_user_string(), "partition": batch.partition, "at": batch.at}
         findings = {"findings": list(map(finding_json, accepted)), "failing": list(map(finding_json, batch.anomalies))}
         show_json(about | {"acceptance": batch.acceptance} | findings)
         return
+    undo = options["undo"]
     which = f"partition {batch.partition}" if batch.partition else f"batch of {batch.at:%Y-%m-%d %H:%M %Z}"
     state = "is no longer accepted" if undo else "is accepted in part" if batch.anomalies else "is the new normal"
     show(f"{asset.to_user_string()}: the {which} {'has lost its latest acceptance' if undo and accepted else state}.")

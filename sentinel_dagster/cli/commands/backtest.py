@@ -1,4 +1,4 @@
-"""`sentinel backtest`."""
+"""Defines `sentinel backtest`, which replays a table or a stored history."""
 
 import json
 from collections.abc import Iterator
@@ -14,9 +14,8 @@ from ...records.backtest import Backtest, last_day
 from ...records.settings.checks import feature_checks
 from ...records.settings.policy import Policy
 from ...records.wording import percent
-from ...report.backtest_page import backtest_page
 from ...report.formatting import is_timed
-from ...report.html import save
+from ...report.pages import backtest_page, save
 from ..file_options import FileOptions, file_options
 from ..options import CodeLocation, json_option, monitored, open_instance, project_options
 from ..terminal import finding_json, severity_text, show, show_json, show_on_stderr, table, text, with_progress
@@ -24,8 +23,8 @@ from ..terminal import finding_json, severity_text, show, show_json, show_on_std
 MAX_LISTED = 50
 
 _REPLAYING = partial(with_progress, "Replaying")
-_MEASURED_BY = ("key", "segment_by")
-"""These decide what a profile holds, so stored profiles cannot be judged under other values."""
+_PROFILE_FIELDS = ("key", "segment_by")
+"""The policy fields that decide what a profile holds, and so can't be changed for stored profiles."""
 
 
 @click.command()
@@ -53,7 +52,6 @@ def command(
     sentinel backtest orders.parquet --time-column date --html orders.html
     sentinel backtest --asset silver/orders --sensitivity low
     """
-
     fields: dict[str, Any] = dict(map(_field, settings)) | ({"sensitivity": sensitivity} if sensitivity else {})
     policy = Policy(**fields)
     if others := feature_checks(policy):
@@ -98,11 +96,13 @@ def _of_file(file: Path, options: FileOptions, policy: Policy) -> Backtest:
     steps = list(with_progress("Measuring", profiled(tables, policy), len(tables)))
     backtest = replay(steps, policy, source=file.name, period=options.period or "day", progress=_REPLAYING)
     backtest = with_slices(backtest, tables.values(), policy, warn)
-    return replace(backtest, first_day=first, last_day=last, caveats=[_shareable(each, policy) for each in caveats])
+    return replace(
+        backtest, first_day=first, last_day=last, caveats=[_without_private_cells(each, policy) for each in caveats]
+    )
 
 
-def _shareable(caveat: str, policy: Policy) -> str:
-    """A caveat may quote a cell, and the page may be passed on."""
+def _without_private_cells(caveat: str, policy: Policy) -> str:
+    """Replaces a caveat about a private column, since it may quote a cell and the page may be passed on."""
     private = next((name for name in policy.private if repr(name) in caveat), None)
     return caveat if private is None else f"The terminal showed a caveat about the private column {private!r}."
 
@@ -116,7 +116,7 @@ def _of_asset(asset: str, location: CodeLocation, changes: Policy) -> Backtest:
 
     name, settings = monitored(project, asset), project.settings
     policy = project.policies[name].overridden_by(changes)
-    for field in _MEASURED_BY:
+    for field in _PROFILE_FIELDS:
         if getattr(policy, field) != getattr(project.policies[name], field):
             raise ValueError(f"Stored profiles were measured without that {field}. Backtest the table's file instead.")
     for metric, wanted in policy.metrics.items():

@@ -1,4 +1,4 @@
-"""`sentinel explain`."""
+"""Defines `sentinel explain`, which shows what is wrong with one asset."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +31,7 @@ def command(key: str, location: CodeLocation, as_json: bool) -> None:
 
 
 def explanation_json(explanation: "Explanation") -> dict[str, Any]:
-    """Its incidents and findings have the webhook's fields."""
+    """Converts an explanation to JSON, with the webhook's fields for its incidents and findings."""
     incidents = map(payload, explanation.alerts)
     return {
         "asset": explanation.asset,

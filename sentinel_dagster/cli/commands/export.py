@@ -1,4 +1,4 @@
-"""`sentinel export`."""
+"""Defines `sentinel export`, which writes the history as tables."""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -1,18 +1,17 @@
-"""`sentinel impact`."""
+"""Defines `sentinel impact`, which draws the assets below or above one."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import click
+from rich.console import Console
 from rich.text import Text
+from rich.tree import Tree
 
 from ...records.alerts.consumers import ExternalConsumer
 from ...records.wording import counted, listed
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, table, text
-
-_DEEPEST_INDENT = 100
 
 
 @click.command()
@@ -32,10 +31,12 @@ def command(key: str, upstream: bool, location: CodeLocation, as_json: bool) -> 
     if as_json:
         show_json(result)
         return
-    labels = {entry.asset: _label(entry.asset, entry.owners, entry.via, entry.observed) for entry in result.assets}
-    labels[result.asset] = _label(result.asset, project.graph.owners.get(result.asset, ()), (), False)
-    for guides, name in _tree(result.asset, {entry.asset: entry.via for entry in result.assets}):
-        show(text(guides, "dim") + labels[name])
+    tree = Tree(_label(result.asset, project.graph.owners.get(result.asset, ()), (), False), guide_style="dim")
+    branches = {result.asset: tree}
+    for each in result.assets:  # Each comes once, under its shortest way from the root.
+        branches[each.asset] = branches[each.via[0]].add(_label(each.asset, each.owners, each.via, each.observed))
+    # A deep branch would otherwise leave no room for its label.
+    Console(width=1000 + 4 * max((each.distance for each in result.assets), default=0)).print(tree)
     show("", f"{counted(len(result.assets), 'asset')} {result.direction}.")
     show_consumers(result.consumers)
     show(*result.notes)
@@ -45,20 +46,6 @@ def show_consumers(consumers: Sequence[ExternalConsumer]) -> None:
     if consumers:
         rows = ((each.name, each.kind, each.platform or "", ", ".join(each.owners)) for each in consumers)
         show("", table("Downstream, beyond Dagster", "Kind", "Platform", "Owners", rows=rows))
-
-
-def _tree(root: str, via: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
-    """Each asset once, under its shortest way from the root, with the lines that lead to it."""
-    branches = defaultdict(list)
-    for name, nearer in via.items():
-        branches[nearer[0]].append(name)
-    stack = [("", "", root)]
-    while stack:
-        guides, indent, name = stack.pop()
-        yield guides, name
-        indent = indent[-_DEEPEST_INDENT:]
-        for place, branch in enumerate(reversed(branches[name])):
-            stack.append((indent + ("├── " if place else "└── "), indent + ("│   " if place else "    "), branch))
 
 
 def _label(name: str, owners: Sequence[str], via: Sequence[str], observed: bool) -> Text:

@@ -1,4 +1,4 @@
-"""`sentinel model`: a trained model's verdict."""
+"""Defines `sentinel model`, which shows a trained model's verdict."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -37,7 +37,6 @@ def command(key: str, partition: str | None, judge: str | None, location: CodeLo
 
 
 def panel(verdict: Verdict) -> RenderableType:
-
     style = LEVEL_STYLES[verdict.level]
     name = verdict.model + (f" [{verdict.partition}]" if verdict.partition else "")
     body = Group(text(verdict.summary, "bold"), *_sections(verdict))
@@ -69,7 +68,6 @@ def _sections(verdict: Verdict) -> Iterator[RenderableType]:
 
 
 def _section(heading: RenderableType, lines: Iterable[str]) -> Iterator[RenderableType]:
-
     shown = list(lines)
     if left_out := len(shown[MAX_SHOWN:]):
         shown[MAX_SHOWN:] = [f"And {left_out:,} more, which --json lists."]

@@ -1,4 +1,4 @@
-"""`sentinel preflight`: what a change would break, before it ships."""
+"""Defines `sentinel preflight`, which shows what a change would break before it ships."""
 
 import sys
 from pathlib import Path
@@ -81,7 +81,6 @@ def new_type(name: str) -> LogicalType:
 
 
 def _show(result: "Preflight") -> None:
-
     blocked = list(dict.fromkeys(verdict.model for verdict in result.models if verdict.level == "BLOCK"))
     outcome = f"would invalidate {listed(blocked)}" if blocked else "would invalidate no model"
     show(text(f"{result.level}: this change to {result.asset} {outcome}.", f"bold {LEVEL_STYLES[result.level]}"))

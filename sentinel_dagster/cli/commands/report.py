@@ -1,4 +1,4 @@
-"""`sentinel report`."""
+"""Defines `sentinel report`, which writes the health page."""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`sentinel seed`."""
+"""Defines `sentinel seed`, which stores a file's periods as an asset's history."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,8 +1,9 @@
-"""`sentinel silence`."""
+"""Defines `sentinel silence`, which mutes an asset's alerts."""
 
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from typing import Any
 
 import click
 from rich.table import Table
@@ -37,13 +38,7 @@ def _end(context: click.Context, option: click.Parameter, value: str | None) -> 
 @project_options
 @json_option
 def command(
-    key: str | None,
-    until: datetime | timedelta | None,
-    reason: str,
-    by: str | None,
-    lift: bool,
-    location: CodeLocation,
-    as_json: bool,
+    key: str | None, until: datetime | timedelta | None, lift: bool, location: CodeLocation, as_json: bool, **note: Any
 ) -> None:
     """Mute an asset's alerts for a while. Its checks still run. With no KEY, list the silences.
 
@@ -61,16 +56,13 @@ def command(
     if key is not None:
         asset = location.key(instance, key)
         if until is not None:
-            silences.silence(instance, asset, until=until, reason=reason, by=by)
+            silences.silence(instance, asset, until=until, **note)
         elif asset.to_user_string() in {silence.asset for silence in silences.active_silences(instance)}:
-            silences.lift(instance, asset, by=by)
+            silences.lift(instance, asset, by=note["by"])
         else:
             raise ValueError(f"{key!r} is not silenced.")
     active = silences.active_silences(instance)
-    if as_json:
-        show_json({"silences": active})
-    else:
-        show(silence_table(active) if active else "Nothing is silenced.")
+    show_json({"silences": active}) if as_json else show(silence_table(active) if active else "Nothing is silenced.")
 
 
 def silence_table(silences: Iterable[Silence]) -> Table:

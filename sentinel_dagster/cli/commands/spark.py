@@ -1,4 +1,4 @@
-"""`sentinel spark LOG`: the analysis of `sentinel_spark`, on any log and without Dagster."""
+"""Defines `sentinel spark`, which analyses any Spark event log without Dagster."""
 
 import sys
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from heapq import nlargest
 
 import click
 
-from ...features.spark.analysis.advice import Advice, advice_on
+from ...features.spark.analysis.advice import Advice, advice_on, duration, size, times
 from ...features.spark.analysis.budgets import BudgetResult, enforce
 from ...features.spark.analysis.report import headline, report_json
-from ...features.spark.analysis.units import duration, size, times
 from ...features.spark.analysis.workload import Workload, whole_application
 from ...features.spark.event_logs.event_log import read_log
 from ...records.settings.spark_budget import SparkBudget
@@ -40,7 +39,6 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
     Exits 2 when a budget is breached, and 1 when one is inconclusive or the log is unreadable.
     """
-
     budget = SparkBudget.model_validate(limits)
     if baselines and budget.max_regression is None:
         raise click.UsageError("--baseline needs --max-regression.")
@@ -59,14 +57,12 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
 
 def _runtime(work: Workload, log: str) -> float:
-
     if work.gaps or work.seconds is None:
         raise ValueError(f"{without_secrets(log)} can't be a baseline: {work.gaps[0]}.")
     return work.seconds
 
 
 def _show_summary(work: Workload) -> None:
-
     names = (work.app_name, work.app_id, work.spark_version and f"Spark {work.spark_version}")
     efficiency = work.measures["efficiency"]
     show(text(" · ".join(filter(None, names)) or "An unnamed application", "bold"))
@@ -81,7 +77,6 @@ def _show_summary(work: Workload) -> None:
 
 
 def _show_stages(work: Workload) -> None:
-
     if not work.stages:
         return
     numbers = ("Time", "Tasks", "Failed", "Skew", "Read", "Shuffled", "Spilled")

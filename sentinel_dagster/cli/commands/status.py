@@ -1,4 +1,4 @@
-"""`sentinel status`."""
+"""Defines `sentinel status`, which lists what is failing now."""
 
 import sys
 from collections import Counter
@@ -18,7 +18,7 @@ from .silence import silence_table
 
 MAX_GAPS = 10
 BATCHES = 10
-"""Enough to meet the newest batch of each of a few partitions. Failures further back are in open incidents."""
+"""The number of batches read of each asset. Failures further back are known from open incidents."""
 
 
 @click.command()

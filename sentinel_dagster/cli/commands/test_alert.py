@@ -1,4 +1,4 @@
-"""`sentinel test-alert`."""
+"""Defines `sentinel test-alert`, which tries every channel."""
 
 import sys
 

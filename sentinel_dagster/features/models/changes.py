@@ -4,20 +4,30 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from ...detection.checks.distribution.categories import beyond_hiding, most_unnamed
+from ...detection.checks.distribution.diagnosis import remixed, shifted
 from ...detection.checks.schema import diff
+from ...detection.stats.distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
 from ...records.columns import hides
 from ...records.profile import LogicalType, Profile
 from ...records.summary import Summary
 from ...records.wording import listed, percent, quoted, times
-from . import compare
 from .inputs import Comparison
 from .records import Kind
 
-GONE = 0.9
-"""A column went null when it lost this share of its values."""
+LOST_SHARE = 0.9
+"""The share of its values that a column must lose to count as gone null."""
 MIN_NULL_RISE = 0.1
-UNITS = (2.2046, 2.54, 3.2808, 3.6, 3.7854, 7, 12, 24, 28.35, 60, 3600, 86_400)
-"""Kilograms and pounds, inches and centimetres, and so on. Any other small factor may well be growth."""
+UNIT_FACTORS = (2.2046, 2.54, 3.2808, 3.6, 3.7854, 7, 12, 24, 28.35, 60, 3600, 86_400)
+"""The factors between common units, such as kilograms and pounds. Any other small factor may be growth."""
+MIN_FACTOR = 2.0
+LARGE_FACTOR = 8
+HUGE_FACTOR = 30
+MIN_DISTANCE = 0.25
+MIN_EXPECTED_VALUES = 50
+"""The fewest values that a batch must have been due before their absence counts, as rare ones come in clusters."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,7 @@ class ColumnChange:
 
 
 def changes_in(comparison: Comparison, *, private: Collection[str] = ()) -> list[ColumnChange]:
-    """At most one change for each column. A column that is as it was trained on, or accepted, has none."""
+    """Lists the columns that differ both from training and from any accepted version, with one change each."""
     found = _changes(comparison.trained, comparison.current, private)
     if not comparison.accepted:
         return found
@@ -53,13 +63,13 @@ def _changes(baseline: Sequence[Profile], current: Profile, private: Collection[
 
 
 def _types(baseline: Sequence[Profile]) -> dict[str, LogicalType]:
-    """The newest batch's columns, each with the type that it last had."""
+    """Gives each column of the newest batch the last type that it was known to have."""
     known = {name: c.type for profile in baseline for name, c in profile.columns.items() if c.type != "unknown"}
     return {name: known.get(name, "unknown") for name in baseline[-1].columns}
 
 
 def _change_of_values(name: str, baseline: Sequence[Profile], current: Profile, private: bool) -> ColumnChange | None:
-    """How the values are unlike every batch of training, if they are: a Sunday is no drift from a Monday."""
+    """Finds how a column's values are unlike every batch of training, so that a Sunday is no drift from a Monday."""
     nulls = _change_of_nulls(name, baseline, current)
     now = current.columns[name]
     columns = [profile.columns[name] for profile in baseline if name in profile.columns]
@@ -67,7 +77,7 @@ def _change_of_values(name: str, baseline: Sequence[Profile], current: Profile, 
     if (nulls and nulls.kind == "went_null") or not (before and now.summary):
         return nulls
     factor = _rescale_factor(before, now.summary)
-    if factor and not _counts_rows(now.summary, factor, baseline[-1], current):
+    if factor and not _grew_with_table(now.summary, factor, baseline[-1], current):
         return ColumnChange("rescaled", name, f"{name} is {times(factor)} its size at training")
     shift = _new_categories(name, before, now.summary) or _drift(name, before, now.summary)
     if shift and private:
@@ -85,8 +95,8 @@ def _change_of_nulls(name: str, baseline: Sequence[Profile], current: Profile) -
     if now - usual <= 4 * math.sqrt(usual * (1 - usual) / current.rows):
         return None
     evidence = f"{name} is {percent(now)} null, and was {percent(usual)} at training"
-    gone = now - usual >= GONE * (1 - usual) and sum(rate >= now for rate in rates) <= len(rates) // 10
-    if gone and (usual < 0.5 or (1 - usual) * current.rows >= compare.MIN_MISSED):
+    gone = now - usual >= LOST_SHARE * (1 - usual) and sum(rate >= now for rate in rates) <= len(rates) // 10
+    if gone and (usual < 0.5 or (1 - usual) * current.rows >= MIN_EXPECTED_VALUES):
         return ColumnChange("went_null", name, evidence)
     return ColumnChange("more_nulls", name, evidence) if now - highest >= MIN_NULL_RISE else None
 
@@ -97,7 +107,7 @@ def _null_rate(profile: Profile, name: str) -> float | None:
 
 
 def _rescale_factor(before: Sequence[Summary], now: Summary) -> float | None:
-    """The factor of a change of unit, as opposed to growth or to a column that holds the batch's own day or month."""
+    """Finds the factor of a change of unit. Growth, and a column that holds the batch's own date, give None."""
     sizes = sorted(summary.magnitude for summary in before if summary.magnitude is not None)
     if not sizes or now.magnitude is None:
         return None
@@ -105,28 +115,84 @@ def _rescale_factor(before: Sequence[Summary], now: Summary) -> float | None:
     is_power_of_ten = round(beyond) >= 2 and abs(beyond - round(beyond)) < 0.002
     if beyond <= sizes[-1] - sizes[0] or (now.distinct == 1 and not is_power_of_ten):
         return None
-    factors = sorted(filter(None, (compare.rescale_factor(summary, now) for summary in before)))
+    factors = sorted(filter(None, (_factor_between(summary, now) for summary in before)))
     if 2 * len(factors) < len(sizes):
         return None
     factor = factors[len(factors) // 2]
     size = max(factor, 1 / factor)
-    return factor if size >= compare.LARGE_FACTOR or any(abs(size / unit - 1) < 0.03 for unit in UNITS) else None
+    return factor if size >= LARGE_FACTOR or any(abs(size / unit - 1) < 0.03 for unit in UNIT_FACTORS) else None
 
 
-def _counts_rows(now: Summary, factor: float, before: Profile, after: Profile) -> bool:
-    """Whether the column grew with its table, as an id or a running total does."""
+def _grew_with_table(now: Summary, factor: float, before: Profile, after: Profile) -> bool:
+    """Says whether the column grew with its table, as an id or a running total does."""
     growth = (after.rows or 1) / (before.rows or 1)
     return now.distinct > 0.9 * now.sampled and 0.7 < factor / growth < 1.4
 
 
 def _new_categories(name: str, before: Sequence[Summary], now: Summary) -> ColumnChange | None:
-    unseen = [set(compare.new_categories(summary, now)) for summary in before]
+    unseen = [set(_categories_new_in(summary, now)) for summary in before]
     new = [value for value in now.categories if all(value in values for values in unseen)]
     evidence = f"{name} has values that training never saw: {listed(map(quoted, new))}"
     return ColumnChange("new_categories", name, evidence) if new else None
 
 
 def _drift(name: str, before: Sequence[Summary], now: Summary) -> ColumnChange | None:
-    if not all(compare.drift(summary, now) for summary in reversed(before)):
+    if not all(_drift_between(summary, now) for summary in reversed(before)):
         return None
-    return ColumnChange("drifted", name, f"{name} {compare.drift(before[-1], now)}")
+    return ColumnChange("drifted", name, f"{name} {_drift_between(before[-1], now)}")
+
+
+def _factor_between(before: Summary, after: Summary) -> float | None:
+    """Finds the factor by which a column's numbers were multiplied. A small one must fit them more closely."""
+    if before.magnitude is None or after.magnitude is None:
+        return None
+    digits = min(max(after.magnitude - before.magnitude, -300), 300)
+    factor, size = float(10**digits), 10 ** abs(digits)
+    wide, narrow = sorted((before.magnitude_spread, after.magnitude_spread), reverse=True)
+    # In a column that is mostly zeros, one large value moves the magnitude all alone.
+    not_zero = min(summary.sampled - summary.blanks for summary in (before, after))
+    if size < MIN_FACTOR or abs(digits) * not_zero**0.5 < 5 * wide:
+        return None
+    same_spread = wide <= 1.5 * narrow + 0.02
+    if not before.quantiles or not after.quantiles:
+        return factor if same_spread and size >= LARGE_FACTOR else None
+    # The factor is an estimate, so whole numbers don't line up exactly: compare sizes, and not ranks.
+    old, new = np.array(before.quantiles), np.array(after.quantiles) / factor
+    if _is_shift(old, new, factor):
+        return None
+    errors = np.abs(new - old)
+    if size < LARGE_FACTOR:
+        explained = same_spread and errors.mean() <= 0.2 * np.abs(old - np.median(old)).mean()
+    else:
+        explained = size >= HUGE_FACTOR or (same_spread and np.median(errors) <= 0.25 * np.abs(old).mean())
+    return factor if explained else None
+
+
+def _is_shift(old: np.ndarray, unscaled: np.ndarray, factor: float) -> bool:
+    """Says whether the numbers moved and kept their range, as later ids do. A new unit stretches the range too."""
+    was, now = np.ptp(old), np.ptp(unscaled)
+    return bool(now * factor**0.5 < was if factor > 1 else now * factor**0.5 > was > 0)
+
+
+def _drift_between(before: Summary, after: Summary) -> str | None:
+    """Words a large change in a column's values that is beyond chance, as a clause to follow the column's name."""
+    if after.distinct == 1 and (1 - before.commonest / before.sampled) * after.sampled >= MIN_EXPECTED_VALUES:
+        return "now has the same value in every row"
+    sampled = np.array(1 / (1 / before.sampled + 1 / after.sampled))
+    if before.quantiles and after.quantiles:
+        distance = quantile_distance(np.array(before.quantiles), np.array(after.quantiles))
+        return shifted(before, after) if distance > max(MIN_DISTANCE, 7 * float(quantile_noise(sampled))) else None
+    if before.buckets and after.buckets:
+        old, new = np.array(before.buckets) / before.sampled, np.array(after.buckets) / after.sampled
+        chance = divergence_by_chance((old + new > 0).sum() + 3.0, sampled)
+        return remixed(before, after) if jensen_shannon(old, new) > MIN_DISTANCE**2 + 2 * chance else None
+    return None
+
+
+def _categories_new_in(before: Summary, after: Summary) -> list[str]:
+    """Lists the new values, commonest first. One that `before` may have left unnamed must now be far commoner."""
+    if not before.categories:
+        return []
+    hidden = np.array(most_unnamed(before) / before.sampled * after.sampled)
+    unseen = {value: count for value, count in after.categories.items() if value not in before.categories}
+    return [value for value, count in unseen.items() if beyond_hiding(np.array(count), hidden)]

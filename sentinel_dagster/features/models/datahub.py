@@ -1,25 +1,40 @@
-"""The channel that keeps DataHub's view of each asset's checks, and of each model's verdict, and reads its lineage."""
+"""Defines the channel that writes checks and verdicts to DataHub, and reads its lineage."""
 
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import quote
 
+import requests
 from pydantic import Field, StringConstraints, model_validator
 
 from ...channels.channel import ChannelOptions, require
 from ...channels.errors import DeliveryError, Refused, RetryLater
 from ...channels.http import SecretUrl
 from ...channels.secrets import Setting, redact, reveal, without_urls
-from ...records.alerts.consumers import Consumers
+from ...records.alerts.consumers import Consumers, ExternalConsumer
 from ...records.judgement import Judgement
 from ...records.wording import cause
 
 MAX_SEARCHES = 20
-"""The assets below which DataHub is asked to look, at one time."""
+"""The most assets below which DataHub is asked to search in one request."""
 
 DatasetUrn = Annotated[str, StringConstraints(pattern=r"^urn:li:dataset:\(urn:li:dataPlatform:.+,.+,[A-Z_]+\)$")]
+MAX_CONSUMERS = 100
+
+_FRAGMENTS = """
+fragment owners on Ownership {
+  owners { owner { ... on CorpUser { urn properties { email } } ... on CorpGroup { urn name } } }
+}
+fragment found on SearchAcrossLineageResults {
+  total
+  searchResults { entity {
+    urn
+    ... on Dashboard { properties { name externalUrl } platform { name } ownership { ...owners } }
+    ... on MLModel { name platform { name } ownership { ...owners } }
+  } }
+}"""
 
 
 class DataHub(ChannelOptions):
@@ -51,9 +66,8 @@ class DataHub(ChannelOptions):
         from datahub.ingestion.graph.client import DataHubGraph
         from datahub.ingestion.graph.config import DatahubClientConfig
         from datahub.metadata.schema_classes import FabricTypeClass
-        from requests import RequestException
 
-        from .datahub_verdicts import proposals
+        from .datahub_proposals import proposals
 
         if not hasattr(FabricTypeClass, self.env):
             raise Refused(f"DataHub has no environment {self.env!r}: PROD, DEV and QA are some that it has")
@@ -68,20 +82,17 @@ class DataHub(ChannelOptions):
                 graph.exists(self._urn("sentinel/outbox"))
                 for judgement in judgements:
                     graph.emit_mcps(proposals(graph, self._urn(judgement.asset), judgement, self.edit_description))
-        except (OperationalError, ConfigurationError, RequestException) as error:
+        except (OperationalError, ConfigurationError, requests.RequestException) as error:
             raise _delivery_error(error, token) from None
 
     def consumers(self, assets: Sequence[str]) -> Consumers:
-        from requests import RequestException
-
-        from .datahub_lineage import consumers_below
 
         # Dashboards mostly hang on physical tables, so the assets that name one go before the others.
         asked = [*assets[:1], *sorted(assets[1:], key=lambda asset: asset not in self.urns)][:MAX_SEARCHES]
         token = reveal(self.token)
         try:
             below = consumers_below(reveal(self.url), token, [self._urn(asset) for asset in asked], self.timeout)
-        except RequestException as error:
+        except requests.RequestException as error:
             raise _delivery_error(error, token) from None
         if len(asked) == len(assets):
             return below
@@ -89,7 +100,7 @@ class DataHub(ChannelOptions):
         return Consumers(found=below.found, gaps=(*below.gaps, gap))
 
     def _urn(self, asset: str) -> str:
-        """The asset's URN: by default the one that DataHub's own Dagster plugin gives it."""
+        """Gives the asset's URN, which by default is the one that DataHub's own Dagster plugin gives it."""
         name = asset.lower() if os.environ.get("DATAHUB_DATASET_URN_TO_LOWER") == "true" else asset
         name = re.sub("[,()␟]", lambda reserved: quote(reserved[0]), name.replace("/", "."))
         return self.urns.get(asset) or f"urn:li:dataset:(urn:li:dataPlatform:dagster,{name},{self.env})"
@@ -104,3 +115,48 @@ def _delivery_error(error: Exception, token: str) -> DeliveryError:
         return RetryLater(f"could not reach DataHub ({type(error.__cause__ or error).__name__})")
     reason = f"DataHub answered {response.status_code}: {without_urls(redact(cause(error), [token]))}"
     return RetryLater(reason) if response.status_code in (408, 429) or response.status_code >= 500 else Refused(reason)
+
+
+def consumers_below(server: str, token: str, urns: Sequence[str], timeout: float) -> Consumers:
+    """Asks DataHub's GraphQL API, in one request, for the dashboards and models at any depth below some datasets."""
+    # DataHub's own client isn't used: its import alone takes over half the time that an alert waits for the answer.
+    search = {"direction": "DOWNSTREAM", "types": ["DASHBOARD", "MLMODEL"], "query": "*", "count": MAX_CONSUMERS}
+    variables = {f"s{n}": {"urn": urn, **search} for n, urn in enumerate(urns)}
+    declared = " ".join(f"${name}: SearchAcrossLineageInput!" for name in variables)
+    fields = " ".join(f"{name}: searchAcrossLineage(input: ${name}) {{ ...found }}" for name in variables)
+    response = requests.post(
+        f"{server.rstrip('/')}/api/graphql",
+        json={"query": f"query sentinelConsumers({declared}) {{ {fields} }} {_FRAGMENTS}", "variables": variables},
+        headers={"Authorization": f"Bearer {token}"} if token else {},
+        timeout=timeout,
+    )
+    response.raise_for_status()
+    reply = response.json()
+    answers = [answer for answer in (reply.get("data") or {}).values() if answer]
+    if not answers:
+        raise Refused("DataHub could not run the search, and its log says why")
+    entities = {result["entity"]["urn"]: result["entity"] for answer in answers for result in answer["searchResults"]}
+    gaps = ["DataHub answered only in part, so it may know more dashboards and models."] if reply.get("errors") else []
+    if len(entities) > MAX_CONSUMERS or any(answer["total"] > len(answer["searchResults"]) for answer in answers):
+        gaps.append(f"DataHub knows more dashboards and models: the search was cut short at {MAX_CONSUMERS}.")
+    return Consumers(found=tuple(map(_consumer, entities.values()))[:MAX_CONSUMERS], gaps=tuple(gaps))
+
+
+def _consumer(entity: dict[str, Any]) -> ExternalConsumer:
+    properties = entity.get("properties") or {}
+    owners = (entry["owner"] for entry in (entity.get("ownership") or {}).get("owners") or ())
+    return ExternalConsumer(
+        id=entity["urn"],
+        name=properties.get("name") or entity.get("name") or entity["urn"],
+        kind="model" if entity["urn"].startswith("urn:li:mlModel:") else "dashboard",
+        platform=(entity.get("platform") or {}).get("name"),
+        owners=tuple(dict.fromkeys(map(_owner, owners))),
+        url=properties.get("externalUrl"),
+    )
+
+
+def _owner(owner: dict[str, Any]) -> str:
+    """Writes a DataHub owner as Dagster does: an e-mail address, or "team:name"."""
+    if "name" in owner:
+        return f"team:{owner['name']}"
+    return str((owner.get("properties") or {}).get("email") or owner["urn"].removeprefix("urn:li:corpuser:"))

@@ -13,17 +13,17 @@ from ...records.settings.policy import Policy
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    """One upstream batch of today, beside the batches that went into the model in its place."""
+    """One upstream batch of today, with the batches of the same asset that the model was trained on."""
 
     asset: str
     reader: str
-    """The asset that read them. Two readers may have read different versions."""
+    """The asset that read these batches. Two readers may have read different versions."""
     trained: Sequence[Profile]
-    """Oldest first, and never empty."""
+    """The profiles that training consumed, oldest first. There is at least one."""
     accepted: Sequence[Profile] = ()
     current: Profile
     partition: str | None = None
-    """Of the current batch."""
+    """The partition of the current batch."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class ModelInputs:
     partition: str | None = None
     series: str = ""
     trained_at: datetime | None = None
-    """None for a model that was never trained."""
+    """The time of training, or None for a model that was never trained."""
     training_run: str | None = None
     acceptance: Acceptance | None = None
     comparisons: Sequence[Comparison] = ()
@@ -48,7 +48,7 @@ class ModelInputs:
         return self.policies[self.model].features
 
     def columns(self, asset: str | None = None) -> set[str]:
-        """The columns that an asset had at training or, given none, that any had."""
+        """Names the columns that an asset had at training or, given no asset, that any had."""
         return {name for c in self.comparisons if asset in (None, c.asset) for name in c.trained[-1].columns}
 
     def ignored(self, asset: str) -> Sequence[str]:
@@ -60,5 +60,5 @@ class ModelInputs:
 
 
 def private_above(asset: str, graph: Graph, policies: Mapping[str, Policy]) -> list[str]:
-    """The private names of an asset and of all above it, since a column stays private all along its way."""
+    """Names the private columns of an asset and of all above it, since a column stays private downstream."""
     return [name for each in graph.above(asset).parents if each in policies for name in policies[each].private]

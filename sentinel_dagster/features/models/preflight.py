@@ -22,7 +22,7 @@ class AssetAtRisk(Record):
     distance: int
     owners: tuple[str, ...]
     columns: tuple[str, ...] | None
-    """Those made from the changed ones, where column lineage tells."""
+    """Its columns that are made from the changed ones, or None where column lineage doesn't tell."""
 
 
 class Preflight(Record):
@@ -31,11 +31,11 @@ class Preflight(Record):
     changes: tuple[str, ...]
     unverified: tuple[str, ...]
     models: tuple[Verdict, ...]
-    """As this change alone would leave them, worst first."""
+    """The verdicts as this change alone would leave them, worst first."""
     at_risk: tuple[AssetAtRisk, ...]
     unaffected: tuple[str, ...]
     consumers: tuple[ExternalConsumer, ...]
-    """What a catalog knows below the asset. Which columns they use is not known."""
+    """The dashboards and models that a catalog knows below the asset, whichever columns they use."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +47,7 @@ class PlannedChange:
     retype: Mapping[str, LogicalType] = field(default_factory=dict)
     sample: Profile | None = None
     types_guessed: bool = False
-    """The sample is a CSV file, which has none."""
+    """Whether the sample is a CSV file, whose column types had to be guessed."""
 
     def check_columns(self, latest: Profile) -> None:
         known = (self.sample or latest).columns
@@ -61,7 +61,7 @@ class PlannedChange:
         columns = {name: column for name, column in planned.columns.items() if name not in self.drop}
         kept = {
             name: ColumnProfile(type=profile.columns[name].type, nulls=columns[name].nulls)
-            for name in self._in_doubt(profile)
+            for name in self._columns_of_unsure_type(profile)
         }
         retyped = {name: ColumnProfile(type=type) for name, type in self.retype.items() if name in columns}
         return planned.model_copy(update={"columns": columns | kept | retyped})
@@ -70,10 +70,10 @@ class PlannedChange:
         return [
             f"A CSV file can't show whether {name} keeps the type {latest.columns[name].type}, so it is assumed to. "
             "Give --retype, or a Parquet sample."
-            for name in self._in_doubt(latest)
+            for name in self._columns_of_unsure_type(latest)
         ]
 
-    def _in_doubt(self, profile: Profile) -> list[str]:
+    def _columns_of_unsure_type(self, profile: Profile) -> list[str]:
         read = self.sample.columns if self.sample and self.types_guessed else {}
         return [
             name
@@ -86,7 +86,7 @@ class PlannedChange:
         return changes_in(planned, private=private)
 
     def verdict(self, inputs: ModelInputs, at: datetime) -> Verdict:
-        """The verdict as if nothing else had changed since training, so that a build fails only for this change."""
+        """Computes the verdict as if nothing else had changed, so that a build fails only for this change."""
         compared = any(c.asset == self.asset for c in inputs.comparisons)
         comparisons = [self._planned(c) for c in inputs.comparisons] if compared else []
         gaps = [] if compared else [f"Training left no profile of {self.asset}."]
@@ -102,7 +102,7 @@ class PlannedChange:
 
 
 def _is_misread(was: ColumnProfile, read: ColumnProfile) -> bool:
-    """Whether the column, saved as CSV with no change, may have come back as this other type: a postcode does."""
+    """Says whether saving an unchanged column as CSV could explain its new type, as it does for a postcode."""
     if same_type(was.type, read.type) or was.type == "number":
         return False
     if was.type == "boolean":
@@ -119,7 +119,7 @@ def _is_mostly_digits(text: ColumnProfile) -> bool:
 def assets_below(
     graph: Graph, asset: str, changes: Sequence[ColumnChange], lineage: Mapping[str, ColumnLineage]
 ) -> tuple[tuple[AssetAtRisk, ...], tuple[str, ...]]:
-    """The assets at risk, nearest first, and those that the changes don't reach."""
+    """Lists the assets at risk, nearest first, and those that the changes don't reach."""
     hit = columns_hit(graph, asset, [change.column for change in changes if change.kind != "added"], lineage)
     at_risk, unaffected = [], []
     for name, distance in graph.downstream(asset).items():

@@ -1,4 +1,4 @@
-"""A trained model's validity."""
+"""Defines the verdict on a trained model, and how it is stored in findings."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -48,11 +48,11 @@ class Risk(Record):
     partition: str | None = None
     link: Link
     path: str
-    """Such as "raw/sales.holiday_flag → features → forecast"."""
+    """The column's way to the model, such as "raw/sales.holiday_flag → features → forecast"."""
     evidence: str
     next_step: str = ""
     owners: tuple[str, ...] = ()
-    """Of the assets that consume the model."""
+    """The owners of the assets that consume the model."""
 
     @property
     def sentence(self) -> str:
@@ -67,7 +67,7 @@ class Consumer(Record):
 class Claim(Record):
     text: str
     cites: tuple[str, ...]
-    """The computed facts that it rests on, in words."""
+    """The computed facts that the claim rests on, in words."""
 
 
 class Opinion(Record):
@@ -77,7 +77,7 @@ class Opinion(Record):
     level: Level = "PASS"
     claims: tuple[Claim, ...] = ()
     unverified: tuple[str, ...] = ()
-    """Its claims that cite no fact."""
+    """The judge's claims that cite no fact."""
     failure: str | None = None
 
 
@@ -96,7 +96,7 @@ class Verdict(Stored):
     compared: tuple[str, ...] = ()
     """The upstream assets that were compared with their baseline."""
     risks: tuple[Risk, ...] = ()
-    """Worst first, and among equals the furthest upstream."""
+    """The changes that matter, worst first, and among equals the furthest upstream."""
     harmless: tuple[Risk, ...] = ()
     unverified: tuple[str, ...] = ()
     consumers: tuple[Consumer, ...] = ()
@@ -107,7 +107,7 @@ class Verdict(Stored):
         return self.risks + self.harmless
 
     def with_opinion(self, opinion: Opinion) -> "Verdict":
-        """An opinion can raise the level, and never lowers it."""
+        """Adds the judge's opinion, which can raise the level and never lowers it."""
         level, summary = worst([self.level, opinion.level]), self.summary
         if opinion.failure:
             summary += f" The judge gave no answer ({opinion.failure}), so the computed verdict stands."
@@ -118,7 +118,7 @@ class Verdict(Stored):
         return self.model_copy(update=update)
 
     def findings(self, bookmark: Stored | None = None) -> list[Finding]:
-        """The verdict as one finding that carries all of it, then one for each further risk."""
+        """Converts the verdict to findings: one that carries all of it, then one for each further risk."""
         evidence = VerdictEvidence(verdict=self.pack())
         if bookmark:
             evidence["bookmark"] = bookmark.pack()
@@ -137,7 +137,7 @@ class Verdict(Stored):
 
 
 def verdict_in(findings: Iterable[Finding]) -> Verdict | None:
-    """The verdict that these findings were made from, if any. Raises `UnreadableRecord`."""
+    """Unpacks the verdict that these findings were made from, if any. It may raise `UnreadableRecord`."""
     carrier = next((f for f in findings if f.check == CHECK and "verdict" in f.evidence), None)
     if carrier is None:
         return None

@@ -24,7 +24,7 @@ class Route:
 
     @property
     def path(self) -> str:
-        """The route as text, which names the column again wherever its name changes."""
+        """Writes the route as text, which names the column again wherever its name changes."""
         names = [None, *(column for _, column in self.steps)]
         return " → ".join(
             asset if column in (None, before) else f"{asset}.{column}"
@@ -32,7 +32,7 @@ class Route:
         )
 
     def reached_from(self, asset: str, column: str | None, link: Link) -> "Route":
-        """This route, one step longer. It is only as sure as its weakest link."""
+        """Extends the route by one step upstream. It is then only as sure as its weakest link."""
         return Route("assumed" if (self.link, link) == ("assumed", "lineage") else link, ((asset, column), *self.steps))
 
 
@@ -43,20 +43,20 @@ class ColumnRoutes:
         self._inputs = inputs
         self._columns_of = cache(inputs.columns)
         self._columns: dict[Edge, dict[str, Route]] = defaultdict(dict)
-        self._opaque: dict[Edge, Route] = {}
-        """The edges over which any column may reach the model, under another name."""
+        self._without_lineage: dict[Edge, Route] = {}
+        """The edges that lack column lineage, so that any of their columns may reach the model under another name."""
         graph = inputs.graph.above(inputs.model)
         self._parents, self._readers = graph.parents, graph.children
         for asset in TopologicalSorter(self._readers).static_order():
             if asset == inputs.model:
                 self._start()
             for reader in self._readers[asset]:
-                self._climb(asset, reader)
+                self._trace_to_parents(asset, reader)
 
     def route(self, asset: str, reader: str, column: str) -> Route:
         if known := self._columns[asset, reader].get(column):
             return known
-        if opaque := self._opaque.get((asset, reader)):
+        if opaque := self._without_lineage.get((asset, reader)):
             return opaque.reached_from(asset, column, "possible")
         return Route("none", ((asset, column),))
 
@@ -71,9 +71,9 @@ class ColumnRoutes:
                 link: Link = "direct" if find_column(name, columns) else "assumed"
                 self._add(parent, inputs.model, name, end, link)
             if not compared:
-                self._opaque[parent, inputs.model] = end
+                self._without_lineage[parent, inputs.model] = end
 
-    def _climb(self, asset: str, reader: str) -> None:
+    def _trace_to_parents(self, asset: str, reader: str) -> None:
         """Passes what reaches the model from this asset on to the assets that it is made from."""
         lineage = self._inputs.lineage.get(asset, {})
         for name, route in self._columns[asset, reader].items():
@@ -83,10 +83,10 @@ class ColumnRoutes:
                 continue
             for parent in self._parents[asset]:
                 self._add(parent, asset, name, route, "assumed")
-                self._opaque.setdefault((parent, asset), Route("possible", ((asset, None), *route.steps[1:])))
-        if opaque := self._opaque.get((asset, reader)):
+                self._without_lineage.setdefault((parent, asset), Route("possible", ((asset, None), *route.steps[1:])))
+        if opaque := self._without_lineage.get((asset, reader)):
             for parent in self._parents[asset]:
-                self._opaque.setdefault((parent, asset), opaque.reached_from(asset, None, "possible"))
+                self._without_lineage.setdefault((parent, asset), opaque.reached_from(asset, None, "possible"))
 
     def _follow_lineage(self, asset: str, route: Route, sources: Iterable[tuple[str, str]]) -> None:
         for source, column in sources:
@@ -97,7 +97,7 @@ class ColumnRoutes:
                 self._add(source, reader, column, route, "lineage")
 
     def _add(self, asset: str, reader: str, name: str, onward: Route, link: Link) -> None:
-        """Keeps a column's surest route, under the asset's own spelling: warehouses and SQL parsers fold names."""
+        """Records a column's route, unless a surer one is known, under the asset's own spelling of its name."""
         column = find_column(name, self._columns_of(asset)) or name
         route, known = onward.reached_from(asset, column, link), self._columns[asset, reader].get(column)
         if known is None or (known.link == "assumed" and route.link != "assumed"):

@@ -43,7 +43,7 @@ def verdict_of(inputs: ModelInputs, *, at: datetime) -> Verdict:
 
 
 def _changes(inputs: ModelInputs, owners: tuple[str, ...]) -> list[Risk]:
-    """One risk for each changed column: the worst of what its partitions and its routes give."""
+    """Lists one risk for each changed column: the worst that its partitions and its routes give."""
     routes, distances, private = ColumnRoutes(inputs), inputs.graph.upstream(inputs.model), inputs.private
     found = [
         _risk(inputs, comparison, change, routes.route(comparison.asset, comparison.reader, change.column), owners)
@@ -102,7 +102,7 @@ def _unknown_features(inputs: ModelInputs) -> list[str]:
 
 
 def _gaps(inputs: ModelInputs) -> Iterator[str]:
-    """Names the used columns of which the profiles say too little."""
+    """Words what can't be verified, because the profiles say too little of a column that the model uses."""
     for name in _unknown_features(inputs) if inputs.comparisons else ():
         yield f"The feature {name!r} is in no upstream profile at training.{suggestion(name, inputs.columns())}"
     for c in inputs.comparisons:

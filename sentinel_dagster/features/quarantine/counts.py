@@ -8,7 +8,7 @@ from ...records.profile import MAX_SEGMENTS
 from ...records.stored import Record, Stored
 
 MIN_SOURCE_ROWS = 10
-"""A smaller source counts only toward the whole, and its name is not stored."""
+"""The fewest rows with which a source's name is stored. A smaller one counts only toward the whole."""
 _MAX_NAME = 200
 
 
@@ -18,7 +18,7 @@ class RowCounts(Record):
     rows: int
     rejected: int = 0
     rules: dict[str, int] = {}
-    """The rows that broke each rule, where any did. A row may break several."""
+    """The number of rows that broke each rule, where any did. A row may break several."""
 
     @property
     def rate(self) -> float:
@@ -26,18 +26,18 @@ class RowCounts(Record):
 
 
 CountsBySource = dict[str | None, RowCounts]
-"""Rows that were not counted by source come under None."""
+"""The counts of each source. Rows that were not counted by source come under None."""
 
 
 class QuarantineCounts(Stored):
     whole: RowCounts
     sources: dict[str, RowCounts] = {}
     sources_left_out: int = 0
-    """Too small, or beyond the most that are stored."""
+    """The number of sources that were too small, or beyond the most that are stored."""
     private: bool = False
-    """The sources are numbered by size, because their column is private."""
+    """Whether the sources are numbered by size instead of named, because their column is private."""
     partitions: int = 1
-    """More than one where the counts are those of a whole range of partitions."""
+    """The number of partitions that the counts cover, which is more than one in a range run."""
     problem: str | None = None
     """Why the counts can't be trusted, or lack their sources."""
 
@@ -48,30 +48,30 @@ def total(parts: Collection[RowCounts]) -> RowCounts:
     return RowCounts(rows=rows, rejected=rejected, rules=dict(rules.most_common()))
 
 
-def added(chunks: Iterable[CountsBySource]) -> CountsBySource:
+def total_by_source(chunks: Iterable[CountsBySource]) -> CountsBySource:
     sums: CountsBySource = {}
     for chunk in chunks:
         sums |= {source: total([sums[source], own]) if source in sums else own for source, own in chunk.items()}
     return sums
 
 
-def chained(first: CountsBySource, second: CountsBySource, *, same_sources: bool) -> CountsBySource:
-    """The sum of two splits, where the second split the valid rows of the first, which were counted already."""
+def nested_total(first: CountsBySource, second: CountsBySource, *, same_sources: bool) -> CountsBySource:
+    """Adds up two splits of which the second split the first one's valid rows, and counts no row twice."""
     if None in first and not same_sources:
-        return added([second, {None: first[None].model_copy(update={"rows": first[None].rejected})}])
+        return total_by_source([second, {None: first[None].model_copy(update={"rows": first[None].rejected})}])
     again = second if same_sources else {None: total(second.values())}
-    return added([first, {source: tally.model_copy(update={"rows": 0}) for source, tally in again.items()}])
+    return total_by_source([first, {source: tally.model_copy(update={"rows": 0}) for source, tally in again.items()}])
 
 
 def counts_of(tallies: CountsBySource, *, private: bool = False) -> QuarantineCounts:
-    """The counts as they are stored: of the large sources only, and at most `MAX_SEGMENTS` of those."""
+    """Reduces the counts to what is stored: the whole, and at most `MAX_SEGMENTS` of the large sources."""
     named = {source: tally for source, tally in tallies.items() if source is not None}
     large = sorted(
         (source for source, tally in named.items() if tally.rows >= MIN_SOURCE_ROWS and len(source) <= _MAX_NAME),
         key=lambda source: (-named[source].rows, source),
     )
     # The worst are kept for the gate, and the largest for their trend.
-    worst = sorted(large, key=lambda source: -_least_likely_rate(named[source]))[: MAX_SEGMENTS // 2]
+    worst = sorted(large, key=lambda source: -_rate_lower_bound(named[source]))[: MAX_SEGMENTS // 2]
     kept = set(list(dict.fromkeys([*worst, *large]))[:MAX_SEGMENTS])
     return QuarantineCounts(
         whole=total(tallies.values()),
@@ -81,5 +81,5 @@ def counts_of(tallies: CountsBySource, *, private: bool = False) -> QuarantineCo
     )
 
 
-def _least_likely_rate(tally: RowCounts) -> float:
+def _rate_lower_bound(tally: RowCounts) -> float:
     return (tally.rejected - 2 * sqrt(tally.rejected)) / tally.rows if tally.rejected else -1

@@ -19,10 +19,10 @@ from .counts import QuarantineCounts, RowCounts
 from .rates import MIN_BATCHES, PastRate, creep_of, has_doubled, mean_rate, recurs_weekly, usual_points
 
 SURE_REJECTED_ROWS = 10
-"""With fewer, a source is over the limit only if chance can't explain it."""
+"""The rejected rows from which a source over the limit fails without a test for chance."""
 CHANCE = 0.001
 ADOPTED_AFTER = 5
-"""Batches in a row at a doubled rate."""
+"""The number of batches in a row after which a doubled rate becomes the usual one."""
 
 
 class CountsEvidence(Evidence):
@@ -44,7 +44,7 @@ def judge_quarantine(
         return [skipped(CHECK, "There were no rows, so there is no rate of rejected ones.")]
     history = without_reruns(history, at)
     comparable = counts.partitions == 1
-    past = _points([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
+    past = _past_rates([batch for batch in history if comparable and batch.at.date() not in policy.ignore_dates])
     judge = _RateJudge(counts, policy.max_quarantine_rate, at, past)
     whole = judge.limit_of(None)
     if whole.failed:
@@ -116,7 +116,7 @@ class _RateJudge:
     def _finding(self, rule: str, source: str | None, ending: str, severity: Severity | None, **more: Any) -> Finding:
         tally = self.tally(source)
         rows = "rows" if source is None else f"the rows from {source}"
-        share = _distinct_from(tally.rate, self.limit)
+        share = _percent_unlike_limit(tally.rate, self.limit)
         return Finding(
             check=CHECK,
             rule=rule,
@@ -138,8 +138,8 @@ def _over_the_limit(counts: QuarantineCounts, limit: float) -> Iterator[str]:
             yield source
 
 
-def _distinct_from(rate: float, limit: float) -> str:
-    """The rate, with enough digits that a breach never reads "5%; the limit is 5%"."""
+def _percent_unlike_limit(rate: float, limit: float) -> str:
+    """Writes the rate with enough digits that a breach never reads "5%; the limit is 5%"."""
     if rate <= limit or percent(rate) != percent(limit):
         return percent(rate)
     return next(f"{rate:.{digits}%}" for digits in range(1, 20) if f"{rate:.{digits}%}" != f"{limit:.{digits}%}")
@@ -151,7 +151,7 @@ def _evidence(counts: QuarantineCounts) -> CountsEvidence:
     return {"rows": whole.rows, "rejected": whole.rejected, "rules": whole.rules, "sources": sources}
 
 
-def _points(history: Sequence[Batch]) -> dict[str | None, list[PastRate]]:
+def _past_rates(history: Sequence[Batch]) -> dict[str | None, list[PastRate]]:
     points: dict[str | None, list[PastRate]] = {}
     for batch in history:
         findings = [finding for finding in batch.findings if finding.check == CHECK]

@@ -1,4 +1,4 @@
-"""The statistics of one series of rejection rates: has it doubled, and is it creeping up?"""
+"""Tests one series of rejection rates for a doubling, and for a steady rise toward the limit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,14 +15,14 @@ USUAL_SPAN = timedelta(days=14)
 JUMP_CHANCE = 0.005
 
 CREEP_WINDOWS = (90, 45, 21, 10)
-"""In days that had a batch."""
+"""The lengths of the trends that are tried, in days that had a batch."""
 MIN_CREEP_DAYS = 7
 CREEP_CHANCE = 0.002
 CREEP_CHANCE_ONCE_WARNED = 0.05
-"""Looser, so that one low batch doesn't end a warning that the next would open again."""
+"""The looser chance for a trend that already warns, so that one low batch doesn't end the warning."""
 HORIZON_DAYS = 90
 MIN_CLIMB = 0.25
-"""The share of the way to the limit that a creep has covered. Rates wander by less with no cause."""
+"""The share of the way to the limit that a rise must have covered. Rates wander by less with no cause."""
 
 _DAY = timedelta(days=1)
 
@@ -32,13 +32,13 @@ class PastRate(RowCounts):
 
     at: datetime
     failed: frozenset[str] = frozenset()
-    """The check's rules that it failed."""
+    """The rules of the check that this batch failed."""
     resolution: str | None = None
 
 
 @dataclass(frozen=True)
 class Creep:
-    """A steady rise, from a rate of some days ago."""
+    """A steady rise of the rate: where it started, how many days it has lasted, and when it reaches the limit."""
 
     start_rate: float
     days: int
@@ -50,7 +50,7 @@ def mean_rate(points: Sequence[PastRate]) -> float:
 
 
 def usual_points(past: Sequence[PastRate], now: datetime, adopted_after: int) -> list[PastRate]:
-    """The batches of the last 14 days, or the last three if they are fewer. A flagged one counts once it is adopted."""
+    """Picks the batches that set the usual rate: 14 days or at least three, without flagged ones unless adopted."""
     usual: list[PastRate] = []
     for position, point in enumerate(past):
         if point.resolution:
@@ -62,7 +62,7 @@ def usual_points(past: Sequence[PastRate], now: datetime, adopted_after: int) ->
 
 
 def has_doubled(now: PastRate, usual: Sequence[PastRate], series: int) -> bool:
-    """Whether the rate doubled, beyond what chance gives a batch of this size, and beyond the series' own swings."""
+    """Says whether the rate doubled, beyond both chance for a batch of this size and the series' own swings."""
     mean = mean_rate(usual)
     if now.rate <= 2 * mean:
         return False
@@ -73,7 +73,7 @@ def has_doubled(now: PastRate, usual: Sequence[PastRate], series: int) -> bool:
 
 
 def recurs_weekly(now: PastRate, past: Sequence[PastRate]) -> bool:
-    """Whether it was about as high at this time in each of the last two weeks."""
+    """Says whether the rate was about as high at this time in each of the last two weeks."""
     high = [now.at - point.at for point in past if point.rate >= now.rate / 1.5 and "limit" not in point.failed]
     return all(any(abs(ago - weeks * 7 * _DAY) < _DAY / 2 for ago in high) for weeks in (1, 2))
 
@@ -104,10 +104,10 @@ class _Line:
     rates: np.ndarray
     slope: float
     level: float
-    """Its rate on the last day, which is day 0."""
+    """The line's rate on the last day, which is day 0."""
     squares: float
     variance: float
-    """Of a day around the line, and never less than counting rows would give."""
+    """The variance of a day's rate around the line, and at least that of counting so many rows."""
 
     @classmethod
     def through(cls, days: np.ndarray, rows: np.ndarray, rates: np.ndarray) -> Self:
@@ -123,7 +123,7 @@ class _Line:
 
     @property
     def chance(self) -> float:
-        """The chance of so steep a line through rates that don't rise."""
+        """Computes the chance of so steep a line through rates that don't rise."""
         count = len(self.days)
         return float(stdtr(count - 2, -self.slope * np.sqrt(count * self.days.var() / self.variance)))
 
@@ -132,14 +132,14 @@ class _Line:
         return in_sight and self.level - self.start >= MIN_CLIMB / (3 if warned else 1) * (limit - self.start)
 
     def is_steady(self, warned: bool) -> bool:
-        """No single step explains the rise clearly better, and it has neither been fixed nor levelled off."""
+        """Says whether the rise is gradual and goes on: it is no single step, wasn't fixed, and hasn't levelled off."""
         gradual = self.squares < _squares_around_a_step(self.rates) + self.variance * (6 if warned else 2)
         unfixed = self.rates[-1] >= self.level - 3 * np.sqrt(self.variance)
         return bool(gradual and unfixed and self.rates[-3:].mean() > self.rates[-14:-3].mean())
 
 
 def _daily(points: Sequence[PastRate]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The days up to the last point's, which is 0, each with its rows and its rate. Pooling cancels a daily rhythm."""
+    """Pools batches by day, which cancels a daily rhythm. It gives the days (the last is 0), their rows and rates."""
     ago = np.array([(points[-1].at - point.at) / _DAY for point in points])
     # Half a usual gap of slack keeps batches that come a little early or late in their own day.
     slack = min(0.5, float(np.median(-np.diff(ago))) / 2) if len(ago) > 1 else 0
@@ -149,6 +149,6 @@ def _daily(points: Sequence[PastRate]) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 
 def _squares_around_a_step(y: np.ndarray) -> float:
-    """The sum of squared residuals around the best two constant levels."""
+    """Computes the sum of squared residuals around the best fit of one step between two constant levels."""
     before, sums = np.arange(1, len(y)), np.cumsum(y - y.mean())[:-1]
     return float(len(y) * y.var() - np.max(sums**2 * len(y) / (before * (len(y) - before))))

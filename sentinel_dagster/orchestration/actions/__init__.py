@@ -1,1 +1,1 @@
-"""What people ask for outside a run: history, acceptances, seeds, exports and the report."""
+"""Does what people ask for outside a run: history, acceptances, seeds, exports and the report."""

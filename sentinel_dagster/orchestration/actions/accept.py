@@ -1,4 +1,4 @@
-"""Accepting a change as the new normal, and taking that back."""
+"""Accepts a change as the new normal, and takes that back."""
 
 import getpass
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from ..definitions.project import KeyLike, Project, as_key
 from ..jobs import job_of
 from ..store.events import judgement_events
 
-SEARCHED = 1000
+MAX_SEARCHED_BATCHES = 1000
 """How many of an asset's newest batches are searched for a failure, or for an acceptance."""
 
 
@@ -48,7 +48,7 @@ def accept(
 
     key, check = as_key(asset_key), check and check.removeprefix(CHECK_PREFIX)
     subject = repr(key.to_user_string()) + ("" if partition is None else f" in the partition {partition!r}")
-    batches = last_written(instance, key, partition, SEARCHED)
+    batches = last_written(instance, key, partition, MAX_SEARCHED_BATCHES)
     if undo:
         before = _last_accepted(batches, subject, check, column)
         after = before.without_last_acceptance()
@@ -72,7 +72,7 @@ def accept(
 
 
 def _last_failing(batches: Sequence[Batch], subject: str, wanted: Acceptance) -> Batch:
-    """A batch that a later one of its partition has replaced fails no more. One that was never judged may be taken."""
+    """Finds the batch to accept: the newest that fails and wasn't replaced by a rerun, or else one never judged."""
     if not batches:
         raise ValueError(f"There is nothing to accept: {subject} has no batch.")
     newest_last = sorted(batches, key=lambda batch: (bool(batch.run_id or batch.findings), batch.storage_id))

@@ -1,4 +1,4 @@
-"""For assets that write their own output."""
+"""Profiles a table for an asset that writes its own output."""
 
 from typing import Any
 

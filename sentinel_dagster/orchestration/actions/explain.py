@@ -25,9 +25,9 @@ class Explanation:
     health: Health
     summary: str
     alerts: Sequence[Notification]
-    """Of the open incidents that the asset fails in, and then of those above it, as they stand now."""
+    """The messages of the open incidents that the asset fails in, and then of those above it."""
     anomalies: Sequence[Anomaly]
-    """Its failed findings that none of those has as its origin's: its symptoms, and the ones too mild to alert."""
+    """The asset's other failed findings: symptoms of an incident upstream, and those too mild to alert."""
 
 
 def explain(instance: dg.DagsterInstance, project: Project, key: KeyLike) -> Explanation:

@@ -1,4 +1,4 @@
-"""History and findings as three flat tables, for SQL. Its column names need no quoting."""
+"""Exports history and findings as three flat tables, whose column names need no quoting in SQL."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -25,7 +25,7 @@ SCHEMAS: dict[str, dict[str, Any]] = {
     | dict.fromkeys(["check_name", "rule_name", "status", "severity", "column_name", "segment", "message"], str)
     | {"metric": str, "observed": float, "expected": float, "low": float, "high": float, "resolution": str},
 }
-"""The findings' names are those of `DeltaLog`, so that one query serves both."""
+"""The columns of each table. Those of the findings are named as in `DeltaLog`, so one query serves both."""
 
 
 def history_tables(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) -> dict[str, pl.DataFrame]:
@@ -39,7 +39,7 @@ def history_tables(instance: dg.DagsterInstance, keys: Iterable[dg.AssetKey]) ->
 
 
 def write(tables: Mapping[str, pl.DataFrame], folder: Path, form: Literal["parquet", "delta"]) -> dict[str, Path]:
-    """Replaces an earlier export, and nothing else."""
+    """Writes the tables into a folder. It replaces an earlier export, and refuses to overwrite anything else."""
     paths = {name: folder / (name if form == "delta" else f"{name}.parquet") for name in tables}
     for path in paths.values():
         if path.exists() and not _is_export(path):

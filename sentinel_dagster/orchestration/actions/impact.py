@@ -15,23 +15,23 @@ class Reached(Record):
     asset: str
     distance: int
     via: tuple[str, ...]
-    """Its neighbours on the way back, that of the shortest way first."""
+    """Its neighbours on the way back to the first asset, that of the shortest way first."""
     owners: tuple[str, ...]
     observed: bool
-    """It hangs on an edge that was seen at run time, and that no definition declares."""
+    """Whether it is reached only over an edge that was seen at run time, and that no definition declares."""
 
 
 class Impact(Record):
     asset: str
     direction: Literal["upstream", "downstream"]
     assets: tuple[Reached, ...]
-    """Nearest first."""
+    """The assets that were reached, nearest first."""
     consumers: tuple[ExternalConsumer, ...]
     notes: tuple[str, ...]
 
 
 def impact(instance: dg.DagsterInstance | None, project: Project, key: KeyLike, *, upstream: bool) -> Impact:
-    """With an instance, observed lineage counts too."""
+    """Lists the assets below or above one. Given an instance, it also follows lineage that was seen at run time."""
     asset, declared = project.name(key), project.graph
     graph = Lineage(instance, project).graph if instance else declared
     distances, known = (each.upstream(asset) if upstream else each.downstream(asset) for each in (graph, declared))

@@ -27,13 +27,13 @@ def load_instance(home: Path) -> dg.DagsterInstance:
 
 
 def assets_seen(instance: dg.DagsterInstance) -> dict[str, dg.AssetKey]:
-    """Every asset with an event, less the reserved ones."""
+    """Lists every asset that has an event, but for our own under `sentinel/`."""
     keys = (key for key in instance.get_asset_keys() if key.path[:-1] != OUTBOX.path[:-1])
     return dict(sorted((key.to_user_string(), key) for key in keys))
 
 
 def load_project(*, file: Path | None = None, module: str | None = None, location: str | None = None) -> Project:
-    """The monitored project in a file, in a module, or else in the workspace in or above the working directory.
+    """Loads the monitored project from a file, a module, or else the workspace in or above the working directory.
 
     `location` chooses among a workspace's code locations, which is needed only where several are monitored.
     """
@@ -43,10 +43,10 @@ def load_project(*, file: Path | None = None, module: str | None = None, locatio
         if location not in labels:
             raise ValueError(f"There is no code location {location!r}. There are {listed(map(repr, labels), 20)}.")
         locations = [locations[labels.index(location)]]
-    return project_of(_load(locations[0]) if len(locations) == 1 else _only_monitored(locations))
+    return project_of(_load(locations[0]) if len(locations) == 1 else _load_the_monitored_one(locations))
 
 
-def _only_monitored(locations: list[Location]) -> dg.Definitions:
+def _load_the_monitored_one(locations: list[Location]) -> dg.Definitions:
     monitored, path = {}, list(sys.path)
     for location in locations:
         before = set(sys.modules)
@@ -57,7 +57,7 @@ def _only_monitored(locations: list[Location]) -> dg.Definitions:
             defs = dg.Definitions()
         # Dagster gives each location a process, so two may well have modules of one name.
         new = {name: sys.modules[name] for name in sys.modules.keys() - before}
-        own = {name: module for name, module in new.items() if _is_own(module, location)}
+        own = {name: module for name, module in new.items() if _is_user_module(module, location)}
         for name in own:
             del sys.modules[name]
         if is_monitored(defs):
@@ -72,15 +72,15 @@ def _only_monitored(locations: list[Location]) -> dg.Definitions:
     return defs
 
 
-def _is_own(module: ModuleType, location: Location) -> bool:
-    """Whether it is the user's code, and no library."""
+def _is_user_module(module: ModuleType, location: Location) -> bool:
+    """Says whether a module is the user's own code, and no library."""
     spec = getattr(module, "__spec__", None)
     if spec is None or spec.name.startswith("sentinel_dagster"):
         return False
-    return _is_users(Path(spec.origin or next(iter(spec.submodule_search_locations or ()), "")), location.root)
+    return _is_user_code(Path(spec.origin or next(iter(spec.submodule_search_locations or ()), "")), location.root)
 
 
-def _is_users(path: Path, root: Path) -> bool:
+def _is_user_code(path: Path, root: Path) -> bool:
     return (
         path.is_relative_to(root) and "site-packages" not in path.parts and not path.is_relative_to(_STANDARD_LIBRARY)
     )
@@ -122,7 +122,7 @@ def _definitions_in(module: ModuleType, attribute: str | None) -> dict[str, dg.D
 
 
 def _line_of(error: BaseException, root: Path) -> str:
-    """The last line of the user's own code that ran."""
+    """Names the last line of the user's own code that ran before an error."""
     frames = [(Path(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
-    own = [(path, line) for path, line in frames if _is_users(path, root)]
+    own = [(path, line) for path, line in frames if _is_user_code(path, root)]
     return f" ({own[-1][0].relative_to(root)}, line {own[-1][1]})" if own else ""

@@ -1,4 +1,4 @@
-"""What users' own sensors and scripts can ask of the history."""
+"""Answers what users' own sensors and scripts ask of the history."""
 
 import time
 from itertools import islice
@@ -19,14 +19,14 @@ from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.history import read_history
 from ..store.recent import last_written
 
-PATIENCE_SECONDS = 40
-"""A sensor's tick has 60."""
+MAX_WAIT_SECONDS = 40
+"""The longest that `findings` waits for the checks, within the 60 seconds of a sensor's tick."""
 
 
 def history(
     instance: dg.DagsterInstance, asset_key: KeyLike, *, partition: str | None = None, limit: int = 100
 ) -> list[Batch]:
-    """The asset's batches with their profiles and findings, newest first. A time partition appears once."""
+    """Lists the asset's batches with their profiles and findings, newest first. A time partition appears once."""
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}.")
     # A backfill writes old partitions last, so the newest is looked for among more than were asked for.
@@ -34,7 +34,7 @@ def history(
 
 
 def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry) -> Batch:
-    """The batch of exactly the materialization that woke an `@asset_sensor`, with its findings.
+    """Gives the batch of exactly the materialization that woke an `@asset_sensor`, with its findings.
 
     A table that was judged in its own step is answered at once. Otherwise this waits for the check step, and if that
     takes too long it raises, so that Dagster offers the event again.
@@ -48,7 +48,7 @@ def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry)
         raise ValueError(f"The asset {asset!r} has no sentinel checks.")
     event = _record_of(context.instance, asset_event, in_partition(materialization.asset_key, partition))
 
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
     while True:
         run = context.instance.get_run_by_id(event.run_id)
         batch = stored_batch(context.instance, project, asset, partition, event)
@@ -64,7 +64,7 @@ def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry)
 def _record_of(
     instance: dg.DagsterInstance, entry: dg.EventLogEntry, records: dg.AssetRecordsFilter
 ) -> dg.EventLogRecord:
-    """Sensors get an entry, which lacks the storage id that judgements refer to."""
+    """Finds the stored record of a sensor's event, since judgements refer to its storage id."""
     around = narrowed(records, after_timestamp=entry.timestamp - 1, before_timestamp=entry.timestamp + 1)
     for event in islice(newest_first(instance.fetch_materializations, around), CONCURRENT_RUNS):
         if (event.run_id, event.timestamp) == (entry.run_id, entry.timestamp):

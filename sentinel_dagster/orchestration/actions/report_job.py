@@ -1,4 +1,4 @@
-"""The job that writes the report, and its schedule."""
+"""Defines the job that writes the report, and its schedule."""
 
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ BATCHES = 60
 
 
 def definitions(project: Project) -> dg.Definitions:
-    """Nothing, unless the project gave a `report_path`."""
+    """Defines the job if the project gave a `report_path`, and the schedule if it gave a `report_schedule` too."""
     path, cron = project.settings.report_path, project.settings.report_schedule
     if path is None:
         if cron is not None:
@@ -43,8 +43,7 @@ def write_report(
     progress: Callable[[Sequence[str]], Iterable[str]] = iter,
 ) -> "Snapshot":
     """Writes the page, and returns what it shows."""
-    from ...report.health_page import health_page
-    from ...report.html import save
+    from ...report.pages import health_page, save
     from .snapshot import snapshot_of
 
     snapshot = snapshot_of(instance, project, batches=batches, for_charts=True, progress=progress)

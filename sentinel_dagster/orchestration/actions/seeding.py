@@ -1,4 +1,4 @@
-"""A warm start: past batches as history."""
+"""Stores past batches as history, so that checks needn't wait to learn."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

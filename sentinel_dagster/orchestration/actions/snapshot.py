@@ -9,7 +9,7 @@ import dagster as dg
 from ...records.alerts.incident import Silence
 from ...records.batch import Batch
 from ...report.asset import Asset, HistorySummary
-from ...report.expected_ranges import with_ranges
+from ...report.series import with_ranges
 from ...report.snapshot import Snapshot
 from ..alerts.enrich.locations import link_to
 from ..alerts.ingest.check_events import series_and_start
@@ -22,10 +22,10 @@ from ..store.recent import last_written
 from ..store.silences import active_silences
 
 MAX_WITH_RANGES = 10
-"""Working out the ranges of seeded batches takes about a second an asset, so only the worst assets get them."""
+"""The most assets whose seeded batches get expected ranges, which take about a second an asset."""
 MAX_PARTITIONS = 100
 MAX_RERUNS, MAX_BEFORE_RERUN = 5, 30
-"""Of one asset, for how many failing time partitions the ones before are read, and how many of those."""
+"""The most failing time partitions of an asset that get a chart of their own past, and the length of that past."""
 
 
 def snapshot_of(
@@ -37,7 +37,7 @@ def snapshot_of(
     only: str | None = None,
     progress: Callable[[Sequence[str]], Iterable[str]] = iter,
 ) -> Snapshot:
-    """With the newest `batches` of each monitored asset, or of `only` one. Nothing is written."""
+    """Reads the open incidents, and the newest `batches` of each monitored asset or of `only` one."""
     graph = Lineage(instance, project).graph
     silences = {silence.asset: silence for silence in active_silences(instance)}
     names, incidents = [only] if only else list(project.specs), open_incidents(instance, project)
@@ -49,7 +49,7 @@ def snapshot_of(
     def asset(name: str) -> Asset:
         read = last_written(instance, project.key(name), None, batches) if name in project.policies else []
         if for_charts and read:
-            read += _further_back(instance, project, name, read, failing.get(name, []), batches)
+            read += _older_batches_for_charts(instance, project, name, read, failing.get(name, []), batches)
         timelines = _by_timeline(project, name, read)
         if name in with_bands:
             timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
@@ -65,14 +65,14 @@ def snapshot_of(
 
 
 def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, limit: int) -> dict[str, list[Batch]]:
-    """The newest batches, oldest first, grouped with those that they are compared with."""
+    """Reads the newest batches, oldest first, grouped with those that they are compared with."""
     return _by_timeline(project, asset, last_written(instance, project.key(asset), None, limit))
 
 
-def _further_back(
+def _older_batches_for_charts(
     instance: dg.DagsterInstance, project: Project, asset: str, read: list[Batch], failing: list[str], limit: int
 ) -> list[Batch]:
-    """What the newest batches leave without a chart: other static partitions, and an old partition that was rerun."""
+    """Reads more batches where the newest leave no chart: other static partitions, and an old one that was rerun."""
     key, partitions = project.key(asset), project.specs[asset].partitions_def
     if len(read) < limit or partitions is None:
         return []

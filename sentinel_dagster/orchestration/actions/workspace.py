@@ -13,7 +13,7 @@ _YAML_TARGETS = {"python_file": "relative_path", "python_module": "module_name",
 
 
 class NoProject(ValueError):
-    """None was named, and none was found."""
+    """The error for a folder in which no project was named or found."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Location:
 
 
 def find_locations(start: Path) -> list[Location]:
-    """Those of the nearest folder, from `start` upward, that names any. A `definitions.py` in `start` counts too."""
+    """Finds the code locations of the nearest folder, from `start` upward, that names any or has a definitions.py."""
     for folder in (start, *start.parents):
         try:
             found = _in_toml(folder) or _in_workspace_yaml(folder)
@@ -63,7 +63,7 @@ def _in_toml(folder: Path) -> list[Location]:
 
 
 def _in_workspace_yaml(folder: Path) -> list[Location]:
-    """Less the gRPC servers, whose code is elsewhere."""
+    """Reads the code locations in a workspace.yaml, but for gRPC servers, whose code is elsewhere."""
     workspace = _parsed(folder / "workspace.yaml", yaml.safe_load) or _parsed(folder / "workspace.yml", yaml.safe_load)
     locations = []
     for kind, given in (pair for entry in workspace.get("load_from") or () for pair in entry.items()):

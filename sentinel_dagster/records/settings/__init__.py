@@ -1,1 +1,1 @@
-"""What users set, and the list of checks that they can name."""
+"""Defines what users set, and the checks that they can name."""

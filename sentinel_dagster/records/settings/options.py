@@ -1,4 +1,4 @@
-"""The base of settings that users type."""
+"""Defines the base class of the settings that users type."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from ..wording import suggestion
 
 
 class Options(BaseModel):
-    """Keyword-only and immutable. A misspelt field is refused with the nearest name."""
+    """Settings that are keyword-only and immutable. A misspelt field is refused with the nearest name."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, hide_input_in_errors=True)
 

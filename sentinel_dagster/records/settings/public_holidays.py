@@ -1,4 +1,4 @@
-"""Public holidays, from the `holidays` package."""
+"""Looks up public holidays in the `holidays` package."""
 
 from collections.abc import Container
 from datetime import date

@@ -1,4 +1,4 @@
-"""The limits on a step's Spark jobs."""
+"""Defines the limits on a step's Spark jobs, which are a field of `Policy`."""
 
 from collections.abc import Mapping
 from os import PathLike, fspath
@@ -19,7 +19,7 @@ Location = Annotated[InstanceOf[str], BeforeValidator(lambda v: fspath(v) if isi
 
 
 class SparkBudget(Options):
-    """Only the budgets that are set are enforced. docs/spark.md explains each field."""
+    """The limits on a step's Spark jobs. Only those that are set are enforced, and docs/spark.md explains each."""
 
     max_runtime: Limit | None = None
     max_spill_gb: Limit | None = None
@@ -50,5 +50,5 @@ class SparkBudget(Options):
 
     @property
     def limits(self) -> dict[str, float]:
-        """The budgets that are set, by name."""
+        """Gives the budgets that are set, by name."""
         return {name: limit for name in BUDGETS if (limit := getattr(self, name)) is not None}

@@ -1,4 +1,4 @@
-"""`sentinel mcp`."""
+"""Defines `sentinel mcp`, which serves read-only tools to an assistant."""
 
 import os
 import sys

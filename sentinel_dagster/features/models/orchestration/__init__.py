@@ -1,1 +1,1 @@
-"""Model validity in Dagster: the training baseline, the check, its sensor and the gate."""
+"""Runs model validity in Dagster: the training baseline, the check, its sensor and the gate."""

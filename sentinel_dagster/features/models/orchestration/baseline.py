@@ -1,22 +1,32 @@
-"""Finds what a training run really consumed, all the way up. Going by time would miss a stale table on the way."""
+"""Finds the batches that a training run really consumed, all the way up, and pairs each with today's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
+from ....records.profile import Profile
+from ..inputs import Comparison
 from ..routes import Edge
-from .event_log import MAX_SERIES, MAX_VERSIONS, EventLog, thinned
-from .versions import Version
+from .event_log import MAX_SERIES, MAX_VERSIONS, EventLog, Version, recent_and_spread
+
+EMPTY_PARTITIONS = 14
+"""The most empty partitions that are skipped in search of one with rows."""
+_NOT_MONITORED = "isn't monitored, so it has no profile."
+_NO_BASELINE = (
+    "has no profile from training: it was empty, no table or not yet monitored. "
+    "Once it has one, retrain or accept the model."
+)
 
 
 class Baseline:
-    """Follows the pointers from a model's materialization to the versions that it read, and on up from those."""
+    """The versions of each upstream asset that went into a model, found through Dagster's input event pointers."""
 
     def __init__(self, log: EventLog, model: str, training: Version) -> None:
         self._log = log
         self.unverified: list[str] = []
         self.read: dict[Edge, list[Version]] = {}
-        """The versions that went over each edge above the model. Within a series, oldest first."""
+        """The versions that each reader read of each of its parents, oldest first within a series."""
 
         parents = log.project.graph.above(model).parents
         consumed: dict[str, dict[int, Version]] = defaultdict(dict, {model: {training.storage_id: training}})
@@ -30,7 +40,7 @@ class Baseline:
     def _versions_read(self, asset: str, reader: str, readings: Sequence[Version]) -> list[Version]:
         by_pointer = {self._pointer(asset, reader, reading): reading for reading in readings}
         versions = []
-        for pointer in thinned(sorted(by_pointer)):
+        for pointer in recent_and_spread(sorted(by_pointer)):
             reading = by_pointer[pointer]
             version = self._log.versions(asset).read_by(reading, pointer)
             if version and version.materialized and asset in reading.pointers and version.storage_id != pointer:
@@ -42,7 +52,7 @@ class Baseline:
         return versions
 
     def _partitions_read(self, asset: str, reader: str, readings: Sequence[Version]) -> list[Version]:
-        """The version of each partition that was read, at or before the pointer, which names the newest of any."""
+        """Finds the version of each partition that was read: the newest at or before the reader's pointer."""
         log = self._log
         pointers = {reading.storage_id: self._pointer(asset, reader, reading) for reading in readings}
         read_by = {
@@ -58,7 +68,7 @@ class Baseline:
         versions = (
             log.versions(asset, key).read_by(read_by[key], pointers[read_by[key].storage_id])
             for partitions in kept
-            for key in thinned(partitions, each)
+            for key in recent_and_spread(partitions, each)
         )
         return [version for version in versions if version]
 
@@ -68,3 +78,86 @@ class Baseline:
                 f"Nothing records which {asset} went into {reader}: the latest before it is assumed."
             )
         return reading.pointers.get(asset, reading.storage_id)
+
+
+@dataclass(frozen=True)
+class ComparisonBuilder:
+    """Makes the comparisons for one trained model, and adds to `unverified` what it can't compare."""
+
+    log: EventLog
+    model: str
+    training: Version
+    accepted_at: int | None
+    """The storage id of the event that accepted the model, if any did."""
+    scored: Collection[str]
+    """The partitions that are being scored, which are compared as well as the newest."""
+    unverified: list[str]
+
+    def of(self, asset: str, reader: str, read: Sequence[Version]) -> Iterator[Comparison]:
+        series = {self.log.series_of(asset, version.partition) for version in read}
+        accepted = self._current_versions(asset, series, self.accepted_at) if self.accepted_at else []
+        trained = [version for version in read if version.profile] or accepted
+        if not trained:
+            policy = self.log.project.policies.get(asset)
+            if policy is None or not policy.model:
+                self.unverified.append(f"{asset} {_NO_BASELINE if policy else _NOT_MONITORED}")
+            return
+        current_versions = self._current_versions(asset, series, None, self.scored)
+        if not current_versions:
+            self.unverified.append(f"{asset} has no recent profile.")
+        for current in current_versions:
+            assert current.profile
+            yield Comparison(
+                asset=asset,
+                reader=reader,
+                trained=self._profiles_of_series(asset, current, trained),
+                accepted=self._profiles_of_series(asset, current, accepted),
+                current=current.profile,
+                partition=current.partition,
+            )
+
+    def _profiles_of_series(self, asset: str, current: Version, versions: Sequence[Version]) -> list[Profile]:
+        """Picks the profiles of the current batch's series, or else all. Its own partition's comes last."""
+        series = self.log.series_of(asset, current.partition)
+        alike = [v for v in versions if self.log.series_of(asset, v.partition) == series] or versions
+        return [v.profile for v in sorted(alike, key=lambda v: v.partition == current.partition) if v.profile]
+
+    def _current_versions(
+        self, asset: str, series: Collection[str], until: int | None, scored: Collection[str] = ()
+    ) -> list[Version]:
+        """Finds what the model would be given: each series' newest partition, and whatever was written last."""
+        log = self.log
+        if not log.is_partitioned(asset):
+            return self._newest_with_profile(asset, [None], until)
+        written = log.partitions(asset, until)
+        candidates = [
+            partitions[::-1][:EMPTY_PARTITIONS]
+            for name, partitions in log.by_series(asset, written).items()
+            if name in series or not series
+        ]
+        last = log.versions(asset).written(until)
+        if last and last.partition_key and last.storage_id > self.training.storage_id:
+            scored = [*scored, last.partition_key]
+        candidates += [[key] for key in scored if key in written and self._may_be_scored(asset, key, series)]
+        found = {
+            v.partition: v for partitions in candidates for v in self._newest_with_profile(asset, partitions, until)
+        }
+        return list(found.values())
+
+    def _may_be_scored(self, asset: str, partition: str, series: Collection[str]) -> bool:
+        """Says whether the model may be given a partition: its series was trained on, or is newer than training."""
+        if self.log.series_of(asset, partition) in series:
+            return True
+        if self.log.series_of(self.model, self.training.partition):
+            return False
+        then = self.log.by_series(asset, self.log.partitions(asset, self.training.storage_id))
+        return self.log.series_of(asset, partition) not in then
+
+    def _newest_with_profile(self, asset: str, partitions: Sequence[str | None], until: int | None) -> list[Version]:
+        for position, partition in enumerate(partitions):
+            version, outdated = self.log.versions(asset, partition).latest(until)
+            if version:
+                if (position or outdated) and until is None:
+                    self.unverified.append(f"The latest {asset} is empty or unmeasured: an earlier one was compared.")
+                return [version]
+        return []

@@ -1,5 +1,7 @@
 """Plugs model validity into the core. Every step loads this, so the work is imported where it is done."""
 
+import re
+from hashlib import sha256
 from typing import TYPE_CHECKING
 
 import dagster as dg
@@ -7,13 +9,17 @@ import dagster as dg
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.definitions.feature import Feature
 from ....orchestration.definitions.project import Project
+from ....orchestration.guard import guarded
+from ....records.settings.checks import CHECK_PREFIX
 from .. import CHECK
-from .sensor import definitions
 
 if TYPE_CHECKING:
     from ....report.asset import Section
 
 _TONES = {"PASS": "healthy", "WARN": "warning", "BLOCK": "error"}
+SENSOR_NAME = "sentinel_models"
+PARTITION_TAG = "dagster/partition"
+"""The run tag that tells a job of checks its partition, since such a job refuses `partition_key`."""
 
 
 class Models(Feature):
@@ -31,7 +37,32 @@ class Models(Feature):
         return Evaluation(verdict.findings(bookmark), {CHECK: verdict_metadata(verdict)})
 
     def definitions(self, project: Project) -> dg.Definitions:
-        return definitions(project)
+        """Defines the sensor, and a job for each model, which people can launch too."""
+        names = {model: _job_name(model) for model, policy in project.policies.items() if policy.model}
+        jobs = [
+            dg.define_asset_job(
+                name,
+                dg.AssetSelection.checks(dg.AssetCheckKey(project.key(model), CHECK_PREFIX + CHECK)),
+                description=f"Checks whether the model {model} is still valid.",
+            )
+            for model, name in names.items()
+        ]
+
+        @dg.sensor(name=SENSOR_NAME, jobs=jobs, default_status=dg.DefaultSensorStatus.RUNNING)
+        def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
+            """Checks each model again when an asset above it changes."""
+            from .event_log import EventLog
+            from .staleness import Staleness
+
+            staleness, requests = Staleness(EventLog(context.instance, project)), []
+            for model, job in names.items():
+                with guarded(context.log, f"look for changes above the model {model}"):
+                    for partition, state in staleness.due(model, job):
+                        tags = {PARTITION_TAG: partition} if partition else None
+                        requests.append(dg.RunRequest(f"{model}:{state}", job_name=job, tags=tags))
+            return requests or dg.SkipReason("No model needs a new verdict now.")
+
+        return dg.Definitions(jobs=jobs, sensors=[sensor])
 
     def page_section(self, instance: dg.DagsterInstance, project: Project, asset: str) -> "Section | None":
         from ....report.asset import Section
@@ -50,3 +81,8 @@ class Models(Feature):
             notes=[risks, [f"Not verified: {sentence}" for sentence in verdict.unverified]],
             findings=verdict.findings(),
         )
+
+
+def _job_name(model: str) -> str:
+    name = re.sub(r"\W", "_", model, flags=re.ASCII)
+    return f"{CHECK_PREFIX}{CHECK}_{name}" + ("" if name == model else f"_{sha256(model.encode()).hexdigest()[:6]}")

@@ -8,7 +8,7 @@ import dagster as dg
 from ....orchestration.definitions.project import KeyLike
 from ....orchestration.definitions.registry import project_with
 from ....orchestration.guard import guarded
-from .event_log import EventLog, thinned
+from .event_log import EventLog, recent_and_spread
 from .verdicts import model_named, verdict_metadata, worst_verdict
 
 
@@ -30,7 +30,11 @@ def require_valid_model(
     if partition:
         log.check_partition(name, partition)
     with guarded(context.log, f"verify the model {name}") as attempt:
-        scored = thinned(context.partition_keys) if context.has_partition_key or context.has_partition_key_range else []
+        scored = (
+            recent_and_spread(context.partition_keys)
+            if context.has_partition_key or context.has_partition_key_range
+            else []
+        )
         partitions = [partition] if partition else _partitions_used(context, log, name, scored)
         verdict, _ = worst_verdict(log, name, partitions, scored)
     if attempt.cause:
@@ -47,7 +51,7 @@ def require_valid_model(
 def _partitions_used(
     context: dg.AssetExecutionContext, log: EventLog, model: str, scored: Sequence[str]
 ) -> Sequence[str | None]:
-    """The partitions of the model that this step's assets depend on."""
+    """Lists the partitions of the model that this step's assets depend on."""
     assets = [key.to_user_string() for key in context.selected_asset_keys]
     readers = [asset for asset in assets if model in log.project.graph.parents.get(asset, ())]
     if not (readers and log.is_partitioned(model)):

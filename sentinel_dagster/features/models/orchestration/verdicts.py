@@ -14,11 +14,9 @@ from ....records.wording import listed
 from ..inputs import ModelInputs
 from ..records import LEVELS, LINKS, Verdict
 from ..verdict import verdict_of
-from .baseline import Baseline
-from .comparisons import Comparisons
-from .event_log import EventLog
-from .last_verdict import LastVerdict, last_verdict
-from .versions import version_of
+from .baseline import Baseline, ComparisonBuilder
+from .event_log import EventLog, version_of
+from .staleness import LastVerdict, last_verdict
 
 
 def models_of(project: Project) -> list[str]:
@@ -36,7 +34,7 @@ def model_named(project: Project, key: KeyLike) -> str:
 def current_verdict(
     instance: dg.DagsterInstance, project: Project, model: str, partition: str | None = None, judge: str | None = None
 ) -> Verdict:
-    """The verdict on one partition of a model or, given none, the worst of its newest ones."""
+    """Computes the verdict on one partition of a model or, given none, the worst of its newest ones."""
     log = EventLog(instance, project)
     if partition:
         log.check_partition(model, partition)
@@ -46,12 +44,12 @@ def current_verdict(
 def worst_verdict(
     log: EventLog, model: str, partitions: Sequence[str | None], scored: Collection[str] = (), judge: str | None = None
 ) -> tuple[Verdict, LastVerdict]:
-    """The worst verdict on these partitions, with the one before it. Only a named `judge` is asked."""
+    """Computes the worst verdict on these partitions, and gives its bookmark too. It asks `judge`, if named."""
     judge_named, judged = judge or log.project.settings.judge, []
     for inputs, last in (inputs_of(log, model, partition, scored) for partition in partitions):
         verdict = verdict_of(inputs, at=datetime.now(UTC))
         # An opinion stands for as long as the changes that it was given are the same, so each is paid for once.
-        opinion = last.verdict.opinion if last.verdict and _gist(last.verdict) == _gist(verdict) else None
+        opinion = last.verdict.opinion if last.verdict and _change_keys(last.verdict) == _change_keys(verdict) else None
         if opinion and not opinion.failure and opinion.judge == judge_named:
             verdict = verdict.with_opinion(opinion)
         judged.append((verdict, inputs, last))
@@ -63,7 +61,7 @@ def worst_verdict(
     return verdict, last
 
 
-def _gist(verdict: Verdict) -> set[tuple[str, ...]]:
+def _change_keys(verdict: Verdict) -> set[tuple[str, ...]]:
     return {(change.asset, change.column, change.kind, change.link) for change in verdict.changes}
 
 
@@ -78,20 +76,20 @@ def inputs_of(
     training, last = version_of(written), last_verdict(versions, written.storage_id)
     baseline = Baseline(log, model, training)
     gaps = [] if baseline.read else [f"{model} has no inputs: declare its training data as a dependency."]
-    pairing = Comparisons(log, model, training, last.accepted_at, scored, gaps)
+    builder = ComparisonBuilder(log, model, training, last.accepted_at, scored, gaps)
     return inputs(
         series=series,
         trained_at=datetime.fromtimestamp(training.timestamp, UTC),
         training_run=training.run_id,
         acceptance=last.acceptance,
-        comparisons=[c for (asset, reader), read in baseline.read.items() for c in pairing.of(asset, reader, read)],
+        comparisons=[c for (asset, reader), read in baseline.read.items() for c in builder.of(asset, reader, read)],
         lineage=column_lineage(graph.upstream(model), log.instance, log.project),
         unverified=gaps + baseline.unverified,
     ), last
 
 
 def verdict_metadata(verdict: Verdict) -> dict[str, Any]:
-    """A verdict as the UI shows it. The cells of a table are plain text there."""
+    """Converts a verdict to the metadata that Dagster's UI shows."""
     risks = [{"path": r.path, "level": r.level, "link": LINKS[r.link], "next step": r.next_step} for r in verdict.risks]
     claims = [{"claim": c.text, "cites": " ".join(c.cites)} for c in verdict.opinion.claims] if verdict.opinion else []
     tables = {"risks": risks, "judge": claims, "unverified": [{"what": gap} for gap in verdict.unverified]}

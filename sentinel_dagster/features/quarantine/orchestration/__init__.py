@@ -1,1 +1,1 @@
-"""`quarantine()`, the counts that it leaves in a materialization, and the check that reads them."""
+"""Runs quarantine in Dagster: `quarantine()` leaves counts in a materialization, and the check reads them."""

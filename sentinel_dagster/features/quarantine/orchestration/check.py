@@ -1,4 +1,4 @@
-"""The check `sentinel_quarantine`: finds a batch's counts, and has them judged."""
+"""Finds a batch's counts of rejected rows, and judges them for `sentinel_quarantine`."""
 
 from ....detection.findings import skipped
 from ....orchestration.check_step.subject import Evaluation, Subject
@@ -8,7 +8,7 @@ from .. import CHECK
 from ..counts import QuarantineCounts
 from ..judge import judge_quarantine
 from ..splitting.rules import BROKEN_RULES
-from .metadata import COUNTS, shown
+from .metadata import COUNTS, counts_metadata
 from .pair import counts_of_pair
 
 _NO_COUNTS = (
@@ -32,4 +32,4 @@ def evaluate(subject: Subject) -> Evaluation:
     if problems and not counts.whole.rows:
         return Evaluation(problems)
     findings = judge_quarantine(counts, subject.history, policy, at=subject.batch.at)
-    return Evaluation([*findings, *problems], {CHECK: shown(counts)})
+    return Evaluation([*findings, *problems], {CHECK: counts_metadata(counts)})

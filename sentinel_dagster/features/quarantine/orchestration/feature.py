@@ -20,7 +20,7 @@ class Quarantine(Feature):
         return evaluate(subject)
 
     def changed_policies(self, policies: Mapping[str, Policy], specs: Mapping[str, dg.AssetSpec]) -> dict[str, Policy]:
-        """Gives each asset of rejected rows its valid asset's segments and private columns, as it holds the same."""
+        """Copies each valid asset's segments and private columns to the asset that holds its rejected rows."""
         changed: dict[str, Policy] = {}
         for valid, policy in policies.items():
             policy = changed.get(valid, policy)
@@ -48,6 +48,6 @@ class Quarantine(Feature):
 
     def after_write(self, project: Project, context: dg.AssetExecutionContext, asset: str, output: object) -> None:
         if CHECK in project.checks[asset]:
-            from .recording import claim
+            from .recording import keep_counts_of_output
 
-            claim(context, project.key(asset), output)
+            keep_counts_of_output(context, project.key(asset), output)

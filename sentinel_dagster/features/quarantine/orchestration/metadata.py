@@ -1,4 +1,4 @@
-"""Counts as the Dagster UI shows them."""
+"""Shows the counts of rejected rows in Dagster's UI."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from ..counts import QuarantineCounts
 COUNTS = "sentinel/quarantine"
 
 
-def shown(counts: QuarantineCounts) -> dict[str, Any]:
-    """A number that the UI plots, then the rules and the sources, worst first."""
+def counts_metadata(counts: QuarantineCounts) -> dict[str, Any]:
+    """Converts counts to metadata: a number that the UI plots, then tables of rules and sources, worst first."""
     rules = sorted(counts.whole.rules.items(), key=lambda item: -item[1])
     sources = sorted(counts.sources.items(), key=lambda item: -item[1].rate)
     tables = {

@@ -1,4 +1,4 @@
-"""Counts for a project that splits its rows itself, from the profiles of its valid and its rejected asset."""
+"""Derives the counts for a project that splits its rows itself, from its valid and its rejected asset."""
 
 from itertools import islice
 
@@ -11,7 +11,7 @@ from ....records.profile import Profile
 from ..counts import CountsBySource, QuarantineCounts, RowCounts, counts_of
 
 _SEARCHED = 100
-"""Events of the rejected asset, newest first."""
+"""The most materializations of the rejected asset that are searched for this batch's run."""
 
 
 def counts_of_pair(subject: Subject, rejected: str) -> QuarantineCounts:
@@ -32,7 +32,7 @@ def counts_of_pair(subject: Subject, rejected: str) -> QuarantineCounts:
 
 
 def _by_source(good: Profile, bad: Profile) -> CountsBySource:
-    """Each source's rows in both assets. One that a cut list lacks has an unknown count there, and is left out."""
+    """Adds up each source's rows in both assets. A source that a truncated profile may have left out is skipped."""
     tallies: CountsBySource = {}
     for source in {**good.segments, **bad.segments}:
         if all(source in profile.segments or not profile.segments_left_out for profile in (good, bad)):
@@ -53,7 +53,7 @@ def _rejected_profile(subject: Subject, rejected: str) -> Profile | None:
 
 
 def _is_skipped_output(subject: Subject, rejected: str) -> bool:
-    """Whether the step could have yielded rejected rows. A multi-asset may do so only when there are any."""
+    """Says whether the same step could have yielded rejected rows, so that no output means no rejected rows."""
     project, key = subject.project, subject.project.key(rejected)
     definition = project.definitions.get(rejected)
     if definition is None or definition is not project.definitions.get(subject.asset):
@@ -63,7 +63,7 @@ def _is_skipped_output(subject: Subject, rejected: str) -> bool:
 
 
 def _is_current(subject: Subject, event: dg.EventLogRecord) -> bool:
-    """Whether another run's rejected rows count: they are this partition's, or else newer than the batch before."""
+    """Says whether another run's rejected rows belong to this batch: by partition, or by being new since the last."""
     if subject.batch.partition is not None or not subject.history:
         return True
     before = subject.history[-1]

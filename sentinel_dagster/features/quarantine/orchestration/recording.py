@@ -18,10 +18,10 @@ from ....profiling.partitions import Split
 from ....records.columns import private_columns
 from ....records.errors import Unmeasurable, safe_cause
 from ....records.settings.policy import Policy
-from ..counts import CountsBySource, QuarantineCounts, RowCounts, added, chained, counts_of, total
+from ..counts import CountsBySource, QuarantineCounts, RowCounts, counts_of, nested_total, total, total_by_source
 from ..splitting import apply_rules
-from ..splitting.results import MAX_SOURCES, RuleResults
-from .metadata import COUNTS, shown
+from ..splitting.rules import MAX_SOURCES, RuleResults
+from .metadata import COUNTS, counts_metadata
 
 _AMBIGUOUS = (
     "quarantine() was called several times in a step with several assets, and nothing says which counts are "
@@ -38,23 +38,23 @@ class Quarantined(Generic[Table]):
 
     valid: Table = field(repr=False)
     rejected: Table = field(repr=False)
-    """With one more column, `broken_rules`."""
+    """The rows that broke a rule, with one more column, `broken_rules`."""
     counts: RowCounts
 
 
 @dataclass(frozen=True)
 class _Call:
-    """What one call counted for one asset."""
+    """The counts of one call of `quarantine()`, for one asset."""
 
     valid: Callable[[], object]
-    """A weak reference."""
+    """A weak reference to the valid rows, by which the asset's output is recognised."""
     rules: Mapping[str, str]
     by: str | None
     private: bool
     named: bool
-    """The caller named the asset."""
+    """Whether the caller named the asset."""
     tallies: Mapping[str | None, CountsBySource]
-    """By partition in a range run. Under None, what goes into every materialization of the step."""
+    """The counts by partition in a range run. Those under None go into every materialization of the step."""
     problem: str | None
 
 
@@ -80,7 +80,7 @@ def quarantine(
     context = _asset_context()
     policies = [policy_of(key, context) for key in context.assets_def.keys] if context else []
     policy = max(policies, key=lambda each: len(each.private), default=Policy())
-    with _without_values(policy):
+    with _errors_without_values(policy):
         results = apply_rules(table, rules, by)
         groups, problem = results.groups(by_source=True), None
         if groups is None:
@@ -99,7 +99,7 @@ def quarantine(
 
 
 @contextmanager
-def _without_values(policy: Policy) -> Iterator[None]:
+def _errors_without_values(policy: Policy) -> Iterator[None]:
     """Keeps an engine's text, which may quote a value, out of the step's error. Dagster ignores `from None`."""
     try:
         try:
@@ -113,12 +113,12 @@ def _without_values(policy: Policy) -> Iterator[None]:
         raise
 
 
-def claim(context: dg.AssetExecutionContext, key: dg.AssetKey, output: object) -> None:
-    """Keeps only one call's counts for an asset whose output is that call's valid rows, as they came."""
+def keep_counts_of_output(context: dg.AssetExecutionContext, key: dg.AssetKey, output: object) -> None:
+    """Drops the counts of other calls, if the asset's output is exactly the valid rows of one call."""
     calls = _calls.get(context, {}).get(key, [])
     own = [call for call in calls if output is not None and call.valid() is output]
     if own and len(calls) > 1:
-        _publish(context, key, own)
+        _add_to_materialization(context, key, own)
 
 
 def _asset_context() -> dg.AssetExecutionContext | None:
@@ -129,7 +129,7 @@ def _asset_context() -> dg.AssetExecutionContext | None:
 
 
 def _targets(context: dg.AssetExecutionContext, asset: KeyLike | None) -> list[dg.AssetKey]:
-    """The named asset, or else those of the step that have a limit, or else all of them."""
+    """Picks the assets that get the counts: the named one, else those of the step with a limit, else all."""
     selected = context.assets_def.keys
     if asset is None:
         return [key for key in selected if policy_of(key, context).max_quarantine_rate is not None] or list(selected)
@@ -141,7 +141,7 @@ def _targets(context: dg.AssetExecutionContext, asset: KeyLike | None) -> list[d
 def _by_partition(
     context: dg.AssetExecutionContext, key: dg.AssetKey, results: RuleResults, policy: Policy, *, by_source: bool
 ) -> dict[str | None, CountsBySource]:
-    """Each partition's counts in a range run, or nothing where no column tells the partitions apart."""
+    """Counts each partition's rows in a range run. It gives nothing where no column tells the partitions apart."""
     spec = context.assets_def.specs_by_key[key]
     partitions = partitions_in_run(context, spec)
     if len(partitions) > 1 and (split := split_of(spec, policy_of(key, context), partitions)):
@@ -155,21 +155,21 @@ def _by_partition(
 
 
 def _record(context: dg.AssetExecutionContext, key: dg.AssetKey, table: object, call: _Call) -> None:
-    """Adds a call to the step's. One that split the valid rows of an earlier call becomes one with it."""
+    """Remembers a call, and stores the counts so far. A split of an earlier call's valid rows is merged with it."""
     calls = _calls.setdefault(context, {}).setdefault(key, [])
     if first := next((earlier for earlier in calls if earlier.valid() is table), None):
         calls.remove(first)
         tallies = {
-            partition: chained(before, call.tallies.get(partition, {}), same_sources=first.by == call.by)
+            partition: nested_total(before, call.tallies.get(partition, {}), same_sources=first.by == call.by)
             for partition, before in first.tallies.items()
         }
         private, problem = first.private or call.private, first.problem or call.problem
         call = replace(call, by=first.by or call.by, tallies=tallies, private=private, problem=problem)
     calls.append(call)
-    _publish(context, key, calls)
+    _add_to_materialization(context, key, calls)
 
 
-def _publish(context: dg.AssetExecutionContext, key: dg.AssetKey, calls: Sequence[_Call]) -> None:
+def _add_to_materialization(context: dg.AssetExecutionContext, key: dg.AssetKey, calls: Sequence[_Call]) -> None:
     if _is_ambiguous(context, calls):
         counts = QuarantineCounts(whole=RowCounts(rows=0), problem=_AMBIGUOUS)
         context.add_asset_metadata({COUNTS: as_metadata(counts)}, asset_key=key)
@@ -177,15 +177,15 @@ def _publish(context: dg.AssetExecutionContext, key: dg.AssetKey, calls: Sequenc
     spanned = len(partitions_in_run(context, context.assets_def.specs_by_key[key])) or 1
     private, problem = any(call.private for call in calls), next((call.problem for call in calls if call.problem), None)
     for partition in calls[0].tallies:
-        counts = counts_of(added(call.tallies[partition] for call in calls), private=private)
+        counts = counts_of(total_by_source(call.tallies[partition] for call in calls), private=private)
         counts = counts.model_copy(update={"partitions": spanned if partition is None else 1, "problem": problem})
-        metadata = {f"sentinel/{name}": value for name, value in shown(counts).items()}
+        metadata = {f"sentinel/{name}": value for name, value in counts_metadata(counts).items()}
         metadata |= {"sentinel/quarantine_rate": round(counts.whole.rate, 6), COUNTS: as_metadata(counts)}
         context.add_asset_metadata(metadata, asset_key=key, partition_key=partition)
 
 
 def _is_ambiguous(context: dg.AssetExecutionContext, calls: Sequence[_Call]) -> bool:
-    """Whether the calls may be of several tables. They add up only if they must be chunks of one."""
+    """Says whether the calls may have split different tables, so that their counts can't be added up."""
     if len(calls) == 1 or len(context.assets_def.keys) == 1 or all(call.named for call in calls):
         return False
     return len(_targets(context, None)) > 1 or any(call.rules != calls[0].rules for call in calls)

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....profiling.kinds import kind_of
-from .results import RuleResults
-from .rules import parse
+from .rules import RuleResults, parse
 
 
 def apply_rules(table: Any, rules: Mapping[str, str], by: str | None) -> RuleResults:

@@ -1,12 +1,16 @@
-"""The rules of one split, and the errors that name a bad one. None of them quotes a value of the table."""
+"""Defines the rules of one split, and the results that each engine gives. No error here quotes a value."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from ....profiling.partitions import Split
+from ....profiling.spelling import label
 from ....records.columns import find_column
 from ....records.errors import Unmeasurable
 from ....records.wording import listed, suggestion
+from ..counts import RowCounts
 
 BROKEN_RULES = "broken_rules"
 """The column of rejected rows that names the rules, joined by `SEPARATOR`."""
@@ -15,11 +19,15 @@ SEPARATOR = ", "
 MAX_RULES = 500
 MAX_RULE_CHARACTERS = 100_000
 MAX_OPERATORS = 100
-"""In one rule. The time that Polars takes to plan a chain of them grows with its cube."""
+"""The most operators in one rule. The time that Polars takes to plan a chain of them grows with its cube."""
 
 QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|`[^`]*`|"([^"]*)\"""")
-"""Text or a quoted name. Its group is what stands in double quotes."""
+"""The pattern of a string or a quoted name in SQL. Its group is what stands in double quotes."""
 _OPERATOR = re.compile(r"\b(?:and|or|xor|when)\b|[\w)]\s*[-+*/%|&^]", re.IGNORECASE)
+MAX_SOURCES = 100_000
+
+CountsByGroup = dict[tuple[int, str | None], RowCounts]
+"""The counts by partition's position in the range and by source, which are 0 and None where not asked for."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,7 @@ def parse(rules: Mapping[str, str]) -> list[Rule]:
 
 
 def column_named(name: str, columns: Collection[str], asker: str) -> str:
-    """The column that a rule or `by` means. As in SQL, letter case matters only where it tells two columns apart."""
+    """Finds the column that a rule or `by` names. As in SQL, letter case matters only between two that are alike."""
     if column := find_column(name, columns):
         return column
     if twins := [column for column in columns if column.casefold() == name.casefold()]:
@@ -78,3 +86,28 @@ def no_such_column(name: str, columns: Collection[str], asker: str) -> Unmeasura
 def refuse_taken_name(columns: Collection[str]) -> None:
     if any(column.lower() == BROKEN_RULES for column in columns):
         raise Unmeasurable(f"quarantine() adds the column {BROKEN_RULES!r}, which the table has: drop or rename it.")
+
+
+@dataclass(frozen=True)
+class RuleResults:
+    """A table whose rules have been run, once."""
+
+    valid: Any
+    rejected: Any
+    columns: Sequence[str]
+    rules: Sequence[Rule]
+    by: str | None
+    count: Callable[[str | None, Split | None], Iterable[Sequence[Any]] | None]
+    """A function that counts by partition and source. Each row has both, then all rows, the rejected, each rule's."""
+
+    def groups(self, *, by_source: bool, partitions: Split | None = None) -> CountsByGroup | None:
+        """Counts the rows of each group, or gives None if there are more than `MAX_SOURCES`."""
+        by = self.by if by_source else None
+        if (counted := self.count(by, partitions and partitions.matched_to(self.columns))) is None:
+            return None
+        return {
+            (part, label(source) if by else None): RowCounts(
+                rows=rows, rejected=rejected, rules={r.name: n for r, n in zip(self.rules, broke, strict=True) if n}
+            )
+            for part, source, rows, rejected, *broke in counted
+        }

@@ -14,8 +14,17 @@ from pyspark.sql import types as T
 
 from ....profiling.partitions import Split
 from ....profiling.spark.partitions import with_part
-from .results import MAX_SOURCES, RuleResults
-from .rules import BROKEN_RULES, QUOTED, SEPARATOR, Rule, column_named, no_such_column, refuse_taken_name
+from .rules import (
+    BROKEN_RULES,
+    MAX_SOURCES,
+    QUOTED,
+    SEPARATOR,
+    Rule,
+    RuleResults,
+    column_named,
+    no_such_column,
+    refuse_taken_name,
+)
 
 # Errors are read from their text, since Spark 3.5 has no methods for these parts.
 _CONDITION = re.compile(r"\[([A-Z][A-Z_.]+)\] ")
@@ -35,7 +44,7 @@ def apply_on_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> R
     flags = {f"broke_{n}": rule for n, rule in enumerate(rules)}
     flagged = seen.select(row, *(_broken(rule, seen, row, schema.names).alias(flag) for flag, rule in flags.items()))
     # Cached, so that the counts and both halves come from one run of the plan: a second could give other rows.
-    with _naming_the_rule(rules):
+    with _rule_errors(rules):
         flagged = flagged.withColumn("rejected", F.greatest(F.lit(False), *flags)).persist()
 
     def field(name: str) -> Column:
@@ -46,7 +55,7 @@ def apply_on_spark(table: DataFrame, rules: Sequence[Rule], by: str | None) -> R
         keys = {alias: field(name) for name, alias in columns.items()}
         keyed = flagged.withColumns({"part": F.lit(0), "source": field(by) if by else F.lit(0), **keys})
         groups = (with_part(keyed, split, columns) if split else keyed).groupBy("part", "source")
-        with _naming_the_rule(rules):
+        with _rule_errors(rules):
             counted = groups.agg(F.count("*"), *map(F.count_if, ["rejected", *flags])).limit(MAX_SOURCES + 1).collect()
         return counted if len(counted) <= MAX_SOURCES else None
 
@@ -63,13 +72,13 @@ def _broken(rule: Rule, seen: DataFrame, row: str, columns: Sequence[str]) -> Co
         predicate = F.expr(f"({sql}\n)")
         kind = seen.select(row, predicate).schema[-1].dataType
     except AnalysisException as error:
-        raise _explained(error, rule, columns) from None
+        raise _rule_error(error, rule, columns) from None
     if not isinstance(kind, T.BooleanType | T.NullType):
         raise rule.not_a_predicate(kind.simpleString())
     return ~predicate.cast("boolean").eqNullSafe(True)
 
 
-def _explained(error: AnalysisException, rule: Rule, columns: Sequence[str]) -> ValueError:
+def _rule_error(error: AnalysisException, rule: Rule, columns: Sequence[str]) -> ValueError:
     condition = _condition(error)
     if condition.startswith("UNRESOLVED_COLUMN") and (name := _UNRESOLVED.search(str(error))):
         return no_such_column(name[1].replace("`", ""), columns, f"The quarantine rule {rule.name!r}")
@@ -80,7 +89,7 @@ def _explained(error: AnalysisException, rule: Rule, columns: Sequence[str]) -> 
 
 
 @contextmanager
-def _naming_the_rule(rules: Sequence[Rule]) -> Iterator[None]:
+def _rule_errors(rules: Sequence[Rule]) -> Iterator[None]:
     """Says which rule failed on a value. Any other error lies in the user's own plan, and stays as it is."""
     try:
         yield

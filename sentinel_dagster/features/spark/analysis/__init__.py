@@ -1,1 +1,1 @@
-"""From an application's jobs to budgets, advice, reads and writes."""
+"""Turns an application's jobs into budget results, advice, reads and writes."""

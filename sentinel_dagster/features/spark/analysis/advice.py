@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import nlargest
 
-from ....records.wording import counted, percent
+from ....records.wording import counted, lasting, percent
 from ..event_logs.application import Stage, median_of
-from .units import duration, size, times
 from .workload import Workload
 
 STAGES_PER_KIND = 3
-UNEVEN = 3.0
-"""How many times the median makes a task stand out."""
+OUTLIER_RATIO = 3.0
+"""How many times the median task's time or data makes a task an outlier."""
 NOTICEABLE_MS = 5000
 
 REMEDIES = {
@@ -31,14 +30,14 @@ REMEDIES = {
 class Advice:
     kind: str
     stage: str | None
-    """As Spark's UI numbers it. None where the time went outside any stage."""
+    """The stage's number in Spark's UI, or None where the time went outside any stage."""
     message: str
     remedy: str
 
 
 def advice_on(work: Workload) -> list[Advice]:
-    """Advice on the stages that suffer most from each symptom, and on idle cores."""
-    advice = _worst_stages(work, STAGES_PER_KIND, UNEVEN)
+    """Advises on the stages that suffer most from each symptom, and on idle cores."""
+    advice = _worst_stages(work, STAGES_PER_KIND, OUTLIER_RATIO)
     efficiency = work.measures["efficiency"]
     if efficiency is not None and efficiency < 0.5 and (work.seconds or 0) >= 30 and not work.gaps:
         advice.append(idle_cores(work))
@@ -46,7 +45,7 @@ def advice_on(work: Workload) -> list[Advice]:
 
 
 def worst(kind: str, work: Workload) -> Advice | None:
-    """The stage that suffers most from one symptom, however slightly."""
+    """Advises on the one stage that suffers most from a symptom, however slightly."""
     return next((advice for advice in _worst_stages(work, 1, 1) if advice.kind == kind), None)
 
 
@@ -96,14 +95,14 @@ def _worst_stages(work: Workload, most: int, min_skew: float) -> list[Advice]:
 
 
 def _symptoms(s: Stage, min_skew: float) -> Iterator[tuple[str, float, str]]:
-    """Each kind of trouble that a stage has, with a number that ranks it, and the rest of a sentence."""
+    """Yields each kind of trouble that a stage has, a number that ranks it, and a clause that describes it."""
     totals, hot = s.totals, s.hot_task
     median, longest = (median_of(s.spread.duration_ms), s.spread.duration_ms[-1]) if s.spread else (0, 0)
     wasted = totals.duration_ms if s.attempt else s.wasted_ms  # A second attempt does again what the first had lost.
     if hot and s.skew >= min_skew:
         took = f"{duration(hot.duration_ms)}, {times(hot.time_ratio)} the median"
         yield "skew", s.skew, f"has a task that took {took}, and read {times(hot.data_ratio)} as much"
-    if s.skew < UNEVEN and longest >= max(UNEVEN * median, median + NOTICEABLE_MS):
+    if s.skew < OUTLIER_RATIO and longest >= max(OUTLIER_RATIO * median, median + NOTICEABLE_MS):
         wait = f"waited {duration(longest)} for a task on {s.slowest_host or 'one host'}"
         words = f"{wait}, against a median of {duration(median)}, and the size of its data doesn't explain that"
         yield "stragglers", longest - median, words
@@ -127,8 +126,25 @@ def _symptoms(s: Stage, min_skew: float) -> Iterator[tuple[str, float, str]]:
 def _remedy(kind: str, stage: Stage) -> str:
     if kind == "skew" and stage.totals.shuffle_read_bytes < stage.totals.input_bytes:
         return "Even out the input: split large or gzipped files, or lower spark.sql.files.maxPartitionBytes."
-    if kind == "spill" and stage.skew >= UNEVEN:
+    if kind == "spill" and stage.skew >= OUTLIER_RATIO:
         return "Fix this stage's skew first: its largest partition doesn't fit in memory."
     if kind == "failed_tasks" and re.search("OutOfMemory|ExecutorLost|FetchFailed|Resubmitted", stage.failure or ""):
         return "Executors ran out of memory or were lost: raise spark.executor.memoryOverhead, or use more partitions."
     return REMEDIES[kind]
+
+
+def size(count: float) -> str:
+    """Writes a number of bytes in the units of Spark's UI, such as "1.5 GiB"."""
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1000:
+            return f"{count:.3g} {unit}"
+        count /= 1024
+    return f"{count:,.1f} TiB"
+
+
+def duration(ms: float) -> str:
+    return f"{ms:.0f} ms" if ms < 999.5 else lasting(ms / 1000)
+
+
+def times(ratio: float) -> str:
+    return f"{ratio:.3g}×" if ratio < 100 else f"{ratio:,.0f}×"

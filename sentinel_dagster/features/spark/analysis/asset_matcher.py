@@ -16,7 +16,7 @@ class AssetMatcher:
     def __init__(
         self, assets: Iterable[str], *, stated: Iterable[AssetLocation] = (), written: Iterable[AssetLocation] = ()
     ) -> None:
-        """`stated` places come from assets' metadata, and `written` ones from what their steps were seen to write."""
+        """Indexes the assets. `stated` locations come from their metadata, and `written` ones from their past steps."""
         self._stated, self._written = list(stated), list(written)
         self._by_last_part: dict[str, list[tuple[str, Sequence[str]]]] = defaultdict(list)
         for asset in assets:
@@ -28,7 +28,7 @@ class AssetMatcher:
     def assets_of(
         self, dataset: Dataset, *, expected: Collection[str] = (), unlikely: Collection[str] = ()
     ) -> set[str]:
-        """The dataset's asset, or several where the evidence can't tell them apart.
+        """Finds the dataset's asset, or several where the evidence can't tell them apart.
 
         A loose likeness of names is enough for an `expected` asset, and no likeness is for an `unlikely` one.
         """
@@ -36,11 +36,11 @@ class AssetMatcher:
             assets_at(dataset, self._stated)
             or assets_at(dataset, self._written) | (self.named_by(dataset) - set(unlikely))
             or {asset for asset in expected if _resembles(asset, dataset)}
-            or self._only_namesake(dataset) - set(unlikely)
+            or self._only_asset_with_name(dataset) - set(unlikely)
         )
 
     def named_by(self, dataset: Dataset) -> set[str]:
-        """The assets whose whole key, or its last two parts, end the table's name or the path. The longest wins."""
+        """Finds the assets whose key, or its last two parts, ends the table's name or the path. The longest wins."""
         for name in _names_of(dataset):
             lengths = {
                 asset: length
@@ -51,13 +51,13 @@ class AssetMatcher:
                 return {asset for asset, length in lengths.items() if length == max(lengths.values())}
         return set()
 
-    def _only_namesake(self, dataset: Dataset) -> set[str]:
+    def _only_asset_with_name(self, dataset: Dataset) -> set[str]:
         namesakes = {asset for asset, _ in self._by_last_part.get(_unqualified(dataset) or "", ())}
         return namesakes if len(namesakes) == 1 else set()
 
 
 def assets_at(dataset: Dataset, locations: Sequence[AssetLocation]) -> set[str]:
-    """The assets that are kept in this table, or else in the nearest folder that holds this path."""
+    """Finds the assets that are kept in this table, or else in the nearest folder that holds this path."""
     name, path = f".{dataset.table}", f"{dataset.path}/"
     tables = ((asset, f".{kept.table}") for asset, kept in locations if kept.table and dataset.table)
     folders = [(len(kept.path), asset) for asset, kept in locations if kept.path and path.startswith(f"{kept.path}/")]
@@ -66,7 +66,7 @@ def assets_at(dataset: Dataset, locations: Sequence[AssetLocation]) -> set[str]:
 
 
 def _names_of(dataset: Dataset) -> Iterator[Sequence[str]]:
-    """The table's name in parts; then the path's, and that of the folders above a file or a dated partition."""
+    """Yields the names that may be a dataset's, in parts: its table's, or its path's and its parent folders'."""
     if dataset.table:
         yield dataset.table.split(".")
         return
@@ -79,7 +79,7 @@ def _names_of(dataset: Dataset) -> Iterator[Sequence[str]]:
 
 
 def _unqualified(dataset: Dataset) -> str | None:
-    """The name of a table that is in no particular database."""
+    """Gives the table's name, if it is in no database or in the default one."""
     name = (dataset.table or "").removeprefix("default.")
     return name if name and "." not in name else None
 

@@ -1,4 +1,4 @@
-"""Holds work against its budgets. Each is met, breached or inconclusive, and missing evidence never passes."""
+"""Compares Spark's work with its budgets. Each is met, breached or inconclusive: missing evidence never passes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,13 +8,12 @@ from typing import Literal
 
 from ....records.settings.spark_budget import SparkBudget
 from ....records.wording import counted, listed, percent
-from .advice import Advice, idle_cores, longest_stage, worst
-from .units import duration, size, times
+from .advice import Advice, duration, idle_cores, longest_stage, size, times, worst
 from .workload import Workload
 
 NO_JOBS = "no Spark job ran"
 MIN_REGRESSION_SECONDS = 1.0
-"""A smaller rise is noise, however large a share of a short run it is."""
+"""The least rise in run time that can be a regression, however large a share of a short run it is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +37,7 @@ class _Rule:
     show: Callable[[float], str]
     blame: Callable[[Workload], Advice | None]
     only_grows: bool = False
-    """Then part of the evidence is enough to prove a breach."""
+    """Whether more evidence could only raise the measure, so that a partial log can prove a breach."""
 
 
 _RULES = {
@@ -52,7 +51,7 @@ _RULES = {
 
 
 def enforce(budget: SparkBudget, work: Workload, earlier_seconds: Sequence[float] = ()) -> list[BudgetResult]:
-    """One result for each budget that is set. `earlier_seconds` are the run times that a regression is taken from."""
+    """Judges each budget that is set. `earlier_seconds` are the run times that a regression is measured against."""
     usual = median(earlier_seconds) if earlier_seconds else None
     regression = work.seconds / usual - 1 if usual and work.seconds is not None else None
     measures = {**work.measures, "regression": regression}
@@ -76,7 +75,9 @@ def _result(name: str, limit: float, value: float | None, over: bool, basis: str
     is_proven = over and (rule.only_grows or skewed_to_the_end)
     doubt = listed(work.gaps, 2) or ("" if work.jobs else NO_JOBS)
     if value is None or (doubt and not is_proven):
-        return result(outcome="inconclusive", message=f"{name} is inconclusive: {doubt or _lacking(name, work)}.")
+        return result(
+            outcome="inconclusive", message=f"{name} is inconclusive: {doubt or _why_unmeasured(name, work)}."
+        )
     fact = f"{rule.subject} is {'at least ' if work.gaps else ''}{rule.show(value)}{basis}"
     message = f"{fact}; the budget is {'at least' if name.startswith('min_') else 'at most'} {rule.show(limit)}."
     if not over:
@@ -87,7 +88,7 @@ def _result(name: str, limit: float, value: float | None, over: bool, basis: str
     return result(outcome="breached", message=f"{message} {advice.message}", stage=advice.stage, remedy=advice.remedy)
 
 
-def _lacking(name: str, work: Workload) -> str:
+def _why_unmeasured(name: str, work: Workload) -> str:
     if name == "max_regression":
         return "there is no earlier run to compare with"
     return "the log doesn't say how many cores there were" if work.tasks else "no task ran"

@@ -1,4 +1,4 @@
-"""The full analysis as versioned JSON: what `sentinel spark --json` prints, and what a check saves."""
+"""Writes the full analysis as versioned JSON, which `sentinel spark --json` prints and a check saves."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,8 @@ from typing import Any
 
 from ....records.wording import counted
 from ..event_logs.application import QUANTILES, Stage
-from .advice import Advice
+from .advice import Advice, duration
 from .budgets import BudgetResult
-from .units import duration
 from .workload import Workload
 
 FORMAT = 1
@@ -24,7 +23,7 @@ def headline(work: Workload) -> str:
 def report_json(
     work: Workload, budgets: Sequence[BudgetResult], advice: Sequence[Advice], **more: object
 ) -> Iterator[str]:
-    """The report in pieces, a line for each stage, since a hundred thousand of them would not fit in memory as JSON."""
+    """Yields the report in pieces, a line for each stage, since a hundred thousand would not fit in memory."""
     counts = {"jobs": work.jobs, "failed_jobs": work.failed_jobs, "tasks": work.tasks}
     summary = {
         "format": FORMAT,

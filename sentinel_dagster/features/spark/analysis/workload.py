@@ -6,9 +6,8 @@ from functools import cached_property
 from ....profiling.spark.tagging import PROFILING_TAG
 from ....records.stored import Record
 from ....records.wording import counted
-from ..event_logs.application import Application, Job, Stage, TaskMetrics
+from ..event_logs.application import STEP_TAG_PREFIX, Application, Job, Stage, StepScope, TaskMetrics
 from ..event_logs.datasets import Dataset
-from ..event_logs.scope import STEP_TAG_PREFIX, StepScope
 
 _UNFINISHED = "the log ends before the application does"
 
@@ -20,7 +19,7 @@ class Workload(Record):
     app_name: str | None = None
     spark_version: str | None = None
     seconds: float | None = None
-    """So far, where there are `gaps`."""
+    """The run time, which is only a lower bound where there are `gaps`."""
     jobs: int = 0
     failed_jobs: int = 0
     stages: tuple[Stage, ...] = ()
@@ -47,7 +46,7 @@ class Workload(Record):
 
     @property
     def measures(self) -> dict[str, float | None]:
-        """The numbers that budgets limit."""
+        """Gives the numbers that budgets limit, by name."""
         tasks, allocated = self.tasks, self.allocated_core_ms
         return {
             "runtime_seconds": self.seconds,
@@ -64,7 +63,7 @@ def whole_application(app: Application) -> Workload:
 
 
 def step_workload(app: Application, scope: StepScope) -> Workload:
-    """The step's share of an application that others may have used too."""
+    """Sums up one step's jobs in an application that other steps may have used too."""
     covered = [job for job in app.jobs.values() if scope.covers(job)]
     is_own_session = app.id is not None and app.id == scope.app_id
     was_running = app.started is not None and app.started < scope.started
@@ -83,7 +82,7 @@ def step_workload(app: Application, scope: StepScope) -> Workload:
 
 
 def combined(works: Sequence[Workload]) -> Workload:
-    """The work of several steps, such as the ops of a graph asset."""
+    """Adds up the work of several steps, such as the ops of a graph asset."""
     summed = ("seconds", "jobs", "failed_jobs", "busy_core_ms", "allocated_core_ms", "plans_missing")
     return Workload(
         **works[-1].model_dump(include={"app_id", "app_name", "spark_version"}),
@@ -96,7 +95,7 @@ def combined(works: Sequence[Workload]) -> Workload:
 
 
 def distinct(datasets: Iterable[Dataset]) -> tuple[Dataset, ...]:
-    """The datasets, sorted, and without the bare name or path of a table that is there with both."""
+    """Sorts datasets, and drops the bare name or path of a table that is also there with both."""
     found = set(datasets)
     halves = {half for d in found if d.table and d.path for half in (Dataset(table=d.table), Dataset(path=d.path))}
     return tuple(sorted(found - halves, key=lambda dataset: (str(dataset), dataset.path or "")))
@@ -139,15 +138,15 @@ def _work(
         busy_core_ms=app.cores_per_task * sum(stage.totals.duration_ms for stage in stages),
         allocated_core_ms=allocated * counted_ms // span if span else 0,
         reads=distinct(dataset for query in queries for dataset in query.reads),
-        writes=distinct(dataset for query in queries for dataset in _joined(query.writes)),
+        writes=distinct(dataset for query in queries for dataset in _merge_table_with_path(query.writes)),
         paths_cut=any(query.paths_cut for query in queries),
         plans_missing=len(query_ids - app.queries.keys()),
         gaps=(*app.gaps, *gaps),
     )
 
 
-def _joined(writes: frozenset[Dataset]) -> Iterable[Dataset]:
-    """A new table with its path, which the statement that creates it names in two executions."""
+def _merge_table_with_path(writes: frozenset[Dataset]) -> Iterable[Dataset]:
+    """Joins a new table with its path, which the statement that creates it names in two separate executions."""
     tables, paths = {w.table for w in writes} - {None}, {w.path for w in writes} - {None}
     if len(paths) <= 1 and len({str(table).rpartition(".")[2] for table in tables}) == 1:
         return [Dataset(max(map(str, tables), key=len), next(iter(paths), None))]

@@ -1,4 +1,4 @@
-"""One model of a Spark application, whether it was read from a log or a live session.
+"""Defines one model of a Spark application, whether it was read from a log or a live session.
 
 Times are in milliseconds, and moments count them from the epoch. These are slotted dataclasses because a log can
 hold a hundred thousand stages.
@@ -9,17 +9,19 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ....records.stored import Record
 from .datasets import Dataset
 
 QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
-_PLUMBING = re.compile(r" at (\w+Accessor\w*\.java|<unknown>):\d+$")
+_JVM_CALL_SITE = re.compile(r" at (\w+Accessor\w*\.java|<unknown>):\d+$")
 
 Outcome = Literal["succeeded", "failed", "killed"]
 Status = Literal["running", "succeeded", "failed"]
+STEP_TAG_PREFIX = "sentinel-step-"
 
 
 class UnreadableLog(ValueError):
-    """There is no Spark event log to analyse."""
+    """The error for a location that holds no Spark event log to analyse."""
 
 
 class TaskMetrics(NamedTuple):
@@ -69,7 +71,7 @@ class HotTask:
 
 @dataclass(slots=True, kw_only=True)
 class Stage:
-    """One attempt of a stage that was submitted. Skipped stages never are."""
+    """One attempt of a stage that ran. A stage that Spark skipped has none."""
 
     id: int
     attempt: int = 0
@@ -81,12 +83,12 @@ class Stage:
     failed_tasks: int = 0
     killed_tasks: int = 0
     totals: TaskMetrics = field(default_factory=TaskMetrics)
-    """Over every attempt of every task, as Spark's UI counts them."""
+    """The sums over every attempt of every task, as Spark's UI counts them."""
     spread: TaskQuantiles | None = None
     hot_task: HotTask | None = None
     slowest_host: str | None = None
     wasted_ms: int = 0
-    """In tasks that failed or were killed."""
+    """The time spent in tasks that failed or were killed."""
     failure: str | None = None
     """Why the first failed task failed."""
 
@@ -108,8 +110,8 @@ class Stage:
 
     @property
     def call_site(self) -> str:
-        """The name, without what points into the JVM's plumbing and not at the user's code."""
-        return "" if self.name.startswith("$anonfun") else _PLUMBING.sub("", self.name)
+        """Gives the stage's name, without a call site that points into the JVM instead of the user's code."""
+        return "" if self.name.startswith("$anonfun") else _JVM_CALL_SITE.sub("", self.name)
 
     @property
     def label(self) -> str:
@@ -125,7 +127,7 @@ class Job:
     tags: tuple[str, ...] = ()
     completed: int | None = None
     query: int | None = None
-    """The key of its `Query`."""
+    """The key of the job's query in `Application.queries`."""
 
     def has_tag(self, part: str) -> bool:
         return any(part in tag for tag in self.tags)  # Spark Connect puts its own prefix before a tag.
@@ -159,12 +161,33 @@ class Application:
     started: int | None = None
     ended: int | None = None
     last_seen: int = 0
-    """The latest moment that the source tells of."""
+    """The latest time that any event gives."""
     cores_per_task: int = 1
     jobs: dict[int, Job] = field(default_factory=dict)
     stages: list[Stage] = field(default_factory=list)
     executors: dict[str, Executor] = field(default_factory=dict)
     queries: dict[int, Query] = field(default_factory=dict)
-    """By the id of the root execution: one `saveAsTable` is three executions."""
+    """The queries by the id of their root execution, since one `saveAsTable` is three executions."""
     gaps: list[str] = field(default_factory=list)
     """A clause for each way in which evidence is missing."""
+
+
+class StepScope(Record):
+    """The time and the job tag of one attempt of a step, by which its Spark jobs are recognised."""
+
+    started: int
+    ended: int
+    tag: str | None = None
+    own_ms: int = 0
+    """The part of the step's time that our profiling took."""
+    app_id: str | None = None
+    """The application id of the session in the step's process."""
+    connect_session: str | None = None
+
+    def covers(self, job: Job) -> bool:
+        """Says whether a job is this step's: by its tag or, where it has none, by when it was submitted."""
+        if job.has_tag(STEP_TAG_PREFIX):
+            return self.tag is not None and job.has_tag(self.tag)
+        if self.connect_session and not job.has_tag(self.connect_session):
+            return False  # Another client of the same server.
+        return job.submitted is not None and self.started <= job.submitted <= self.ended

@@ -1,4 +1,4 @@
-"""A table or a path, in one spelling."""
+"""Normalises the names of tables and paths, so that two spellings of one compare equal."""
 
 import re
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Dataset:
 
     @classmethod
     def named(cls, name: str) -> Self:
-        """What a person means by "bronze.orders", "s3://lake/orders" or "orders.csv"."""
+        """Reads a name that a person gave, such as "bronze.orders", "s3://lake/orders" or "orders.csv"."""
         return cls.of(path=name) if "/" in name or FILE_EXTENSION.search(name) else cls.of(table=name)
 
     def __str__(self) -> str:
@@ -35,7 +35,7 @@ def _table_name(name: str) -> str:
 
 
 def _table_path(path: str) -> str:
-    """The table's own folder, without the partitions, part files and wildcards below it."""
+    """Cuts a path back to the table's own folder, without partitions, part files and wildcards."""
     path = re.sub(r"^file:/+", "/", re.sub(r"^s3[an]:", "s3:", without_secrets(path)))
     # A partition above a file stays, but its name holds a column's value, which may be private.
     segments = re.sub(r"=[^/]*", "=…", path).rstrip("/").split("/")

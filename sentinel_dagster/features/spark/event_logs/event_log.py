@@ -11,15 +11,14 @@ from pydantic_core import from_json
 from zstandard import ZstdError
 
 from ....records.wording import cause, counted, without_secrets
-from .application import Application, UnreadableLog
+from .application import Application, StepScope, UnreadableLog
 from .replay import MALFORMED, QUERY_START, TASK_END, Replay
-from .scope import StepScope
 from .sources import StorageOptions, decompressed, log_files
 
 MAX_LINE_BYTES = 16 * 2**20
 
-_FOREIGN_AFTER = 20
-"""A file whose first lines, this many, hold no event is something else."""
+_MAX_LINES_BEFORE_FIRST_EVENT = 20
+"""The most lines without a Spark event after which a file is refused as no event log."""
 _KIND = re.compile(rb'\{\s?"Event"\s?:\s?"([\w.$]+)"')
 _BROKEN_STREAM = (ZstdError, zlib.error, EOFError, BadZipFile)
 
@@ -52,7 +51,7 @@ class _Reader:
         self._lines = 0
         self._is_spark_log = False
         self._problems: dict[str, tuple[int, int]] = {}
-        """For each way in which lines were lost: how many, and the first."""
+        """The number of lost lines and the first one's number, for each reason why lines were lost."""
         self._broken: str | None = None
 
     def read(self, file: IO[bytes]) -> None:
@@ -60,7 +59,7 @@ class _Reader:
             for line in _lines(decompressed(file)):
                 self._lines += 1
                 if not line.isspace():
-                    self._take(line)
+                    self._read_line(line)
         except _BROKEN_STREAM:
             self._broken = f"the compressed data is damaged after line {self._lines:,}"
 
@@ -75,7 +74,7 @@ class _Reader:
         application.gaps[:0] = [*missing, *filter(None, [self._broken]), *lost]
         return application
 
-    def _take(self, line: bytes) -> None:
+    def _read_line(self, line: bytes) -> None:
         # Spark writes the kind first, so that the lines which we have no use for need no parsing.
         kind = match[1].decode() if (match := _KIND.match(line)) else None
         if kind and kind not in self._replay.handlers:
@@ -83,7 +82,7 @@ class _Reader:
         elif len(line) > MAX_LINE_BYTES:
             if not (kind or self._is_spark_log):
                 raise UnreadableLog("it holds no Spark events")
-            self._lose(kind, f"longer than {MAX_LINE_BYTES >> 20} MiB")
+            self._count_lost_line(kind, f"longer than {MAX_LINE_BYTES >> 20} MiB")
         else:
             self._parse(kind, line)
 
@@ -98,19 +97,19 @@ class _Reader:
         except UnreadableLog:
             raise
         except MALFORMED:
-            self._lose(kind, "damaged" if line.endswith(b"\n") else "cut short")
+            self._count_lost_line(kind, "damaged" if line.endswith(b"\n") else "cut short")
 
-    def _lose(self, kind: str | None, problem: str) -> None:
+    def _count_lost_line(self, kind: str | None, problem: str) -> None:
         if kind == QUERY_START:
             return  # No budget rests on a plan, and lineage notices the jobs that lack theirs.
         count, first = self._problems.get(problem, (0, self._lines))
         self._problems[problem] = (count + 1, first)
-        if not self._is_spark_log and count >= _FOREIGN_AFTER:
+        if not self._is_spark_log and count >= _MAX_LINES_BEFORE_FIRST_EVENT:
             raise UnreadableLog("it holds no Spark events")
 
 
 def _lines(stream: IO[bytes]) -> Iterator[bytes]:
-    """Each line, and of one beyond the limit only the start."""
+    """Yields each line of a stream, and only the start of one that is over the limit."""
     while line := stream.readline(MAX_LINE_BYTES + 1):
         yield line
         while len(line) > MAX_LINE_BYTES and not line.endswith(b"\n"):

@@ -11,9 +11,8 @@ from typing import Any
 
 from ....profiling.spark.tagging import PROFILING_TAG
 from ....records.wording import counted
-from .application import Application, Executor, Job, Outcome, Query, Stage, Status, TaskMetrics
+from .application import Application, Executor, Job, Outcome, Query, Stage, Status, StepScope, TaskMetrics
 from .plans import query_of
-from .scope import StepScope
 from .stage_builder import StageBuilder
 
 _TASKS_PER_CALL = 2000
@@ -37,12 +36,12 @@ class LiveSession:
         self._jobs_at_last_reading: int | None = None
         self.app_id: str = self._context.applicationId()
 
-    def has_news(self) -> bool:
-        """Whether a job was submitted since the last reading, or there was none."""
+    def has_new_jobs(self) -> bool:
+        """Says whether a job was submitted since the last reading. Before the first reading, it is true."""
         return bool(self._context.dagScheduler().numTotalJobs() != self._jobs_at_last_reading)
 
     def read(self, scope: StepScope) -> Application:
-        """The application, with the details of only those jobs that are in scope."""
+        """Reads the application, with the details of only those jobs that are in scope."""
         self._jobs_at_last_reading = self._context.dagScheduler().numTotalJobs()
         self._context.listenerBus().waitUntilEmpty()
         executors = self._fetch(self._store.executorList(False))

@@ -35,7 +35,7 @@ _WRITERS = [
 
 
 def query_of(description: str, nodes: Iterable[Operator]) -> Query:
-    """What a plan reads and writes. Its nodes cut long paths, and its description lists only a scan's first."""
+    """Finds what a plan reads and writes, from both its nodes and its description, as each cuts paths short."""
     reads: set[Dataset] = set()
     writes: set[Dataset] = set()
     first_paths: dict[tuple[str, int], int] = {}
@@ -56,14 +56,14 @@ def query_of(description: str, nodes: Iterable[Operator]) -> Query:
 
 
 def _operators_in(description: str) -> Iterator[Operator]:
-    """The numbered paragraphs of Spark's formatted plan."""
+    """Yields the operators in the numbered paragraphs of Spark's formatted plan."""
     for paragraph in re.split(r"\n\(\d+\) ", description)[1:]:
         heading, _, text = paragraph.partition("\n")
         yield heading.partition(" [codegen id")[0], text
 
 
 def _locations(text: str) -> tuple[list[str], int]:
-    """The paths that are given in full, and how many the scan has."""
+    """Finds the paths that a scan lists in full, and how many it has in all."""
     match = _LOCATION.search(text)
     if not match:
         return [], 0

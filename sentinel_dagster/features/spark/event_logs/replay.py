@@ -14,7 +14,7 @@ from .plans import Operator, query_of
 from .stage_builder import StageBuilder
 
 MAX_ITEMS = 100_000
-"""Of jobs, of stages, of queries and of executors, in one log."""
+"""The most jobs that one log may hold, and likewise stages, queries and executors."""
 
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 TASK_END = "SparkListenerTaskEnd"
@@ -79,21 +79,21 @@ class Replay:
         self._app.cores_per_task = max(1, _number(int(float(cores))))
 
     def _application_start(self, event: Event) -> None:
-        app, started = self._app, self._moment(event["Timestamp"])
+        app, started = self._app, self._timestamp(event["Timestamp"])
         if app.started not in (None, started):
             raise UnreadableLog("it holds more than one application")
         app.id, app.name, app.started = _text(event.get("App ID", "")), _text(event.get("App Name", "")), started
 
     def _application_end(self, event: Event) -> None:
-        self._app.ended = self._moment(event["Timestamp"])
+        self._app.ended = self._timestamp(event["Timestamp"])
 
     def _executor_added(self, event: Event) -> None:
-        executor = Executor(_number(event["Executor Info"]["Total Cores"]), self._moment(event["Timestamp"]))
-        _put(self._app.executors, _text(event["Executor ID"]), executor, "executors")
+        executor = Executor(_number(event["Executor Info"]["Total Cores"]), self._timestamp(event["Timestamp"]))
+        _add_within_limit(self._app.executors, _text(event["Executor ID"]), executor, "executors")
 
     def _executor_removed(self, event: Event) -> None:
         if executor := self._app.executors.get(event["Executor ID"]):
-            executor.removed = self._moment(event["Timestamp"])
+            executor.removed = self._timestamp(event["Timestamp"])
 
     def _job_start(self, event: Event) -> None:
         properties = event.get("Properties") or {}
@@ -102,23 +102,25 @@ class Replay:
         job = Job(
             id=_number(event["Job ID"]),
             stage_ids=tuple(map(_number, event["Stage IDs"])),
-            submitted=self._moment_if_any(event.get("Submission Time")),
+            submitted=self._optional_timestamp(event.get("Submission Time")),
             # Spark's own tags of this form differ for each query, and tell us nothing.
             tags=tuple(intern(tag) for tag in tags if tag and "-execution-root-id-" not in tag),
             query=None if query is None else int(query),
         )
-        _put(self._app.jobs, job.id, job, "jobs")
+        _add_within_limit(self._app.jobs, job.id, job, "jobs")
 
     def _job_end(self, event: Event) -> None:
         succeeded = event["Job Result"]["Result"] == "JobSucceeded"
         if job := self._app.jobs.get(event["Job ID"]):
-            job.completed = self._moment_if_any(event.get("Completion Time"))
+            job.completed = self._optional_timestamp(event.get("Completion Time"))
             job.status = "succeeded" if succeeded else "failed"
 
     def _stage_changed(self, event: Event) -> None:
         info = event["Stage Info"]
         name, planned_tasks = _text(info.get("Stage Name", "")), _number(info.get("Number of Tasks", 0))
-        submitted, completed = (self._moment_if_any(info.get(f"{what} Time")) for what in ("Submission", "Completion"))
+        submitted, completed = (
+            self._optional_timestamp(info.get(f"{what} Time")) for what in ("Submission", "Completion")
+        )
         builder = self._stage(info)
         stage, builder.planned_tasks = builder.stage, planned_tasks
         stage.name, stage.submitted, stage.completed = name, submitted, completed
@@ -128,7 +130,7 @@ class Replay:
     def _task_end(self, event: Event) -> None:
         info, end = event["Task Info"], event["Task End Reason"]
         outcome = _OUTCOMES.get(end["Reason"], "failed")
-        metrics = _metrics(self._moment(info["Finish Time"]) - info["Launch Time"], event.get("Task Metrics") or {})
+        metrics = _metrics(self._timestamp(info["Finish Time"]) - info["Launch Time"], event.get("Task Metrics") or {})
         if end["Reason"] == "Resubmitted":  # It repeats a task that ended earlier, and whose output was lost.
             metrics = TaskMetrics()
         failure = _text(end.get("Class Name", end["Reason"])) if outcome == "failed" else None
@@ -138,23 +140,23 @@ class Replay:
 
     def _query_start(self, event: Event) -> None:
         root = _number(next(id for id in (event.get("rootExecutionId"), event["executionId"], 0) if id is not None))
-        query = query_of(_plain(event.get("physicalPlanDescription", "")), _nodes(event["sparkPlanInfo"]))
+        query = query_of(_valid_unicode(event.get("physicalPlanDescription", "")), _nodes(event["sparkPlanInfo"]))
         query |= self._app.queries.get(root, Query())
-        _put(self._app.queries, root, self._distinct_queries.setdefault(query, query), "queries")
+        _add_within_limit(self._app.queries, root, self._distinct_queries.setdefault(query, query), "queries")
 
     def _stage(self, fields: Event) -> StageBuilder:
         key = (_number(fields["Stage ID"]), _number(fields.get("Stage Attempt ID", 0)))
         if key not in self._stages:
-            _put(self._stages, key, StageBuilder(Stage(id=key[0], attempt=key[1])), "stages")
+            _add_within_limit(self._stages, key, StageBuilder(Stage(id=key[0], attempt=key[1])), "stages")
         return self._stages[key]
 
-    def _moment(self, value: Any) -> int:
+    def _timestamp(self, value: Any) -> int:
         moment = _number(value)
         self._app.last_seen = max(self._app.last_seen, moment)
         return moment
 
-    def _moment_if_any(self, value: Any) -> int | None:
-        return None if value is None else self._moment(value)
+    def _optional_timestamp(self, value: Any) -> int | None:
+        return None if value is None else self._timestamp(value)
 
 
 def _metrics(duration_ms: int, metrics: Event) -> TaskMetrics:
@@ -186,10 +188,13 @@ def _nodes(plan: Event) -> Iterator[Operator]:
         node = waiting.pop()
         waiting.extend(node.get("children", ()))
         location = node.get("metadata", {}).get("Location")
-        yield _plain(node["nodeName"]), _plain(f"Location: {location}" if location else node.get("simpleString", ""))
+        yield (
+            _valid_unicode(node["nodeName"]),
+            _valid_unicode(f"Location: {location}" if location else node.get("simpleString", "")),
+        )
 
 
-def _put(items: dict[Any, Any], key: object, item: object, what: str) -> None:
+def _add_within_limit(items: dict[Any, Any], key: object, item: object, what: str) -> None:
     items[key] = item
     if len(items) > MAX_ITEMS:
         raise UnreadableLog(f"it has more than {MAX_ITEMS:,} {what}")
@@ -201,10 +206,10 @@ def _number(value: Any) -> int:
     return value
 
 
-def _plain(value: str) -> str:
+def _valid_unicode(value: str) -> str:
     """Replaces half of a surrogate pair, which JSON allows and nothing can print or store."""
     return value if value.isascii() else value.encode(errors="replace").decode()
 
 
 def _text(value: str) -> str:
-    return intern(_plain(value[:200]))
+    return intern(_valid_unicode(value[:200]))

@@ -12,11 +12,11 @@ from functools import partial
 from typing import IO, Any, cast
 from urllib.parse import unquote
 
+from fsspec.core import url_to_fs
 from zstandard import ZstdDecompressor
 
 from ....records.wording import counted, listed
-from .application import UnreadableLog
-from .scope import StepScope
+from .application import StepScope, UnreadableLog
 
 MAX_DOWNLOAD_BYTES = 10 * 2**30
 HTTP_TIMEOUT = 60
@@ -29,19 +29,16 @@ _OTHER_CODECS = {b"LZ4Block": "lz4", b"\x82SNAPPY": "snappy", b"ZV\x01": "lzf", 
 
 StorageOptions = Mapping[str, Any]
 Logs = dict[str, dict[int, str]]
-"""The paths of each log's files, by its name and their number."""
+"""The paths of each log's files, by the log's name and then by the file's number."""
 LogFiles = tuple[list[Callable[[], IO[bytes]]], list[str]]
-"""What opens each file of one log, oldest first, and a clause for each way in which files are missing."""
+"""An opener for each file of one log, oldest first, and a clause for each way in which files are missing."""
 
 
 def locate(location: str, options: StorageOptions) -> tuple[Any, str]:
-    """The fsspec file system of a path or URL, and the path within it."""
-    from fsspec.core import url_to_fs
-
+    """Gives the fsspec file system of a path or URL, and the path within it."""
     # A cached instance would remember its listings, and miss a log that has grown.
     url = unquote(location) if location.startswith("file:") else location
-    filesystem, path = url_to_fs(url, skip_instance_cache=True, **options)
-    return filesystem, path
+    return cast(tuple[Any, str], url_to_fs(url, skip_instance_cache=True, **options))
 
 
 @contextmanager
@@ -72,7 +69,7 @@ def log_files(location: str, options: StorageOptions, scope: StepScope | None = 
 
 
 def decompressed(file: IO[bytes]) -> IO[bytes]:
-    """The file's plain bytes. Its first ones tell the codec, since a download may have any name."""
+    """Opens a file as plain bytes. Its first bytes tell the codec, since a download may have any name."""
     stream: Any = io.BufferedReader(cast(Any, file), _BUFFER)
     start = stream.peek(8)
     for magic, codec in _OTHER_CODECS.items():
@@ -137,7 +134,7 @@ def _one_application(logs: Logs, open_file: Callable[[str], IO[bytes]]) -> LogFi
 
 
 def _last_attempt(names: Sequence[str]) -> str:
-    """The log to read: YARN logs each attempt of an application under its own number."""
+    """Picks the log of the last attempt, as YARN logs each apart. It refuses logs of several applications."""
     attempts = [re.match(r"(application_\d+_\d+)_(\d{1,9})\b", name) for name in names]
     if len({attempt[1] if attempt else name for attempt, name in zip(attempts, names, strict=True)}) > 1:
         raise UnreadableLog(f"it holds {len(names):,} logs ({listed(names, 3)}): name one of them")
@@ -146,7 +143,7 @@ def _last_attempt(names: Sequence[str]) -> str:
 
 @contextmanager
 def _downloaded(url: str) -> Iterator[IO[bytes]]:
-    """Downloads to a temporary file. A zip lists its files at its end, so it can't be read as it arrives."""
+    """Downloads a log to a temporary file, since a zip can't be read as it arrives."""
     import requests
 
     if "/logs" not in url.partition("/applications/")[2] and (page := _HISTORY_PAGE.match(url)):

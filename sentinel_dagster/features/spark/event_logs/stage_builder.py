@@ -25,7 +25,7 @@ class StageBuilder:
         self._slowest_ms = -1
 
     def add_task(self, outcome: Outcome, host: str, m: TaskMetrics, failure: str | None) -> None:
-        """`failure` is the exception's class. Its message is left out, as it may quote data."""
+        """Adds one task to the stage. `failure` is only the exception's class, as its message may quote data."""
         stage = self.stage
         stage.totals = TaskMetrics._make(map(add, stage.totals, m))
         if outcome == "succeeded":
@@ -50,7 +50,7 @@ class StageBuilder:
         return memoryview(self._samples)[TaskQuantiles._fields.index(name) :: len(TaskQuantiles._fields)]
 
     def _hottest(self, spread: TaskQuantiles) -> HotTask | None:
-        """Time alone would blame the tasks that warmed the JVM up, so the same task must also have read more."""
+        """Finds the most skewed task. It must be both slower and larger, as the first tasks are slow in a cold JVM."""
         usual_ms = max(median_of(spread.duration_ms), 1)
         usual_records = max(median_of(spread.read_records), MIN_RECORDS)
         usual_bytes = max(median_of(spread.read_bytes), MIN_BYTES)
@@ -64,6 +64,6 @@ class StageBuilder:
 
 
 def _quantiles(values: Sequence[int]) -> tuple[int, ...]:
-    """As Spark takes them, with no interpolation."""
+    """Computes `QUANTILES` as Spark does, with no interpolation."""
     ordered = sorted(values)
     return tuple(ordered[min(int(q * len(ordered)), len(ordered) - 1)] for q in QUANTILES)

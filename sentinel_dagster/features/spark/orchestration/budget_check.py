@@ -1,4 +1,4 @@
-"""The check `sentinel_spark`: judges a step's budgets, says what to try, and saves the report."""
+"""Judges a step's budgets for `sentinel_spark`, says what to try, and saves the report."""
 
 import posixpath
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ from ..analysis.advice import Advice, advice_on
 from ..analysis.budgets import BudgetResult, enforce
 from ..analysis.report import headline, report_json
 from ..analysis.workload import Workload
-from .evidence import StepEvidence, explained, fill_placeholders, revealed
+from .evidence import StepEvidence, error_sentence, fill_placeholders, with_env_vars_read
 
 RUNS_TO_LEARN = 3
 RUNS_IN_BASELINE = 30
@@ -54,12 +54,12 @@ def judge_budgets(subject: Subject, evidence: StepEvidence) -> Evaluation:
         try:
             metadata["report"] = _save(report, subject, budget, work)
         except Exception as error:  # Each remote file system has errors of its own.
-            findings.append(_unknown("report", f"The Spark report could not be saved. {explained(error, budget)}"))
+            findings.append(_unknown("report", f"The Spark report could not be saved. {error_sentence(error, budget)}"))
     return Evaluation(findings, {CHECK: metadata})
 
 
 def _baseline(history: Sequence[Batch], run_id: str | None, partitions: int) -> tuple[list[float], bool]:
-    """The run times to compare with, and whether they are enough. A regression teaches nothing until accepted."""
+    """Lists the earlier run times, and says whether they are enough. A regression counts only once accepted."""
     seconds: dict[object, float] = {}
     for batch in reversed(history):
         findings = {finding.rule: finding for finding in batch.findings if finding.check == CHECK}
@@ -126,7 +126,7 @@ def _save(report: Iterable[str], subject: Subject, budget: SparkBudget, work: Wo
     location = fill_placeholders(budget.report, subject, work.app_id)
     if not location.endswith(".json"):
         location = f"{location.rstrip('/')}/{subject.asset}/{subject.batch.run_id or quote(work.app_id or '')}.json"
-    filesystem, path = locate(location, revealed(budget.storage_options))
+    filesystem, path = locate(location, with_env_vars_read(budget.storage_options))
     is_local = "file" in filesystem.protocol
     if is_local:  # On S3 this would try to create the bucket.
         filesystem.makedirs(posixpath.dirname(path), exist_ok=True)

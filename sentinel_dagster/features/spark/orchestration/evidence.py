@@ -13,8 +13,7 @@ from ....orchestration.store.events import metadata_of
 from ....records.settings.spark_budget import SparkBudget
 from ....records.wording import cause
 from ..analysis.workload import Workload, combined, step_workload, whole_application
-from ..event_logs.application import Application, UnreadableLog
-from ..event_logs.scope import StepScope
+from ..event_logs.application import Application, StepScope, UnreadableLog
 from .notes import StepNote, notes_on
 
 LOG_ENTRY = "sentinel/spark_log"
@@ -31,19 +30,21 @@ class StepEvidence:
     notes: Sequence[StepNote]
     work: Workload | None = None
     problem: str | None = None
-    """Why the work of a session or a log is unknown. With neither, there is no sign that the step used Spark."""
+    """Why a session or a log could not be read. It is None too where the step showed no sign of either."""
 
     @property
-    def by_hand(self) -> list[StepNote]:
+    def recorded_by_user(self) -> list[StepNote]:
         return [note for note in self.notes if not note.scope]
 
     @property
     def why_no_work(self) -> str:
-        return self.problem or _unknown_because(_NO_SESSION if len(self.notes) > len(self.by_hand) else _NOT_WATCHED)
+        return self.problem or _unknown_because(
+            _NO_SESSION if len(self.notes) > len(self.recorded_by_user) else _NOT_WATCHED
+        )
 
 
 def gather(subject: Subject, last_log: dict[str, Application]) -> StepEvidence:
-    """Reads the notes, and any log. `last_log` keeps that, by its location, for the step's next batch."""
+    """Reads the step's notes, and any event log. `last_log` caches that log for the step's next batch."""
     made = subject.materialization
     if made is None:
         return StepEvidence((), problem="The asset was never materialized.")
@@ -62,9 +63,9 @@ def gather(subject: Subject, last_log: dict[str, Application]) -> StepEvidence:
 
             last_log.clear()
             earliest = min(scopes, key=lambda scope: (scope.app_id is None, scope.started), default=None)
-            last_log[location] = read_log(location, revealed(budget.storage_options), earliest)
+            last_log[location] = read_log(location, with_env_vars_read(budget.storage_options), earliest)
     except Exception as error:  # Each remote file system has errors of its own.
-        return StepEvidence(notes, problem=explained(error, budget))
+        return StepEvidence(notes, problem=error_sentence(error, budget))
     works = [step_workload(last_log[location], scope) for scope in scopes] or [whole_application(last_log[location])]
     # Each op of a graph asset comes to the same answer where the application is all theirs.
     logged = combined([work for index, work in enumerate(works) if work not in works[:index]])
@@ -75,7 +76,7 @@ def gather(subject: Subject, last_log: dict[str, Application]) -> StepEvidence:
 
 
 def fill_placeholders(template: str | None, subject: Subject, app_id: str | None) -> str:
-    """A location with its placeholders filled in."""
+    """Fills in the placeholders of a location, such as {run_id}."""
     template = reveal(template)
     if "{app_id}" in template and not app_id:
         raise ValueError("{app_id} is unknown, as the step ended with no Spark session")
@@ -83,8 +84,8 @@ def fill_placeholders(template: str | None, subject: Subject, app_id: str | None
     return template.format(app_id=app_id, asset=subject.asset, partition=subject.batch.partition or "", run_id=run_id)
 
 
-def explained(error: Exception, budget: SparkBudget) -> str:
-    """An error as a sentence, without the secrets that a file system's client may have quoted."""
+def error_sentence(error: Exception, budget: SparkBudget) -> str:
+    """Words an error, without the secrets that a file system's client may have quoted."""
     sentence = str(error) if isinstance(error, UnreadableLog) else f"{cause(error)}."
     return redact(sentence, _secrets(budget.storage_options))
 
@@ -110,10 +111,14 @@ def _scope_from_events(subject: Subject, made: dg.EventLogRecord) -> list[StepSc
     return [StepScope(started=int(1000 * (made.timestamp - seconds)), ended=int(1000 * made.timestamp))]
 
 
-def revealed(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options, with each `dg.EnvVar` read."""
+def with_env_vars_read(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Replaces each `dg.EnvVar` in the options with its value."""
     return {
-        name: revealed(value) if isinstance(value, Mapping) else reveal(value) if variable_of(value) else value
+        name: with_env_vars_read(value)
+        if isinstance(value, Mapping)
+        else reveal(value)
+        if variable_of(value)
+        else value
         for name, value in options.items()
     }
 

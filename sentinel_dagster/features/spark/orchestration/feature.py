@@ -27,7 +27,7 @@ class Spark(Feature):
         self._thread = threading.local()
         self._listeners: WeakValueDictionary[tuple[int, str], Any] = WeakValueDictionary()
         self._logs: WeakKeyDictionary[object, dict[str, Any]] = WeakKeyDictionary()
-        """By step: a range run judges each of its partitions, and they have one log."""
+        """The event log that each step read last, since all partitions of a range run share one."""
 
     def evaluate(self, subject: Subject) -> Evaluation:
         from .budget_check import judge_budgets
@@ -56,7 +56,7 @@ class Spark(Feature):
             self._thread.seconds = before + time.monotonic() - started
 
     def _own_seconds(self) -> float:
-        """How long this thread has spent on our own work, which counts against no budget."""
+        """Gives the time that this thread has spent on our own work, which counts against no budget."""
         return getattr(self._thread, "seconds", 0.0)
 
     def observed_edges(self, instance: dg.DagsterInstance) -> list[tuple[str, str]]:

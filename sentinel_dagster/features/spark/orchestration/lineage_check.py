@@ -1,4 +1,4 @@
-"""The check `sentinel_lineage`: compares what a step really read with what its asset declares."""
+"""Compares what a step really read with what its asset declares, for `sentinel_lineage`."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -27,7 +27,7 @@ Matches = Mapping[Dataset, set[str]]
 
 
 def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
-    if not (evidence.by_hand or (evidence.work and evidence.work.jobs)):
+    if not (evidence.recorded_by_user or (evidence.work and evidence.work.jobs)):
         problem = "No Spark job ran." if evidence.work else evidence.why_no_work
         return Evaluation([Finding.unknown(CHECK, f"{problem} {_BY_HAND}")])
     project, asset = subject.project, subject.asset
@@ -38,7 +38,7 @@ def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
     known = observed_lineage(subject.context.instance)
     matcher = _matcher(subject, known, declared)
 
-    sources = [source for source in (evidence.work, *evidence.by_hand) if source]
+    sources = [source for source in (evidence.work, *evidence.recorded_by_user) if source]
     written = distinct(dataset for source in sources for dataset in source.writes)
     scratch = [(asset, dataset) for dataset in written]
     below = project.graph.downstream(asset).keys() - declared
@@ -49,7 +49,7 @@ def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
     reads = {dataset: assets & declared or assets for dataset, assets in reads.items()}
     undeclared = {dataset: assets for dataset, assets in reads.items() if assets and not assets & declared}
     unknown = [dataset for dataset, assets in reads.items() if not assets]
-    doubt = _doubt(evidence)
+    doubt = _why_incomplete(evidence)
     findings = [_summary(reads, written, evidence), *_undeclared_findings(subject, undeclared)]
     findings += [_unknown_finding(unknown)] if unknown else []
     findings += [Finding.unknown(CHECK, doubt)] if doubt else []
@@ -65,16 +65,18 @@ def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
 
 def _matcher(subject: Subject, known: ObservedLineage, declared: set[str]) -> AssetMatcher:
     project = subject.project
-    stated = [place for asset, spec in project.specs.items() for place in _places(asset, spec.metadata)]
+    stated = [place for asset, spec in project.specs.items() for place in _stated_locations(asset, spec.metadata)]
     # IO managers say in the materialization where they wrote. Only the dependencies' are worth a query each.
     for asset in declared:
         for record in subject.context.instance.fetch_materializations(project.key(asset), limit=1).records:
-            stated += _places(asset, record.asset_materialization.metadata if record.asset_materialization else {})
+            stated += _stated_locations(
+                asset, record.asset_materialization.metadata if record.asset_materialization else {}
+            )
     written = [(a, dataset) for a, seen in known.assets.items() if a in project.specs for dataset in seen.writes]
     return AssetMatcher(project.specs, stated=stated, written=written)
 
 
-def _places(asset: str, metadata: Mapping[str, Any]) -> Iterator[AssetLocation]:
+def _stated_locations(asset: str, metadata: Mapping[str, Any]) -> Iterator[AssetLocation]:
     for entry in (*_TABLE_ENTRIES, *_PATH_ENTRIES):
         value = metadata.get(entry)
         text = value.value if isinstance(value, dg.MetadataValue) else value
@@ -122,7 +124,7 @@ def _unknown_finding(datasets: Sequence[Dataset]) -> Finding:
     )
 
 
-def _doubt(evidence: StepEvidence) -> str | None:
+def _why_incomplete(evidence: StepEvidence) -> str | None:
     work = evidence.work
     if work is None:
         return evidence.problem

@@ -1,13 +1,14 @@
-"""Follows a run's steps from inside their own process, where alone a live session can be read.
+"""Follows a run's steps from inside their own process, the only place where a live session can be read.
 
 It listens to the run's events, so that no asset is wrapped, and a step that stores nothing is seen too.
 """
 
 import logging
+import sys
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,12 +16,11 @@ import dagster as dg
 
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
-from ....profiling.spark.tagging import is_connect
+from ....profiling.spark.tagging import is_connect, is_running, job_tag
 from ..analysis.workload import step_workload
+from ..event_logs.application import STEP_TAG_PREFIX, StepScope
 from ..event_logs.live import LiveSession
-from ..event_logs.scope import STEP_TAG_PREFIX, StepScope
 from .notes import StepNote, noted_assets, record_note
-from .session import current_session, tagged
 
 _Type = dg.DagsterEventType
 _STARTS = {_Type.STEP_START, _Type.STEP_RESTARTED}
@@ -29,6 +29,8 @@ _OUTPUTS = {_Type.STEP_OUTPUT, _Type.HANDLED_OUTPUT}
 
 # Dagster's own logger drops what is logged from inside a listener. This one reaches the step's stderr.
 _log = logging.getLogger(__name__)
+_PLAN_TEXT_LIMIT = "spark.sql.maxMetadataStringLength"
+_LONG_ENOUGH = "4096"
 
 
 @dataclass
@@ -54,9 +56,9 @@ class RunListener:
     def __call__(self, entry: dg.EventLogEntry) -> None:
         if entry.dagster_event and entry.step_key:
             with guarded(_log, f"follow the Spark jobs of {entry.step_key}"):
-                self._hear(entry.step_key, entry.dagster_event)
+                self._handle(entry.step_key, entry.dagster_event)
 
-    def _hear(self, key: str, event: dg.DagsterEvent) -> None:
+    def _handle(self, key: str, event: dg.DagsterEvent) -> None:
         if event.event_type in _STARTS:
             self._steps[key] = _Step(self._own_seconds())
             if session := current_session():
@@ -81,7 +83,7 @@ class RunListener:
         scope = StepScope(started=step.started, ended=int(1000 * time.time()), tag=step.tag, own_ms=own_ms)
         policy = max(map(project.policy, assets), key=lambda policy: len(policy.private))
         with project.own_work(), guarded(_log, f"read the Spark session of {key}", policy) as attempt:
-            news = _news(step, scope)
+            news = _note_fields(step, scope)
         if attempt.cause:
             news = {"problem": f"the Spark session could not be read ({attempt.cause})"}
         if news is not None:
@@ -92,8 +94,8 @@ class RunListener:
             record_note(context, project, note.model_copy(update=news))
 
 
-def _news(step: _Step, scope: StepScope) -> dict[str, Any] | None:
-    """The fields of a new note, unless Spark has run nothing since the last."""
+def _note_fields(step: _Step, scope: StepScope) -> dict[str, Any] | None:
+    """Reads the session into the fields of a new note, or gives None if Spark has run nothing since the last."""
     session = current_session()
     if session is None:
         return {"problem": "the session was stopped before the step's last output"} if step.live else {}
@@ -102,7 +104,28 @@ def _news(step: _Step, scope: StepScope) -> dict[str, Any] | None:
         return {"problem": "a Spark Connect session can't be read live", "scope": scope.model_copy(update=identity)}
     if not (step.live and step.live.app_id == session.sparkContext.applicationId):
         step.live = LiveSession(session)
-    if not step.live.has_news():
+    if not step.live.has_new_jobs():
         return None
     scope = scope.model_copy(update={"app_id": step.live.app_id})
     return {"scope": scope, "work": step_workload(step.live.read(scope), scope)}
+
+
+def current_session() -> Any:
+    for name in ("pyspark.sql.connect.session", "pyspark.sql.session"):
+        if module := sys.modules.get(name):
+            with suppress(module.PySparkRuntimeError):
+                if is_running(session := module.SparkSession.active()):
+                    return session
+    return None
+
+
+@contextmanager
+def tagged(session: Any, tag: str) -> Iterator[None]:
+    """Tags this thread's jobs, and lets plans list all of a scan's paths, which Spark cuts at 100 characters."""
+    lengthen = not is_connect(session) and session.conf.get(_PLAN_TEXT_LIMIT, None) is None
+    if lengthen:
+        session.conf.set(_PLAN_TEXT_LIMIT, _LONG_ENOUGH)
+    with job_tag(session, tag):
+        yield
+    if lengthen and is_running(session) and session.conf.get(_PLAN_TEXT_LIMIT, None) == _LONG_ENOUGH:
+        session.conf.unset(_PLAN_TEXT_LIMIT)

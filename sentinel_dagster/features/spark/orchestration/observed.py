@@ -19,7 +19,7 @@ SNAPSHOT_AFTER = 50
 
 
 class ObservedAsset(Record):
-    """What an asset's latest run showed."""
+    """The undeclared lineage that an asset's latest run showed."""
 
     parents: tuple[str, ...] = ()
     """The assets that it read without declaring them."""
@@ -30,7 +30,7 @@ class ObservedAsset(Record):
 class LineageChange(Stored):
     assets: dict[str, ObservedAsset]
     through: int | None = None
-    """Set on a snapshot, which sums up every change up to this storage id."""
+    """The storage id up to which a snapshot sums up every change. It is None on a plain change."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class ObservedLineage:
     changes_read: int
 
     def change(self, asset: str, observed: ObservedAsset) -> list[dg.AssetObservation]:
-        """The events that bring the asset's entry up to date: none, as a rule."""
+        """Makes the event that updates an asset's entry, or none if the entry is unchanged."""
         if self.assets.get(asset, ObservedAsset()) == observed:
             return []
         change = LineageChange(assets={asset: observed})
@@ -51,7 +51,7 @@ class ObservedLineage:
 
 
 def observed_edges(instance: dg.DagsterInstance) -> list[tuple[str, str]]:
-    """The (parent, child) pairs where the child's latest run read a parent that it doesn't declare."""
+    """Lists the (parent, child) pairs where the child's latest run read a parent that it doesn't declare."""
     assets = observed_lineage(instance).assets
     return sorted((parent, child) for child, observed in assets.items() for parent in observed.parents)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.features.models.orchestration.last_verdict import LastVerdict
+from sentinel_dagster.features.models.orchestration.staleness import LastVerdict
 from tests.features.models.cases import retyped, sales
 from tests.features.models.orchestration.shop import Runner, Shop
 

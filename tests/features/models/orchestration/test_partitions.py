@@ -4,7 +4,7 @@ import dagster as dg
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.features.models.orchestration.event_log import thinned
+from sentinel_dagster.features.models.orchestration.event_log import recent_and_spread
 from tests.features.models.cases import retyped, sales
 from tests.features.models.orchestration.shop import Runner
 
@@ -150,5 +150,5 @@ def test_a_dynamic_partition_that_is_newer_than_training_is_compared_with_the_re
 
 
 def test_a_long_training_range_is_thinned_to_its_last_days_and_a_spread_of_the_rest():
-    kept = thinned(range(365))
+    kept = recent_and_spread(range(365))
     assert (len(set(kept)), kept[:2], kept[-15:]) == (30, [0, 23], list(range(350, 365)))

@@ -1,19 +1,23 @@
-"""Writes a verdict to DataHub: a tag, an incident, a document and, if asked for, a line in the description."""
+"""Turns a judgement into DataHub proposals: assertions and, for a verdict, a tag, an incident and a document.
+
+Every id and time comes from the judgement, so a repeated write overwrites itself.
+"""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 import datahub.metadata.schema_classes as aspects
-from datahub.emitter.mce_builder import make_assertion_urn, make_ts_millis
+from datahub.emitter.mce_builder import datahub_guid, make_assertion_urn, make_ts_millis
 from datahub.emitter.mcp import MetadataChangeProposalWrapper as Proposal
 from datahub.ingestion.graph.client import DataHubGraph
 
+from ...records.finding import Finding, Severity, anomalies_of
 from ...records.judgement import Judgement
+from ...records.settings.checks import CHECK_PREFIX
 from ...records.wording import counted, listed, markdown_text
 from . import CHECK
-from .datahub_assertions import assertion_proposals, id_of
 from .records import LEVELS, MAX_FINDINGS, Level, Verdict, verdict_in
 
 TAGS: Mapping[Level, str] = {"WARN": "urn:li:tag:sentinel-model-warn", "BLOCK": "urn:li:tag:sentinel-model-block"}
@@ -22,36 +26,37 @@ ACTOR = "urn:li:corpuser:__datahub_system"
 # Visible, since an editor's rich text may drop a comment.
 LABEL = "**Model validity (Sentinel):**"
 OUR_LINE = re.compile(rf"(\n\n)?^{re.escape(LABEL)}.*$", re.MULTILINE)
+MAX_SENTENCES = 20
 
 
 def proposals(graph: DataHubGraph, dataset: str, judgement: Judgement, edit_description: bool) -> list[Proposal]:
-    """All that is to be written of a judgement. What the server is too old to know is left out."""
+    """Lists all that is to be written of a judgement, leaving out what the server is too old to know."""
     severities, documents = _is_at_least(graph, (1, 6)), _is_at_least(graph, (1, 4))
     verdict = verdict_in(judgement.findings)
     if verdict is None:
         return list(assertion_proposals(dataset, judgement, judgement.at, {}, severities=severities))
-    entry = _Entry(graph, dataset, verdict, judgement.acceptance.at if judgement.acceptance else verdict.at)
+    entry = _ModelEntry(graph, dataset, verdict, judgement.acceptance.at if judgement.acceptance else verdict.at)
     document = graph.get_aspect(entry.urn("document"), aspects.DocumentInfoClass) if documents else None
-    standing = entry.standing(document)
-    summary = max(standing.values(), key=lambda summary: LEVELS.index(_level_of(summary)), default=None)
+    failing_series = entry.failing_series(document)
+    summary = max(failing_series.values(), key=lambda summary: LEVELS.index(_level_of(summary)), default=None)
     return [
-        *assertion_proposals(dataset, judgement, entry.at, standing, severities=severities),
+        *assertion_proposals(dataset, judgement, entry.at, failing_series, severities=severities),
         *entry.tags(_level_of(summary)),
         *entry.incident(summary),
-        *(entry.document(document, standing) if documents else ()),
+        *(entry.document(document, failing_series) if documents else ()),
         *(entry.description(summary) if edit_description else ()),
     ]
 
 
 def _is_at_least(graph: DataHubGraph, release: tuple[int, int]) -> bool:
-    """Whether the server is that new. DataHub Cloud and builds from source count in their own ways, and are."""
+    """Says whether the server is at least this release. DataHub Cloud and builds from source always count."""
     config = graph.server_config
     numbers = re.match(r"v?(\d+)\.(\d+)\.", config.service_version or "")
     return config.is_datahub_cloud or not numbers or (int(numbers[1]), int(numbers[2])) >= release
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _ModelEntry:
     """One model's entry in DataHub. A `summary` is that of its worst series, or None when all of them pass."""
 
     graph: DataHubGraph
@@ -66,19 +71,19 @@ class _Entry:
     def urn(self, entity: str) -> str:
         return f"urn:li:{entity}:{id_of(self.dataset, 'verdict')}"
 
-    def standing(self, document: aspects.DocumentInfoClass | None) -> dict[str, str]:
-        """The summary of each series that doesn't pass, as last written: one region mustn't clear another."""
+    def failing_series(self, document: aspects.DocumentInfoClass | None) -> dict[str, str]:
+        """Updates the stored summary of each series that doesn't pass, so that one region never clears another."""
         assertion = make_assertion_urn(id_of(self.dataset, CHECK))
         known = document or self.graph.get_aspect(assertion, aspects.AssertionInfoClass)
-        standing = dict(known.customProperties if known else {})
+        failing_series = dict(known.customProperties if known else {})
         series = self.verdict.series or "verdict"
-        standing.pop(series, None)
+        failing_series.pop(series, None)
         if self.verdict.level != "PASS":
-            standing[series] = self.verdict.summary
-        return dict(sorted(standing.items()))
+            failing_series[series] = self.verdict.summary
+        return dict(sorted(failing_series.items()))
 
     def tags(self, level: Level) -> Iterator[Proposal]:
-        """Writes the whole list back, since older servers don't know the keys by which the client patches it."""
+        """Sets the verdict's tag. It writes the whole list of tags back, since older servers can't patch it."""
         aspect = self.graph.get_aspect(self.dataset, aspects.GlobalTagsClass) or aspects.GlobalTagsClass([])
         wanted = [TAGS[level]] if level in TAGS else []
         if wanted != [each.tag for each in aspect.tags if each.tag in TAGS.values()]:
@@ -107,24 +112,24 @@ class _Entry:
         if active:
             yield Proposal(entityUrn=self.urn("incident"), aspect=active)
 
-    def document(self, known: aspects.DocumentInfoClass | None, standing: dict[str, str]) -> Iterator[Proposal]:
-        if not standing and not (known and known.customProperties):
+    def document(self, known: aspects.DocumentInfoClass | None, failing_series: dict[str, str]) -> Iterator[Proposal]:
+        if not failing_series and not (known and known.customProperties):
             return
         info = aspects.DocumentInfoClass(
             title=f"Model validity: {self.verdict.model}",
-            contents=aspects.DocumentContentsClass(text=_markdown(self.verdict, standing)),
+            contents=aspects.DocumentContentsClass(text=_markdown(self.verdict, failing_series)),
             source=aspects.DocumentSourceClass(sourceType="NATIVE"),
             status=aspects.DocumentStatusClass(state="PUBLISHED"),
             relatedAssets=[aspects.RelatedAssetClass(asset=self.dataset)],
-            customProperties=standing,
+            customProperties=failing_series,
             created=known.created if known else self._stamp,
             lastModified=self._stamp,
         )
-        yield Proposal(entityUrn=self.urn("document"), aspect=aspects.StatusClass(removed=not standing))
+        yield Proposal(entityUrn=self.urn("document"), aspect=aspects.StatusClass(removed=not failing_series))
         yield Proposal(entityUrn=self.urn("document"), aspect=info)
 
     def description(self, summary: str | None) -> Iterator[Proposal]:
-        """Keeps our line in the description. An edited one hides the ingested, so ours starts from that."""
+        """Keeps one line with the verdict in the model's description, and leaves the rest of the text as it is."""
         ingested = self.graph.get_aspect(self.dataset, aspects.DatasetPropertiesClass)
         edited = self.graph.get_aspect(self.dataset, aspects.EditableDatasetPropertiesClass)
         original = (ingested and ingested.description) or ""
@@ -139,11 +144,11 @@ class _Entry:
 
 
 def _level_of(summary: str | None) -> Level:
-    """The level with which a summary starts."""
+    """Reads the level from the start of a summary that DataHub holds."""
     return next((level for level in LEVELS if (summary or "").startswith(level)), "PASS")
 
 
-def _markdown(verdict: Verdict, standing: Mapping[str, str]) -> str:
+def _markdown(verdict: Verdict, failing_series: Mapping[str, str]) -> str:
     risks = [f"{risk.level}: {risk.sentence} {risk.next_step}" for risk in verdict.risks[:MAX_FINDINGS]]
     if left_out := len(verdict.risks[MAX_FINDINGS:]):
         risks.append(counted(left_out, "more risk"))
@@ -152,7 +157,7 @@ def _markdown(verdict: Verdict, standing: Mapping[str, str]) -> str:
         "The judge says": [claim.text for claim in (verdict.opinion.claims if verdict.opinion else ())],
         "Could not be verified": verdict.unverified,
         "Consumers": [c.asset + (f" ({listed(c.owners)})" if c.owners else "") for c in verdict.consumers],
-        "By partition": [f"{series}: {summary}" for series, summary in standing.items() if verdict.series],
+        "By partition": [f"{series}: {summary}" for series, summary in failing_series.items() if verdict.series],
     }
     lists = (
         f"## {heading}\n\n" + "\n".join(f"- {markdown_text(line)}" for line in lines)
@@ -160,3 +165,45 @@ def _markdown(verdict: Verdict, standing: Mapping[str, str]) -> str:
         if lines
     )
     return "\n\n".join([markdown_text(verdict.summary), *lists])
+
+
+def id_of(dataset: str, what: str) -> str:
+    return "sentinel-" + datahub_guid({"dataset": dataset, "what": what})
+
+
+def assertion_proposals(
+    dataset: str, judgement: Judgement, verdict_at: datetime, failing_series: dict[str, str], *, severities: bool
+) -> Iterator[Proposal]:
+    """Writes an assertion and a run for each check. The model's is dated `verdict_at`, and holds `failing_series`."""
+    for check in dict.fromkeys(finding.check for finding in judgement.findings):
+        findings = [finding for finding in judgement.findings if finding.check == check]
+        assertion = make_assertion_urn(id_of(dataset, check))
+        info = aspects.AssertionInfoClass(
+            type="CUSTOM",
+            description=CHECK_PREFIX + check,
+            customAssertion=aspects.CustomAssertionInfoClass(type="Sentinel", entity=dataset),
+            source=aspects.AssertionSourceClass(type="EXTERNAL"),
+            customProperties=failing_series if check == CHECK else {},
+        )
+        run = aspects.AssertionRunEventClass(
+            timestampMillis=make_ts_millis(verdict_at if check == CHECK else judgement.at),
+            messageId=judgement.partition,
+            runId=judgement.run_id or "runless",
+            asserteeUrn=dataset,
+            assertionUrn=assertion,
+            status="COMPLETE",
+            result=_result(findings, severities),
+            runtimeContext={"partition": judgement.partition} if judgement.partition else None,
+        )
+        yield Proposal(entityUrn=assertion, aspect=info)
+        yield Proposal(entityUrn=assertion, aspect=run)
+
+
+def _result(findings: Sequence[Finding], severities: bool) -> aspects.AssertionResultClass:
+    shown = (anomalies_of(findings) or findings[:1])[:MAX_SENTENCES]
+    status, severity = shown[0].status, shown[0].severity
+    return aspects.AssertionResultClass(
+        type={"pass": "SUCCESS", "fail": "FAILURE", "unknown": "ERROR"}.get(status, "INIT"),
+        severity=min(severity, Severity.HIGH).value if severities and severity and status == "fail" else None,
+        nativeResults={f"finding {number}": finding.message for number, finding in enumerate(shown, 1)},
+    )
