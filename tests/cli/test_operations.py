@@ -120,10 +120,11 @@ def test_impact_looks_upstream_and_counts_observed_edges(shop):
     ]
 
 
-def test_a_terminal_without_unicode_gets_escapes_and_the_same_exit_status(broken_shop):
-    shown = broken_shop.sentinel("impact", "revenue", env={"PYTHONIOENCODING": "ascii"}, fresh=True)
+def test_a_terminal_without_unicode_gets_escapes_and_the_same_exit_status(shop):
+    silence = ["silence", "revenue", "--for", "1h", "--reason", "café"]
+    shown = shop.sentinel(*silence, env={"PYTHONIOENCODING": "ascii"}, fresh=True)
     assert shown.status == 0
-    assert r"\u2514\u2500\u2500 dashboard" in shown.stdout
+    assert r"caf\xe9" in shown.stdout
 
 
 def test_impact_refuses_a_misspelt_asset(broken_shop):
