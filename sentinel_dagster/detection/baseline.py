@@ -77,7 +77,7 @@ class Baseline:
 
 
 def _with_fields(batch: Batch, policy: Policy) -> Batch:
-    profile = batch.profile.with_fields(policy.ignore)
+    profile = batch.profile.with_fields(policy.ignore).hiding(policy.named_private)
     return batch if profile is batch.profile else batch.model_copy(update={"profile": profile})
 
 

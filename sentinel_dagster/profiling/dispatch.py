@@ -15,6 +15,7 @@ from .engines import Engine
 from .kinds import kind_of, type_of
 from .local.fields import profile_with_fields
 from .partitions import Split
+from .privacy import hide_private_columns
 from .scope import Scope
 
 SUPPORTED = (
@@ -27,7 +28,9 @@ def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """One profile for each part of the split, or one for the whole table."""
     with without_panics():
         engine = engine_for(table, split, policy)
-        return [profile_with_fields(part) for part in engine.measure(Scope.of(engine.names, policy, split))]
+        scope = Scope.of(engine.names, policy, split)
+        profiles = map(profile_with_fields, engine.measure(scope))
+        return [hide_private_columns(profile, policy, scope.private) for profile in profiles]
 
 
 @contextmanager

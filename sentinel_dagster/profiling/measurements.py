@@ -11,7 +11,10 @@ import polars as pl
 
 from ..records.errors import safe_cause
 from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
+from ..records.rounding import safe_number, spread_of
+from ..records.summary import SEVERAL, Summary
 from .added import with_added
+from .privacy import guess_from_sample
 from .scope import Scope
 from .summaries import summarise
 from .times import times_of
@@ -104,7 +107,9 @@ class Measurements:
         total = self.abs_sums.get(name, math.inf)
         if not self.scope.sums(name, self.types.get(name)) or not math.isfinite(total):
             return column
-        # Seven digits, as in a mean: the difference of two sums must not give away one row's long number.
+        if 0 < self.rows - self.nulls[name] - self.zeros[name] < SEVERAL:
+            return column.model_copy(update={"zeros": self.zeros[name]})
+        # Seven digits: the difference of two sums must not give away one row's long number.
         return column.model_copy(update={"zeros": self.zeros[name], "abs_sum": float(f"{total:.7g}")})
 
     def _largest_segments(self) -> dict[str, Segment]:
@@ -123,21 +128,24 @@ def _shortened(segment: str) -> str:
 
 
 def column_profile(counted: ColumnProfile, sample: pl.Series, name: str, scope: Scope) -> ColumnProfile:
-    """A column's counts, with what may be stored of its sample. `name` is the column, or the struct that holds it."""
-    private = name in scope.private
+    """Adds the summary of a column's sample to its counts. A failure becomes the column's `problem`."""
     try:
         values = sample.drop_nulls() if sample.null_count() else sample
+        summary = summarise(values, counted.type, name)
         found = {
-            "mean": _finite_mean(values.to_numpy()) if counted.type == "number" and not private else None,
-            "summary": summarise(values, counted.type, private=private),
-            "times": None if counted.type == "number" else times_of(values, private=private),
+            "summary": summary,
+            "mean": _finite_mean(values.to_numpy(), summary) if counted.type == "number" and summary else None,
+            "times": None if counted.type == "number" else times_of(values),
+            "private": None if counted.type == "boolean" else guess_from_sample(values, summary),
         }
     except (Exception, pl.exceptions.PanicException) as error:
         return counted.model_copy(update={"problem": safe_cause(error, scope.policy)})
     return counted.model_copy(update=found)
 
 
-def _finite_mean(numbers: np.ndarray) -> float | None:
-    finite = numbers if (flags := np.isfinite(numbers)).all() else numbers[flags]
+def _finite_mean(numbers: np.ndarray, summary: Summary) -> float | None:
+    if 0 < (filled := summary.sampled - summary.blanks) < SEVERAL:
+        return None
+    finite = numbers if summary.sampled == len(numbers) else numbers[np.isfinite(numbers)]
     # Scaling first keeps the sum of huge numbers finite.
-    return float(f"{(finite * (1 / len(finite))).sum():.7g}") if len(finite) else None
+    return safe_number(float((finite * (1 / len(finite))).sum()), filled, spread=spread_of(summary.quantiles))

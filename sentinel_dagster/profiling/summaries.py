@@ -10,37 +10,34 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..records.profile import LogicalType
-from ..records.summary import BUCKETS, DECIMALS, QUANTILES, SEVERAL, Summary
+from ..records.rounding import safe_mode, safe_quantiles, spread_of
+from ..records.summary import BUCKETS, DECIMALS, FEW_VALUES, PLACEHOLDERS, SEVERAL, Summary
 
 if TYPE_CHECKING:
     import polars as pl
 
-FEW_VALUES = 60
 MAX_BUCKETED = 300
 CATEGORY_BYTES = 380
 LONGEST_CATEGORY = 80
 LETTERED_VALUES = 300
 MANY_VALUES = 5_000
 """From here on Polars counts faster than Python."""
-PLACEHOLDERS = frozenset({"", "-", "?", "0", "n/a", "na", "nan", "none", "null", "unknown", "undefined", "missing"})
-"""Words that describe nobody, and so may be named in a column of any kind."""
 
 _SCALES = 10.0 ** np.array(DECIMALS[1:])
-_MIDDLES = (np.arange(QUANTILES) + 0.5) / QUANTILES
 
 
-def summarise(values: "pl.Series", type: LogicalType, *, private: bool) -> Summary | None:
-    """None where there are no values, or they are no numbers, text or booleans."""
+def summarise(values: "pl.Series", type: LogicalType, name: str) -> Summary | None:
+    """Summarises a column's numbers, text or booleans, which hold no null. Gives None for anything else."""
     if values.is_empty():
         return None
     if type == "number":
-        return _of_numbers(values.to_numpy(), private)
+        return _of_numbers(values.to_numpy(), name)
     if type in ("text", "boolean"):
-        return _of_text(values.cast(str) if type == "boolean" else values, private, type == "boolean")
+        return _of_text(values.cast(str) if type == "boolean" else values, type == "boolean")
     return None
 
 
-def _of_numbers(numbers: np.ndarray, private: bool) -> Summary | None:
+def _of_numbers(numbers: np.ndarray, name: str) -> Summary | None:
     ordered = np.sort(numbers)
     ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
     if not (sampled := len(ordered)):
@@ -54,17 +51,18 @@ def _of_numbers(numbers: np.ndarray, private: bool) -> Summary | None:
     sizes = np.log10(np.abs(filled[:: 1 + sampled // 2500]))
     magnitude = float(sizes.sum()) / max(len(sizes), 1)
     spread = math.sqrt(float(np.square(sizes - magnitude).sum()) / max(len(sizes), 1))
+    quantiles, few = safe_quantiles(ordered.data, name), len(filled) < SEVERAL
     return Summary(
         sampled=sampled,
         distinct=len(repeats),
         blanks=positives_from - negatives,
         commonest=int(repeats[top]),
-        mode=None if private or repeats[top] < SEVERAL else _rounded(ordered[edges[top]]),
-        magnitude=round(magnitude, 1 if private else 3) if len(sizes) else None,
-        magnitude_spread=round(spread, 2),
+        mode=safe_mode(float(ordered[edges[top]]), int(repeats[top]), spread_of(quantiles)),
+        magnitude=round(magnitude, 1 if few else 3) if len(sizes) else None,
+        magnitude_spread=round(spread, 1 if few else 2),
         negatives=negatives,
-        decimals=() if private else _decimals(ordered[edges[: -1 : 1 + len(repeats) // 100]]),
-        quantiles=() if private else tuple(map(_rounded, ordered[(_MIDDLES * sampled).astype(int)].tolist())),
+        decimals=_decimals(ordered[edges[: -1 : 1 + len(repeats) // 100]]),
+        quantiles=quantiles,
     )
 
 
@@ -77,13 +75,7 @@ def _decimals(numbers: np.ndarray) -> tuple[int, ...]:
     return tuple(math.ceil(100 * count / len(numbers)) for count in (len(fractions), *longer) if count)
 
 
-def _rounded(number: float) -> float:
-    """Five digits: too few for an account or telephone number."""
-    rounded = float(f"{number:.5g}") + 0.0
-    return rounded if math.isfinite(rounded) else float(number)
-
-
-def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
+def _of_text(text: "pl.Series", boolean: bool) -> Summary:
     lengths = text.str.len_bytes().to_numpy()
     uncut = None
     if lengths.max() > 4 * LONGEST_CATEGORY:
@@ -95,10 +87,10 @@ def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
             dict(zip(text.unique(maintain_order=True).to_list(), text.unique_counts().to_list(), strict=True))
         )
     mode, commonest = counts.most_common(1)[0]
-    categories = {} if private or len(counts) > FEW_VALUES else _categories(counts)
-    nameable = mode in categories or (not private and mode.strip().lower() in PLACEHOLDERS and len(mode) < 12)
+    categories = {} if len(counts) > FEW_VALUES else _categories(counts)
+    nameable = mode in categories or (mode.strip().lower() in PLACEHOLDERS and len(mode) < 12)
     upper, lower, digits = _lettering(counts)
-    longest, piled = (None, False) if private or boolean else _longest(uncut or counts)
+    longest, piled = (None, False) if boolean else _longest(uncut or counts)
     return Summary(
         sampled=len(text),
         distinct=len(counts),
@@ -112,7 +104,7 @@ def _of_text(text: "pl.Series", private: bool, boolean: bool) -> Summary:
         lower=lower,
         digits=digits,
         categories=categories,
-        buckets=() if private or len(counts) > MAX_BUCKETED else _buckets(counts),
+        buckets=() if len(counts) > MAX_BUCKETED else _buckets(counts),
     )
 
 

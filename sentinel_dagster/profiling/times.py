@@ -5,13 +5,14 @@ import re
 import numpy as np
 import polars as pl
 
+from ..records.rounding import safe_times
 from ..records.summary import TIME_QUANTILES, Times
 
 MAX_PARSED = 250
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
 
 
-def times_of(values: pl.Series, *, private: bool) -> Times | None:
+def times_of(values: pl.Series) -> Times | None:
     """Of values that aren't null: dates, timestamps, or text that holds them in ISO format. Otherwise None."""
     if values.dtype == pl.String and len(values) and _ISO_TIME.fullmatch(values[0]):
         # Parsing is slow, and such text sorts as its times do.
@@ -20,13 +21,10 @@ def times_of(values: pl.Series, *, private: bool) -> Times | None:
     if values.is_empty() or not isinstance(values.dtype, pl.Date | pl.Datetime):
         return None
     zoned = values.dtype.time_zone is not None if isinstance(values.dtype, pl.Datetime) else None
-    if private:
-        return Times(zoned=zoned)
     seconds = np.sort(values.to_numpy().astype("datetime64[s]").view(np.int64))
     ranks = np.rint(np.array(TIME_QUANTILES) * (len(seconds) - 1)).astype(int)
-    return Times(
-        zoned=zoned, seconds=tuple(seconds[ranks].tolist()), distinct=1 + int(np.count_nonzero(np.diff(seconds)))
-    )
+    distinct = 1 + int(np.count_nonzero(np.diff(seconds)))
+    return Times(zoned=zoned, seconds=safe_times(seconds[ranks].tolist(), len(seconds)), distinct=distinct)
 
 
 def seconds_of(values: pl.Series) -> pl.Series:

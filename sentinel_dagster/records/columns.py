@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from functools import lru_cache
 
 from .wording import listed
 
@@ -39,11 +40,16 @@ def private_columns(private: Iterable[str], columns: Collection[str]) -> tuple[s
     return set(columns) if unmatched else hidden, unmatched
 
 
+@lru_cache(maxsize=16_384)
+def covers(name: str, column: str) -> bool:
+    """Says whether a name means a column in any letter case, its repeat such as "email (2)", or its struct."""
+    name, column = (text.strip('"`').casefold() for text in (name, column))
+    return name in (column, re.sub(r" \(\d+\)$", "", column)) or column.startswith(f"{name}.")
+
+
 def hides(private: str, column: str) -> bool:
-    """Whether a private name covers a column: any spelling, a repeat such as "email (2)", its struct or its field."""
-    name, column = (text.strip('"`').casefold() for text in (private, column))
-    plain = re.sub(r" \(\d+\)$", "", column)
-    return name == column or f"{name}.".startswith(f"{plain}.") or plain.startswith(f"{name}.")
+    """Says whether a private name hides a column. The name of one field hides its whole struct."""
+    return covers(private, column) or covers(re.sub(r" \(\d+\)$", "", column), private)
 
 
 def resembles(name: str, columns: Collection[str]) -> bool:

@@ -1,8 +1,9 @@
 """How much of an asset is measured."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from .profile import Profile
+from .settings.policy import Policy
 from .stored import Record
 
 Extent = Literal["full", "counts", "schema", "none"]
@@ -10,9 +11,11 @@ Extent = Literal["full", "counts", "schema", "none"]
 
 
 class Coverage(Record):
+    """One asset's line in `sentinel coverage`."""
+
     asset: str
     measured: Extent
-    """In its newest batch."""
+    """How much of its newest batch was measured."""
     reason: str = ""
     """Why it isn't measured in full."""
     advice: str | None = None
@@ -20,6 +23,13 @@ class Coverage(Record):
     expected: Extent | None = None
     """For an asset with no batch yet, what its definition promises."""
     monitored: bool = True
+    private: dict[str, str] = {}
+    """The columns of which no value is stored, each with the reason."""
+
+    def with_private(self, policy: Policy, profile: Profile | None) -> Self:
+        """Adds the private columns of the newest profile or, where none is known, those that the definitions name."""
+        found = profile.private if profile and profile.columns else policy.named_private
+        return self.model_copy(update={"private": {name: why.reason for name, why in found.items()}})
 
 
 def extent_of(profile: Profile) -> Extent:

@@ -1,12 +1,27 @@
 """Errors as they may be stored and sent. An engine's error can quote a cell, and ours never does."""
 
+import re
 import sys
 from typing import TYPE_CHECKING
 
+from .personal import MASK, without_personal
 from .wording import cause
 
 if TYPE_CHECKING:
     from .settings.policy import Policy
+
+_NAMES_NO_VALUE = (
+    r"\b(columns?|field|table|view|relation|schema|database|dataset|catalog|function|d?type|role|file|directory|path|"
+    r"host|server at|port|line|errno|error|code|status|name|named|attribute|resource|option|mean|find|near|has it)"
+)
+_QUOTED = r"""(?<!\w)b?('.*?('(?!\w)|$)|".*?("(?!\w)|$)|`.*?(`|$))"""
+_LONG_NUMBER = r"(?<![\w.:/-])-?(\d{4,}(\.\d+)?|\d+\.\d{2,})(?![\w/-]|\.\d)"
+_POSSIBLE_VALUE = re.compile(
+    rf"(?P<kept>{_NAMES_NO_VALUE}:? ({_QUOTED}|\d+)|^(\w+: )?\d+|`[a-z]\d+`|`str`)|{_QUOTED}|{_LONG_NUMBER}|"
+    r"((?<=value: )|(?<=values: )|(?<=got: )|(?<=record: )|(?<=row: )).+",
+    re.IGNORECASE,
+)
+"""Engines put a cell in quotes or after "value:". What follows a word such as "column" is a name, and is kept."""
 
 
 class Unmeasurable(ValueError):
@@ -23,9 +38,19 @@ class TryLater(Unmeasurable):
 
 
 def safe_cause(error: BaseException, policy: "Policy") -> str:
-    """An exception in one line. Under a policy with private columns, another's text goes to stderr alone."""
-    if not policy.private or isinstance(error, Unmeasurable):
+    """Gives an exception in one line, without the cells that it may quote.
+
+    Under a policy that names private columns, none of an engine's text is trusted, and it goes to stderr alone.
+    """
+    if isinstance(error, Unmeasurable):
         return cause(error)
+    if not policy.private:
+        return cause(error) if isinstance(error, OSError | ImportError) else without_values(cause(error))
     # Not through a logger, since Dagster can copy those into its event log.
-    print(f"sentinel: {cause(error)}", file=sys.stderr)
+    print(f"sentinel: {without_values(cause(error))}", file=sys.stderr)
     return f"{type(error).__name__}, whose text may quote a private value and is only in the step's stderr"
+
+
+def without_values(text: str) -> str:
+    """Masks the quoted text, the long numbers and whatever looks personal in an error's text."""
+    return without_personal(_POSSIBLE_VALUE.sub(lambda match: match["kept"] or MASK, text))

@@ -1,11 +1,15 @@
 """The schema and metrics of one batch. `None` stands for "not measured" throughout."""
 
-from collections.abc import Iterable
-from typing import Literal, Self
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, Literal, Self
 
-from .columns import find_columns
+from .columns import covers, find_columns
+from .errors import without_values
+from .old_profiles import round_column
+from .private import Private, guess_from_name, guess_from_text
 from .stored import Record, Stored
-from .summary import Summary, Times
+from .summary import FEW_VALUES, Summary, Times
 
 LogicalType = Literal[
     "number",
@@ -21,30 +25,58 @@ LogicalType = Literal[
     "other",
     "unknown",
 ]
-"""The same in every engine. "unknown" is a column with no type, because all of it is null."""
+"""A column's type, which is the same in every engine. A column that is all null is "unknown"."""
 
 MAX_SEGMENTS = 100
 
 
 class ColumnProfile(Record):
+    """The measurements of one column. Counts and sums cover every row, and the rest comes from the sample."""
+
     type: LogicalType
     nulls: int | None = None
-    """Exact. NaN is null."""
+    """The count of nulls and NaNs."""
     infinite: int | None = None
-    """Exact."""
     zeros: int | None = None
     abs_sum: float | None = None
-    """Exact, of the finite numbers. The differences of two batches' tell what was appended between them."""
+    """The sum of the finite numbers' absolute values. Its growth between two batches describes the appended rows."""
     mean: float | None = None
-    """Of a number column's finite values, in the sample."""
     summary: Summary | None = None
     added: Summary | None = None
-    """Of the rows past the profile's `watermark`."""
+    """The summary of the rows that are later than the profile's `watermark`."""
     times: Times | None = None
     fields: dict[str, "ColumnProfile"] = {}
-    """Of a struct, by their paths within it. They are measured in the sample, so their nulls may be estimates."""
+    """A struct's fields, by their paths. They are measured in the sample, so their nulls may be estimates."""
     problem: str | None = None
     """Why the column has counts but no summary."""
+    private: Private | None = None
+    """Why none of the column's values is stored. It is None for a public column."""
+
+    def guess_from_values(self) -> Private | None:
+        """Takes the column as private if it already is, or if any text that it would store looks personal."""
+        summaries = (each for each in (self.summary, self.added) if each and each.categories)
+        return self.private or next(filter(None, (guess_from_text(s.categories, s.sampled) for s in summaries)), None)
+
+    def without_values(self, private: Private) -> Self:
+        """Keeps only what a private column may store, and records why it is private."""
+        total = self._blurred_sum() if private.by == "name" else None
+        return self.model_copy(
+            update={
+                "private": private,
+                "mean": None,
+                "abs_sum": total,
+                "zeros": None if total is None else self.zeros,
+                "summary": self.summary and self.summary.without_values(private),
+                "added": self.added and self.added.without_values(private),
+                "times": self.times and Times(zoned=self.times.zoned),
+            }
+        )
+
+    def _blurred_sum(self) -> float | None:
+        """Rounds the sum to the size of one value: it still shows a load in another unit, but no added row."""
+        if not (self.abs_sum and self.summary and self.summary.distinct > FEW_VALUES):
+            return None
+        return round(self.abs_sum, -math.floor(round(self.summary.magnitude or 0, 1)))
 
 
 class Segment(Record):
@@ -52,7 +84,7 @@ class Segment(Record):
 
     rows: int
     nulls: dict[str, int] = {}
-    """By column, where there are any."""
+    """The count of nulls in each column that has any."""
 
 
 class Watermark(Record):
@@ -65,6 +97,10 @@ class Watermark(Record):
 
 
 class Profile(Stored):
+    """The schema and metrics of one batch."""
+
+    FORMAT: ClassVar[int] = 2
+
     rows: int | None = None
     estimated_rows: int | None = None
     """A database's estimate, where `rows` wasn't measured."""
@@ -78,7 +114,7 @@ class Profile(Stored):
     watermark: Watermark | None = None
     segment_by: str | None = None
     segments: dict[str, Segment] = {}
-    """The largest `MAX_SEGMENTS`."""
+    """The `MAX_SEGMENTS` largest segments, by their values."""
     segments_left_out: int = 0
     metrics: dict[str, float | None] = {}
     """The policy's metrics, exact over all rows. None where the SQL gives null, as a sum of no rows does."""
@@ -90,6 +126,43 @@ class Profile(Stored):
     """Why a check has nothing to judge, by its name: for example "duplicates", where a key column is missing."""
     notes: tuple[str, ...] = ()
     """Sentences about how the table was measured, which the results repeat."""
+
+    @classmethod
+    def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 kept the values of columns that only look personal, and finer numbers. Both are removed."""
+        segment_by = fields.get("segment_by")
+
+        def scrubbed(name: str, stored: dict[str, Any], inherited: Private | None) -> ColumnProfile:
+            round_column(name, stored, fields.get("rows") or 0)
+            column = ColumnProfile.model_validate(stored)
+            private = inherited or guess_from_name(name, column.type) or column.guess_from_values()
+            inner = {path: scrubbed(f"{name}.{path}", each, private) for path, each in stored.get("fields", {}).items()}
+            if inner or column.problem:
+                problem = column.problem and without_values(column.problem)
+                column = column.model_copy(update={"fields": inner, "problem": problem})
+            return column.without_values(private) if private and not covers(segment_by or "", name) else column
+
+        columns = {name: scrubbed(name, stored, None) for name, stored in fields.get("columns", {}).items()}
+        if (timed := columns.get(fields.get("watermark", {}).get("column"))) and timed.private:
+            del fields["watermark"]
+        for problems in ("problems", "metric_problems"):
+            fields[problems] = {name: without_values(text) for name, text in fields.get(problems, {}).items()}
+        return fields | {"columns": {name: each.model_dump(exclude_defaults=True) for name, each in columns.items()}}
+
+    @property
+    def private(self) -> dict[str, Private]:
+        """The private columns and fields of structs, each with the reason."""
+        return {name: column.private for name, column in self.with_fields().columns.items() if column.private}
+
+    def hiding(self, named: Mapping[str, Private]) -> Self:
+        """Removes the values of columns that were still public when this profile was measured."""
+        hidden = {
+            name: column.without_values(private)
+            for each, private in named.items()
+            for name, column in self.columns.items()
+            if not column.private and covers(each, name)
+        }
+        return self.model_copy(update={"columns": self.columns | hidden}) if hidden else self
 
     def with_fields(self, ignore: Iterable[str] = ()) -> Self:
         """The profile with each struct's fields among its columns, under names such as "address.zip"."""

@@ -1,22 +1,29 @@
 """The shape of one column's values."""
 
+from typing import Self
+
+from .private import Private
 from .stored import Record
 
 QUANTILES = 25
 BUCKETS = 32
+FEW_VALUES = 60
+"""Only a column with at most so many different values has any of them stored or named."""
 SEVERAL = 5
-"""A value that occurs fewer times than this is never stored as a category."""
+"""The fewest rows that a stored value or number may stand for."""
+PLACEHOLDERS = frozenset({"", "-", "?", "0", "n/a", "na", "nan", "none", "null", "unknown", "undefined", "missing"})
+"""Words that describe nobody, and so may be named in a column of any kind."""
 DECIMALS = (0, 1, 2, 4)
 TIME_QUANTILES = (0, 0.1, 0.5, 0.9, 1)
 
 
 class Summary(Record):
-    """Taken from a seeded sample of the values that are not null. Counts are out of `sampled`."""
+    """The shape of a seeded sample of a column's values, without its nulls. Counts are out of `sampled`."""
 
     sampled: int
     distinct: int = 0
     blanks: int = 0
-    """Zeros, or text that is empty or all spaces."""
+    """The count of zeros, or of texts that are empty or all spaces."""
     commonest: int = 0
     """How often the commonest value occurs."""
     mode: float | str | None = None
@@ -27,16 +34,16 @@ class Summary(Record):
     magnitude_spread: float = 0
     negatives: int = 0
     quantiles: tuple[float, ...] = ()
-    """The middles of `QUANTILES` equal slices of the numbers, rounded."""
+    """The middles of `QUANTILES` equal slices of the numbers, pooled and rounded. A few rows have none."""
     decimals: tuple[int, ...] = ()
     """The percentages of the different numbers that have more places than each of `DECIMALS`, up to the first zero."""
 
     length: float | None = None
     """The mean length of the text, in bytes."""
     longest: int | None = None
-    """The characters of the longest text. Not of a private column."""
+    """The length of the longest text, in characters."""
     piled: bool = False
-    """Whether several different values are just that long, and far fewer are one shorter, as a cut leaves them."""
+    """Whether many different texts have exactly the longest length, as they do after truncation."""
     upper: float = 0
     lower: float = 0
     digits: float = 0
@@ -45,6 +52,18 @@ class Summary(Record):
     """The commonest values of a column that has few, each occurring `SEVERAL` times or more."""
     buckets: tuple[int, ...] = ()
     """Counts by five bits of each value's hash: enough to see the mix change, too few to identify a value."""
+
+    def without_values(self, private: Private) -> Self:
+        """Keeps only what a private column may store: counts, the look of its text, and its order of magnitude."""
+        magnitude = None if self.magnitude is None else round(self.magnitude, 1)
+        update: dict[str, object] = {"mode": None, "quantiles": (), "decimals": (), "categories": {}}
+        if private.by != "some values":  # Otherwise the hashes are what shows that personal values have strayed in.
+            update["buckets"] = ()
+        if private.by == "policy":
+            update |= {"longest": None, "piled": False}
+        elif isinstance(self.mode, str) and self.mode.strip().lower() in PLACEHOLDERS:
+            del update["mode"]
+        return self.model_copy(update={**update, "magnitude": magnitude})
 
 
 class Times(Record):

@@ -18,12 +18,13 @@ MIN_RISK_RATIO = 3
 MIN_SUPPORT = 0.85
 """The share of the excess of suspect rows that lies in the slice."""
 NUMBER_DISCOUNT = 0.9
-"""A name says more than the code or number that goes with it, and so wins where they are nearly as good."""
+"""Of slices that are nearly as good, a text wins over a number, and both win over a value that can't be named."""
 
 
 @dataclass(frozen=True)
 class Concentration:
-    where: dict[str, SliceValue]
+    where: dict[str, SliceValue | None]
+    """The value of each column in the slice, or None where it may not be named."""
     rows: np.ndarray
     suspect_rows: int
     """Of the slice's rows."""
@@ -51,7 +52,7 @@ def _slices(
     for name, (values, codes) in sample.categories.items():
         if name in excluded or name in where:
             continue
-        discount = NUMBER_DISCOUNT if sample.columns[name].dtype.is_numeric() else 1
+        discount = NUMBER_DISCOUNT ** (sample.columns[name].dtype.is_numeric() + 2 * (None in values))
         sizes = np.bincount(codes[rows], minlength=len(values))
         hits = np.bincount(codes[rows & suspects.rows], minlength=len(values))
         for code, (value, size, inside) in enumerate(zip(values, sizes.tolist(), hits.tolist(), strict=False)):

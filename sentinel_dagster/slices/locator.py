@@ -30,7 +30,7 @@ _WITHOUT_SLICE = ("respelt", "swapped")
 
 
 class Slice(NamedTuple):
-    where: Mapping[str, SliceValue]
+    where: Mapping[str, SliceValue | None]
     clause: str
 
 
@@ -44,7 +44,8 @@ class Locator:
 
     def locate(self, finding: Finding) -> Finding:
         """The finding with its slice, if one explains it, and the SQL of its suspect rows, if they can be told."""
-        where, clause = (self._slice(finding) if self._sample.rows else None) or ({}, "")
+        found, clause = (self._slice(finding) if self._sample.rows else None) or ({}, "")
+        where = {name: value for name, value in found.items() if value is not None}
         tests = [*self._source.bounds, *(self._sample.condition(name, value) for name, value in where.items())]
         if finding.check == "nulls" and _is_excess(finding) and (name := finding.column or "") in self._source.measured:
             tests.append(self._source.is_null(name))

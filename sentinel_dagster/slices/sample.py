@@ -1,7 +1,7 @@
 """A sample of a table's rows, and the slices of it that may be named."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,21 +11,27 @@ import polars as pl
 from sqlglot import exp
 
 from ..profiling.sql.syntax import Sql
-from ..profiling.summaries import FEW_VALUES, LONGEST_CATEGORY
+from ..profiling.summaries import LONGEST_CATEGORY
 from ..records.finding import SliceValue
+from ..records.personal import personal_kind
+from ..records.summary import FEW_VALUES
 
 MIN_ROWS = 10
 """A value that fewer rows have is rare, and never named."""
-MAX_NUMBER = 99_999
-"""Five digits, as in a summary: too few for an account or telephone number."""
+MAX_NUMBER = 999
+"""A longer number may be someone's id. It is named only if it is a year, or the user made its column public."""
+YEARS = range(1900, 2101)
 CHANCE = 0.001
 """A bound on how often scattered rows look concentrated in any of a table's slices."""
 
 
 class Categories(NamedTuple):
-    values: list[SliceValue]
+    """A column that has few values, which divide the sample into slices."""
+
+    values: Sequence[SliceValue | None]
+    """The values that fill enough rows. None stands for one that may not be named."""
     codes: np.ndarray
-    """For each row the position of its value. Null and what may not be named come after the last."""
+    """The position of each row's value. Null and rare values come after the last."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Sample:
     columns: Mapping[str, pl.Series]
     table_rows: int
     private: Collection[str]
+    public: Collection[str] = ()
+    """The columns whose values the user has asked for, however they look."""
 
     @property
     def rows(self) -> int:
@@ -40,8 +48,8 @@ class Sample:
 
     @cached_property
     def categories(self) -> dict[str, Categories]:
-        """The columns that can name a slice: by the rule for stored values, public ones with few values."""
-        found = {name: _categories(values) for name, values in self.columns.items() if name not in self.private}
+        """The columns that have few enough values to divide the sample into slices."""
+        found = {name: self._categories(name) for name in self.columns}
         return {name: categories for name, categories in found.items() if categories}
 
     @cached_property
@@ -54,7 +62,8 @@ class Sample:
         return exp.column(name, quoted=True).eq(exp.cast(exp.convert(value), "DATE") if is_date else exp.convert(value))
 
     def nameable(self, name: str) -> list[SliceValue]:
-        return self.categories[name].values if name in self.categories else []
+        values = self.categories[name].values if name in self.categories else []
+        return [value for value in values if value is not None]
 
     def in_table(self, rows: float) -> str:
         """So many rows of the sample, as rows of the table."""
@@ -62,21 +71,26 @@ class Sample:
             return f"{round(rows):,} rows"
         return f"about {float(f'{rows * self.table_rows / self.rows:.2g}'):,.0f} rows"
 
-
-def _categories(column: pl.Series) -> Categories | None:
-    if column.dtype.is_numeric():
-        if not ((column % 1 == 0) & (column.abs() <= MAX_NUMBER)).all():
+    def _categories(self, name: str) -> Categories | None:
+        column = self.columns[name]
+        if column.dtype.is_numeric():
+            if not ((column % 1 == 0) & (column.abs() < 2**53)).all():
+                return None
+            column = column.cast(pl.Int64)
+        elif column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Date):
+            column = column.cast(pl.String)
+        elif column.dtype != pl.Boolean:
             return None
-        column = column.cast(pl.Int64)
-    elif column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Date):
-        column = column.cast(pl.String)
-    elif column.dtype != pl.Boolean:
-        return None
-    counts = column.drop_nulls().rename("value").value_counts().sort("value")
-    if len(counts) > FEW_VALUES:
-        return None
-    values = [value for value, rows in counts.iter_rows() if rows >= MIN_ROWS and len(str(value)) <= LONGEST_CATEGORY]
-    if not values:
-        return None
-    codes = column.replace_strict(values, range(len(values)), default=len(values), return_dtype=pl.Int64)
-    return Categories(values, codes.to_numpy())
+        counts = column.drop_nulls().rename("value").value_counts().sort("value")
+        if len(counts) > FEW_VALUES:
+            return None
+        values = [each for each, rows in counts.iter_rows() if rows >= MIN_ROWS and len(str(each)) <= LONGEST_CATEGORY]
+        if not values:
+            return None
+        codes = column.replace_strict(values, range(len(values)), default=len(values), return_dtype=pl.Int64)
+        hidden = name in self.private or (name not in self.public and any(map(_may_identify, values)))
+        return Categories([None] * len(values) if hidden else values, codes.to_numpy())
+
+
+def _may_identify(value: SliceValue) -> bool:
+    return bool(personal_kind(value)) if isinstance(value, str) else abs(value) > MAX_NUMBER and value not in YEARS

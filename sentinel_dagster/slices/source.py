@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Self
 
@@ -47,7 +48,8 @@ class Source:
                     raise Unmeasurable(f"Read again, the table has {part.rows:,} rows, and not {profile.rows:,}")
                 columns = part.sample
         self._dialect = "spark" if kind_of(table) == "spark" else ""
-        self.sample = Sample(columns, profile.rows or 0, scope.private)
+        public = set(filter(policy.is_public, columns))
+        self.sample = Sample(columns, profile.rows or 0, {*scope.private, *profile.private}, public)
         self.measured = scope.measured
         self.key = find_columns(profile.key, engine.names)
         self.bounds: list[Sql] = []
@@ -60,7 +62,8 @@ class Source:
             return None
         rows = rows_past(watermark, sample.columns)
         added, columns = copy(self), {name: values.filter(rows) for name, values in sample.columns.items()}
-        added.sample, added.bounds = Sample(columns, sample.table_rows - watermark.rows, sample.private), [bound]
+        added.sample = replace(sample, columns=columns, table_rows=sample.table_rows - watermark.rows)
+        added.bounds = [bound]
         return added
 
     def _from(self, seconds: int, name: str, dtype: pl.DataType) -> Sql | None:

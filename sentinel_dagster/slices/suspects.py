@@ -9,9 +9,8 @@ import polars as pl
 from sqlglot import exp
 
 from ..profiling.sql.syntax import Sql
-from ..profiling.summaries import FEW_VALUES
 from ..records.profile import Profile
-from ..records.summary import QUANTILES, Summary
+from ..records.summary import FEW_VALUES, QUANTILES, Summary
 from .sample import Sample
 
 RECENT = 7
@@ -78,7 +77,8 @@ def changed_values(sample: Sample, name: str, usual: Sequence[Profile]) -> Itera
 def _unusual_numbers(values: pl.Series, column: Sql, summaries: Sequence[Summary]) -> Iterator[Suspects]:
     quantiles = np.array([each.quantiles for each in summaries])
     low, high = np.median(quantiles[:, [0, -1]], axis=0).tolist()
-    margin = 1e-4 * max(abs(low), abs(high))  # Quantiles are stored rounded.
+    size = max(abs(low), abs(high))
+    margin = max(1e-4 * size, min(5e-3 * size, (high - low) / 40))  # Quantiles are stored rounded.
     for reach, shares in ((margin, [TAIL, 2 * TAIL]), (margin + high - low, [0, TAIL])):
         least, most = (float(f"{bound:.5g}") for bound in (low - reach, high + reach))
         if math.isfinite(most - least):

@@ -62,7 +62,8 @@ def test_an_engines_error_goes_to_stderr_and_to_no_event(memory, capsys, how):
     assert result.success and (volume.passed, volume.severity) == (False, dg.AssetCheckSeverity.WARN)
     assert "InvalidOperationError" in volume.description and "stderr" in volume.description
     assert SECRET not in stored(memory)
-    assert SECRET in capsys.readouterr().err
+    printed = capsys.readouterr().err
+    assert "failed in column 'email'" in printed and SECRET not in printed
 
 
 def test_a_ready_profile_is_attached_less_its_private_values(memory):
@@ -88,7 +89,7 @@ def test_a_ready_profile_is_attached_less_its_engines_errors(memory):
 
 @pytest.mark.parametrize(
     ("own", "kept"),
-    [({"private": "plan"}, False), ({"private": []}, True), ({"private": "plan", "segment_by": "email"}, True)],
+    [({"private": "plan"}, False), ({"public": "EMAIL"}, True), ({"private": "plan", "segment_by": "email"}, True)],
 )
 def test_an_assets_private_columns_add_to_those_of_the_project(memory, own, kept):
     users = dg.asset(name="users", metadata={"sentinel": own})(lambda: USERS)

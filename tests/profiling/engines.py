@@ -110,7 +110,7 @@ VARIED = pa.table(
         "written": [moment.isoformat() for moment in HOURS],
         "price": [1.0, 2.5, 3.25, 4.0] * 2 + [None] * 3,
         "name": ["Zoë", "Ann", "Bob", "Eve", "Ian", "Al"] + [None] * 5,
-        "address": [{"zip": "N1", "geo": {"lat": 1.5}}] * 8 + [{"zip": None, "geo": None}] * 2 + [None],
+        "site": [{"zip": "N1", "geo": {"lat": 1.5}}] * 8 + [{"zip": None, "geo": None}] * 2 + [None],
     }
 )
 
@@ -123,5 +123,5 @@ def assert_varied(measured):
     assert columns["price"].summary.decimals == (50, 25)
     assert (columns["name"].summary.longest, columns["name"].summary.piled) == (3, True)
     fields = {name: (column.type, column.nulls) for name, column in columns.items() if "." in name}
-    assert fields == {"address.zip": ("text", 3), "address.geo": ("struct", 3), "address.geo.lat": ("number", 3)}
-    assert columns["address.geo.lat"].mean == 1.5
+    assert fields == {"site.zip": ("text", 3), "site.geo": ("struct", 3), "site.geo.lat": ("number", 3)}
+    assert columns["site.geo.lat"].mean == 1.5

@@ -63,7 +63,7 @@ def test_a_name_that_is_private_in_every_asset_need_not_be_in_each_table():
 
 def test_every_column_of_a_private_name_is_hidden():
     table = pd.concat([PEOPLE.email, PEOPLE.email, PEOPLE.email.rename("EMAIL")], axis=1)
-    assert "example.com" in stored(table) and "example.com" not in stored(table, private="email")
+    assert "example.com" in stored(table, public="email") and "example.com" not in stored(table, private="email")
 
 
 @pytest.mark.parametrize("name", ["person", "Person.email"])
@@ -82,5 +82,5 @@ def test_a_private_number_that_never_varies_is_not_given_away_by_its_size():
 
 def test_the_error_of_a_summary_quotes_no_private_value(monkeypatch):
     monkeypatch.setattr(measurements, "summarise", lambda values, *_, **__: int(str(values[0])))
-    assert "a@example.com" in stored(PEOPLE[["email"]])
-    assert "example.com" not in stored(PEOPLE[["email"]], private="email")
+    assert "invalid literal for int()" in stored(PEOPLE[["team"]]) and "sales" not in stored(PEOPLE[["team"]])
+    assert "invalid literal" not in stored(PEOPLE[["team"]], private="team")

@@ -45,7 +45,7 @@ def test_an_ignored_column_can_still_be_the_key_or_the_segment():
 
 def test_private_columns_leave_no_value_in_any_letter_case():
     stored = profile(ORDERS, policy=Policy(private=["COUNTRY", "amount"])).pack()["data"]
-    assert all(value in profile(ORDERS).pack()["data"] and value not in stored for value in ("DE", "123.5"))
+    assert all(value in profile(ORDERS).pack()["data"] and value not in stored for value in ("DE", "124"))
 
 
 def test_skipped_checks_are_not_measured():
@@ -73,7 +73,7 @@ def test_an_id_as_the_segment_is_refused():
 def test_a_column_that_cannot_be_summarised_keeps_its_counts_and_spoils_no_other(monkeypatch):
     summarise = measurements.summarise
     monkeypatch.setattr(
-        measurements, "summarise", lambda v, type, **o: 1 / 0 if type == "text" else summarise(v, type, **o)
+        measurements, "summarise", lambda v, type, name: 1 / 0 if type == "text" else summarise(v, type, name)
     )
     columns = profile(ORDERS).columns
     assert (columns["country"].nulls, columns["country"].problem) == (5, "ZeroDivisionError: division by zero")

@@ -30,8 +30,8 @@ def test_private_columns_keep_no_time_length_decimals_or_field():
 
 
 def test_a_struct_with_a_private_field_keeps_its_schema_and_no_value():
-    measured = profile(VARIED.select(["address"]), policy=Policy(private="address.zip"))
-    assert measured.columns["address"].fields["zip"].nulls == 3
+    measured = profile(VARIED.select(["site"]), policy=Policy(private="site.zip"))
+    assert measured.columns["site"].fields["zip"].nulls == 3
     assert not any(value in measured.as_json() for value in ("N1", "1.5"))
 
 

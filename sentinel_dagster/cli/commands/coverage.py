@@ -55,3 +55,6 @@ def _show(assets: Sequence[Coverage]) -> None:
         "",
         table("Asset", "Measured", "Why", "Add", rows=rows),
     )
+    if private := [[each.asset, column, reason] for each in assets for column, reason in each.private.items()]:
+        advice = 'No value of these columns is stored. Policy(public=["column"]) overrides a guess.'
+        show("", text(advice, "bold"), "", table("Asset", "Private column", "Why", rows=private))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.profile import ColumnProfile, Profile, Segment
+from ...records.summary import SEVERAL
 from ..checks.volume.growth import MIN_CHANGES, is_cumulative
 from ..history import floats
 
@@ -57,7 +58,9 @@ def load_between(before: Profile, after: Profile) -> Profile | None:
 
 def _column(before: ColumnProfile, after: ColumnProfile, rows: int, summarised: bool) -> ColumnProfile:
     abs_sum = None
-    if before.abs_sum is not None and after.abs_sum is not None and after.abs_sum >= before.abs_sum:
+    # A private column's sum is rounded to the size of one value, so it says nothing of a few rows.
+    comparable = not (before.private or after.private) or rows - (after.nulls or 0) + (before.nulls or 0) >= 2 * SEVERAL
+    if comparable and before.abs_sum is not None and after.abs_sum is not None and after.abs_sum >= before.abs_sum:
         abs_sum = max(after.abs_sum - before.abs_sum, SUM_PRECISION * after.abs_sum)
     return ColumnProfile(
         type=after.type,

@@ -35,7 +35,10 @@ def coverage(instance: dg.DagsterInstance | None, project: Project) -> list[Cove
             return None
         return next(iter(last_written(instance, project.key(asset), None, 1)), None)
 
-    return [coverage_of(project, asset, newest(asset)) for asset in project.specs]
+    batches = {asset: newest(asset) for asset in project.specs}
+    return [
+        coverage_of(project, a, b).with_private(project.policy(a), b.profile if b else None) for a, b in batches.items()
+    ]
 
 
 def coverage_of(project: Project, asset: str, batch: Batch | None) -> Coverage:

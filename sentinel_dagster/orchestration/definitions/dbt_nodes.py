@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from ...records.personal import words_of
 from ..internals import dbt_asset_key
 
 MANIFEST = "dagster_dbt/manifest"
@@ -16,6 +17,8 @@ UNIQUE_ID = "dagster_dbt/unique_id"
 
 _COLUMN = re.compile(r'\w+|"[^"]+"|`[^`]+`')
 """A test may be of an expression instead."""
+_PRIVATE_MARK = re.compile(r"(^|_)(pii|phi|pci|sensitive|personal|private|confidential|restricted|secret|masking)(_|$)")
+_DENIAL = re.compile(r"(^|_)(no|non|not|none|false|public)(_|$)")
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,29 @@ class DbtNode:
         """A source's table inherits that of its source."""
         layers = (self.properties.get("source_meta"), self.properties.get("meta"), self.config.get("meta"))
         return {name: value for layer in layers for name, value in (layer or {}).items()}
+
+    @property
+    def private_columns(self) -> dict[str, str]:
+        """The columns that their `meta`, tags or policy tags mark as private, each with its mark."""
+        columns = (self.properties.get("columns") or {}).items()
+        marks = {name: _private_mark(each) or _private_mark(each.get("config") or {}) for name, each in columns}
+        return {name: mark for name, mark in marks.items() if mark}
+
+
+def _private_mark(column: Mapping[str, Any]) -> str | None:
+    """Finds a mark such as the tag `pii`, `contains_pii: true` or `classification: sensitive`."""
+    tags = column.get("tags") or ()
+    marks = {f"the tag {tag}": str(tag) for tag in ([tags] if isinstance(tags, str) else tags)}
+    for key, value in (column.get("meta") or {}).items():
+        if value and "description" not in key:
+            entries = value.items() if isinstance(value, Mapping) else [("", value)]
+            marks[f"meta.{key}"] = " ".join(f"{key} {name} {each}" for name, each in entries if each)
+    found = (mark for mark, text in marks.items() if _says_private(words_of(text)))
+    return "a policy tag" if column.get("policy_tags") else next(found, None)
+
+
+def _says_private(words: str) -> bool:
+    return bool(_PRIVATE_MARK.search(words)) and not _DENIAL.search(words)
 
 
 def dbt_nodes(specs: Mapping[str, dg.AssetSpec]) -> dict[str, DbtNode]:

@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 from pydantic import ValidationError
 
-from ...records.columns import hides
+from ...records.columns import covers
 from ...records.settings.checks import CHECKS, wanted_checks
 from ...records.settings.policy import Policy
 from ...records.wording import cause, suggestion
@@ -62,17 +62,25 @@ def resolve_policies(
             policy = base
             for layer in filter(None, layers.get(name, ())):
                 policy = _overridden(policy, layer)
+            if name in dbt_nodes:
+                policy = policy.with_marked(dbt_nodes[name].private_columns)
             policies[name] = policy.shared(base.private) if len(specs) > 1 else policy
     return policies
 
 
 def _overridden(policy: Policy, layer: Policy) -> Policy:
-    """To name one more private column gives no other away. Only an empty list does, or segmenting by it."""
-    changed = policy.overridden_by(layer)
-    if not layer.private:
-        return changed
-    kept = [name for name in policy.private if not (changed.segment_by and hides(name, changed.segment_by))]
-    return changed.overridden_by(Policy(private=tuple(dict.fromkeys([*kept, *layer.private]))))
+    """Applies a layer. Its `private` and `public` win over the earlier names and add to them, unless they are empty."""
+    released = [*layer.public, *filter(None, [layer.segment_by] if layer.private else [])]
+    kept = {
+        "private": [name for name in policy.private if not any(covers(each, name) for each in released)],
+        "public": [name for name in policy.public if not any(covers(each, name) for each in layer.private)],
+    }
+    names = {
+        field: tuple(dict.fromkeys([*earlier, *getattr(layer, field)]))
+        for field, earlier in kept.items()
+        if getattr(layer, field) or field not in layer.model_fields_set
+    }
+    return policy.overridden_by(layer.model_copy(update=names))
 
 
 def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:

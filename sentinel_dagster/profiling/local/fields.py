@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ...records.columns import hides
+from ...records.personal import personal_kind
 from ...records.profile import ColumnProfile, Profile
 from ...records.summary import SEVERAL
 from ..measurements import Measurements, column_profile
@@ -32,7 +33,8 @@ def profile_with_fields(part: Measurements) -> Profile:
         if len(sample) > MAX_ROWS:
             sample = sample[np.random.default_rng(SEED).choice(len(sample), MAX_ROWS, replace=False)]
         found, fields = list(islice(_walk(sample, 1), MAX_FIELDS + 1)), {}
-        for path, column in found if taken + len(found) <= MAX_FIELDS else ():
+        fit = taken + len(found) <= MAX_FIELDS and not any(personal_kind(path) for path, _ in found)
+        for path, column in found if fit else ():
             nulls = column.nulls()
             type = column.type if nulls < len(sample) else "unknown"
             fields[path] = ColumnProfile(type=type, nulls=round(nulls * part.rows / len(sample)))
@@ -40,7 +42,7 @@ def profile_with_fields(part: Measurements) -> Profile:
                 values = pl.concat(
                     piece.columns[path].sample() for piece in Frame(len(sample), {path: column}).slices()
                 )
-                fields[path] = column_profile(fields[path], values, name, part.scope)
+                fields[path] = column_profile(fields[path], values, f"{name}.{path}", part.scope)
                 summarised += 1
         taken += len(fields)
         columns[name] = columns[name].model_copy(update={"fields": fields})

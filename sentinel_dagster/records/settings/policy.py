@@ -15,7 +15,8 @@ from pydantic import (
     model_validator,
 )
 
-from ..columns import hides, resembles
+from ..columns import covers, hides, resembles
+from ..private import Private
 from ..profile import Profile
 from ..wording import suggestion
 from .checks import CHECK_PREFIX, CHECKS
@@ -105,6 +106,7 @@ class Policy(Options):
     features: Names | None = None
 
     _shared: frozenset[str] = frozenset()
+    _marked: Mapping[str, str] = {}
     _previous: Profile | None = None
 
     @field_validator("blocking", "skip")
@@ -126,21 +128,43 @@ class Policy(Options):
         return places
 
     @model_validator(mode="after")
-    def _keep_segments_public(self) -> Self:
+    def _keep_private_apart(self) -> Self:
         if self.segment_by and any(hides(name, self.segment_by) for name in self.private):
             raise ValueError(f"segment_by would store the values of the private column {self.segment_by!r}")
+        if both := [name for name in self.public if any(covers(private, name) for private in self.private)]:
+            raise ValueError(f"the column {both[0]!r} can't be both private and public")
         return self
 
     def overridden_by(self, other: "Policy") -> "Policy":
-        """Only the fields that `other` sets override."""
+        """Gives a copy with the fields that `other` sets."""
         fields = {name: getattr(policy, name) for policy in (self, other) for name in policy.model_fields_set}
         return Policy(**fields)
 
     def shared(self, names: Collection[str]) -> "Policy":
-        """A copy in which these private names were given for many assets at once, so that a table may lack them."""
+        """Gives a copy that knows these private names to be meant for many assets, so that a table may lack them."""
         copy = self.model_copy()
         copy._shared = frozenset(names)
         return copy
+
+    def with_marked(self, marked: Mapping[str, str]) -> "Policy":
+        """Gives a copy that takes these columns as private unless they are `public`. Each has dbt's mark on it."""
+        copy = self.model_copy()
+        copy._marked = marked
+        return copy
+
+    @property
+    def marked(self) -> Mapping[str, str]:
+        return self._marked
+
+    @property
+    def named_private(self) -> dict[str, Private]:
+        """The columns that the policy or dbt names as private, each with the reason."""
+        marked = {name: Private(by="dbt", kind=mark) for name, mark in self._marked.items() if not self.is_public(name)}
+        return marked | {name: Private(by="policy") for name in self.private}
+
+    def is_public(self, column: str) -> bool:
+        """Says whether the user has asked for a column's values, by `public` or by `segment_by`."""
+        return any(covers(name, column) for name in (*self.public, self.segment_by) if name)
 
     def after(self, previous: Profile | None) -> "Policy":
         """A copy that also measures the rows appended since a table's previous profile."""

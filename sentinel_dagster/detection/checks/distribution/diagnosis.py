@@ -189,7 +189,7 @@ def shifted(before: Summary, after: Summary) -> str:
 
 def remixed(before: Summary, after: Summary) -> str:
     """Describes a changed mix of text values by the category whose share moved most."""
-    if (value := _most_moved(before, after)) is None:
+    if not after.categories or (value := _most_moved(before, after)) is None:
         return "holds a different mix of values"
     now, was = (
         percent(s.categories[value] / s.sampled) if value in s.categories else "rare or absent" for s in (after, before)

@@ -1,12 +1,13 @@
 """Columns that only label a batch or its rows, so that their values change with no fault in the data."""
 
 import calendar
+import math
 import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from ....records.summary import QUANTILES, Summary
+from ....records.summary import QUANTILES, SEVERAL, Summary
 
 _YEAR, _MONTH = r"(19|20)\d\d", r"(0[1-9]|1[0-2])"
 _PERIODS = [
@@ -87,7 +88,10 @@ def _follows_calendar(summary: Summary, at: datetime) -> bool:
 
 def _numbers_the_rows(summary: Summary, usual: Summary, rows: int) -> bool:
     """Whether a column of unique numbers runs on without a gap, so that its range only repeats the row count."""
-    if not summary.quantiles or any(each.distinct < each.sampled for each in (summary, usual)):
+    if summary.decimals or summary.magnitude is None or any(each.distinct < each.sampled for each in (summary, usual)):
         return False
+    if not summary.quantiles:  # Of a private or tiny column. These are the size and spread of the numbers 1 to `rows`.
+        size = math.lgamma(rows + 1) / math.log(10) / rows
+        return abs(summary.magnitude - size) < 0.12 and all(0.2 <= s.magnitude_spread <= 0.5 for s in (summary, usual))
     span = summary.quantiles[-1] - summary.quantiles[0]
-    return abs(span - rows * (1 - 1 / QUANTILES)) <= 1 + 0.02 * rows
+    return abs(span - rows + max(SEVERAL, rows / QUANTILES)) <= 2 + 0.04 * rows

@@ -7,6 +7,7 @@ import dagster as dg
 from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.definitions.feature import Feature
 from ....orchestration.definitions.project import Project, known_name
+from ....records.columns import covers
 from ....records.settings.policy import Policy
 from .. import CHECK
 
@@ -35,7 +36,9 @@ class Quarantine(Feature):
                 raise ValueError(f"The rejected rows of {valid} must be another asset with the same partitions.")
             if own := changed.get(rejected) or policies.get(rejected):
                 private = tuple(dict.fromkeys([*own.private, *policy.private]))
-                own = own.overridden_by(Policy(private=private, segment_by=own.segment_by or policy.segment_by))
+                public = [name for name in own.public if not any(covers(each, name) for each in private)]
+                alike = Policy(private=private, public=public, segment_by=own.segment_by or policy.segment_by)
+                own = own.overridden_by(alike).with_marked({**policy.marked, **own.marked})
                 changed[rejected] = own.shared(private) if policy.private else own
         return changed
 
