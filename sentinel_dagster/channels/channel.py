@@ -1,5 +1,6 @@
 """What a channel is, and which messages are meant for it."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -63,6 +64,8 @@ class ChannelOptions(Options):
     timeout: Timeout = 10
     summaries: bool | None = None
     """Whether it gets them. By default the channels that people read do or, if there is none, all but PagerDuty."""
+    on_branches: bool = False
+    """Whether it is also used in a branch deployment of Dagster+, which inherits production's secrets."""
 
     def _address(self) -> Iterable[str]:
         """The settings that tell this channel from another of its kind. Only a short hash of them is kept."""
@@ -83,6 +86,7 @@ class Route:
     owners: Sequence[str] = ()
     timeout: float = 10
     summaries: bool | None = True
+    on_branches: bool = False
     digests: bool = True
     pause: float = 0
     assets: set[str] | None = None
@@ -97,7 +101,7 @@ class Route:
 
 
 def routes(channels: Iterable[Destination]) -> list[Route]:
-    """One for each channel. Raises where something is no channel, so call it when definitions load."""
+    """Gives a route for each channel. It raises where something is no channel, so call it when definitions load."""
     found = []
     seen: Counter[str] = Counter()
     for channel in channels:
@@ -108,6 +112,11 @@ def routes(channels: Iterable[Destination]) -> list[Route]:
         unique = name if seen[name] == 1 else f"{name}-{seen[name]}"
         found.append(Route(channel=channel, id=unique, digests=options.DIGESTS, pause=options.PAUSE, **given))
     return found
+
+
+def is_branch_deployment() -> bool:
+    """Says whether this process runs in a branch deployment of Dagster+, such as that of a pull request."""
+    return os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "").lower() in ("1", "true")
 
 
 def require(module: str, *, extra: str) -> None:

@@ -1,5 +1,6 @@
 """One attempt at a delivery, which ends in time whatever the channel does."""
 
+from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future, wait
 from threading import Thread
@@ -13,41 +14,49 @@ from .channel import Catalog, Channel, Recorder, Route
 from .errors import DeliveryError, RetryLater
 from .secrets import without_urls
 
+MAX_ABANDONED = 16
+"""The most calls to one channel that may still hang after their timeout. Python can't stop their threads."""
+
+_abandoned: dict[str, list[Thread]] = defaultdict(list)
+
 
 def send(route: Route, notification: Notification) -> None:
-    """Returns within `route.timeout`, and raises nothing but `RetryLater` or `Refused`."""
-    _attempt(lambda: cast(Channel, route.channel).send(notification), route.timeout)
+    """Sends one message. It returns within `route.timeout`, and raises nothing but `RetryLater` or `Refused`."""
+    _attempt(route, lambda: cast(Channel, route.channel).send(notification), route.timeout)
 
 
 def record(route: Route, judgements: Sequence[Judgement]) -> None:
-    """As `send`, for a recorder."""
-    _attempt(lambda: cast(Recorder, route.channel).record(judgements), route.timeout)
+    """Hands judgements to a recorder, with the same promises as `send`."""
+    _attempt(route, lambda: cast(Recorder, route.channel).record(judgements), route.timeout)
 
 
 def ask_catalog(route: Route, assets: Sequence[str], seconds: float) -> Consumers:
-    """As `send`, for a catalog."""
-    answers = []
-    _attempt(lambda: answers.append(cast(Catalog, route.channel).consumers(assets)), seconds)
-    return answers[0]
+    """Asks a catalog what lies downstream of some assets, with the same promises as `send`."""
+    return cast(Consumers, _attempt(route, lambda: cast(Catalog, route.channel).consumers(assets), seconds))
 
 
-def _attempt(deliver: Callable[[], object], seconds: float) -> None:
-    # A client's timeout bounds each read, not their sum nor a name lookup. Only a thread can be left behind.
-    outcome: Future[BaseException | None] = Future()
+def _attempt(route: Route, call: Callable[[], object], seconds: float) -> object:
+    """Calls a channel in a thread, since a client's timeout bounds each read, but not their sum or a name lookup."""
+    hanging = _abandoned[route.id] = [thread for thread in _abandoned[route.id] if thread.is_alive()]
+    if len(hanging) >= MAX_ABANDONED:
+        raise RetryLater(f"{len(hanging)} earlier calls still hang; if they never return, reload the code location")
+    outcome: Future[object] = Future()
 
     def run() -> None:
         try:
-            if isinstance(sending := deliver(), Coroutine):
+            if isinstance(result := call(), Coroutine):
                 import asyncio
 
-                asyncio.run(sending)
+                result = asyncio.run(asyncio.wait_for(result, seconds + 1))
+            outcome.set_result(result)
         except BaseException as error:
-            outcome.set_result(error)
-        else:
-            outcome.set_result(None)
+            outcome.set_exception(error)
 
-    Thread(target=run, name="sentinel-delivery", daemon=True).start()
+    thread = Thread(target=run, name="sentinel-delivery", daemon=True)
+    thread.start()
     if not wait([outcome], seconds).done:
+        hanging.append(thread)
         raise RetryLater(f"no answer within {seconds:.3g} s")
-    if error := outcome.result():
+    if error := outcome.exception():
         raise error if isinstance(error, DeliveryError) else RetryLater(without_urls(cause(error)))
+    return outcome.result()

@@ -178,7 +178,7 @@ _ENDINGS = {
     "recovered": "Its checks pass again.",
     "accepted": "The change was accepted as the new normal.",
     "adopted": "The change lasted, so it was adopted as the new normal. The data did not go back.",
-    "removed": "The asset or its check is no longer in the project.",
+    "removed": "The asset was wiped, or it or its check is no longer in the project.",
 }
 
 
@@ -209,7 +209,12 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
     if set(n.partitions) - {titled}:
         heading = "Partitions that still hold flagged data" if resolved else "Flagged partitions"
         yield heading, [Line("", _some(n.partitions, n.partitions_left_out, 10))], 0
-    yield "Also failing below it", list(_symptoms(n.symptoms, titled)), n.symptoms_left_out
+    unmeasured = all(anomaly.finding.status == "unknown" for anomaly in (*n.findings, *n.symptoms))
+    yield (
+        "Also not measured" if unmeasured else "Also failing below it",
+        list(_symptoms(n.symptoms, titled)),
+        n.symptoms_left_out,
+    )
     yield _impact(n)
     yield "Dashboards and models downstream", [_consumer(consumer) for consumer in n.consumers], 0
     if n.unaffected:

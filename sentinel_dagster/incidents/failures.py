@@ -8,8 +8,9 @@ from ..records.alerts.notification import Ending
 from ..records.batch import Acceptance
 from ..records.finding import Finding, anomalies_of
 from ..records.judgement import Judgement
-from ..records.settings.checks import DATA_CHECKS
+from ..records.settings.checks import DATA_CHECKS, check_named
 from .check_event import CheckEvent
+from .repeats import Outcome
 
 _UNJUDGED_RULES = {"skipped", "excused", "no_table"}
 """Their findings pass only so that Dagster shows no failure."""
@@ -44,7 +45,8 @@ def continued(failure: Failure, again: Failure) -> Failure:
     if failure.latest.unmeasured and not again.latest.unmeasured:
         return again
     # A backfill may go newest first, so the latest batch is not always the last one seen.
-    latest = again.latest if failure.ending or again.latest.at >= failure.latest.at else failure.latest
+    is_earlier = _is_earlier(again.latest.partition, again.latest.at, again.storage_id, failure)
+    latest = failure.latest if is_earlier and not failure.ending else again.latest
     worst = max(latest, again.worst, failure.worst, key=lambda failed: failed.severity)
     return failure.model_copy(
         update={
@@ -80,7 +82,8 @@ def after_result(
         failure = failure.model_copy(update={"flagged": flagged})
     rerun = judgement.partition is not None and judgement.partition == latest.partition
     elsewhere = same_backfill and judgement.partition is not None
-    if failure.ending or (comparable and not rerun and (judgement.at < latest.at or elsewhere)):
+    is_earlier = _is_earlier(judgement.partition, judgement.at, judgement.storage_id, failure)
+    if failure.ending or (comparable and not rerun and (is_earlier or elsewhere)):
         return failure
     resolution = next((finding.resolution for finding in findings if finding.resolution), None)
     return ended(failure, "accepted" if accepted else resolution or "recovered", now)
@@ -99,6 +102,23 @@ def repeats(failure: Failure, earlier: Failure) -> bool:
         and failure.latest.severity <= earlier.worst.severity
         and known.issuperset(map(_fault, failure.latest.findings))
     )
+
+
+def outcome_of(findings: Sequence[Finding]) -> Outcome | None:
+    """Sums up one check's findings. None means that the check did not judge the batch."""
+    statuses = {finding.status for finding in findings if finding.failed or finding.rule not in _UNJUDGED_RULES}
+    if "fail" in statuses:
+        return "fail"
+    if "unknown" in statuses:
+        return "unknown"
+    return "pass" if statuses & {"pass", "learning"} else None
+
+
+def _is_earlier(partition: str | None, at: datetime, storage_id: int | None, failure: Failure) -> bool:
+    """Says whether a batch comes before a failure. Storage ids decide where they can, since a clock may jump back."""
+    if partition == failure.latest.partition and storage_id and failure.storage_id and check_named(failure.check):
+        return storage_id < failure.storage_id
+    return at < failure.latest.at
 
 
 def _fault(finding: Finding) -> tuple[str, str | None, str | None]:

@@ -139,7 +139,7 @@ def _notes(message: Message) -> Iterable[str]:
     incident = message.incident
     if message.why:
         yield message.why
-    if incident.active and all(failure.ending for failure in incident.at_origin):
+    if incident.active and not incident.shared_cause and all(failure.ending for failure in incident.at_origin):
         yield f"{incident.asset} no longer fails ({incident.ending}), but what is below it does: run that again."
     if message.event == "resolved":
         below = [failure for failure in incident.failures if failure.asset != incident.asset]

@@ -3,18 +3,27 @@
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import Annotated, TypeVar
+
+from pydantic import PlainSerializer
 
 from ..records.alerts.incident import FailedBatch, Failure, Incident
 from ..records.alerts.notification import Event
 from ..records.finding import Severity
 from ..records.stored import Record
 from .correlation import kind_of
+from .repeats import short_hash
 
 LATE_MESSAGES = 4
 """After so many, an asset that is still late has been retired, and reminders stop."""
+MAX_CAUSES = 5
+"""The most causes of not being measured that one incident announces, in case an error's text is never the same."""
 _RECENT = timedelta(hours=1)
 
 News = list[tuple[Failure, FailedBatch]]
+T = TypeVar("T")
+SortedSet = Annotated[frozenset[T], PlainSerializer(sorted)]
+"""A set that is stored in order, so that the stored state differs only when the set does."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +36,12 @@ class ChannelFilter:
     remind_after: timedelta | None = None
 
     def matching(self, incident: Incident, news: News) -> News:
-        """The part of the news that the channel wants. A silence on the origin covers its symptoms."""
-        severities = {severity for severity in Severity if severity >= self.min_severity}
+        """Gives the part of the news that the channel wants. A silence on the origin covers its symptoms."""
+        least, muted = self.min_severity.rank, incident.asset in self.silenced and not incident.shared_cause
         return [
             (failure, batch)
-            for failure, batch in (() if incident.asset in self.silenced else news)
-            if batch.severity in severities
+            for failure, batch in (() if muted else news)
+            if batch.severity.rank >= least
             and failure.asset not in self.silenced
             and (self.assets is None or failure.asset in self.assets)
         ]
@@ -44,10 +53,12 @@ class LastSent(Record):
     at: datetime
     messages: int
     severity: Severity
-    origins: frozenset[tuple[str, str, str]]
+    origins: SortedSet[tuple[str, str, str]]
     """The keys of the origin's failures."""
-    unmeasured: frozenset[tuple[str, str, str]] = frozenset()
+    unmeasured: SortedSet[tuple[str, str, str]] = frozenset()
     """Of those, the ones that only could not be measured."""
+    causes: SortedSet[str] = frozenset()
+    """A hash of each reason for not being measured that the channel knows of."""
     title: str | None = None
     """Of the first message."""
     heard: bool = True
@@ -89,52 +100,60 @@ def still_failing(incident: Incident) -> News:
 def first_news(incident: Incident, now: datetime) -> News:
     """What a first message tells: what fails, or else what failed last, each at its worst of the last hour."""
     failures = [failure for failure in incident.failures if not failure.ending]
-    since = (incident.resolved_at or now) - _RECENT
-    failures = failures or [failure for failure in incident.failures if (failure.ended_at or now) >= since]
+    if not failures:
+        since = max(failure.ended_at or now for failure in incident.failures) - _RECENT
+        failures = [failure for failure in incident.failures if (failure.ended_at or now) >= since]
     return [(f, f.peak if f.peak and now - f.peak.seen_at < _RECENT else f.latest) for f in failures]
 
 
-def reminder_at(incident: Incident, last: LastSent, wanted: ChannelFilter) -> datetime | None:
-    spared = {"unmeasured", "late"} if last.messages >= LATE_MESSAGES else {"unmeasured"}
-    failing = wanted.matching(incident, still_failing(incident))
-    worth_it = any(not last.heard or kind_of(failure) not in spared for failure, _ in failing)
-    return last.at + wanted.remind_after if worth_it and wanted.remind_after is not None else None
-
-
 def _alert(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now: datetime) -> Message | None:
+    """Gives the message that opens an incident, says that it got worse, or reminds of it, if one is due."""
     news = wanted.matching(incident, still_failing(incident) if last else first_news(incident, now))
     if not news:
         return None
-    at_origin = [failure for failure, _ in news if failure.asset == incident.asset]
-    before = last or LastSent(at=now, messages=0, severity=Severity.LOW, origins=frozenset())
-    keys, unmeasured = {f.key for f in at_origin}, {f.key for f in at_origin if f.latest.unmeasured}
+    own = [failure for failure, _ in news if failure.asset == incident.asset or incident.shared_cause]
+    severity = max({batch.severity for _, batch in news})
+    worse = _what_got_worse(last, severity, own) if last else ""
+    if last and not worse and not _is_reminder_due(last, news, wanted.remind_after, now):
+        return None
+    before = last or LastSent(at=now, messages=0, severity=severity, origins=frozenset())
+    keys = {failure.key for failure in own if failure.asset == incident.asset}
     sent = LastSent(
         at=now,
         messages=before.messages + 1,
-        severity=max({batch.severity for _, batch in news} | {before.severity}),
+        severity=max(severity, before.severity),
         origins=before.origins | keys,
-        unmeasured=(before.unmeasured - keys) | unmeasured,
+        unmeasured=(before.unmeasured - keys) | {f.key for f in own if f.key in keys and f.latest.unmeasured},
+        causes=before.causes | {short_hash(failure.latest.cause) for failure in own if failure.latest.cause},
         title=before.title,
     )
-    if last is None:
-        return Message(incident, "opened", sent)
-    worse = _what_got_worse(last, sent, at_origin)
-    overdue = wanted.remind_after is not None and now >= last.at + wanted.remind_after
-    if not (worse or (overdue and reminder_at(incident, last, wanted))):
-        return None
-    if not last.heard:
+    if not (last and last.heard):
         return Message(incident, "opened", sent)
     return Message(incident, "updated" if worse else "reminder", sent, worse)
 
 
-def _what_got_worse(last: LastSent, sent: LastSent, at_origin: Sequence[Failure]) -> str:
-    """One more symptom is no news: the first message named that asset as at risk."""
-    if sent.severity > last.severity:
+def _is_reminder_due(last: LastSent, news: News, remind_after: timedelta | None, now: datetime) -> bool:
+    if remind_after is None or now < last.at + remind_after:
+        return False
+    spared = {"unmeasured", "late"} if last.messages >= LATE_MESSAGES else {"unmeasured"}
+    return not last.heard or any(kind_of(failure) not in spared for failure, _ in news)
+
+
+def _what_got_worse(last: LastSent, severity: Severity, at_origin: Sequence[Failure]) -> str:
+    """Gives the sentence for an update, or "". One more symptom is no news: that asset was named as at risk."""
+    if severity.rank > last.severity.rank:
         return f"It was {last.severity} before."
-    keys = (sent.origins - last.origins) | (last.unmeasured - sent.unmeasured)
-    new = next((failure for failure in at_origin if failure.key in keys), None)
-    if new is None:
-        return ""
-    if new.asset not in {asset for asset, _, _ in last.origins}:
-        return f"It starts further upstream, at {new.asset}."
-    return f"{new.check} now fails too" + (f", in {new.latest.partition}." if new.series else ".")
+    for failure in at_origin:
+        if cause := failure.latest.cause:
+            # A state that was upgraded knows which checks were not measured, but not why.
+            if (
+                (last.causes or not last.unmeasured)
+                and len(last.causes) < MAX_CAUSES
+                and short_hash(cause) not in last.causes
+            ):
+                return f"{failure.asset} could not be measured, for a new reason."
+        elif failure.key not in last.origins or failure.key in last.unmeasured:
+            if failure.asset not in {asset for asset, _, _ in last.origins}:
+                return f"It starts further upstream, at {failure.asset}."
+            return f"{failure.check} now fails too" + (f", in {failure.latest.partition}." if failure.series else ".")
+    return ""

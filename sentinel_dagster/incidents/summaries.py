@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ..records.alerts.notification import Notification
-from ..records.finding import Severity
 from ..records.judgement import Judgement
 from ..records.settings.checks import CHECK_PREFIX
 from ..records.wording import counted, listed
@@ -25,18 +24,12 @@ class RunSummary(NamedTuple):
 
 def run_notification(summary: RunSummary, judgement: Judgement, link: Link, now: datetime) -> Notification:
     """Makes the message for a run's summary."""
-    name = f"{summary.check}-{judgement.asset}-{judgement.run_id}"
-    return Notification(
-        id=name,
-        event="summary",
-        incident=name,
-        asset=judgement.asset,
-        severity=Severity.LOW,
-        at=now,
-        url=link(judgement.asset, CHECK_PREFIX + summary.check),
-        run_id=judgement.run_id,
-        heading=summary.heading,
-        notes=tuple(summary.notes),
+    name, url = (
+        f"{summary.check}-{judgement.asset}-{judgement.run_id}",
+        link(judgement.asset, CHECK_PREFIX + summary.check),
+    )
+    return Notification.summary(
+        name, judgement.asset, now, summary.heading, summary.notes, url=url, run_id=judgement.run_id
     )
 
 
@@ -64,18 +57,9 @@ def project_summary(
     ended = f"{counted(len(endings), 'incident')} ended {period_since(since)}" + (
         f": {tally(endings)}." if endings else "."
     )
-    return Notification(
-        id=name,
-        event="summary",
-        incident=name,
-        asset="sentinel/incidents",
-        severity=Severity.LOW,
-        at=now,
-        url=url,
-        heading=f"Summary: {counted(len(open_incidents), 'open incident') if open_incidents else 'no open incident'}",
-        notes=(*problems, coverage, ended, *feature_lines),
-        **cut("entries", open_incidents, MAX_OPEN),
-    )
+    heading = f"Summary: {counted(len(open_incidents), 'open incident') if open_incidents else 'no open incident'}"
+    notes, entries = (*problems, coverage, ended, *feature_lines), cut("entries", open_incidents, MAX_OPEN)
+    return Notification.summary(name, "sentinel/incidents", now, heading, notes, url=url, **entries)
 
 
 def period_since(since: datetime) -> str:

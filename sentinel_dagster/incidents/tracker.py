@@ -1,9 +1,8 @@
 """Groups failures into incidents, and sees them end."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime, timedelta
-from hashlib import sha256
 
 from ..records.alerts.graph import Graph
 from ..records.alerts.incident import Failure, Incident
@@ -11,18 +10,17 @@ from ..records.batch import Acceptance
 from ..records.finding import Finding, Severity, anomalies_of
 from .check_event import CheckEvent
 from .correlation import CHECK_LAG, Reach, SameLaunch, explains, same_run
-from .failures import after_result, continued, ended, new_failure, repeats
+from .failures import after_result, continued, ended, new_failure, outcome_of, repeats
+from .repeats import SeenResults, short_hash
 
-MAX_HOLD = timedelta(minutes=2)
+MAX_HOLD = timedelta(seconds=90)
+"""How long an incident's messages wait for its run to finish. With the wait for a tick, that makes two minutes."""
 _ONE_SITTING = timedelta(hours=1)
 """Partitions that are run by hand within this span, before anybody was told, count as one backfill."""
 
 
 class Tracker:
-    """Updates `incidents`, by id, in place. An anomaly under `min_severity` neither opens nor ends one.
-
-    `load(asset)` adds to `incidents` the stored ones in which the asset has failed, and returns them.
-    """
+    """Updates `incidents` and `seen` in place. An anomaly under `min_severity` neither opens nor ends an incident."""
 
     def __init__(
         self,
@@ -33,7 +31,7 @@ class Tracker:
         min_severity: Severity,
         now: datetime,
         same_launch: SameLaunch = same_run,
-        load: Callable[[str], Iterable[Incident]] = lambda asset: (),
+        seen: SeenResults | None = None,
     ) -> None:
         self._incidents = incidents
         self._graph = graph
@@ -41,17 +39,32 @@ class Tracker:
         self._min_severity = min_severity
         self._now = now
         self._same_launch = same_launch
-        self._load = load
+        self._seen = seen or SeenResults()
         self._positions: dict[str, dict[str, dict[object, int]]] = defaultdict(lambda: defaultdict(dict))
-        """Of each failure in its incident's list: by asset, incident id and the failure's key."""
-        self._index(incidents.values())
+        """The place of each failure in its incident's list, by asset, incident id and the failure's key."""
+        self._by_cause: dict[str, dict[str, None]] = defaultdict(dict)
+        """The ids of the incidents in which some table could not be measured, by the cause."""
+        self._with_anomalies: set[str] = set()
+        """The ids of the incidents in which something was measured and failed."""
+        for incident in incidents.values():
+            for position, failure in enumerate(incident.failures):
+                self._index(incident, failure, position)
 
     def observe(self, event: CheckEvent) -> None:
+        """Applies one judgement. A repeat changes nothing, and an older batch never overrides a newer one."""
+        judgement = event.judgement
+        has_identity = judgement.storage_id and not event.foreign and not judgement.withdraws
         for check, findings in event.by_check.items():
+            outcome = outcome_of(findings)
+            if has_identity and outcome and judgement.is_of_a_check and self._seen.is_repeat(judgement, findings):
+                continue
+            newer = self._seen.newer_outcome(judgement, findings[0].check, outcome) if has_identity else None
             anomalies = [f for f in anomalies_of(findings) if (f.severity or Severity.LOW) >= self._min_severity]
-            if anomalies:
-                self._fail(new_failure(event, check, anomalies), event.run_id, event.judgement.withdraws)
-            else:
+            if anomalies and (newer is None or (newer, outcome) == ("unknown", "fail")):
+                self._fail(new_failure(event, check, anomalies), event.run_id, judgement.withdraws)
+            elif anomalies and (newer, outcome) == ("pass", "fail"):
+                self._fail_and_recover(new_failure(event, check, anomalies))
+            elif newer is None:
                 self._pass(check, findings, event)
         if (acceptance := event.judgement.acceptance) and not event.judgement.withdraws:
             self._accept(event.judgement.asset, acceptance)
@@ -61,6 +74,18 @@ class Tracker:
         for incident in self._incidents.values():
             for failure in [f for f in incident.failures if not (f.ending or exists(f))]:
                 self._put(incident, ended(failure, "removed", self._now))
+
+    def end_wiped(self, asset: str, partitions: Container[str] | None, at: datetime) -> None:
+        """Ends the failures that an asset had before it, or some of its partitions, was wiped."""
+        for incident, failure in self._failures(asset, resolved_too=True):
+            flagged = {
+                key: seen_at
+                for key, seen_at in failure.flagged.items()
+                if seen_at > at or not (partitions is None or key in partitions)
+            }
+            is_gone = failure.latest.seen_at <= at and (partitions is None or failure.latest.partition in partitions)
+            after = ended(failure, "removed", self._now) if is_gone and not failure.ending else failure
+            self._put(incident, after.model_copy(update={"flagged": flagged}))
 
     def release(self, *, running: Callable[[str], bool], more_to_come: bool = False) -> None:
         """Ends the holds whose news is complete, or that have lasted long enough."""
@@ -105,24 +130,43 @@ class Tracker:
         for below in {incident.id: incident for incident in self._explained_by(failure, home)}.values():
             home = self._merge(home, below)
 
+    def _fail_and_recover(self, failure: Failure) -> None:
+        """Reports a bad batch that a good one had replaced before we heard of it, as an incident that is over."""
+        home = self._continued_by(failure) or _opened_by(failure)
+        if failure.key not in self._positions[failure.asset][home.id]:
+            self._incidents[home.id] = home
+            self._put(home, ended(failure.model_copy(update={"flagged": {}}), "recovered", self._now))
+
     def _continued_by(self, failure: Failure) -> Incident | None:
-        """The incident in which this check is already failing, or else the asset's own."""
-        current = [(incident, f) for incident, f in self._failures(failure.asset) if _current(f, incident)]
-        same = (incident for incident, f in current if f.key == failure.key)
-        return next(same, None) or next((incident for incident, _ in current if incident.asset == failure.asset), None)
+        """Finds the incident in which this check already fails, or else that of its cause, or else the asset's own."""
+        current = [(incident, f) for incident, f in self._failures(failure.asset) if _is_current(f, incident)]
+        if not (cause := failure.latest.cause):
+            for incident, earlier in current:  # The table has been measured, so it leaves those that can't be.
+                if incident.shared_cause and earlier.key == failure.key and not earlier.ending:
+                    self._put(incident, ended(earlier, "recovered", self._now))
+            current = [(incident, f) for incident, f in current if not incident.shared_cause]
+        if same := next((incident for incident, f in current if f.key == failure.key), None):
+            return same
+        for name in self._by_cause.get(cause or "", ()):
+            if (alike := self._incidents.get(name)) and not alike.resolved_at and name not in self._with_anomalies:
+                alike.shared_cause |= alike.asset != failure.asset
+                return alike
+        own = (incident for incident, _ in current if incident.asset == failure.asset or incident.shared_cause)
+        # Other tables may follow with the same cause, and they have no place in an incident about this one's data.
+        return next((i for i in own if not (cause and i.announced and i.id in self._with_anomalies)), None)
 
     def _explaining(self, symptom: Failure) -> Incident | None:
         above = (each for asset in self._graph.upstream(symptom.asset) for each in self._failures(asset))
         return next((i for i, cause in above if explains(cause, symptom, self._reach, self._same_launch)), None)
 
     def _explained_by(self, cause: Failure, home: Incident) -> Iterator[Incident]:
-        """The incidents that opened below, only because their checks ran first."""
-        for asset in self._graph.downstream(cause.asset):
+        """Yields the incidents that opened downstream of a failure only because their checks ran first."""
+        for asset in () if home.shared_cause else self._graph.downstream(cause.asset):
             for incident, symptom in self._failures(asset):
                 # One that was failing well before the supposed cause has a cause of its own.
                 older = cause.latest.seen_at - incident.opened_at > CHECK_LAG
                 apart = incident is home or incident.asset != asset or (incident.announced and older)
-                if not apart and explains(cause, symptom, self._reach, self._same_launch):
+                if not (apart or incident.shared_cause) and explains(cause, symptom, self._reach, self._same_launch):
                     yield incident
 
     def _merge(self, above: Incident, below: Incident) -> Incident:
@@ -145,21 +189,23 @@ class Tracker:
 
     def _put(self, incident: Incident, failure: Failure, run_id: str | None = None) -> None:
         """Adds or replaces a failure, and holds the incident's messages until the run has said everything."""
-        position = self._positions[failure.asset][incident.id].setdefault(failure.key, len(incident.failures))
+        position = self._positions[failure.asset][incident.id].get(failure.key, len(incident.failures))
         incident.failures[position : position + 1] = [failure]
+        self._index(incident, failure, position)
         if not incident.resolved_at:
             incident.held_since = incident.held_since or self._now
             if run_id and run_id not in incident.awaited_runs:
                 incident.awaited_runs |= {run_id}
 
-    def _index(self, incidents: Iterable[Incident]) -> None:
-        for incident in incidents:
-            for position, failure in enumerate(incident.failures):
-                self._positions[failure.asset][incident.id][failure.key] = position
+    def _index(self, incident: Incident, failure: Failure, position: int) -> None:
+        self._positions[failure.asset][incident.id][failure.key] = position
+        if cause := failure.latest.cause:
+            self._by_cause[cause][incident.id] = None
+        else:
+            self._with_anomalies.add(incident.id)
 
     def _failures(self, asset: str, *, resolved_too: bool = False) -> list[tuple[Incident, Failure]]:
         """The asset's failures in open incidents."""
-        self._index(self._load(asset))
         return [
             (incident, incident.failures[position])
             for name, positions in self._positions.get(asset, {}).items()
@@ -171,11 +217,11 @@ class Tracker:
 def _opened_by(failure: Failure) -> Incident:
     # Made from the event alone, so that reading it again after a crash gives the same id.
     first = failure.latest
-    seed = repr((*failure.key, first.partition, first.seen_at.timestamp()))
-    return Incident(id=sha256(seed.encode()).hexdigest()[:12], asset=failure.asset, opened_at=first.seen_at)
+    name = short_hash((*failure.key, first.partition, first.seen_at.timestamp()))
+    return Incident(id=name, asset=failure.asset, opened_at=first.seen_at)
 
 
-def _current(failure: Failure, incident: Incident) -> bool:
+def _is_current(failure: Failure, incident: Incident) -> bool:
     """It still fails, or ended so lately that nobody was told."""
     if failure.ended_at is None:
         return True

@@ -7,7 +7,6 @@ import copy
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -230,22 +229,24 @@ def run_events(
 
 
 def runless_events(
-    instance: dg.DagsterInstance, kind: dg.DagsterEventType, limit: int, after: int | None, since: float | None
+    instance: dg.DagsterInstance,
+    types: Iterable[dg.DagsterEventType],
+    limit: int,
+    after: int | None = None,
+    before: int | None = None,
 ) -> Sequence[dg.EventLogRecord]:
-    """As `Feed.fetch`. Events reported outside a run are the log of the run "", which has no filter by time."""
+    """Reads the log of the run "", which holds the events outside runs: forwards from `after`, or else backwards."""
     from dagster._core.event_api import EventLogCursor
 
-    read = partial(instance.get_records_for_run, "", of_type=kind)
-    if after is not None:
-        return read(cursor=EventLogCursor.from_storage_id(after).to_string(), limit=limit).records
-    page = read(limit=limit, ascending=False)
-    if since is None:
-        return page.records
-    found = [*page.records]
-    while page.has_more and found[-1].timestamp > since:
-        page = read(cursor=page.cursor, limit=500, ascending=False)
-        found += page.records
-    return [event for event in reversed(found) if event.timestamp > since]
+    cursor = EventLogCursor.from_storage_id(start).to_string() if (start := after or before) else None
+    return instance.get_records_for_run("", cursor, set(types), limit, ascending=after is not None).records
+
+
+def wiped_in(event: dg.EventLogRecord) -> tuple[str, Sequence[str] | None] | None:
+    """Gives the asset that an event wipes, with the partitions or None for all. A record has no accessor for it."""
+    data: Any = event.event_log_entry.get_dagster_event().event_specific_data
+    is_wipe = event.event_log_entry.dagster_event_type == dg.DagsterEventType.ASSET_WIPED
+    return (data.asset_key.to_user_string(), data.partition_keys) if is_wipe else None
 
 
 def evaluation_in(event: dg.EventLogRecord) -> dg.AssetCheckEvaluation | None:

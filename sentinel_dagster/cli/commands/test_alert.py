@@ -15,11 +15,11 @@ def command(location: CodeLocation, as_json: bool) -> None:
     """Send a test alert through every channel, whatever its filters. Exits 1 if any of them fails."""
     project = location.project()
 
-    from ...orchestration.alerts.deliver.direct import send_test_alert
+    from ...orchestration.alerts.deliver.direct import NO_CHANNEL, send_test_alert
 
     errors = send_test_alert(project)
     if not errors:
-        raise ValueError("There is no channel, so alerts go to the sensor's log only. See monitor(channels=…).")
+        raise ValueError(NO_CHANNEL)
     if as_json:
         show_json({"channels": [{"channel": name, "ok": not error, "error": error} for name, error in errors.items()]})
     else:

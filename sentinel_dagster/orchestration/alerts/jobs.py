@@ -38,11 +38,11 @@ def silence_job(project: Project) -> dg.JobDefinition:
 def test_alert_job(project: Project) -> dg.JobDefinition:
     @dg.op(name="sentinel_send_test_alert")
     def send(context: dg.OpExecutionContext) -> None:
-        from .deliver.direct import send_test_alert
+        from .deliver.direct import NO_CHANNEL, send_test_alert
 
         outcomes = send_test_alert(project)
         if not outcomes:
-            context.log.warning("There is no channel: alerts go to the sensor's log only. See monitor(channels=…).")
+            context.log.warning(NO_CHANNEL)
         for channel in (channel for channel, error in outcomes.items() if error is None):
             context.log.info(f"{channel} works.")
         _fail_if_undelivered("The test alert", outcomes)

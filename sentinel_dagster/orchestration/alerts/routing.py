@@ -4,25 +4,30 @@ import warnings
 from dataclasses import replace
 from functools import lru_cache
 
-from ...channels.channel import Route, routes
+from ...channels.channel import Route, is_branch_deployment, routes
 from ...records.finding import Severity
 from ...records.wording import suggestion
 from ..definitions.policies import selector
 from ..definitions.project import Project
 
 
-@lru_cache(maxsize=8)
 def project_routes(project: Project) -> list[Route]:
-    """The project's channels, each with the assets that it is for."""
+    """Gives the channels in use, each with its assets. A branch deployment uses only those with `on_branches`."""
+    return _routes(project, is_branch_deployment())
+
+
+@lru_cache(maxsize=8)
+def _routes(project: Project, on_branch: bool) -> list[Route]:
     found = routes(project.settings.channels)
-    read_by_people = any(route.digests for route in found)
+    read_by_people = any(route.digests and (route.on_branches or not on_branch) for route in found)
 
     def resolved(route: Route) -> Route:
         by_default = route.digests or not read_by_people
         summaries = not route.records and (by_default if route.summaries is None else route.summaries)
         return replace(route, assets=_assets(route, project), summaries=summaries)
 
-    return [resolved(route) for route in found]
+    # Every channel is resolved, so that a pull request's misspelt selection fails before it is merged.
+    return [route for route in map(resolved, found) if route.on_branches or not on_branch]
 
 
 def min_tracked_severity(project: Project) -> Severity:

@@ -1,134 +1,129 @@
-"""One tick: reads the new events, delivers what is due, and saves the state."""
+"""One tick of the alert sensor: it reads the new events, sends what is due, and saves its state."""
 
-import json
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from hashlib import sha256
 from time import monotonic
 
 import dagster as dg
 
-from ...records.stored import Stored, UnreadableRecord
+from ...incidents.repeats import short_hash
+from ...records.stored import Record, UnreadableRecord
 from ...records.wording import counted, listed
 from ..definitions.project import Project
 from ..internals import location_of
-from ..store.event_state_store import EventStateStore
 from ..store.sensor_state import LOOKBACK, SensorState
-from ..store.state_store import StateStore, find_state
+from ..store.state_store import StateStore
 from .deliver.dispatch import Dispatcher
 from .deliver.incidents_asset import show, status_line
 from .deliver.sender import Clock
 from .enrich.compose import Composer
 from .ingest.ingester import Ingester, events_fingerprint
 from .lineage import Lineage
+from .routing import project_routes
 
 TICK_BUDGET = 50
-"""Seconds, of the 60 that Dagster allows."""
-MAX_SLEEP = timedelta(minutes=5)
-"""A full tick now and then finds a new channel, a removed asset, and an event that committed far out of order."""
+"""The seconds that a tick may take, of the 60 that Dagster allows."""
+MAX_SLEEP = timedelta(minutes=30)
+"""The longest time between two ticks that load the state, in case the fingerprint has missed something."""
+MAX_UNSAVED_READS, MAX_UNSAVED_TIME = 50, timedelta(hours=1)
+"""Events that changed no incident are cheaper to read again than to store, until they are this many or this old."""
+_PROGRESS = ("positions", "seen", "late_timers")
+"""The fields of the state that reading those events again restores."""
 
 
-class Cursor(Stored):
-    """Says when the state is worth loading. People can edit it in the UI, so nothing is lost without it."""
+class Cursor(Record):
+    """Lets a tick return at once while nothing has happened. People can edit it, so nothing is lost without it."""
 
-    ledger: str
-    """The state's name."""
-    glance: str
-    """The newest events' fingerprint. While it holds, there is nothing to do until `wake_at`."""
+    state_name: str
+    fingerprint: str
+    """A hash of the newest events and of the project's definitions."""
+    written_at: datetime
     wake_at: datetime
+    """The time at which something is due, even if the fingerprint stays the same."""
     status: str
-    progress: str = ""
-    """As `StateStore.progress`."""
 
 
 def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock = lambda: datetime.now(UTC)) -> str:
     """Runs one tick, and gives the sentence that the UI shows for it."""
     deadline, now, instance = monotonic() + TICK_BUDGET, clock(), context.instance
-    cursor, seen, preview = _cursor(context), events_fingerprint(instance, project), _is_preview(context)
-    if cursor and cursor.glance == seen and now < cursor.wake_at and not preview:
+    cursor, preview = _cursor(context), _is_preview(context)
+    fingerprint = events_fingerprint(instance) + _definitions_hash(project)
+    if cursor and cursor.fingerprint == fingerprint and cursor.written_at <= now < cursor.wake_at and not preview:
         return cursor.status
 
-    store = EventStateStore(instance, cursor.progress if cursor else "")
+    store, lineage = StateStore(instance, context.log.error), Lineage(instance, project)
     state = _load(context, store, project, cursor, now)
-    lineage = Lineage(instance, project)
     ingester = Ingester(instance, project, state, lineage, now, context.log.error)
     ingester.run()
-    dispatcher = Dispatcher(instance, project, state, context.log, clock)
-    pending = dispatcher.pending(now)
+    dispatcher = Dispatcher(instance, project, state, context.log, clock, now)
     if preview:
-        state.pack_incidents(lambda incident: None)
-        plans = [f"{channel} would get {listed(messages)}." for channel, messages in pending.items() if messages]
-        return " ".join(["Preview: nothing was sent.", status_line(state), *plans])
+        plans = [f"{channel} would get {listed(messages)}." for channel, messages in dispatcher.pending().items()]
+        return " ".join(["Preview: nothing was sent.", status_line(state, state.worst_first()), *plans])
 
-    dispatcher.queue(ingester.outside_outbox)
-    dispatcher.queue_summaries(ingester.run_summaries, now)
-    if any(pending.values()):
-        # Whatever a tick that is killed has sent, the next then repeats under the same ids.
-        unpacked = list(state.incidents)
-        state.pack_incidents(lambda incident: 0)
-        _save(store, state, project, now)
-        state.unpack_incidents(unpacked, context.log.error)
-    composer = Composer(instance, project, lineage, now, alone=lambda: _is_alone(store, state))
+    dispatcher.queue_records(ingester.outside_outbox)
+    dispatcher.queue_summaries(ingester.run_summaries)
+    dispatcher.queue_notices(ingester.notices)
+    if dispatcher.pending():
+        store.save(state, now)  # If this tick is killed, the next repeats its messages under the same ids.
+    own_names, failing = {state.name, *state.former_names}, state.worst_first()
+    composer = Composer(instance, project, lineage, now, alone=lambda: own_names.issuperset(store.names()))
     try:
-        delivered = dispatcher.deliver(composer.compose, now, deadline)
-        touched = dict(state.incidents)
-        send_times = dispatcher.pack(now)
-        show(instance, project, state, touched, now)
+        delivered = dispatcher.deliver(composer.compose, deadline)
+        show(instance, project, state, failing, now)
+        dispatcher.close_ended_incidents()
     finally:
-        _save(store, state, project, now)
+        is_minor = ingester.reads < MAX_UNSAVED_READS and now - (state.saved_at or now) < MAX_UNSAVED_TIME
+        store.save(state, now, ignoring=_PROGRESS if is_minor and not ingester.behind else ())
 
-    busy = ingester.behind or any(incident.held_since for incident in touched.values())
-    wake_at = now if busy else min([*send_times, *_wake_times(state, now)])
-    cursor = Cursor(ledger=state.name, glance=seen, wake_at=wake_at, status=status_line(state), progress=store.progress)
-    context.update_cursor(json.dumps(cursor.pack()))
-    return (f"Sent {counted(delivered, 'message')}. " if delivered else "") + cursor.status
+    wake_at = min([now + MAX_SLEEP, *ingester.wake_times(), *dispatcher.wake_times()])
+    status = status_line(state, failing)
+    cursor = Cursor(state_name=state.name, fingerprint=fingerprint, written_at=now, wake_at=wake_at, status=status)
+    context.update_cursor(cursor.as_json())
+    return (f"Sent {counted(delivered, 'message')}. " if delivered else "") + status
 
 
 def _is_preview(context: dg.SensorEvaluationContext) -> bool:
-    """The daemon passes the times of the sensor's past, and a test has no code location. A preview is neither."""
+    """Says whether the UI's Preview runs this tick. It has a code location, but not the times of earlier ticks."""
     timeless = context.last_sensor_start_time is None and context.last_tick_completion_time is None
     return timeless and location_of(context) is not None
 
 
 def _cursor(context: dg.SensorEvaluationContext) -> Cursor | None:
-    with suppress(UnreadableRecord):
-        return Cursor.from_text(context.cursor)
+    with suppress(ValueError):
+        return Cursor.model_validate_json(context.cursor or "")
     return None
+
+
+@lru_cache(maxsize=8)
+def _definitions_hash(project: Project) -> str:
+    """Gives a hash of what a deploy may change about who hears of what, so that the deploy wakes the sensor."""
+    channels = [(route.id, route.min_severity, sorted(route.assets or ())) for route in project_routes(project)]
+    options = [
+        getattr(project.settings, name) for name in ("min_severity", "remind_after", "other_checks", "late_data")
+    ]
+    return short_hash((channels, options, project.checks, list(project.specs), sorted(project.other_checks)))
 
 
 def _load(
     context: dg.SensorEvaluationContext, store: StateStore, project: Project, cursor: Cursor | None, now: datetime
 ) -> SensorState:
-    """Gives the code location's state. One that was renamed takes over the state that knows its assets."""
+    """Gives the code location's state. A location that was renamed takes over the state that knows its assets."""
+    own = sorted(project.own_assets)
     if location := location_of(context):
         name = f"{location}/{context.repository_name}"
     else:  # As in a test.
-        name = cursor.ledger if cursor else sha256("\n".join(sorted(project.own_assets)).encode()).hexdigest()[:12]
+        name = cursor.state_name if cursor else sha256("\n".join(own).encode()).hexdigest()[:12]
     try:
-        state = store.load(name) or find_state(store, project.own_assets)
+        state = store.load(name) or store.find(project.own_assets)
     except UnreadableRecord as error:
         context.log.error(f"Starting afresh from the last day's events, so alerts may repeat: {error}.")
         state = None
-    if state and state.name != name:
+    state = state or SensorState(name=name, since=now - LOOKBACK)
+    if state.name != name:
         state.name, state.former_names = name, (*state.former_names, state.name)
-    return state or SensorState(name=name, since=now - LOOKBACK)
-
-
-def _save(store: StateStore, state: SensorState, project: Project, now: datetime) -> None:
-    own = sorted(project.own_assets)
-    state.landmarks, state.saved_at = tuple(own[:: len(own) // 20 + 1]), now
-    store.save(state)
-
-
-def _is_alone(store: StateStore, state: SensorState) -> bool:
-    return set(store.names()) <= {state.name, *state.former_names}
-
-
-def _wake_times(state: SensorState, now: datetime) -> list[datetime]:
-    soonest = min((entry.wake_at for entry in state.index.values() if entry.wake_at), default=None)
-    return [
-        now + MAX_SLEEP,
-        *([datetime.fromtimestamp(soonest, UTC)] if soonest else []),
-        *(silence.until for silence in state.silences.values()),
-        *(timer.at for timer in state.late_timers.values()),
-    ]
+    if state.saved_at and state.saved_at > now:
+        state.rewind(now)
+    state.landmarks = tuple(own[:: len(own) // 20 + 1])
+    return state

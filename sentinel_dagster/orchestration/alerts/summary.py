@@ -19,7 +19,7 @@ from ..store.events import JUDGEMENT, newest_first, stored_in
 from .deliver.direct import send_now
 from .enrich.locations import link_to
 from .routing import project_routes
-from .status import current_state, worst_first
+from .status import current_state
 
 _STALLED_AFTER = timedelta(hours=2)
 """A running sensor stores how far it has read about once an hour."""
@@ -36,7 +36,7 @@ def send_summary(
     if state.saved_at is None or (unread_since and now.timestamp() - unread_since > _STALLED_AFTER.total_seconds()):
         problems.insert(0, f"No alerts are being sent: the sensor {SENSOR_NAME} is not reading results. Is it running?")
     measured = {each.asset: each.measured for each in coverage(instance, project) if each.monitored}
-    incidents = [as_it_stands(each, project.graph, link, now) for each in worst_first(state)]
+    incidents = [as_it_stands(each, project.graph, link, now) for each in state.worst_first()]
     judged = cache(lambda asset: _judgements_since(instance, project.key(asset), since))
 
     def lines_of(feature: Feature, wants: Callable[[str], bool]) -> list[str]:

@@ -1,56 +1,53 @@
-"""The sensor's memory, one for each code location.
+"""What the alert sensor remembers between ticks. Each code location has one such state."""
 
-Incidents lie packed, as text, and a tick unpacks only those that it has work for. So its cost doesn't grow with the
-number of assets that are failing.
-"""
-
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+import json
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar, NamedTuple
-from zlib import crc32
+from typing import Any, ClassVar
 
-from pydantic import AliasChoices, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from ...incidents.backoff import Retry
 from ...incidents.cadence import MIN_DELAY
 from ...incidents.notify_policy import LastSent
-from ...records.alerts.incident import Failure, Incident, Silence
+from ...incidents.repeats import SeenResults
+from ...records.alerts.incident import Incident, Silence
 from ...records.alerts.notification import Ending, Notification
-from ...records.finding import Severity
 from ...records.judgement import Judgement
+from ...records.old_findings import migrate_findings
 from ...records.stored import Record, Stored
 from .feeds import Position
 
 LOOKBACK = timedelta(days=1)
 """How far back a sensor reads when it is first switched on."""
-_FAILURES_PER_PART = 20
-
-
-def _formerly(old: str, new: str) -> object:
-    return Field(validation_alias=AliasChoices(new, old))
 
 
 class ChannelState(Record):
-    """Where one channel stands."""
+    """What one channel has been sent, and what still waits for it."""
 
     model_config = ConfigDict(frozen=False)
 
-    last_sent: Annotated[dict[str, LastSent], _formerly("told", "last_sent")] = {}
+    last_sent: dict[str, LastSent] = {}
+    """The last message about each incident, by the incident's id."""
     retries: dict[str, Retry] = {}
-    """Both by incident, of those that are unpacked."""
+    """When to try an incident's failed message again, by the incident's id."""
     pause: Retry | None = None
-    """Of the whole channel."""
+    """When to try again, where the whole channel is failing."""
     sent: list[datetime] = []
-    """When its last few messages went."""
+    """The times of its last few messages, which show a flood."""
     problem: str | None = None
     """Its last error, until something gets through."""
     summaries: list[Notification] = []
-    """Of Spark runs, still to be sent."""
+    """The summaries and notices that are still to be sent."""
     position: Position | None = None
-    """A recorder's, in the outbox."""
+    """How far a recorder has got in the outbox."""
     queue: list[Judgement] = []
-    """What a recorder is owed that isn't in the outbox: other tools' checks, and late data."""
+    """The judgements for a recorder that aren't in the outbox: those of other tools' checks, and of late data."""
+    recorded: dict[str, str] = {}
+    """Hashes of the latest judgements that a recorder got, so that one that is published again is left out."""
+
+    def failures(self, incident: str) -> int:
+        """Counts the tries in a row at which an incident's message, or the whole channel, has failed."""
+        return max((retry.failures for retry in (self.retries.get(incident), self.pause) if retry), default=0)
 
 
 class LateTimer(Record):
@@ -62,123 +59,69 @@ class LateTimer(Record):
     late_since: datetime | None = None
 
 
-class IndexEntry(NamedTuple):
-    """What is known of an incident without unpacking it. Times are Unix timestamps."""
-
-    asset: str
-    severity: Severity
-
-    opened_at: float
-    announced: bool
-    failing: int
-    """The number of checks that still fail."""
-    text: int
-    """A checksum of what fails at the origin."""
-    assets: tuple[str, ...]
-    """Those whose results can change it."""
-    wake_at: float | None
-    """When it next needs a look. 0, which doesn't change from tick to tick, for as soon as possible."""
-
-
-class _Part(Record):
-    """A piece of a packed incident. A large one has many, so that a change to one failure rewrites little."""
-
-    incident: Incident | None = None
-    last_sent: dict[str, LastSent] = {}
-    retries: dict[str, Retry] = {}
-    """Both by channel."""
-    failures: list[Failure] = []
-
-
 class SensorState(Stored):
-    FORMAT: ClassVar[int] = 2
+    """The incidents of one code location, how far its events are read, and what each channel has been sent."""
+
+    FORMAT: ClassVar[int] = 3
     model_config = ConfigDict(frozen=False)
 
     name: str
     former_names: tuple[str, ...] = ()
     since: datetime
-    """Nothing older is reported."""
+    """The start of monitoring. Events from before it raise no alert."""
     landmarks: tuple[str, ...] = ()
-    """Some of its project's assets, by which it is found without the code location's name."""
+    """A sample of the project's assets, by which the state is found without the code location's name."""
     saved_at: datetime | None = None
-    settings: str = ""
-    """A hash of the checks, channels and silences under which the incidents were packed."""
     positions: dict[str, Position] = {}
+    """How far each feed of events is read, by the feed's name."""
+    seen: SeenResults = Field(default_factory=SeenResults)
     incidents: dict[str, Incident] = {}
-    """The unpacked ones."""
-    index: dict[str, IndexEntry] = {}
-    packed: dict[str, dict[int, str]] = {}
     ended: dict[str, tuple[float, str, Ending]] = {}
-    """When each of the latest incidents ended, its origin, and how."""
-    summarized_runs: dict[str, str] = {}
-    """By asset, the last run whose Spark summary was queued."""
+    """The time, origin and ending of the incidents that ended lately, for the summary."""
+    summary_ids: list[str] = []
+    """The ids of the latest summaries of single runs, so that none is sent twice."""
+    notice_keys: list[str] = []
+    """The keys of the latest notices, so that none is sent twice."""
     silences: dict[str, Silence] = {}
-    late_timers: Annotated[dict[str, LateTimer], _formerly("watches", "late_timers")] = {}
-    channels: Annotated[dict[str, ChannelState], _formerly("accounts", "channels")] = {}
+    late_timers: dict[str, LateTimer] = {}
+    channels: dict[str, ChannelState] = {}
     shown: str = ""
-    """A hash of what the UI last got."""
+    """A hash of what the asset sentinel/incidents shows."""
 
-    def unpack_incidents(self, ids: Iterable[str], report: Callable[[str], None]) -> list[Incident]:
-        """Moves incidents from `packed` into `incidents`. One that can't be read is reported and dropped."""
-        found = []
-        for name in [name for name in ids if name in self.packed]:
-            part, entry = self.peek(name), self.index.pop(name)
-            del self.packed[name]
-            if part.incident is None:
-                report(f"The stored incident {name} of {entry.asset} is corrupt, and was dropped.")
-                continue
-            for key in part.last_sent.keys() & self.channels.keys():
-                self.channels[key].last_sent[name] = part.last_sent[key]
-            for key in part.retries.keys() & self.channels.keys():
-                self.channels[key].retries[name] = part.retries[key]
-            found.append(self.incidents.setdefault(name, part.incident))
-        return found
+    @classmethod
+    def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        """Gives format 1 today's names, and unpacks the incidents that format 2 kept as pieces of text."""
+        if version == 1:
+            fields["late_timers"], fields["channels"] = fields.pop("watches", {}), fields.pop("accounts", {})
+            for channel in fields["channels"].values():
+                channel["last_sent"] = channel.pop("told", {})
+        for name, pieces in fields.pop("packed", {}).items():
+            first, *rest = (json.loads(pieces[number]) for number in sorted(pieces, key=int))
+            failures = [failure for piece in rest for failure in piece["failures"]]
+            fields.setdefault("incidents", {})[name] = {**first["incident"], "failures": failures}
+            for field in ("last_sent", "retries"):
+                for channel, value in first.get(field, {}).items():
+                    fields.setdefault("channels", {}).setdefault(channel, {}).setdefault(field, {})[name] = value
+        for failure in (each for incident in fields.get("incidents", {}).values() for each in incident["failures"]):
+            failure |= {batch: migrate_findings(failure[batch]) for batch in ("latest", "peak") if batch in failure}
+        for channel in fields.get("channels", {}).values():
+            channel["queue"] = [migrate_findings(judgement) for judgement in channel.get("queue", ())]
+        fields["summary_ids"] = [f"spark-{asset}-{run}" for asset, run in fields.pop("summarized_runs", {}).items()]
+        return fields
 
-    def peek(self, name: str) -> _Part:
-        """Reads a packed incident and leaves it packed. If it is corrupt, the result holds no incident."""
-        try:
-            first, *rest = (_Part.model_validate_json(text) for _, text in sorted(self.packed[name].items()))
-        except ValueError:
-            return _Part()
-        if first.incident:
-            first.incident.failures = [failure for part in rest for failure in part.failures]
-        return first
+    def worst_first(self) -> list[Incident]:
+        """Lists the incidents in which something still fails, by severity and then by age."""
+        failing = (each for each in self.incidents.values() if not all(f.ending for f in each.failures))
+        return sorted(failing, key=lambda incident: (-incident.severity.rank, incident.opened_at, incident.asset))
 
-    def pack_incidents(self, wake_at: Callable[[Incident], float | None]) -> None:
-        """Moves every incident into `packed`, with the time at which it next needs a look."""
-        for name, incident in self.incidents.items():
-            failures = incident.failures
-            severities = [failure.latest.severity for failure in failures if not failure.ending]
-            said = [(f.latest.partition, f.latest.findings[0].message) for f in incident.at_origin if not f.ending]
-            self.index[name] = IndexEntry(
-                asset=incident.asset,
-                severity=max(set(severities), default=Severity.LOW),
-                opened_at=incident.opened_at.timestamp(),
-                announced=incident.announced,
-                failing=len(severities),
-                text=crc32(ascii(said).encode()),
-                assets=tuple({f.asset: None for f in failures if f.flagged or not incident.resolved_at}),
-                wake_at=wake_at(incident),
-            )
-            first = _Part(
-                incident=incident.model_copy(update={"failures": []}),
-                last_sent={key: c.last_sent.pop(name) for key, c in self.channels.items() if name in c.last_sent},
-                retries={key: c.retries.pop(name) for key, c in self.channels.items() if name in c.retries},
-            )
-            starts = range(0, len(failures), _FAILURES_PER_PART)
-            parts = [first, *(_Part(failures=failures[start : start + _FAILURES_PER_PART]) for start in starts)]
-            self.packed[name] = dict(enumerate(part.as_json() for part in parts))
-        self.incidents.clear()
-
-    def worst_first(self) -> list[tuple[str, IndexEntry]]:
-        """The packed incidents in which something fails."""
-        failing = ((name, entry) for name, entry in self.index.items() if entry.failing)
-        return sorted(failing, key=lambda each: (-each[1].severity.rank, each[1].opened_at, each[1].asset))
-
-    def packed_by_asset(self) -> dict[str, list[str]]:
-        """For each asset, the ids of the packed incidents that its results can change."""
-        ids = defaultdict(list)
-        for name, entry in self.index.items():
-            for asset in entry.assets:
-                ids[asset].append(name)
-        return ids
+    def rewind(self, now: datetime) -> None:
+        """Pulls every time that lies in the future back to now, so that a clock that was set back delays nothing."""
+        self.since = min(self.since, now - LOOKBACK)
+        for incident in self.incidents.values():
+            incident.held_since = incident.held_since and min(incident.held_since, now)
+        for channel in self.channels.values():
+            channel.retries, channel.pause, channel.sent = {}, None, []
+            channel.last_sent = {k: s.model_copy(update={"at": min(s.at, now)}) for k, s in channel.last_sent.items()}
+        for asset, timer in self.late_timers.items():
+            late_since = timer.late_since and min(timer.late_since, now)
+            self.late_timers[asset] = LateTimer(at=now, patience=timer.patience, late_since=late_since)

@@ -1,33 +1,104 @@
-"""Where the sensor's state is kept. Not in its cursor, which Dagster copies into every tick and drops on a crash."""
+"""Keeps the sensor's state in Dagster's events, which every deployment has, Dagster+ included.
 
-from collections.abc import Collection, Sequence
+The cursor won't do: Dagster copies it into every tick, and drops it when a tick fails.
+
+A state is its newest snapshot, plus the newest write of changes if that was made against this snapshot. So a tick reads
+two writes, and a small change to a large state is a small event. Once the changes grow, a new snapshot replaces them.
+"""
+
+import json
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from typing import Protocol
+from datetime import datetime
+from uuid import uuid4
+
+import dagster as dg
+from pydantic import ValidationError
 
 from ...records.stored import UnreadableRecord
+from .earlier_state import earlier_names, earlier_state, mark_migrated
+from .events import in_partition, metadata_of
+from .reserved import STATE, reserved_observation
 from .sensor_state import SensorState
+from .state_events import Json, Write, compressed, merge_patch, newest_writes, patched, store_write
+
+MAX_CHANGES = 0.1
+"""The size, as a share of the snapshot's, past which the changes give way to a new snapshot."""
+_NAMES = "(code locations)"
+"""The partition of sentinel/state that lists the states."""
 
 
-class StateStore(Protocol):
-    progress: str
-    """What the last save thought not worth storing, for the cursor to hand to the next tick. It may be lost."""
+class StateStore:
+    """Loads and saves states during one tick. `report` gets a sentence for each incident that can't be read."""
 
-    def names(self) -> Sequence[str]:
+    def __init__(self, instance: dg.DagsterInstance, report: Callable[[str], None]) -> None:
+        self._instance = instance
+        self._report = report
+        self._snapshots: dict[str, tuple[Write, Json]] = {}
+        self._stored: dict[str, Json] = {}
+
+    def names(self) -> list[str]:
         """Lists the states, one for each code location."""
+        listed = self._instance.fetch_observations(in_partition(STATE, _NAMES), limit=1000).records
+        names = [str(metadata_of(event)["name"].value) for event in listed]
+        return list(dict.fromkeys(names if self._snapshots else [*names, *earlier_names(self._instance)]))
 
     def load(self, name: str) -> SensorState | None:
         """Gives the state that was last saved under a name. Raises `UnreadableRecord`."""
+        if not (found := next(newest_writes(self._instance, f"{name} (snapshots)"), None)):
+            return earlier_state(self._instance, name)
+        snapshot, document = found
+        changes, patch = next(newest_writes(self._instance, f"{name} (changes)"), (snapshot, {}))
+        if changes.parent == snapshot.write:
+            document = patched(document, patch)
+        if snapshot.state_format != SensorState.FORMAT:
+            return SensorState.unpack({"format": snapshot.state_format, "data": json.dumps(document)})
+        state = self._validated(document)
+        self._snapshots[name], self._stored[name] = found, document
+        return state
 
-    def save(self, state: SensorState) -> None:
-        """Stores a state whole, or not at all."""
+    def find(self, assets: Collection[str]) -> SensorState | None:
+        """Gives the newest state of the project that has these assets, whatever its code location is or was called."""
+        found = []
+        for name in self.names():
+            with suppress(UnreadableRecord):  # Its own sensor reports it.
+                state = self.load(name)
+                if state and 2 * sum(asset in assets for asset in state.landmarks) >= len(state.landmarks) > 0:
+                    found.append(state)
+        return max(found, key=lambda state: state.saved_at or state.since, default=None)
 
+    def save(self, state: SensorState, now: datetime, *, ignoring: Collection[str] = ()) -> None:
+        """Stores a state whole or not at all. It writes nothing if only the fields in `ignoring` have changed."""
+        name, document = state.name, json.loads(state.as_json())
+        stored = self._stored.get(name, {})
+        if all(stored.get(field) == document.get(field) for field in {*stored, *document} - {"saved_at", *ignoring}):
+            return
+        state.saved_at, document["saved_at"] = now, now.isoformat()
+        if not stored:
+            self._instance.report_runless_asset_event(reserved_observation(STATE, {"name": name}, partition=_NAMES))
+        if not (stored and self._save_changes(name, document)):
+            snapshot = Write(write=uuid4().hex[:12], state_format=state.FORMAT, text=compressed(document))
+            store_write(self._instance, f"{name} (snapshots)", snapshot)
+            self._snapshots[name] = snapshot, document
+        self._stored[name] = document
+        for each in () if stored else (name, *state.former_names):
+            mark_migrated(self._instance, each)
 
-def find_state(store: StateStore, assets: Collection[str]) -> SensorState | None:
-    """The newest state of the project that has these assets, whatever its code location is or was called."""
-    found = []
-    for name in store.names():
-        with suppress(UnreadableRecord):  # Its own sensor reports it.
-            state = store.load(name)
-            if state and state.saved_at and 2 * sum(a in assets for a in state.landmarks) >= len(state.landmarks) > 0:
-                found.append((state.saved_at, state))
-    return max(found, key=lambda each: each[0])[1] if found else None
+    def _save_changes(self, name: str, document: Json) -> bool:
+        """Stores what differs from the snapshot, if that is small. Says whether it was."""
+        snapshot, base = self._snapshots[name]
+        changes = Write(write=uuid4().hex[:12], parent=snapshot.write, text=compressed(merge_patch(base, document)))
+        if is_small := len(changes.text) <= MAX_CHANGES * len(snapshot.text):
+            store_write(self._instance, f"{name} (changes)", changes)
+        return is_small
+
+    def _validated(self, document: Json) -> SensorState:
+        """Builds the state, leaving out any incident that is corrupt."""
+        try:
+            return SensorState.model_validate(document)
+        except ValidationError as error:
+            match error.errors()[0]:
+                case {"loc": ("incidents", str(name), *_)}:
+                    self._report(f"The stored incident {name} is corrupt, and was dropped.")
+                    return self._validated(patched(document, {"incidents": {name: None}}))
+            raise UnreadableRecord(f"the stored state is corrupt: {error.errors()[0]['msg']}") from None

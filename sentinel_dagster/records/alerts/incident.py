@@ -30,6 +30,11 @@ class FailedBatch(Record):
     def unmeasured(self) -> bool:
         return all(finding.status == "unknown" for finding in self.findings)
 
+    @property
+    def cause(self) -> str | None:
+        """The reason why the batch could not be measured, or None if it was. One cause always has the same text."""
+        return self.findings[0].message if self.unmeasured else None
+
 
 class Failure(Record):
     """One check failing on one batch after another."""
@@ -79,6 +84,8 @@ class Incident(Stored):
     resolved_at: datetime | None = None
     closed: bool = False
     """Every channel knows that it ended. It is only kept so that rerunning a flagged partition is no news."""
+    shared_cause: bool = False
+    """Whether it gathers tables that could not be measured for one cause. They needn't lie below the origin."""
 
     @property
     def active(self) -> list[Failure]:
@@ -98,7 +105,7 @@ class Incident(Stored):
     @property
     def severity(self) -> Severity:
         """As it stands, or at its worst once nothing fails."""
-        return max((failure.latest.severity for failure in self.active), default=None) or self.peak
+        return max({f.latest.severity for f in self.failures if not f.ending}, default=None) or self.peak
 
     @property
     def peak(self) -> Severity:

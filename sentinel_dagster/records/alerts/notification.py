@@ -1,7 +1,8 @@
 """One message, before a channel words it. Assets are named as "a/b", and all text is plain."""
 
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
 from ..finding import Finding, Severity
 from ..stored import Record
@@ -95,3 +96,9 @@ class Notification(Record):
     entries: tuple["Notification", ...] = ()
     """What a digest stands for, worst first. People see one line of each."""
     entries_left_out: int = 0
+
+    @classmethod
+    def summary(cls, name: str, asset: str, at: datetime, heading: str, notes: Iterable[str], **more: Any) -> Self:
+        """Makes a message that reports something, and raises no alarm."""
+        fields = {"asset": asset, "at": at, "heading": heading, "notes": tuple(notes), **more}
+        return cls(id=name, event="summary", incident=name, severity=Severity.LOW, **fields)

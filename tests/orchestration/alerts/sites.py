@@ -70,10 +70,12 @@ def entry(event, *, at=None, run_id=""):
     )
 
 
-def judged(asset, *findings, at=None, run_id="", **more):
+def judged(asset, *findings, at=None, run_id="", batch_at=None, **more):
     """The outbox event of one judgement."""
     day = more.get("partition", "").startswith("20") and datetime.fromisoformat(more["partition"]).replace(tzinfo=UTC)
-    judgement = Judgement(asset=asset, at=day or datetime.now(UTC), findings=findings, run_id=run_id or None, **more)
+    judgement = Judgement(
+        asset=asset, at=day or batch_at or datetime.now(UTC), findings=findings, run_id=run_id or None, **more
+    )
     return entry(dg.AssetObservation(OUTBOX, metadata={JUDGEMENT: as_metadata(judgement)}), at=at, run_id=run_id)
 
 

@@ -7,7 +7,8 @@ import dagster as dg
 import pytest
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.alerts.deliver import sender as sender
+from sentinel_dagster.channels import delivery
+from sentinel_dagster.orchestration.alerts.deliver import dispatch, sender
 from sentinel_dagster.orchestration.store.reserved import INCIDENTS
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import failed, passed
@@ -105,11 +106,36 @@ def test_a_channel_that_hangs_is_left_behind_and_delays_no_other(memory):
     assert len(other) == 1
 
 
+def test_a_channel_that_always_hangs_keeps_few_threads_and_hears_once_it_recovers(memory, monkeypatch):
+    class Stuck(Inbox):
+        def send(self, notification):
+            unblock.wait()
+            super().send(notification)
+
+    def hanging():
+        return [thread for thread in threading.enumerate() if thread not in before]
+
+    monkeypatch.setattr(delivery, "MAX_ABANDONED", 3)
+    unblock, before = threading.Event(), set(threading.enumerate())
+    stuck = Stuck(timeout=0.05, name="always stuck")
+    site = failing(memory, stuck)
+    said = [site.tick(minutes=10 * n) for n in range(8)]
+    threads = [thread for thread in hanging() if thread.name == "sentinel-delivery"]
+    unblock.set()
+    for thread in threads:
+        thread.join(1)
+    assert len(threads) <= 3 + 1, "the log's thread may be just ending"
+    assert "3 earlier calls still hang" in said[-1]
+    assert len(stuck) == 3
+    site.tick(hours=2)
+    assert len(stuck) == 4
+
+
 def test_what_does_not_fit_into_a_tick_goes_with_the_next(memory, monkeypatch):
     class Slow(Inbox):
         def send(self, notification):
             super().send(notification)
-            clock[0] += 6
+            clock[0] += 15
 
     clock, slow = [0], Slow()
     monkeypatch.setattr(sender, "monotonic", lambda: clock[0])
@@ -121,7 +147,8 @@ def test_what_does_not_fit_into_a_tick_goes_with_the_next(memory, monkeypatch):
     assert len(slow) == 3
 
 
-def test_after_a_week_an_ended_incident_is_given_up_aloud(memory, capfd):
+def test_after_a_week_an_ended_incident_is_given_up_aloud(memory, capfd, monkeypatch):
+    monkeypatch.setattr(dispatch, "MIN_TRIES", 2)
     with Receiver(fault=lambda _: Reply(500)) as receiver:
         site = failing(memory, sentinel.Webhook(url=receiver.url, name="ops"))
         site.judge("a", passed())

@@ -6,35 +6,25 @@ from pathlib import Path
 import dagster as dg
 import pytest
 
-from sentinel_dagster.orchestration.alerts.sensor import Cursor
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.internals import keep_value
-from sentinel_dagster.orchestration.store.event_state_store import OldNames
 from sentinel_dagster.orchestration.store.sensor_state import SensorState
 from sentinel_dagster.orchestration.store.silences import SILENCE, SILENCES, active_silences
 from sentinel_dagster.records.alerts.incident import Incident, Silence
 from tests.orchestration.alerts.sites import Inbox, Site, blank
 from tests.support.incidents import passed
 
-FORMATS = {
-    "incident": Incident,
-    "ledger": SensorState,
-    "ledger_directory": OldNames,
-    "cursor": Cursor,
-    "silence": Silence,
-}
-
 
 def stored(name):
     return (Path(__file__).parents[2] / "fixtures" / f"{name}_v1.json").read_text()
 
 
-@pytest.mark.parametrize("name", FORMATS)
-def test_no_field_is_lost(name):
+@pytest.mark.parametrize(("name", "kind"), [("incident", Incident), ("ledger", SensorState), ("silence", Silence)])
+def test_no_field_is_lost(name, kind):
     packed = json.loads(stored(name))
-    data = packed["data"].replace('{"told":{"2c', '{"last_sent":{"2c')
+    data = packed["data"].replace('{"told":{"2c', '{"last_sent":{"2c').replace('"message"', '"note"')
     data = data.replace('"watches"', '"late_timers"').replace('"accounts"', '"channels"')
-    assert json.loads(FORMATS[name].unpack(packed).pack()["data"]) == json.loads(data)
+    assert json.loads(kind.unpack(packed).pack()["data"]) == json.loads(data)
 
 
 def test_a_sensor_goes_on_where_the_first_release_stopped(memory):

@@ -76,5 +76,14 @@ def test_wiping_a_late_asset_is_no_arrival(memory):
     arrived(site, "a", every=6 * HOUR, last=8 * HOUR)
     site.tick()
     memory.wipe_assets([dg.AssetKey("a")])
-    site.tick(minutes=10)
-    assert site.inbox.events == [("opened", "a")]
+    site.tick()
+    assert [each.ending for each in site.inbox] == [None, "removed"]
+
+
+def test_data_that_is_reported_outside_a_run_ends_it_at_once(memory):
+    site = Site(memory, [blank("a")])
+    arrived(site, "a", every=6 * HOUR, last=8 * HOUR)
+    site.tick()
+    memory.report_runless_asset_event(dg.AssetMaterialization("a"))
+    site.tick()
+    assert [each.ending for each in site.inbox] == [None, "recovered"]

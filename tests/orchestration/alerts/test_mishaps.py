@@ -11,8 +11,8 @@ import pytest
 from dagster._core.storage.event_log.schema import SqlEventLogStorageTable as Events
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.store.event_state_store import EventStateStore
 from sentinel_dagster.orchestration.store.events import JUDGEMENT, OUTBOX
+from sentinel_dagster.orchestration.store.state_store import StateStore
 from sentinel_dagster.records.judgement import Judgement
 from tests.orchestration.alerts.sites import Inbox, Site, blank, insert, judged, many
 from tests.support.incidents import failed, passed
@@ -39,17 +39,17 @@ def test_events_that_dagster_cannot_parse_or_that_make_no_sense_are_skipped(inst
 
 
 def test_one_corrupt_stored_incident_costs_no_other(memory, capfd):
-    site, store = Site(memory, [blank("a"), blank("b")]), EventStateStore(memory)
+    site, store = Site(memory, [blank("a"), blank("b")]), StateStore(memory, print)
     for asset in "ab":
         site.judge(asset, failed())
     site.tick_in("here")
     state = store.load("here/r")
-    state.packed[site.inbox[0].incident][1] = "{"
-    store.save(state)
+    state.incidents[site.inbox[0].incident].opened_at = None
+    store.save(state, state.saved_at)
     for asset in "ab":
         site.judge(asset, passed())
     assert site.tick_in("here") == "Sent 1 message. No open incident."
-    assert "of a is corrupt" in capfd.readouterr().err
+    assert f"{site.inbox[0].incident} is corrupt" in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(

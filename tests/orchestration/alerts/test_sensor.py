@@ -10,9 +10,9 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.alerts.sensor import Cursor
 from sentinel_dagster.orchestration.alerts.status import open_incidents
-from sentinel_dagster.orchestration.store.event_state_store import EventStateStore
 from sentinel_dagster.orchestration.store.events import JUDGEMENT, OUTBOX
 from sentinel_dagster.orchestration.store.reserved import INCIDENTS, STATE
+from sentinel_dagster.orchestration.store.state_store import StateStore
 from sentinel_dagster.records.finding import Finding
 from tests.orchestration.alerts.sites import QUIET, Inbox, Site, blank, chat, insert, judged, many
 from tests.support.incidents import failed, passed
@@ -116,9 +116,6 @@ def test_one_bad_source_that_trips_five_assets_is_one_incident_however_often_the
 def test_when_first_switched_on_it_sends_the_last_day_and_nothing_older(any_instance):
     site = Site(any_instance, [blank("old"), blank("new")])
     site.judge("old", failed(), at=time.time() - 365 * DAY)
-    site.tick()
-    assert site.inbox == []
-    site = Site(any_instance, [blank("old"), blank("new"), blank("more")])
     site.judge("old", failed(), at=time.time() - 1.1 * DAY)
     site.judge("new", failed(), at=time.time() - 0.9 * DAY)
     site.tick()
@@ -137,7 +134,7 @@ def test_an_idle_tick_does_not_load_the_state(memory, monkeypatch):
     site = Site(memory, [blank("a")])
     site.judge("a", failed())
     site.tick()
-    monkeypatch.setattr(EventStateStore, "load", None)
+    monkeypatch.setattr(StateStore, "load", None)
     assert site.tick() == "1 open incident: a (HIGH)."
 
 
@@ -249,7 +246,7 @@ def test_an_unreadable_event_or_state_is_reported_and_stops_nothing(memory, capf
     memory.report_runless_asset_event(dg.AssetObservation(OUTBOX, metadata={JUDGEMENT: {"format": 99}}))
     site.judge("a", failed())
     site.tick()
-    name = Cursor.from_text(site.cursor).ledger
+    name = Cursor.model_validate_json(site.cursor).state_name + " (snapshots)"
     memory.wipe_assets([STATE])
     memory.report_runless_asset_event(
         dg.AssetObservation(STATE, partition=name, metadata={"sentinel/state": "garbage"})

@@ -1,6 +1,7 @@
 """Plugs model validity into the core. Every step loads this, so the work is imported where it is done."""
 
 import re
+import time
 from hashlib import sha256
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 _TONES = {"PASS": "healthy", "WARN": "warning", "BLOCK": "error"}
 SENSOR_NAME = "sentinel_models"
+TICK_SECONDS = 35
+MAX_SLEEP_SECONDS = 3600
+"""How often the models are looked at while no run ends and no batch is judged."""
 PARTITION_TAG = "dagster/partition"
 """The run tag that tells a job of checks its partition, since such a job refuses `partition_key`."""
 
@@ -48,18 +52,30 @@ class Models(Feature):
             for model, name in names.items()
         ]
 
-        @dg.sensor(name=SENSOR_NAME, jobs=jobs, default_status=dg.DefaultSensorStatus.RUNNING)
+        @dg.sensor(
+            name=SENSOR_NAME,
+            jobs=jobs,
+            minimum_interval_seconds=TICK_SECONDS,
+            default_status=dg.DefaultSensorStatus.RUNNING,
+        )
         def sensor(context: dg.SensorEvaluationContext) -> list[dg.RunRequest] | dg.SkipReason:
             """Checks each model again when an asset above it changes."""
+            from ....orchestration.store.feeds import JUDGEMENTS, RUN_ENDS, fingerprint
             from .event_log import EventLog
             from .staleness import Staleness
 
-            staleness, requests = Staleness(EventLog(context.instance, project)), []
+            features = [project.policies[model].features for model in names]
+            seen = (fingerprint(context.instance, [JUDGEMENTS, *RUN_ENDS]), features, time.time() // MAX_SLEEP_SECONDS)
+            if (cursor := sha256(repr(seen).encode()).hexdigest()[:16]) == context.cursor:
+                return dg.SkipReason("Nothing has changed.")
+            staleness, requests, unchecked = Staleness(EventLog(context.instance, project)), [], set(names)
             for model, job in names.items():
                 with guarded(context.log, f"look for changes above the model {model}"):
                     for partition, state in staleness.due(model, job):
                         tags = {PARTITION_TAG: partition} if partition else None
                         requests.append(dg.RunRequest(f"{model}:{state}", job_name=job, tags=tags))
+                    unchecked.remove(model)
+            context.update_cursor(None if unchecked or staleness.is_waiting else cursor)
             return requests or dg.SkipReason("No model needs a new verdict now.")
 
         return dg.Definitions(jobs=jobs, sensors=[sensor])

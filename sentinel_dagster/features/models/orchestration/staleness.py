@@ -74,6 +74,8 @@ def _last_verdict_in(judgement: Judgement, training: int) -> LastVerdict | None:
 class Staleness:
     def __init__(self, log: EventLog) -> None:
         self._log = log
+        self.is_waiting = False
+        """Whether `due` has held a check back, because a run is in progress."""
         self._events_of = cache(self._newest_events)
         self._series_of = cache(lambda asset: log.by_series(asset, log.partitions(asset)))
 
@@ -90,7 +92,9 @@ class Staleness:
             if training := versions.written():
                 known, state = last_verdict(versions, training.storage_id), self.state(model, partition)
                 events = [training, *self._events_above(model, partition)]
-                if known.state != state and not self._is_busy(model, job, events):
+                if known.state != state and self._is_busy(model, job, events):
+                    self.is_waiting = True
+                elif known.state != state:
                     yield partition, f"{training.storage_id}:{known.read_until}:{state}"
 
     def _is_busy(self, model: str, job: str, events: Sequence[dg.EventLogRecord]) -> bool:

@@ -6,14 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from uuid import uuid4
 
-from ....channels.channel import Route, routes
+from ....channels.channel import Route
 from ....channels.delivery import record, send
 from ....channels.errors import DeliveryError, RetryLater
 from ....records.alerts.notification import Notification
 from ....records.finding import Severity
 from ...definitions.project import Project
 from ..enrich.locations import home_page
+from ..routing import project_routes
 
+NO_CHANNEL = (
+    "There is no channel, so alerts go to the sensor's log only. See monitor(channels=…) and, for a branch deployment, "
+    "the channels' on_branches."
+)
 _BETWEEN_TRIES = 2
 
 
@@ -30,7 +35,7 @@ def send_test_alert(project: Project) -> dict[str, str | None]:
         url=home_page(project.settings.webserver_url),
     )
 
-    return send_now(routes(project.settings.channels), lambda route: notification)
+    return send_now(project_routes(project), lambda route: notification)
 
 
 def send_now(

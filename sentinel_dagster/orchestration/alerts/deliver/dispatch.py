@@ -1,8 +1,7 @@
-"""Gives every channel what it is owed, all at once, so that none waits for another."""
+"""Sends every channel the messages that are due, all channels at once, so that none waits for another."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,12 +10,14 @@ from functools import partial
 import dagster as dg
 
 from ....channels.channel import Route
-from ....incidents.notify_policy import ChannelFilter, Message, reminder_at
+from ....incidents.notify_policy import ChannelFilter, Message
 from ....incidents.summaries import RunSummary, run_notification
 from ....records.alerts.incident import Incident
+from ....records.alerts.notification import Notification
 from ....records.judgement import Judgement
 from ....records.wording import counted, listed
 from ...definitions.project import Project
+from ...store.notices import Notice
 from ...store.sensor_state import ChannelState, SensorState
 from ..enrich.locations import link_to
 from ..routing import project_routes
@@ -25,117 +26,128 @@ from .recording import catch_up, enqueue
 from .sender import ChannelSender, Clock, Compose, due_messages
 
 GIVE_UP_AFTER = timedelta(days=7)
-"""From an incident's end. For as long, rerunning one of its flagged partitions is no news."""
+"""How long after its end an incident is kept, to retry its messages and to recognize reruns of its partitions."""
+MIN_TRIES = 100
+"""The failed sends that it also takes to give up, so that a clock that jumps forward drops no message."""
 KEEP_ENDED, MAX_ENDED = timedelta(days=35), 5000
-"""So that a monthly summary can still count them."""
+"""How long and how many endings are kept, so that a monthly summary can still count them."""
 MAX_SUMMARIES = 20
+"""The most summaries that wait for a channel that is down."""
+_REMEMBERED_IDS = 200
 
 
 @dataclass
 class Dispatcher:
+    """Works out what each channel is due in one tick, and delivers it."""
+
     instance: dg.DagsterInstance
     project: Project
     state: SensorState
     log: logging.Logger
     clock: Clock
+    now: datetime
 
     def __post_init__(self) -> None:
-        self._all = [Route(channel=TickLog(self.log), id="(log)"), *project_routes(self.project)]
-        self._listeners = [each for each in self._all if not each.records]
-        self._behind: list[ChannelState] = []
+        self._routes = [Route(channel=TickLog(self.log), id="(log)"), *project_routes(self.project)]
         known = self.state.channels
-        self.state.channels = {each.id: known.get(each.id) or ChannelState() for each in self._all}
+        self._channels = self.state.channels = {each.id: known.get(each.id) or ChannelState() for each in self._routes}
+        self._due = {r.id: self._due_to(r, self.state.incidents.values()) for r in self._routes if not r.records}
+        """The messages that have not got through yet: for each channel, one list for each incident."""
+        self._lagging_recorders: set[str] = set()
 
-    def queue(self, judgements: Sequence[Judgement]) -> None:
-        """For the recorders, which find all other judgements in the outbox."""
-        for each in self._all:
-            if each.records and (lost := enqueue(self.state.channels[each.id], each, judgements)):
-                self.log.error(f"{each.id} is too far behind, and will miss {counted(lost, 'judgement')}.")
-
-    def queue_summaries(self, runs: Sequence[tuple[RunSummary, Judgement]], now: datetime) -> None:
-        """Queues one for each run, however many partitions it had. A channel that is down keeps only the latest."""
-        for words, judgement in runs:
-            asset, run_id = judgement.asset, judgement.run_id or ""
-            if self.state.summarized_runs.get(asset) != run_id and asset not in self.state.silences:
-                self.state.summarized_runs[asset] = run_id
-                summary = run_notification(words, judgement, partial(link_to, self.project), now)
-                for channel in (self.state.channels[r.id] for r in self._listeners if r.summaries and r.wants(asset)):
-                    channel.summaries = [*channel.summaries, summary][-MAX_SUMMARIES:]
-
-    def pending(self, now: datetime) -> dict[str, list[str]]:
-        """By channel, a few words for each message that it is owed."""
-        return {
-            each.id: [f"{m.incident.asset} ({m.event})" for chain in self._due(each, now) for m in chain]
-            for each in self._listeners
+    def pending(self) -> dict[str, list[str]]:
+        """Gives a few words for each message that is due, by channel."""
+        words = {
+            key: [f"{m.incident.asset} ({m.event})" for each in due for m in each] for key, due in self._due.items()
         }
+        return {key: messages for key, messages in words.items() if messages}
 
-    def deliver(self, compose: Compose, now: datetime, deadline: float) -> int:
-        """Gives the number of messages that got through, the log's aside."""
+    def queue_records(self, judgements: Sequence[Judgement]) -> None:
+        """Queues for the recorders those judgements that they won't find in the outbox."""
+        for route in self._routes:
+            if route.records and (lost := enqueue(self._channels[route.id], route, judgements)):
+                self.log.error(f"{route.id} is too far behind, and will miss {counted(lost, 'judgement')}.")
 
-        def serve(each: Route) -> int:
-            channel = self.state.channels[each.id]
-            sender = ChannelSender(each, channel, self.log, self.clock, deadline)
-            if not each.records:
-                sender.notify(self._due(each, now), compose)
+    def queue_summaries(self, runs: Sequence[tuple[RunSummary, Judgement]]) -> None:
+        """Queues one summary for each run, however many partitions it had and however often it was published."""
+        for words, judgement in runs:
+            routes = [
+                r for r in self._routes if r.wants(judgement.asset) and judgement.asset not in self.state.silences
+            ]
+            summary = run_notification(words, judgement, partial(link_to, self.project), self.now)
+            self._queue_once(summary, self.state.summary_ids, routes)
+
+    def queue_notices(self, notices: Sequence[Notice]) -> None:
+        """Queues each notice whose key is new. It is about the whole project, so no selection or silence applies."""
+        for notice in notices:
+            message = Notification.summary(notice.key, notice.asset, self.now, notice.title, [notice.text])
+            self._queue_once(message, self.state.notice_keys, self._routes)
+
+    def deliver(self, compose: Compose, deadline: float) -> int:
+        """Sends what is due. Gives the number of messages that got through, without those to the log."""
+
+        def serve(route: Route) -> int:
+            sender = ChannelSender(route, self._channels[route.id], self.log, self.clock, deadline)
+            if not route.records:
+                sender.notify(self._due[route.id], compose)
                 sender.send_summaries()
-            elif not catch_up(self.instance, self.project, sender, now):
-                self._behind.append(channel)
+                self._due[route.id] = self._due_to(route, (first.incident for first, *_ in self._due[route.id]))
+            elif not catch_up(self.instance, self.project, sender, self.now):
+                self._lagging_recorders.add(route.id)
             return sender.delivered
 
-        with ThreadPoolExecutor(len(self._all)) as pool:
-            _, *delivered = pool.map(serve, self._all)
+        with ThreadPoolExecutor(len(self._routes)) as pool:
+            _, *delivered = pool.map(serve, self._routes)
         return sum(delivered)
 
-    def pack(self, now: datetime) -> list[datetime]:
-        """Packs the incidents away until they next need a look. Gives the times at which to try what is owed."""
-        owed = defaultdict(list)
-        for each in self._listeners:
-            for first, *_ in self._due(each, now):
-                owed[first.incident.id].append(each.id)
-        channels = self.state.channels
-        waits = [(channels[key].pause, channels[key].retries.get(name)) for name, keys in owed.items() for key in keys]
-        waits += [
-            (channel.pause, None) for channel in channels.values() if channel.summaries or channel in self._behind
-        ]
-        self._close_finished(owed, now)
-        oldest = (now - KEEP_ENDED).timestamp()
-        self.state.ended = {name: end for name, end in list(self.state.ended.items())[-MAX_ENDED:] if end[0] > oldest}
-        self.state.pack_incidents(lambda incident: 0 if incident.id in owed else self._wake_at(incident))
-        return [max([now, *(wait.at for wait in pair if wait)]) for pair in waits]
-
-    def _close_finished(self, owed: Mapping[str, list[str]], now: datetime) -> None:
-        """Closes the incidents that have ended, once every channel knows, and forgets those of no further use."""
-        for name, incident in list(self.state.incidents.items()):
-            expired = incident.resolved_at and now - incident.resolved_at >= GIVE_UP_AFTER
-            if not incident.resolved_at or (name in owed and not expired):
+    def close_ended_incidents(self) -> None:
+        """Closes the incidents whose end every channel knows, and forgets those of no further use."""
+        state, unsent = self.state, {key: {first.incident.id for first, *_ in due} for key, due in self._due.items()}
+        for name, incident in list(state.incidents.items()):
+            if not incident.resolved_at:
                 continue
-            if name in owed:
-                self.log.error(f"Gave up telling {listed(owed[name])} of {incident.asset}, after a week.")
+            expired = self.now - incident.resolved_at >= GIVE_UP_AFTER
+            if untold := [key for key, names in unsent.items() if name in names]:
+                if not expired or any(self._channels[key].failures(name) < MIN_TRIES for key in untold):
+                    continue
+                self.log.error(f"Gave up telling {listed(untold)} of {incident.asset}, after a week.")
             if not incident.closed:
-                self.state.ended[name] = incident.resolved_at.timestamp(), incident.asset, incident.ending
+                state.ended[name] = incident.resolved_at.timestamp(), incident.asset, incident.ending
             incident.closed = True
-            for channel in self.state.channels.values():
+            for channel in self._channels.values():
                 channel.last_sent.pop(name, None)
                 channel.retries.pop(name, None)
             if expired or not any(failure.flagged for failure in incident.failures):
-                del self.state.incidents[name]
+                del state.incidents[name]
+        oldest = (self.now - KEEP_ENDED).timestamp()
+        state.ended = {name: end for name, end in list(state.ended.items())[-MAX_ENDED:] if end[0] > oldest}
 
-    def _wake_at(self, incident: Incident) -> float | None:
-        if incident.held_since:
-            return 0
-        sent = ((each, self.state.channels[each.id].last_sent.get(incident.id)) for each in self._listeners)
-        reminders = filter(None, (reminder_at(incident, last, self._filter(each)) for each, last in sent if last))
-        at = incident.resolved_at + GIVE_UP_AFTER if incident.resolved_at else min(reminders, default=None)
-        return at.timestamp() if at else None
+    def wake_times(self) -> Iterator[datetime]:
+        """Yields the times at which a message is to be tried again, or a reminder may be due."""
+        remind_after = self.project.settings.remind_after
+        for key, channel in self._channels.items():
+            resume_at = channel.pause.at if channel.pause else self.now
+            if channel.summaries or key in self._lagging_recorders:
+                yield resume_at
+            for first, *_ in self._due.get(key, ()):
+                retry = channel.retries.get(first.incident.id)
+                yield max(resume_at, retry.at if retry else self.now)
+            if remind_after is not None:
+                reminders = (last.at + remind_after for last in channel.last_sent.values())
+                yield from (at for at in reminders if at > self.now)
 
-    def _due(self, route: Route, now: datetime) -> list[list[Message]]:
-        return due_messages(self.state.incidents.values(), self.state.channels[route.id], self._filter(route), now)
+    def _queue_once(self, message: Notification, known_ids: list[str], routes: Iterable[Route]) -> None:
+        if message.id not in known_ids:
+            known_ids[:] = [*known_ids, message.id][-_REMEMBERED_IDS:]
+            for channel in (self._channels[route.id] for route in routes if route.summaries):
+                channel.summaries = [*channel.summaries, message][-MAX_SUMMARIES:]
 
-    def _filter(self, route: Route) -> ChannelFilter:
+    def _due_to(self, route: Route, incidents: Iterable[Incident]) -> list[list[Message]]:
         settings = self.project.settings
-        return ChannelFilter(
+        wanted = ChannelFilter(
             min_severity=route.min_severity or settings.min_severity,
             assets=route.assets,
             silenced=self.state.silences,
             remind_after=settings.remind_after,
         )
+        return due_messages(incidents, self._channels[route.id], wanted, self.now)

@@ -1,11 +1,10 @@
 """Shows incidents in the Dagster UI: in the tick's log, in its reason, and on a reserved asset."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
-from hashlib import sha256
 from typing import Any
 
 import dagster as dg
@@ -14,6 +13,7 @@ from ....channels.markdown import markdown
 from ....channels.wording import Line, MessageText, Section, fit_to_limits, one_line, plain_text
 from ....incidents.commands import each_finding
 from ....incidents.message import as_it_stands
+from ....incidents.repeats import short_hash
 from ....records.alerts.incident import Incident
 from ....records.alerts.notification import Notification
 from ....records.finding import Severity
@@ -51,28 +51,27 @@ class TickLog:
         self.log.log(logging.INFO if over else _LEVELS[notification.severity], plain_text(notification))
 
 
-def status_line(state: SensorState) -> str:
-    """Names the open incidents and the channels in trouble, in a few hundred characters."""
-    entries = [entry for _, entry in state.worst_first()]
-    names = [f"{one_line(entry.asset, 60)} ({entry.severity})" for entry in entries[:3]]
-    names += [f"{len(entries) - 3:,} more"] * (len(entries) > 3)
-    sentences = [f"{counted(len(entries), 'open incident')}: {listed(names)}." if entries else "No open incident."]
-    return one_line(" ".join([*sentences, *_problems(state)]), 500)
+def status_line(state: SensorState, failing: Sequence[Incident]) -> str:
+    """Names the worst of the open incidents, and the channels in trouble, in a few hundred characters."""
+    names = [f"{one_line(incident.asset, 60)} ({incident.severity})" for incident in failing[:3]]
+    names += [f"{len(failing) - 3:,} more"] * (len(failing) > 3)
+    first = f"{counted(len(failing), 'open incident')}: {listed(names)}." if failing else "No open incident."
+    return one_line(" ".join([first, *_problems(state)]), 500)
 
 
 def show(
-    instance: dg.DagsterInstance, project: Project, state: SensorState, touched: Mapping[str, Incident], now: datetime
+    instance: dg.DagsterInstance, project: Project, state: SensorState, failing: Sequence[Incident], now: datetime
 ) -> None:
-    """Records the incidents as an observation, when they have changed. One that has ended is shown once more."""
-    entries = {name: entry for name, entry in state.worst_first() if entry.announced}
-    facts = [(name, entry.asset, str(entry.severity), entry.failing) for name, entry in entries.items()]
-    in_full = [entry.text for entry in list(entries.values())[:MAX_IN_FULL]]
+    """Records the open incidents as an observation, when they have changed. One that has ended is shown once more."""
+    entries = [incident for incident in failing if incident.announced]
+    worst, ended = entries[:MAX_ROWS], [each for each in state.incidents.values() if each.resolved_at == now]
+    facts = [(each.id, each.asset, each.severity, sum(not f.ending for f in each.failures)) for each in worst]
+    at_origins = (failure for each in worst[:MAX_IN_FULL] for failure in each.at_origin if not failure.ending)
+    sentences = [(failure.latest.partition, failure.latest.findings[0].message) for failure in at_origins]
     troubled = [name for name, channel in state.channels.items() if channel.problem]
-    ended = [incident for incident in touched.values() if incident.resolved_at == now]
-    shown = sha256(repr((facts, in_full, troubled, state.silences)).encode()).hexdigest()[:16]
+    shown = short_hash((len(entries), facts, sentences, troubled, state.silences))
     if shown == state.shown and not ended:
         return
-    worst = list(filter(None, (touched.get(name) or state.peek(name).incident for name in list(entries)[:MAX_ROWS])))
     metadata: dict[str, Any] = {"open incidents": len(entries)}
     if troubled:
         metadata["channels in trouble"] = " ".join(_problems(state))
@@ -136,10 +135,11 @@ def _in_full(
 
 def _row(incident: Incident, state: SensorState) -> dict[str, str]:
     """With more columns, the UI leaves the sentence one word a line."""
+    others = "Also not measured" if incident.shared_cause else "Also failing"
     sentences = [
         one_line(incident.headline, 300),
         f"Flagged: {listed(incident.partitions, most=3)}." if incident.partitions else "",
-        f"Also failing: {listed(incident.symptoms, most=3)}." if incident.symptoms else "",
+        f"{others}: {listed(incident.symptoms, most=3)}." if incident.symptoms else "",
         f"Incident {incident.id}, opened {incident.opened_at.astimezone(UTC):%Y-%m-%d %H:%M} UTC.",
     ]
     return {

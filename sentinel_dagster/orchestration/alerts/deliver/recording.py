@@ -8,6 +8,7 @@ from itertools import islice
 import dagster as dg
 
 from ....channels.channel import Route
+from ....incidents.repeats import was_recorded
 from ....records.judgement import Judgement
 from ...definitions.project import Project
 from ...store.feeds import JUDGEMENTS, Position, Reader
@@ -38,15 +39,16 @@ def catch_up(instance: dg.DagsterInstance, project: Project, sender: ChannelSend
     unread = iter(reader)
     while sender.ready:
         events, queued = list(islice(unread, size)), channel.queue[:size]
-        batch = [*queued]
+        batch, recorded = [*queued], dict(channel.recorded)
         for event in events:
             reader.mark(event)
             with suppress(*UNREADABLE):  # The ingester has reported it.
                 judgement = own_judgement(event, project)
-                batch += [judgement] if judgement and route.wants(judgement.asset) else []
+                if judgement and route.wants(judgement.asset) and not was_recorded(recorded, judgement):
+                    batch.append(judgement)
         if batch and not sender.record(batch):
             return False
-        channel.position, channel.queue = reader.position, channel.queue[size:]
+        channel.position, channel.queue, channel.recorded = reader.position, channel.queue[size:], recorded
         if len(events) < size and not channel.queue:
             return True
     return False

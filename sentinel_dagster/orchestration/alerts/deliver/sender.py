@@ -25,7 +25,7 @@ MAX_SINGLE_MESSAGES = 10
 _FLOOD_WINDOW = timedelta(minutes=5)
 _BETWEEN_DIGESTS = timedelta(minutes=1)
 """While messages keep trickling in."""
-SENDING_SECONDS = 10
+SENDING_SECONDS = 25
 """No delivery starts later than this after the first, so that a slow channel doesn't hold up the next tick."""
 _FAILURES_IN_A_ROW = 5
 """Then it is the channel that fails, and not some message."""

@@ -1,11 +1,10 @@
 """Brings the sensor's state up to date with what has happened. It writes nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
-from functools import cache, cached_property
-from hashlib import sha256
+from datetime import UTC, datetime
+from functools import cache
 from heapq import merge
 from itertools import repeat
 from time import monotonic
@@ -21,27 +20,28 @@ from ....records.judgement import Judgement
 from ....records.wording import cause
 from ...check_step.catch_up import awaits_catch_up
 from ...definitions.project import Project
-from ...internals import run_events
-from ...store.events import stored_in
-from ...store.feeds import JUDGEMENTS, RUN_ENDS, RUNLESS_CHECKS, SILENCINGS, Feed, Position, Reader, fingerprint
+from ...internals import run_events, wiped_in
+from ...store.events import stored_in, time_of
+from ...store.feeds import JUDGEMENTS, RUN_ENDS, RUNLESS_EVENTS, SILENCINGS, Feed, Position, Reader, fingerprint
+from ...store.notices import NOTICE, Notice
 from ...store.sensor_state import SensorState
 from ...store.silences import SILENCE
 from ..lineage import Lineage
-from ..routing import min_tracked_severity, project_routes
+from ..routing import min_tracked_severity
 from . import late, other_tools
 from .check_events import UNREADABLE, check_event_of, own_judgement, still_defined
 
-SECONDS_EACH = 4.0
-"""For judgements, for ended runs, and for late data. What is left waits for the next tick."""
+SECONDS_EACH = 6.0
+"""The time that a tick spends on each kind of event. What is left waits for the next tick."""
 
 T = TypeVar("T")
 
 
-def events_fingerprint(instance: dg.DagsterInstance, project: Project) -> str:
-    """A hash that changes with every new event that the sensor reads."""
+def events_fingerprint(instance: dg.DagsterInstance) -> str:
+    """Gives a hash that changes with every new event that the sensor reads."""
     feeds = [JUDGEMENTS, SILENCINGS, *RUN_ENDS]
-    with suppress(*UNREADABLE):  # The ingester reports it.
-        return fingerprint(instance, [*feeds, RUNLESS_CHECKS] if project.settings.other_checks else feeds)
+    with suppress(Exception):  # The ingester reports it.
+        return fingerprint(instance, [RUNLESS_EVENTS, *feeds])
     return fingerprint(instance, feeds)
 
 
@@ -64,8 +64,20 @@ class Ingester:
         self._now = now
         self._report = report
         self._run_record = cache(instance.get_run_record_by_id)
+        self._tracker = Tracker(
+            state.incidents,
+            graph=lineage.graph,
+            reach=lineage.reach,
+            min_severity=min_tracked_severity(project),
+            now=now,
+            same_launch=lambda one, other: not self._launch(one).isdisjoint(self._launch(other)),
+            seen=state.seen,
+        )
+        self.reads = 0
+        """The number of events, and of assets' timers, that it has looked at."""
         self.behind = False
-        """Events are left that there was no time to read."""
+        """Whether events are left that there was no time to read."""
+        self.notices: list[Notice] = []
         self.outside_outbox: list[Judgement] = []
         """Of other tools' checks, and of late data."""
         self.run_summaries: list[tuple[RunSummary, Judgement]] = []
@@ -73,20 +85,30 @@ class Ingester:
         self.first_event_at: float | None = None
 
     def run(self, seconds_each: float = SECONDS_EACH) -> None:
+        """Reads every feed for at most so many seconds, and updates the incidents."""
         state, since = self._state, self._state.since.timestamp()
         self._read([SILENCINGS], self._silenced, seconds_each, since=0)
-        state.silences = {asset: silence for asset, silence in state.silences.items() if silence.until > self._now}
-        self._unpack_due()
+        state.silences = {asset: each for asset, each in state.silences.items() if each.until > max(each.at, self._now)}
         self._read([JUDGEMENTS], self._judged, seconds_each, since)
         self._read(RUN_ENDS, self._run_ended, seconds_each, since)
-        if self._project.settings.other_checks:
-            try:
-                self._read([RUNLESS_CHECKS], lambda event: self._other_checks([event], None), seconds_each, since)
-            except UNREADABLE as error:
-                self._report(f"Checks that were reported outside a run could not be read. {cause(error)}.")
+        try:
+            self._read([RUNLESS_EVENTS], self._outside_run, seconds_each, since)
+        except Exception as error:  # They have no public reader, so Dagster+ may refuse. The next tick tries again.
+            self._report(f"The events that were reported outside a run could not be read. {cause(error)}.")
         self._look_for_late_data(seconds_each)
         self._tracker.end_removed(lambda failure: still_defined(failure, self._project, self._now))
         self._release(seconds_each, since)
+
+    def wake_times(self) -> Iterator[datetime]:
+        """Yields the times at which there is something to ingest, even if no new event comes."""
+        state = self._state
+        if self.behind or any(incident.held_since for incident in state.incidents.values()):
+            yield self._now
+        yield from (silence.until for silence in state.silences.values())
+        # An asset that is already late needs no alarm clock, since its arrival is an event.
+        yield from (timer.at for timer in state.late_timers.values() if not timer.late_since)
+        settling = (datetime.fromtimestamp(at, UTC) for each in state.positions.values() if (at := each.settles_at))
+        yield from (at for at in settling if at > self._now)
 
     def _release(self, seconds: float, since: float) -> None:
         """Lets incidents be told, unless a failed run left a batch at or above their origin unjudged."""
@@ -104,31 +126,6 @@ class Ingester:
             self._read([JUDGEMENTS], self._judged, seconds, since)
         self._tracker.release(running=lambda run: run in unjudged or self._running(run), more_to_come=self.behind)
 
-    def _unpack_due(self) -> None:
-        """Unpacks the incidents whose time has come, or all of them if who is to hear of what has changed."""
-        project, state, now = self._project, self._state, self._now.timestamp()
-        options = project.settings
-        channels = [(s.id, s.min_severity, sorted(s.assets or ())) for s in project_routes(project)]
-        checks = (project.checks, list(project.specs), sorted(project.other_checks), options.other_checks)
-        timing = (options.min_severity, options.remind_after, options.late_data, sorted(state.silences))
-        settings = sha256(repr((channels, checks, timing)).encode()).hexdigest()[:16]
-        due = (name for name, entry in state.index.items() if entry.wake_at is not None and entry.wake_at <= now)
-        state.unpack_incidents(due if settings == state.settings else state.packed, self._report)
-        state.settings = settings
-
-    @cached_property
-    def _tracker(self) -> Tracker:
-        state, packed = self._state, self._state.packed_by_asset()
-        return Tracker(
-            state.incidents,
-            graph=self._lineage.graph,
-            reach=self._lineage.reach,
-            min_severity=min_tracked_severity(self._project),
-            now=self._now,
-            same_launch=lambda one, other: not self._launch(one).isdisjoint(self._launch(other)),
-            load=lambda asset: state.unpack_incidents(packed.pop(asset), self._report) if asset in packed else (),
-        )
-
     def _read(
         self, feeds: Sequence[Feed], take: Callable[[dg.EventLogRecord], None], seconds: float, since: float
     ) -> None:
@@ -139,6 +136,7 @@ class Ingester:
         def take_or_skip(item: tuple[dg.EventLogRecord, Reader]) -> None:
             event, reader = item
             reader.mark(event)
+            self.reads += 1
             try:
                 take(event)
             except UNREADABLE as error:
@@ -153,10 +151,13 @@ class Ingester:
             self._state.silences[silence.asset] = silence
 
     def _judged(self, event: dg.EventLogRecord) -> None:
+        if (notice := stored_in(event, NOTICE, Notice)) and notice.asset in self._project.checks:
+            self.notices.append(notice)
         if judgement := own_judgement(event, self._project):
             self._tracker.observe(check_event_of(judgement, event, self._project))
             self.first_event_at = self.first_event_at or event.timestamp
-            for feature in self._project.features if judgement.is_of_a_check else ():
+            was_judged = judgement.is_of_a_check and any(f.status != "unchecked" for f in judgement.findings)
+            for feature in self._project.features if was_judged else ():
                 if summary := feature.run_summary(self._project, judgement):
                     self.run_summaries.append((summary, judgement))
 
@@ -170,12 +171,24 @@ class Ingester:
             arrivals = run_events(self._instance, run.run_id, {dg.DagsterEventType.ASSET_MATERIALIZATION})
             late.note_arrivals(arrivals, run, self._project, self._state)
 
+    def _outside_run(self, event: dg.EventLogRecord) -> None:
+        if wipe := wiped_in(event):
+            asset, partitions = wipe
+            self._tracker.end_wiped(asset, partitions, time_of(event))
+            if partitions is None:
+                self._state.late_timers.pop(asset, None)
+        elif event.asset_materialization:
+            late.note_arrivals([event], None, self._project, self._state)
+        elif self._project.settings.other_checks:
+            self._other_checks([event], None)
+
     def _other_checks(self, events: Sequence[dg.EventLogRecord], run: dg.DagsterRun | None) -> None:
         for check_event in other_tools.check_events(events, run, self._project, self._state.name):
             self._observe_outside(check_event)
 
     def _look_for_late_data(self, seconds: float) -> None:
         def look(asset: str) -> None:
+            self.reads += 1
             if check_event := late.check_lateness(self._instance, self._project, self._state, asset, self._now):
                 self._observe_outside(check_event)
 

@@ -18,8 +18,8 @@ from ...store.events import time_of
 from ...store.sensor_state import LateTimer, SensorState
 
 _ARRIVALS = 200
-_WHILE_LATE = timedelta(minutes=5)
-"""How often to look for a materialization that was reported outside any run."""
+_WHILE_LATE = timedelta(hours=6)
+"""How often to ask whether a late asset has arrived, in case its event was missed."""
 _ARRIVED = Finding(check=LATE, rule="missed_turn", status="pass", message="It has arrived.")
 _LAUNCHERS = ("schedule_name", "sensor_name", "auto_materialize", "from_automation_condition")
 
@@ -36,14 +36,14 @@ def start_timers(instance: dg.DagsterInstance, project: Project, state: SensorSt
 
 
 def note_arrivals(
-    events: Iterable[dg.EventLogRecord], run: dg.DagsterRun, project: Project, state: SensorState
+    events: Iterable[dg.EventLogRecord], run: dg.DagsterRun | None, project: Project, state: SensorState
 ) -> None:
     for event in events:
         asset = event.asset_key.to_user_string() if event.asset_key else ""
         timer = state.late_timers.get(asset) or LateTimer(at=time_of(event))
         if timer.late_since:
-            state.late_timers[asset] = timer.model_copy(update={"at": time_of(event)})
-        elif asset in project.policies and automated(run):
+            state.late_timers[asset] = timer.model_copy(update={"at": min(timer.late_since, time_of(event))})
+        elif asset in project.policies and run and automated(run):
             state.late_timers[asset] = timer.model_copy(
                 update={"at": time_of(event) + timedelta(seconds=timer.patience)}
             )

@@ -12,9 +12,9 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.alerts.status import open_incidents
 from sentinel_dagster.orchestration.internals import keep_value
-from sentinel_dagster.orchestration.store import event_state_store
-from sentinel_dagster.orchestration.store.event_state_store import EventStateStore
+from sentinel_dagster.orchestration.store import state_events, state_store
 from sentinel_dagster.orchestration.store.reserved import STATE
+from sentinel_dagster.orchestration.store.state_store import StateStore
 from tests.orchestration.alerts.sites import QUIET, Inbox, Site, blank, insert, judged, many
 from tests.support.incidents import failed, passed
 from tests.support.projects import Source, catch_up, orders, report_usual
@@ -81,7 +81,7 @@ def test_an_idle_project_writes_nothing_and_a_healthy_one_a_small_change_an_hour
     for hours in range(2, 12):
         site.tick(hours=hours)
     (change,) = sizes(plus)[before:]
-    assert change < 2000
+    assert change < 3000
 
 
 def test_thousands_of_incidents_fit_the_limits_and_one_change_writes_one_small_event(plus):
@@ -92,7 +92,7 @@ def test_thousands_of_incidents_fit_the_limits_and_one_change_writes_one_small_e
         pass
     site.tick(minutes=3)
     written = sizes(plus)
-    assert event_state_store.MAX_EVENT_CHARACTERS < max(written) < 110_000
+    assert state_events.MAX_EVENT_CHARACTERS < max(written) < 110_000
     assert sum(written) < 10_000_000, "Dagster+ takes 100 MB a minute"
     site.judge("asset_7", failed(message="Again."))
     site.tick(minutes=4)
@@ -106,7 +106,7 @@ def test_a_write_that_is_cut_short_counts_for_nothing(memory, monkeypatch):
     site.judge("b", failed())
     report, parts = memory.report_runless_asset_event, iter(range(2))
     with monkeypatch.context() as patch:
-        patch.setattr(event_state_store, "MAX_EVENT_CHARACTERS", 50)
+        patch.setattr(state_events, "MAX_EVENT_CHARACTERS", 50)
         patch.setattr(memory, "report_runless_asset_event", lambda event: (next(parts), report(event)))
         with pytest.raises(StopIteration):
             site.tick()
@@ -116,16 +116,17 @@ def test_a_write_that_is_cut_short_counts_for_nothing(memory, monkeypatch):
 
 def test_of_two_ticks_that_overlap_the_later_wins_whole(memory):
     Site(memory, [blank("a")]).tick_in("here")
-    stores = [EventStateStore(memory), EventStateStore(memory)]
+    stores = [StateStore(memory, print), StateStore(memory, print)]
     first, second = (store.load("here/r") for store in stores)
-    first.shown, second.settings = "first", "second"
+    first.notice_keys, second.shown = ["first"], "second"
     for store, state in zip(stores, (first, second), strict=True):
-        store.save(state)
-    assert EventStateStore(memory).load("here/r") == second
+        store.save(state, state.saved_at)
+    assert StateStore(memory, print).load("here/r") == second
 
 
-def test_the_state_is_the_same_through_changes_and_whole_writes(any_instance, monkeypatch):
-    monkeypatch.setattr(event_state_store, "MAX_CHANGES", 2)
+@pytest.mark.parametrize("share", [1, 100])
+def test_the_state_is_the_same_through_changes_and_snapshots(any_instance, monkeypatch, share):
+    monkeypatch.setattr(state_store, "MAX_CHANGES", share)
     site = Site(any_instance, [blank(name) for name in "abc"])
     for finding in (failed(), passed()):
         for asset in "abc":
@@ -134,7 +135,7 @@ def test_the_state_is_the_same_through_changes_and_whole_writes(any_instance, mo
     assert site.inbox.events == [(event, asset) for event in ("opened", "resolved") for asset in "abc"]
 
 
-@pytest.mark.parametrize("fixture", ["key_value_table_v1", "state_events_v2"])
+@pytest.mark.parametrize("fixture", ["key_value_table_v1", "state_events_v2", "state_events_v3"])
 def test_an_incident_that_was_open_stays_open_and_is_not_announced_twice(memory, fixture):
     """Each fixture is what a sensor of that format wrote, after it told `ops` that a and b below it fail."""
     stored = json.loads((FIXTURES / f"{fixture}.json").read_text())

@@ -1,0 +1,68 @@
+"""Recognizes a judgement that is published twice, or that arrives after that of a newer batch."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Literal, TypeVar
+
+from ..records.finding import Finding
+from ..records.judgement import Judgement
+from ..records.stored import Record
+
+MAX_REMEMBERED = 5000
+"""The most entries in each memory. The oldest go first."""
+
+Outcome = Literal["pass", "fail", "unknown"]
+T = TypeVar("T")
+
+
+class SeenResults(Record):
+    """The latest results of our checks. It knows a batch by its storage id, and ignores judgements that have none."""
+
+    failures: dict[str, str] = {}
+    """A hash of the findings of each check that failed, by a hash of the batch and the check."""
+    newest: dict[str, dict[str, tuple[int, Outcome]]] = {}
+    """The storage id and outcome of the newest batch that each check judged, by asset and partition."""
+
+    def is_repeat(self, judgement: Judgement, findings: Sequence[Finding]) -> bool:
+        """Says whether one check's findings are the failure that it last reported for this batch, and notes them."""
+        batch = (judgement.asset, judgement.partition, judgement.storage_id, findings[0].check)
+        if not any(finding.failed for finding in findings):
+            self.failures.pop(short_hash(batch), None)
+            return False
+        return _is_repeat(self.failures, batch, [finding.as_json() for finding in findings])
+
+    def newer_outcome(self, judgement: Judgement, check: str, outcome: Outcome | None) -> Outcome | None:
+        """Gives a check's outcome on a newer batch of the same partition. If there is none, it notes this outcome."""
+        checks = _remember(self.newest, f"{judgement.asset} {judgement.partition or ''}", {})
+        storage_id, newer = checks.get(check, (0, None))
+        if storage_id > (judgement.storage_id or 0):
+            return newer
+        if outcome and judgement.storage_id:
+            checks[check] = judgement.storage_id, outcome
+        return None
+
+
+def was_recorded(recorded: dict[str, str], judgement: Judgement) -> bool:
+    """Says whether a recorder already has this very judgement, and notes in `recorded` that it now does."""
+    checks = sorted({finding.check for finding in judgement.findings})
+    batch = (judgement.asset, judgement.partition, judgement.storage_id, checks, judgement.is_of_a_check)
+    content = [each.as_json() for each in (*judgement.findings, judgement.acceptance) if each]
+    return bool(judgement.storage_id) and _is_repeat(recorded, batch, content)
+
+
+def short_hash(value: object) -> str:
+    """Gives twelve characters that stand for a value's `repr`."""
+    return sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _is_repeat(memory: dict[str, str], subject: object, content: object) -> bool:
+    key, digest = short_hash(subject), short_hash(content)
+    before, memory[key] = _remember(memory, key, ""), digest
+    return before == digest
+
+
+def _remember(memory: dict[str, T], key: str, default: T) -> T:
+    """Gives a key's entry, and adds the default if there is none."""
+    if key not in memory and len(memory) >= MAX_REMEMBERED:
+        del memory[next(iter(memory))]
+    return memory.setdefault(key, default)
