@@ -28,6 +28,7 @@ class CatalogCount(NamedTuple):
 
     rows: int | None = None
     estimate: int | None = None
+    scanned_today: bool = False
 
 
 @dataclass
@@ -64,7 +65,8 @@ class Measurements:
             return Profile(
                 rows=self.catalog.rows,
                 estimated_rows=self.catalog.estimate,
-                scan="schema" if self.catalog == CatalogCount() else "counts",
+                scan="schema" if self.catalog.rows is self.catalog.estimate is None else "counts",
+                scanned_today=self.catalog.scanned_today,
                 columns={name: ColumnProfile(type=self.types[name]) for name in scope.measured},
                 key=tuple(scope.policy.key),
                 metric_problems=dict(scope.metric_problems),

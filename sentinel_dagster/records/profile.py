@@ -106,6 +106,8 @@ class Profile(Stored):
     """A database's estimate, where `rows` wasn't measured."""
     scan: Literal["full", "counts", "schema"] = "full"
     """How much of a database's table was read: every row, its row count and schema, or its schema alone."""
+    scanned_today: bool = False
+    """Whether the rows weren't read only because the table is large, and has had its scan of the day."""
     columns: dict[str, ColumnProfile] = {}
     duplicates: int | None = None
     """Rows that repeat an earlier row: in the `key` columns, or in all of them where there is no key."""

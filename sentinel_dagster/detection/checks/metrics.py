@@ -39,7 +39,8 @@ class Metrics:
         return [self._metric(name, metric, profile, tolerance) for name, metric in self._metrics.items()]
 
     def _metric(self, name: str, metric: Metric, profile: Profile, tolerance: Tolerance) -> Finding:
-        if profile.scan != "full" and name not in profile.metric_problems and metric.min is metric.max is None:
+        may_wait = profile.scanned_today or metric.min is metric.max is None
+        if profile.scan != "full" and name not in profile.metric_problems and may_wait:
             return skipped("metrics", f"{name} wasn't measured, since the table wasn't scanned.", metric=name)
         if name not in profile.metrics:
             problem = profile.metric_problems.get(name, "This batch was measured without it").rstrip(".")

@@ -50,7 +50,7 @@ def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[
 def _unchecked(finding: Finding, batch: Batch, policy: Policy) -> Finding:
     """A budget that nothing checked is a warning. One run time for a range of partitions is no fault, though."""
     check = CHECKS[finding.check]
-    if check.budget(policy) and not (check.kind == "execution" and batch.partition):
+    if check.budget(policy) and not batch.profile.scanned_today and not (check.kind == "execution" and batch.partition):
         return Finding.unknown(finding.check, f"The policy's budget was not checked. {finding.message}")
     return finding.model_copy(update={"status": "unchecked"})
 

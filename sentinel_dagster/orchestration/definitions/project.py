@@ -43,6 +43,12 @@ class Settings:
     report_schedule: str | None = None
     judge: str | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("max_daily_scan_gb", "max_daily_query_minutes"):
+            limit = getattr(self, name)
+            if isinstance(limit, bool) or not isinstance(limit, int | float) or not limit > 0:
+                raise ValueError(f'{name} takes a number above 0, or float("inf") for no limit, not {limit!r}.')
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Project:

@@ -33,6 +33,8 @@ class Result(NamedTuple):
     rows: list[Row]
     names: list[str]
     """Empty where a function's rows don't carry them."""
+    billed: int | None = None
+    """The bytes that the database bills for, where it says."""
 
 
 def dialect_of(connection: Any) -> str:

@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 from sqlglot import exp
 
-from ...records.errors import TryLater, safe_cause
+from ...records.errors import TryLater, Unmeasurable, safe_cause
 from ...records.profile import Profile
 from ..aggregates import Aggregate
 from ..engines import Engine
@@ -20,13 +20,13 @@ from .connections import Row
 from .counting import count, row_counts
 from .dialects import database_of
 from .dialects.base import CatalogEntry
+from .metering import METER, Refusal
 from .sampling import add_samples
 from .selection import CELL, Selection
 from .table import SqlTable
 
 _USUAL_LENGTH = 100
 """Of text that has no summary."""
-_HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
 
 
 class SqlEngine(Engine):
@@ -36,21 +36,38 @@ class SqlEngine(Engine):
         self.names = list(self._columns)
 
     def measure(self, scope: Scope) -> list[Measurements]:
-        database, scan = self._database, scope.policy.scan
-        selection = self.selection(scope)
+        database, selection = self._database, self.selection(scope)
         types = {name: column.type for name, column in self._columns.items()}
         parts = [Measurements(scope, types=types) for _ in range(scope.parts)]
         entry = CatalogEntry(is_view=True) if database.table.is_view else database.catalog_entry()
-        if scan == "full" or (scan == "auto" and not entry.is_view and database.is_small(entry, selection.condition)):
-            _scan(selection, parts)
-            note = "Every row was scanned in the database."
+        if refusal := self._reserve_scan(selection, entry):
+            notes = [_read_catalog(selection, parts, entry, refusal), refusal.advice]
         else:
-            note = f"{_read_catalog(selection, parts, entry)} {_HOW_TO_SCAN}"
+            _scan(selection, parts)
+            notes = ["Every row was scanned in the database."]
         if isinstance(database.failure, TryLater):  # A later try may measure all of it.
             raise database.failure
         for part in parts:
-            part.notes.append(note)
+            part.notes += notes
         return parts
+
+    def _reserve_scan(self, selection: Selection, entry: CatalogEntry, passes: int = 2) -> Refusal | None:
+        """Sets aside the cost of reading the rows so many times, or says why they may not be read."""
+        database, scan, meter = self._database, selection.scope.policy.scan, METER.get()
+        if entry.is_view and scan != "full":
+            return Refusal("it is a view or an external table, whose cost is unknown")
+        if scan == "metadata":
+            return Refusal('the policy has scan="metadata"', may_count=False)
+        if refusal := meter.reserve(0):  # Past a limit, even to ask for the size costs too much.
+            return refusal
+        if entry.is_view and not database.sizes_views:
+            return None
+        size = database.scan_size(entry, selection.condition, self._columns.values())
+        if scan == "auto" and database.is_too_large(size):
+            return Refusal("it is too large to scan by default")
+        refusal = meter.reserve(size.bytes, passes)
+        database.scan_bytes = 0 if refusal else size.bytes
+        return refusal
 
     def selection(self, scope: Scope) -> Selection:
         return Selection(self._database, self._columns, scope)
@@ -61,7 +78,8 @@ class SqlEngine(Engine):
         part = Measurements(selection.scope, rows=profile.rows or 0)
         summaries = {name: column.summary for name, column in profile.columns.items() if column.type == "text"}
         lengths = {name: each.length or 0 if each else _USUAL_LENGTH for name, each in summaries.items()}
-        self._database.catalog_entry()  # It learns how to draw the same rows.
+        if refusal := self._reserve_scan(selection, self._database.catalog_entry(), passes=1):
+            raise Unmeasurable(f"The table was not read again, since {refusal.reason}")
         add_samples(selection, [part], [Counter({name: int(part.rows * each) for name, each in lengths.items()})])
         return part.sample
 
@@ -88,21 +106,19 @@ def _run_metrics(selection: Selection, aggregates: Sequence[Aggregate], no_rows:
     return {selection.positions[row[-1]]: row[:-1] for row in found if row[-1] in selection.positions}
 
 
-def _read_catalog(selection: Selection, parts: Sequence[Measurements], entry: CatalogEntry) -> str:
+def _read_catalog(selection: Selection, parts: Sequence[Measurements], entry: CatalogEntry, refusal: Refusal) -> str:
     """Gives the parts the row counts that cost next to nothing, and returns the sentence that says so."""
     database, whole = selection.database, selection.condition is None
-    forbidden = selection.scope.policy.scan == "metadata"
-    why = 'the policy has scan="metadata"' if forbidden else "it is too large to scan by default"
     rows, estimate = None, None
     if entry.is_view:
-        why = "it is a view or an external table, whose cost is unknown"
+        pass
     elif whole and entry.exact and entry.rows is not None:
         rows = {0: entry.rows}
-    elif (whole or not forbidden) and database.counts_cheaply(selection.rows.select("COUNT(*)")):
+    elif (whole or refusal.may_count) and database.counts_cheaply(selection.rows.select("COUNT(*)")):
         rows = {selection.positions.get(cell, NO_PART): int(n) for cell, n in database.run(row_counts(selection))}
     elif whole:
         estimate = entry.rows
     for position, part in enumerate(parts):
-        part.catalog = CatalogCount(None if rows is None else rows.get(position, 0), estimate)
+        part.catalog = CatalogCount(None if rows is None else rows.get(position, 0), estimate, refusal.scanned_today)
     also = " and row count were" if rows is not None else " and estimated row count were" if estimate else " was"
-    return f"Only the table's schema{also} read, since {why}."
+    return f"Only the table's schema{also} read, since {refusal.reason}."

@@ -9,6 +9,7 @@ import dagster as dg
 
 from ....profiling import profile, profile_partitions
 from ....profiling.kinds import NoPartitionColumn
+from ....profiling.sql.metering import METER, Refusal
 from ....records.columns import find_column
 from ....records.profile import Profile
 from ....records.settings.policy import Policy
@@ -59,10 +60,17 @@ def measure_files(location: Location, spec: dg.AssetSpec, policy: Policy, partit
     listing = listing_of(location)
     if listing is None:
         return {}
-    if policy.scan == "metadata" or (policy.scan == "auto" and listing.size > most_bytes(location.name)):
-        why = 'the policy has scan="metadata"' if policy.scan == "metadata" else "they are too large to scan by default"
-        note = f'The files were not read, since {why}. Policy(scan="full") would measure every row.'
-        return dict.fromkeys(partitions, Profile(scan="schema", notes=(note,)))
+    refusal = None
+    if policy.scan == "metadata":
+        refusal = Refusal('the policy has scan="metadata"')
+    elif policy.scan == "auto" and listing.size > most_bytes(location.name):
+        refusal = Refusal("they are too large to scan by default")
+    elif "://" in location.name:  # Local files cost nothing.
+        refusal = METER.get().reserve(listing.size, passes=1)
+        METER.get().charge(0 if refusal else listing.size, 0)
+    if refusal:
+        notes = (f"The files were not read, since {refusal.reason}.", refusal.advice)
+        return dict.fromkeys(partitions, Profile(scan="schema", notes=notes, scanned_today=refusal.scanned_today))
     location = replace(location, is_one_batch=not listing.is_shared(partitions))
     return _measure(opened(location.name), location, spec, policy, partitions)
 

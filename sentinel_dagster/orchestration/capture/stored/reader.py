@@ -12,9 +12,10 @@ import dagster as dg
 from ....records.heavy_imports import collector_paused
 from ....records.settings.policy import Policy
 from ...definitions.project import Project
-from ...guard import patience
+from ...guard import guarded, patience
 from ...store.recent import measuring_policy
 from ..resources import Resources, resources_of
+from .bill import Bill
 from .files import opened
 from .location import Location
 from .measure import Profiles, measure_files, measure_table, policy_at
@@ -48,6 +49,7 @@ class TableReader:
 
     def __init__(self, context: dg.AssetCheckExecutionContext, project: Project) -> None:
         self._context, self._project = context, project
+        self._bill = Bill(context.instance, project)
         self._pools: dict[object, Pool] = {}
         self._started, self._seconds = monotonic(), float(STEP_SECONDS)
 
@@ -57,6 +59,8 @@ class TableReader:
     def __exit__(self, *error: object) -> None:
         for pool in self._pools.values():
             pool.close()
+        with guarded(self._context.log, "record what its queries cost"):
+            self._bill.store()
 
     def start(
         self, asset: str, location: Location, partitions: Sequence[str | None], *, must_scan: bool = False
@@ -71,14 +75,16 @@ class TableReader:
 
         def revisit(function: Callable[[Any], T]) -> T:
             def work(table: Any) -> T:
-                return function(table or opened(location.name))
+                with self._bill.metering(asset, (), must_scan=True):
+                    return function(table or opened(location.name))
 
             return self._queue(pool, asset, location, work, REVISIT_SECONDS, first=True)()
 
         def read(table: Any) -> Reading:
             policy = measuring_policy(self._context.instance, spec, self._project.policies[asset])
             measure = partial(measure_table, table) if table else measure_files
-            profiles = measure(location, spec, policy, partitions)
+            with self._bill.metering(asset, partitions, must_scan=must_scan):
+                profiles = measure(location, spec, policy, partitions)
             return Reading(profiles, policy_at(location, policy), revisit if profiles else None)
 
         seconds = math.inf if connector else patience(self._project.policies[asset].query_timeout)
@@ -96,7 +102,8 @@ class TableReader:
             return self._queue(pool, asset, nowhere, lambda _: function(path), REVISIT_SECONDS, first=True)()
 
         def read(_: None) -> Reading:
-            profile = measure_source(self._context, self._project, asset, partition)
+            with self._bill.metering(asset, [partition], must_scan=must_scan):
+                profile = measure_source(self._context, self._project, asset, partition)
             return Reading({partition: profile}, policy, None if callable(policy.source) else revisit)
 
         return self._queue(pool, asset, nowhere, read, patience(3 * policy.query_timeout))

@@ -1,7 +1,7 @@
 """One table in a database of which we assume nothing but standard SQL."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date, datetime, timedelta
 from datetime import time as time_of_day
@@ -20,6 +20,7 @@ from ..columns import Column
 from ..connections import Result, Row, abort, cancelled_after, driver_connection, fetch, is_function, result_of
 from ..deadlines import WATCHDOG, NoAnswer, Watchdog, shortly_after
 from ..failures import ConnectionLost, is_lock, is_network_failure
+from ..metering import METER
 from ..names import relation_of
 from ..syntax import Sql, Type
 from ..table import SqlTable
@@ -27,6 +28,11 @@ from ..table import SqlTable
 TAG = "sentinel_dagster"
 MAX_SCANNED_ROWS = 50_000_000
 """The most that `scan="auto"` reads."""
+
+SMALL_BYTES = 64 << 20
+"""Of a smaller table we don't ask how much a condition selects."""
+_BYTES_OF_TEXT, _BYTES_OF_OTHER_VALUES = 24, 8
+"""The sizes that we assume where the catalog has none."""
 
 _KIND = """
 SELECT TABLE_TYPE FROM INFORMATION_SCHEMA.TABLES
@@ -53,6 +59,14 @@ class CatalogEntry(NamedTuple):
     """Also true of an external table, since its cost is just as unknown."""
     rows: int | None = None
     exact: bool = False
+    bytes: int | None = None
+
+
+class Size(NamedTuple):
+    """About how much a scan reads."""
+
+    rows: int
+    bytes: int
 
 
 class Database:
@@ -73,6 +87,8 @@ class Database:
     """Whether counting rows costs next to nothing."""
     gives_dicts = False
     """Whether its drivers return a struct as a dict, so that its fields can be measured in the sample."""
+    sizes_views = False
+    """Whether it can tell what a view would read without running it."""
     transaction_id: str | None = None
     """A query that gives the same twice only inside a transaction, where a failed statement would abort one."""
 
@@ -83,6 +99,8 @@ class Database:
         self.timeout = timeout
         self.failure: BaseException | None = None
         """The timeout, lock or lost connection after which no statement is started."""
+        self.scan_bytes = 0
+        """What each statement is taken to read from now on, unless the database says."""
         self._watchdog = WATCHDOG.get() or Watchdog()
 
     @property
@@ -125,13 +143,19 @@ class Database:
             return any(word in str(kind).upper() for (kind,) in kinds for word in ("VIEW", "EXTERNAL", "FOREIGN"))
         return False
 
-    def is_small(self, entry: CatalogEntry, condition: Sql | None) -> bool:
-        """Whether `scan="auto"` may read the rows that meet the condition."""
-        if entry.rows is not None and (entry.rows <= MAX_SCANNED_ROWS or condition is None):
-            return entry.rows <= MAX_SCANNED_ROWS
-        # This count stops at the limit, and reads no column but those of the condition.
-        first = self.select("1 AS one", where=condition).limit(MAX_SCANNED_ROWS + 1)
-        return bool(self.run(exp.select("COUNT(*) AS n").from_(first.subquery("t")))[0][0] <= MAX_SCANNED_ROWS)
+    def scan_size(self, entry: CatalogEntry, condition: Sql | None, columns: Iterable[Column]) -> Size:
+        """Estimates the size of the rows that meet the condition."""
+        guess = sum(_BYTES_OF_TEXT if c.type == "text" or not c.is_plain else _BYTES_OF_OTHER_VALUES for c in columns)
+        width, rows = entry.bytes / entry.rows if entry.bytes and entry.rows else guess, entry.rows
+        if rows is None or (condition is not None and (rows > MAX_SCANNED_ROWS or rows * width > SMALL_BYTES)):
+            # This count stops at the limit, and reads no column but those of the condition.
+            first = self.select("1 AS one", where=condition).limit(MAX_SCANNED_ROWS + 1)
+            rows = int(self.run(exp.select("COUNT(*) AS n").from_(first.subquery("t")))[0][0])
+        return Size(rows, int(rows * width))
+
+    def is_too_large(self, size: Size) -> bool:
+        """Says whether `scan="auto"` never reads this much."""
+        return size.rows > MAX_SCANNED_ROWS
 
     def counts_cheaply(self, query: exp.Select) -> bool:
         return self.columnar
@@ -184,8 +208,15 @@ class Database:
             raise self.failure
         # The tag comes last, since Snowflake drops a leading comment.
         sql = f"{query if isinstance(query, str) else query.sql(self.dialect, copy=False)} /* {TAG} */"
-        with self.watched() as connection, self.protected(connection):
-            return self.execute(connection, sql)
+        started, result = time.monotonic(), Result([], [])
+        try:
+            with self.watched() as connection:
+                result = self.execute_safely(connection, sql)
+                return result
+        finally:
+            # The time that we waited for a silent server or a lock is on no bill.
+            seconds = 0 if isinstance(self.failure, TryLater) else time.monotonic() - started
+            METER.get().charge(self.scan_bytes if result.billed is None else result.billed, seconds)
 
     @contextmanager
     def watched(self) -> Iterator[Any]:
@@ -221,15 +252,17 @@ class Database:
         with closing(connection.cursor()) as cursor, cancelled_after(self.timeout, cursor, connection):
             return fetch(cursor, sql)
 
-    @contextmanager
-    def protected(self, connection: Any) -> Iterator[None]:
-        """Keeps a statement's failure from harming the user's transaction."""
+    def execute_safely(self, connection: Any, sql: str) -> Result:
+        """Runs a statement so that its failure can't harm the user's transaction."""
+        self.refuse_open_transaction(connection)
+        return self.execute(connection, sql)
+
+    def refuse_open_transaction(self, connection: Any) -> None:
         if self.in_transaction(connection):
             raise Unmeasurable(
                 f"The connection to {self.name} has an open transaction, which a failed query would abort: "
                 "commit before the table is measured."
             )
-        yield
 
     def in_transaction(self, connection: Any) -> bool:
         probe = self.transaction_id and f"{self.transaction_id} /* {TAG} */"

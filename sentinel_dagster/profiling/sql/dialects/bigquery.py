@@ -1,6 +1,7 @@
 """BigQuery, which bills for the bytes of the columns that a query reads, whatever its LIMIT."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from sqlglot import exp
@@ -9,10 +10,12 @@ from ....records.errors import Unmeasurable
 from ..columns import Column
 from ..connections import Result, result_of
 from ..syntax import Sql
-from .base import MAX_SCANNED_ROWS, TAG, CatalogEntry, Database
+from .base import TAG, CatalogEntry, Database, Size
 
 MAX_SCANNED_BYTES = 10 << 30
 """The most that `scan="auto"` reads in one statement."""
+MAX_COUNTED_BYTES = 1 << 30
+"""The most that is read to count the rows of a table that isn't scanned."""
 
 _COLUMNS = """
 SELECT column_name, data_type FROM source WHERE table_name = the_table AND is_hidden = 'NO' ORDER BY ordinal_position
@@ -26,8 +29,7 @@ class BigQuery(Database):
     as_text = "TO_JSON_STRING(x)"
     instant_type, wall_clock_type = "TIMESTAMP", "DATETIME"
     random = "RAND()"  # TABLESAMPLE would cost less, but takes whole blocks, whose rows resemble each other.
-    gives_dicts = True
-    _bytes = 0
+    gives_dicts = sizes_views = True
 
     def select(self, *values: Sql | str, where: Sql | None = None) -> exp.Select:
         # Without an alias, a column that is named like its table would stand for the whole row.
@@ -38,8 +40,7 @@ class BigQuery(Database):
 
     def catalog_entry(self) -> CatalogEntry:
         kind, rows, size = self._about_table(_ENTRY, "__TABLES__")[0]
-        self._bytes = int(size)
-        return CatalogEntry(kind != _STORED_TABLE, int(rows), exact=True)
+        return CatalogEntry(kind != _STORED_TABLE, int(rows), exact=True, bytes=int(size))
 
     def _about_table(self, template: str, view: str) -> list[tuple[Any, ...]]:
         if not self.relation.db:
@@ -50,26 +51,36 @@ class BigQuery(Database):
         next(query.find_all(exp.Table)).replace(source)
         return self.run(query)
 
-    def is_small(self, entry: CatalogEntry, condition: Sql | None) -> bool:
-        billed = None if condition is None else self._billed(self.select("*", where=condition))
-        billed = self._bytes if billed is None else billed
-        return billed <= MAX_SCANNED_BYTES and (entry.rows or 0) * billed <= MAX_SCANNED_ROWS * self._bytes
+    def scan_size(self, entry: CatalogEntry, condition: Sql | None, columns: Iterable[Column]) -> Size:
+        whole = entry.bytes or 0
+        billed = self._dry_run(self.select("*", where=condition)) if condition or entry.is_view else None
+        billed = whole if billed is None else billed
+        return Size((entry.rows or 0) * billed // max(whole, 1), billed)
+
+    def is_too_large(self, size: Size) -> bool:
+        return super().is_too_large(size) or size.bytes > self._within_users_limit(MAX_SCANNED_BYTES)
 
     def counts_cheaply(self, query: exp.Select) -> bool:
-        return (billed := self._billed(query)) is not None and billed <= MAX_SCANNED_BYTES
+        return (billed := self._dry_run(query)) is not None and billed <= self._within_users_limit(MAX_COUNTED_BYTES)
 
-    def _billed(self, query: exp.Select) -> int | None:
-        """The bytes that a query would read, from a dry run, which is free. Only a client can make one."""
-        client = self.table.connection
-        if not _is_client(client):
+    def _within_users_limit(self, size: int) -> int:
+        """Gives the size, or the client's `maximum_bytes_billed` if that is lower: a larger query would only fail."""
+        defaults = getattr(self.table.connection, "default_query_job_config", None)
+        return min(size, getattr(defaults, "maximum_bytes_billed", None) or size)
+
+    def _dry_run(self, query: exp.Select) -> int | None:
+        """Gives the bytes that a query would read, which costs nothing. Only a client can ask that."""
+        if not _is_client(self.table.connection):
             return None
-        job = client.query(query.sql(self.dialect), job_config=self._job_config(client, dry_run=True))
+        with self.watched() as client:
+            job = client.query(query.sql(self.dialect), job_config=self._job_config(client, dry_run=True))
         return int(job.total_bytes_processed)
 
     def execute(self, connection: Any, sql: str) -> Result:
         if not _is_client(connection):
             return super().execute(connection, sql)
-        return result_of(connection.query(sql, job_config=self._job_config(connection)).result())
+        job = connection.query(sql, job_config=self._job_config(connection))
+        return result_of(job.result())._replace(billed=job.total_bytes_billed)
 
     def _job_config(self, client: Any, *, dry_run: bool = False) -> Any:
         from google.cloud.bigquery import QueryJobConfig

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from sqlglot import exp
@@ -11,33 +11,38 @@ from sqlglot import exp
 from ..columns import Column
 from ..connections import Result, fetch, is_function, reported_transaction
 from ..syntax import Sql, Type
-from .base import MAX_SCANNED_ROWS, TAG, CatalogEntry, Database
+from .base import SMALL_BYTES, TAG, CatalogEntry, Database, Size
 
-_COLUMNS = """
+# The columns and the size come in one statement, since each round trip counts in a step with hundreds of tables.
+# The running counts follow every insert and delete, but are lost in a crash and absent on a replica.
+_CATALOG = """
 SELECT a.attname, CASE
     WHEN t.typcategory = 'A' THEN 'array'
     WHEN t.typcategory = 'C' THEN 'struct'
     WHEN t.typcategory IN ('E', 'S') THEN 'text'
     ELSE format_type(COALESCE(NULLIF(t.typbasetype, 0), t.oid), NULL)
-END
-FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.atttypid
+END, entry.*
+FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.atttypid CROSS JOIN (
+    SELECT
+        BOOL_AND(relkind IN ('r', 'p', 'm')) AS is_stored,
+        SUM(pg_relation_size(oid)) AS heap_size,
+        SUM(pg_table_size(oid)) AS size,
+        SUM(CASE WHEN relkind <> 'p' THEN pg_stat_get_live_tuples(oid) ELSE 0 END) AS running_count,
+        SUM(pg_stat_get_dead_tuples(oid)) AS dead,
+        SUM(CASE WHEN relkind <> 'p' AND relpages > 0 AND reltuples > 0
+            THEN reltuples / relpages * pg_relation_size(oid) / CAST(current_setting('block_size') AS INT)
+            ELSE 0 END) AS by_pages,
+        SUM(CASE WHEN relkind <> 'p' THEN GREATEST(reltuples, 0) ELSE 0 END) AS analysed
+    FROM pg_catalog.pg_class
+    WHERE oid = ANY(ARRAY(SELECT CAST(relid AS OID) FROM pg_partition_tree(to_regclass(the_table))))
+        OR oid = to_regclass(the_table)
+) AS entry
 WHERE a.attrelid = to_regclass(the_table) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum
 """
-# The running counts follow every insert and delete, but are lost in a crash and absent on a replica.
-_ENTRY = """
-SELECT
-    BOOL_AND(relkind IN ('r', 'p', 'm')) AS is_stored,
-    SUM(pg_relation_size(oid)) AS size,
-    SUM(CASE
-        WHEN relkind = 'p' THEN 0
-        WHEN pg_stat_get_live_tuples(oid) + pg_stat_get_dead_tuples(oid) > 0 THEN pg_stat_get_live_tuples(oid)
-        ELSE GREATEST(reltuples, 0)
-    END) AS estimate
-FROM pg_catalog.pg_class
-WHERE oid = ANY(ARRAY(SELECT CAST(relid AS OID) FROM pg_partition_tree(to_regclass(the_table))))
-    OR oid = to_regclass(the_table)
-"""
+_LEAST_ROW_BYTES = 28
+_MAX_DISAGREEMENT = 1.25
+MAX_LOCK_SECONDS = 30
 
 
 class PostgresSessions(Database):
@@ -56,21 +61,21 @@ class PostgresSessions(Database):
         reported = reported_transaction(connection)
         return super().in_transaction(connection) if reported is None else reported
 
-    @contextmanager
-    def own_transaction(self, connection: Any) -> Iterator[None]:
-        """A transaction that is rolled back, and our settings with it. A function has its own ways."""
+    def in_own_transaction(self, connection: Any, sql: str) -> Result:
+        """Runs a statement in a transaction that is rolled back, and our settings with it."""
         with ExitStack() as stack:
             if getattr(connection, "autocommit", False):
                 self.command(connection, "BEGIN")
                 stack.callback(self.command, connection, "ROLLBACK")
             elif hasattr(connection, "rollback"):
                 stack.callback(connection.rollback)
-            if not is_function(connection):
-                self.limit(connection)
-            yield
+            for setting in () if is_function(connection) else self.settings():  # A function has its own ways.
+                self.command(connection, setting)
+            return self.execute(connection, sql)
 
-    def limit(self, connection: Any) -> None:
-        self.command(connection, f"SET LOCAL statement_timeout = {math.ceil(self.timeout * 1000)}")
+    def settings(self) -> list[str]:
+        """Gives the commands that limit a statement until its transaction ends."""
+        return [f"SET LOCAL statement_timeout = {math.ceil(self.timeout * 1000)}"]
 
     def command(self, connection: Any, sql: str) -> None:
         # A function that always fetches rows raises here, after the command has run.
@@ -84,23 +89,29 @@ class Postgres(PostgresSessions):
     transaction_id = "SELECT EXTRACT(EPOCH FROM transaction_timestamp())"
 
     def columns(self) -> list[Column]:
-        return self.described(self.run(self.sql(_COLUMNS, the_table=self.name)))
+        self._catalog = self.run(self.sql(_CATALOG, the_table=self.name))
+        return self.described(self._catalog)
 
     def catalog_entry(self) -> CatalogEntry:
-        stored, size, rows = self.run(self.sql(_ENTRY, the_table=self.name))[0]
+        stored, self._heap_size, size, *counts = self._catalog[0][2:]
         if not stored:
             return CatalogEntry(is_view=True)
         self.random = "hashtid(ctid) / 4294967296.0 + 0.5"  # The same sample every time.
-        return CatalogEntry(rows=int(rows) or None) if size else CatalogEntry(rows=0, exact=True)
+        if not self._heap_size:
+            return CatalogEntry(rows=0, exact=True, bytes=0)
+        return CatalogEntry(rows=_estimate(*map(int, counts)), bytes=int(size))
 
-    def is_small(self, entry: CatalogEntry, condition: Sql | None) -> bool:
+    def scan_size(self, entry: CatalogEntry, condition: Sql | None, columns: Iterable[Column]) -> Size:
         """Asks the planner, which sizes a table that was never analysed by its pages.
 
         Without an index or a partition to serve it, a condition saves nothing, and the plan's cost shows that.
         """
+        most = Size(int(self._heap_size) // _LEAST_ROW_BYTES, entry.bytes or 0)
+        if not self.is_too_large(most) and (condition is None or most.bytes <= SMALL_BYTES):
+            return most
         whole = self._plan(None)
-        share = 1 if condition is None else self._plan(condition)["Total Cost"] / max(whole["Total Cost"], 1)
-        return bool(whole["Plan Rows"] * min(share, 1) <= MAX_SCANNED_ROWS)
+        share = 1 if condition is None else min(self._plan(condition)["Total Cost"] / max(whole["Total Cost"], 1), 1)
+        return Size(int(whole["Plan Rows"] * share), int(most.bytes * share))
 
     def _plan(self, condition: Sql | None) -> Any:
         query = self.select("*", where=condition)
@@ -120,22 +131,38 @@ class Postgres(PostgresSessions):
             return self.sql("CASE WHEN x BETWEEN '0001-01-02' AND '9999-12-30' THEN x END", x=value)
         return super().sampled(column, value)
 
-    @contextmanager
-    def protected(self, connection: Any) -> Iterator[None]:
-        with self._savepoint(connection) if self.in_transaction(connection) else self.own_transaction(connection):
-            yield
+    def execute_safely(self, connection: Any, sql: str) -> Result:
+        if self.in_transaction(connection):
+            return self._in_savepoint(connection, sql)
+        if not any(cls.__module__.startswith("psycopg2") for cls in type(connection).__mro__):
+            return self.in_own_transaction(connection, sql)
+        # One message is one transaction, and one round trip. A session's settings would leak through a pooler.
+        before, connection.autocommit = connection.autocommit, True
+        try:
+            return self.execute(connection, "; ".join([*self.settings(), sql]))
+        finally:
+            if not connection.closed:
+                connection.autocommit = before
 
-    @contextmanager
-    def _savepoint(self, connection: Any) -> Iterator[None]:
-        """Going back to it undoes a failure, our settings and our locks, and keeps the user's own work."""
+    def _in_savepoint(self, connection: Any, sql: str) -> Result:
+        """Going back to a savepoint undoes a failure, our settings and our locks, and keeps the user's own work."""
         self.command(connection, f"SAVEPOINT {TAG}")
         try:
-            self.limit(connection)
-            yield
+            for setting in self.settings():
+                self.command(connection, setting)
+            return self.execute(connection, sql)
         finally:
             self.command(connection, f"ROLLBACK TO SAVEPOINT {TAG}")
             self.command(connection, f"RELEASE SAVEPOINT {TAG}")
 
-    def limit(self, connection: Any) -> None:
-        super().limit(connection)
-        self.command(connection, "SET LOCAL transaction_read_only = on")
+    def settings(self) -> list[str]:
+        lock = f"SET LOCAL lock_timeout = {math.ceil(min(self.timeout / 2, MAX_LOCK_SECONDS) * 1000)}"
+        return [*super().settings(), lock, "SET LOCAL transaction_read_only = on"]
+
+
+def _estimate(live: int, dead: int, by_pages: int, analysed: int) -> int | None:
+    """Gives the running count of rows, unless the last ANALYZE belies it, as when a new table was counted twice."""
+    if not (live and analysed):
+        return live or (None if dead else by_pages or None)
+    ratios = (by_pages / (live + dead), analysed / live)
+    return live if any(1 / _MAX_DISAGREEMENT < ratio < _MAX_DISAGREEMENT for ratio in ratios) else None

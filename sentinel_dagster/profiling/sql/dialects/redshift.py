@@ -1,11 +1,10 @@
 """Amazon Redshift."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 from ..columns import Column
+from ..connections import Result
 from ..syntax import Sql, Type
 from .base import CatalogEntry
 from .postgres import PostgresSessions
@@ -46,7 +45,6 @@ class Redshift(PostgresSessions):
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
 
-    @contextmanager
-    def protected(self, connection: Any) -> Iterator[None]:
-        with super().protected(connection), self.own_transaction(connection):  # It has no savepoints.
-            yield
+    def execute_safely(self, connection: Any, sql: str) -> Result:
+        self.refuse_open_transaction(connection)  # It has no savepoints.
+        return self.in_own_transaction(connection, sql)

@@ -13,7 +13,8 @@ from ..syntax import Sql, Type
 from .base import TAG, CatalogEntry, Database
 
 _ENTRY = """
-SELECT table_type, row_count FROM information_schema.tables WHERE table_schema = the_schema AND table_name = the_table
+SELECT table_type, row_count, bytes FROM information_schema.tables
+WHERE table_schema = the_schema AND table_name = the_table
 """
 _AS_TEXT = {Type.GEOGRAPHY: "ST_ASWKT(x)", Type.GEOMETRY: "ST_ASWKT(x)", Type.VECTOR: "CAST(x AS ARRAY)"}
 
@@ -31,8 +32,9 @@ class Snowflake(Database):
         table = self.relation
         query = self.sql(_ENTRY, the_schema=table.db or self.sql("CURRENT_SCHEMA()"), the_table=table.name)
         next(query.find_all(exp.Table)).set("catalog", table.args.get("catalog"))
-        kind, rows = next(iter(self.run(query)), ("VIEW", None))
-        return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), None if rows is None else int(rows), exact=True)
+        kind, *numbers = next(iter(self.run(query)), ("VIEW", None, None))
+        rows, size = (None if number is None else int(number) for number in numbers)
+        return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), rows, exact=True, bytes=size)
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))

@@ -1,7 +1,5 @@
 """Assets that write their own table through a resource, or to where an IO manager would load it from."""
 
-from contextlib import closing, contextmanager
-
 import dagster as dg
 import duckdb
 import fakesnow
@@ -19,6 +17,7 @@ from sentinel_dagster.orchestration.capture.stored import pool
 from sentinel_dagster.profiling.sql.engine import SqlEngine
 from tests.profiling.sql.test_scans import BigQueryClient
 from tests.support.projects import DAYS, checks, day, failed, monitored, orders, run, run_checks_only
+from tests.support.proxy import Postgres
 
 SNOWFLAKE = {"account": "shop", "user": "loader", "password": "unused", "database": "db"}
 
@@ -78,15 +77,6 @@ def test_among_several_resources_the_policy_names_one(file, memory):
     assert newest(memory).rows == 7
     with pytest.raises(ValueError, match="orders: connection: there is no resource 'c'"):
         monitored(asset, resources=resources, policy={"connection": "c"})
-
-
-class Postgres(dg.ConfigurableResource):
-    url: str
-
-    @contextmanager
-    def get_connection(self):
-        with closing(psycopg2.connect(self.url)) as connection:
-            yield connection
 
 
 @pytest.mark.parametrize("kind", ["get_connection", "bare connection", "engine", "function"])

@@ -1,0 +1,126 @@
+"""Holds a project's queries to its daily limits, and a large table to one scan a day."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import RLock
+
+import dagster as dg
+
+from ....profiling.sql.metering import METER, Meter, Refusal
+from ....records.spending import Spending
+from ...definitions.project import Project
+from ...store import spending
+from ...store.notices import Notice, post_notice
+
+LARGE_BYTES = 1 << 30
+"""A larger table or partition is scanned at most once a day."""
+UNSTORED_SHARE = 0.01
+"""The most of either limit that a step spends before it stores that, and reads what other steps have spent."""
+
+_SCANNED_TODAY = Refusal("a table above 1 GiB is scanned only once a day", scanned_today=True)
+
+
+class Bill:
+    """One step's view of the project's spending today. Its threads share it."""
+
+    def __init__(self, instance: dg.DagsterInstance, project: Project) -> None:
+        self._instance, self._project, self._lock = instance, project, RLock()
+        self._log: spending.SpendingLog | None = None
+        self._unstored = Spending(day=spending.today())
+
+    @contextmanager
+    def metering(self, asset: str, partitions: Sequence[str | None], *, must_scan: bool) -> Iterator[None]:
+        """Charges the queries of this thread to an asset during the block."""
+        meter = _TableMeter(self, asset, partitions, must_scan or self._project.policy(asset).scan == "full")
+        token = METER.set(meter)
+        try:
+            yield
+            if meter.is_large:  # A scan that failed is not the day's scan.
+                self.add(asset, scanned=frozenset((asset, partition) for partition in partitions))
+        finally:
+            METER.reset(token)
+            if meter.reserved:
+                self.add(asset, -meter.reserved)
+
+    def spent(self) -> Spending:
+        """Gives today's spending, as far as this step knows it."""
+        with self._lock:
+            if self._log is None or self._log.total.day != spending.today():
+                self.store()
+                self._log = spending.SpendingLog(self._instance, self._project, spending.today())
+                self._unstored = Spending(day=self._log.read().day)
+            return self._log.total.plus(self._unstored)
+
+    def add(self, asset: str, size: int = 0, seconds: float = 0, **more: object) -> None:
+        """Records spending. It is stored once it matters, so that a killed step loses little."""
+        settings = self._project.settings
+        with self._lock:
+            self.spent()
+            fields = {"day": self._unstored.day, "bytes": {asset: size}, "seconds": {asset: seconds}, **more}
+            self._unstored = unstored = self._unstored.plus(Spending.model_validate(fields))
+            if (
+                more
+                or abs(unstored.gigabytes) > UNSTORED_SHARE * settings.max_daily_scan_gb
+                or unstored.minutes > UNSTORED_SHARE * settings.max_daily_query_minutes
+            ):
+                self.store()
+
+    def store(self) -> None:
+        """Stores what this step has spent since it last did, and reads what the others have."""
+        with self._lock:
+            if self._log and self._unstored.seconds:
+                self._log.add(self._unstored)
+                self._unstored = Spending(day=self._unstored.day)
+                self._log.read()
+
+    def reserve(self, asset: str, size: int) -> Refusal | None:
+        """Charges these bytes ahead of a scan, unless that would pass a limit."""
+        with self._lock:
+            if (option := self._limit_passed(size)) is None and size:
+                self.add(asset, size)
+                if option := self._limit_passed(0):  # Another step got there first.
+                    self.add(asset, -size)
+            if option is None:
+                return None
+            limit = f"{option}={getattr(self._project.settings, option):g}"
+            advice = f"Raise {option} in monitor() to scan more."
+            if not (spent := self.spent()).limit_reached:
+                text = (
+                    "Until midnight UTC, a table whose scan would pass it is checked only by its schema and row count. "
+                    f"{advice} {spent.sentence('today')}"
+                )
+                title = f"Scans have reached the daily limit of {limit}"
+                post_notice(self._instance, Notice(key=f"spending-{spent.day}", asset=asset, title=title, text=text))
+                self.add(asset, limit_reached=True)
+            return Refusal(f"a scan would pass the project's daily limit of {limit}", advice, may_count=False)
+
+    def _limit_passed(self, size: int) -> str | None:
+        spent, settings = self.spent(), self._project.settings
+        if spent.minutes >= settings.max_daily_query_minutes:
+            return "max_daily_query_minutes"
+        return "max_daily_scan_gb" if spent.gigabytes + size / 1e9 > settings.max_daily_scan_gb else None
+
+
+class _TableMeter(Meter):
+    def __init__(self, bill: Bill, asset: str, partitions: Sequence[str | None], must_scan: bool) -> None:
+        self._bill, self._asset, self._partitions, self._must_scan = bill, asset, partitions, must_scan
+        self.reserved = 0
+        """The bytes that were charged ahead, and that no statement has used yet."""
+        self.is_large = False
+
+    def reserve(self, size: int, passes: int = 2) -> Refusal | None:
+        is_large = size > LARGE_BYTES * len(self._partitions) > 0
+        if is_large and not self._must_scan:
+            scanned = self._bill.spent().scanned
+            if all((self._asset, partition) in scanned for partition in self._partitions):
+                return _SCANNED_TODAY
+        if refusal := self._bill.reserve(self._asset, passes * size):
+            return refusal
+        self.reserved += passes * size
+        self.is_large |= is_large
+        return None
+
+    def charge(self, size: int, seconds: float) -> None:
+        used = min(size, self.reserved)
+        self.reserved -= used
+        self._bill.add(self._asset, size - used, seconds)

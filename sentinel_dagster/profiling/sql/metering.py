@@ -1,0 +1,31 @@
+"""How the engine asks whether it may scan a table, and reports what its statements cost."""
+
+from contextvars import ContextVar
+from typing import NamedTuple
+
+HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
+
+
+class Refusal(NamedTuple):
+    """Why a table isn't scanned."""
+
+    reason: str
+    """A clause that follows "since"."""
+    advice: str = HOW_TO_SCAN
+    may_count: bool = True
+    """Whether a cheap query may still count the rows of its partitions."""
+    scanned_today: bool = False
+
+
+class Meter:
+    """The account of one table's queries. This one has no limit, and serves outside a Dagster step."""
+
+    def reserve(self, size: int, passes: int = 2) -> Refusal | None:
+        """Sets aside the cost of reading this many bytes so many times, or says why that isn't allowed."""
+        return None
+
+    def charge(self, size: int, seconds: float) -> None:
+        """Records what one statement cost."""
+
+
+METER: ContextVar[Meter] = ContextVar("meter", default=Meter())  # noqa: B039 (it holds no state)

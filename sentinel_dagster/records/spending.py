@@ -1,0 +1,72 @@
+"""What our queries have cost on one day, and the message that a daily limit sends."""
+
+from collections import Counter
+from datetime import date
+
+from .stored import Stored
+from .wording import lasting, listed
+
+OTHER_TABLES = ""
+"""The name under which a stored record pools its cheapest tables."""
+MAX_NAMED_TABLES = 20
+
+
+class Spending(Stored):
+    """What was spent on one day in UTC. Each stored record adds to the earlier ones, unless it has `through`."""
+
+    day: date
+    bytes: dict[str, int] = {}
+    """The bytes scanned, by asset. They are negative where a scan cost less than was set aside for it."""
+    seconds: dict[str, float] = {}
+    """The time that queries ran, by asset."""
+    scanned: frozenset[tuple[str, str | None]] = frozenset()
+    """The asset and partition of each large table that has had its scan of the day."""
+    limit_reached: bool = False
+    through: int | None = None
+    """Set on a record that sums up all the records to this storage id, so that a reader can stop at it."""
+
+    @property
+    def gigabytes(self) -> float:
+        return sum(self.bytes.values()) / 1e9
+
+    @property
+    def minutes(self) -> float:
+        return sum(self.seconds.values()) / 60
+
+    def plus(self, other: "Spending") -> "Spending":
+        """Gives the sum of both records."""
+        size, seconds = Counter(self.bytes), Counter(self.seconds)
+        size.update(other.bytes)
+        seconds.update(other.seconds)
+        return Spending(
+            day=self.day,
+            bytes=size,
+            seconds=seconds,
+            scanned=self.scanned | other.scanned,
+            limit_reached=self.limit_reached or other.limit_reached,
+        )
+
+    def costliest(self, most: int) -> list[str]:
+        """Gives the assets with the largest shares of the bytes and the time, largest first."""
+        size, seconds = (sum(map(abs, each.values())) or 1 for each in (self.bytes, self.seconds))
+        shares = {a: abs(self.bytes.get(a, 0)) / size + spent / seconds for a, spent in self.seconds.items() if a}
+        return sorted(shares, key=lambda asset: (-shares[asset], asset))[:most]
+
+    def shortened(self) -> "Spending":
+        """Gives the same totals with only the costliest tables named, so that an event stays small."""
+        named = self.costliest(MAX_NAMED_TABLES)
+        size, seconds = {a: self.bytes.get(a, 0) for a in named}, {a: round(self.seconds[a], 3) for a in named}
+        size[OTHER_TABLES] = sum(self.bytes.values()) - sum(size.values())
+        seconds[OTHER_TABLES] = round(sum(spent for a, spent in self.seconds.items() if a not in seconds), 3)
+        return self.model_copy(update={"bytes": size, "seconds": seconds})
+
+    def sentence(self, when: str) -> str:
+        """Words the totals and the costliest tables. `when` names the day, as in "today"."""
+        tables = [f"{a} ({_cost(self.bytes.get(a, 0), self.seconds[a])})" for a in self.costliest(3)]
+        most = f", most on {listed(tables)}" if tables else ""
+        reached = " A daily limit was reached." if self.limit_reached else ""
+        return f"Our queries cost {_cost(sum(self.bytes.values()), 60 * self.minutes)} {when}{most}.{reached}"
+
+
+def _cost(size: int, seconds: float) -> str:
+    return f"{size / 1e9:,.2f} GB, {lasting(round(seconds, 1))}"
