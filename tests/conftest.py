@@ -1,4 +1,7 @@
 import os
+import re
+from fnmatch import fnmatch
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +14,36 @@ settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A test is slow if it starts dbt, Spark, Postgres, Chromium, the daemon, another process or many Dagster runs.
+SLOW_FILES = (
+    "cli/*",
+    "features/*/orchestration/*",
+    "features/quarantine/test_orchestration.py",
+    "orchestration/capture/*",
+    "orchestration/alerts/test_daemon.py",
+    "orchestration/alerts/test_webserver.py",
+    "profiling/test_spark.py",
+    "test_demo.py",
+    "test_*_example.py",
+    "test_upgrade.py",
+)
+SLOW_FIXTURES = {"instance", "any_instance", "postgres_server", "browser"}
+SLOW_HELPERS = {"subprocess", "daemon", "offline_dbt", "local_session", "own_session", "postgres_server"}
+SLOW_PARAMETERS = re.compile(r"\[.*\b(postgres|snowflake|spark|connect)\b", re.IGNORECASE)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        file = item.path.relative_to(Path(__file__).parent).as_posix()
+        if (
+            any(fnmatch(file, pattern) for pattern in SLOW_FILES)
+            or SLOW_FIXTURES.intersection(item.fixturenames)
+            or SLOW_HELPERS.intersection(item.function.__code__.co_names)
+            or SLOW_PARAMETERS.search(item.name)
+        ):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture
