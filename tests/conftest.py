@@ -18,6 +18,7 @@ settings.load_profile("seeded")
 # A test is slow if it starts dbt, Spark, Postgres, Chromium, the daemon, another process or many Dagster runs.
 SLOW_FILES = (
     "cli/*",
+    "detection/test_noise.py",
     "features/*/orchestration/*",
     "features/quarantine/test_orchestration.py",
     "orchestration/capture/*",
@@ -28,7 +29,7 @@ SLOW_FILES = (
     "test_*_example.py",
     "test_upgrade.py",
 )
-SLOW_FIXTURES = {"instance", "any_instance", "postgres_server", "browser"}
+SLOW_FIXTURES = {"instance", "any_instance", "postgres_server", "browser", "dbt_on_path"}
 SLOW_HELPERS = {"subprocess", "daemon", "offline_dbt", "local_session", "own_session", "postgres_server"}
 SLOW_PARAMETERS = re.compile(r"\[.*\b(postgres|snowflake|spark|connect)\b", re.IGNORECASE)
 

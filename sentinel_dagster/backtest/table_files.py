@@ -7,6 +7,7 @@ import polars as pl
 from ..csv_files.column_types import Warn
 from ..csv_files.reader import FileTable, log, read_csv
 from ..profiling.kinds import data_files, starts_as_parquet
+from ..records.heavy_imports import require
 from ..records.wording import cause
 
 _UNSUPPORTED = {".xlsx", ".xls", ".ods", ".zip", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".feather", ".arrow"}
@@ -20,10 +21,10 @@ def read_table(
         raise ValueError(f"{path} is a {path.suffix} file. Save the table as CSV, Parquet or Delta.")
     if is_csv(path):
         return read_csv(path, encoding=encoding, time_format=time_format, warn=warn)
+    if is_delta := (path / "_delta_log").is_dir():
+        require("deltalake", extra="delta")
     try:
-        table = pl.read_delta(str(path)) if (path / "_delta_log").is_dir() else _read_parquet(path)
-    except ImportError:
-        raise ImportError("Delta tables need an extra: pip install 'sentinel-dagster[delta]'") from None
+        table = pl.read_delta(str(path)) if is_delta else _read_parquet(path)
     except (Exception, pl.exceptions.PanicException) as error:
         raise ValueError(f"{path} could not be read: {cause(error)}.") from error
     return FileTable(table, pl.int_range(1, table.height + 1, eager=True))

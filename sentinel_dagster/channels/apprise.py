@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ..records.alerts.notification import Notification
-from .channel import ChannelOptions, require
+from ..records.heavy_imports import require
+from .channel import ChannelOptions
 from .errors import Refused, RetryLater
 from .secrets import Secret, reveal
 from .wording import Line, MessageText, Section, body_text, fit_to_limits, title

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from importlib.util import find_spec
 from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 from pydantic import Field
@@ -117,12 +116,6 @@ def routes(channels: Iterable[Destination]) -> list[Route]:
 def is_branch_deployment() -> bool:
     """Says whether this process runs in a branch deployment of Dagster+, such as that of a pull request."""
     return os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "").lower() in ("1", "true")
-
-
-def require(module: str, *, extra: str) -> None:
-    """Raises if an optional package is missing, so that it shows at load and not when the first alert is due."""
-    if find_spec(module) is None:
-        raise ImportError(f"This channel needs {module}: pip install 'sentinel-dagster[{extra}]'")
 
 
 def _options_of(channel: object) -> ChannelOptions:

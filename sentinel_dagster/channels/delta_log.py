@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from ..records.finding import Severity, anomalies_of
+from ..records.heavy_imports import require
 from ..records.judgement import Judgement
 from ..records.wording import listed
-from .channel import ChannelOptions, Timeout, require
+from .channel import ChannelOptions, Timeout
 from .errors import DeliveryError, Refused, RetryLater
 from .secrets import Setting, redact, reveal
 from .wording import one_line

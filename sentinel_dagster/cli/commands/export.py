@@ -1,11 +1,11 @@
 """Defines `sentinel export`, which writes the history as tables."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
 
 import click
 
+from ...records.heavy_imports import require
 from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import show, show_json, table, with_progress
 
@@ -22,8 +22,8 @@ def command(
     """Write every batch, its columns' metrics and its findings as three tables, replacing an earlier export."""
     if "://" in output or Path(output).is_file():
         raise click.BadParameter(f"{output!r} is not a local folder.", param_hint="--output")
-    if form == "delta" and find_spec("deltalake") is None:
-        raise ImportError("Delta tables need an extra: pip install 'sentinel-dagster[delta]'")
+    if form == "delta":
+        require("deltalake", extra="delta")
     instance = open_instance()
     assets = location.assets(instance)
 

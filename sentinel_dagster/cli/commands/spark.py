@@ -10,7 +10,7 @@ from ...features.spark.analysis.advice import Advice, advice_on, duration, size,
 from ...features.spark.analysis.budgets import BudgetResult, enforce
 from ...features.spark.analysis.report import headline, report_json
 from ...features.spark.analysis.workload import Workload, whole_application
-from ...features.spark.event_logs.event_log import read_log
+from ...records.heavy_imports import require
 from ...records.settings.spark_budget import SparkBudget
 from ...records.wording import counted, listed, percent, without_secrets
 from ..options import json_option
@@ -39,6 +39,11 @@ def command(log: str, baselines: Sequence[str], as_json: bool, **limits: float |
 
     Exits 2 when a budget is breached, and 1 when one is inconclusive or the log is unreadable.
     """
+    require("zstandard", extra="spark-logs")
+    require("fsspec", extra="spark-logs")
+
+    from ...features.spark.event_logs.event_log import read_log
+
     budget = SparkBudget.model_validate(limits)
     if baselines and budget.max_regression is None:
         raise click.UsageError("--baseline needs --max-regression.")

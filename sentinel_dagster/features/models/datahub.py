@@ -9,11 +9,12 @@ from urllib.parse import quote
 import requests
 from pydantic import Field, StringConstraints, model_validator
 
-from ...channels.channel import ChannelOptions, require
+from ...channels.channel import ChannelOptions
 from ...channels.errors import DeliveryError, Refused, RetryLater
 from ...channels.http import SecretUrl
 from ...channels.secrets import Setting, redact, reveal, without_urls
 from ...records.alerts.consumers import Consumers, ExternalConsumer
+from ...records.heavy_imports import require
 from ...records.judgement import Judgement
 from ...records.wording import cause
 

@@ -2,10 +2,10 @@
 
 import os
 import sys
-from importlib.util import find_spec
 
 import click
 
+from ....records.heavy_imports import require
 from ...options import CodeLocation, open_instance, project_options
 from ...terminal import reserve_stdout
 
@@ -17,8 +17,7 @@ def command(location: CodeLocation) -> None:
 
     The definitions are loaded once: start it again after changing them.
     """
-    if find_spec("mcp") is None:
-        raise ImportError("This command needs an extra: pip install 'sentinel-dagster[mcp]'")
+    require("mcp", extra="mcp")
     protocol = reserve_stdout()
     instance, project = open_instance(), location.project()
 

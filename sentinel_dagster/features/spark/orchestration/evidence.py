@@ -10,6 +10,7 @@ from ....channels.secrets import redact, reveal, variable_of
 from ....orchestration.capture.io_managers import seconds_in_step
 from ....orchestration.check_step.subject import Subject
 from ....orchestration.store.events import metadata_of
+from ....records.heavy_imports import require
 from ....records.settings.spark_budget import SparkBudget
 from ....records.wording import cause
 from ..analysis.workload import Workload, combined, step_workload, whole_application
@@ -59,6 +60,7 @@ def gather(subject: Subject, last_log: dict[str, Application]) -> StepEvidence:
     try:
         location = str(named.value) if named else fill_placeholders(budget.log, subject, app_id)
         if location not in last_log:
+            require("zstandard", extra="spark-logs")
             from ..event_logs.event_log import read_log
 
             last_log.clear()
