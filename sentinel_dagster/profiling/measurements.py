@@ -134,11 +134,12 @@ def column_profile(counted: ColumnProfile, sample: pl.Series, name: str, scope: 
     try:
         values = sample.drop_nulls() if sample.null_count() else sample
         summary = summarise(values, counted.type, name)
+        times = None if counted.type == "number" else times_of(values)
         found = {
             "summary": summary,
             "mean": _finite_mean(values.to_numpy(), summary) if counted.type == "number" and summary else None,
-            "times": None if counted.type == "number" else times_of(values),
-            "private": None if counted.type == "boolean" else guess_from_sample(values, summary),
+            "times": times,
+            "private": None if times else guess_from_sample(values, summary),
         }
     except (Exception, pl.exceptions.PanicException) as error:
         return counted.model_copy(update={"problem": safe_cause(error, scope.policy)})

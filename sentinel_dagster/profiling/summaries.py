@@ -51,7 +51,7 @@ def _of_numbers(numbers: np.ndarray, name: str) -> Summary | None:
     sizes = np.log10(np.abs(filled[:: 1 + sampled // 2500]))
     magnitude = float(sizes.sum()) / max(len(sizes), 1)
     spread = math.sqrt(float(np.square(sizes - magnitude).sum()) / max(len(sizes), 1))
-    quantiles, few = safe_quantiles(ordered.data, name), len(filled) < SEVERAL
+    quantiles, few = safe_quantiles(ordered, name), len(filled) < SEVERAL
     return Summary(
         sampled=sampled,
         distinct=len(repeats),

@@ -1,9 +1,12 @@
 """Brings the columns of a profile in format 1, which kept more of their values, within today's limits."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .rounding import safe_mode, safe_number, safe_quantiles, safe_times, spread_of
 from .summary import QUANTILES, SEVERAL
+
+if TYPE_CHECKING:
+    import numpy as np
 
 Fields = dict[str, Any]
 
@@ -32,11 +35,11 @@ def _round_summary(name: str, summary: Fields) -> None:
         summary.update({field: round(summary.get(field, 0), 1) for field in ("magnitude", "magnitude_spread")})
 
 
-def _rows_behind(quantiles: list[float], sampled: int) -> list[float]:
+def _rows_behind(quantiles: list[float], sampled: int) -> "np.ndarray":
     """Rebuilds sorted numbers that have these quantiles. Up to 25 rows, they are the very numbers."""
-    if sampled >= QUANTILES * SEVERAL:
-        return [value for value in quantiles for _ in range(SEVERAL)]
     import numpy as np
 
-    ranks = [(2 * n + 1) * sampled // (2 * QUANTILES) for n in range(QUANTILES)]
-    return list(np.interp(range(sampled), ranks, quantiles).tolist())
+    if sampled >= QUANTILES * SEVERAL:  # Each quantile already stands for five rows.
+        return np.repeat(np.array(quantiles, float), SEVERAL)
+    ranks = np.arange(1, 2 * QUANTILES, 2) * sampled // (2 * QUANTILES)
+    return np.asarray(np.interp(np.arange(sampled), ranks, quantiles))

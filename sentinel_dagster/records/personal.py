@@ -108,10 +108,12 @@ _FORMS: tuple[tuple[str, str, Callable[[str], bool]], ...] = (
     ("secrets", r"^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[\w+/-]{22,}={0,2}$", _is_random),
 )
 """What a value may hold, with its pattern and a further test of what the pattern matched."""
+_MAY_MATCH = re.compile(r"[@=]|%40|::|\d(\D{0,2}\d){6}|\d\.\d+\.\d|[\w+/-]{16}|PRIVATE|Bearer |eyJ|:\w+:\w+:")
+"""A quick test that most ordinary text fails, and that all of the forms pass."""
 
 
 def _matches(text: str) -> Iterator[tuple[str, str]]:
-    if len(text) >= 6 and re.search(r"[\d@=]|[A-Za-z]{20}|PRIVATE|[spr]k[_-]", text):
+    if _MAY_MATCH.search(text):
         for kind, pattern, confirms in _FORMS:
             yield from ((kind, match[0]) for match in re.finditer(pattern, text) if confirms(match[0]))
 

@@ -2,18 +2,19 @@
 
 import math
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from .personal import words_of
 from .summary import QUANTILES, SEVERAL, TIME_QUANTILES
 
-MIN_DIGITS = 3
-MAX_DIGITS = 5
-"""Too few for an account or telephone number, however close together a column's values are."""
+if TYPE_CHECKING:
+    import numpy as np
+
 MIN_QUANTILE_ROWS = 3 * SEVERAL
 """Fewer rows than this have no quantiles, unless each of their values fills several rows."""
 
+_LARGEST = 1.79e308
 _DAY = 86_400
 _TIME_UNITS = (1, 60, 600, 3600, _DAY)
 _CALENDAR_NAME = re.compile(r"(?<!per)(^|_)(hour|(week)?day|dow|doy|week|month|quarter|year)(_?(no$|num|of)\w*)?$")
@@ -22,8 +23,9 @@ _CALENDAR_NAME = re.compile(r"(?<!per)(^|_)(hour|(week)?day|dow|doy|week|month|q
 def safe_number(value: float, rows: int, *, spread: float = 0, private: bool = False) -> float:
     """Rounds a sum, a mean or another number that comes from a column's values, so that it may be stored or sent.
 
-    It keeps three significant digits, or up to five where a tenth of the column's spread is finer. A number of fewer
-    than five rows, or of a private column, keeps only its order of magnitude, to a tenth of a power of ten.
+    It keeps three significant digits, or more where a tenth of the column's spread is finer, but never more than five,
+    which are too few for an account or telephone number. A number of fewer than five rows, or of a private column,
+    keeps only its order of magnitude, to a tenth of a power of ten.
 
     Args:
         value: The exact number.
@@ -33,13 +35,17 @@ def safe_number(value: float, rows: int, *, spread: float = 0, private: bool = F
     """
     if not value or not math.isfinite(value):
         return value + 0.0
-    size, digits = math.log10(abs(value)), MIN_DIGITS
     if private or rows < SEVERAL:
-        value = math.copysign(10 ** min(round(size, 1), 308), value)
-    elif 0 < spread < math.inf:
-        digits = min(max(math.floor(size) - math.floor(math.log10(spread)) + 2, MIN_DIGITS), MAX_DIGITS)
-    rounded = float(f"{value:.{digits}g}")
-    return rounded if math.isfinite(rounded) else math.copysign(1.79e308, value)
+        value, spread = math.copysign(10 ** min(round(math.log10(abs(value)), 1), 308), value), 0
+    return _rounded([value], spread)[0]
+
+
+def _rounded(values: Sequence[float], spread: float) -> tuple[float, ...]:
+    # From these sizes on, a tenth of the spread takes a fourth and a fifth digit.
+    fourth = 100 * 10.0 ** min(math.floor(math.log10(spread)), 300) if 0 < spread < math.inf else math.inf
+    fifth = 10 * fourth
+    texts = (format(v, ".3g" if abs(v) < fourth else ".4g" if abs(v) < fifth else ".5g") for v in values)
+    return tuple(max(-_LARGEST, min(v, _LARGEST)) if math.isinf(v) else v + 0.0 for v in map(float, texts))
 
 
 def safe_mode(value: float, rows: int, spread: float) -> float | None:
@@ -54,39 +60,34 @@ def spread_of(quantiles: Sequence[float]) -> float:
     return ((quantiles[-4] - quantiles[3]) / 2 or (quantiles[-1] - quantiles[0]) / 4) if quantiles else 0
 
 
-def safe_quantiles(ordered: Sequence[float], name: str) -> tuple[float, ...]:
-    """Gives the rounded quantiles of a column's sorted numbers. None is the value of fewer than five rows."""
+def safe_quantiles(ordered: "np.ndarray", name: str) -> tuple[float, ...]:
+    """Gives the rounded quantiles of a column's sorted numbers. None of them is the value of fewer than five rows."""
+    import numpy as np
+
     rows = len(ordered)
-    ranks = [(2 * n + 1) * rows // (2 * QUANTILES) for n in range(QUANTILES)]
-    exact = [ordered[rank] for rank in ranks]
-    if _CALENDAR_NAME.search(words_of(name)) and all(0 <= value <= 2100 and value % 1 == 0 for value in exact):
-        return tuple(exact)  # Parts of dates, by which the checks know a column that only labels its batch.
-    if rare := {value for value in exact if _count(ordered, value) < SEVERAL}:
-        if rows < MIN_QUANTILE_ROWS or rows - _count(ordered, 0) < SEVERAL:
+    found = ordered[np.arange(1, 2 * QUANTILES, 2) * rows // (2 * QUANTILES)]
+    if _CALENDAR_NAME.search(words_of(name)) and found[0] >= 0 and found[-1] <= 2100 and not (found % 1).any():
+        return tuple(found.tolist())  # Parts of dates, by which the checks know a column that only labels its batch.
+    if (rare := ordered.searchsorted(found, "right") - ordered.searchsorted(found) < SEVERAL).any():
+        if rows < MIN_QUANTILE_ROWS or np.count_nonzero(ordered) < SEVERAL:
             return ()
-        whole = 2 * sum(value % 1 == 0 for value in rare) > len(rare)
-        pooled = (round(value, 0) if whole else value for value in _pooled(ordered))
-        exact = sorted(mean if value in rare else value for value, mean in zip(exact, pooled, strict=True))
-    spread = spread_of(exact)
-    return tuple(safe_number(value, rows, spread=spread) for value in exact)
+        are_whole = 2 * np.count_nonzero(found[rare] % 1) < np.count_nonzero(rare)
+        pooled = _pooled(ordered)
+        found = np.sort(np.where(rare, pooled.round() if are_whole else pooled, found))
+    return _rounded(quantiles := found.tolist(), spread_of(quantiles))
 
 
-def _count(ordered: Sequence[float], value: float) -> int:
-    return bisect_right(ordered, value) - bisect_left(ordered, value)
-
-
-def _pooled(ordered: Sequence[float]) -> list[float]:
-    """Estimates the quantiles from the means of groups of five neighbours that share no row."""
+def _pooled(ordered: "np.ndarray") -> "np.ndarray":
+    """Estimates the quantiles from the means of groups of five neighbours, where no row is in two groups."""
     import numpy as np
 
     rows, groups = len(ordered), min(QUANTILES, len(ordered) // SEVERAL)
-    middles = (2 * np.arange(groups) + 1) * rows // (2 * groups)
+    middles = np.arange(1, 2 * groups, 2) * rows // (2 * groups)
     # The two most extreme rows at each end count as the third, so that no outlier shows in a mean.
-    members = np.clip(middles[:, None] + np.arange(SEVERAL) - SEVERAL // 2, 2, rows - 3)
-    means = (np.asarray(ordered)[members] / SEVERAL).sum(1)
-    if groups < QUANTILES:
-        means = np.interp((np.arange(QUANTILES) + 0.5) * rows / QUANTILES - 0.5, middles, means)
-    return list(means.tolist())
+    members = np.minimum(np.maximum(middles[:, None] + np.arange(-2, 3), 2), rows - 3)
+    means: np.ndarray = (ordered[members] / SEVERAL).sum(1)
+    wanted = (np.arange(QUANTILES) + 0.5) * rows / QUANTILES - 0.5
+    return means if groups == QUANTILES else np.asarray(np.interp(wanted, middles, means))
 
 
 def safe_times(seconds: Sequence[int], rows: int) -> tuple[int, ...]:

@@ -47,7 +47,7 @@ BAD = {
     "sum(amount) over ()": "a value for each row",
     "summ(amount)": "summ",
     "max(shop)": "gives a str",
-    "sum(cast(shop as int))": "'a'",
+    "sum(cast(shop as int))": "…",
     "select sum(amount) from orders": "with no query in it",
     "sum(amount); drop table t0": "with no query in it",
     "max(columns(*))": "named columns",

@@ -13,8 +13,7 @@ import pyarrow as pa
 import pytest
 
 from sentinel_dagster import Policy, profile
-from sentinel_dagster.profiling.local import reservoir
-from sentinel_dagster.profiling.local.columns import column
+from sentinel_dagster.profiling.local import column, reservoir
 
 ONE, TWO = uuid.UUID(int=1), uuid.UUID(int=2)
 

@@ -73,7 +73,7 @@ def test_features_that_databricks_switches_on_are_read(tmp_path, feature):
     require(tmp_path, feature, "deletionVectors")
     edit_log(tmp_path, 0, lambda action: action.get("add", {}).update(deletionVector=deletion_vector([0])))
     result = profile(tmp_path)
-    assert (result.rows, nulls(result), result.columns["n"].mean) == (3, {"n": 1}, 4)
+    assert (result.rows, nulls(result), result.columns["n"].summary.magnitude) == (3, {"n": 1}, 0.6)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_features_that_databricks_switches_on_are_read(tmp_path, feature):
 def test_files_from_before_a_type_was_widened_are_read(tmp_path, stored, wider):
     write_deltalake(tmp_path, pa.table({"n": pa.array([1, None, 3]).cast(stored)}))
     require(tmp_path, "typeWidening", widened_to=wider)
-    assert profile(tmp_path).columns["n"].mean == 2
+    assert profile(tmp_path).columns["n"].summary.magnitude == 0.2
 
 
 @either_way
@@ -141,7 +141,7 @@ def test_only_the_partition_concerned_is_scanned(tmp_path, spelt, configuration)
     write_deltalake(tmp_path, table, partition_by="day", configuration=configuration)
     files = pa.table(DeltaTable(tmp_path).get_add_actions(flatten=True)).to_pylist()
     (tmp_path / next(file["path"] for file in files if spelt("2024-03-01") in file.values())).unlink()
-    assert profile_partitions(tmp_path, "day", DAYS)["2024-03-30"].columns["the n"].mean == 1.5
+    assert profile_partitions(tmp_path, "day", DAYS)["2024-03-30"].columns["the n"].summary.magnitude == 0.2
 
 
 @either_way

@@ -14,8 +14,7 @@ from hypothesis import given
 
 from sentinel_dagster import Policy, profile
 from sentinel_dagster.profiling import is_table
-from sentinel_dagster.profiling.local import duplicates, fingerprints
-from sentinel_dagster.profiling.local.columns import column
+from sentinel_dagster.profiling.local import column, duplicates
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from tests.profiling.engines import ENGINES, cases, counts, reference
 
@@ -33,7 +32,7 @@ def test_every_engine_agrees_with_the_plain_reference(engine, case, tmp_path):
 
 
 def test_nan_is_null_and_infinity_stays_out_of_the_mean(held):
-    measured = profile(held({"x": [1, None, math.nan, math.inf]})).columns["x"]
+    measured = profile(held({"x": [*[1] * 5, None, math.nan, math.inf]})).columns["x"]
     assert (measured.nulls, measured.infinite, measured.mean) == (2, 1, 1)
 
 
@@ -64,7 +63,7 @@ def test_selectors_and_dots_are_plain_names(held):
 @pytest.mark.parametrize("engine", ["pandas", "polars", "polars lazy", "arrow"])
 def test_counts_stay_exact_across_slices_threads_and_spill_files(engine, monkeypatch):
     monkeypatch.setattr(column, "SLICE_CELLS", 1)
-    monkeypatch.setattr(fingerprints, "BUCKET_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(duplicates, "BUCKET_BYTES_IN_MEMORY", 1000)
     random = np.random.default_rng(0)
     table = pd.DataFrame(
         {"n": random.integers(3, size=30_000), "text": random.integers(9_000, size=30_000).astype(str)}

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from sentinel_dagster import Policy, profile
 from sentinel_dagster.profiling import profile_partitions
-from sentinel_dagster.profiling.local.columns import column
+from sentinel_dagster.profiling.local import column
 from tests.profiling.engines import ENGINES
 from tests.profiling.metrics import BAD, GOOD, ORDERS, assert_measured
 
@@ -81,7 +81,7 @@ def test_a_private_column_may_be_counted_and_tested_but_not_shown():
 def test_the_error_of_a_metric_quotes_no_private_value():
     metrics = {"cast": "count(cast(email as int))", "types": "sum(shop)"}
     table = pd.DataFrame({"email": ["ann@example.com"], "shop": ["a"]})
-    assert "ann@" in profile(table, policy=Policy(metrics=metrics)).metric_problems["cast"]
+    assert "convert string … to INT32" in profile(table, policy=Policy(metrics=metrics)).metric_problems["cast"]
     problems = profile(table, policy=Policy(metrics=metrics, private="email")).metric_problems
     assert "ConversionException" in problems["cast"] and "ann@" not in problems["cast"]
     assert "sum(VARCHAR)" in problems["types"]

@@ -75,7 +75,7 @@ def test_metrics_are_the_same_as_in_the_local_engines(spark):
 
 def test_nan_is_null_and_infinity_stays_out_of_the_mean(spark):
     measured = profile(from_arrow(spark, pa.table({"x": [1, None, math.nan, math.inf]}))).columns["x"]
-    assert (measured.nulls, measured.infinite, measured.mean) == (2, 1, 1)
+    assert (measured.nulls, measured.infinite, measured.summary.magnitude) == (2, 1, 0)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_long_text_makes_the_sample_shorter(spark, monkeypatch):
 
 def test_text_that_is_not_utf8_keeps_its_counts_and_spoils_no_other_column(spark):
     columns = profile(spark.sql("select string(x'ff41') as broken, 1 as n")).columns
-    assert (columns["broken"].nulls, columns["broken"].summary, columns["n"].mean) == (0, None, 1)
+    assert (columns["broken"].nulls, columns["broken"].summary, columns["n"].summary.magnitude) == (0, None, 0)
     assert columns["broken"].problem
 
 

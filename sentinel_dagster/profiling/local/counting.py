@@ -4,7 +4,7 @@ import numpy as np
 
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
-from .columns.column import Column, Frame, slice_rows
+from .column import Column, Frame, slice_rows
 from .cores import on_all_cores
 
 

@@ -13,7 +13,7 @@ from ..engines import Engine
 from ..measurements import Measurements
 from ..partitions import NO_PART, Dimension
 from ..scope import Scope
-from .columns.arrow_column import frame_of_arrow
+from .from_arrow import frame_of_arrow
 from .streams import ArrowEngine, DatasetEngine, LazyEngine
 
 if TYPE_CHECKING:

@@ -1,19 +1,25 @@
-"""Counting the rows that repeat an earlier row."""
+"""Counts the rows that repeat an earlier row: exactly in memory, and by fingerprints in a stream."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 import polars as pl
 
-from .columns.column import Frame
+from ..partitions import rows_by_part
+from .column import Frame
 from .cores import on_all_cores
 
 FIRST_COLUMNS = 16
+BUCKETS = 64
+BUCKET_BYTES_IN_MEMORY = 2 << 20
+_FINGERPRINT = np.dtype([("high", np.uint64), ("low", np.uint32), ("part", np.uint32)])
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def count_duplicates(frame: Frame) -> int:
-    """Hash the cheapest columns first, and the others only where hashes repeat. Then compare those rows by value."""
+    """Hashes the cheapest columns first, and the others only where hashes repeat, then compares those rows."""
     suspects: np.ndarray | None = None
     hashes = np.zeros(frame.rows, np.uint64)
     for names in _rounds(frame):
@@ -22,7 +28,7 @@ def count_duplicates(frame: Frame) -> int:
         for found in on_all_cores(_hashes, frame.select(names).slices(suspects), rows=len(hashes)):
             hashes[start : start + len(found)] += found
             start += len(found)
-        repeated = repeats(hashes)
+        repeated = _repeats(hashes)
         if not len(repeated):
             return 0
         suspects, hashes = repeated if suspects is None else suspects[repeated], hashes[repeated]
@@ -33,8 +39,8 @@ def count_duplicates(frame: Frame) -> int:
     return sum(on_all_cores(lambda piece: piece.rows - piece.comparable().n_unique(), pieces, rows=len(hashes)))
 
 
-def repeats(hashes: np.ndarray) -> np.ndarray:
-    """The positions of the hashes that occur more than once."""
+def _repeats(hashes: np.ndarray) -> np.ndarray:
+    """Gives the positions of the hashes that occur more than once."""
     ordered = pl.Series(hashes).sort().to_numpy()  # NumPy's sort uses one core.
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]
     del ordered
@@ -48,7 +54,43 @@ def _hashes(frame: Frame) -> np.ndarray:
 
 
 def _rounds(frame: Frame) -> Iterator[list[str]]:
-    cheap = [name for name, column in frame.columns.items() if column.cheap]
+    cheap = [name for name, column in frame.columns.items() if column.has_fixed_width]
     text = [name for name, column in frame.columns.items() if column.type == "text"]
-    costly = [name for name, column in frame.columns.items() if not column.cheap and column.type != "text"]
+    costly = [name for name, column in frame.columns.items() if not column.has_fixed_width and column.type != "text"]
     return filter(None, [cheap[:FIRST_COLUMNS], cheap[FIRST_COLUMNS:], text, costly])
+
+
+class Fingerprints:
+    """96 bits for each row of a stream, in buckets that move to temporary files as they grow.
+
+    The odds that two of a billion different rows share one are 1 in 10^11.
+    """
+
+    def __init__(self, files: ExitStack) -> None:
+        self._buckets = [files.enter_context(SpooledTemporaryFile(BUCKET_BYTES_IN_MEMORY)) for _ in range(BUCKETS)]  # noqa: SIM115
+
+    def add(self, fingerprints: list[bytes]) -> None:
+        for bucket, records in zip(self._buckets, fingerprints, strict=False):
+            bucket.write(records)
+
+    def duplicates(self, parts: int) -> list[int]:
+        """Counts, for each part, the rows that repeat an earlier one of its rows."""
+        counts = np.zeros(parts, int)
+        for bucket in self._buckets:
+            bucket.seek(0)
+            records = np.frombuffer(bucket.read(), _FINGERPRINT)
+            if len(suspects := records[_repeats(records["high"])]):
+                later = ~pl.DataFrame(suspects).to_struct().is_first_distinct()
+                counts += np.bincount(suspects["part"][later.to_numpy()], minlength=parts)
+        return list(map(int, counts))
+
+
+def fingerprints_of(frame: Frame, parts: np.ndarray | int) -> list[bytes]:
+    """Gives the fingerprints of a frame's rows, divided among the buckets. `parts` has each row's part."""
+    if not (frame.rows and frame.columns):
+        return []
+    values, records = frame.comparable(), np.empty(frame.rows, _FINGERPRINT)
+    records["high"], records["low"] = (values.hash_rows(seed).to_numpy() for seed in (1, 2))
+    records["part"] = parts
+    chosen = (records["high"] % BUCKETS).astype(np.uint8)
+    return [records.take(rows).tobytes() for rows in rows_by_part(chosen, BUCKETS)]

@@ -13,8 +13,9 @@ from ...records.summary import SEVERAL
 from ..measurements import Measurements, column_profile
 from ..scope import SEED, Scope
 from ..spelling import column_names
-from .columns.column import Column, Frame
-from .columns.polars_column import column_of_polars
+from .column import Column, Frame
+from .from_polars import column_of_polars
+from .object_column import ObjectColumn
 
 MAX_FIELDS = 60
 """In a table. A struct whose fields don't all fit has none, since a part of them would look like a changed schema."""
@@ -71,7 +72,5 @@ def _children(struct: pl.Series) -> Iterator[tuple[str, Column]]:
     records = [row for row in rows if isinstance(row, Mapping)]
     # Dicts whose keys vary are maps: their keys are data, which must be neither stored nor taken for a schema.
     if len(records) >= SEVERAL and all(record.keys() == records[0].keys() for record in records):
-        from .columns.object_column import ObjectColumn
-
         for name, key in zip(column_names(records[0]), records[0], strict=True):
-            yield name, ObjectColumn.of([row[key] if isinstance(row, Mapping) else None for row in rows])
+            yield name, ObjectColumn.holding([row[key] if isinstance(row, Mapping) else None for row in rows])

@@ -9,10 +9,10 @@ from ..engines import Engine
 from ..measurements import Measurements
 from ..partitions import rows_by_part
 from ..scope import SEED, Scope
-from .columns.column import Frame
-from .columns.polars_column import frame_of_polars
+from .column import Frame
 from .counting import count, part_positions, sampled_columns
 from .duplicates import count_duplicates
+from .from_polars import frame_of_polars
 from .reservoir import Reservoir
 from .streamed import measure_stream, metric_rows
 
@@ -26,7 +26,7 @@ class InMemoryEngine(Engine):
         if isinstance(table, pl.DataFrame):
             self._frame = frame_of_polars(table)
         else:
-            from .columns.pandas_column import frame_of_pandas
+            from .from_pandas import frame_of_pandas
 
             self._frame = frame_of_pandas(table)
         self.names = list(self._frame.columns)

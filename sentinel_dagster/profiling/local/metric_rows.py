@@ -13,7 +13,7 @@ from ..aggregates import Aggregate
 from ..measurements import Measurements
 from ..metrics import measure_metrics
 from ..scope import Scope
-from .columns.column import Frame
+from .column import Frame
 
 _SETTINGS = """
     set memory_limit = '200MB'; set threads = 2; set preserve_insertion_order = false; set TimeZone = 'UTC';

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ..scope import SAMPLE_TEXT_BYTES, SEED, Scope
-from .columns.column import Frame
+from .column import Frame
 
 MIN_ROWS = 200
 

@@ -11,10 +11,10 @@ import numpy as np
 from ..measurements import Measurements
 from ..partitions import NO_PART, rows_by_part
 from ..scope import Scope
-from .columns.column import Frame
+from .column import Frame
 from .cores import on_all_cores
 from .counting import count, part_positions, sampled_columns
-from .fingerprints import Fingerprints, fingerprints_of
+from .duplicates import Fingerprints, fingerprints_of
 from .reservoir import Reservoir
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | _WithoutDu
 def _split_and_hashed(scope: Scope, frame: Frame) -> tuple[list[tuple[int, Frame]], list[bytes]]:
     """The rows of each part that has any, with its position, and the fingerprints of all those rows."""
     if scope.split is None:
-        return [(0, frame)], fingerprints_of(frame.select(scope.compared), None)
+        return [(0, frame)], fingerprints_of(frame.select(scope.compared), 0)
     positions = part_positions(frame, scope.split)
     parts = [(n, frame.take(rows)) for n, rows in enumerate(rows_by_part(positions, scope.parts)) if len(rows)]
     wanted = np.flatnonzero(positions != NO_PART)

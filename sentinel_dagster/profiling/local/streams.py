@@ -11,9 +11,9 @@ from ..engines import Engine
 from ..measurements import Measurements
 from ..scope import Scope
 from ..spelling import column_names
-from .columns.arrow_column import ArrowColumn, column_of_arrow, frame_of_arrow
-from .columns.column import SLICE_BYTES, Frame, slice_rows
-from .columns.polars_column import frame_of_polars
+from .column import SLICE_BYTES, Frame, slice_rows
+from .from_arrow import column_of_arrow, frame_of_arrow
+from .from_polars import frame_of_polars
 from .streamed import measure_stream
 
 DUCKDB_BATCH_ROWS = 4_096
@@ -95,7 +95,9 @@ def _dataset_filter(schema: Any, scope: Scope) -> Any:
 
     wanted = ds.scalar(True)
     for dimension in scope.split.dimensions if scope.split else ():
-        empty = column_of_arrow(pa.array([], schema.field(dimension.column).type))
-        if isinstance(empty, ArrowColumn) and (span := dimension.span(empty.values().dtype)):
+        kind = schema.field(dimension.column).type
+        # Arrow can't compare the other types with a plain date or text.
+        is_plain = kind in (pa.string(), pa.large_string()) or pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+        if is_plain and (span := dimension.span(column_of_arrow(pa.array([], kind)).values().dtype)):
             wanted &= (ds.field(dimension.column) >= span[0]) & (ds.field(dimension.column) <= span[1])
     return wanted

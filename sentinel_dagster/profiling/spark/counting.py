@@ -10,7 +10,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as f
 
-from ..local.columns.arrow_column import column_of_arrow
+from ..local.from_arrow import column_of_arrow
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import factorise
 from ..scope import Scope

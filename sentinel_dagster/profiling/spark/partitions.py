@@ -9,7 +9,7 @@ from pyspark.sql import functions as f
 from pyspark.sql import types as t
 
 from ...records.errors import Unmeasurable
-from ..local.columns.arrow_column import column_of_arrow
+from ..local.from_arrow import column_of_arrow
 from ..partitions import NO_PART, Dimension, Split, micros
 from .arrow import to_arrow
 

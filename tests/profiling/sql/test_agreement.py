@@ -147,7 +147,7 @@ def test_a_numeric_may_be_nan_or_infinite_and_has_no_scale(database):
     database.run("create table t (x numeric)", "insert into t values (1.0), (1.00), ('NaN'), (null), ('Infinity')")
     measured = profile(SqlTable("t", database.connection))
     column = measured.columns["x"]
-    assert (measured.duplicates, column.nulls, column.infinite, column.mean) == (2, 2, 1, 1)
+    assert (measured.duplicates, column.nulls, column.infinite, column.summary.magnitude) == (2, 2, 1, 0)
 
 
 @on("postgres")

@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from ....profiling.local.columns.polars_column import frame_of_polars
+from ....profiling.local.from_polars import frame_of_polars
 from ....profiling.partitions import NO_PART, Split
 from .rules import BROKEN_RULES, MAX_SOURCES, SEPARATOR, Rule, RuleResults, column_named, refuse_taken_name
 
@@ -26,7 +26,7 @@ def apply_locally(table: Any, rules: Sequence[Rule], by: str | None) -> RuleResu
     if isinstance(table, pl.DataFrame):
         frame = frame_of_polars(table)
     else:
-        from ....profiling.local.columns.pandas_column import frame_of_pandas
+        from ....profiling.local.from_pandas import frame_of_pandas
 
         frame = frame_of_pandas(table)
     refuse_taken_name(frame.columns)

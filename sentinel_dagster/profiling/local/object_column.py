@@ -1,4 +1,4 @@
-"""A column of Python objects."""
+"""Columns of Python objects, which Polars either can't hold or would have to copy whole."""
 
 import math
 import sys
@@ -13,12 +13,11 @@ from typing import Any, Self
 from uuid import UUID
 
 import numpy as np
-import pandas as pd
 import polars as pl
-import pyarrow as pa
 
-from ....records.profile import LogicalType
-from ...spelling import encodable, fingerprint, spell
+from ...records.profile import LogicalType
+from ..partitions import micros
+from ..spelling import encodable, fingerprint, spell
 from .column import Column, Rows, count_of
 
 PROBE_STEP = 23
@@ -40,51 +39,50 @@ _TYPES: tuple[tuple[Any, LogicalType], ...] = (
 
 @dataclass
 class ObjectColumn(Column):
-    objects: np.ndarray
-    type: LogicalType
-    absent: np.ndarray | None
-    """None where no value is missing."""
-    only_strings: bool
+    """A NumPy array of objects. Its `values` are spelt as text."""
+
+    absent: np.ndarray | None = None
+    """Which values are null. It is None where none is."""
+    only_strings: bool = False
     zoned: bool = False
     """Whether its first value is a timestamp with a zone."""
     maps: bool = False
     """Whether its dicts were made from maps, whose keys are data and no fields."""
 
     @classmethod
-    def of(cls, objects: np.ndarray | Sequence[object]) -> Self:
-        if not isinstance(objects, np.ndarray):
-            objects = np.fromiter(objects, object, len(objects))
-        # This pass is several times as fast as the search for nulls, which it makes needless for most text.
-        if pd.api.types.infer_dtype(objects, skipna=False) == "string":
-            return cls(objects, "text", None, only_strings=True)
-        absent = pd.isna(objects)
+    def holding(cls, values: np.ndarray | Sequence[object], absent: np.ndarray | None = None) -> Self:
+        objects = values if isinstance(values, np.ndarray) else np.fromiter(values, object, len(values))
+        absent = np.fromiter(map(_is_null, objects), bool, len(objects)) if absent is None else absent
         present = objects[~absent]
-        if pd.api.types.infer_dtype(present, skipna=False) == "string":
-            return cls(objects, "text", absent, only_strings=True)
-        types = set(map(_logical_type, set(map(type, present))))
+        classes = set(map(type, present))
+        types = set(map(_logical_type, classes))
         zoned = any(isinstance(value, datetime) and value.tzinfo is not None for value in present[:1])
-        return cls(objects, types.pop() if len(types) == 1 else "other", absent, only_strings=False, zoned=zoned)
+        found = types.pop() if len(types) == 1 else "other"
+        return cls(objects, found, absent=absent, only_strings=classes == {str}, zoned=zoned)
 
     @property
-    def cheap(self) -> bool:
+    def has_fixed_width(self) -> bool:
         return False
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, objects=self.objects[rows], absent=None if self.absent is None else self.absent[rows])
+        return replace(self, data=self.data[rows], absent=None if self.absent is None else self.absent[rows])
 
     def missing(self) -> np.ndarray:
-        return np.zeros(len(self.objects), bool) if self.absent is None else self.absent
+        return np.zeros(len(self.data), bool) if self.absent is None else self.absent
 
     def infinite(self) -> int:
-        present = self.objects[~self.missing()]
+        present = self.data[~self.missing()]
         return int(np.count_nonzero((present == math.inf) | (present == -math.inf)))
+
+    def numbers(self) -> np.ndarray:
+        return self.sample().to_numpy()
 
     def values(self) -> pl.Series:
         if self.only_strings:
-            try:
-                return pl.Series(pa.array(self.objects, pa.large_string(), mask=self.absent))
-            except UnicodeError:
-                pass
+            import pyarrow as pa
+
+            with suppress(UnicodeError):
+                return pl.Series(pa.array(self.data, pa.large_string(), mask=self.absent))
         return self._converted((lambda value: encodable(str(value))) if self.type == "text" else spell, pl.String)
 
     def comparable(self) -> pl.Series:
@@ -92,14 +90,16 @@ class ObjectColumn(Column):
 
     def typed(self) -> pl.Series:
         if self.type not in ("text", "other"):
+            import pyarrow as pa
+
             with suppress(pa.ArrowException, OverflowError, pl.exceptions.PolarsError):
-                return pl.Series(pa.array(self.objects, mask=self.absent))
+                return pl.Series(pa.array(self.data, mask=self.absent))
         return self.sample() if self.type == "number" else self.values()
 
     def sizes(self, rows: Rows) -> np.ndarray:
         # Each object asked stands for its neighbours, since asking all costs as much as converting them.
-        count = count_of(rows, len(self.objects))
-        asked = self.objects[rows][::PROBE_STEP] if isinstance(rows, slice) else self.objects[rows[::PROBE_STEP]]
+        count = count_of(rows, len(self.data))
+        asked = self.data[rows][::PROBE_STEP] if isinstance(rows, slice) else self.data[rows[::PROBE_STEP]]
         lengths = np.fromiter(map(length_hint, asked), int).repeat(PROBE_STEP)[:count]
         return lengths if self.type in ("text", "binary") else 16 * lengths
 
@@ -107,17 +107,28 @@ class ObjectColumn(Column):
         if self.type == "number":
             return self._converted(_as_float, pl.Float64)
         if self.type == "struct":
-            return pl.Series().clear(len(self.objects)) if self.maps else self._converted(lambda row: row, pl.Object)
-        if self.type in ("date", "timestamp"):
-            times = pl.Series(pd.to_datetime(self.objects, utc=True, errors="coerce")).dt.cast_time_unit("us")
-            if self.type == "date":
-                return times.dt.date()
-            return times if self.zoned else times.dt.replace_time_zone(None)
+            return pl.Series().clear(len(self.data)) if self.maps else self._converted(lambda row: row, pl.Object)
+        if self.type == "timestamp":
+            return self._converted(_as_micros, pl.Int64).cast(pl.Datetime("us", "UTC" if self.zoned else None))
+        if self.type == "date":
+            return self._converted(lambda day: day, pl.Date)
         return self._converted(bool, pl.Boolean) if self.type == "boolean" else super().sample()
 
     def _converted(self, convert: Any, dtype: Any) -> pl.Series:
-        pairs = zip(self.objects, self.missing().tolist(), strict=True)
+        pairs = zip(self.data, self.missing().tolist(), strict=True)
         return pl.Series([None if absent else convert(value) for value, absent in pairs], dtype=dtype)
+
+
+def _is_null(value: Any) -> bool:
+    if isinstance(value, float | complex | np.inexact | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    return value.is_nan() if isinstance(value, Decimal) else type(value).__name__ in ("NoneType", "NAType", "NaTType")
+
+
+def _as_micros(moment: datetime | np.datetime64) -> int:
+    if isinstance(moment, datetime):
+        return micros(moment, moment.tzinfo is not None)
+    return int(moment.astype("datetime64[us]").view(np.int64))
 
 
 def _logical_type(kind: type) -> LogicalType:

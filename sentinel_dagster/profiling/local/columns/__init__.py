@@ -1,1 +1,0 @@
-"""One way to read a column, whichever library holds it."""
