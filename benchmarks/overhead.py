@@ -93,7 +93,7 @@ def new_instance() -> Iterator[dg.DagsterInstance]:
 def instance_with_history(batches: int, partitioned: bool = False) -> Iterator[dg.DagsterInstance]:
     """The newest 100 batches also have the findings that their checks would have left."""
     import sentinel_dagster as sentinel
-    from sentinel_dagster.orchestration.store.events import COLUMN_SCHEMA, PROFILE, as_metadata, judgement_events
+    from sentinel_dagster.orchestration.store.events import COLUMN_SCHEMA, JUDGEMENT, PROFILE, as_metadata
     from sentinel_dagster.records.judgement import Judgement
 
     watch = sentinel.Sentinel()
@@ -109,7 +109,9 @@ def instance_with_history(batches: int, partitioned: bool = False) -> Iterator[d
                 (stored,) = sentinel.history(instance, key, partition=partition, limit=1)
                 at = DAYS.start_time_for_partition_key(partition) if partition else stored.at
                 judgement = Judgement.of("orders", stored.model_copy(update={"findings": batch.findings, "at": at}))
-                instance.report_runless_asset_event(next(judgement_events(instance, key, judgement)))
+                instance.report_runless_asset_event(
+                    dg.AssetObservation(key, metadata={JUDGEMENT: as_metadata(judgement)})
+                )
         yield instance
 
 

@@ -1,4 +1,4 @@
-"""`monitor()`, the one place that assembles the core with the features."""
+"""Defines `monitor()`, which adds the checks, sensors and jobs to a project's definitions."""
 
 import re
 import warnings
@@ -16,13 +16,13 @@ from .orchestration.capture.io_managers import capturing_managers
 from .orchestration.check_step import external
 from .orchestration.check_step.asset_step import judge_in_step
 from .orchestration.check_step.definitions import catch_up_definitions, check_definitions
-from .orchestration.definitions.dbt_jobs import DbtJobs
 from .orchestration.definitions.dbt_nodes import dbt_nodes
 from .orchestration.definitions.feature import all_features
 from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
-from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, output_type, resolve_policies
+from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, resolve_policies
 from .orchestration.definitions.project import Project, Settings
 from .orchestration.definitions.registry import is_monitored, register
+from .orchestration.definitions.user_jobs import UserJobs, jobs_of
 from .orchestration.private_names import moved_names
 from .records.finding import Severity
 
@@ -50,7 +50,7 @@ def monitor(
     report_schedule: str | None = None,
     judge: str | None = None,
 ) -> dg.Definitions:
-    """The same definitions, with checks on every selected asset and the `sentinel_alerts` sensor.
+    """Gives the same definitions, with checks on every selected asset and the sensors that alert on them.
 
     Call it last, after every merge. docs/policies.md explains each option.
     """
@@ -81,15 +81,16 @@ def monitor(
         warnings.simplefilter("ignore", dg.PreviewWarning)
         warnings.simplefilter("ignore", dg.BetaWarning)
         project = _project(defs, selection, policy, overrides or {}, settings)
-        additions = _additions(project)
-    dbt_jobs = DbtJobs(project)
+        checks = check_definitions(project)
+        additions = _additions(project, checks)
+    jobs = UserJobs(project, {each.op.name for each in checks})
     theirs = dg.Definitions(
         assets=defs.assets,
         asset_checks=defs.asset_checks,
-        jobs=list(map(dbt_jobs.job, defs.jobs or ())),
-        schedules=list(map(dbt_jobs.automation, defs.schedules or ())),
-        sensors=list(map(dbt_jobs.automation, defs.sensors or ())),
-        resources={**project.resources, **capturing_managers(project, judge_in_step)},
+        jobs=list(map(jobs.job, defs.jobs or ())),
+        schedules=list(map(jobs.automation, defs.schedules or ())),
+        sensors=list(map(jobs.automation, defs.sensors or ())),
+        resources={**project.resources, **capturing_managers(project, judge_in_step, jobs_of(defs))},
         executor=defs.executor,
         loggers=defs.loggers,
         metadata=defs.metadata,
@@ -129,7 +130,7 @@ def _project(
     for feature in features:
         policies |= feature.changed_policies(policies, specs)
     checks = {
-        name: checks_for(own, output_type(definitions.get(name), specs[name].key))
+        name: checks_for(own, definitions.get(name), specs[name].key, nodes.get(name))
         for name, own in policies.items()
         if _can_have_checks(name)
     }
@@ -154,9 +155,9 @@ def _can_have_checks(asset: str) -> bool:
     return False
 
 
-def _additions(project: Project) -> list[dg.Definitions]:
+def _additions(project: Project, checks: Sequence[dg.AssetChecksDefinition]) -> list[dg.Definitions]:
     additions = [
-        dg.Definitions(asset_checks=check_definitions(project), jobs=[feedback.accept_job(project)]),
+        dg.Definitions(asset_checks=checks, jobs=[feedback.accept_job(project)]),
         alerts.definitions(project),
         catch_up_definitions(project),
         external.definitions(project),

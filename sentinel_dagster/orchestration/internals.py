@@ -5,7 +5,7 @@ They are imported where they are used, so that one that has moved can't stop a u
 
 import copy
 import logging
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -151,16 +151,15 @@ def record_in_run(
     from dagster._core.events import AssetObservationData
 
     op = context.op_execution_context if isinstance(context, dg.AssetExecutionContext) else context
-    step = op.get_step_execution_context().step
     if isinstance(data, dg.AssetObservation):
         event = dg.DagsterEvent("ASSET_OBSERVATION", op.job_name, event_specific_data=AssetObservationData(data))
     else:
-        said = f"{data.check_name} {'passed' if data.passed else 'failed'}."
+        said, step = f"{data.check_name} {'passed' if data.passed else 'failed'}.", op.get_step_execution_context().step
         event = dg.DagsterEvent(
             "ASSET_CHECK_EVALUATION", op.job_name, event_specific_data=data, message=said, step_key=step.key
         )
-        # So that the result of `execute_in_process` has it too, which wants the handles that the log does without.
-        op._events.append(event._replace(step_handle=step.handle, node_handle=step.node_handle))
+        # This stores nothing here, but puts the check into the result of `execute_in_process`.
+        op.log_event(data)  # type: ignore[arg-type]
     op.instance.report_dagster_event(event, op.run.run_id, logging.DEBUG)
 
 
@@ -255,6 +254,29 @@ def evaluation_in(event: dg.EventLogRecord) -> dg.AssetCheckEvaluation | None:
     return data if isinstance(data, dg.AssetCheckEvaluation) else None
 
 
+def failure_in(event: dg.EventLogRecord) -> str:
+    """Gives the class of the error that failed a step. Its text is the user's, and may hold a secret."""
+    error = getattr(event.event_log_entry.get_dagster_event().event_specific_data, "error", None)
+    return (error and (error.cause or error).cls_name) or "an error"
+
+
+def condition_names(condition: dg.AutomationCondition[Any]) -> Iterator[str]:
+    """Yields the class name of an automation condition, and of each that it is made of."""
+    yield type(condition).__name__
+    for part in (*condition.children, *filter(None, [getattr(condition, "operand", None)])):
+        yield from condition_names(part)
+
+
+def is_in_process(run: dg.DagsterRun) -> bool:
+    """Says whether a run was started by `execute_in_process`, and so has no code that another process could load."""
+    return run.job_code_origin is None
+
+
+def with_hook_fn(hook: dg.HookDefinition, hook_fn: Callable[..., Any]) -> dg.HookDefinition:
+    """Copies a hook with another function."""
+    return hook._replace(hook_fn=hook_fn)
+
+
 def location_of_run(run: dg.DagsterRun) -> str | None:
     """The name of the code location that launched it. A run that was executed in process has none."""
     return run.remote_job_origin.location_name if run.remote_job_origin else None
@@ -295,6 +317,22 @@ def with_fields(record: Any, **fields: Any) -> Any:
     from dagster_shared.record import replace
 
     return replace(record, **fields)
+
+
+def jobs_targeted(automation: Any) -> list[Any]:
+    """Lists the jobs that a schedule or a sensor launches. The public accessors raise where it has none, or several."""
+    if isinstance(automation, dg.ScheduleDefinition):
+        return [automation.target.resolvable_to_job]
+    if isinstance(automation, dg.SensorDefinition):
+        return [target.resolvable_to_job for target in automation.targets]
+    return [automation.job]
+
+
+def uses_default_manager(job: Any) -> bool:
+    """Says whether this is a job of ops that names no IO manager, and so takes any that its definitions have."""
+    from dagster._core.definitions.job_definition import default_job_io_manager
+
+    return isinstance(job, dg.JobDefinition) and job.resource_defs.get("io_manager") is default_job_io_manager
 
 
 def with_jobs(automation: Any, change: Callable[[Any], Any]) -> Any:

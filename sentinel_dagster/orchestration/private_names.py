@@ -30,7 +30,8 @@ WRAPPED = {
         "add_event_listener get_asset_records get_materialized_partitions get_records_for_run get_run_step_stats "
         "report_dagster_event"
     ),
-    "dagster:DagsterRun": "remote_job_origin",
+    "dagster:AutomationCondition": "children",
+    "dagster:DagsterRun": "job_code_origin remote_job_origin",
     "dagster:EventLogEntry": "get_dagster_event",
     "dagster:JobDefinition": "asset_layer",
     "dagster:OpDefinition": "output_def_named resolve_output_to_origin_op_def",
@@ -42,7 +43,9 @@ WRAPPED = {
     "dagster._core.definitions.assets.graph.asset_graph:AssetGraph": (
         "asset_check_keys assets_defs from_assets get_parent_partition_keys_for_child"
     ),
-    "dagster._core.definitions.job_definition": "default_job_io_manager_with_fs_io_manager_schema",
+    "dagster._core.definitions.job_definition": (
+        "default_job_io_manager default_job_io_manager_with_fs_io_manager_schema"
+    ),
     "dagster._core.definitions.partitions.utils.mapping": "infer_partition_mapping",
     "dagster._core.definitions.target:AutomationTarget": "resolvable_to_job",
     "dagster._core.event_api:EventLogCursor": "from_storage_id to_string",

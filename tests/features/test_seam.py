@@ -4,8 +4,8 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.actions.report_job import write_report
-from sentinel_dagster.orchestration.check_step.subject import Evaluation
 from sentinel_dagster.orchestration.definitions.feature import Feature
+from sentinel_dagster.orchestration.judging.subject import Evaluation
 from sentinel_dagster.records.settings.checks import CHECKS, Check, register
 from sentinel_dagster.report.asset import Section
 from tests.orchestration.alerts.sites import QUIET, Site

@@ -8,7 +8,7 @@ import polars as pl
 from dagster_duckdb import DuckDBResource
 
 from sentinel_dagster import Policy
-from sentinel_dagster.orchestration.check_step import slicing
+from sentinel_dagster.orchestration.judging import slicing
 from tests.support.projects import DAYS, checks, day, monitored, run
 
 POLICY = Policy(max_null_rate=0, partition_column="day")

@@ -43,7 +43,9 @@ def run_checks_only(defs, instance, **options):
 def catch_up(defs, instance):
     """One tick of the catch-up sensor. Gives the results of the runs that it asked for."""
     sensor = defs.resolve_sensor_def("sentinel_catch_up")
-    requests = sensor.evaluate_tick(dg.build_sensor_context(instance=instance, definitions=defs)).run_requests
+    cursor = vars(instance).get("catch_up_cursor")
+    tick = sensor.evaluate_tick(dg.build_sensor_context(instance=instance, definitions=defs, cursor=cursor))
+    instance.catch_up_cursor, requests = tick.cursor, tick.run_requests
     job = defs.resolve_job_def(sensor.job_name)
     return [
         job.get_subset(asset_selection=set(), asset_check_selection=set(each.asset_check_keys)).execute_in_process(

@@ -8,14 +8,14 @@ import dagster as dg
 from pydantic import Field
 
 from ...records.batch import Acceptance, Batch
-from ...records.judgement import Judgement
 from ...records.settings.checks import CHECK_PREFIX, accepted_as
 from ...records.wording import listed
-from ..check_step.results import evaluations_of, result_of
-from ..check_step.subject import Outcome
+from ..check_step.runless import RunlessWriter
 from ..definitions.project import KeyLike, Project, as_key
 from ..jobs import job_of
-from ..store.events import judgement_events
+from ..judging.acquire import Acquired
+from ..judging.publish import Settled, publish
+from ..judging.results import result_of
 
 MAX_SEARCHED_BATCHES = 1000
 """How many of an asset's newest batches are searched for a failure, or for an acceptance."""
@@ -58,16 +58,10 @@ def accept(
         after = before.accepted(wanted.model_copy(update={"earlier": before.acceptance}))
 
     changed = dict.fromkeys(new.check for old, new in zip(before.findings, after.findings, strict=True) if new != old)
-    findings = tuple(finding for finding in after.findings if finding.check in changed)
-    judgement = Judgement.of(key.to_user_string(), after).model_copy(update={"findings": findings, "withdraws": undo})
+    results = {name: result_of([finding for finding in after.findings if finding.check == name]) for name in changed}
     own = instance.fetch_materializations(dg.AssetRecordsFilter(key, storage_ids=[after.storage_id or 0]), 1).records
-    results = {name: result_of([finding for finding in findings if finding.check == name]) for name in changed}
-    outcome = Outcome(after.partition, results, materialization=next(iter(own), None))
-    evaluations = [evaluation for name in changed for evaluation in evaluations_of(key, name, [outcome])]
-    for event in judgement_events(instance, key, judgement):
-        instance.report_runless_asset_event(event)
-    for evaluation in evaluations:
-        instance.report_runless_asset_event(evaluation)
+    settled = Settled(Acquired(before, next(iter(own), None)), after, results, withdraws=undo)
+    RunlessWriter(instance).write(publish(instance, key, [settled]))
     return after
 
 

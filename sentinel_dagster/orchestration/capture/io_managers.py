@@ -1,7 +1,7 @@
 """Puts each output's profile into its materialization."""
 
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -33,16 +33,28 @@ Judge = Callable[[dg.AssetExecutionContext, Project, str, Mapping[str | None, Pr
 _starts: WeakKeyDictionary[dg.AssetExecutionContext, float] = WeakKeyDictionary()
 
 
-def capturing_managers(project: Project, judge: Judge) -> dict[str, dg.ResourceDefinition]:
-    """Stand-ins for the IO managers of the monitored assets, by resource key."""
+def capturing_managers(project: Project, judge: Judge, jobs: Iterable[Any]) -> dict[str, dg.ResourceDefinition]:
+    """Gives stand-ins for the IO managers of the monitored assets, by resource key. `jobs` are the user's own."""
     keys = {manager_key(project, asset) for asset in project.policies if asset in project.definitions}
-    resources = {"io_manager": default_io_manager(), **project.resources}
+    resources = {"io_manager": _implicit_manager(jobs), **project.resources}
     on_start, after_write = partial(_on_start, project), partial(_after_write, project, judge)
     return {
-        key: observed(resource_definition(resources[key]), on_start, after_write)
+        key: observed(resources[key], on_start, after_write)
         for key in keys
         if key in resources and not _is_nested(project, key)
     }
+
+
+def _implicit_manager(jobs: Iterable[Any]) -> dg.ResourceDefinition:
+    """Gives Dagster's default IO manager. As without us, a job of ops that runs in process keeps values in memory."""
+    default, op_jobs = default_io_manager(), {job.name for job in jobs if internals.uses_default_manager(job)}
+
+    def make(context: dg.InitResourceContext) -> Any:
+        if context.run and context.run.job_name in op_jobs and internals.is_in_process(context.run):
+            return dg.InMemoryIOManager()
+        return internals.resource_fn(default)(context)
+
+    return internals.with_resource_fn(default, make)
 
 
 def is_captured(project: Project, asset: str) -> bool:

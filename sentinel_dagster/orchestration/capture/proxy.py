@@ -1,42 +1,26 @@
 """Wraps an IO manager so that we see each output once it is written. No asset definition changes."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ContextDecorator, contextmanager
 from typing import Any
 
 import dagster as dg
 
-from ..internals import logged_metadata, resource_fn, with_resource_fn
+from ..internals import logged_metadata, resource_definition, resource_fn, with_resource_fn
 
 AfterWrite = Callable[[dg.IOManager, dg.OutputContext, Any, set[str]], None]
 """Gets the real manager, the output's context, its value, and the metadata entries that the manager gave."""
 
-_SPECIAL_METHODS = [
-    f"__{name}__"
-    for name in [
-        "enter",
-        "exit",
-        "aenter",
-        "aexit",
-        "call",
-        "getitem",
-        "setitem",
-        "delitem",
-        "contains",
-        "iter",
-        "len",
-        "bool",
-        "str",
-        "repr",
-        "fspath",
-    ]
-]
+_SPECIAL_METHODS = re.compile(r"__(a?enter|a?exit|call|[gs]etitem|delitem|contains|iter|len|bool|str|repr|fspath)__")
 
 
 def observed(
-    definition: dg.ResourceDefinition, on_start: Callable[[dg.InitResourceContext], None], after_write: AfterWrite
+    resource: Any, on_start: Callable[[dg.InitResourceContext], None], after_write: AfterWrite
 ) -> dg.ResourceDefinition:
+    """Gives a stand-in for an IO manager in any of its forms, which calls back when it starts and after each write."""
+    definition = resource_definition(resource)
     make = resource_fn(definition)
 
     def wrap(manager: Any) -> Any:
@@ -53,7 +37,20 @@ def observed(
             return wrap_within(contextmanager(lambda: made)())
         return wrap_within(made) if isinstance(made, ContextDecorator) else wrap(made)
 
-    return with_resource_fn(definition, make_observed)
+    stand_in = with_resource_fn(definition, make_observed)
+    return stand_in if resource is definition else _posing_as(resource, stand_in)
+
+
+def _posing_as(resource: Any, definition: dg.ResourceDefinition) -> dg.ResourceDefinition:
+    """Gives a definition the class and attributes of the user's object, which tests take from `defs.resources`."""
+    members = {
+        "__class__": property(lambda _: type(resource)),
+        "__getattr__": lambda _, name: getattr(resource, name),
+        "get_resource_definition": lambda _: definition,
+    }
+    posing: dg.ResourceDefinition = object.__new__(type(type(resource).__name__, (type(definition),), members))
+    vars(posing).update(vars(definition))
+    return posing
 
 
 class _Proxy:
@@ -92,12 +89,12 @@ class _Proxy:
 
 
 def _proxy_class(manager: type) -> type[_Proxy]:
-    """Python looks a special method up on the class, where `__getattr__` doesn't reach."""
+    """Makes a proxy class with a manager's special methods, which Python looks up past `__getattr__`."""
 
     def forwarded(name: str) -> Callable[..., Any]:
         return lambda self, *args, **options: getattr(self._sentinel_manager, name)(*args, **options)
 
-    names = [name for name in _SPECIAL_METHODS if any(name in vars(base) for base in manager.__mro__)]
+    names = filter(_SPECIAL_METHODS.fullmatch, dir(manager))
     return type(manager.__name__, (_Proxy,), {name: forwarded(name) for name in names})
 
 

@@ -5,26 +5,30 @@ be done here is left to the shared check step.
 """
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import dagster as dg
 
 from ...records.batch import Batch
 from ...records.heavy_imports import collector_paused
+from ...records.judgement import Judgement
 from ...records.profile import Profile
 from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ..definitions.partitions import partitions_in_run, start_of
 from ..definitions.project import Project
 from ..guard import guarded, within
 from ..internals import is_in_job, listen, record_in_run, step_key
-from ..store.events import JUDGEMENT, as_metadata, neutral_observation, outbox_event
-from .subject import Outcome, Subject
+from ..judging.acquire import Acquired, Measurement
+from ..judging.publish import Settled, publish, summaries_of
+from ..store.events import JUDGEMENT, as_metadata
+from ..store.materializations import own_or_latest
 
 MAX_SECONDS = 60
-"""For judging, and a second more for each partition of a range."""
+"""The time allowed for judging. Each partition of a range adds a second."""
 
 # Dagster's own logger drops what is logged from inside a listener. This one reaches the step's stderr.
 _log = logging.getLogger(__name__)
@@ -33,9 +37,13 @@ _log = logging.getLogger(__name__)
 def judge_in_step(
     context: dg.AssetExecutionContext, project: Project, asset: str, profiles: Mapping[str | None, Profile], table: Any
 ) -> None:
-    """Judges the profiles that this step is about to record, by partition, with the checks that the run selected."""
+    """Judges the profiles that this step is about to record, by partition, with the checks that the run selected.
+
+    For a lazy output, `table` is a `partial` that loads what was written.
+    """
     with collector_paused():
-        from .outcomes import judge_batches
+        from ..judging import slicing
+        from ..judging.settle import settle
 
     spec = project.specs[asset]
     wanted = (check for check in project.checks.get(asset, ()) if check in PROFILE_CHECKS)
@@ -43,31 +51,31 @@ def judge_in_step(
     if not checks:
         return
 
-    def subject(partition: str | None) -> Subject:
+    def revisit(locate: Callable[[Any], Batch]) -> Batch:
+        return within(slicing.MAX_SECONDS, lambda: locate(table() if isinstance(table, partial) else table), table)
+
+    def acquired(partition: str | None) -> Acquired:
         at = start_of(spec.partitions_def, partition) or datetime.now(UTC)
-        profile = profiles.get(partition) or profiles[None]
-        batch = Batch(at=at, profile=profile, partition=partition, run_id=context.run.run_id)
-        return Subject(context=context, project=project, asset=asset, checks=checks, batch=batch, table=table)
+        batch = Batch(at=at, profile=Profile(), partition=partition, run_id=context.run.run_id)
+        return Acquired(batch, measurement=Measurement(profiles.get(partition) or profiles[None], revisit))
 
-    subjects = [subject(partition) for partition in partitions_in_run(context, spec)] or [subject(None)]
-    outcomes = within(MAX_SECONDS + len(subjects), lambda: list(judge_batches(subjects)), table)
-    for outcome in outcomes:
-        assert outcome.judgement
-        partition = outcome.partition if len(outcomes) > 1 else None
-        context.add_asset_metadata({JUDGEMENT: as_metadata(outcome.judgement)}, spec.key, partition)
-    # A blocking check reports from its own step, which alone can stop the run.
-    reported = [check for check in checks if not project.policies[asset].blocks(check)]
-    listen(context.instance, context.run.run_id, _Reporter(context, spec, reported, outcomes))
+    batches = [acquired(partition) for partition in partitions_in_run(context, spec)] or [acquired(None)]
+    judge = partial(settle, context.instance, context.log, project, asset, batches, checks)
+    settled = within(MAX_SECONDS + len(batches), judge, table)
+    if not all(each.is_history for each in settled):
+        return
+    for each in settled:
+        partition = each.batch.partition if len(settled) > 1 else None
+        context.add_asset_metadata({JUDGEMENT: as_metadata(Judgement.of(asset, each.batch))}, spec.key, partition)
+    listen(context.instance, context.run.run_id, _Publisher(context, spec.key, settled))
 
 
-class _Reporter:
-    """Waits for the materializations that carry the judgements, and then reports the results."""
+class _Publisher:
+    """Waits for the materializations that carry the judgements, and then publishes their batches."""
 
-    def __init__(
-        self, context: dg.AssetExecutionContext, spec: dg.AssetSpec, checks: Sequence[str], outcomes: list[Outcome]
-    ) -> None:
-        self._context, self._spec, self._checks, self._outcomes = context, spec, checks, outcomes
-        self._awaited = {outcome.partition for outcome in outcomes}
+    def __init__(self, context: dg.AssetExecutionContext, key: dg.AssetKey, settled: Sequence[Settled]) -> None:
+        self._context, self._key, self._settled = context, key, settled
+        self._awaited = {each.batch.partition for each in settled}
         self._step = step_key(context)
 
     def __call__(self, entry: dg.EventLogEntry) -> None:
@@ -75,26 +83,28 @@ class _Reporter:
             return
         made = entry.asset_materialization
         if entry.dagster_event_type == dg.DagsterEventType.STEP_UP_FOR_RETRY:
-            self._awaited.clear()  # The next attempt has its own.
-        elif made and made.asset_key == self._spec.key and JUDGEMENT in made.metadata:
+            self._awaited.clear()  # The next attempt has a publisher of its own.
+        elif made and made.asset_key == self._key and JUDGEMENT in made.metadata:
             self._awaited.discard(made.partition)
             if not self._awaited:
-                with guarded(_log, f"report the checks of {self._spec.key.to_user_string()}"):
-                    self._report()
+                with guarded(_log, f"report the checks of {self._key.to_user_string()}"):
+                    self._publish()
+        if not self._awaited:
+            self._settled = ()  # Dagster keeps a listener for as long as the process lives, and this holds the table.
 
-    def _report(self) -> None:
-        from .results import evaluations_of
-        from .written import own_or_latest
+    def _publish(self) -> None:
+        batches = [self._as_stored(each) for each in self._settled]
+        summaries = summaries_of(self._key, batches) if len(batches) > 1 else ()
+        for event in (*publish(self._context.instance, self._key, batches), *summaries):
+            # A blocking check reports from its own step, which alone can stop the run.
+            if not (isinstance(event, dg.AssetCheckEvaluation) and event.blocking):
+                record_in_run(self._context, event)
 
-        context, key, outcomes = self._context, self._spec.key, []
-        for outcome in self._outcomes:
-            event = own_or_latest(context, key, outcome.partition)
-            assert event and outcome.judgement
-            record_in_run(context, outbox_event(outcome.judgement.model_copy(update={"storage_id": event.storage_id})))
-            if outcome.beside:
-                record_in_run(context, neutral_observation(context.instance, key, outcome.partition, outcome.beside))
-            # Dagster ties a result to its own run's materialization, but shows a partition's status by the target.
-            outcomes.append(replace(outcome, materialization=event if outcome.partition else None))
-        for check in self._checks:
-            for evaluation in evaluations_of(key, check, outcomes, summary=len(outcomes) > 1):
-                record_in_run(context, evaluation)
+    def _as_stored(self, settled: Settled) -> Settled:
+        """Gives the batch the identity of its materialization, which now holds its profile and its findings."""
+        partition = settled.batch.partition
+        event = own_or_latest(self._context.instance, self._context.run.run_id, self._key, partition)
+        assert event
+        batch = settled.batch.model_copy(update={"storage_id": event.storage_id})
+        # Dagster ties a result to its own run's materialization, but shows a partition's status by the target.
+        return replace(settled, batch=batch, acquired=Acquired(batch, event if partition else None))

@@ -1,4 +1,4 @@
-"""Judges the batches that no step did: their run failed after the write, or they were reported outside a run.
+"""The sensor that gives every check a result where no step did.
 
 A batch whose event holds all there is to know is judged in the tick. For the others a run of checks is launched,
 since a sensor has neither the time nor the pod to read tables.
@@ -7,208 +7,245 @@ since a sensor has neither the time nor the pod to read tables.
 import json
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
-from ...records.batch import Batch
-from ...records.judgement import Judgement
 from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
-from ...records.stored import Stored
+from ...records.stored import Record, Stored
 from ...records.wording import cause
-from ..definitions.partitions import is_range
 from ..definitions.project import Project
+from ..definitions.runs import is_range
 from ..guard import guarded
-from ..internals import evaluation_in, planned_check, run_events
-from ..store.events import JUDGEMENT, PROFILE, in_partition, metadata_of, outbox_event
+from ..judging.acquire import Acquired, acquire, acquire_latest
+from ..judging.evaluate import NOT_MATERIALIZED
+from ..judging.publish import Settled, publish
+from ..judging.settle import settle
+from ..store.events import PROFILE, metadata_of
 from ..store.feeds import RUN_ENDS, RUNLESS_MATERIALIZATIONS, Position, Reader
+from ..store.materializations import as_indexed, latest_partition, written_since
 from ..store.reported import common_count
-from .check_op import CATCH_UP_TAG
-from .measuring import may_read_table
-from .outcomes import events_of, judge_batches
-from .results import evaluations_of
-from .subject import Outcome, Subject
-from .written import missing_from_outbox, stored_batch
+from .new_checks import REASON, Progress, pass_new_checks
+from .owed import EndedRun, Owed
+from .runless import RunlessWriter, results_so_far
+from .tables import CATCH_UP_TAG, may_read_table
 
 LOOKBACK_SECONDS = 3600
 """How far back the sensor reads when it is first switched on."""
 TICK_SECONDS = 30
-"""Of the 60 that Dagster allows. Later events wait for the next tick, and unjudged batches go to a run."""
+"""How long a tick works, of the 60 seconds that Dagster allows. The next tick goes on from there."""
+FULL_READ_SECONDS = 900
+"""How often the feeds are read though nothing seems new, since a clock that jumped back can hide a run."""
+RETRY_SECONDS = (300, 1800, 7200)
+"""The pause before each further run for tables that could not be read. After the last, their checks warn."""
+MAX_RESTATED_PARTITIONS = 100
+ATTEMPT_TAG = "sentinel/attempt"
+LEFT_OUT = "The run left out this check."
 
-_Type = dg.DagsterEventType
-Written = list[tuple[dg.EventLogRecord, Sequence[str]]]
-"""Materializations, each with the checks that were meant to judge it."""
-Reported = tuple[str, str | None, str]
-"""The asset, the partition and the name of a check that has a result."""
+
+class Unfinished(Record):
+    """An ended run that a later tick has to come back to."""
+
+    due: float = 0
+    done: int = 0
+    """How many of the things that it owes were dealt with."""
 
 
 class CatchUpCursor(Stored):
+    """What the sensor has read, and what it has yet to do."""
+
     positions: dict[str, Position] = {}
+    unfinished: dict[str, Unfinished] = {}
+    """By run id."""
+    new_checks: Progress = Progress()
+    started: float | None = None
+    """When the sensor first ticked. A run from before that had none of our checks to leave out."""
+    newest: str = ""
+    read_at: float = 0
+    """The newest run and runless event when the feeds were last read, and the time of that."""
 
 
 def catch_up(context: dg.SensorEvaluationContext, project: Project) -> list[dg.RunRequest]:
     """Runs one tick, and gives the runs to launch: at most one for each ended run, and one for all runless events."""
-    now, deadline = time.time(), time.monotonic() + TICK_SECONDS
-    positions = {}
-    requests: list[dg.RunRequest] = []
-    with suppress(ValueError):  # People can edit it in the UI, and a batch is never judged twice.
-        positions = dict(CatchUpCursor.unpack(json.loads(context.cursor or "")).positions)
-    for feed in (RUNLESS_MATERIALIZATIONS, *RUN_ENDS):
-        reader = Reader(context.instance, feed, positions.get(feed.name, Position(since=now - LOOKBACK_SECONDS)), now)
-        runless: Written = []
-        with _unless_unreadable(context, f"the {feed.name}"):
-            for event in reader:
-                if time.monotonic() > deadline:
+    cursor = CatchUpCursor()
+    with suppress(ValueError):  # People can edit it in the UI, and to publish a batch again does no harm.
+        cursor = CatchUpCursor.unpack(json.loads(context.cursor or ""))
+    tick = _Tick(context, project, cursor)
+    context.update_cursor(json.dumps(tick.run().pack()))
+    return tick.requests
+
+
+class _Tick:
+    def __init__(self, context: dg.SensorEvaluationContext, project: Project, cursor: CatchUpCursor) -> None:
+        self._instance, self._log, self._project = context.instance, context.log, project
+        self._now, self._deadline = time.time(), time.monotonic() + TICK_SECONDS
+        self._cursor = cursor.model_copy(update={"started": cursor.started or self._now})
+        self._unfinished = dict(cursor.unfinished)
+        self._writer = RunlessWriter(context.instance)
+        self._to_read: dict[str, set[str]] = defaultdict(set)
+        self._since = self._now
+        self.requests: list[dg.RunRequest] = []
+
+    def run(self) -> CatchUpCursor:
+        """Does what is due, and gives the next cursor."""
+        for run_id, left in self._cursor.unfinished.items():
+            if not 0 < left.due - self._now <= max(RETRY_SECONDS) and self._has_time():
+                del self._unfinished[run_id]
+                self._run_ended(run_id, left)
+        cursor = self._read_feeds()
+        progress = cursor.new_checks
+        with _unless_unreadable(self._log, "the checks that are new"):
+            progress = pass_new_checks(self._instance, self._project, self._writer, progress, self._has_time)
+        return cursor.model_copy(update={"unfinished": self._unfinished, "new_checks": progress})
+
+    def _has_time(self) -> bool:
+        return time.monotonic() <= self._deadline
+
+    def _read_feeds(self) -> CatchUpCursor:
+        """Takes the events that are new. In an idle project that costs two calls to the instance."""
+        cursor, newest = self._cursor, ""
+        with _unless_unreadable(self._log, "the newest events"):
+            runs = self._instance.get_run_records(limit=1, order_by="update_timestamp")
+            events = RUNLESS_MATERIALIZATIONS.fetch(self._instance, 1)
+            newest = repr([*(run.update_timestamp.timestamp() for run in runs), *(event.timestamp for event in events)])
+        is_settled = not any(position.seen for position in cursor.positions.values())
+        if newest == cursor.newest != "" and is_settled and abs(self._now - cursor.read_at) < FULL_READ_SECONDS:
+            return cursor
+
+        positions = {}
+        for feed in (RUNLESS_MATERIALIZATIONS, *RUN_ENDS):
+            start = cursor.positions.get(feed.name, Position(since=self._now - LOOKBACK_SECONDS))
+            reader = Reader(self._instance, feed, start, self._now)
+            with _unless_unreadable(self._log, f"the {feed.name}"):
+                for event in reader:
+                    if not self._has_time():
+                        newest = ""
+                        break
+                    reader.mark(event)
+                    if feed is not RUNLESS_MATERIALIZATIONS:
+                        self._run_ended(event.run_id, None)
+                    elif event.asset_key and (asset := event.asset_key.to_user_string()) in self._project.checks:
+                        self._deal_with(Owed(asset, self._project.checks[asset], event.event_log_entry), None)
+            self._launch(None)
+            positions[feed.name] = reader.position
+        return cursor.model_copy(update={"positions": positions, "newest": newest, "read_at": self._now})
+
+    def _run_ended(self, run_id: str, left: Unfinished | None) -> None:
+        """Gives the results that a run owes. `left` says how far an earlier tick got with it."""
+        if not (run := self._instance.get_run_by_id(run_id)):
+            return
+        with _unless_unreadable(self._log, f"the run {run_id}"):
+            ended, attempt = EndedRun(self._instance, self._project, run), _attempt_of(run)
+            owed = ended.owed()
+            for count in range(left.done if left else 0, len(owed)):
+                if not self._has_time():
+                    self._unfinished[run_id] = Unfinished(done=count)
                     break
-                reader.mark(event)
-                if feed is RUNLESS_MATERIALIZATIONS:
-                    runless += [(event, project.checks.get(_asset(event), ()))]
-                elif run := context.instance.get_run_by_id(event.run_id):
-                    with _unless_unreadable(context, f"the run {run.run_id}"):
-                        requests += _judge(context, project, _written_in(context.instance, project, run), run, deadline)
-        requests += _judge(context, project, runless, None, deadline)
-        positions[feed.name] = reader.position
-    context.update_cursor(json.dumps(CatchUpCursor(positions=positions).pack()))
-    return requests
+                self._deal_with(owed[count], ended)
+            if self._to_read and attempt and not (left and left.due):
+                self._unfinished[run_id] = Unfinished(due=self._now + RETRY_SECONDS[attempt - 1])
+                self._to_read.clear()
+        self._launch(run)
 
+    def _deal_with(self, owed: Owed, ended: EndedRun | None) -> None:
+        project, asset = self._project, owed.asset
+        with guarded(self._log, f"catch up on {asset}", project.policy(asset)):
+            for acquired in self._batches(owed, ended):
+                is_retry = acquired.is_postponed or (ended is not None and _attempt_of(ended.run) > 0)
+                if owed.is_left_out:
+                    self._left_out(owed, acquired)
+                elif owed.written or (is_retry and not all(map(acquired.is_judged, owed.checks))):
+                    self._judge(owed, acquired, ended)
+                else:  # The run planned the checks and didn't write the asset, so what was found before stands.
+                    reason = REASON if acquired.materialization else NOT_MATERIALIZED
+                    self._writer.write(results_so_far(project, asset, acquired, owed.checks, reason))
 
-def awaits_catch_up(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun, assets: Container[str]) -> bool:
-    """Says whether an ended run wrote a batch of one of these assets that is still to be judged."""
-    written = _as_indexed(instance, [each for each in _written_in(instance, project, run) if _asset(each[0]) in assets])
-    return any(_unjudged(instance, project, event, checks)[1] for event, checks in written)
+    def _batches(self, owed: Owed, ended: EndedRun | None) -> Iterator[Acquired]:
+        instance, project, asset, key = self._instance, self._project, owed.asset, self._project.key(owed.asset)
+        events: list[dg.EventLogRecord | None] = []
+        if owed.written:
+            events = [as_indexed(instance, key, owed.written)]
+        elif ended and (since := ended.run.tags.get(CATCH_UP_TAG)):
+            events = [*written_since(instance, key, float(since))]
+        elif ended:
+            keys: Sequence[str | None] = ended.partitions(asset) or [latest_partition(instance, project.specs[asset])]
+            for partition in keys[-MAX_RESTATED_PARTITIONS:]:
+                latest = acquire_latest(instance, project, asset, partition)
+                # Nothing waits for a partition that was never written, but a failed run would degrade its health.
+                if latest.materialization or partition is None or ended.run.is_failure:
+                    yield latest
+        yield from (acquire(instance, project, asset, each.partition_key, each) for each in events if each)
 
+    def _left_out(self, owed: Owed, acquired: Acquired) -> None:
+        """Passes the checks that a run left out. A blocking one waits, unless it is newer than the run."""
+        event, policy = acquired.materialization, self._project.policies[owed.asset]
+        run = self._instance.get_run_record_by_id(event.run_id) if event else None
+        is_new = run is not None and run.create_timestamp.timestamp() < (self._cursor.started or 0)
+        checks = [check for check in owed.checks if is_new or not policy.blocks(check)]
+        self._writer.write(results_so_far(self._project, owed.asset, acquired, checks, REASON if is_new else LEFT_OUT))
 
-def _written_in(instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> Written:
-    """Gives a run's materializations that may lack a result. A check that the run left out on purpose stays out."""
-    is_asset_job = bool(run_events(instance, run.run_id, {_Type.ASSET_MATERIALIZATION_PLANNED}, limit=1))
-    if is_asset_job and run.is_success and not run_events(instance, run.run_id, {_Type.STEP_SKIPPED}, limit=1):
-        return []
-    planned = set(map(planned_check, run_events(instance, run.run_id, {_Type.ASSET_CHECK_EVALUATION_PLANNED})))
-    written: Written = []
-    for event in run_events(instance, run.run_id, {_Type.ASSET_MATERIALIZATION}):
-        key, checks = project.key(_asset(event)), project.checks.get(_asset(event), ())
-        written += [(event, [c for c in checks if not is_asset_job or (key, CHECK_PREFIX + c) in planned])]
-    return written
+    def _judge(self, owed: Owed, acquired: Acquired, ended: EndedRun | None) -> None:
+        """Settles and publishes what needs no table. The other checks pass for now, and are noted for a run."""
+        project, asset, event = self._project, owed.asset, acquired.materialization
+        if event is None:
+            return
+        # Only a run sees all partitions at once, and so can tell their total from each one's own count.
+        may_be_total = ended is not None and is_range(ended.run) and common_count(event) is not None
+        is_measured = PROFILE in metadata_of(event) or not (may_be_total or may_read_table(project, asset, event))
+        now = [c for c in owed.checks if c in PROFILE_CHECKS and (is_measured or acquired.is_judged(c))]
+        later = [check for check in owed.checks if check not in now and not acquired.is_judged(check)]
+        reason = ended.cause if ended else "Its table is about to be read."
+        if later and ended and _attempt_of(ended.run) > len(RETRY_SECONDS):
+            self._give_up(asset, acquired, later, reason)
+        elif later:
+            self._to_read[asset].update(later)
+            self._since = min(self._since, event.timestamp)
+            found, blocks = {finding.check for finding in acquired.stored.findings}, project.policies[asset].blocks
+            waiting = [check for check in later if check not in found and not blocks(check)]
+            self._writer.write(results_so_far(project, asset, acquired, waiting, reason))
+        if now:
+            settled = settle(self._instance, self._log, project, asset, [acquired], now)
+            self._writer.write(publish(self._instance, project.key(asset), settled))
 
+    def _give_up(self, asset: str, acquired: Acquired, checks: Sequence[str], reason: str) -> None:
+        """Makes these checks warn, with the cause that the last attempt to read the table met."""
+        problem = next(iter(acquired.stored.profile.problems.values()), f"The table could not be measured. {reason}")
+        settled = Settled.failed(acquired, checks, problem)
+        self._writer.write(publish(self._instance, self._project.key(asset), [settled]))
 
-def _as_indexed(instance: dg.DagsterInstance, written: Written) -> Iterator[tuple[dg.EventLogRecord, Sequence[str]]]:
-    """Yields the same events with the storage ids that judgements refer to. On SQLite a run's log has its own."""
-    for event, checks in written:
-        if checks and event.asset_key:
-            partitions, at = [event.partition_key] if event.partition_key else None, event.timestamp
-            around = dg.AssetRecordsFilter(event.asset_key, partitions, after_timestamp=at - 1, before_timestamp=at + 1)
-            yield from ((e, checks) for e in instance.fetch_materializations(around, 1000).records if e.timestamp == at)
-
-
-def _unjudged(
-    instance: dg.DagsterInstance, project: Project, event: dg.EventLogRecord, checks: Sequence[str]
-) -> tuple[Batch, list[str]]:
-    """Gives an event's batch, and those of the checks that have not judged it."""
-    batch = stored_batch(instance, project, _asset(event), event.partition_key, event)
-    return batch, [check for check in checks if all(finding.check != check for finding in batch.findings)]
-
-
-def _judge(
-    context: dg.SensorEvaluationContext, project: Project, written: Written, run: dg.DagsterRun | None, deadline: float
-) -> Iterator[dg.RunRequest]:
-    for_run: dict[str, set[str]] = defaultdict(set)
-    reported = _reported_in(context.instance, run) if run and written else set()
-    for logged, checks in written:
-        asset, left = _asset(logged), checks
-        if time.monotonic() <= deadline:
-            with guarded(context.log, f"catch up on {asset}", project.policy(asset)):
-                indexed = _as_indexed(context.instance, [(logged, checks)])
-                left = [
-                    c for event, _ in indexed for c in _judge_in_tick(context, project, event, checks, run, reported)
-                ]
-        for_run[asset].update(left)
-    if keys := [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a in for_run for c in sorted(for_run[a])]:
-        first = min((event for event, _ in written), key=lambda event: event.timestamp)
+    def _launch(self, run: dg.DagsterRun | None) -> None:
+        """Asks for one run that reads all the tables that were noted since the last call."""
+        project, noted, since = self._project, self._to_read, self._since
+        self._to_read, self._since = defaultdict(set), self._now
+        if not (keys := [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a in noted for c in sorted(noted[a])]):
+            return
         config: Any = run.run_config.get("resources") if run else None
         # A job may have resources of its own, whose config would keep ours from starting.
         known = {*project.resources, *(name for asset in project.assets for name in asset.resource_defs)}
         resources = {name: entry for name, entry in (config or {}).items() if name in known}
-        yield dg.RunRequest(
-            run_key=f"{first.run_id}/{first.timestamp}",
-            run_config={"resources": resources} if resources else {},
-            tags={CATCH_UP_TAG: f"{first.timestamp - 0.001:.3f}", "dagster/max_retries": "0"},
-            asset_selection=[],
-            asset_check_keys=keys,
+        attempt = _attempt_of(run) + 1 if run else 1
+        self.requests.append(
+            dg.RunRequest(
+                run_key=f"{run.run_id if run else ''}/{next(iter(noted))}/{since}",
+                run_config={"resources": resources} if resources else {},
+                tags={CATCH_UP_TAG: f"{since - 0.001:.3f}", ATTEMPT_TAG: str(attempt), "dagster/max_retries": "0"},
+                asset_selection=[],
+                asset_check_keys=keys,
+            )
         )
 
 
-def _judge_in_tick(
-    context: dg.SensorEvaluationContext,
-    project: Project,
-    event: dg.EventLogRecord,
-    checks: Sequence[str],
-    run: dg.DagsterRun | None,
-    reported: Container[Reported],
-) -> list[str]:
-    """Judges and reports what needs no table. Gives the checks that are left for a run."""
-    instance, asset = context.instance, _asset(event)
-    batch, missing = _unjudged(instance, project, event, checks)
-    subject = Subject(context=context, project=project, asset=asset, checks=(), batch=batch, materialization=event)
-    outcomes = []
-    if run and JUDGEMENT in metadata_of(event):
-        # Its own step judged it, but a blocking check reports from a later one, and a step can be killed.
-        shown = {f.check for f in batch.findings if f.status != "unchecked" or subject.policy.blocks(f.check)}
-        if owed := [c for c in checks if c in shown and (asset, batch.partition, CHECK_PREFIX + c) not in reported]:
-            for announcement in missing_from_outbox(instance, [event]):
-                instance.report_runless_asset_event(announcement)
-            outcomes += _report(replace(subject, checks=owed, reused=True))
-    may_be_total = is_range(run) and common_count(event) is not None  # Only a run sees all partitions at once.
-    is_measured = PROFILE in metadata_of(event) or not (may_be_total or may_read_table(project, asset, event))
-    outcomes += _report(replace(subject, checks=missing if is_measured else ()))
-    if outcomes:
-        _repeat_newest(subject, outcomes)
-    return [check for check in missing if not (is_measured and check in PROFILE_CHECKS)]
-
-
-def _repeat_newest(subject: Subject, outcomes: Sequence[Outcome]) -> None:
-    """Dagster and the alerts go by the last result, which must not be that of a batch that was since replaced."""
-    instance, project, asset, old = subject.context.instance, subject.project, subject.asset, subject.batch
-    (newest,) = instance.fetch_materializations(in_partition(project.key(asset), old.partition), limit=1).records
-    batch = stored_batch(instance, project, asset, old.partition, newest)
-    if batch.storage_id == old.storage_id or not batch.findings:
-        return
-    results = {check: result for outcome in outcomes for check, result in outcome.results.items()}
-    checks = [check for check in results if any(finding.check == check for finding in batch.findings)]
-    _report(replace(subject, checks=checks, batch=batch, materialization=newest, reused=True))
-    if not all(result.passed for result in results.values()):
-        instance.report_runless_asset_event(outbox_event(Judgement.of(asset, batch)))
-
-
-def _report(subject: Subject) -> list[Outcome]:
-    """Reports those of the subject's checks that a profile is enough for."""
-    instance, key = subject.context.instance, subject.project.key(subject.asset)
-    checks = [check for check in subject.checks if check in PROFILE_CHECKS]
-    outcomes = list(judge_batches([replace(subject, checks=checks)])) if checks else []
-    for outcome in outcomes:
-        for event in events_of(instance, key, outcome):
-            instance.report_runless_asset_event(event)
-        for check in checks:
-            for evaluation in evaluations_of(key, check, [outcome], blocking=subject.policy.blocks(check)):
-                instance.report_runless_asset_event(evaluation)
-    return outcomes
-
-
-def _reported_in(instance: dg.DagsterInstance, run: dg.DagsterRun) -> set[Reported]:
-    results = map(evaluation_in, run_events(instance, run.run_id, {_Type.ASSET_CHECK_EVALUATION}))
-    return {(each.asset_key.to_user_string(), each.partition, each.check_name) for each in results if each}
+def _attempt_of(run: dg.DagsterRun) -> int:
+    """Gives a catch-up run's place among those for the same batches, from 1. Any other run has 0."""
+    return int(run.tags.get(ATTEMPT_TAG, CATCH_UP_TAG in run.tags))
 
 
 @contextmanager
-def _unless_unreadable(context: dg.SensorEvaluationContext, what: str) -> Iterator[None]:
-    """An event that Dagster can't parse would otherwise fail every tick from now on."""
+def _unless_unreadable(log: Any, what: str) -> Iterator[None]:
+    """Skips an event that Dagster can't parse, which would otherwise fail every tick from now on."""
     try:
         yield
     except dg.DagsterEventLogInvalidForRun as error:
-        context.log.error(f"Could not catch up on {what}. {cause(error)}.")
-
-
-def _asset(event: dg.EventLogRecord) -> str:
-    return event.asset_key.to_user_string() if event.asset_key else ""
+        log.error(f"Could not catch up on {what}. {cause(error)}.")

@@ -1,6 +1,5 @@
 """Defines the checks, on as few ops as can be, since every op is a process or a pod."""
 
-import math
 import re
 import zlib
 from collections import Counter, defaultdict
@@ -9,19 +8,15 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.settings.checks import CHECK_PREFIX, CHECKS, PROFILE_CHECKS
+from ...records.settings.checks import CHECK_PREFIX, CHECKS
 from ..capture.stored.locating import possible_connectors
 from ..definitions.project import Project
 from ..internals import op_of, resources_needed
-from .check_op import run_checks
-from .measuring import may_read_table
+from .tables import may_read_table
 
 SHARED_OP = "sentinel_checks"
 CATCH_UP = "sentinel_catch_up"
-CATCH_UP_SECONDS = 15
-MAX_WAITS = 5_000
-"""About the most dependencies that a step gets on other assets. Each slows the loading of every step."""
-_SKIPPED = " It is skipped where nothing was measured for it, and `sentinel coverage` says why."
+CATCH_UP_SECONDS = 30
 _LABELS = ("dagster/compute_kind", "kind")
 
 
@@ -43,9 +38,8 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
     definitions = []
     for group, assets in groups.items():
         name = stems[group] + ("" if uses[stems[group]] == 1 else f"_{zlib.crc32(assets[0].encode()):x}")
-        after = _assets_to_wait_for(project, [asset for asset in assets if asset in last])
         specs = [
-            _spec(project, asset, check, [] if n else after.get(asset, []))
+            _spec(project, asset, check, _in_other_steps(project, asset) if asset in last and not n else [])
             for asset in assets
             for n, check in enumerate(project.checks[asset])
         ]
@@ -55,6 +49,8 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
         )
         def check_step(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
             """Runs the sentinel checks that could not run in their asset's own step."""
+            from .check_op import run_checks
+
             yield from run_checks(context, project)
 
         definitions.append(check_step)
@@ -66,7 +62,9 @@ def catch_up_definitions(project: Project) -> dg.Definitions:
     keys = [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a, checks in project.checks.items() for c in checks]
     if not keys:
         return dg.Definitions()
-    description = "Judges batches whose run failed after writing them, and those reported outside a run."
+    description = (
+        "Judges the batches that no step did, and gives new checks a first result so that nothing waits for them."
+    )
     job = dg.define_asset_job(f"{CATCH_UP}_job", dg.AssetSelection.checks(*keys), description=description)
 
     @dg.sensor(
@@ -85,36 +83,21 @@ def catch_up_definitions(project: Project) -> dg.Definitions:
 
 
 def _spec(project: Project, asset: str, check: str, after: Sequence[dg.AssetKey]) -> dg.AssetCheckSpec:
-    blocks = project.policies[asset].blocks(check)
+    waits_for = [key for each in project.features if check in each.checks for key in each.waits_for(project, asset)]
     return dg.AssetCheckSpec(
         CHECK_PREFIX + check,
         asset=project.key(asset),
-        description=CHECKS[check].description + (_SKIPPED if check in PROFILE_CHECKS and not blocks else ""),
-        blocking=blocks,
+        description=CHECKS[check].description,
+        blocking=project.policies[asset].blocks(check),
         partitions_def=project.specs[asset].partitions_def,
-        additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else after,
+        additional_deps=list(dict.fromkeys([*waits_for, *after])),
     )
 
 
-def _assets_to_wait_for(project: Project, readers: Sequence[str]) -> dict[str, list[dg.AssetKey]]:
-    """Gives the other assets that each reader of a DuckDB file waits for, since they would fail on its lock.
-
-    A step waits for whatever its selected checks name. So each reader names all the others or, in a large project,
-    its children and a share of the rest, which together is all of them in a run of everything.
-    """
-    own = set(readers)
-    steps = {id(project.definitions[asset]) for asset in readers if asset in project.definitions}
-    others = [name for name in project.definitions if name not in own] if readers else []
-    if len(steps) == 1:  # The step has ended by the time that any of its assets is read.
-        others = [name for name in others if id(project.definitions[name]) not in steps]
-    shares = min(math.ceil(len(readers) * len(others) / MAX_WAITS), len(readers))
-    is_other, children = set(others).__contains__, project.graph.children
-    return {
-        asset: list(
-            map(project.key, dict.fromkeys([*filter(is_other, children[asset]), *others[n % shares :: shares]]))
-        )
-        for n, asset in enumerate(readers if others else ())
-    }
+def _in_other_steps(project: Project, asset: str) -> list[dg.AssetKey]:
+    """Gives the assets that a reader of a DuckDB file waits for: any of them would fail on the lock that it holds."""
+    own, above = project.definitions.get(asset), project.graph.upstream(asset)
+    return [project.key(name) for name, each in project.definitions.items() if each is not own and name not in above]
 
 
 def _pod(project: Project, asset: str) -> tuple[str | None, tuple[tuple[str, str], ...]]:
@@ -129,16 +112,8 @@ def _identifier(asset: str) -> str:
     return re.sub(r"\W", "_", asset.replace("/", "__"), flags=re.ASCII)
 
 
-def _rejected_to_wait_for(project: Project, asset: str) -> list[dg.AssetKey]:
-    """Never one that may be skipped: Dagster would then skip all of the asset's checks."""
-    rejected = project.policies[asset].rejected
-    if rejected is None or project.specs[rejected].skippable:
-        return []
-    return [] if project.definitions.get(rejected) is project.definitions.get(asset) else [project.key(rejected)]
-
-
 def _bound_default_manager(project: Project) -> dict[str, Any]:
-    """Where `with_resources` gave assets their own default manager, Dagster allows no second one in a job."""
+    """Gives the default IO manager that `with_resources` bound to assets, since a job may not have a second one."""
     bound = next((asset.resource_defs for asset in project.assets if "io_manager" in asset.resource_defs), {})
     needed, pending = {}, ["io_manager"] if bound else []
     while pending:

@@ -1,4 +1,4 @@
-"""No run materializes an external asset, so its checks get a job of their own."""
+"""Defines the jobs that check external assets, which no run materializes."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -7,26 +7,22 @@ from typing import Any
 import dagster as dg
 
 from ...records.settings.checks import CHECK_PREFIX
-from ..capture.stored.locating import locate
 from ..definitions.project import Project
+from .tables import is_read_in_place
 
 JOB_NAME = "sentinel_external"
 
 
 def definitions(project: Project) -> dg.Definitions:
-    """A job has one partitions definition, so there is one for each."""
+    """Gives one job for each partitions definition, since a job can have only one, and their schedules."""
     groups: dict[dg.PartitionsDefinition[Any] | None, list[str]] = {}
     for asset in sorted(project.policies):
-        if asset not in project.definitions and project.checks[asset] and _has_table(project, asset):
+        if is_read_in_place(project, asset):
             groups.setdefault(project.specs[asset].partitions_def, []).append(asset)
     jobs = {partitions: _job(project, assets, partitions) for partitions, assets in groups.items()}
     cron = project.settings.external_schedule
     schedules = [_schedule(job, partitions, cron) for partitions, job in jobs.items()] if cron else []
     return dg.Definitions(jobs=list(jobs.values()), schedules=schedules)
-
-
-def _has_table(project: Project, asset: str) -> bool:
-    return project.policies[asset].source is not None or locate(project, asset) is not None
 
 
 def _job(project: Project, assets: list[str], partitions: dg.PartitionsDefinition[Any] | None) -> Any:
@@ -56,7 +52,7 @@ def _schedule(job: Any, partitions: dg.PartitionsDefinition[Any] | None, cron: s
 
 
 def _current_keys(partitions: dg.PartitionsDefinition[Any], context: dg.ScheduleEvaluationContext) -> Any:
-    """The latest window of time, and every key of any other kind."""
+    """Gives the partitions to check: the latest window of time, and every key of any other kind."""
     if isinstance(partitions, dg.MultiPartitionsDefinition):
         keys = {each.name: _current_keys(each.partitions_def, context) for each in partitions.partitions_defs}
         return [dg.MultiPartitionKey(dict(zip(keys, chosen, strict=True))) for chosen in product(*keys.values())]

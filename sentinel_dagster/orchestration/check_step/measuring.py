@@ -1,28 +1,30 @@
-"""Gives a check step its batches, and measures those whose materialization holds no profile."""
+"""How a check step gets its batches, and the tables of those that have to be measured."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import dagster as dg
 
+from ...records.errors import TryLater
 from ...records.profile import Profile
 from ...records.settings.checks import PROFILE_CHECKS
 from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
-from ..capture.stored.locating import locate, possible_connectors
 from ..capture.stored.location import Location
 from ..capture.stored.reader import Reading, TableReader
-from ..definitions.partitions import is_range
+from ..definitions.partitions import partitions_in_run
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
-from ..guard import guarded
+from ..definitions.runs import is_automated, is_range
+from ..guard import guarded, within_patience
+from ..judging.acquire import Acquired, Measurement, acquire
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
-from ..store.recent import measuring_policy
+from ..store.materializations import latest_partition, own_or_latest, written_since
+from ..store.recent import last_written, measuring_policy
 from ..store.reported import common_count, is_reused, reported_profile
-from .subject import Subject
-from .written import own_or_latest, stored_batch
+from .tables import CATCH_UP_TAG, is_read_in_place, location_of
 
 BYPASSED = (
     "The table wasn't measured when it was written: that was before monitor(), or the run didn't use the monitored "
@@ -31,104 +33,106 @@ BYPASSED = (
 RUN_TOTAL = "The run reported one count for all of its partitions, which says nothing of any one."
 
 
-def subjects_of(
-    context: dg.AssetCheckExecutionContext,
-    project: Project,
-    asset: str,
-    partitions: Sequence[str | None],
-    checks: Sequence[str],
-    reader: TableReader,
-) -> list[Subject]:
-    """Gives the batches to judge, as yet without history. Nothing is measured unless a check needs the profile."""
-    subjects = []
-    by_location: dict[Location | None, list[Subject]] = defaultdict(list)
-    for partition in partitions:
-        event = own_or_latest(context, project.key(asset), partition)
-        batch = stored_batch(context.instance, project, asset, partition, event)
-        reused = event is not None and is_reused(event) and bool(batch.findings)
-        subject = Subject(
-            context=context,
-            project=project,
-            asset=asset,
-            checks=checks,
-            batch=batch,
-            materialization=event,
-            reused=reused,
-        )
-        if reused or set(checks).isdisjoint(PROFILE_CHECKS) or _profile_stands(context, subject):
-            subjects.append(subject)
-        else:
-            by_location[_location(project, asset, event)].append(subject)
-    for location, together in by_location.items():
-        subjects += _measured(context, together, location, reader)
-    return subjects
-
-
-def may_read_table(project: Project, asset: str, event: dg.EventLogRecord | None = None) -> bool:
-    """Says whether a check step may have to read the asset's table: for this materialization, or for any."""
-    if project.policies[asset].source is not None:
-        return True
-    if _location(project, asset, event) if event else possible_connectors(project, asset):
-        return True
-    if asset not in project.definitions or not project.has_table_checks(asset):
-        return False
-    returns = output_type(project.definitions[asset], project.key(asset)) not in (None, type(None))
-    return returns and not is_captured(project, asset)
-
-
-def _profile_stands(context: dg.AssetCheckExecutionContext, subject: Subject) -> bool:
-    """A table that the policy points at is read anew, since it may have changed, unless this very run attached it."""
-    event, policy = subject.materialization, subject.policy
-    if event is None or PROFILE not in metadata_of(event):
-        return False
-    return (policy.source is None and policy.table is None) or event.run_id == context.run.run_id
-
-
-def _location(project: Project, asset: str, event: dg.EventLogRecord | None) -> Location | None:
-    """None for an asset that has yet to write its table."""
+def start_acquiring(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, checks: Sequence[str], reader: TableReader
+) -> Callable[[], list[Acquired]]:
+    """Finds the batches that a step is to judge, and queues the reading of their tables. The result waits for that."""
+    ready, unread = [], defaultdict[Location | None, list[Acquired]](list)
     policy = project.policies[asset]
-    if policy.source is not None or not project.has_table_checks(asset):
-        return None
-    is_written = event or asset not in project.definitions or policy.table is not None
-    return locate(project, asset, event) if is_written else None
+    for each in _batches(context, project, asset, checks):
+        event = each.materialization
+        is_fresh = event is not None and event.run_id == context.run.run_id
+        has_profile = event is not None and PROFILE in metadata_of(event)
+        if (
+            set(checks).isdisjoint(PROFILE_CHECKS)
+            or (event and is_reused(event) and each.stored.findings)
+            or (has_profile and is_fresh)
+        ):
+            ready.append(each)
+        elif has_profile and policy.source is None and policy.table is None:
+            ready.append(replace(each, measurement=Measurement(each.stored.profile)))  # To be judged anew.
+        else:
+            unread[location_of(project, asset, event)].append(each)
+
+    def start(location: Location | None, batches: list[Acquired]) -> Callable[[], Reading]:
+        partitions = [each.stored.partition for each in batches]
+        if location:
+            return reader.start(asset, location, partitions, must_scan=_must_scan(context, project, asset, batches))
+        if policy.source is not None:
+            return reader.start_source(asset, partitions[0], must_scan=_must_scan(context, project, asset, batches))
+        return lambda: Reading({})
+
+    # The partitions of one table are read in one pass, and those of a source one by one.
+    groups = [(None, [each]) for each in unread.pop(None, ())] if policy.source is not None else []
+    readings = [(batches, start(location, batches)) for location, batches in (*groups, *unread.items())]
+    return lambda: [*ready, *(each for pair in readings for each in _measured(context, project, asset, *pair))]
+
+
+def _batches(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, checks: Sequence[str]
+) -> list[Acquired]:
+    """Gives the batches of the run's partitions or, in a catch-up run, those that still lack one of these checks."""
+    instance, spec = context.instance, project.specs[asset]
+    if since := context.run.tags.get(CATCH_UP_TAG):
+        events = written_since(instance, spec.key, float(since))
+        batches = (acquire(instance, project, asset, event.partition_key, event) for event in events)
+        return [each for each in batches if not all(map(each.is_judged, checks))]
+    partitions: Sequence[str | None] = partitions_in_run(context, spec) or [latest_partition(instance, spec)]
+    if is_read_in_place(project, asset):
+        # The table is written outside Dagster, so each reading of it is a batch.
+        return [acquire(instance, project, asset, partition, None) for partition in partitions]
+    return [
+        acquire(instance, project, asset, p, own_or_latest(instance, context.run.run_id, spec.key, p))
+        for p in partitions
+    ]
+
+
+def _must_scan(
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, batches: Sequence[Acquired]
+) -> bool:
+    """Says whether even a large table that was scanned today is scanned: it blocks, is failing, or someone asked."""
+    is_written = any(each.materialization and each.materialization.run_id == context.run.run_id for each in batches)
+    is_asked = not is_written and CATCH_UP_TAG not in context.run.tags and not is_automated(context.run)
+    if is_asked or any(map(project.policies[asset].blocks, project.checks[asset])):
+        return True
+    recent = last_written(context.instance, project.key(asset), batches[0].stored.partition, 2)
+    last_judged = next((batch for batch in recent if batch.findings), None)
+    return last_judged is not None and any(finding.status == "fail" for finding in last_judged.findings)
 
 
 def _measured(
-    context: dg.AssetCheckExecutionContext, subjects: Sequence[Subject], location: Location | None, reader: TableReader
-) -> Iterator[Subject]:
-    """Measures batches whose rows lie in one place, or in none that is known."""
-    project, asset, reading = subjects[0].project, subjects[0].asset, Reading({})
-    with guarded(context.log, f"measure {asset}", project.policies[asset]) as shared:
-        if location:
-            reading = reader.start(asset, location, [subject.batch.partition for subject in subjects])()
-    is_total = _reports_total(subjects)
-    for subject in subjects:
-        batch, event = subject.batch, subject.materialization
+    context: dg.AssetCheckExecutionContext,
+    project: Project,
+    asset: str,
+    batches: Sequence[Acquired],
+    wait: Callable[[], Reading],
+) -> Iterator[Acquired]:
+    """Adds a measurement to each of some batches whose rows lie in one place, or in none that is known."""
+    policy, reading, postponed = project.policies[asset], Reading({}), None
+    with guarded(context.log, f"measure {asset}", policy) as shared:
+        try:
+            reading = wait()
+        except TryLater as error:
+            postponed = error
+            raise
+    is_total = _reports_total(batches)
+    for each in batches:
+        batch, event = each.stored, each.materialization
         known = Profile(columns=batch.profile.columns, notes=(RUN_TOTAL,)) if is_total else batch.profile
         profile, seconds = reading.profiles.get(batch.partition), batch.profile.seconds
-        with guarded(context.log, f"measure {asset}", subject.policy) as attempt:
+        with guarded(context.log, f"measure {asset}", policy) as attempt:
             seconds = seconds or _run_time(context, project, asset, event)
-            if subject.policy.source is not None:
-                reading = reader.start_source(asset, batch.partition)()
-                profile = reading.profiles[batch.partition]
             profile = profile or _read_table(context, project, asset, batch.partition, event)
         if cause := shared.cause or attempt.cause:
             profile = failed_measurement(cause)
         elif profile and profile.scan == "schema" and not is_total:
             profile = _with_reported_rows(profile, event)
         profile = (profile or known).model_copy(update={"seconds": seconds})
-        if profile != batch.profile:
-            subject = replace(subject, batch=batch.model_copy(update={"profile": profile, "acceptance": None}))
-        yield replace(
-            subject,
-            table=reading if reading.revisit else None,
-            table_policy=reading.policy,
-            remeasured=profile != batch.profile,
-        )
+        yield replace(each, measurement=Measurement(profile, reading.revisit, reading.policy, postponed))
 
 
 def _with_reported_rows(profile: Profile, event: dg.EventLogRecord | None) -> Profile:
-    """A table that we don't scan keeps the count that its asset reported."""
+    """Adds the row count that the asset reported to the profile of a table that we did not scan."""
     reported = reported_profile(event) if event else None
     if reported is None or reported.rows is None:
         return profile
@@ -136,11 +140,11 @@ def _with_reported_rows(profile: Profile, event: dg.EventLogRecord | None) -> Pr
     return profile.model_copy(update={"rows": reported.rows, "columns": columns, "scan": "counts"})
 
 
-def _reports_total(subjects: Sequence[Subject]) -> bool:
-    """Dagster copies what a step reports to each of its partitions."""
-    events = [subject.materialization for subject in subjects]
+def _reports_total(batches: Sequence[Acquired]) -> bool:
+    """Says whether the batches' row count is their run's total, which Dagster copies to each of its partitions."""
+    events = [each.materialization for each in batches]
     counts = {(event.run_id, common_count(event)) if event else (None, None) for event in events}
-    return len(events) > 1 and len(counts) == 1 and counts.pop()[1] == subjects[0].batch.profile.rows is not None
+    return len(events) > 1 and len(counts) == 1 and counts.pop()[1] == batches[0].stored.profile.rows is not None
 
 
 def _read_table(
@@ -150,6 +154,7 @@ def _read_table(
     partition: str | None,
     event: dg.EventLogRecord | None,
 ) -> Profile | None:
+    """Measures a table that has no location: from an observation, or through its IO manager."""
     key = project.key(asset)
     if asset not in project.definitions:
         observations = newest_first(context.instance.fetch_observations, in_partition(key, partition), 10)
@@ -159,7 +164,7 @@ def _read_table(
     if event is None or annotation in (None, type(None)) or not project.has_table_checks(asset):
         return None
     if not is_captured(project, asset):
-        return _load(context, project, asset, partition)
+        return within_patience(0, lambda: _load(context, project, asset, partition))
     promised = isinstance(annotation, type) and is_table_type(annotation)
     return unmeasured(BYPASSED) if promised and reported_profile(event) is None else None
 
@@ -167,7 +172,7 @@ def _read_table(
 def _load(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, partition: str | None
 ) -> Profile | None:
-    """Through an IO manager that is bound to the asset itself, so that we could not stand in for it."""
+    """Loads and measures a table whose IO manager is bound to the asset, so that we could not stand in for it."""
     from ...profiling import is_table, profile
 
     key = project.key(asset)
@@ -187,7 +192,7 @@ def _load(
 def _run_time(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, event: dg.EventLogRecord | None
 ) -> float | None:
-    """None where one step made many assets or partitions, since its time says nothing of any one."""
+    """Gives the seconds that the asset's step took, or None if it made many assets or partitions."""
     step_key = event.event_log_entry.step_key if event else None
     if not (event and step_key and asset in project.definitions) or len(project.definitions[asset].keys) > 1:
         return None

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ...incidents.summaries import RunSummary
     from ...records.judgement import Judgement
     from ...report.asset import Section
-    from ..check_step.subject import Evaluation, Subject
+    from ..judging.subject import Evaluation, Subject
     from .project import Project
 
 

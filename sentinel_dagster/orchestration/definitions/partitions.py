@@ -134,12 +134,6 @@ def _part(partitions: dg.PartitionsDefinition[Any], key: str) -> "Part":
     return key
 
 
-def is_range(run: dg.DagsterRun | None) -> bool:
-    """Says whether a run is for several partitions."""
-    tags = run.tags if run else {}
-    return tags.get("dagster/asset_partition_range_start") != tags.get("dagster/asset_partition_range_end")
-
-
 def partitions_in_run(
     context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, spec: dg.AssetSpec
 ) -> list[str]:

@@ -10,7 +10,7 @@ import dagster as dg
 from pydantic import ValidationError
 
 from ...records.columns import covers
-from ...records.settings.checks import CHECKS, wanted_checks
+from ...records.settings.checks import CHECKS, DATA_CHECKS, wanted_checks
 from ...records.settings.policy import Policy
 from ...records.wording import cause, suggestion
 from ..internals import annotated_type, asset_graph
@@ -83,12 +83,22 @@ def _overridden(policy: Policy, layer: Policy) -> Policy:
     return policy.overridden_by(layer.model_copy(update=names))
 
 
-def checks_for(policy: Policy, output_type: Any) -> tuple[str, ...]:
-    """The short names of an asset's checks, given the annotation of what it returns."""
+def checks_for(
+    policy: Policy, definition: dg.AssetsDefinition | None, key: dg.AssetKey, node: DbtNode | None
+) -> tuple[str, ...]:
+    """Gives the short names of an asset's checks. One that could never apply is left out, unless it has a budget."""
+    returns = output_type(definition, key)
     is_assumed = all(check.expects_table for check in CHECKS.values() if check.requested(policy))
-    may_be_table = _may_be_table(output_type) if is_assumed else is_table_type(output_type)
+    may_be_table = _may_be_table(returns) if is_assumed else is_table_type(returns)
     is_declared = policy.source is not None or policy.table is not None
-    return wanted_checks(policy, table=is_declared or may_be_table)
+    never = {"duration"} if definition is None else set()
+    if node and not is_declared and policy.scan != "full":
+        if node.config.get("materialized") == "view":
+            never |= set(DATA_CHECKS) - {"schema"}
+        elif policy.scan == "metadata":
+            never |= set(DATA_CHECKS) - {"schema", "volume"}
+    wanted = wanted_checks(policy, table=is_declared or may_be_table)
+    return tuple(check for check in wanted if check not in never or CHECKS[check].budget(policy))
 
 
 def output_type(definition: dg.AssetsDefinition | None, key: dg.AssetKey) -> Any:

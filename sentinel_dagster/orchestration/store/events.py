@@ -47,14 +47,6 @@ def stored_in(event: dg.EventLogRecord, entry: str, kind: type[S]) -> S | None:
     return None if value is None else kind.unpack(value.value)
 
 
-def judgement_events(
-    instance: dg.DagsterInstance, key: dg.AssetKey, judgement: Judgement, beside: Mapping[str, Any] | None = None
-) -> Iterator[dg.AssetObservation]:
-    """The observations that put a judgement into the asset's history, and before the sensor."""
-    yield neutral_observation(instance, key, judgement.partition, {JUDGEMENT: as_metadata(judgement), **(beside or {})})
-    yield outbox_event(judgement)
-
-
 def outbox_event(judgement: Judgement) -> dg.AssetObservation:
     """Dagster has no public feed of check results, so every judgement is also an observation on one reserved asset."""
     return reserved_observation(OUTBOX, {JUDGEMENT: as_metadata(judgement)})

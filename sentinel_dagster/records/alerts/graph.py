@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from graphlib import TopologicalSorter
 
 ColumnLineage = Mapping[str, Sequence[tuple[str, str]]]
 """For each column of an asset, the (asset, column) pairs that it is made from."""
@@ -22,6 +23,12 @@ class Graph:
             for parent in parents:
                 children.setdefault(parent, []).append(asset)
         return children
+
+    @cached_property
+    def parents_first(self) -> Sequence[str]:
+        """Every asset, each after all that it depends on. An asset may depend on its own earlier partitions."""
+        parents = {asset: [parent for parent in own if parent != asset] for asset, own in self.parents.items()}
+        return tuple(TopologicalSorter(parents).static_order())
 
     def downstream(self, asset: str) -> dict[str, int]:
         """Every asset below, with its distance, nearest first."""

@@ -109,9 +109,9 @@ class Panic(BaseException):
     [
         ("profiling.dispatch.measure", RuntimeError),
         ("profiling.dispatch.measure", Panic),
-        ("orchestration.check_step.outcomes.read_history", RuntimeError),
-        ("orchestration.check_step.judging.judge", RuntimeError),
-        ("orchestration.check_step.outcomes.result_of", RuntimeError),
+        ("orchestration.judging.settle.read_history", RuntimeError),
+        ("orchestration.judging.evaluate.judge", RuntimeError),
+        ("orchestration.judging.settle.results_of", RuntimeError),
     ],
 )
 def test_a_failure_of_ours_is_a_warning_that_names_its_cause_and_never_blocks(broken, error, memory, monkeypatch):

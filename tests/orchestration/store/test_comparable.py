@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 import pytest
 
-from sentinel_dagster.orchestration.check_step import outcomes
+from sentinel_dagster.orchestration.judging import settle
 from tests.support.projects import DAYS, Source, checks, day, failed, monitored, orders, report, report_usual, run
 
 
@@ -15,7 +15,7 @@ def set_clock(monkeypatch, now):
         def now(cls, tz=None):
             return now
 
-    monkeypatch.setattr(outcomes, "datetime", Clock)
+    monkeypatch.setattr(settle, "datetime", Clock)
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import dagster as dg
 
-from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.definitions.feature import Feature
 from ....orchestration.definitions.project import Project
 from ....orchestration.guard import guarded
+from ....orchestration.judging.subject import Evaluation, Subject
 from ....records.settings.checks import CHECK_PREFIX
 from .. import CHECK
 
@@ -34,7 +34,7 @@ class Models(Feature):
         from .staleness import Staleness
         from .verdicts import verdict_metadata, worst_verdict
 
-        log, partition = EventLog(subject.context.instance, subject.project), subject.batch.partition
+        log, partition = EventLog(subject.instance, subject.project), subject.batch.partition
         state = Staleness(log).state(subject.asset, partition)  # First, so that a write meanwhile is checked again.
         verdict, last = worst_verdict(log, subject.asset, [partition], judge=subject.project.settings.judge)
         bookmark = last.model_copy(update={"state": state})

@@ -7,8 +7,8 @@ from typing import Any
 
 import dagster as dg
 
-from ....orchestration.check_step.results import table_of
 from ....orchestration.definitions.project import KeyLike, Project
+from ....orchestration.judging.results import table_of
 from ....orchestration.store.column_lineage import column_lineage
 from ....records.wording import listed
 from ..inputs import ModelInputs

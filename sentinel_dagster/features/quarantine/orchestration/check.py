@@ -1,7 +1,7 @@
 """Finds a batch's counts of rejected rows, and judges them for `sentinel_quarantine`."""
 
 from ....detection.findings import skipped
-from ....orchestration.check_step.subject import Evaluation, Subject
+from ....orchestration.judging.subject import Evaluation, Subject
 from ....orchestration.store.events import stored_in
 from ....records.finding import Finding
 from .. import CHECK

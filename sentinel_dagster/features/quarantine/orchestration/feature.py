@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import dagster as dg
 
-from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.definitions.feature import Feature
 from ....orchestration.definitions.project import Project, known_name
+from ....orchestration.judging.subject import Evaluation, Subject
 from ....records.columns import covers
 from ....records.settings.policy import Policy
 from .. import CHECK

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ....orchestration.check_step.results import table_of
+from ....orchestration.judging.results import table_of
 from ....records.wording import percent
 from ..counts import QuarantineCounts
 

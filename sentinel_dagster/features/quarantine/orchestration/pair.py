@@ -4,8 +4,8 @@ from itertools import islice
 
 import dagster as dg
 
-from ....orchestration.check_step.subject import Subject
-from ....orchestration.check_step.written import stored_batch
+from ....orchestration.judging.acquire import stored_batch
+from ....orchestration.judging.subject import Subject
 from ....orchestration.store.events import in_partition, newest_first
 from ....records.profile import Profile
 from ..counts import CountsBySource, QuarantineCounts, RowCounts, counts_of
@@ -42,7 +42,7 @@ def _by_source(good: Profile, bad: Profile) -> CountsBySource:
 
 
 def _rejected_profile(subject: Subject, rejected: str) -> Profile | None:
-    instance, batch = subject.context.instance, subject.batch
+    instance, batch = subject.instance, subject.batch
     records = in_partition(subject.project.key(rejected), batch.partition)
     written = list(islice(newest_first(instance.fetch_materializations, records, page=10), _SEARCHED))
     event = next((event for event in written if event.run_id == batch.run_id), None)
@@ -58,7 +58,7 @@ def _is_skipped_output(subject: Subject, rejected: str) -> bool:
     definition = project.definitions.get(rejected)
     if definition is None or definition is not project.definitions.get(subject.asset):
         return False
-    run = subject.context.instance.get_run_by_id(subject.batch.run_id or "")
+    run = subject.instance.get_run_by_id(subject.batch.run_id or "")
     return run is not None and (not run.asset_selection or key in run.asset_selection)
 
 

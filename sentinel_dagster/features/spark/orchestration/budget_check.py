@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import dagster as dg
 
-from ....orchestration.check_step.subject import Evaluation, Subject
+from ....orchestration.judging.subject import Evaluation, Subject
 from ....records.batch import Batch
 from ....records.finding import Evidence, Finding, Severity
 from ....records.settings.spark_budget import SparkBudget

@@ -8,7 +8,7 @@ import dagster as dg
 
 from ....channels.secrets import redact, reveal, variable_of
 from ....orchestration.capture.io_managers import seconds_in_step
-from ....orchestration.check_step.subject import Subject
+from ....orchestration.judging.subject import Subject
 from ....orchestration.store.events import metadata_of
 from ....records.heavy_imports import require
 from ....records.settings.spark_budget import SparkBudget
@@ -49,7 +49,7 @@ def gather(subject: Subject, last_log: dict[str, Application]) -> StepEvidence:
     made = subject.materialization
     if made is None:
         return StepEvidence((), problem="The asset was never materialized.")
-    notes = notes_on(subject.context.instance, subject.project, made.run_id, subject.asset)
+    notes = notes_on(subject.instance, subject.project, made.run_id, subject.asset)
     live = _from_session(notes)
     budget, named = subject.policy.spark or SparkBudget(), metadata_of(made).get(LOG_ENTRY)
     if named is None and budget.log is None:
@@ -107,7 +107,7 @@ def _unknown_because(reason: str) -> str:
 
 def _scope_from_events(subject: Subject, made: dg.EventLogRecord) -> list[StepScope]:
     step = made.event_log_entry.step_key
-    seconds = seconds_in_step(subject.context.instance, made.run_id, step, made.timestamp) if step else None
+    seconds = seconds_in_step(subject.instance, made.run_id, step, made.timestamp) if step else None
     if seconds is None:
         return []
     return [StepScope(started=int(1000 * (made.timestamp - seconds)), ended=int(1000 * made.timestamp))]

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import dagster as dg
 
-from ....orchestration.check_step.subject import Evaluation, Subject
 from ....orchestration.definitions.feature import Feature
 from ....orchestration.definitions.project import Project
 from ....orchestration.internals import listen
+from ....orchestration.judging.subject import Evaluation, Subject
 from ....records.judgement import Judgement
 from .. import BUDGET_CHECK, LINEAGE_CHECK
 
@@ -34,7 +34,7 @@ class Spark(Feature):
         from .evidence import gather
         from .lineage_check import judge_lineage
 
-        evidence = gather(subject, self._logs.setdefault(subject.context, {}))
+        evidence = gather(subject, self._logs.setdefault(subject.log, {}))
         judges = {"spark": judge_budgets, "lineage": judge_lineage}
         return Evaluation.joined(judge(subject, evidence) for check, judge in judges.items() if check in subject.checks)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import dagster as dg
 
-from ....orchestration.check_step.results import table_of
-from ....orchestration.check_step.subject import Evaluation, Subject
+from ....orchestration.judging.results import table_of
+from ....orchestration.judging.subject import Evaluation, Subject
 from ....records.finding import Finding, Severity
 from ....records.wording import counted, listed
 from .. import LINEAGE_CHECK as CHECK
@@ -35,7 +35,7 @@ def judge_lineage(subject: Subject, evidence: StepEvidence) -> Evaluation:
     # Jobs belong to a step, so the assets of one step share their dependencies.
     own = {key.to_user_string() for key in definition.keys} if definition else {asset}
     declared = own.union(*(project.graph.parents[name] for name in own))
-    known = observed_lineage(subject.context.instance)
+    known = observed_lineage(subject.instance)
     matcher = _matcher(subject, known, declared)
 
     sources = [source for source in (evidence.work, *evidence.recorded_by_user) if source]
@@ -68,7 +68,7 @@ def _matcher(subject: Subject, known: ObservedLineage, declared: set[str]) -> As
     stated = [place for asset, spec in project.specs.items() for place in _stated_locations(asset, spec.metadata)]
     # IO managers say in the materialization where they wrote. Only the dependencies' are worth a query each.
     for asset in declared:
-        for record in subject.context.instance.fetch_materializations(project.key(asset), limit=1).records:
+        for record in subject.instance.fetch_materializations(project.key(asset), limit=1).records:
             stated += _stated_locations(
                 asset, record.asset_materialization.metadata if record.asset_materialization else {}
             )

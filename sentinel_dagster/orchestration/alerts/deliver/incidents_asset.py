@@ -18,8 +18,8 @@ from ....records.alerts.incident import Incident
 from ....records.alerts.notification import Notification
 from ....records.finding import Severity
 from ....records.wording import cause, counted, listed
-from ...check_step.results import MAX_ROWS, table_of
 from ...definitions.project import Project
+from ...judging.results import MAX_ROWS, table_of
 from ...store.events import metadata_of
 from ...store.reserved import INCIDENTS, reserved_observation
 from ...store.sensor_state import SensorState

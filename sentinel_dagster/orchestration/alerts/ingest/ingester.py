@@ -18,7 +18,7 @@ from ....incidents.tracker import Tracker
 from ....records.alerts.incident import Silence
 from ....records.judgement import Judgement
 from ....records.wording import cause
-from ...check_step.catch_up import awaits_catch_up
+from ...check_step.owed import awaits_catch_up
 from ...definitions.project import Project
 from ...internals import run_events, wiped_in
 from ...store.events import stored_in, time_of

@@ -1,4 +1,4 @@
-"""Runs the checks that a step selected on one batch."""
+"""Runs the selected checks, our own and the features', on one batch."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...detection import judge
 from ...records.batch import Batch
 from ...records.finding import Finding
+from ...records.profile import Profile
 from ...records.settings.checks import CHECKS, DATA_CHECKS, PROFILE_CHECKS, wanted_checks
 from ...records.settings.policy import Policy
 from ..guard import guarded
@@ -29,13 +30,13 @@ def evaluate(subject: Subject) -> Evaluation:
 
 def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[Finding]:
     """Gives the findings of the checks that a profile is enough for. Those with nothing to measure are unchecked."""
-    if batch.storage_id is None and batch.run_id is None and not (holds_table(batch) or batch.profile.problems):
+    if batch.storage_id is None and batch.run_id is None and not (holds_table(batch.profile) or batch.profile.problems):
         wanted = (check for check in wanted_checks(policy) if check in PROFILE_CHECKS)
         return [Finding(check=check, rule="no_table", status="unchecked", message=NOT_MATERIALIZED) for check in wanted]
     findings = judge(batch.profile, history, policy, at=batch.at, window=batch.window)
-    if not (holds_table(batch) or batch.profile.problems):
+    if not (holds_table(batch.profile) or batch.profile.problems):
         checks = [check for check in wanted_checks(policy) if check in DATA_CHECKS]
-        lost = bool(history) and holds_table(history[-1]) and not batch.profile.notes
+        lost = bool(history) and holds_table(history[-1].profile) and not batch.profile.notes
         findings = [
             *(Finding.unknown(check, NO_LONGER_A_TABLE) for check in checks if lost),
             *(Finding(check=check, rule="no_table", status="pass", message=NO_TABLE) for check in checks if not lost),
@@ -48,8 +49,9 @@ def judge_table(batch: Batch, history: Sequence[Batch], policy: Policy) -> list[
 
 
 def _unchecked(finding: Finding, batch: Batch, policy: Policy) -> Finding:
-    """A budget that nothing checked is a warning. One run time for a range of partitions is no fault, though."""
+    """Marks a finding as unchecked, or makes it a warning if the policy has a budget that nothing enforced."""
     check = CHECKS[finding.check]
+    # It is no fault that a large table waits for its daily scan, or that a range of partitions has one run time.
     if check.budget(policy) and not batch.profile.scanned_today and not (check.kind == "execution" and batch.partition):
         return Finding.unknown(finding.check, f"The policy's budget was not checked. {finding.message}")
     return finding.model_copy(update={"status": "unchecked"})
@@ -63,10 +65,11 @@ def _guarded(subject: Subject, checks: Sequence[str], judge: Callable[[Subject],
     selected = [check for check in checks if check in subject.checks]
     if not selected:
         return Evaluation(())
-    with guarded(subject.context.log, f"check {subject.asset}", subject.policy) as attempt:
+    with guarded(subject.log, f"check {subject.asset}", subject.policy) as attempt:
         return judge(subject)
     return Evaluation([Finding.unknown(check, f"The check could not run. {attempt.cause}.") for check in selected])
 
 
-def holds_table(batch: Batch) -> bool:
-    return batch.profile.rows is not None or bool(batch.profile.columns)
+def holds_table(profile: Profile) -> bool:
+    """Says whether anything is known of a table: its rows or its columns."""
+    return profile.rows is not None or bool(profile.columns)

@@ -1,49 +1,62 @@
 """How a check's findings read in Dagster's UI: one sentence, numbers to plot, and tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dagster as dg
 
 from ...records.alerts.graph import Graph
+from ...records.batch import Batch
 from ...records.finding import Finding, anomalies_of
-from ...records.settings.checks import CHECK_PREFIX
-from ...records.wording import counted, markdown_text
-from ..internals import evaluation_target
-from .subject import Outcome, Result
+from ...records.settings.checks import PROFILE_CHECKS
+from ...records.wording import counted
+from ..definitions.project import Project
+from .acquire import POSTPONED
 
 MAX_ROWS = 50
+PENDING = "to be measured later"
+"""The metadata entry of a result that only stands in until the table can be read."""
 
 
-def evaluations_of(
-    key: dg.AssetKey, check: str, outcomes: Sequence[Outcome], *, summary: bool = False, blocking: bool = False
-) -> list[dg.AssetCheckEvaluation]:
-    """Gives one check's result for each batch and, with `summary`, one more for all of their partitions.
+@dataclass(frozen=True)
+class Result:
+    """One check's result on one batch, as Dagster's UI shows it."""
 
-    What wasn't measured gets none, so that Dagster shows the check as skipped. A blocking check passes instead, since
-    automation that waits for it would otherwise wait for ever.
-    """
+    passed: bool
+    description: str
+    severity: dg.AssetCheckSeverity = dg.AssetCheckSeverity.WARN
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    is_measured: bool = True
+    blocks: bool = False
 
-    def evaluation(result: Result, outcome: Outcome | None) -> dg.AssetCheckEvaluation:
-        made = outcome.materialization if outcome else None
-        return dg.AssetCheckEvaluation(
-            key,
-            CHECK_PREFIX + check,
-            passed=result.passed,
-            severity=result.severity,
-            description=markdown_text(result.description),  # The UI reads it as Markdown.
-            metadata=result.metadata,
-            partition=outcome.partition if outcome else None,
-            target_materialization_data=evaluation_target(made) if made else None,
-            blocking=blocking,
+    @classmethod
+    def not_measured(cls, reason: str, *, yet: bool) -> "Result":
+        """Gives a pass that says why it means nothing. A skipped check would hold up Dagster's automation for ever."""
+        return cls(True, f"Not measured{' yet' if yet else ''}. {reason}", is_measured=False)
+
+
+def results_of(
+    batch: Batch,
+    checks: Sequence[str],
+    asset: str,
+    project: Project,
+    notes: Sequence[str] = (),
+    extra: Mapping[str, Mapping[str, Any]] | None = None,
+) -> dict[str, Result]:
+    """Gives the result of each of these checks on a judged batch. `extra` holds more metadata, by check."""
+    at_risk = project.graph.downstream(asset) if batch.anomalies else {}
+    results = {}
+    for check in checks:
+        result = result_of(
+            [finding for finding in batch.findings if finding.check == check],
+            at_risk=at_risk,
+            graph=project.graph,
+            notes=(*batch.profile.notes, *notes) if check in PROFILE_CHECKS else (),
+            extra=(extra or {}).get(check),
         )
-
-    shown = [outcome for outcome in outcomes if blocking or not outcome.results[check].unchecked]
-    evaluations = [evaluation(outcome.results[check], outcome) for outcome in shown]
-    if summary and (by_partition := {each.partition: each.results[check] for each in shown if each.partition}):
-        evaluations.append(evaluation(_summary(by_partition), None))
-    return evaluations
+        results[check] = replace(result, blocks=project.policies[asset].blocks(check))
+    return results
 
 
 def result_of(
@@ -54,9 +67,16 @@ def result_of(
     notes: Sequence[str] = (),
     extra: Mapping[str, Any] | None = None,
 ) -> Result:
-    """One check's result. `at_risk` gives each downstream asset's distance."""
+    """Gives one check's result from its findings. `at_risk` has the distance of each asset downstream.
+
+    The sentence is that of the worst anomaly, or of an accepted or adopted change, or else of the first finding.
+    """
     anomalies = anomalies_of(findings)
     lead = (anomalies or [finding for finding in findings if finding.resolution] or findings)[0]
+    pending = {PENDING: True} if lead.rule == POSTPONED else {}
+    if all(finding.status == "unchecked" for finding in findings):
+        return replace(Result.not_measured(" ".join([lead.message, *notes]), yet=bool(pending)), metadata=pending)
+
     harmed = at_risk if at_risk and any(finding.status == "fail" for finding in anomalies) else {}
     sentences = [lead.message]
     if len(anomalies) > 1:
@@ -64,7 +84,7 @@ def result_of(
     if harmed:
         sentences.append(f"{counted(len(harmed), 'asset')} at risk.")
 
-    metadata = {**_numbers(findings), **(extra or {})}
+    metadata = {**_numbers(findings), **(extra or {}), **pending}
     if lead.severity:
         metadata["severity"] = lead.severity.value
     metadata |= _suspect_rows(anomalies)
@@ -72,42 +92,35 @@ def result_of(
         metadata["findings"] = _findings_table([*anomalies, *(finding for finding in findings if not finding.failed)])
     if harmed and graph:
         metadata["assets at risk"] = _risk_table(harmed, graph)
-    return Result(
-        passed=not anomalies,
-        severity=dg.AssetCheckSeverity.ERROR
-        if lead.severity and lead.severity.is_error
-        else dg.AssetCheckSeverity.WARN,
-        description=" ".join([*sentences, *notes]),
-        metadata=metadata,
-        unchecked=all(finding.status == "unchecked" for finding in findings),
-    )
+    severity = dg.AssetCheckSeverity.ERROR if lead.severity and lead.severity.is_error else dg.AssetCheckSeverity.WARN
+    return Result(not anomalies, " ".join([*sentences, *notes]), severity, metadata)
 
 
-def _summary(results: Mapping[str, Result]) -> Result:
-    """One result for all the partitions of a range run."""
-    if len(results) == 1:
-        ((partition, result),) = results.items()
-        return replace(result, description=f"{partition}: {result.description}")
-    failed = {partition: result for partition, result in results.items() if not result.passed}
-    total = counted(len(results), "partition")
+def summary_of(results: Mapping[str, Result]) -> Result:
+    """Gives one result that stands for those of several partitions."""
+    last, result = list(results.items())[-1]
+    failed = {partition: each for partition, each in results.items() if not each.passed}
+    measured, total = sum(each.is_measured for each in results.values()), counted(len(results), "partition")
+    if len(results) == 1 or not measured:
+        return replace(result, description=f"{last}: {result.description}")
     if not failed:
-        last, result = list(results.items())[-1]
-        return Result(True, result.severity, f"All {total} pass. {last}: {result.description}", {})
+        count = f"All {total}" if measured == len(results) else f"The {measured:,} measured of {total}"
+        return replace(result, description=f"{count} pass. {last}: {result.description}", metadata={})
     worst = max(failed, key=lambda partition: failed[partition].severity == dg.AssetCheckSeverity.ERROR)
-    rows = [{"partition": partition, "result": result.description} for partition, result in failed.items()]
+    rows = [{"partition": partition, "result": each.description} for partition, each in failed.items()]
     description = f"{len(failed):,} of {total} failed. {worst}: {failed[worst].description}"
-    return Result(False, failed[worst].severity, description, {"failed partitions": table_of(rows)})
+    return replace(failed[worst], description=description, metadata={"failed partitions": table_of(rows)})
 
 
 def _suspect_rows(anomalies: Sequence[Finding]) -> dict[str, Any]:
-    """The slice and the SQL of the worst anomaly that has any, as text that can be copied."""
+    """Gives the slice and the SQL of the worst anomaly that has any, as text that can be copied."""
     found = next((each for each in anomalies if each.predicate or each.query), None)
     entries = {"where": found.where, "predicate": found.predicate, "query": found.query} if found else {}
     return {name: value for name, value in entries.items() if value}
 
 
 def _numbers(findings: Sequence[Finding]) -> dict[str, Any]:
-    """The UI plots each name over time, so a name holds the same kind of number in every batch."""
+    """Gives the numbers that the UI plots over time, so a name must mean the same in every batch."""
     plotted: dict[str, Finding] = {}
     for finding in findings:
         if finding.metric and finding.value is not None:

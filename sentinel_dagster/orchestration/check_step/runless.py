@@ -1,0 +1,68 @@
+"""The place to write for whoever has no run: the catch-up sensor, and a person who accepts a batch."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+
+import dagster as dg
+
+from ..definitions.project import Project
+from ..internals import planned_check, run_events
+from ..judging.acquire import Acquired
+from ..judging.publish import Event, Settled, evaluations_of
+from ..judging.results import Result, results_of
+from ..store.materializations import latest_materialization
+
+MAX_RUNS = 200
+"""The most unfinished runs that are searched for a check."""
+_Status = dg.DagsterRunStatus
+_UNFINISHED = [status for status in _Status if status not in (_Status.SUCCESS, _Status.FAILURE, _Status.CANCELED)]
+
+
+class RunlessWriter:
+    """Stores events outside any run. Dagster shows a check's last result, so one that would hide a newer is dropped."""
+
+    def __init__(self, instance: dg.DagsterInstance) -> None:
+        self._instance = instance
+        self._planned = cache(self._read_planned)
+        self.written = 0
+
+    def write(self, events: Iterable[Event]) -> None:
+        latest = cache(lambda key, partition: latest_materialization(self._instance, key, partition))
+        for event in events:
+            if isinstance(event, dg.AssetCheckEvaluation):
+                target = event.target_materialization_data
+                newest = latest(event.asset_key, event.partition) if target else None
+                if (target and newest and newest.storage_id != target.storage_id) or self._is_planned(event):
+                    continue
+            self._instance.report_runless_asset_event(event)
+            self.written += 1
+
+    def is_running(self, run_id: str) -> bool:
+        return any(run.run_id == run_id for run in self._unfinished)
+
+    def _is_planned(self, result: dg.AssetCheckEvaluation) -> bool:
+        """Says whether an unfinished run is to report this check. Dagster would file its result under ours."""
+        runs = (
+            run
+            for run in self._unfinished
+            if run.tags.get("dagster/partition") in (None, result.partition) or not result.partition
+        )
+        return any((result.asset_key, result.check_name) in self._planned(run.run_id) for run in runs)
+
+    @cached_property
+    def _unfinished(self) -> Sequence[dg.DagsterRun]:
+        return self._instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED), limit=MAX_RUNS)
+
+    def _read_planned(self, run_id: str) -> set[tuple[dg.AssetKey, str]]:
+        planned = run_events(self._instance, run_id, {dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED})
+        return set(map(planned_check, planned))
+
+
+def results_so_far(project: Project, asset: str, acquired: Acquired, checks: Sequence[str], reason: str) -> list[Event]:
+    """Gives results without judging: a check's stored findings, or else a pass that says why there are none yet."""
+    found = {finding.check for finding in acquired.stored.findings}
+    results = results_of(acquired.stored, [check for check in checks if check in found], asset, project)
+    for check in (check for check in checks if check not in found):
+        results[check] = replace(Result.not_measured(reason, yet=True), blocks=project.policies[asset].blocks(check))
+    return [*evaluations_of(project.key(asset), [Settled(acquired, acquired.stored, results)])]

@@ -1,0 +1,100 @@
+"""The last stage of the path: turns settled batches into events, which the caller writes in the order given.
+
+The results come last, so a batch that has them is wholly published, and one that lacks them can be published again.
+That changes nothing: the history gains only what it lacks, and the alert sensor knows a batch by its identity.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import dagster as dg
+
+from ...records.batch import Batch, Checkpoint
+from ...records.finding import Finding
+from ...records.judgement import Judgement
+from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
+from ...records.wording import markdown_text
+from ..internals import evaluation_target
+from ..store.events import CHECKPOINT, JUDGEMENT, PROFILE, as_metadata, neutral_observation, outbox_event
+from .acquire import Acquired
+from .results import Result, result_of, summary_of
+
+Event = dg.AssetObservation | dg.AssetCheckEvaluation
+
+
+@dataclass(frozen=True)
+class Settled:
+    """A judged batch, with all that there is to publish about it."""
+
+    acquired: Acquired
+    batch: Batch
+    results: Mapping[str, Result]
+    """What Dagster's UI is to show, by the check's short name."""
+    events: Sequence[dg.AssetObservation] = ()
+    """The records that features want stored."""
+    checkpoint: Checkpoint | None = None
+    is_history: bool = True
+    """False if the findings tell of a failure of ours, and must not replace those that the history holds."""
+    withdraws: bool = False
+    """Whether someone took back the batch's latest acceptance."""
+
+    @classmethod
+    def failed(cls, acquired: Acquired, checks: Sequence[str], problem: str) -> Self:
+        """Gives the outcome for a batch that could not be judged: each check warns, and names the problem."""
+        findings = tuple(Finding.unknown(check, problem) for check in checks)
+        batch = acquired.stored.model_copy(update={"findings": findings, "acceptance": None})
+        return cls(acquired, batch, {finding.check: result_of([finding]) for finding in findings}, is_history=False)
+
+
+def publish(instance: dg.DagsterInstance, key: dg.AssetKey, batches: Sequence[Settled]) -> Iterator[Event]:
+    """Yields the observations for the asset's history and for the alert sensor, and then the checks' results."""
+    for settled in batches:
+        yield from settled.events
+        batch, stored = settled.batch, settled.acquired.stored
+        findings = tuple(finding for finding in batch.findings if finding.check in settled.results)
+        judgement = Judgement.of(key.to_user_string(), batch)
+        judgement = judgement.model_copy(update={"findings": findings, "withdraws": settled.withdraws})
+        is_new_profile = batch.profile != stored.profile
+        exists = batch.storage_id or is_new_profile or not set(settled.results) <= set(PROFILE_CHECKS)
+        entries: dict[str, Any] = {}
+        if exists and settled.is_history and batch != stored:
+            entries[JUDGEMENT] = as_metadata(judgement)
+            entries |= {PROFILE: as_metadata(batch.profile)} if is_new_profile else {}
+        if settled.checkpoint:
+            entries[CHECKPOINT] = as_metadata(settled.checkpoint)
+        if entries:
+            yield neutral_observation(instance, key, batch.partition, entries)
+        if exists or not settled.is_history:
+            yield outbox_event(judgement)
+    yield from evaluations_of(key, batches)
+
+
+def evaluations_of(key: dg.AssetKey, batches: Sequence[Settled]) -> Iterator[dg.AssetCheckEvaluation]:
+    """Yields each check's result for each batch."""
+    for settled in batches:
+        for check, result in settled.results.items():
+            yield _evaluation(key, check, result, settled.batch.partition, settled.acquired.materialization)
+
+
+def summaries_of(key: dg.AssetKey, batches: Sequence[Settled]) -> Iterator[dg.AssetCheckEvaluation]:
+    """Yields one result of each check for all of these partitions, which a run needs that is not for just one."""
+    partitioned = {each.batch.partition: each.results for each in batches if each.batch.partition}
+    for check in next(iter(partitioned.values()), ()):
+        yield _evaluation(key, check, summary_of({name: results[check] for name, results in partitioned.items()}))
+
+
+def _evaluation(
+    key: dg.AssetKey, check: str, result: Result, partition: str | None = None, made: dg.EventLogRecord | None = None
+) -> dg.AssetCheckEvaluation:
+    return dg.AssetCheckEvaluation(
+        key,
+        CHECK_PREFIX + check,
+        passed=result.passed,
+        severity=result.severity,
+        description=markdown_text(result.description),  # The UI reads it as Markdown.
+        metadata=result.metadata,
+        partition=partition,
+        target_materialization_data=evaluation_target(made) if made else None,
+        blocking=result.blocks,
+    )
