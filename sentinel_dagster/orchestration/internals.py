@@ -148,19 +148,31 @@ def record_in_run(
     context: dg.OpExecutionContext | dg.AssetExecutionContext, data: dg.AssetObservation | dg.AssetCheckEvaluation
 ) -> None:
     """Stores an event from inside a listener, where Dagster's logger would drop what `log_event` is given."""
-    from dagster._core.events import AssetObservationData
-
     op = context.op_execution_context if isinstance(context, dg.AssetExecutionContext) else context
-    if isinstance(data, dg.AssetObservation):
-        event = dg.DagsterEvent("ASSET_OBSERVATION", op.job_name, event_specific_data=AssetObservationData(data))
-    else:
-        said, step = f"{data.check_name} {'passed' if data.passed else 'failed'}.", op.get_step_execution_context().step
-        event = dg.DagsterEvent(
-            "ASSET_CHECK_EVALUATION", op.job_name, event_specific_data=data, message=said, step_key=step.key
-        )
+    if isinstance(data, dg.AssetCheckEvaluation):
         # This stores nothing here, but puts the check into the result of `execute_in_process`.
         op.log_event(data)  # type: ignore[arg-type]
-    op.instance.report_dagster_event(event, op.run.run_id, logging.DEBUG)
+    add_to_run(op.instance, op.run.run_id, op.job_name, data, op.get_step_execution_context().step.key)
+
+
+def add_to_run(
+    instance: dg.DagsterInstance,
+    run_id: str,
+    job_name: str,
+    data: dg.AssetObservation | dg.AssetCheckEvaluation,
+    step_key: str | None = None,
+) -> None:
+    """Stores an event in a run's log, also after its end. A result fills in the check that the run planned."""
+    from dagster._core.events import AssetObservationData
+
+    if isinstance(data, dg.AssetObservation):
+        event = dg.DagsterEvent("ASSET_OBSERVATION", job_name, event_specific_data=AssetObservationData(data))
+    else:
+        said = f"{data.check_name} {'passed' if data.passed else 'failed'}."
+        event = dg.DagsterEvent(
+            "ASSET_CHECK_EVALUATION", job_name, event_specific_data=data, message=said, step_key=step_key
+        )
+    instance.report_dagster_event(event, run_id, logging.DEBUG)
 
 
 def is_in_job(context: dg.AssetExecutionContext, check: dg.AssetCheckKey) -> bool:

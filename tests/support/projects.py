@@ -64,6 +64,11 @@ def checks(result, asset=None):
     }
 
 
+def measured(result, asset=None):
+    """The short names of the checks that had something to measure."""
+    return {name for name, each in checks(result, asset).items() if not each.description.startswith("Not measured")}
+
+
 def failed(result, asset=None):
     return {name for name, evaluation in checks(result, asset).items() if not evaluation.passed}
 

@@ -7,7 +7,7 @@ since a sensor has neither the time nor the pod to read tables.
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -21,7 +21,7 @@ from ..definitions.runs import is_range
 from ..guard import guarded
 from ..judging.acquire import Acquired, acquire, acquire_latest
 from ..judging.evaluate import NOT_MATERIALIZED
-from ..judging.publish import Settled, publish
+from ..judging.publish import Event, Settled, publish
 from ..judging.settle import settle
 from ..store.events import PROFILE, metadata_of
 from ..store.feeds import RUN_ENDS, RUNLESS_MATERIALIZATIONS, Position, Reader
@@ -155,12 +155,12 @@ class _Tick:
             for acquired in self._batches(owed, ended):
                 is_retry = acquired.is_postponed or (ended is not None and _attempt_of(ended.run) > 0)
                 if owed.is_left_out:
-                    self._left_out(owed, acquired)
+                    self._left_out(owed, acquired, ended)
                 elif owed.written or (is_retry and not all(map(acquired.is_judged, owed.checks))):
                     self._judge(owed, acquired, ended)
                 else:  # The run planned the checks and didn't write the asset, so what was found before stands.
                     reason = REASON if acquired.materialization else NOT_MATERIALIZED
-                    self._writer.write(results_so_far(project, asset, acquired, owed.checks, reason))
+                    self._write(results_so_far(project, asset, acquired, owed.checks, reason), ended)
 
     def _batches(self, owed: Owed, ended: EndedRun | None) -> Iterator[Acquired]:
         instance, project, asset, key = self._instance, self._project, owed.asset, self._project.key(owed.asset)
@@ -178,13 +178,12 @@ class _Tick:
                     yield latest
         yield from (acquire(instance, project, asset, each.partition_key, each) for each in events if each)
 
-    def _left_out(self, owed: Owed, acquired: Acquired) -> None:
+    def _left_out(self, owed: Owed, acquired: Acquired, ended: EndedRun | None) -> None:
         """Passes the checks that a run left out. A blocking one waits, unless it is newer than the run."""
-        event, policy = acquired.materialization, self._project.policies[owed.asset]
-        run = self._instance.get_run_record_by_id(event.run_id) if event else None
+        run = self._instance.get_run_record_by_id(ended.run.run_id) if ended else None
         is_new = run is not None and run.create_timestamp.timestamp() < (self._cursor.started or 0)
-        checks = [check for check in owed.checks if is_new or not policy.blocks(check)]
-        self._writer.write(results_so_far(self._project, owed.asset, acquired, checks, REASON if is_new else LEFT_OUT))
+        checks = [check for check in owed.checks if is_new or not self._project.policies[owed.asset].blocks(check)]
+        self._write(results_so_far(self._project, owed.asset, acquired, checks, REASON if is_new else LEFT_OUT), ended)
 
     def _judge(self, owed: Owed, acquired: Acquired, ended: EndedRun | None) -> None:
         """Settles and publishes what needs no table. The other checks pass for now, and are noted for a run."""
@@ -198,22 +197,22 @@ class _Tick:
         later = [check for check in owed.checks if check not in now and not acquired.is_judged(check)]
         reason = ended.cause if ended else "Its table is about to be read."
         if later and ended and _attempt_of(ended.run) > len(RETRY_SECONDS):
-            self._give_up(asset, acquired, later, reason)
+            problem = next(
+                iter(acquired.stored.profile.problems.values()), f"The table could not be measured. {reason}"
+            )
+            self._write(publish(self._instance, project.key(asset), [Settled.failed(acquired, later, problem)]), ended)
         elif later:
             self._to_read[asset].update(later)
             self._since = min(self._since, event.timestamp)
             found, blocks = {finding.check for finding in acquired.stored.findings}, project.policies[asset].blocks
             waiting = [check for check in later if check not in found and not blocks(check)]
-            self._writer.write(results_so_far(project, asset, acquired, waiting, reason))
+            self._write(results_so_far(project, asset, acquired, waiting, reason, is_pending=True), ended)
         if now:
             settled = settle(self._instance, self._log, project, asset, [acquired], now)
-            self._writer.write(publish(self._instance, project.key(asset), settled))
+            self._write(publish(self._instance, project.key(asset), settled), ended)
 
-    def _give_up(self, asset: str, acquired: Acquired, checks: Sequence[str], reason: str) -> None:
-        """Makes these checks warn, with the cause that the last attempt to read the table met."""
-        problem = next(iter(acquired.stored.profile.problems.values()), f"The table could not be measured. {reason}")
-        settled = Settled.failed(acquired, checks, problem)
-        self._writer.write(publish(self._instance, self._project.key(asset), [settled]))
+    def _write(self, events: Iterable[Event], ended: EndedRun | None) -> None:
+        self._writer.write(events, ended.run if ended else None)
 
     def _launch(self, run: dg.DagsterRun | None) -> None:
         """Asks for one run that reads all the tables that were noted since the last call."""

@@ -1,5 +1,6 @@
 """Defines the checks, on as few ops as can be, since every op is a process or a pod."""
 
+import math
 import re
 import zlib
 from collections import Counter, defaultdict
@@ -17,6 +18,8 @@ from .tables import may_read_table
 SHARED_OP = "sentinel_checks"
 CATCH_UP = "sentinel_catch_up"
 CATCH_UP_SECONDS = 30
+MAX_WAITS = 5_000
+"""About the most dependencies that a step gets on other assets. Each slows the loading of every step."""
 _LABELS = ("dagster/compute_kind", "kind")
 
 
@@ -38,8 +41,9 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
     definitions = []
     for group, assets in groups.items():
         name = stems[group] + ("" if uses[stems[group]] == 1 else f"_{zlib.crc32(assets[0].encode()):x}")
+        after = _assets_to_wait_for(project, [asset for asset in assets if asset in last])
         specs = [
-            _spec(project, asset, check, _in_other_steps(project, asset) if asset in last and not n else [])
+            _spec(project, asset, check, [] if n else after.get(asset, []))
             for asset in assets
             for n, check in enumerate(project.checks[asset])
         ]
@@ -62,9 +66,7 @@ def catch_up_definitions(project: Project) -> dg.Definitions:
     keys = [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a, checks in project.checks.items() for c in checks]
     if not keys:
         return dg.Definitions()
-    description = (
-        "Judges the batches that no step did, and gives new checks a first result so that nothing waits for them."
-    )
+    description = "Judges the batches that no step did, and gives new checks a first result."
     job = dg.define_asset_job(f"{CATCH_UP}_job", dg.AssetSelection.checks(*keys), description=description)
 
     @dg.sensor(
@@ -94,10 +96,25 @@ def _spec(project: Project, asset: str, check: str, after: Sequence[dg.AssetKey]
     )
 
 
-def _in_other_steps(project: Project, asset: str) -> list[dg.AssetKey]:
-    """Gives the assets that a reader of a DuckDB file waits for: any of them would fail on the lock that it holds."""
-    own, above = project.definitions.get(asset), project.graph.upstream(asset)
-    return [project.key(name) for name, each in project.definitions.items() if each is not own and name not in above]
+def _assets_to_wait_for(project: Project, readers: Sequence[str]) -> dict[str, list[dg.AssetKey]]:
+    """Gives the other assets that each reader of a DuckDB file waits for, since they would fail on its lock.
+
+    A step waits for whatever its selected checks name. So each reader names all the others or, in a large project,
+    its children and a share of the rest, which together is all of them in a run of everything.
+    """
+    own = set(readers)
+    steps = {id(project.definitions[asset]) for asset in readers if asset in project.definitions}
+    others = [name for name in project.definitions if name not in own] if readers else []
+    if len(steps) == 1:  # The step has ended by the time that any of its assets is read.
+        others = [name for name in others if id(project.definitions[name]) not in steps]
+    shares = min(math.ceil(len(readers) * len(others) / MAX_WAITS), len(readers))
+    is_other, children = set(others).__contains__, project.graph.children
+    return {
+        asset: list(
+            map(project.key, dict.fromkeys([*filter(is_other, children[asset]), *others[n % shares :: shares]]))
+        )
+        for n, asset in enumerate(readers if others else ())
+    }
 
 
 def _pod(project: Project, asset: str) -> tuple[str | None, tuple[tuple[str, str], ...]]:

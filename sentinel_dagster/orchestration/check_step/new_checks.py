@@ -44,7 +44,7 @@ def pass_new_checks(
     has_time: Callable[[], bool],
 ) -> Progress:
     """Goes on through the groups whose checks have changed, for one tick. With none, it reads nothing."""
-    groups, done, most = defaultdict(list), dict(progress.done), writer.written + MAX_RESULTS
+    groups, done, most = defaultdict(list), dict(progress.done), writer.results + MAX_RESULTS
     for asset in project.checks:
         groups[crc32(asset.encode()) % GROUPS].append(asset)
     for group, assets in sorted(groups.items()):
@@ -56,7 +56,7 @@ def pass_new_checks(
             (asset, partition) for asset in sorted(assets) for partition in _partitions(instance, project, asset)
         )
         for count, (asset, partition) in enumerate(islice(batches, start, None), start):
-            if writer.written >= most or not has_time():
+            if writer.results >= most or not has_time():
                 return Progress(done=done, current=(checksum, count))
             _pass(instance, project, writer, asset, partition)
         done[group] = checksum

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
+from uuid import uuid4
 
 import dagster as dg
 
 from ..definitions.project import Project
-from ..internals import planned_check, run_events
+from ..internals import add_to_run, planned_check, run_events
 from ..judging.acquire import Acquired
 from ..judging.publish import Event, Settled, evaluations_of
-from ..judging.results import Result, results_of
+from ..judging.results import PENDING, Result, results_of
 from ..store.materializations import latest_materialization
 
 MAX_RUNS = 200
@@ -25,18 +26,33 @@ class RunlessWriter:
     def __init__(self, instance: dg.DagsterInstance) -> None:
         self._instance = instance
         self._planned = cache(self._read_planned)
-        self.written = 0
+        self._spare_run_id = str(uuid4())
+        self.results = 0
+        """How many results it has written."""
 
-    def write(self, events: Iterable[Event]) -> None:
+    def write(self, events: Iterable[Event], run: dg.DagsterRun | None = None) -> None:
+        """Stores events in order. Results go into the log of the ended `run` that owes them, if there is one."""
         latest = cache(lambda key, partition: latest_materialization(self._instance, key, partition))
         for event in events:
-            if isinstance(event, dg.AssetCheckEvaluation):
-                target = event.target_materialization_data
-                newest = latest(event.asset_key, event.partition) if target else None
-                if (target and newest and newest.storage_id != target.storage_id) or self._is_planned(event):
-                    continue
-            self._instance.report_runless_asset_event(event)
-            self.written += 1
+            if isinstance(event, dg.AssetObservation):
+                self._instance.report_runless_asset_event(event)
+                continue
+            target = event.target_materialization_data
+            newest = latest(event.asset_key, event.partition) if target else None
+            if not (target and newest and newest.storage_id != target.storage_id) and not self._is_planned(event):
+                self._write_result(event, run)
+                self.results += 1
+
+    def _write_result(self, result: dg.AssetCheckEvaluation, run: dg.DagsterRun | None) -> None:
+        if run:
+            return add_to_run(self._instance, run.run_id, run.job_name, result)
+        try:
+            self._instance.report_runless_asset_event(result)
+        except Exception:
+            if result.partition is None:
+                raise
+            # Dagster's tables take one result for each run, check and partition, and "no run" counts as one run.
+            add_to_run(self._instance, self._spare_run_id, "", result)
 
     def is_running(self, run_id: str) -> bool:
         return any(run.run_id == run_id for run in self._unfinished)
@@ -59,10 +75,16 @@ class RunlessWriter:
         return set(map(planned_check, planned))
 
 
-def results_so_far(project: Project, asset: str, acquired: Acquired, checks: Sequence[str], reason: str) -> list[Event]:
-    """Gives results without judging: a check's stored findings, or else a pass that says why there are none yet."""
+def results_so_far(
+    project: Project, asset: str, acquired: Acquired, checks: Sequence[str], reason: str, *, is_pending: bool = False
+) -> list[Event]:
+    """Gives results without judging: a check's stored findings, or else a pass that says why there are none yet.
+
+    With `is_pending`, that pass only stands in until a run has read the table.
+    """
     found = {finding.check for finding in acquired.stored.findings}
     results = results_of(acquired.stored, [check for check in checks if check in found], asset, project)
+    passed = replace(Result.not_measured(reason, yet=True), metadata={PENDING: True} if is_pending else {})
     for check in (check for check in checks if check not in found):
-        results[check] = replace(Result.not_measured(reason, yet=True), blocks=project.policies[asset].blocks(check))
+        results[check] = replace(passed, blocks=project.policies[asset].blocks(check))
     return [*evaluations_of(project.key(asset), [Settled(acquired, acquired.stored, results)])]

@@ -57,7 +57,7 @@ def test_only_a_blocking_check_has_a_step_of_its_own_and_judges_nothing_twice(me
     result = run(monitored(*map(table, "abc"), overrides={"b": {"blocking": "volume"}}), memory)
     assert steps(result) == {"a", "b", "c", "b_sentinel", "sentinel_checks"}
     assert len(result.get_asset_check_evaluations()) == 18
-    assert len(memory.fetch_observations(dg.AssetKey(["sentinel", "outbox"]), limit=9).records) == 3
+    assert not memory.fetch_observations(dg.AssetKey("b"), limit=9).records
 
 
 def test_a_table_is_judged_though_its_step_then_fails(memory):
@@ -164,9 +164,10 @@ def test_a_batch_that_ran_without_checks_does_not_become_the_baseline(memory):
     assert "schema" in failed(run(defs, memory))
 
 
-@pytest.mark.parametrize(("policy", "shown"), [({}, {}), ({"min_rows": 5}, {"volume": False})])
-def test_what_was_not_measured_gets_no_green_tick_and_a_budget_on_it_warns(memory, policy, shown):
+@pytest.mark.parametrize(("policy", "failing"), [({}, set()), ({"min_rows": 5}, {"volume"})])
+def test_what_was_not_measured_passes_with_the_reason_and_a_budget_on_it_warns(memory, policy, failing):
     result = run(monitored(dg.asset(name="a")(lambda: None), policy=policy), memory)
-    assert {name: each.passed for name, each in checks(result).items()} == {**shown, "duration": True}
+    assert (len(checks(result)), failed(result)) == (6, failing)
+    assert checks(result)["nulls"].description.startswith("Not measured. No table of this asset is known")
     nulls = next(finding for finding in sentinel.history(memory, "a")[0].findings if finding.check == "nulls")
     assert nulls.status == "unchecked" and "Policy(" in nulls.message

@@ -107,7 +107,6 @@ def test_a_result_that_a_failed_run_owes_is_reported(instance, monkeypatch, why)
     assert catch_up(site.defs, instance) == []
     site.tick()
     assert (volume_result(instance).status.value, site.inbox.events) == ("FAILED", [("opened", "orders")])
-    assert len(instance.fetch_observations(dg.AssetKey(["sentinel", "outbox"]), limit=9).records) == 1
 
 
 def test_a_bad_batch_that_was_replaced_meanwhile_leaves_nothing_failing(instance):
@@ -116,7 +115,7 @@ def test_a_bad_batch_that_was_replaced_meanwhile_leaves_nothing_failing(instance
     site.run()
     catch_up(site.defs, instance)
     site.tick()
-    assert site.inbox.events == [("opened", "orders"), ("resolved", "orders")]
+    assert site.inbox.events == []
     assert volume_result(instance).status.value == "SUCCEEDED"
 
 

@@ -12,6 +12,7 @@ from tests.support.projects import (
     checks,
     day,
     failed,
+    measured,
     monitored,
     orders,
     report,
@@ -151,7 +152,7 @@ def test_an_output_that_is_no_table_is_unchecked_and_says_how_to_point_at_one(me
     source.table = {"a": 1}
     result = run(monitored(source.asset), memory)
     assert not failed(result)
-    assert "volume" not in checks(result)
+    assert measured(result) == {"duration"}
     volume = sentinel.history(memory, "orders")[0].findings[0]
     assert volume.status == "unchecked" and "source=" in volume.message
 
@@ -164,10 +165,10 @@ def test_a_table_that_stops_being_one_warns(memory):
     assert (volume.passed, volume.severity) == (False, WARN)
 
 
-def test_checks_on_an_asset_that_never_ran_show_no_result_and_teach_nothing(memory):
+def test_checks_on_an_asset_that_never_ran_say_so_and_teach_nothing(memory):
     result = run_checks_only(monitored(Source().asset), memory)
-    assert result.success and not checks(result)
-    assert any("Nothing was materialized" in entry.user_message for entry in memory.all_logs(result.run_id))
+    assert result.success and not measured(result)
+    assert "Nothing was materialized" in checks(result)["volume"].description
     assert sentinel.history(memory, "orders") == []
 
 

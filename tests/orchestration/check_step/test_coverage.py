@@ -8,7 +8,7 @@ import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.check_step.coverage import coverage, coverage_of
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from tests.support import cli
-from tests.support.projects import DAYS, checks, day, monitored, orders, run
+from tests.support.projects import DAYS, checks, day, measured, monitored, orders, run
 
 
 def reporting(name, reports, **options):
@@ -42,7 +42,7 @@ def test_every_asset_is_listed_with_what_was_measured_and_the_line_to_add(memory
         "outside": ("none", False),
     }
     assert all("Policy(table=" in found[asset].advice for asset in ("counted", "described", "silent", "outside"))
-    assert not checks(result, "off") and set(checks(result, "silent")) == {"duration"}
+    assert not checks(result, "off") and measured(result, "silent") == {"duration"}
 
 
 def test_false_switches_off_an_asset_whatever_else_names_it():
@@ -61,7 +61,7 @@ def test_a_count_under_a_common_key_gives_volume(metadata, memory):
 
 @pytest.mark.parametrize("metadata", [{"records": True}, {"records": [1, 2]}, {"row_count": "many"}, {"num_rows": -1}])
 def test_what_is_no_count_is_not_taken_for_one(metadata, memory):
-    assert "volume" not in checks(run(monitored(reporting("orders", metadata)), memory))
+    assert "volume" not in measured(run(monitored(reporting("orders", metadata)), memory))
 
 
 def test_one_count_for_a_range_is_no_partitions_count(memory):
