@@ -91,6 +91,7 @@ def test_checks_that_a_run_left_out_on_purpose_stay_out(instance):
     defs.resolve_job_def("bare").execute_in_process(instance=instance, raise_on_error=False)
     assert catch_up(defs, instance) == []
     assert not sentinel.history(instance, "orders")[0].findings
+    assert volume_result(instance).evaluation.description.startswith("Not measured yet.")
 
 
 @pytest.mark.parametrize("why", ["it blocks", "its step was killed"])
@@ -115,7 +116,7 @@ def test_a_bad_batch_that_was_replaced_meanwhile_leaves_nothing_failing(instance
     site.run()
     catch_up(site.defs, instance)
     site.tick()
-    assert site.inbox.events == []
+    assert site.inbox.events == [("opened", "orders"), ("resolved", "orders")]
     assert volume_result(instance).status.value == "SUCCEEDED"
 
 
@@ -159,3 +160,11 @@ def test_an_event_that_dagster_cannot_parse_stops_no_later_batch(instance, capfd
 def test_the_released_cursor_opens_whole():
     packed = json.loads((Path(__file__).parents[2] / "fixtures" / "catch_up_cursor_v1.json").read_text())
     assert CatchUpCursor.unpack(packed).pack() == packed
+
+
+def test_a_partition_can_be_accepted_and_undone_again_and_again(any_instance):
+    asset = dg.asset(name="orders", partitions_def=DAYS)(lambda: orders(10))
+    run(monitored(asset, policy={"min_rows": 500}), any_instance, partition_key=day(0))
+    for undo in (False, True, False):
+        sentinel.accept(any_instance, "orders", undo=undo)
+        assert volume_result(any_instance).status.value == ("FAILED" if undo else "SUCCEEDED")

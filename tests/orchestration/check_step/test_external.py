@@ -69,3 +69,12 @@ def test_assets_with_different_partitions_get_a_job_each():
     defs = monitored(*assets, external("d", "d", partitions_def=SHOPS), external_schedule="@daily")
     dg.Definitions.validate_loadable(defs)
     assert external_jobs(defs) == ["sentinel_external", "sentinel_external_b", "sentinel_external_d"]
+
+
+def test_an_external_asset_with_one_reported_materialization_learns_from_each_reading(memory, tmp_path):
+    memory.report_runless_asset_event(dg.AssetMaterialization("orders"))
+    job, found = monitored(external("orders", tmp_path / "orders.parquet")).resolve_job_def("sentinel_external"), []
+    for seed in range(8):
+        orders(100 if seed == 7 else 1000 + seed % 3, seed).to_parquet(tmp_path / "orders.parquet")
+        found.append(failed(job.execute_in_process(instance=memory)))
+    assert found == [set()] * 7 + [{"volume"}]

@@ -152,7 +152,7 @@ def test_fusion_is_not_measured_until_a_connection_is_named(built, memory):
     )
     result = run(defs, memory)
     found = {each.asset: each for each in coverage(memory, project_of(defs))}
-    assert found["log"].measured == "full" and "volume" not in checks(result, "events")
+    assert found["log"].measured == "full" and checks(result, "events")["volume"].description.startswith("Not measured")
     assert "Fusion" in found["events"].reason and found["events"].advice == 'Policy(connection="resource_key")'
     assert "budget was not checked" in checks(result, "people")["volume"].description
 

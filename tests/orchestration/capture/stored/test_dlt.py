@@ -5,7 +5,7 @@ import pytest
 from dagster_dlt import DagsterDltResource, dlt_assets
 
 import sentinel_dagster as sentinel
-from tests.support.projects import checks, failed, monitored, orders, run
+from tests.support.projects import checks, failed, measured, monitored, orders, run
 
 
 @pytest.fixture
@@ -60,10 +60,12 @@ def test_a_destination_without_sql_is_judged_by_the_rows_loaded(loads, memory, t
     loads.rows = orders(30).to_dict("records")
     result = run(loads(dlt.destinations.filesystem(str(tmp_path / "bucket"))), memory)
     assert newest(memory, "OrderEvents").rows == 30
-    assert "volume" in checks(result, "dlt_shop_OrderEvents") and "nulls" not in checks(result, "dlt_shop_OrderEvents")
+    assert "volume" in checks(result, "dlt_shop_OrderEvents") and "nulls" not in measured(
+        result, "dlt_shop_OrderEvents"
+    )
 
 
 def test_a_resource_that_has_never_given_a_row_has_no_table_and_is_no_fault(loads, memory, tmp_path):
     loads.rows = []
     result = run(loads(dlt.destinations.duckdb(str(tmp_path / "lake.duckdb"))), memory)
-    assert result.success and not failed(result) and "volume" not in checks(result)
+    assert result.success and not failed(result) and "volume" not in measured(result)

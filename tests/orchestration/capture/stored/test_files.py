@@ -6,7 +6,7 @@ from deltalake import write_deltalake
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.capture.stored import files
-from tests.support.projects import DAYS, checks, day, monitored, orders, run
+from tests.support.projects import DAYS, checks, day, measured, monitored, orders, run
 from tests.support.s3 import KEY, REGION, SECRET_KEY, s3_server
 
 
@@ -35,7 +35,7 @@ def test_a_reported_file_is_measured(name, write, metadata, tmp_path, memory):
 
 @pytest.mark.parametrize("path", ["model.pkl", "https://127.0.0.1:1/orders.csv", ""])
 def test_another_kind_of_path_is_left_alone(path, memory):
-    assert set(checks(run(monitored(reporting({"path": path})), memory))) == {"duration"}
+    assert measured(run(monitored(reporting({"path": path})), memory)) == {"duration"}
 
 
 def test_a_reported_file_that_is_missing_is_a_warning(tmp_path, memory):

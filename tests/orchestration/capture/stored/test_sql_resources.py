@@ -16,7 +16,7 @@ import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.capture.stored import pool
 from sentinel_dagster.profiling.sql.engine import SqlEngine
 from tests.profiling.sql.test_scans import BigQueryClient
-from tests.support.projects import DAYS, checks, day, failed, monitored, orders, run, run_checks_only
+from tests.support.projects import DAYS, checks, day, failed, measured, monitored, orders, run, run_checks_only
 from tests.support.proxy import Postgres
 
 SNOWFLAKE = {"account": "shop", "user": "loader", "password": "unused", "database": "db"}
@@ -65,7 +65,7 @@ def test_a_named_table_is_measured_through_the_sql_resource(asset, file, memory)
 def test_a_table_name_alone_is_not_looked_for_in_another_assets_database(file, memory):
     asset = writer(uses=(), metadata={"dagster/table_name": "crm.people"})
     result = run(monitored(asset, resources={"warehouse": DuckDBResource(database=file)}), memory)
-    assert set(checks(result)) == {"duration"}
+    assert measured(result) == {"duration"}
 
 
 def test_among_several_resources_the_policy_names_one(file, memory):
@@ -145,7 +145,7 @@ def test_a_range_of_partitions_is_one_pass_and_with_no_column_nothing_is_scanned
     run(monitored(asset, resources=resources, policy={"partition_column": "day"}), memory, partitions=(day(0), day(1)))
     assert [newest(memory, partition=day(n)).rows for n in (0, 1)] == [3, 2]
     result = run(monitored(asset, resources=resources), memory, partition_key=day(2))
-    assert newest(memory, partition=day(2)).rows is None and "volume" not in checks(result)
+    assert newest(memory, partition=day(2)).rows is None and "volume" not in measured(result)
     assert passes == ["auto", "metadata"]
 
 
@@ -181,7 +181,7 @@ def test_an_asset_that_returns_nothing_is_read_where_its_io_manager_keeps_it(leg
     )
     result = run(monitored(written, email, resources={"io_manager": manager}), memory, partition_key=day(0))
     assert newest(memory, "shop/orders").rows == 3
-    assert not failed(result) and set(checks(result, "email")) == {"duration"}
+    assert not failed(result) and measured(result, "email") == {"duration"}
 
 
 def test_snowflakes_resource_and_io_manager(memory):
