@@ -30,18 +30,16 @@ print("dagster" in sys.modules)
 def test_it_works_without_any_extra_and_names_the_one_that_is_needed():
     script = """
 import sqlite3, sys
-sys.modules.update(dict.fromkeys(["duckdb", "zstandard"]))
+sys.modules.update(dict.fromkeys(["zstandard"]))
 import polars as pl, sentinel_dagster as sentinel
 from sentinel_dagster.cli import main
 
 frame, database = pl.DataFrame({"a": [1, 2], "b": pl.Series([1, "x"], dtype=pl.Object)}), sqlite3.connect(":memory:")
 database.execute("create table t as select 1 as a, 'x' as b")
 print([sentinel.profile(t).rows for t in (frame, frame.drop("b").to_arrow(), sentinel.SqlTable("t", database))])
-batch = sentinel.Sentinel(policy=sentinel.Policy(metrics={"total": "sum(a)"})).record(frame)
-print([(finding.check, "sentinel-dagster[metrics]" in finding.message) for finding in batch.anomalies])
 sys.argv = ["sentinel", "spark", "log"]
 main()
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout == "[2, 2, 1]\n[('metrics', True)]\n", done.stderr
+    assert done.stdout == "[2, 2, 1]\n", done.stderr
     assert "pip install 'sentinel-dagster[spark-logs]'" in done.stderr

@@ -24,7 +24,7 @@ from ..judging.evaluate import NOT_MATERIALIZED
 from ..judging.publish import Event, Settled, publish
 from ..judging.settle import settle
 from ..store.events import PROFILE, metadata_of
-from ..store.feeds import RUN_ENDS, RUNLESS_MATERIALIZATIONS, Position, Reader
+from ..store.feeds import RUN_ENDS, RUNLESS_MATERIALIZATIONS, Position, Reader, fingerprint
 from ..store.materializations import as_indexed, latest_partition, written_since
 from ..store.reported import common_count
 from .new_checks import REASON, Progress, pass_new_checks
@@ -64,7 +64,7 @@ class CatchUpCursor(Stored):
     """When the sensor first ticked. A run from before that had none of our checks to leave out."""
     newest: str = ""
     read_at: float = 0
-    """The newest run and runless event when the feeds were last read, and the time of that."""
+    """The feeds' fingerprint when they were last read, and the time of that."""
 
 
 def catch_up(context: dg.SensorEvaluationContext, project: Project) -> list[dg.RunRequest]:
@@ -105,17 +105,17 @@ class _Tick:
 
     def _read_feeds(self) -> CatchUpCursor:
         """Takes the events that are new. In an idle project that costs two calls to the instance."""
-        cursor, newest = self._cursor, ""
+        cursor, newest, feeds = self._cursor, "", (RUNLESS_MATERIALIZATIONS, *RUN_ENDS)
         with _unless_unreadable(self._log, "the newest events"):
-            runs = self._instance.get_run_records(limit=1, order_by="update_timestamp")
-            events = RUNLESS_MATERIALIZATIONS.fetch(self._instance, 1)
-            newest = repr([*(run.update_timestamp.timestamp() for run in runs), *(event.timestamp for event in events)])
-        is_settled = not any(position.seen for position in cursor.positions.values())
-        if newest == cursor.newest != "" and is_settled and abs(self._now - cursor.read_at) < FULL_READ_SECONDS:
+            newest = fingerprint(self._instance, feeds)
+        look_at = min(
+            [cursor.read_at + FULL_READ_SECONDS, *filter(None, (p.settles_at for p in cursor.positions.values()))]
+        )
+        if newest and newest == cursor.newest and cursor.read_at <= self._now < look_at:
             return cursor
 
         positions = {}
-        for feed in (RUNLESS_MATERIALIZATIONS, *RUN_ENDS):
+        for feed in feeds:
             start = cursor.positions.get(feed.name, Position(since=self._now - LOOKBACK_SECONDS))
             reader = Reader(self._instance, feed, start, self._now)
             with _unless_unreadable(self._log, f"the {feed.name}"):

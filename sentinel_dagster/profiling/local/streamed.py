@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,23 +41,10 @@ def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
     return parts
 
 
-class _WithoutDuckDB:
-    """Takes the place of `MetricRows` where DuckDB isn't installed, so that only the metrics go unmeasured."""
-
-    def add(self, frame: Frame, part: int) -> None: ...
-
-    def measure(self, parts: Iterable[Measurements]) -> None:
-        problem = "On a frame or a file it needs DuckDB: pip install 'sentinel-dagster[metrics]'"
-        for part in parts:
-            part.metric_problems |= dict.fromkeys(part.scope.metrics, problem)
-
-
-def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | _WithoutDuckDB | None"]:
+def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | None"]:
     """A place for the rows that the metrics read. None, and no import of DuckDB, where there are no metrics."""
     if not scope.metrics:
         return nullcontext()
-    if find_spec("duckdb") is None:
-        return nullcontext(_WithoutDuckDB())
     from .metric_rows import MetricRows
 
     return closing(MetricRows(scope))
