@@ -1,4 +1,4 @@
-"""The checks' own judgement, without Dagster."""
+"""`Sentinel` judges tables as the checks do, but without Dagster."""
 
 import getpass
 import logging
@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class TimedBlock:
-    """Set `table` inside the block. `result` is there after it."""
+    """What `Sentinel.timed` yields. Set `table` inside the block, and read `result` after it."""
 
     table: Any = None
     result: Batch | None = None
@@ -52,7 +52,7 @@ class Sentinel:
         return self._history[::-1]
 
     def check(self, table: Any, *, at: date | None = None, seconds: float | None = None) -> Batch:
-        """Judge a table, or its profile, against the batches before `at`, and learn nothing."""
+        """Judges a table, or its profile, against the batches before `at`, without adding it to the history."""
         when = self._now() if at is None else _aware(at)
         previous = self._history[place - 1].profile if (place := self._place(when)) else None
         measured = table if isinstance(table, Profile) else profile(table, policy=self._policy.after(previous))
@@ -71,11 +71,11 @@ class Sentinel:
         return batch
 
     def record(self, table: Any, *, at: date | None = None, seconds: float | None = None) -> Batch:
-        """Judge, then learn. A batch that was recorded with the same `at` is replaced."""
+        """Judges a table and adds it to the history, where it replaces any batch with the same `at`."""
         return self._keep(self.check(table, at=at, seconds=seconds))
 
     def accept(self, *, by: str | None = None, reason: str = "") -> Batch:
-        """Make the last recorded batch the new normal. Returns it, with its anomalies turned into passes."""
+        """Makes the last recorded batch the new normal, and returns it with its anomalies turned into passes."""
         if self._last is None:
             raise ValueError("there is no batch to accept: record one first")
         acceptance = Acceptance(by=by or getpass.getuser(), reason=reason, at=datetime.now(UTC))
@@ -83,7 +83,7 @@ class Sentinel:
 
     @contextmanager
     def timed(self, *, at: date | None = None) -> Iterator[TimedBlock]:
-        """Time a block of work, and record the table that it sets. A block that raises records nothing."""
+        """Times a block of work, and records the table that it sets. A block that raises records nothing."""
         block, start = TimedBlock(), time.perf_counter()
         yield block
         seconds = time.perf_counter() - start
@@ -101,13 +101,13 @@ class Sentinel:
         return bisect_left(self._history, at, key=lambda batch: batch.at)
 
     def _now(self) -> datetime:
-        """After every recorded batch, even where the clock is too coarse to tell them apart."""
+        """Gives a time after every recorded batch, even where the clock is too coarse to tell them apart."""
         now = datetime.now(UTC)
         return max(now, self._history[-1].at + timedelta(microseconds=1)) if self._history else now
 
 
 def _aware(at: date) -> datetime:
-    """A plain datetime with a zone: UTC, unless it has its own."""
+    """Converts a date or a time to a plain datetime with a zone, which is UTC unless it has its own."""
     if not isinstance(at, date) or at != at:
         raise TypeError(f"at must be a date or a datetime, not {at!r}")
     if not isinstance(at, datetime):

@@ -1,7 +1,7 @@
-"""(Profile, history, Policy) -> Findings. Pure: no I/O, no clock, no dataframes."""
+"""Turns a profile, its history and a policy into findings. Nothing here uses I/O, a clock or dataframes."""
 
 from .baseline import Baseline, judge
 from .comparable import resemble_each_other, same_grain
-from .history import abridged, trimmed
+from .history import abridged, detailed_part, trimmed
 
-__all__ = ["Baseline", "abridged", "judge", "resemble_each_other", "same_grain", "trimmed"]
+__all__ = ["Baseline", "abridged", "detailed_part", "judge", "resemble_each_other", "same_grain", "trimmed"]

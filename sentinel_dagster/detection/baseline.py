@@ -1,4 +1,4 @@
-"""What a history leads us to expect of the next batch."""
+"""Runs each wanted check on a profile, and divides the false-alarm budget among them."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,33 +13,35 @@ from ..records.settings.checks import CHECKS, wanted_checks
 from ..records.settings.policy import Policy
 from .appended.judge import Loads
 from .appended.loads import appended_tables
-from .comparable import like_with_like
+from .comparable import comparable_past
 from .findings import excused
 from .history import Past
 from .reruns import without_reruns
 from .stats.expectation import Tolerance
 
 FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
+"""The chance that noise alone fails a batch, or a day of faster batches, at each sensitivity."""
 EFFECT_SCALES = {"low": 1.5, "medium": 1.0, "high": 0.6}
+"""The factor by which each sensitivity multiplies the smallest change that is reported."""
 Z_THRESHOLD_EFFECT_SCALE = 0.25
 
 
 class Judge(Protocol):
-    """How a check judges: it learns from the history once, and can then judge any number of profiles."""
+    """The interface of a check. It learns from the history once, and can then judge any number of profiles."""
 
     def __init__(self, past: Past, policy: Policy) -> None: ...
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
-        """At least one finding. `tolerance` holds this check's share of the false-alarm budget."""
+        """Gives at least one finding. `tolerance` holds this check's share of the false-alarm budget."""
 
 
 class Baseline:
-    """The checks, having learned from a history. That is most of the work, so one baseline judges many profiles."""
+    """Holds what the checks learned from a history. That is most of the work, so one baseline judges many profiles."""
 
     def __init__(self, history: Sequence[Batch], policy: Policy, *, at: datetime, window: Window | None = None) -> None:
         batches = without_reruns([_with_fields(batch, policy) for batch in history[-policy.max_history :]], at)
         past = Past(batches, at, set(policy.ignore_dates))
-        alike, self._excuse = like_with_like(past, policy, window or Window())
+        alike, self._excuse = comparable_past(past, policy, window or Window())
         if self._excuse:
             policy = policy.model_copy(update={"min_rows": None})
         self._policy, self._per_day = policy, past.detailed.schedule.per_day
@@ -54,7 +56,7 @@ class Baseline:
                     self._loads[check.name] = Loads(check.name, tables, read, policy)
 
     def judge(self, profile: Profile, *, sensitivity: Literal["low", "medium", "high"] | None = None) -> list[Finding]:
-        """At least one finding for each check of a profile that the policy wants."""
+        """Gives at least one finding for each profile check that the policy wants."""
         policy, sensitivity = self._policy, sensitivity or self._policy.sensitivity
         profile = profile.with_fields(policy.ignore)
         if ignored := find_columns(policy.ignore, profile.columns):
@@ -84,5 +86,5 @@ def _with_fields(batch: Batch, policy: Policy) -> Batch:
 def judge(
     profile: Profile, history: Sequence[Batch], policy: Policy, *, at: datetime, window: Window | None = None
 ) -> list[Finding]:
-    """At least one finding for each table check. The history holds comparable earlier batches, oldest first."""
+    """Gives at least one finding for each profile check. The history holds comparable earlier batches, oldest first."""
     return Baseline(history, policy, at=at, window=window).judge(profile)

@@ -1,4 +1,4 @@
-"""Which batches are comparable: not a holiday and a working day, half a day and a whole one, or unlike partitions."""
+"""Decides which batches are comparable. A holiday is unlike a working day, and half a day is unlike a whole one."""
 
 from collections.abc import Sequence
 from statistics import median
@@ -10,18 +10,18 @@ from .stats.expectation import LEARNING
 from .stats.schedule import WEEKLY
 
 MAX_ELAPSED_GAP = 0.06
-"""Between the shares of their windows that two comparable batches cover."""
+"""The largest difference between the shares of their time windows that two comparable batches cover."""
 MAX_GRAIN_RATIO = 1.5
 MIN_SIBLINGS = 7
 MAX_SIBLING_RATIO = 1.6
-"""Of a sibling's rows to the usual number, either way."""
+"""The factor by which a partition's row count may differ from the median, and still be like the others."""
 MIN_ALIKE_SIBLINGS = 0.8
 
 _WHOLE = Window()
 
 
-def like_with_like(past: Past, policy: Policy, window: Window) -> tuple[Past, str | None]:
-    """Gives the past as the checks that follow the calendar read it, and why this batch is excused, if it is."""
+def comparable_past(past: Past, policy: Policy, window: Window) -> tuple[Past, str | None]:
+    """Leaves out holidays and batches that cover more or less time, and says why this batch is excused, if it is."""
     alike = [batch for batch in past.unfiltered if _covers_as_much(batch.window or _WHOLE, window)]
     # A week or a month that starts on a holiday is an ordinary one.
     days = {at.date() for at in past.schedule.times} if policy.holidays and past.schedule.gap < WEEKLY else ()
@@ -37,11 +37,12 @@ def like_with_like(past: Past, policy: Policy, window: Window) -> tuple[Past, st
 
 
 def same_grain(one: Window, other: Window) -> bool:
+    """Says whether two partitions' windows are about equally long, or of unknown length."""
     return not (one.days and other.days) or 1 / MAX_GRAIN_RATIO < one.days / other.days < MAX_GRAIN_RATIO
 
 
 def resemble_each_other(siblings: Sequence[Batch]) -> bool:
-    """Whether partitions are like deliveries of one feed, and not like customers, who differ by nature."""
+    """Says whether partitions are alike in size and columns, as one feed's deliveries are and customers aren't."""
     profiles = [batch.profile for batch in siblings if batch.profile.rows]
     if len(profiles) < MIN_SIBLINGS:
         return False

@@ -1,4 +1,4 @@
-"""The findings that every check makes in the same way."""
+"""Makes the kinds of finding that all checks share."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from .history import OVERFLOW_RULE
 from .stats.expectation import ADOPTED_AFTER, LEARNING
 
 MAX_FINDINGS = 10
-"""Of one kind, for one check. The rest are counted and named in one more."""
+"""The most anomalies, and the most adoptions, that a check lists. One more finding sums up the rest."""
 
 
 def passed(check: str, rule: str, seen: str, **fields: Any) -> Finding:
@@ -30,6 +30,7 @@ def skipped(check: str, message: str, **fields: Any) -> Finding:
 
 
 def on_ignored_date(check: str, **fields: Any) -> Finding:
+    """Makes the pass of a batch that isn't compared with history. `excused` adds the reason."""
     return Finding(check=check, rule="ignored_date", status="pass", **fields)
 
 
@@ -41,17 +42,17 @@ def excused(finding: Finding, why: str | None) -> Finding:
     return finding.replace(rule="excused" if why else "skipped", note=note)
 
 
-def adopted(anomaly: Finding, excuse: str | None) -> Finding:
-    """The anomaly as a pass, if there is an excuse for it."""
-    if excuse is None:
+def adopted(anomaly: Finding, reason: str | None) -> Finding:
+    """Turns an anomaly into a pass if there is a reason to adopt it: "lasted", "recurred" or "undone"."""
+    if reason is None:
         return anomaly
     lasted = f"it lasted {ADOPTED_AFTER[anomaly.severity or Severity.LOW] + 1} batches"
-    why = {"lasted": lasted, "recurred": "it keeps recurring"}.get(excuse, "it is back at its earlier level")
+    why = {"lasted": lasted, "recurred": "it keeps recurring"}.get(reason, "it is back at its earlier level")
     return anomaly.replace(status="pass", severity=None, resolution="adopted", adopted_because=why)
 
 
 def capped(findings: Iterable[Finding]) -> list[Finding]:
-    """Anomalies, worst first, and then adoptions."""
+    """Keeps the worst few anomalies and the first few adoptions, and drops the plain passes."""
     findings = list(findings)
     return _first_few(anomalies_of(findings)) + _first_few([f for f in findings if f.resolution])
 

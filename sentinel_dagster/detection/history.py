@@ -1,4 +1,4 @@
-"""The history as the checks read it."""
+"""Presents the earlier batches to the checks, and shrinks the old ones."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ..records.batch import DETAILED_BATCHES, Batch
+from ..records.batch import Batch, detailed_batches
 from ..records.columns import find_column
 from ..records.finding import Basis, Finding
 from ..records.profile import Profile
@@ -19,12 +19,12 @@ from .stats.robust import Floats, Indices
 from .stats.schedule import Schedule
 
 Topic = tuple[str, str | None, str | None]
-"""A check, a column (or else a metric of the whole table) and a segment."""
+"""What a finding is about: a check, a column (or else a metric of the whole table) and a segment."""
 
 FORECAST_RULE = "trend"
-"""A warning about the future, which says nothing against its own batch."""
+"""The rule of a warning about the future, which doesn't mark its own batch as bad."""
 OVERFLOW_RULE = "more"
-"""Stands for the findings that were left out, which its evidence lists under "also"."""
+"""The rule of the finding that sums up those left out, which its evidence lists under "also"."""
 
 
 _LONG_HISTORY = {name for name, check in CHECKS.items() if check.long_history}
@@ -32,11 +32,11 @@ _RESOLVED = {"adopted": Mark.ADOPTED, "accepted": Mark.ACCEPTED, None: Mark.FLAG
 
 
 class Past:
-    """Earlier batches, oldest first, with what was found in each."""
+    """The batches before the one being judged, oldest first, with what was found in each."""
 
     def __init__(self, batches: Sequence[Batch], at: datetime, ignored: Collection[date] = ()) -> None:
         self.unfiltered = batches
-        """With those of the ignored dates."""
+        """All the batches, including those on ignored dates."""
         self.batches = batches = [batch for batch in batches if batch.at.date() not in ignored]
         self.on_ignored_date = at.date() in ignored
         self._ignored = ignored
@@ -46,37 +46,38 @@ class Past:
 
     @cached_property
     def detailed(self) -> "Past":
-        """The batches that can teach about columns: the newest, less the empty ones."""
+        """The part of this history that can teach about columns: its newest batches, without the empty ones."""
         return self.newest(lambda profile: profile.rows != 0)
 
     def newest(self, wanted: Callable[[Profile], object]) -> "Past":
-        """Of the batches that are new enough to hold their columns, those with a wanted profile."""
-        return self.of([batch for batch in self.batches[-DETAILED_BATCHES:] if wanted(batch.profile)])
+        """Narrows this history to the batches that still hold their columns, and whose profile is wanted."""
+        return self.of([batch for batch in detailed_part(self.batches) if wanted(batch.profile)])
 
     def of(self, batches: Sequence[Batch]) -> "Past":
-        """Other batches, before the same one."""
+        """Makes a history of other batches, for judging the same batch."""
         return Past(batches, self.at, self._ignored)
 
     def segmented_by(self, column: str | None) -> "Past":
         return self.newest(lambda profile: profile.segments and find_column(column or "", [profile.segment_by or ""]))
 
     def marks(self, check: str, column: str | None = None, segment: str | None = None) -> Indices:
+        """Gives each batch's `Mark` for a check, or for one column or segment of it."""
         marks = self._plain_marks.copy()
         for position, (mark, _) in self._outcomes.get((check, column, segment), {}).items():
             marks[position] = mark
         return marks
 
     def failed_rule(self, position: int, check: str, column: str | None = None, segment: str | None = None) -> str:
-        """The rule by which a batch failed, or nothing."""
+        """Names the rule by which the batch at a position failed, or gives "" if it didn't."""
         mark, rule = self._outcomes.get((check, column, segment), {}).get(position, (Mark.GOOD, ""))
         return rule if mark == Mark.FLAGGED else ""
 
     def has_failed(self, batches: int, check: str, column: str | None) -> bool:
-        """Whether so many of the latest batches all did."""
+        """Says whether a check failed in every one of the last few `batches`."""
         return bool((self.marks(check, column)[-batches:] == Mark.FLAGGED).sum() == batches)
 
     def segments_failing(self, check: str, rule: str) -> list[str]:
-        """Those that failed by this rule in the last batch."""
+        """Lists the segments that failed by this rule in the last batch."""
         topics = (topic for topic in self._outcomes if self.failed_rule(len(self.batches) - 1, *topic) == rule)
         return [segment for name, _, segment in topics if name == check and segment is not None]
 
@@ -93,7 +94,7 @@ class Past:
         outcomes: dict[Topic, dict[int, tuple[int, str]]] = defaultdict(dict)
         for position, batch in enumerate(self.batches):
             for finding in batch.findings:
-                if _tells_on_batch(finding):
+                if _marks_its_batch(finding):
                     own = [] if finding.rule == OVERFLOW_RULE else [[finding.rule, finding.column, finding.segment]]
                     if finding.metric and finding.column is None and finding.segment is None:
                         own.append([finding.rule, finding.metric, None])
@@ -103,21 +104,21 @@ class Past:
 
 
 def floats(values: Iterable[float | None]) -> Floats:
-    """NaN for None."""
+    """Converts numbers to an array, in which None becomes NaN."""
     return np.array(list(values), float)
 
 
 def digest(sql: str) -> str:
-    """A short stand-in for a metric's SQL, enough to tell that it changed. A digest is its own digest."""
+    """Hashes a metric's SQL to eight characters, enough to tell that it changed. A hash is left as it is."""
     return sql if len(sql) <= 8 else f"{crc32(sql.encode(errors='replace')):08x}"
 
 
 def abridged(batch: Batch) -> Batch:
-    """What is kept of a batch that is older than `DETAILED_BATCHES`: its numbers for the whole table."""
+    """Shrinks an old batch to its numbers for the whole table, and to the outcomes of the checks on those."""
     findings = tuple(
         Finding(**f.model_dump(include={"check", "rule", "status", "severity", "resolution", "metric"}))
         for f in batch.findings
-        if f.check in _LONG_HISTORY and f.segment is None and f.rule != OVERFLOW_RULE and _tells_on_batch(f)
+        if f.check in _LONG_HISTORY and f.segment is None and f.rule != OVERFLOW_RULE and _marks_its_batch(f)
     )
     whole = batch.profile
     digests = {name: digest(sql) for name, sql in whole.metric_sql.items()}
@@ -128,18 +129,25 @@ def abridged(batch: Batch) -> Batch:
 
 
 def trimmed(history: Sequence[Batch], policy: Policy) -> list[Batch]:
-    """A history, oldest first, as a check would read it: at most `max_history` batches, the older ones abridged."""
+    """Cuts a history, oldest first, to `max_history` batches, and abridges the older ones."""
     kept = list(history[-policy.max_history :])
-    kept[:-DETAILED_BATCHES] = [abridged(b) if b.profile.columns else b for b in kept[:-DETAILED_BATCHES]]
+    older = len(kept) - len(detailed_part(kept))
+    kept[:older] = [abridged(batch) if batch.profile.columns else batch for batch in kept[:older]]
     return kept
 
 
+def detailed_part(history: Sequence[Batch]) -> Sequence[Batch]:
+    """Gives the batches that are new enough to keep their columns."""
+    width = next((len(batch.profile.columns) for batch in reversed(history) if batch.profile.columns), 0)
+    return history[-detailed_batches(width) :]
+
+
 def _plain_mark(batch: Batch) -> int:
-    """Of the metrics that no finding names. Accepting a batch that was never judged accepts all of it."""
+    """Gives the mark of the metrics that no finding names. Accepting a batch that was never judged accepts them all."""
     if not batch.findings:
         return Mark.ACCEPTED if batch.acceptance else Mark.UNJUDGED
     return Mark.UNJUDGED if batch.findings[0].status == "learning" else Mark.GOOD
 
 
-def _tells_on_batch(finding: Finding) -> bool:
+def _marks_its_batch(finding: Finding) -> bool:
     return (finding.status == "fail" or finding.resolution is not None) and finding.rule != FORECAST_RULE

@@ -7,20 +7,20 @@ from statistics import median_high
 
 from ..records.batch import Batch
 
-PACE_FROM = 30
-"""The asset's pace is the usual wait after so many of its latest good batches."""
+RECENT_GAPS = 30
+"""How many of the latest good batches set the usual wait between batches."""
 TOO_SOON = 0.75
-"""A batch that follows a failed one within this share of the asset's pace is a rerun."""
+"""A batch that follows a failed one within this share of the usual wait is a rerun."""
 SAME_DATA_WITHIN = timedelta(minutes=30)
-"""So is one with the same counts within this time, which matters where the whole history came from a loop."""
+"""A batch that repeats a failed one's counts within this time is a rerun, however short the usual wait is."""
 
 
 def without_reruns(history: Sequence[Batch], at: datetime) -> list[Batch]:
-    """The history with only the last attempt of each failed batch, and none of the one that is rerun at `at`."""
+    """Keeps only the last attempt of each failed batch, and drops that too if the batch at `at` is its rerun."""
     failed = [_failed(batch) for batch in history]
     if not any(failed):
         return list(history)
-    gaps = [b.at - a.at for (a, b), bad in zip(pairwise(history), failed, strict=False) if not bad][-PACE_FROM:]
+    gaps = [b.at - a.at for (a, b), bad in zip(pairwise(history), failed, strict=False) if not bad][-RECENT_GAPS:]
     soon = TOO_SOON * median_high(gaps or [timedelta()])
     kept: list[Batch] = []
     first: Batch | None = None

@@ -1,21 +1,32 @@
 """One batch with what was found in it, and the stored records that hold or place batches."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from .columns import find_column
 from .finding import Finding, anomalies_of
 from .old_findings import migrate_findings
+from .private import Private
 from .profile import Profile
 from .settings.checks import accepted_as
 from .stored import Record, Stored
 
 DETAILED_BATCHES = 100
-"""Only the newest batches of a history hold their columns. Older ones keep their rows, run time and metrics."""
+"""Only this many of a history's newest batches hold their columns. Older ones keep their rows, run time and metrics."""
+MAX_DETAILED_COLUMNS = 28_000
+"""The most columns that those batches hold together, so a wide table has fewer of them."""
+MIN_DETAILED_BATCHES = 28
+"""Four of each weekday, and enough that a failure is adopted before the good batches are forgotten."""
+
+
+def detailed_batches(columns: int) -> int:
+    """Says how many batches of a table this wide keep their columns in its history."""
+    return max(MIN_DETAILED_BATCHES, min(DETAILED_BATCHES, MAX_DETAILED_COLUMNS // max(columns, 1)))
 
 
 class Acceptance(Record):
-    """Someone's word that a batch, or one thing about it, is the new normal."""
+    """A person's decision that a batch, or one check or column of it, is the new normal."""
 
     by: str
     reason: str
@@ -44,21 +55,23 @@ class Window(Record):
     elapsed: float = 1
     """The share of the partition's window that had passed when it was measured."""
     days: float | None = None
-    """The usual length of the asset's windows at that time. Known once the batch was judged."""
+    """The usual length of the asset's windows at that time. It is known once the batch was judged."""
 
 
 class Batch(Record):
+    """One materialization or observation of an asset or a partition, with its profile and its findings."""
+
     at: datetime
-    """The partition's start, or else the event's time. Always with a zone, whose calendar sets the seasons."""
+    """The partition's start, or else the event's time. It always has a zone, whose calendar sets the seasons."""
     profile: Profile
     findings: tuple[Finding, ...] = ()
-    """Empty for a batch that was never judged: seeded, older than monitoring, or run without its checks."""
+    """The findings. There are none if the batch was seeded, is older than monitoring, or ran without its checks."""
     acceptance: Acceptance | None = None
     partition: str | None = None
     window: Window | None = None
     run_id: str | None = None
     storage_id: int | None = None
-    """Of the event that holds the profile."""
+    """The storage id of the event that made the batch, which identifies it."""
     withdrawal_id: int | None = None
     """The storage id of the event that last withdrew an acceptance of it."""
 
@@ -72,6 +85,14 @@ class Batch(Record):
         findings = (self.accepted(acceptance.earlier) if acceptance.earlier else self).findings
         return self.model_copy(update={"findings": tuple(map(acceptance.applied, findings)), "acceptance": acceptance})
 
+    def hiding(self, named: Mapping[str, Private]) -> "Batch":
+        """Removes the values of columns that were still public when this batch was measured and judged."""
+        if (profile := self.profile.hiding(named)) is self.profile:
+            return self
+        hidden = profile.private.keys() - self.profile.private.keys()
+        findings = tuple(f.without_values() if hidden & {f.column, *f.where} else f for f in self.findings)
+        return self.model_copy(update={"profile": profile, "findings": findings})
+
     def without_last_acceptance(self) -> "Batch":
         """Gives this batch with the findings of its latest acceptance failing again."""
         earlier = self.acceptance and self.acceptance.earlier
@@ -79,15 +100,24 @@ class Batch(Record):
         return bare.accepted(earlier) if earlier else bare
 
 
+class Backup(Stored):
+    """A copy of a batch that is stored outside any run, so that deleting runs loses no history.
+
+    It holds a profile and findings, so it needs a new format whenever `Profile` or `Judgement` gets one.
+    """
+
+    batch: Batch
+
+
 class Checkpoint(Stored):
-    """A history in one record, so that a check needn't read an event for each old batch. Only a cache."""
+    """A cache of a whole history, so that a check needn't read an event for each old batch."""
 
     FORMAT = 2
 
     seen: int
     """It reflects the events of its batches up to this storage id."""
     batches: tuple[Batch, ...]
-    """Abridged."""
+    """The batches, without their columns."""
 
     @classmethod
     def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
@@ -98,5 +128,5 @@ class Seed(Stored):
     """Where a seeded batch belongs, as the user gave it: only the reader knows how the asset is partitioned."""
 
     at: datetime | None = None
-    """May have no zone."""
+    """The batch's time, which may have no zone."""
     partition: str | None = None

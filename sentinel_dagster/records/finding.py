@@ -59,13 +59,13 @@ class Evidence(TypedDict, total=False):
     also: list[list[str | None]]
     """The rule, column and segment of each other failure that this finding stands for."""
     named: list[str]
-    """Distribution: the lost or shifted categories that the message names, so that a slice needn't repeat them."""
+    """For distribution, the lost or shifted categories that the message names."""
     highs: dict[str, float]
-    """Nulls: the highest expected rate of each column."""
+    """For nulls, the highest expected rate of each column."""
     expected: dict[str, LogicalType | None]
-    """Schema: the type that each changed column should have, or None where it shouldn't be there."""
+    """For schema, the type that each changed column should have, or None if it shouldn't be there."""
     breach_at: str
-    """Duration: when the trend passes the budget, in ISO format."""
+    """For duration, the time at which the trend passes the budget, in ISO format."""
 
 
 class Basis(NamedTuple):
@@ -132,8 +132,8 @@ class Finding(Record):
     adopted_because: str = ""
     """The reason for an adoption, as a clause: "it lasted 4 batches"."""
     accepted: Accepted | None = None
-    evidence: Evidence = {}
-    where: dict[str, SliceValue] = {}
+    evidence: Evidence = Field(default_factory=Evidence)
+    where: dict[str, SliceValue] = Field(default_factory=dict)
     """The slice of the rows that explains an anomaly, as a value for each column. It is empty if none does."""
     slice: str = ""
     """That slice as a clause: "all of it where shop = 'north' (120 rows)"."""
@@ -182,6 +182,15 @@ class Finding(Record):
         if (was := self.accepted) is None:
             return self
         return self.replace(status=was.status, severity=was.severity, resolution=None, accepted=None)
+
+    def without_values(self) -> Self:
+        """Removes what may quote a column's values: the slice, and what the distribution check saw."""
+        bare = self.replace(where={}, slice="", predicate=None, query=None)
+        if self.seen and self.check != "distribution":
+            return bare
+        evidence = {name: value for name, value in self.evidence.items() if name != "named"}
+        seen = f"{self.column or 'The table'} was judged on values that are now private"
+        return bare.replace(seen=seen, norm="", basis=None, note="", evidence=evidence)
 
     def replace(self, **fields: object) -> Self:
         """Copies the finding with some fields changed."""

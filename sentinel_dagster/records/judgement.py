@@ -10,30 +10,30 @@ from .stored import Stored
 
 
 class Judgement(Stored):
-    """Recorded on the asset, where it is history, and in the outbox, where the sensor finds it.
+    """What some checks found in one batch. It says nothing about a check that none of its findings names.
 
-    It speaks only of the checks that its findings name, and each of those has at least one finding.
+    It is recorded on the asset, where it is history, and in the outbox, where the alert sensor finds it.
     """
 
     FORMAT = 2
 
     asset: str
     at: datetime
-    """As `Batch.at`."""
+    """The batch's time, as in `Batch.at`."""
     findings: tuple[Finding, ...]
     partition: str | None = None
     window: Window | None = None
     run_id: str | None = None
-    """Of the run that made the batch."""
+    """The id of the run that made the batch."""
     storage_id: int | None = None
-    """Of the event that holds the batch's profile."""
+    """The storage id of the event that made the batch, or None if that is the event which holds this judgement."""
     acceptance: Acceptance | None = None
     withdraws: bool = False
     """Whether it undoes the batch's latest acceptance, so that only `acceptance` is left."""
 
     @property
     def is_of_a_check(self) -> bool:
-        """False where it only tells that someone accepted the batch, or took that back."""
+        """Whether a check made it, rather than a person who accepted the batch or took that back."""
         return not (self.acceptance or self.withdraws)
 
     @classmethod

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
+from pydantic import Field
+
 from .columns import covers, find_columns
 from .errors import without_values
 from .old_profiles import round_column
@@ -45,7 +47,7 @@ class ColumnProfile(Record):
     added: Summary | None = None
     """The summary of the rows that are later than the profile's `watermark`."""
     times: Times | None = None
-    fields: dict[str, "ColumnProfile"] = {}
+    fields: dict[str, "ColumnProfile"] = Field(default_factory=dict)
     """A struct's fields, by their paths. They are measured in the sample, so their nulls may be estimates."""
     problem: str | None = None
     """Why the column has counts but no summary."""

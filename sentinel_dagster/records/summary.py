@@ -2,6 +2,8 @@
 
 from typing import Self
 
+from pydantic import Field
+
 from .private import Private
 from .stored import Record
 
@@ -48,7 +50,7 @@ class Summary(Record):
     lower: float = 0
     digits: float = 0
     """The mean share of a value's characters that are capitals, small letters and digits."""
-    categories: dict[str, int] = {}
+    categories: dict[str, int] = Field(default_factory=dict)
     """The commonest values of a column that has few, each occurring `SEVERAL` times or more."""
     buckets: tuple[int, ...] = ()
     """Counts by five bits of each value's hash: enough to see the mix change, too few to identify a value."""

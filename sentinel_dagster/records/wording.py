@@ -9,12 +9,12 @@ _SECRETS = re.compile(r"(?<=://)[^/:@]*:[^/]*@|\?.*")
 
 
 def counted(count: int, singular: str, plural: str | None = None) -> str:
-    """For example "1 asset" or "1,200 assets"."""
+    """Writes a count with its noun, as in "1 asset" or "1,200 assets"."""
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:
-    """For example "a, b and c", or "a, b and 7 more"."""
+    """Joins names into a phrase, as in "a, b and c" or "a, b and 7 more"."""
     shown = list(names)
     if len(shown) > most:
         shown[most:] = [f"{len(shown) - most:,} more"]
@@ -22,21 +22,21 @@ def listed(names: Iterable[str], most: int = 5) -> str:
 
 
 def percent(share: float) -> str:
-    """Two significant digits, but never "100%" for less than all."""
+    """Writes a share with two significant digits, but never as "100%" if it is less than all."""
     if 0.995 <= share < 1:
         return f"{min(share, 0.999):.1%}"
     return f"{float(f'{100 * share:.2g}'):,.6f}".rstrip("0").rstrip(".") + "%"
 
 
 def number(value: float) -> str:
-    """Three significant digits, or all the whole ones."""
+    """Writes a number with three significant digits, or with all its digits before the point."""
     if abs(value) >= 1e15 or 0 < abs(value) < 1e-4:
         return f"{value:.3g}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def times(factor: float) -> str:
-    """For example "about 100 times" or "about 1/100 of". A factor near a power of ten is taken to be one."""
+    """Writes a factor, as in "about 100 times" or "about 1/100 of". One near a power of ten is rounded to that."""
     size = abs(math.log10(factor))
     rounded = 10.0 ** round(size) if size > 0.5 and abs(size - round(size)) < 0.12 else float(f"{10**size:.2g}")
     if factor >= 1:
@@ -49,32 +49,32 @@ def quoted(value: float | str) -> str:
 
 
 def lasting(seconds: float) -> str:
-    """For example "1.5 s", "12 min" or "3.25 h"."""
+    """Writes a duration, as in "1.5 s", "12 min" or "3.25 h"."""
     unit, length = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
     return f"{float(f'{seconds / length:.3g}'):,g} {unit}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, with its leading space, or nothing."""
+    """Offers the nearest known name in a sentence with a leading space, or gives "" if none is near."""
     nearest = get_close_matches(name, list(known), n=1, cutoff=0.5)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 def printable(value: object) -> str:
-    """One line, with control characters and lone surrogates spelt out."""
+    """Writes a value on one line, with control characters and lone surrogates spelt out."""
     text = str(value)
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def markdown_text(text: str) -> str:
-    """One line that Markdown shows as it is. The zero-width space keeps an address from becoming a link."""
+    """Escapes text so that Markdown shows it as it is, on one line and with no address turned into a link."""
     marks = r"[\\`*\[\]<>&~|$]|(?<![^\W_])_|_(?![^\W_])|^[#+-]"  # An underscore within a word is no mark.
     escaped = re.sub(marks, r"\\\g<0>", " ".join(text.split()))
     return re.sub(r"(?<=:)(?=//)|(?<=www)(?=\.)", "\u200b", escaped)
 
 
 def cause(error: BaseException, most: int = 300) -> str:
-    """An exception in one line."""
+    """Describes an exception in one line."""
     first_line, _, rest = str(error).strip().partition("\n")
     if type(error).__name__ == "Py4JJavaError":  # Its first line only says that a call to Java failed.
         first_line = rest.partition("\n")[0].removeprefix(": ") or first_line
@@ -82,5 +82,5 @@ def cause(error: BaseException, most: int = 300) -> str:
 
 
 def without_secrets(location: str) -> str:
-    """A URL without its password and its query, which may hold a token."""
+    """Removes a URL's password and its query, which may hold a token."""
     return _SECRETS.sub("", location) if "://" in location else location

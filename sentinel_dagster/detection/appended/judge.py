@@ -18,11 +18,11 @@ from .loads import load_between, loads_of
 from .sums import judge_sums
 
 MAX_UPDATED = 0.1
-"""Where more of a column's loads show that older rows changed, its differences describe no load."""
+"""A column is left out if its older rows changed in more than this share of the loads."""
 
 
 class Loads:
-    """One check's judgement of what was added to a table."""
+    """Runs one check on the rows that a table gained."""
 
     def __init__(self, check: str, tables: list[Batch], past: Past, policy: Policy) -> None:
         self._check, self._last = check, tables[-1].profile

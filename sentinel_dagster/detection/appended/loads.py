@@ -1,23 +1,23 @@
-"""The profile of a load, from the profiles of the table before and after it."""
+"""Derives the profile of a load from the profiles of the table before and after it."""
 
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from ...records.batch import DETAILED_BATCHES, Batch
+from ...records.batch import Batch
 from ...records.profile import ColumnProfile, Profile, Segment
 from ...records.summary import SEVERAL
 from ..checks.volume.growth import MIN_CHANGES, is_cumulative
-from ..history import floats
+from ..history import detailed_part, floats
 
 SUM_PRECISION = 1e-6
 """Sums are stored with seven digits."""
 
 
 def appended_tables(history: Sequence[Batch]) -> list[Batch]:
-    """Gives the batches that scanned an appended table. Empty unless the history shows that it is one."""
-    tables = [b for b in history[-DETAILED_BATCHES:] if b.profile.rows and b.profile.scan == "full"]
+    """Gives the batches that scanned an appended table, or none if the history doesn't show that it is one."""
+    tables = [b for b in detailed_part(history) if b.profile.rows and b.profile.scan == "full"]
     if sum(batch.profile.watermark is not None for batch in tables) >= 2:
         return tables
     changes = [(after, (after.profile.rows or 0) - (before.profile.rows or 0)) for before, after in pairwise(tables)]
@@ -35,7 +35,7 @@ def loads_of(tables: Sequence[Batch]) -> list[Batch]:
 
 
 def load_between(before: Profile, after: Profile) -> Profile | None:
-    """None unless rows were gained. A count that no added rows could give is left out: older rows have changed."""
+    """Profiles the rows gained, or gives None if there are none. Counts that show changed older rows are left out."""
     rows = (after.rows or 0) - (before.rows or 0)
     if rows <= 0:
         return None

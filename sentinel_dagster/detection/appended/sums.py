@@ -1,4 +1,4 @@
-"""A load's numbers, from exact sums alone: for tables with no time column, and loads too small for the sample."""
+"""Judges a load's numbers by their sums, for tables with no time column and loads too small for the sample."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ SIZE_SPREAD = 0.5
 
 
 def judge_sums(load: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:
-    """Only anomalies and adoptions, in the columns that their summaries can't judge, or not yet."""
+    """Yields the anomalies and adoptions of the columns that can't be judged by their summaries."""
     summarised = Counter(name for batch in past.batches for name, c in batch.profile.columns.items() if c.summary)
     left = (name for name, column in load.columns.items() if not column.summary or summarised[name] < LEARNING)
     names = [name for name in left if load.columns[name].abs_sum is not None]
@@ -39,18 +39,18 @@ def judge_sums(load: Profile, past: Past, tolerance: Tolerance) -> Iterator[Find
                 seen = f"{name} is 0 in {percent(share)} of its values"
                 norm = f"usually in {percent(share_of(band.expected))}"
                 anomaly = failed("distribution", "placeholder", Severity.MEDIUM, seen, norm=norm, column=name)
-                yield adopted(anomaly, known["zeros"].excuse(angle(share), band, Severity.MEDIUM))
+                yield adopted(anomaly, known["zeros"].adoption_reason(angle(share), band, Severity.MEDIUM))
                 continue
         if "size" in known and math.isfinite(size := sizes[-1]):
             band = known["size"].band(noise[-1], UNIT_CHANGE, tolerance)
             if size not in band:
                 seen = f"{name} is {times(10 ** min(size - band.expected, 300))} its usual size"
                 anomaly = failed("distribution", "rescaled", Severity.HIGH, seen, column=name)
-                yield adopted(anomaly, known["size"].excuse(size, band, Severity.HIGH))
+                yield adopted(anomaly, known["size"].adoption_reason(size, band, Severity.HIGH))
 
 
 def _sums(column: ColumnProfile | None, rows: int) -> np.ndarray:
-    """The values that aren't null, the zeros among them, and the sum of their sizes."""
+    """Gives a column's count of values, its count of zeros, and the sum of its absolute values."""
     if column is None or column.nulls is None or column.zeros is None or column.nulls == rows:
         return floats([None] * 3)
     return floats([rows - column.nulls, column.zeros, column.abs_sum])

@@ -1,4 +1,4 @@
-"""The duplicates check: any repeat of a declared key, or more repeated rows than usual."""
+"""The duplicates check fails on any repeat of a declared key, or on more repeated rows than usual."""
 
 from ...records.finding import Finding, Severity
 from ...records.profile import Profile
@@ -19,7 +19,9 @@ class Duplicates:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past = past.detailed
         counts = floats(None if b.profile.key else b.profile.duplicates for b in self._past.batches)
-        self._rate = Rate(counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1).bunched()
+        self._rate = Rate(
+            counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1
+        ).with_dispersion()
         self._expectation = expectations(self._past.schedule, {METRIC: self._rate.series}).get(METRIC)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
@@ -48,7 +50,7 @@ class Duplicates:
             return passed("duplicates", "rate", seen, **fields)
         severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM if count > 1 else Severity.LOW
         anomaly = failed("duplicates", "rate", severity, seen, **fields)
-        return adopted(anomaly, expectation.excuse(angle(share), band, severity))
+        return adopted(anomaly, expectation.adoption_reason(angle(share), band, severity))
 
 
 def _by_key(count: int, rows: int, key: tuple[str, ...]) -> Finding:

@@ -1,4 +1,4 @@
-"""The duration check: a breached budget, a spike, or a trend that will breach the budget."""
+"""The duration check fails on a breached budget, a spike, or a trend that will breach the budget."""
 
 import math
 from dataclasses import replace
@@ -69,7 +69,7 @@ class Duration:
         severity = Severity.HIGH if factor >= HARMFUL_FACTOR and seconds >= HARMFUL_SECONDS else Severity.MEDIUM
         seen = f"{took}, {times(factor)} as long as usual"
         anomaly = failed("duration", "spike", severity, seen, **norm, **numbers)
-        return adopted(anomaly, expectation.excuse(math.log1p(seconds), band, severity))
+        return adopted(anomaly, expectation.adoption_reason(math.log1p(seconds), band, severity))
 
     def _points(self, seconds: float) -> list[tuple[datetime, float]]:
         known = np.flatnonzero(self._seconds >= 0).tolist()

@@ -1,4 +1,4 @@
-"""The metrics check: each of the policy's own metrics, against its limits and against its past."""
+"""The metrics check judges each of the policy's own metrics against its limits and its history."""
 
 import math
 
@@ -13,13 +13,13 @@ from ..history import Past, digest, floats
 from ..stats.expectation import LEARNING, Tolerance
 from ..stats.forecast import Mark, Series, expectations
 from ..stats.robust import Floats
+from .volume.counts import MIN_GAIN, MIN_LOSS, MIN_LOSS_WHEN_CONSTANT
 
-MIN_FALL, MIN_RISE, MIN_WHEN_CONSTANT = -math.log(0.85), math.log(1.25), -math.log(0.95)
 HARMFUL = math.log(2.5)
 
 
 class Metrics:
-    """Judges asinh(value / unit): a logarithm, as for row counts, that is straight near zero and has a sign."""
+    """Judges each metric on the scale asinh(value / unit), which is like a logarithm but allows zero and negatives."""
 
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past, self._metrics = past, policy.metrics
@@ -29,7 +29,7 @@ class Metrics:
         for name, values in self._values.items():
             self._units[name] = _unit(values[self._marks[name] != Mark.FLAGGED])
             scaled = np.arcsinh(np.where(np.isfinite(values), values, np.nan) / self._units[name])
-            series[name] = Series(scaled, _noise(past.rows), self._marks[name], MIN_RISE)
+            series[name] = Series(scaled, _noise(past.rows), self._marks[name], MIN_GAIN)
         self._expectations = expectations(past.schedule, series)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
@@ -68,9 +68,9 @@ class Metrics:
     ) -> Finding:
         expectation, unit = self._expectations[name], self._units[name]
         tolerance = tolerance.part(1, among=1 if direction else 2)
-        falls, rises = (MIN_FALL, MIN_RISE) if expectation.expected >= 0 else (MIN_RISE, MIN_FALL)
+        falls, rises = (MIN_LOSS, MIN_GAIN) if expectation.expected >= 0 else (MIN_GAIN, MIN_LOSS)
         if expectation.constant:
-            falls, rises, noise = MIN_WHEN_CONSTANT, MIN_WHEN_CONSTANT, expectation.usual_noise
+            falls, rises, noise = MIN_LOSS_WHEN_CONSTANT, MIN_LOSS_WHEN_CONSTANT, expectation.usual_noise
         band = expectation.band(noise, rises, tolerance)
         bounds = expectation.band(noise, falls, tolerance).low, band.expected, band.high
         least, expected, most = (unit * math.sinh(min(max(bound, -200), 200)) for bound in bounds)
@@ -87,7 +87,7 @@ class Metrics:
         scaled = math.asinh(value / unit)
         severity = Severity.HIGH if abs(scaled - band.expected) >= HARMFUL else Severity.MEDIUM
         anomaly = failed("metrics", "spike" if value > expected else "drop", severity, seen, **norm, **numbers)
-        return adopted(anomaly, expectation.excuse(scaled, band, severity))
+        return adopted(anomaly, expectation.adoption_reason(scaled, band, severity))
 
 
 def _breach(name: str, value: float, metric: Metric) -> Finding | None:
@@ -103,7 +103,7 @@ def _breach(name: str, value: float, metric: Metric) -> Finding | None:
 
 
 def _values(past: Past, name: str, sql: str) -> Floats:
-    """NaN where this SQL wasn't measured or the table was empty, and infinite where it gave no number."""
+    """Gives a metric's earlier values: NaN where this SQL wasn't run on any rows, and infinity where it gave null."""
     wanted, values = digest(sql), np.full(len(past.batches), np.nan)
     for position, profile in enumerate(batch.profile for batch in past.batches):
         if name in profile.metrics and profile.rows != 0 and digest(profile.metric_sql.get(name, sql)) == wanted:
@@ -113,19 +113,19 @@ def _values(past: Past, name: str, sql: str) -> Floats:
 
 
 def _unit(values: Floats) -> float:
-    """Far below the values where they keep one sign, so that changes count in proportion. Otherwise their size."""
+    """Picks a metric's unit. It is small if the values keep one sign, so that their changes count in proportion."""
     values = values[np.isfinite(values)]
     size = float(np.median(np.abs(values[values != 0]))) if values.any() else 1e-9
     return size / 20 if (values > 0).all() or (values < 0).all() else 2 * size
 
 
 def _noise(rows: Floats) -> Floats:
-    """A total or a mean of few rows is at least as unsure as their count."""
+    """Gives the relative error of a total or a mean, which is at least that of the count of its rows."""
     return np.asarray(np.nan_to_num((rows + 3) ** -0.5, nan=0.01))
 
 
 def _counting_noise(values: Floats, expected: float) -> float:
-    """How far a metric that counts rare rows moves by chance, once it has moved more than once."""
+    """Gives how far a metric that counts rare rows moves by chance, or zero if it doesn't behave like such a count."""
     values = values[np.isfinite(values)]
     counts = (values % 1 == 0).all() and (values >= 0).all() and (np.diff(values) > 0).sum() > 1
     return 2 + 2 * math.sqrt(max(expected, 0)) if counts else 0

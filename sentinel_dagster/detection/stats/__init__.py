@@ -1,1 +1,1 @@
-"""Series, seasons and distances: numbers in, numbers out."""
+"""The statistics behind the checks: forecasts, seasons and distances. They know only arrays of numbers."""

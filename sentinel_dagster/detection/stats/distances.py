@@ -1,4 +1,4 @@
-"""How far apart two distributions are. Each function compares along the last axis."""
+"""Measures how far apart two distributions are. Each function compares along the last axis."""
 
 import math
 
@@ -12,7 +12,7 @@ NEGLIGIBLE = 0.005
 
 
 def quantile_distance(one: Floats, other: Floats) -> Floats:
-    """The largest gap between the two cumulative shares, from 0 to 1: Kolmogorov and Smirnov's distance."""
+    """Gives the Kolmogorov-Smirnov distance of two sets of quantiles: the largest gap in cumulative share, 0 to 1."""
     ranks = np.arange(1, QUANTILES + 1)
 
     def lead(ahead: Floats, behind: Floats) -> Floats:
@@ -23,12 +23,12 @@ def quantile_distance(one: Floats, other: Floats) -> Floats:
 
 
 def quantile_noise(sampled: Floats) -> Floats:
-    """The standard deviation of that distance by chance. Its mean is about three times as much."""
+    """Gives the standard deviation of `quantile_distance` by chance. Its mean is about three times as much."""
     return np.asarray(0.3 / np.sqrt(sampled))
 
 
 def jensen_shannon(one: Floats, other: Floats) -> Floats:
-    """The divergence of two sets of shares, from 0 to 1."""
+    """Gives the Jensen-Shannon divergence of two sets of shares, from 0 to 1."""
 
     def entropy(shares: Floats) -> Floats:
         return np.asarray(-(shares * np.log2(np.maximum(shares, 1e-300))).sum(-1))
@@ -37,5 +37,5 @@ def jensen_shannon(one: Floats, other: Floats) -> Floats:
 
 
 def divergence_by_chance(kinds: Floats, sampled: Floats) -> Floats:
-    """The mean divergence between a sample and the shares that it was drawn from."""
+    """Gives the mean divergence between a sample and the shares that it was drawn from."""
     return np.maximum(kinds - 1, 1) / (8 * math.log(2) * sampled)

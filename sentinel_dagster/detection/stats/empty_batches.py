@@ -1,4 +1,4 @@
-"""Whether it is usual, at this time, for a table or a segment to have no rows."""
+"""Decides whether it is usual for a table or a segment to have no rows now. A lull is a run of empty batches."""
 
 import numpy as np
 
@@ -8,27 +8,27 @@ from .schedule import WEEKLY, Schedule, Season
 
 RECENT_CYCLES = 4
 SPARSE = 6
-"""With so few rows a batch, some batches have none by chance."""
+"""With at most this many rows a batch, some batches have none by chance."""
 MIN_LULLS = 3
 MIN_LULLS_A_DAY = 0.1
-"""Runs of empty batches that come more seldom than this are outages."""
-LULLS_FROM = 90
-"""Days."""
-MAX_GOING_ON = 0.65
-"""However often a feed is empty, its next batch is taken to have a fair chance of rows."""
+"""Lulls that come more seldom than this are outages."""
+LULL_HISTORY_DAYS = 90
+"""The days of history in which lulls are counted."""
+MAX_LULL_PERSISTENCE = 0.65
+"""The highest chance that a lull goes on for another batch, however often the table is empty."""
 UNLIKELY_LULL = 0.01
 PRIOR = 4
 
 
 def usually_empty(schedule: Schedule, rows: Floats) -> bool:
-    """Whether the calendar says so: most of this slot's latest batches were empty, in two cycles or more."""
+    """Says whether most batches at this hour, weekday or day of the month were empty, in two cycles or more."""
     if not (rows == 0).any():
         return False
     return any(_slot_is_empty(season, schedule, rows) for rivals in schedule.seasons for season in rivals)
 
 
 def may_be_empty(schedule: Schedule, rows: Floats, marks: Indices, expected: float | None) -> bool:
-    """Time alone never makes it so: an outage that was flagged goes on until rows return or someone accepts it."""
+    """Says whether an empty batch passes. A flagged outage goes on failing until rows return or someone accepts it."""
     measured = np.flatnonzero(rows == rows)
     filled = measured[rows[measured] > 0]
     ongoing = measured[measured > filled[-1]] if len(filled) else measured
@@ -52,7 +52,7 @@ def _slot_is_empty(season: Season, schedule: Schedule, rows: Floats) -> bool:
 
 
 def _in_a_lull(schedule: Schedule, rows: Floats, cycle_days: float) -> Flags:
-    """Empty batches with rows both before and after them, soon enough for a weekend and too soon for an outage."""
+    """Marks the empty batches whose lull was short enough for a night or a weekend, and so no outage."""
     days = schedule.days[:-1]
     before = np.fmax.accumulate(np.where(rows > 0, days, np.nan))
     after = np.fmin.accumulate(np.where(rows > 0, days, np.nan)[::-1])[::-1]
@@ -62,11 +62,11 @@ def _in_a_lull(schedule: Schedule, rows: Floats, cycle_days: float) -> Flags:
 
 
 def _empty_by_chance(schedule: Schedule, rows: Floats, run: int, least_lulls: int) -> bool:
-    """Whether lulls keep coming at times as busy as this, and the present `run` of empty batches is a likely one."""
+    """Says whether lulls are common at times as busy as this, and the present `run` of empty batches is likely."""
     traffic = _traffic(schedule, rows)
     alike = (traffic[:-1] >= traffic[-1] / 2) & (traffic[:-1] <= 2 * traffic[-1]) & (rows == rows)
     ended = len(rows) - run
-    filled = rows[:ended][alike[:ended]][-LULLS_FROM * round(schedule.per_day) :] > 0
+    filled = rows[:ended][alike[:ended]][-LULL_HISTORY_DAYS * round(schedule.per_day) :] > 0
     lengths = np.diff(np.flatnonzero(np.concatenate([[True], filled, [True]]))) - 1
     lulls = lengths[lengths > 0]
     share = len(lulls) / max(filled.sum(), 1)
@@ -74,11 +74,11 @@ def _empty_by_chance(schedule: Schedule, rows: Floats, run: int, least_lulls: in
         return False
     # Lulls are counted, and not their batches, so that one long outage excuses no other.
     goes_on = max((len(lulls) + 1) / (filled.sum() + 2), 1 - 1 / np.median(lulls))
-    return bool(min(goes_on, MAX_GOING_ON) ** alike[ended:].sum() > UNLIKELY_LULL / schedule.per_day)
+    return bool(min(goes_on, MAX_LULL_PERSISTENCE) ** alike[ended:].sum() > UNLIKELY_LULL / schedule.per_day)
 
 
 def _traffic(schedule: Schedule, rows: Floats) -> Floats:
-    """How busy each batch's hour and weekday are, and last those of the batch being judged."""
+    """Estimates how busy each batch's hour and weekday are. The last entry is for the batch being judged."""
     traffic, known, filled = np.ones(len(rows) + 1), rows == rows, np.nan_to_num(rows)
     slots = [[at.weekday() for at in schedule.times]] if schedule.scheduled and schedule.gap < WEEKLY else []
     slots += [[at.hour for at in schedule.times]] if schedule.per_day > 1 else []

@@ -1,4 +1,4 @@
-"""What a series' history says of its next value, and whether a value departs from it."""
+"""Turns a forecast of a metric into its expected range, and decides when a change is adopted."""
 
 import math
 from collections.abc import Callable
@@ -12,36 +12,37 @@ from ...records.heavy_imports import collector_paused
 from .tails import TAIL, TAIL_MEAN
 
 LEARNING = 3
-"""Batches needed before anything is judged against history."""
+"""How many batches it takes before anything is judged against history."""
 SETTLED = 14
-"""Until there are this many, a change must be larger to be reported."""
+"""Until a history has this many batches, a change must be larger to be reported."""
 CLUSTERED = 0.5
-"""The share of a leaping series' variance that is taken to come from clusters, and so to grow as a batch shrinks."""
+"""The share of a long-tailed series' variance that comes from clusters of rows, and so grows as a batch shrinks."""
 ADOPTED_AFTER = {Severity.LOW: 3, Severity.MEDIUM: 3, Severity.HIGH: 10, Severity.CRITICAL: 30}
-"""Failed batches in a row, after which the same change passes."""
+"""How many batches in a row must fail at each severity, before the same change passes."""
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """How surprising and how large a change must be."""
+    """How surprising and how large a change must be, to be reported."""
 
     chance: float
-    """Of a false alarm."""
+    """The allowed chance of a false alarm."""
     effect_scale: float
+    """The factor on the smallest change that is reported."""
     z_threshold: float | None
 
     def part(self, share: float, among: int = 1) -> Self:
-        """A share of the false-alarm budget, divided among several tests."""
+        """Takes a share of the false-alarm budget, and divides it among several tests."""
         return replace(self, chance=self.chance * share / max(among, 1))
 
-    def limit(self, freedom: float) -> float:
-        """The z-score to exceed: Student's t, with so many degrees of freedom."""
+    def z_limit(self, freedom: float) -> float:
+        """Gives the z-score that a change must exceed, by Student's t with so many degrees of freedom."""
         return self.z_threshold or -float(_t_quantile()(freedom, self.chance))
 
 
 @cache
 def _t_quantile() -> Callable[..., Any]:
-    """A step that is still learning never pays for the import."""
+    """Imports scipy on first use, so that a step which is still learning never pays for it."""
     with collector_paused():
         from scipy.special import stdtrit
 
@@ -50,6 +51,8 @@ def _t_quantile() -> Callable[..., Any]:
 
 @dataclass(frozen=True)
 class Band:
+    """A metric's expected value, and the range in which it passes."""
+
     low: float
     expected: float
     high: float
@@ -60,53 +63,55 @@ class Band:
 
 @dataclass(frozen=True)
 class Expectation:
-    """On the series' own scale, such as the logarithm of a count."""
+    """The forecast of a series' next value, on the series' own scale, such as the logarithm of a count."""
 
     expected: float
     count: int
-    """The batches that it was learned from."""
+    """How many batches it was learned from."""
     variance: float
-    """Of the error, for a batch of the usual size."""
+    """The variance of the forecast's error, for a batch of the usual size."""
     usual_noise: float
-    """The sampling error of such a batch."""
+    """The sampling error of a batch of the usual size."""
     kurtosis: float = 0
     """How much heavier than a normal curve's the tails of the errors are."""
     tail: tuple[float, float] = (0, 0)
-    """In small batches: where the largest errors start, and the scale on which they thin out."""
-    contends: bool = False
-    """Whether noise alone could reach the least effect. Only such series need a share of the false-alarm budget."""
+    """The size at which the largest errors start, and their mean excess over it. Only small batches have a tail."""
+    shares_alarm_budget: bool = False
+    """Whether noise alone could cause a change large enough to report, so that it needs a share of the budget."""
     tentative: float = 0
-    """A part of `expected` that comes from a season seen only twice."""
+    """The part of `expected` that comes from a season which was seen only twice."""
     constant: bool = False
     failing: tuple[float, ...] = ()
-    """How far from `expected` the latest batches were, for as long as they were flagged."""
+    """The errors of the latest batches, as far back as they all failed."""
     shift: float = 0
-    """A change that was adopted in the last few batches, and may yet be undone."""
+    """The size of a change that was adopted in the last few batches, and may yet be undone."""
 
     @property
     def leap(self) -> float:
-        """How many times further than sampling error its large errors reach. Zero where it doesn't leap."""
+        """The size of the largest errors, as a multiple of what sampling explains, or zero with no long tail."""
         return sum(self.tail) / (TAIL_MEAN * self.usual_noise) if self.tail[1] else 0
 
     def spread(self, noise: float) -> float:
-        """For a batch with this sampling error: a smaller one is less sure, a larger one at most twice as sure."""
+        """Gives the error's standard deviation for a batch with this sampling noise. It is wider for a small batch."""
         clustering = max(1, CLUSTERED * self.variance / self.usual_noise**2) if self.tail[1] else 1
         return math.sqrt(max(self.variance + clustering * (noise**2 - self.usual_noise**2), self.variance / 2, 1e-18))
 
     def reach(self, noise: float, tolerance: Tolerance) -> float:
-        """The largest error that is no surprise."""
+        """Gives the largest error that is no surprise."""
         # Student's t allows for a spread that was estimated from few errors, and for the world's heavy tails.
         # Sampling error has none.
         variance = self.spread(noise) ** 2
-        worldly = min(max(self.variance - self.usual_noise**2, 0), variance)
-        heavy = tolerance.limit(1 / (self.kurtosis / (4 * self.kurtosis + 6) + 1 / (self.count + 2)))
-        reach = math.sqrt(heavy**2 * worldly + tolerance.limit(self.count + 2) ** 2 * (variance - worldly))
+        real_variance = min(max(self.variance - self.usual_noise**2, 0), variance)
+        heavy = tolerance.z_limit(1 / (self.kurtosis / (4 * self.kurtosis + 6) + 1 / (self.count + 2)))
+        reach = math.sqrt(
+            heavy**2 * real_variance + tolerance.z_limit(self.count + 2) ** 2 * (variance - real_variance)
+        )
         # Beyond the errors that were seen, the tail is taken to thin out exponentially.
         start, scale = (0, 0) if tolerance.z_threshold else self.tail
         return max(reach, start + scale * math.log(TAIL / tolerance.chance))
 
     def least(self, effect: float, tolerance: Tolerance) -> float:
-        """The smallest change worth reporting, given how young the history is."""
+        """Gives the smallest change worth reporting, which is larger while the history is short."""
         return effect * tolerance.effect_scale * math.sqrt(max(1, SETTLED / self.count))
 
     def band(self, noise: float, effect: float, tolerance: Tolerance) -> Band:
@@ -117,8 +122,8 @@ class Expectation:
             self.expected - min(self.tentative, 0) + width,
         )
 
-    def excuse(self, value: float, band: Band, severity: Severity) -> Literal["lasted", "undone"] | None:
-        """Why a value outside the band is adopted, if it is."""
+    def adoption_reason(self, value: float, band: Band, severity: Severity) -> Literal["lasted", "undone"] | None:
+        """Gives the reason to adopt a value outside its range, if the change has lasted or undoes an adopted one."""
         if self.shift and abs(value + self.shift - self.expected) <= min(
             band.high - band.expected, abs(self.shift) / 2
         ):

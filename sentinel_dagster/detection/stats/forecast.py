@@ -1,4 +1,4 @@
-"""Series -> Expectation: seasons, then a level, then a spread from the errors that they would have made."""
+"""Forecasts series: it fits their seasons, then their levels, then the spread of the errors that those leave."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -15,23 +15,23 @@ from .seasons import seasonal_effects
 from .tails import MAX_SMALL_BATCH, recurring, tail_of
 
 ERRORS = 84
-"""The latest errors that set the spread, or two cycles' if that is more."""
+"""How many of the latest errors set the spread, unless two cycles hold more."""
 RECENT_ERRORS = 14
 CALM_ERRORS, CALMED = 28, 0.1
 """Where this many of the latest errors have under this share of the variance, the series has calmed for good."""
 OUTLIER = 8
-"""Interquartile deviations beyond which a batch that was never judged is left out."""
-OUT_OF_REACH = 6
-"""Deviations that noise is taken never to reach."""
+"""A batch that was never judged is left out if it lies this many robust standard deviations from its neighbours."""
+MAX_NOISE_DEVIATIONS = 6
+"""The number of standard deviations that noise is taken never to reach."""
 KURTOSIS_PRIOR = 40
-"""The errors that it takes to count as much as the assumption of heavy tails."""
+"""How many errors it takes to weigh as much as the assumption that their tails are heavy."""
 UNDONE_WITHIN = 5
 
 Key = TypeVar("Key", bound=Hashable)
 
 
 class Mark:
-    """What became of a past value. Plain integers, as numpy is many times slower to compare an array with an enum."""
+    """The outcome of a past value. These are plain integers, as numpy is many times slower to compare with an enum."""
 
     UNJUDGED = -1
     GOOD = 0
@@ -42,20 +42,20 @@ class Mark:
 
 @dataclass(frozen=True)
 class Series:
-    """One metric of each past batch, on a scale where its noise is about even. NaN where it wasn't measured."""
+    """One metric of each past batch, on a scale where its noise is about even. It is NaN where it wasn't measured."""
 
     values: Floats
     noise: Floats
     """The sampling error of each value."""
     marks: Indices
     effect: float
-    """Roughly the least change that matters."""
+    """The smallest change that matters, roughly."""
     rows: Floats | None = None
-    """For a share or a mean, the rows that each value is of."""
+    """The number of rows behind each value, if the metric is a share or a mean."""
 
 
 def expectations(schedule: Schedule, series: Mapping[Key, Series]) -> dict[Key, Expectation]:
-    """All series are fitted at once. One with nothing to learn from is left out."""
+    """Forecasts the next value of many series at once. One with nothing to learn from is left out."""
     if not series or len(schedule.days) < 2:
         return {}
     values = np.array([one.values for one in series.values()])
@@ -91,7 +91,7 @@ def _fit(
     seasons = seasonal_effects(schedule, values)
     plain = values - seasons.values[:, :-1]
     good = np.where(marks == Mark.FLAGGED, np.nan, plain)
-    shifts = _level_out(good, marks)
+    shifts = _shift_to_adopted_levels(good, marks)
     count, usual_noise = robust.counts(good), robust.median(noise)
     unjudged = marks == Mark.UNJUDGED
     good[unjudged & _outlying(good - robust.centred_medians(good, WINDOW), noise, effects)] = np.nan
@@ -101,7 +101,7 @@ def _fit(
     order = np.argsort(good == good, axis=1, kind="stable")[:, -kept - WINDOW :]
     picked = (np.arange(len(good))[:, None], order)
     level = best_level(good[picked], schedule.steps[order], schedule.steps[-1])
-    errors = np.where(marks[picked] >= Mark.ADOPTED, np.nan, level.errors * seasons.optimism[picked])
+    errors = np.where(marks[picked] >= Mark.ADOPTED, np.nan, level.errors * seasons.error_correction[picked])
     errors[unjudged[picked] & _outlying(errors, noise[picked], effects)] = np.nan
     variance, kurtosis = _moments(errors[:, -kept:], noise[picked][:, -kept:], usual_noise)
     variance *= level.widening**2
@@ -119,7 +119,7 @@ def _fit(
             usual_noise=float(usual_noise[i]),
             kurtosis=float(kurtosis[i]),
             tail=(float(tail_start[i]), float(tail_scale[i])),
-            contends=bool(OUT_OF_REACH * variance[i] ** 0.5 > effects[i, 0]),
+            shares_alarm_budget=bool(MAX_NOISE_DEVIATIONS * variance[i] ** 0.5 > effects[i, 0]),
             tentative=float(seasons.tentative[i]),
             constant=bool(constant[i]),
             failing=failing[i],
@@ -129,10 +129,10 @@ def _fit(
     ]
 
 
-def _level_out(good: Floats, marks: Indices) -> list[float]:
-    """Move what came before each adopted change to the level after it, which keeps its seasons and its spread.
+def _shift_to_adopted_levels(good: Floats, marks: Indices) -> list[float]:
+    """Shifts the values before each adopted change to the level after it, so that their seasons and spread still teach.
 
-    Returns for each series the change that may yet be undone, or zero.
+    It changes `good` in place, and gives each series' latest change if that may yet be undone, or else zero.
     """
     recent = [0.0] * len(good)
     resolved = (marks >= Mark.ADOPTED) & (good == good)
@@ -153,7 +153,7 @@ def _outlying(errors: Floats, noise: Floats, effects: Floats) -> Flags:
 
 
 def _moments(errors: Floats, noise: Floats, usual_noise: Floats) -> tuple[Floats, Floats]:
-    """The variance and excess kurtosis of a usual batch's error, each starting from a prior that history outweighs."""
+    """Estimates the variance and excess kurtosis of a usual batch's error, from priors that history outweighs."""
     rough = np.maximum(robust.spread(errors, 0.9)[:, None], 1e-9)
     weights = rough**2 / np.maximum(rough**2 + noise**2 - usual_noise[:, None] ** 2, rough**2 / 2)
     squares = np.minimum(errors**2 * weights, (3 * np.maximum(rough, noise / 2)) ** 2)

@@ -1,4 +1,4 @@
-"""Rival forecasts of a series' next value. Each series gets the one that would have served it best."""
+"""Forecasts a series' level in several ways, and picks the one that would have served it best."""
 
 from dataclasses import dataclass
 
@@ -9,26 +9,26 @@ from .robust import Floats
 
 WINDOW = 7
 BACKTEST = 28
-"""The latest forecasts by which the rivals are compared."""
+"""How many of the latest forecasts the methods are compared by."""
 SLOW, QUICK = 0.1, 0.4
 """The weight of the latest value in a smoothed level."""
-LASTING = np.array([0, 0, SLOW, QUICK, 1, QUICK, 1])
-"""For each rival in turn, the share of an error that it takes to stay in the level."""
+PERSISTENCE = np.array([0, 0, SLOW, QUICK, 1, QUICK, 1])
+"""The share of an error that each method, in turn, takes to be a lasting change of level."""
 ADVANTAGE = 1.5
-"""In mean errors, summed over the backtest: what a rival must gain over the plain median."""
+"""How much a method must gain over the plain median in the whole backtest, in mean errors."""
 
 
 @dataclass(frozen=True)
 class Level:
     expected: Floats
     errors: Floats
-    """Of the chosen forecast, had it been made before each past value."""
+    """The errors that the chosen method would have made, for each past value."""
     widening: Floats
-    """For a series that wanders, how much less sure the forecast is after a gap."""
+    """The factor by which the spread grows after a gap in time, for a series that wanders."""
 
 
 def best_level(values: Floats, steps: Floats, now: float) -> Level:
-    """`values` has a row for each series, with any NaN at its start. `steps` holds the time of each value."""
+    """Forecasts each row of `values`, whose NaNs must come first. `steps` holds the time of each value."""
     times = np.concatenate([steps, np.full((len(values), 1), now)], axis=1)
     known = np.where(np.isnan(values), np.nan, steps)
     usual, last = robust.trailing_medians(values, WINDOW), robust.trailing_medians(values, 1)
@@ -49,12 +49,12 @@ def best_level(values: Floats, steps: Floats, now: float) -> Level:
     losses = robust.mean(recent)
     losses[1:] *= 1 + ADVANTAGE / np.maximum(robust.counts(recent[0]), 1)
     best, each = losses.argmin(0), np.arange(len(values))
-    widening = np.sqrt(1 + LASTING[best] ** 2 * np.fmax(since_last[:, -1] - 1, 0))
+    widening = np.sqrt(1 + PERSISTENCE[best] ** 2 * np.fmax(since_last[:, -1] - 1, 0))
     return Level(forecasts[best, each, -1], errors[best, each], widening)
 
 
 def _smoothed(values: Floats, weight: float) -> Floats:
-    """The exponentially weighted mean before each value, and after the last."""
+    """Gives the exponentially weighted mean before each value, and after the last."""
     age = np.arange(values.shape[1] + 1) - np.arange(values.shape[1])[:, None] - 1
     weights = np.where(age >= 0, (1 - weight) ** np.maximum(age, 0), 0)
     total = (values == values) @ weights
@@ -62,7 +62,7 @@ def _smoothed(values: Floats, weight: float) -> Floats:
 
 
 def _slopes(values: Floats, steps: Floats, *, lag: int, window: int) -> Floats:
-    """The median change in a step, as known before each value. Zero until three changes were seen."""
+    """Gives the median change in a step, as known before each value. It is zero until three changes were seen."""
     changes = np.full_like(values, np.nan)
     changes[:, lag:] = (values[:, lag:] - values[:, :-lag]) / np.maximum(steps[:, lag:] - steps[:, :-lag], lag / 2)
     slopes = robust.trailing_medians(changes, window)

@@ -1,4 +1,4 @@
-"""Shares of a batch's rows, judged on the arcsine scale, where sampling noise depends on the batch's size alone."""
+"""Judges shares of a batch's rows on the arcsine scale, where sampling noise depends on the batch's size alone."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,6 +16,7 @@ LASTING_BATCHES = 28
 
 
 def angle(share: float) -> float:
+    """Converts a share to the arcsine scale. `share_of` converts it back."""
     return 2 * math.asin(math.sqrt(min(max(share, 0), 1)))
 
 
@@ -34,7 +35,7 @@ class Rate:
     """The least rise in the share that is worth reporting."""
     fewest: int = 2
     """The fewest rows that are worth reporting where there have never been any."""
-    bunch: float = 1
+    dispersion: float = 1
     """The variance of a count, as a multiple of what independent rows would give."""
 
     @property
@@ -50,21 +51,21 @@ class Rate:
         return float(self.counts[good].sum() / max(self.totals[good].sum(), 1))
 
     @property
-    def lasting_angle(self) -> float:
-        """The median of the latest good batches, which a few unusual ones don't move."""
+    def median_angle(self) -> float:
+        """The median share of the latest good batches, on the arcsine scale. A few unusual batches don't move it."""
         shares = (self.counts / self.totals)[self.marks != Mark.FLAGGED]
         return angle(float(robust.median(shares[shares == shares][-LASTING_BATCHES:])))
 
-    def bunched(self) -> "Rate":
-        """Gives the rate with the bunching that its history shows, as when a rare mishap touches several rows."""
+    def with_dispersion(self) -> "Rate":
+        """Widens the rate's variance to what its history shows, as when each rare mishap touches several rows."""
         good = (self.marks != Mark.FLAGGED) & (self.counts < self.totals)
         counts, due = self.counts[good], self.pooled * self.totals[good]
         if not self.pooled or np.median(counts) > 0:  # The spread of common counts already shows it.
             return self
-        return replace(self, bunch=max(1, float(((counts - due) ** 2).sum() / due.sum())))
+        return replace(self, dispersion=max(1, float(((counts - due) ** 2).sum() / due.sum())))
 
     def band(self, expectation: Expectation, total: int, tolerance: Tolerance) -> Band:
-        """On the arcsine scale. A rise must be surprising, large enough, and more than a few rows' chance."""
+        """Gives the passing range on the arcsine scale. A rise fails if it is surprising, large and beyond chance."""
         usual = max(expectation.expected, expectation.expected - expectation.tentative, 0)
         surprising = usual + expectation.reach(total**-0.5, tolerance)
         large = share_of(usual) + expectation.least(self.effect, tolerance)
@@ -72,11 +73,11 @@ class Rate:
         return Band(0, expectation.expected, max(surprising, angle(large - 1e-9), angle(by_chance)))
 
     def _most_by_chance(self, share: float, total: int, tolerance: Tolerance) -> float:
-        """The binomial's upper bound, by Cornish and Fisher: a small count has a longer tail than its spread shows."""
+        """Gives the highest count that chance explains, by the Cornish-Fisher bound for a skewed binomial."""
         # Stray rows that keep coming back are the table's nature, although each was flagged.
         strays = (self.counts[self.marks == Mark.FLAGGED] <= STRAYS).sum()
         if not self.pooled and not share and strays < 2:
             return self.fewest - 0.5
-        share, z = max(share, min(self.pooled, 1 / total)), tolerance.limit(1000)
-        spread, skew = math.sqrt(self.bunch * total * share * (1 - share)), self.bunch * (1 - 2 * share)
+        share, z = max(share, min(self.pooled, 1 / total)), tolerance.z_limit(1000)
+        spread, skew = math.sqrt(self.dispersion * total * share * (1 - share)), self.dispersion * (1 - 2 * share)
         return total * share + z * spread + (z * z - 1) / 6 * skew + 0.5

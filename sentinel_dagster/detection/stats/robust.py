@@ -1,4 +1,4 @@
-"""Order statistics along the last axis of an array, with NaN for a missing value."""
+"""Computes robust statistics along the last axis of an array, with NaN for a missing value."""
 
 from statistics import NormalDist
 
@@ -15,13 +15,13 @@ def counts(values: Floats) -> Indices:
 
 
 def ranked(ordered: Floats, ranks: Indices) -> Floats:
-    """One element of each row."""
+    """Picks from each sorted row the element at that row's rank."""
     rows = ordered.reshape(-1, ordered.shape[-1])
     return rows[np.arange(len(rows)), ranks.ravel()].reshape(ranks.shape)
 
 
 def middles(values: Floats) -> tuple[Floats, Floats]:
-    """The two middle values, which are the same one where the count is odd."""
+    """Gives the two middle values, which are the same one where the count is odd."""
     ordered, count = np.sort(values), counts(values)
     return ranked(ordered, (count - 1) // 2), ranked(ordered, count // 2)
 
@@ -32,18 +32,18 @@ def median(values: Floats) -> Floats:
 
 
 def mean(values: Floats) -> Floats:
-    """Zero where there are no values."""
+    """Gives the mean of the values that aren't NaN, or zero if there are none."""
     return np.asarray(np.where(values == values, values, 0).sum(-1) / np.maximum(counts(values), 1))
 
 
 def spread(errors: Floats, coverage: float = 0.5) -> Floats:
-    """The standard deviation that the middle `coverage` of the errors imply: interquartile by default."""
+    """Estimates the standard deviation from the smallest `coverage` of the errors, so that outliers don't count."""
     ranks = np.rint((counts(errors) - 1) * coverage).astype(np.intp)
     return np.fmax(ranked(np.sort(np.abs(errors)), ranks), 0) / NormalDist().inv_cdf((1 + coverage) / 2)
 
 
 def trailing_medians(values: Floats, window: int) -> Floats:
-    """Column i is the median of the `window` values before i, so there is one column more than in `values`."""
+    """Gives the median of the `window` values before each value, and after the last."""
     padded = np.concatenate([np.full((len(values), window), np.nan), values], axis=1)
     if window == 1:
         return padded
@@ -51,7 +51,7 @@ def trailing_medians(values: Floats, window: int) -> Floats:
 
 
 def centred_medians(values: Floats, window: int) -> Floats:
-    """The median around each value. Windows keep their size at the ends, and long ones move in strides."""
+    """Gives the median around each value. Windows keep their size at the ends, and long ones move in strides."""
     length = values.shape[1]
     window = min(window, length)
     stride = max(1, window // 7)
@@ -62,7 +62,7 @@ def centred_medians(values: Floats, window: int) -> Floats:
 
 
 def _middle_mean(values: Floats) -> Floats:
-    """Of the middle third. Where half the hours are busy and half are quiet, the median leaps between the two."""
+    """Gives the mean of the middle third. If half the hours are busy and half quiet, a median leaps between the two."""
     count, ranks = counts(values)[..., None], np.arange(values.shape[-1])
     middle = np.where((ranks >= count // 3) & (ranks < count - count // 3), np.sort(values), np.nan)
     return np.where(count[..., 0] > 0, mean(middle), np.nan)

@@ -1,4 +1,4 @@
-"""When the batches arrived: their pace, and their places in the calendar."""
+"""Describes when the batches arrived: the usual gap between them, and their places in the calendar."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from .robust import Flags, Floats, Indices
 DAY = 86_400
 UNSCHEDULED = 60 / DAY
 """Batches closer than this come from a loop or a test. Their order matters, and their times don't."""
-SUB_DAILY = 0.7
-WEEKLY = 5
+SUB_DAILY, WEEKLY = 0.7, 5
+"""The gaps in days below which batches have a time of day to compare, and a weekday."""
 CYCLES = 10
 """A season is learned from this many of its latest cycles."""
 _PACES = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4}
@@ -21,10 +21,10 @@ _PACES = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4}
 
 @dataclass(frozen=True)
 class Season:
-    """One way to sort batches into slots that recur."""
+    """One way to sort batches into slots that recur, such as the days of the week."""
 
     slots: Indices
-    """Of each batch, and last of the one being judged. Negative for none."""
+    """The slot of each batch, and last that of the one being judged. It is negative for a batch in none."""
     members: Indices
     """A row for each slot, with the positions of its latest batches, padded with -1."""
     cycles: Indices
@@ -43,11 +43,11 @@ class Schedule:
         """The usual time between batches, in days."""
         self.scheduled = self.gap >= UNSCHEDULED
         self.steps: Floats = (self.days - self.days[0]) / self.gap if self.scheduled else np.arange(float(len(times)))
-        """Time, in usual gaps."""
+        """The time of each batch since the first, as a multiple of the usual gap."""
 
     @property
     def cycle(self) -> int:
-        """The batches in the history's last week, or last year where they are too far apart to show a week."""
+        """The number of batches in the history's last week, or in its last year if they are too far apart for weeks."""
         if not self.scheduled:
             return 0
         days = 7 if self.gap < WEEKLY else 366
@@ -55,19 +55,19 @@ class Schedule:
 
     @cached_property
     def per_day(self) -> float:
-        """The batches in a day on which there are any, and at least one."""
+        """The usual number of batches on a day that has any."""
         if not self.scheduled or self.gap > SUB_DAILY:
             return 1
         return float(np.median(np.unique(self.days.astype(int), return_counts=True)[1]))
 
     @property
     def unit(self) -> str:
-        """What to call a batch."""
+        """The word for the time between batches, such as "day", or else "batch"."""
         return next((name for name, days in _PACES.items() if abs(self.gap / days - 1) < 0.1), "batch")
 
     @cached_property
     def seasons(self) -> list[list[Season]]:
-        """For each cycle that this pace can show, the rival ways to divide it, the simplest first."""
+        """The ways to divide each cycle that these batches can show (a day, week, month or year), simplest first."""
         if not self.scheduled:
             return []
         clock = np.array([at.toordinal() + (at.hour + at.minute / 60) / 24 for at in self.times])
@@ -88,7 +88,7 @@ class Schedule:
         return list(filter(None, rivals))
 
     def _season(self, slots: Indices, cycle_days: float) -> Season | None:
-        """A slot counts once it has come round again: one long outage is no season."""
+        """Makes a season of the slots that have come round again, so that one long outage is no season."""
         age = (self.days[-1] - self.days[:-1]) / cycle_days
         groups = []
         for slot in np.unique(slots[slots >= 0]):
@@ -106,20 +106,20 @@ class Schedule:
 
 
 def _hours(clock: Floats) -> Indices:
-    """Rounded about the usual minute, so that 03:58 and 04:02 share a slot."""
+    """Gives each batch's hour, rounded about the usual minute so that 03:58 and 04:02 share one."""
     hours = clock % 1 * 24
     usual_minute = np.angle(np.exp(2j * np.pi * hours).sum()) / (2 * np.pi)
     return np.asarray(np.rint(hours - usual_minute).astype(np.intp) % 24)
 
 
 def _parts_of_year(date: np.ndarray) -> list[Indices]:
-    """Months, and fortnights."""
+    """Sorts dates into months, and into fortnights."""
     day = (date - date.astype("datetime64[Y]")).astype(np.intp)
     return [date.astype("datetime64[M]").astype(np.intp) % 12, np.minimum(day // 14, 25)]
 
 
 def _month_edges(date: np.ndarray) -> list[Indices]:
-    """The first and last days of the month: by the calendar, and by working days."""
+    """Marks the first and last days of each month, once by the calendar and once by working days."""
     month = date.astype("datetime64[M]")
     first, last = month.astype("datetime64[D]"), (month + 1).astype("datetime64[D]") - 1
 

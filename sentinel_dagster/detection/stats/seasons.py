@@ -1,4 +1,4 @@
-"""What recurs by the calendar. Flagged batches count here, because a season's first instances are flagged."""
+"""Fits what recurs by the calendar. Flagged batches count here, because a season's first instances are flagged."""
 
 from dataclasses import dataclass
 
@@ -9,18 +9,18 @@ from .robust import Floats
 from .schedule import Schedule, Season
 
 SIGNIFICANT = 2.0
-"""Standard errors below which a slot's effect is taken for noise."""
+"""A slot's effect is taken for noise if it is smaller than this many standard errors."""
 ESTABLISHED = 3
-"""Instances after which a slot's effect is required of a batch, and not only allowed."""
+"""Once a slot has come round this often, its effect is required of a batch, and not only allowed."""
 
 
 @dataclass(frozen=True)
 class Effects:
-    """A row for each series. The last column is for the batch being judged."""
+    """The seasons' effects, with a row for each series and a column for each batch, the judged one last."""
 
     values: Floats
-    optimism: Floats
-    """How much smaller a batch's error looks because the batch helped to fit its own slot."""
+    error_correction: Floats
+    """The factor that corrects a batch's error, which looks too small because the batch helped to fit its own slot."""
     tentative: Floats
     """The part of the last effect that rests on too few instances."""
 
@@ -37,14 +37,14 @@ def seasonal_effects(schedule: Schedule, values: Floats) -> Effects:
         best = np.argmin([loss for loss, _ in fits], axis=0)
         total = Effects(
             total.values + np.array([fit.values for _, fit in fits])[best, each],
-            total.optimism * np.array([fit.optimism for _, fit in fits])[best, each],
+            total.error_correction * np.array([fit.error_correction for _, fit in fits])[best, each],
             total.tentative + np.array([fit.tentative for _, fit in fits])[best, each],
         )
     return total
 
 
 def _fit(season: Season, residuals: Floats) -> tuple[Floats, Effects]:
-    """Each slot's effect, shrunk by its noise, and a loss that charges for every slot used."""
+    """Fits each slot's effect, shrunk by its noise. It also gives a loss that charges for every slot used."""
     members = np.where(season.members >= 0, residuals[:, season.members], np.nan)
     instances = robust.counts(members)
     # Of two middle values the one nearer zero: more than half of a slot's batches must agree.
@@ -53,11 +53,11 @@ def _fit(season: Season, residuals: Floats) -> tuple[Floats, Effects]:
     doubt = SIGNIFICANT**2 * (np.pi / 2) * noise**2 / np.maximum(instances - 1, 1)
     effects *= np.maximum(0, 1 - doubt / np.maximum(effects**2, 1e-18))
     used = effects != 0
-    optimism = np.where(used, np.sqrt((instances + 1) / np.maximum(instances - 1, 1)) - 1, 0)
+    error_correction = np.where(used, np.sqrt((instances + 1) / np.maximum(instances - 1, 1)) - 1, 0)
     fitted = _by_batch(effects, season)
     loss = np.nansum(np.abs(residuals - fitted[:, :-1]), axis=1) + noise[:, 0] * used.sum(1)
     tentative = _by_batch(np.where(instances < ESTABLISHED, effects, 0), season)[:, -1]
-    return loss, Effects(fitted, 1 + _by_batch(optimism, season), tentative)
+    return loss, Effects(fitted, 1 + _by_batch(error_correction, season), tentative)
 
 
 def _by_batch(by_slot: Floats, season: Season) -> Floats:

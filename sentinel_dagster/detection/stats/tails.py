@@ -1,4 +1,4 @@
-"""How far a series' largest errors reach, where rows come in clusters and so its spread says too little.
+"""Measures a series' largest errors, where rows come in clusters and so its spread says too little.
 
 One order of a hundred lines can be most of a small batch. A share or a mean then sits still for days, and leaps.
 """
@@ -9,16 +9,16 @@ from . import robust
 from .robust import Flags, Floats
 
 MAX_SMALL_BATCH = 500
-"""Rows. In larger batches no one cluster is taken to matter."""
+"""The most rows in a batch where one cluster of rows can matter."""
 TAIL = 0.15
 """The share of the errors that counts as their tail."""
 TAIL_MEAN = 1.89
-"""Of that tail in a normal curve, in deviations."""
+"""The mean size of the errors in that tail of a normal curve, in standard deviations."""
 MIN_ERRORS = 12
 BEYOND_SAMPLING = 4
-"""Sampling errors that independent rows are taken never to reach."""
+"""The number of sampling errors that independent rows are taken never to reach."""
 RECURRING, RECURRING_IN_A_DAY = 3, 2
-"""Separate runs of flagged batches after which a leap is a series' nature. Sub-daily batches recall only a few days."""
+"""After this many separate runs of failures, such errors count as usual. Faster batches need fewer."""
 
 
 def recurring(errors: Floats, flagged: Flags, per_day: float) -> Floats:
@@ -34,7 +34,7 @@ def recurring(errors: Floats, flagged: Flags, per_day: float) -> Floats:
 
 
 def tail_of(errors: Floats, usual_noise: Floats) -> tuple[Floats, Floats]:
-    """Gives where the errors' tail starts, and their mean excess over that. Zeros where sampling explains them all."""
+    """Gives where the errors' tail starts, and their mean excess over that. Both are zero if sampling explains them."""
     sizes, count = np.sort(np.abs(errors)), robust.counts(errors)
     in_tail = np.maximum(np.rint(TAIL * count), 1).astype(np.intp)
     start = robust.ranked(sizes, np.maximum(count - in_tail - 1, 0))

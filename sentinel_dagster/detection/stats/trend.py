@@ -1,4 +1,4 @@
-"""When a rising series will reach a limit."""
+"""Predicts when a rising series will reach a limit."""
 
 import math
 from collections.abc import Sequence
@@ -22,13 +22,12 @@ SIGNIFICANT = 3.0
 @dataclass(frozen=True)
 class Crossing:
     at: datetime
-    batches: int
     when: str
-    """For example "on 3 March 2026, in 9 days"."""
+    """The time as a phrase, such as "on 3 March 2026, in 9 days"."""
 
 
 def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing | None:
-    """None unless the points, oldest first, clearly rise, and will pass the limit within two weeks or five batches."""
+    """Predicts when rising points, oldest first, will pass a limit, if that is within two weeks or five batches."""
     if len(points) < MIN_POINTS:
         return None
     schedule = Schedule([at for at, _ in points])
@@ -47,20 +46,20 @@ def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing
     batches = max(1, math.ceil(ahead))
     at = points[-1][0] + timedelta(days=batches * schedule.gap)
     if not schedule.scheduled:
-        return Crossing(at, batches, f"in about {counted(batches, 'batch', 'batches')}")
+        return Crossing(at, f"in about {counted(batches, 'batch', 'batches')}")
     days = (at.date() - points[-1][0].date()).days
-    return Crossing(at, batches, f"on {at.day} {at:%B %Y}, {'in ' + counted(days, 'day') if days else 'today'}")
+    return Crossing(at, f"on {at.day} {at:%B %Y}, {'in ' + counted(days, 'day') if days else 'today'}")
 
 
 def _rises(values: Floats) -> bool:
-    """Mann and Kendall's test."""
+    """Says whether the values have a rising trend, by the Mann-Kendall test."""
     earlier, later = np.triu_indices(n := len(values), 1)
     score = np.sign(values[later] - values[earlier]).sum()
     return bool(score > SIGNIFICANT * math.sqrt(n * (n - 1) * (2 * n + 5) / 18))
 
 
 def _steps_to(limit: float, steps: Floats, values: Floats) -> float:
-    """By Theil and Sen's line, which a few odd points don't bend. A rise that has levelled off never arrives."""
+    """Counts the steps until the Theil-Sen line reaches a limit. A rise that has levelled off never arrives."""
     slope = _slope(steps, values)
     half = len(steps) // 2
     if slope <= 0 or _slope(steps[half:], values[half:]) < slope / 4:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...detection.checks.distribution.categories import beyond_hiding, most_unnamed
+from ...detection.checks.distribution.categories import most_unnamed, too_common_to_be_unnamed
 from ...detection.checks.distribution.diagnosis import remixed, shifted
 from ...detection.checks.schema import diff
 from ...detection.stats.distances import divergence_by_chance, jensen_shannon, quantile_distance, quantile_noise
@@ -195,4 +195,4 @@ def _categories_new_in(before: Summary, after: Summary) -> list[str]:
         return []
     hidden = np.array(most_unnamed(before) / before.sampled * after.sampled)
     unseen = {value: count for value, count in after.categories.items() if value not in before.categories}
-    return [value for value, count in unseen.items() if beyond_hiding(np.array(count), hidden)]
+    return [value for value, count in unseen.items() if too_common_to_be_unnamed(np.array(count), hidden)]

@@ -7,21 +7,24 @@ from datetime import UTC, datetime
 import dagster as dg
 
 from ...records.batch import Batch, Seed, Window
+from ...records.heavy_imports import collector_paused
 from ...records.judgement import Judgement
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
+from .backups import backed_up_id, restored
 from .events import JUDGEMENT, PROFILE, SEED, metadata_of, stored_in, time_of
 from .reported import is_reused, reported_profile, reported_seconds
 
 
 def batch_of(event: dg.EventLogRecord, timeline: Timeline | None = None) -> Batch:
-    """The batch as its own event tells it, with an empty profile if it has none. Raises `UnreadableRecord`."""
+    """Reads a batch from its own event alone. Its profile may be empty. Raises `UnreadableRecord`."""
     profile = stored_in(event, PROFILE, Profile) or reported_profile(event) or Profile(seconds=reported_seconds(event))
     return bare_batch(event, timeline).model_copy(update={"profile": profile})
 
 
 def bare_batch(event: dg.EventLogRecord, timeline: Timeline | None) -> Batch:
+    """Gives the time and the identity of an event's batch, with an empty profile."""
     seed = stored_in(event, SEED, Seed)
     partition = seed.partition if seed else event.partition_key
     at = (seed and _seeded_time(seed, timeline)) or time_of(event)
@@ -37,24 +40,41 @@ def bare_batch(event: dg.EventLogRecord, timeline: Timeline | None) -> Batch:
     )
 
 
+@collector_paused()
 def assemble(
     events: Iterable[dg.EventLogRecord], timeline: Timeline | None = None, known: Iterable[Batch] = ()
 ) -> tuple[list[Batch], list[str]]:
-    """Every batch with its findings, in the order written, and why any records could not be read."""
+    """Gives every batch with its findings, in the order written, and the reasons why any records were unreadable."""
+    events = sorted(events, key=lambda event: event.storage_id)
     batches = {batch.storage_id: batch for batch in known}
-    unreadable = []
-    for event in sorted(events, key=lambda event: event.storage_id):
+    backed_up_at, unreadable = {}, []
+    for storage_id, event in {backed_up_id(event): event for event in events}.items():
+        try:
+            if storage_id is not None:
+                batches[storage_id], backed_up_at[storage_id] = restored(event), event.storage_id
+        except UnreadableRecord as error:
+            unreadable.append(str(error))
+    for event in (event for event in events if event.storage_id not in backed_up_at):
         try:
             judgement = stored_in(event, JUDGEMENT, Judgement)
             if _is_batch(event, judgement):
                 batches[event.storage_id] = batch_of(event, timeline)
             if judgement and (judged := judgement.storage_id or event.storage_id) in batches:
-                batches[judged] = _with_judgement(batches[judged], judgement, event)
+                is_news = event.storage_id > backed_up_at.get(judged, 0)
+                batch = batches[judged]
+                batches[judged] = _with_judgement(batch, judgement, event) if is_news else _completed(batch, judgement)
         except UnreadableRecord as error:
             unreadable.append(str(error))
             if event.asset_materialization:
                 batches[event.storage_id] = bare_batch(event, timeline)
     return sorted(batches.values(), key=lambda batch: batch.storage_id or 0), unreadable
+
+
+def _completed(backup: Batch, judgement: Judgement) -> Batch:
+    """Adds the checks that a backup lacks, because another step judged them at the same time."""
+    checks = {finding.check for finding in backup.findings}
+    missing = [finding for finding in judgement.findings if finding.check not in checks]
+    return backup.model_copy(update={"findings": (*backup.findings, *missing)}) if missing else backup
 
 
 def _is_batch(event: dg.EventLogRecord, judgement: Judgement | None) -> bool:

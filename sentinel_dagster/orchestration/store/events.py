@@ -13,6 +13,7 @@ from .reserved import OUTBOX, reserved_observation
 PROFILE = "sentinel/profile"
 JUDGEMENT = "sentinel/findings"
 CHECKPOINT = "sentinel/checkpoint"
+BACKUP = "sentinel/backup"
 SEED = "sentinel/seed"
 
 SEED_PARTITION = "sentinel_seed"

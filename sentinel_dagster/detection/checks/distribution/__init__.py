@@ -1,1 +1,1 @@
-"""The distribution check: what the values of each column look like."""
+"""The distribution check judges what the values of each column look like."""

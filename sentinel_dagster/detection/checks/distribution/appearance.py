@@ -1,4 +1,4 @@
-"""Faults in the look of some of a column's values, which hardly move its averages.
+"""Finds faults in the look of some of a column's values, which hardly move its averages.
 
 Each rule compares a summary with the column's earlier good ones, oldest first, and rests on something that was
 true in all of them.
@@ -20,28 +20,28 @@ from .diagnosis import Diagnosis
 
 MIN_BATCHES = 5
 MIN_STRAYS = 0.02
-"""A share of the values."""
+"""The smallest share of a column's values that is reported as never seen before."""
 MAX_CLOSED_SET = 2 * BUCKETS // 3
 MIN_ROWS_PER_VALUE = 10
 STRAY_SHARES = 10
-"""Of one metric's false-alarm budget, since few columns have a closed set."""
+"""How many metrics' shares of the false-alarm budget the rule for stray values gets. Few columns are open to it."""
 MIN_SHORTENING = 0.03
-"""Of the mean length, beyond that of every earlier batch."""
+"""The share by which truncated text must be shorter, on average, than that of every earlier batch."""
 FAR_SHORTER = 0.8
 MIN_DIFFERENT_NUMBERS = 5
 MIN_JUMP = 4
-"""How many times beyond all earlier batches a part of the numbers must lie."""
+"""The factor by which some numbers must lie beyond those of all earlier batches, to suggest another unit."""
 
 
 def judge_appearance(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
-    """The first rule that finds a fault, if one does."""
+    """Gives the diagnosis of the first rule that finds a fault, or None."""
     rules = (_decimals_lost, _partly_rescaled, _decimals_gained) if now.length is None else (_truncated, _strays)
     found = (rule(now, good, tolerance) for rule in rules if len(good) >= MIN_BATCHES)
     return next(filter(None, found), None)
 
 
 def _strays(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
-    """Values never seen in a column with a closed set of them. Rare values have no names, so their hashes tell."""
+    """Finds new values in a column that has a fixed set of them. Rare values aren't stored, so it goes by hashes."""
     if any(not past.buckets or past.distinct > BUCKETS // 2 for past in good):
         return None
     counts = np.array([past.buckets for past in good])
@@ -63,15 +63,15 @@ def _strays(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diag
         return None
     names = {value for past in good for value in past.categories}
     usual = listed(map(quoted, sorted(names)), most=4) if len(names) == known else counted(known, "value")
-    predicate = f"has values never seen before in at least {counted(rows, 'row')} of {now.sampled:,}"
-    return Diagnosis("stray_values", Severity.MEDIUM, f"{predicate}; it had only ever held {usual}")
+    clause = f"has values never seen before in at least {counted(rows, 'row')} of {now.sampled:,}"
+    return Diagnosis("stray_values", Severity.MEDIUM, f"{clause}; it had only ever held {usual}")
 
 
 def _new_values_expected(counts: Indices, sampled: int, rows_each: float) -> float:
-    """How many new values of so many rows each a batch should bring. `counts` is by earlier batch and known value.
+    """Estimates how many new values of `rows_each` rows a batch brings by chance, after Good and Turing.
 
-    After Good and Turing: about as many as a batch had of values that no other had. Values of a few batches count a
-    little, and each counts by its chance of filling as many rows.
+    `counts` has a row for each earlier batch and a column for each known value. A batch should bring about as many
+    new values as earlier ones had values of their own, each weighed by its chance of filling as many rows.
     """
     batches, growth = (counts > 0).sum(0), max(1, sampled / counts.sum(1).mean())
     usual_rows = growth * (counts.sum(0) + 0.5) / batches
@@ -80,7 +80,7 @@ def _new_values_expected(counts: Indices, sampled: int, rows_each: float) -> flo
 
 
 def _truncated(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
-    """No text is as long as in any earlier batch, and values pile up at the new limit."""
+    """Finds text that was cut off: none is as long as in earlier batches, and values pile up at the new limit."""
     longest = [past.longest for past in good if past.longest is not None]
     if not (now.piled and now.longest and now.length) or len(longest) < MIN_BATCHES or now.longest >= min(longest):
         return None
@@ -89,15 +89,15 @@ def _truncated(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> D
     tail_cut = len(longest) >= SETTLED and now.length < FAR_SHORTER * now.longest < FAR_SHORTER**2 * min(longest)
     if not (shorter or tail_cut):
         return None
-    predicate = (
+    clause = (
         f"seems to be cut off at {counted(now.longest, 'character')}: many of its values are just that long, "
         f"and every earlier batch reached {min(longest):,} or more"
     )
-    return Diagnosis("truncated", Severity.MEDIUM, predicate)
+    return Diagnosis("truncated", Severity.MEDIUM, clause)
 
 
 def _decimals_lost(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
-    """No number has the decimal places that many had in every earlier batch."""
+    """Finds rounded numbers: none has the decimal places that many had in every earlier batch."""
     level = len(now.decimals)
     # A profile of an earlier release has no decimals, whatever its numbers are. Its quantiles may show that.
     if level == len(DECIMALS) or not now.quantiles or (not level and any(value % 1 for value in now.quantiles)):
@@ -106,12 +106,12 @@ def _decimals_lost(now: Summary, good: Sequence[Summary], tolerance: Tolerance) 
     if len(shares) < MIN_BATCHES or (1 - min(*shares, 0.9)) ** min(now.distinct, 100) > tolerance.chance:
         return None
     has = f"more than {counted(DECIMALS[level], 'decimal place')}" if level else "any"
-    predicate = f"has lost decimals: none of its values has {has}, and usually {percent(np.median(shares))} do"
-    return Diagnosis("decimals_lost", Severity.MEDIUM, predicate)
+    clause = f"has lost decimals: none of its values has {has}, and usually {percent(np.median(shares))} do"
+    return Diagnosis("decimals_lost", Severity.MEDIUM, clause)
 
 
 def _decimals_gained(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
-    """Most numbers are fractions in a column that only ever held whole ones, as when cents become euros."""
+    """Finds fractions in a column that only ever held whole numbers, as when cents become euros."""
     # By the quantiles, which a profile of an earlier release has too.
     sizes = [value for value in now.quantiles if value]
     if 2 * sum(value % 1 > 0 for value in sizes) <= len(sizes) or now.distinct < MIN_DIFFERENT_NUMBERS:
@@ -120,12 +120,12 @@ def _decimals_gained(now: Summary, good: Sequence[Summary], tolerance: Tolerance
         return None
     if sum(bool(past.quantiles) and past.distinct >= MIN_DIFFERENT_NUMBERS for past in good) < MIN_BATCHES:
         return None
-    predicate = "has decimals in most of its values, and had only ever held whole numbers"
-    return Diagnosis("decimals_gained", Severity.MEDIUM, predicate)
+    clause = "has decimals in most of its values, and had only ever held whole numbers"
+    return Diagnosis("decimals_gained", Severity.MEDIUM, clause)
 
 
 def _partly_rescaled(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
-    """Some of the numbers are far larger, or smaller, than any batch's were, as when one source changes its unit."""
+    """Finds that some numbers are far larger or smaller than ever before, as when one source changes its unit."""
     # The second quantile from each end, or else the first that has three rows beyond it, so that no outlier counts.
     rank = max(1, math.ceil(2.5 * QUANTILES / now.sampled - 0.5))
     if not now.quantiles or rank > QUANTILES // 4 or not good[-1].quantiles:
@@ -142,16 +142,16 @@ def _partly_rescaled(now: Summary, good: Sequence[Summary], tolerance: Tolerance
         if size > sizes.max() + max(margin, sizes.max() - np.median(sizes)) and not reached:
             limit = sizes.max() + math.log(2)
             share = sum(_size(now, n, sign) > limit for n in range(QUANTILES)) / QUANTILES
-            predicate = (
+            clause = (
                 f"is {word} {number(math.exp(sign * limit))} in size in about {percent(share)} of its values, far "
                 "beyond any earlier batch: some rows may have another unit"
             )
-            return Diagnosis("partly_rescaled", Severity.MEDIUM, predicate)
+            return Diagnosis("partly_rescaled", Severity.MEDIUM, clause)
     return None
 
 
 def _size(summary: Summary, rank: int, sign: int) -> float:
-    """The logarithm of the size that is so many quantiles from the largest, or less that from the smallest."""
+    """Gives the logarithm of the quantile that is `rank` from the largest, or minus that of one from the smallest."""
     if sign < 0 and (summary.negatives or summary.blanks):
         return math.nan  # Numbers that reach zero have no smallest size.
     size = sorted(map(abs, summary.quantiles), reverse=sign > 0)[rank]

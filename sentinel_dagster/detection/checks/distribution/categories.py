@@ -1,4 +1,4 @@
-"""Categories that are new or missing. A summary names only its common values, so a name's absence proves little."""
+"""Finds new and missing categories. A summary names only its common values, so a name's absence proves little."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ MIN_MISSED = 12
 
 
 def most_unnamed(summary: Summary) -> int:
-    """About how often a value may occur without the summary naming it."""
+    """Estimates how often a value may occur without the summary naming it."""
     if not summary.categories:
         return summary.commonest
     rows = summary.sampled - sum(summary.categories.values())
@@ -24,12 +24,14 @@ def most_unnamed(summary: Summary) -> int:
     return min(rows, SEVERAL - 1 if all_rare else min(summary.categories.values()))
 
 
-def beyond_hiding(counts: Floats, hidden: Floats) -> Flags:
-    """Whether a value is too common to have been there all along, `hidden` times a batch."""
+def too_common_to_be_unnamed(counts: Floats, hidden: Floats) -> Flags:
+    """Says whether a value is too common to have gone unnamed so far, when unnamed values had `hidden` rows a batch."""
     return np.asarray(counts > hidden + 4 * np.sqrt(hidden))
 
 
 class Categories:
+    """The categories that one column had in earlier batches, and how many rows were of new or missing ones."""
+
     def __init__(self, summaries: Sequence[Summary | None], references: References) -> None:
         index = {value: i for i, value in enumerate({v: 0 for s in summaries if s for v in s.categories})}
         counts = np.zeros((len(summaries), len(index)))
@@ -44,33 +46,35 @@ class Categories:
         usual = (counts / sampled[:, None])[references.positions].mean(1) * (lately >= REGULAR)
         hidden = (unnamed / sampled)[references.positions].mean(1)
 
-        new = (seen[:-1] == 0) & beyond_hiding(counts, (hidden[:-1] * sampled)[:, None])
+        new = (seen[:-1] == 0) & too_common_to_be_unnamed(counts, (hidden[:-1] * sampled)[:, None])
         due = usual[:-1] * sampled[:, None]
         self.new = references.known((counts * new).sum(1))
-        """How many values of each batch were of a new category."""
+        """The rows of each earlier batch that were of a new category."""
         self.missed = references.known((due * ((counts == 0) & (due >= _fewest_missed(unnamed)[:, None]))).sum(1))
-        """How many more it would have had of the regular categories that it lacks."""
+        """The rows that each earlier batch lacked, because a regular category was missing."""
         self.seen = {value: float(usual[-1, i]) for value, i in index.items() if seen[-1, i]}
-        """With their usual shares, or zero for those that aren't regular."""
+        """The usual share of each category seen so far, which is zero for one that comes and goes."""
         self._hidden = hidden[-1]
         good = counts[references.good] / sampled[references.good, None]
         angles = 2 * np.arcsin(np.sqrt(np.where(good > 0, good, np.nan))).T
-        wobble = np.sqrt(robust.mean((angles - robust.mean(angles)[:, None]) ** 2))
-        self._wobble = dict(zip(index, wobble.tolist(), strict=True))
+        share_spread = np.sqrt(robust.mean((angles - robust.mean(angles)[:, None]) ** 2))
+        self._share_spread = dict(zip(index, share_spread.tolist(), strict=True))
 
     def new_in(self, summary: Summary) -> dict[str, int]:
         unseen = ((value, count) for value, count in summary.categories.items() if value not in self.seen)
-        return {v: count for v, count in unseen if beyond_hiding(np.array(count), self._hidden * summary.sampled)}
+        return {
+            v: count for v, count in unseen if too_common_to_be_unnamed(np.array(count), self._hidden * summary.sampled)
+        }
 
     def missing_from(self, summary: Summary, deviations: float = 0) -> dict[str, float]:
-        """With their usual shares. One may only be too rare to name, so it must have fallen by so many deviations."""
+        """Gives the usual share of each regular category that is unnamed now, and fell by so many `deviations`."""
         unnamed = most_unnamed(summary)
         least = _fewest_missed(np.array(unnamed)) / summary.sampled
         return {
             value: share
             for value, share in self.seen.items()
             if share >= least and value not in summary.categories
-            if angle(share) - angle(unnamed / summary.sampled) > deviations * self._wobble[value]
+            if angle(share) - angle(unnamed / summary.sampled) > deviations * self._share_spread[value]
         }
 
 

@@ -1,4 +1,4 @@
-"""The distribution check: what the values of each column look like."""
+"""Runs the distribution check's rules on each column, and picks one diagnosis for it."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -29,9 +29,9 @@ from .unchanged import resembles
 
 NOISY_SERIES = 2
 """About how many of a column's metrics need a share of the false-alarm budget."""
-VAGUE = ("format", "drift", "replaced", "vanished_category")
-"""Rules that say less about a column than one about the look of its values does."""
-BY_EXTREMES = (
+VAGUE_RULES = ("format", "drift", "replaced", "vanished_category")
+"""The rules whose diagnosis gives way to a more specific one from `appearance`."""
+RULES_WITHOUT_RANGE = (
     "stray_values",
     "truncated",
     "decimals_lost",
@@ -40,7 +40,7 @@ BY_EXTREMES = (
     "ends_early",
     "starts_late",
 )
-"""Rules that have no band to widen, so that only adoption teaches them."""
+"""The rules that go by the most extreme earlier batch. They have no range to widen, so only adoption teaches them."""
 MAX_EPISODES = 3
 
 
@@ -63,7 +63,7 @@ class Distribution:
         return unmeasured + others + [finding for finding in findings if finding.failed or not others]
 
     def _times(self, profile: Profile, tolerance: Tolerance) -> Iterator[Finding]:
-        """Only anomalies and adoptions."""
+        """Yields the anomalies and adoptions of the date and time columns."""
         schedule = self._past.schedule
         gap = schedule.gap if schedule.scheduled else 0
         for name, column in profile.columns.items():
@@ -110,7 +110,7 @@ class Distribution:
         ]
 
     def _recent(self, name: str, type: str) -> dict[datetime, Summary]:
-        """The column in its latest sound batches, oldest first, as far back as it had this type."""
+        """Gives a column's summaries in its last few good batches, oldest first, as far back as it had this type."""
         flagged = (self._past.marks("distribution", name) == Mark.FLAGGED) | (
             self._past.marks("schema", name) == Mark.FLAGGED
         )
@@ -149,7 +149,7 @@ class Distribution:
                 diagnoses[name] = diagnosis
         pairs = swapped(list(diagnoses), now, self._columns)
         diagnoses |= {
-            name: found for name, found in looks.items() if name not in diagnoses or diagnoses[name].rule in VAGUE
+            name: found for name, found in looks.items() if name not in diagnoses or diagnoses[name].rule in VAGUE_RULES
         }
         findings = [self._swap(name, other) for name, other in pairs.items()]
         paired = {*pairs, *pairs.values()}
@@ -163,16 +163,16 @@ class Distribution:
 
     def _finding(self, name: str, found: Diagnosis) -> Finding:
         fields = {"column": name, "norm": found.norm, "evidence": {"named": list(found.named)} if found.named else {}}
-        anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.predicate}", **fields)
+        anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.seen}", **fields)
         if (departure := found.departure) is None:
             return adopted(anomaly, self._lasted(name, found.severity) or self._recurred(name, found.rule))
-        return adopted(anomaly, departure.expectation.excuse(departure.value, departure.band, found.severity))
+        return adopted(anomaly, departure.expectation.adoption_reason(departure.value, departure.band, found.severity))
 
     def _recurred(self, name: str, rule: str) -> str | None:
-        """What was never seen in a good batch, but keeps coming and going, is the column's nature."""
+        """Gives a reason to adopt a fault that keeps coming and going, since that is the column's nature."""
         failures = [self._past.failed_rule(n, "distribution", name) == rule for n in range(len(self._past.batches))]
         episodes = sum(before and not after for before, after in pairwise(failures))
-        return "recurred" if rule in BY_EXTREMES and episodes >= MAX_EPISODES else None
+        return "recurred" if rule in RULES_WITHOUT_RANGE and episodes >= MAX_EPISODES else None
 
     def _lasted(self, name: str, severity: Severity) -> str | None:
         return "lasted" if self._past.has_failed(ADOPTED_AFTER[severity], "distribution", name) else None

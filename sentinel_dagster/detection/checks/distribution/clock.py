@@ -1,4 +1,4 @@
-"""Timestamps that are shifted, end early, start late, or have lost their zone.
+"""Finds timestamps that are shifted, end early, start late, or have lost their zone.
 
 A time is read as an offset from the batch's own time, and also from that day's midnight. A run that starts late
 moves only one of the two, and a fault in the data moves both.
@@ -12,16 +12,16 @@ from ....records.finding import Severity
 from ....records.wording import lasting
 from ...stats.expectation import SETTLED, Tolerance
 from ...stats.robust import Flags, Floats
-from ...stats.schedule import DAY
+from ...stats.schedule import DAY, SUB_DAILY
 from .diagnosis import Diagnosis
-from .timeline import DAILY, Moment, shown
+from .timeline import Moment, shown
 
 MIN_BATCHES = 7
 HOUR = 3600
 MIN_SHIFT = 1.5 * HOUR
-"""More than the hour of daylight saving time."""
+"""The smallest shift that is reported, which is more than the hour of daylight saving time."""
 MIN_CUT = 0.12
-"""Of the time that a batch usually spans."""
+"""The share of its usual time span that a batch must lack, to end early or start late."""
 MIN_CUT_SECONDS = 900
 MIN_DISTINCT = 10
 
@@ -31,8 +31,8 @@ def judge_zone(now: Moment, past: Sequence[Moment]) -> Diagnosis | None:
     usual = next((moment.times.zoned for moment in reversed(past) if moment.good), None)
     if None in (usual, now.times.zoned) or usual == now.times.zoned:
         return None
-    predicate = "has lost its time zone" if usual else "has a time zone, and had none before"
-    return Diagnosis("time_zone", Severity.HIGH, predicate)
+    seen = "has lost its time zone" if usual else "has a time zone, and had none before"
+    return Diagnosis("time_zone", Severity.HIGH, seen)
 
 
 def judge_clock(now: Moment, past: Sequence[Moment], gap_days: float, tolerance: Tolerance) -> Diagnosis | None:
@@ -48,7 +48,7 @@ def judge_clock(now: Moment, past: Sequence[Moment], gap_days: float, tolerance:
     follows = _follows(seconds[:-1], at[:-1])
     if not follows[-1]:
         return None
-    period = DAY if gap_days >= DAILY else HOUR
+    period = DAY if gap_days >= SUB_DAILY else HOUR
     move, beyond = _departure(seconds - at[:, None], seconds - (at // period * period)[:, None], period)
     young = tolerance.effect_scale * max(1, SETTLED / len(known)) ** 0.5
     span = float(np.median(seconds[:-1, -1] - seconds[:-1, 0])) if follows[0] else gap_days * DAY
@@ -59,8 +59,8 @@ def judge_clock(now: Moment, past: Sequence[Moment], gap_days: float, tolerance:
     moves, shift = move[follows], float(np.median(move[follows]))
     together = follows.all() and (moves * shift >= shift**2 / 2).all() and (abs(moves) <= 2 * abs(shift)).all()
     if together and abs(shift) >= MIN_SHIFT and beyond.max() >= max(MIN_SHIFT, MIN_CUT * span) * young + by_chance:
-        predicate = f"is shifted: its times are about {_about(shift)} {'late' if shift > 0 else 'early'}"
-        return Diagnosis("time_shift", Severity.MEDIUM, predicate)
+        seen = f"is shifted: its times are about {_about(shift)} {'late' if shift > 0 else 'early'}"
+        return Diagnosis("time_shift", Severity.MEDIUM, seen)
     least = max(MIN_CUT * span, MIN_CUT_SECONDS) * young + by_chance
     if usual_distinct < MIN_DISTINCT and span < 2 * DAY:
         return None
@@ -72,20 +72,20 @@ def judge_clock(now: Moment, past: Sequence[Moment], gap_days: float, tolerance:
         # Daylight saving time moves both ends alike.
         shrunk = abs(move[end] - move[other]) if follows[other] else lost - HOUR
         if follows[end] and min(lost, shrunk, beyond[end]) >= least:
-            predicate = f"{verb} at {shown(seconds[-1, end], now.times)}, about {_about(lost)} {word}"
-            return Diagnosis(rule, Severity.MEDIUM, predicate)
+            seen = f"{verb} at {shown(seconds[-1, end], now.times)}, about {_about(lost)} {word}"
+            return Diagnosis(rule, Severity.MEDIUM, seen)
     return None
 
 
 def _follows(seconds: Floats, at: Floats) -> Flags:
-    """Which quantiles advance as fast as the batches do. In an appended table only the newest does."""
+    """Says which quantiles of a time column advance as fast as the batches. In an appended table only the last does."""
     half = len(at) // 2
     pace = np.median((seconds[half:] - seconds[:-half]) / np.maximum(at[half:] - at[:-half], 1)[:, None], axis=0)
     return np.asarray(abs(pace - 1) < 0.05)
 
 
 def _departure(from_batch: Floats, from_midnight: Floats, period: float) -> tuple[Floats, Floats]:
-    """How far each quantile of the last row is from the usual, and how far beyond every earlier row."""
+    """Measures how far each quantile of the newest batch is from the usual, and how far beyond every earlier batch."""
     moves, beyonds = [], []
     for offsets in (from_batch, from_midnight):
         past, now = offsets[:-1], offsets[-1]

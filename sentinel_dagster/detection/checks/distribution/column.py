@@ -1,4 +1,4 @@
-"""One column's past summaries as series, and a new summary's departures from them."""
+"""Turns one column's earlier summaries into series, and finds the metrics in which a new summary departs from them."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ MIN_EFFECTS = {
     "shape": 0.18,
     "mix": 0.15,
 }
-"""A share of the values; a logarithm, for magnitude and length; a distance, for shape and mix."""
+"""The smallest reported change of each metric: a logarithm for magnitude and length, otherwise a share or distance."""
 MIN_COUNTER_JUMP = math.log10(30)
 UNIT_CHANGE = math.log10(7)
 MIN_LENGTHS = 10
@@ -41,7 +41,7 @@ _ABSENT = (None,) * len(_FIELDS)
 
 @dataclass(frozen=True)
 class Departure:
-    """A metric outside its band."""
+    """A metric's value that lies outside its expected range."""
 
     value: float
     band: Band
@@ -49,8 +49,9 @@ class Departure:
 
 
 class Column:
+    """The history of one column, as a series for each metric. At least one of its summaries must be of a good batch."""
+
     def __init__(self, summaries: Sequence[Summary | None], marks: Indices) -> None:
-        """At least one summary is of a batch that wasn't flagged."""
         self.good = [s for s, mark in zip(summaries, marks.tolist(), strict=True) if s and mark != Mark.FLAGGED]
         fields = np.array([_fields_of(s) if s else _ABSENT for s in summaries], float).T
         sampled, blanks, commonest = fields[:3]
@@ -93,7 +94,7 @@ class Column:
                 continue
             # Where one value leaps from a few rows to most, so does all that depends on which values are there.
             leap = expectations["commonest"].leap if metric in FOLLOW_THE_MIX else 0
-            if abs(value - expectation.expected) < leap * noise * tolerance.limit(len(self.good) + SETTLED):
+            if abs(value - expectation.expected) < leap * noise * tolerance.z_limit(len(self.good) + SETTLED):
                 continue
             band = self._band(metric, expectation, summary, noise, tolerance)
             if value == value and value not in band:
@@ -103,7 +104,7 @@ class Column:
     def _band(self, metric: str, expectation: Expectation, now: Summary, noise: float, tolerance: Tolerance) -> Band:
         if rate := self._rates.get(metric):
             # A fall is no anomaly, and so is learned at once. Nor is the way back from it.
-            usual = max(expectation.expected, rate.lasting_angle)
+            usual = max(expectation.expected, rate.median_angle)
             return rate.band(replace(expectation, expected=usual), now.sampled, tolerance)
         if metric in DISTANCES:
             # Some drift is always there, so a distance must be surely beyond the least effect, and not just beyond it.
@@ -113,7 +114,7 @@ class Column:
 
     @property
     def _least_rescale(self) -> float:
-        """Where the values themselves span powers of ten, a bad day can double them without any change of unit."""
+        """The smallest change of magnitude to report. Widely ranging values can double with no change of unit."""
         if self._counts_up:
             return MIN_COUNTER_JUMP
         return min(max(1.5 * self.good[-1].magnitude_spread, MIN_EFFECTS["magnitude"]), UNIT_CHANGE)
@@ -126,7 +127,7 @@ class Column:
         counts: dict[str, float] = {"blanks": summary.blanks, "commonest": summary.commonest}
         if self.categories:
             counts["new"] = sum(self.categories.new_in(summary).values())
-            missing = self.categories.missing_from(summary, tolerance.limit(len(self.good) + SETTLED))
+            missing = self.categories.missing_from(summary, tolerance.z_limit(len(self.good) + SETTLED))
             counts["missed"] = sum(missing.values()) * summary.sampled
         for metric, count in counts.items():
             yield metric, angle(count / summary.sampled), summary.sampled**-0.5
@@ -142,7 +143,7 @@ class Column:
 
 
 def _averages(fields: Floats) -> dict[str, tuple[Floats, Floats]]:
-    """The metrics that are means over the sample, with their sampling errors."""
+    """Gives the metrics that are means over the sample, each with its sampling error."""
     sampled, blanks, _, magnitude, magnitude_spread, length, upper, lower, digits = fields
     filled = np.maximum(sampled - blanks, 1)
     if not np.isnan(magnitude).all():

@@ -1,4 +1,4 @@
-"""What happened to a column, from the metrics that departed: the most specific explanation wins."""
+"""Explains what happened to a column, from the metrics that left their ranges. The most specific explanation wins."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,10 +20,12 @@ ALIKE = 0.8
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """What is wrong with one column."""
+
     rule: str
     severity: Severity
-    predicate: str
-    """The rest of a sentence that starts with the column's name."""
+    seen: str
+    """What was seen, as the rest of a clause that starts with the column's name."""
     departure: Departure | None = None
     norm: str = ""
     named: Sequence[str] = ()
@@ -36,8 +38,8 @@ Departures = Mapping[str, Departure]
 def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     explanations: tuple[Callable[[Column, Summary, Departures], Diagnosis | None], ...] = (
         _respelt,
-        _stand_in,
-        _flooded,
+        _placeholder_number,
+        _one_value_dominates,
         _rescaled,
         _new_or_vanished,
         _reformatted,
@@ -48,7 +50,7 @@ def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis 
 
 
 def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
-    """A category gave way to one that is spelt nearly the same. That needs no statistics."""
+    """Finds a category that gave way to one which is spelt nearly the same. That needs no statistics."""
     seen = column.categories.seen if column.categories else {}
     # Among rare values with like names, one is often just too rare to be named as another just becomes common enough.
     surely_new = column.categories.new_in(now) if column.categories else {}
@@ -67,7 +69,7 @@ def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis 
 
 
 def _alike(old: str, new: str, *, loosely: bool) -> bool:
-    """Values that differ in a digit, such as two dates or versions, are different values."""
+    """Says whether two values are spellings of one. Those that differ in a digit, as two dates do, are not."""
     if list(filter(str.isdigit, old)) != list(filter(str.isdigit, new)):
         return False
     short, long = sorted((old.strip().casefold(), new.strip().casefold()), key=len)
@@ -76,8 +78,8 @@ def _alike(old: str, new: str, *, loosely: bool) -> bool:
     return loosely and SequenceMatcher(None, short, long).ratio() >= ALIKE
 
 
-def _stand_in(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
-    """One number far outside the usual range, such as -999, fills part of a column that is otherwise as it was."""
+def _placeholder_number(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+    """Finds one number far outside the usual range, such as -999, in part of a column that is otherwise as it was."""
     if not column.shape or not now.quantiles or not isinstance(now.mode, float) or "commonest" in departures:
         return None
     low, high, share = column.shape.usual[0], column.shape.usual[-1], now.commonest / now.sampled
@@ -90,11 +92,11 @@ def _stand_in(column: Column, now: Summary, departures: Departures) -> Diagnosis
     if not (is_far and is_new and stands_out and low <= now.quantiles[len(now.quantiles) // 2] <= high):
         return None
     usual = f"{number(low)} to {number(high)}"
-    predicate = f"is {quoted(now.mode)} in {percent(share)} of its values, which usually range from {usual}"
-    return Diagnosis("placeholder", Severity.MEDIUM, predicate) if "blanks" not in departures else None
+    seen = f"is {quoted(now.mode)} in {percent(share)} of its values, which usually range from {usual}"
+    return Diagnosis("placeholder", Severity.MEDIUM, seen) if "blanks" not in departures else None
 
 
-def _flooded(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+def _one_value_dominates(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     if departure := departures.get("blanks"):
         what = "blank" if now.length is not None else "0"
     elif departure := departures.get("commonest"):
@@ -141,12 +143,12 @@ def _reformatted(column: Column, now: Summary, departures: Departures) -> Diagno
     for metric, kind in (("upper", "capitals"), ("digits", "digits"), ("lower", "small letters")):
         if departure := departures.get(metric):
             share, usual = percent(departure.value), percent(min(max(departure.band.expected, 0), 1))
-            predicate = f"is written differently: {share} of its characters are {kind}, and usually {usual}"
-            return Diagnosis("format", Severity.MEDIUM, predicate, departure)
+            seen = f"is written differently: {share} of its characters are {kind}, and usually {usual}"
+            return Diagnosis("format", Severity.MEDIUM, seen, departure)
     if departure := departures.get("length"):
         length, usual = (number(summary.length or 0) for summary in (now, column.good[-1]))
-        predicate = f"is written differently: its values are {length} bytes long on average, and usually {usual}"
-        return Diagnosis("format", Severity.MEDIUM, predicate, departure)
+        seen = f"is written differently: its values are {length} bytes long on average, and usually {usual}"
+        return Diagnosis("format", Severity.MEDIUM, seen, departure)
     return None
 
 
@@ -162,19 +164,19 @@ def _drifted(column: Column, now: Summary, departures: Departures) -> Diagnosis 
 
 
 def _replaced(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
-    """In a column of labels that has never changed, some were replaced by others."""
+    """Finds that some values were replaced, in a list of labels that had never changed."""
     mix, usual = column.mix, column.good[-1]
     if not mix or not mix.frozen or mix.frozen_for < SETTLED or not now.buckets or now.sampled != sum(mix.frozen):
         return None
     changed = sum(max(new - old, 0) for new, old in zip(now.buckets, mix.frozen, strict=True))
     if changed < MIN_REPLACED * now.sampled or usual.distinct < usual.sampled / 2:
         return None
-    predicate = f"had never changed, and now differs in at least {changed:,} of its {now.sampled:,} values"
-    return Diagnosis("replaced", Severity.LOW, predicate)
+    seen = f"had never changed, and now differs in at least {changed:,} of its {now.sampled:,} values"
+    return Diagnosis("replaced", Severity.LOW, seen)
 
 
 def shifted(before: Summary, after: Summary) -> str:
-    """Names the quartile that moved most, or else the tail."""
+    """Describes shifted numbers by the quartile that moved most, or else by their tails."""
     old, new = np.array(before.quantiles), np.array(after.quantiles)
     last = len(old) - 1
     places = {"median": last // 2, "lower quartile": last // 4, "upper quartile": 3 * last // 4}

@@ -1,4 +1,4 @@
-"""More infinite numbers than usual, as a division by zero leaves."""
+"""Finds more infinite numbers than usual, as a division by zero leaves."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ HARMFUL = 0.25
 
 
 def judge_infinities(profile: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:
-    """Only anomalies and adoptions."""
+    """Yields the anomalies and adoptions of the columns that hold infinite numbers."""
     rows = profile.rows or 0
     shares = {name: column.infinite / rows for name, column in profile.columns.items() if rows and column.infinite}
     rates = {name: _rate(name, past) for name in shares}
@@ -27,7 +27,7 @@ def judge_infinities(profile: Profile, past: Past, tolerance: Tolerance) -> Iter
             norm, basis = f"expected at most {percent(share_of(band.high))}", past.basis(expectation.count)
             severity = Severity.HIGH if share - share_of(band.expected) >= HARMFUL else Severity.MEDIUM
             anomaly = failed("distribution", "infinite", severity, seen, norm=norm, basis=basis, column=name)
-            yield adopted(anomaly, expectation.excuse(angle(share), band, severity))
+            yield adopted(anomaly, expectation.adoption_reason(angle(share), band, severity))
 
 
 def _rate(name: str, past: Past) -> Rate:

@@ -1,4 +1,4 @@
-"""Columns that only label a batch or its rows, so that their values change with no fault in the data."""
+"""Recognises columns that only label a batch or its rows, and whose values change with no fault in the data."""
 
 import calendar
 import math
@@ -36,7 +36,7 @@ UNNAMED_ENDS = 2
 
 
 def is_label(name: str, summary: Summary, at: datetime, rows: int, recent: Mapping[datetime, Summary]) -> bool:
-    """Judges by the column's newest summary together with its `recent` ones, so that a fault makes no label."""
+    """Says whether a column is a label in this batch and in its `recent` ones too, so that no fault passes as one."""
     if all(_follows_calendar(each, when) for when, each in {**recent, at: summary}.items()):
         return True
     summaries = [*recent.values(), summary]
@@ -46,7 +46,7 @@ def is_label(name: str, summary: Summary, at: datetime, rows: int, recent: Mappi
 
 
 def _names_loads(summaries: Sequence[Summary]) -> bool:
-    """Whether each batch brings a new code of the same width, as a run's id or a dated file name does."""
+    """Says whether each batch brings a new code of the same width, as a run's id or a dated file name does."""
     if any(len(each.categories) != each.distinct for each in summaries):
         return False
     values = {value for each in summaries for value in each.categories}
@@ -57,7 +57,7 @@ def _names_loads(summaries: Sequence[Summary]) -> bool:
 
 
 def _names_periods(summaries: Sequence[Summary]) -> bool:
-    """Whether the column is text such as "2024-03" or "March", in one spelling and with no strays."""
+    """Says whether the column is text such as "2024-03" or "March", in one spelling and with no strays."""
     *_, before, now = (each.distinct - len(each.categories) for each in summaries)
     if now > before + UNNAMED_ENDS or not all(each.categories for each in summaries):
         return False
@@ -65,14 +65,14 @@ def _names_periods(summaries: Sequence[Summary]) -> bool:
 
 
 def _numbers_periods(name: str, summaries: Sequence[Summary]) -> bool:
-    """Whether a column such as `order_month` holds part of its cycle. A whole cycle has a steady mix to judge."""
+    """Says whether a column such as `order_month` holds part of its cycle. A whole cycle has a steady mix to judge."""
     cycle = next((cycle for ending, cycle in _CYCLES.items() if re.search(ending, name, re.I)), ())
     numbers = [number for each in summaries for number in each.quantiles or [None]]
     return all(2 * each.distinct <= len(cycle) for each in summaries) and all(number in cycle for number in numbers)
 
 
 def _follows_calendar(summary: Summary, at: datetime) -> bool:
-    """Whether all of the column is a part of the batch's date, or of the day before: a month or a year, say."""
+    """Says whether the column's one value is a part of the batch's date or of the day before, such as the month."""
     if summary.distinct > 1:
         return False
     value = summary.quantiles[0] if summary.quantiles else next(iter(summary.categories), None)
@@ -87,7 +87,7 @@ def _follows_calendar(summary: Summary, at: datetime) -> bool:
 
 
 def _numbers_the_rows(summary: Summary, usual: Summary, rows: int) -> bool:
-    """Whether a column of unique numbers runs on without a gap, so that its range only repeats the row count."""
+    """Says whether a column of unique numbers runs on without a gap, so that its range only repeats the row count."""
     if summary.decimals or summary.magnitude is None or any(each.distinct < each.sampled for each in (summary, usual)):
         return False
     if not summary.quantiles:  # Of a private or tiny column. These are the size and spread of the numbers 1 to `rows`.

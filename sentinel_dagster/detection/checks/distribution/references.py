@@ -1,4 +1,4 @@
-"""Each batch's column beside the good batches before it, which gives a distance a past to be judged by."""
+"""Measures how far a column was from the good batches before it, in each batch, so that distances have a history."""
 
 from collections.abc import Sequence
 
@@ -12,11 +12,11 @@ from ...stats.robust import Flags, Floats, Indices
 REFERENCE = 7
 
 Reading = tuple[Floats, Floats]
-"""Values and their sampling errors."""
+"""A metric's values, and their sampling errors."""
 
 
 class References:
-    """For each past batch, and last for the next one, the latest good batches since the last adopted change."""
+    """Picks the good batches that each batch is compared with: the latest few since the last adopted change."""
 
     def __init__(self, usable: Flags, marks: Indices) -> None:
         self.good = np.flatnonzero(usable & (marks != Mark.FLAGGED))
@@ -35,7 +35,7 @@ class References:
 
 
 class Shape:
-    """Numbers, by their quantiles."""
+    """The distance of a number column's quantiles from the usual ones, in each batch."""
 
     def __init__(self, summaries: Sequence[Summary | None], references: References) -> None:
         blank = next(s.quantiles for s in summaries if s and s.quantiles)
@@ -49,7 +49,7 @@ class Shape:
         self.counts_up = len(good) > 2 and bool(
             (good[1:, 2] >= good[:-1, -3]).mean() >= 0.9 and good[-1, 2] > good[0, 2]
         )
-        """Like an id or a running total: each batch starts where the last one ended."""
+        """Whether each batch starts where the last one ended, as an id or a running total does."""
 
     def read(self, summary: Summary) -> Reading:
         return self._distance(np.array(summary.quantiles), self.usual, np.array(summary.sampled))
@@ -61,7 +61,7 @@ class Shape:
 
 
 class Mix:
-    """Text, by the shares of its hash buckets."""
+    """The distance of a text column's mix of values from the usual one, in each batch. It goes by hash buckets."""
 
     def __init__(self, summaries: Sequence[Summary | None], references: References) -> None:
         blank = next(s.buckets for s in summaries if s and s.buckets)
@@ -73,7 +73,7 @@ class Mix:
         self.past = references.known(distance), noise
         good = counts[references.good[references.since[-1] :]]
         self.frozen = tuple(good[0].astype(int).tolist()) if (good == good[0]).all() else None
-        """The counts, if they have never changed."""
+        """The counts of the hash buckets, if they have never changed."""
         self.frozen_for = len(good)
 
     def read(self, summary: Summary) -> Reading:

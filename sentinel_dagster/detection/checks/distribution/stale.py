@@ -1,4 +1,4 @@
-"""Timestamps that used to advance with every batch, and have stopped."""
+"""Finds timestamps that used to advance with every batch, and have stopped."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from .timeline import Moment, shown
 MIN_ADVANCES = 5
 MIN_RISES_PER_FALL = 9
 USUAL_PAUSES = 3
-"""So many earlier pauses that the calendar doesn't explain are the table's nature."""
+"""After this many pauses that the calendar doesn't explain, pauses count as usual for the table."""
 USUAL_PAUSED_SHARE = 0.1
 RECENT_CYCLES = 5
 
@@ -36,15 +36,15 @@ def judge_staleness(now: Moment, past: Sequence[Moment], gap_days: float, tolera
         return None
     since = next((moment for moment in past if moment.times.seconds[2:] == latest.times.seconds[2:]), latest)
     repeated = ", so the same batch may have been delivered again" if now.times == latest.times else ""
-    predicate = (
+    seen = (
         f"is stale: its newest value, {shown(now.times.seconds[-1], now.times)}, is no newer than in the batch of "
         f"{lasting((now.at - since.at).total_seconds())} before{repeated}"
     )
-    return Diagnosis("stale", Severity.HIGH, predicate)
+    return Diagnosis("stale", Severity.HIGH, seen)
 
 
 def _advances(good: Sequence[Moment]) -> bool:
-    """Whether the median or the newest time hardly ever goes back. Dates of birth, say, move both ways."""
+    """Says whether the median or the newest time hardly ever goes back. Dates of birth, say, move both ways."""
     moves = np.diff([moment.times.seconds for moment in good], axis=0)[:, [2, 4]]
     rises, falls = (moves > 0).sum(0), (moves < 0).sum(0)
     return bool(((rises >= MIN_ADVANCES) & (rises >= MIN_RISES_PER_FALL * falls)).any())
@@ -66,7 +66,7 @@ def _pause_is_usual(now: Moment, past: Sequence[Moment], tolerance: Tolerance) -
 
 
 def _stalled(before: Times, after: Times) -> bool:
-    """The newest value alone could be a stray one from the future."""
+    """Says whether the later half of the times failed to advance. The newest alone could be a stray from the future."""
     return all(new <= old for old, new in zip(before.seconds[2:], after.seconds[2:], strict=True))
 
 

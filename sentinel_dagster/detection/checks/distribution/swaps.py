@@ -1,4 +1,4 @@
-"""Two columns that have changed places."""
+"""Finds two columns that have changed places."""
 
 import math
 from collections.abc import Mapping
@@ -11,33 +11,35 @@ from ...stats.expectation import SETTLED
 from .column import Column
 
 CLOSER = 0.4
-"""Each must be at most this far from the other's past, as a share of its distance from its own."""
+"""The most that a swapped column may differ from the other's history, as a share of its difference from its own."""
 MAX_SUSPECTS = 20
 MIN_MOVE = 0.12
 
 
 def swapped(flagged: list[str], now: Mapping[str, Summary], columns: Mapping[str, Column]) -> dict[str, str]:
-    """Pairs of columns that each look like the other's past, which is telling even where neither was flagged."""
+    """Finds pairs of columns that each look like the other's history, even where neither failed on its own."""
     moved = [name for name in now if name not in flagged and _has_moved(now[name], columns[name])]
     pairs: dict[str, str] = {}
     for name in (flagged + moved)[:MAX_SUSPECTS]:
         if name in pairs.values():
             continue
-        own = _unlikeness(now[name], columns[name])
+        own = _distance_from_history(now[name], columns[name])
         taken = {name, *pairs, *pairs.values()}
         # Among many columns some look alike by chance, so an unflagged one needs a partner that moved as well.
         partners = (other for other in (now if name in flagged else moved) if other not in taken)
-        others = {other: _unlikeness(now[name], columns[other]) for other in partners}
+        others = {other: _distance_from_history(now[name], columns[other]) for other in partners}
         other = min(others, key=others.__getitem__, default=None)
         if other is None or not others[other] < CLOSER * own:
             continue
-        if _unlikeness(now[other], columns[name]) < CLOSER * _unlikeness(now[other], columns[other]):
+        if _distance_from_history(now[other], columns[name]) < CLOSER * _distance_from_history(
+            now[other], columns[other]
+        ):
             pairs[name] = other
     return pairs
 
 
 def _has_moved(summary: Summary, column: Column) -> bool:
-    """Whether a column that is usually steady is clearly unlike its past."""
+    """Says whether a column that is usually steady is clearly unlike its history."""
     if not summary.quantiles or not column.shape or len(column.good) < SETTLED:
         return False
     distance = column.shape.read(summary)[0]
@@ -45,7 +47,7 @@ def _has_moved(summary: Summary, column: Column) -> bool:
     return bool(distance > max(MIN_MOVE, 1.3 * past[-SETTLED:].max(initial=0)) and (past >= distance / 2).mean() < 0.1)
 
 
-def _unlikeness(summary: Summary, column: Column) -> float:
+def _distance_from_history(summary: Summary, column: Column) -> float:
     usual = column.good[-1]
     if summary.quantiles and column.shape:
         return float(quantile_distance(np.array(summary.quantiles), column.shape.usual))

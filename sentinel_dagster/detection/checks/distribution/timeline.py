@@ -1,4 +1,4 @@
-"""One column's times in each batch, beside the time of the batch itself."""
+"""Pairs a time column's values in each batch with the time of the batch itself."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,25 +8,24 @@ import numpy as np
 from ....records.summary import Times
 from ...history import Past
 from ...stats.forecast import Mark
-from ...stats.schedule import DAY, WEEKLY, Schedule
-
-DAILY = 0.7
-"""Batches that are this many days apart have no time of day to compare."""
+from ...stats.schedule import DAY, SUB_DAILY, WEEKLY, Schedule
 
 
 @dataclass(frozen=True)
 class Moment:
+    """One batch's time, and the times that a column held in it."""
+
     at: datetime
     slot: object
     """The batch's place in the week or the day. Batches in one slot are most alike."""
     times: Times
     good: bool = True
     stale: bool = False
-    """Whether the batch failed for that."""
+    """Whether the batch failed because its times had stopped advancing."""
 
 
 def moments(past: Past, name: str) -> list[Moment]:
-    """The batches that measured the column's times, since its last adopted or accepted change."""
+    """Lists the batches that measured a column's times, since its last adopted or accepted change."""
     start = int(max(np.flatnonzero(past.marks("distribution", name) >= Mark.ADOPTED), default=0))
     found = []
     for position, batch in enumerate(past.batches[start:], start):
@@ -39,11 +38,11 @@ def moments(past: Past, name: str) -> list[Moment]:
 def slot_of(at: datetime, schedule: Schedule) -> object:
     if not schedule.scheduled or schedule.gap >= WEEKLY:
         return None
-    return at.weekday() if schedule.gap >= DAILY else (at.weekday() >= 5, at.hour)
+    return at.weekday() if schedule.gap >= SUB_DAILY else (at.weekday() >= 5, at.hour)
 
 
 def shown(seconds: float, times: Times) -> str:
-    """A moment as the column holds it: a date, a time on its own clock, or one in UTC."""
+    """Writes a time as the column holds it: as a date, as a local time, or in UTC."""
     if abs(seconds) > 700_000 * DAY:
         return "a time far from ours"
     moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)

@@ -1,4 +1,4 @@
-"""Most columns look as they did last time. That is cheap to tell, and spares learning from their whole history."""
+"""Tells cheaply that a column looks as it did last time, which spares learning from its whole history."""
 
 import math
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from .column import MIN_EFFECTS
 from .diagnosis import MIN_STAND_IN
 
 MARGIN = 0.5
-"""Of a least effect."""
+"""The share of its smallest reported change by which a metric may move, and still count as unchanged."""
 
 
 def resembles(now: Summary, recent: Sequence[Summary], effect_scale: float) -> bool:
-    """Whether every metric is well within its least effect of the last good batch's."""
+    """Says whether every metric of a column is close to that of the last good batch."""
     last = recent[-1]
     if _kind(now) != _kind(last) or now.categories.keys() - {value for past in recent for value in past.categories}:
         return False
@@ -44,7 +44,7 @@ def _kind(summary: Summary) -> tuple[bool, ...]:
 
 
 def _mix_distance(now: Summary, last: Summary) -> float:
-    """Less what sampling alone would give."""
+    """Measures the distance between two mixes of values, less what sampling alone would give."""
     new, old = np.array(now.buckets) / now.sampled, np.array(last.buckets) / last.sampled
     chance = divergence_by_chance((new + old > 0).sum(), np.array(1 / (1 / now.sampled + 1 / last.sampled)))
     return math.sqrt(max(float(jensen_shannon(new, old) - chance), 0))

@@ -1,1 +1,1 @@
-"""The nulls check: null rates, of the table and of its segments."""
+"""The nulls check judges the null rates of a table and of its segments."""

@@ -1,4 +1,4 @@
-"""The nulls check: a breached budget, a column gone wholly null, or more nulls than usual."""
+"""Fails a column that breaches its budget of nulls, has gone wholly null, or has more nulls than usual."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -20,10 +20,7 @@ from .null_together import companions
 from .rate import METRIC, MIN_EFFECT, judge_null_rate, judge_segments
 
 MIN_SWINGING_EFFECT = 0.1
-"""For columns whose nulls swing together, and beyond chance: they follow events in the world.
-
-Also for an hour's nulls in a column that has some, which bunch in ways that a few days of history can't show.
-"""
+"""The smallest reported rise in a null rate that swings with another column's, or from hour to hour."""
 MAX_CHARTED = 20
 
 
@@ -31,20 +28,18 @@ class Nulls:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past, self._policy = past.detailed, policy
         tables = [batch.profile.columns for batch in self._past.batches]
-        self._rates = {
-            name: Rate(
-                floats(table[name].nulls if name in table else None for table in tables),
-                self._past.rows,
-                self._past.marks("nulls", name),
-                MIN_EFFECT,
-            )
-            for name in dict.fromkeys(name for table in tables for name in table)
-        }
-        self._ever_null = {name for name, rate in self._rates.items() if (rate.counts > 0).any()}
-        self._companions = companions({name: rate for name, rate in self._rates.items() if name in self._ever_null})
+        self._ever_null = {name for table in tables for name, column in table.items() if column.nulls}
+        names = dict.fromkeys(name for table in tables for name in table)
+        self._rates = {name: self._rate(name) for name in names if name in self._ever_null}
+        self._companions = companions(self._rates)
         series = {("rate", name): rate.series for name, rate in self._rates.items()}
         series |= {("gap", name): companion.gap for name, companion in self._companions.items()}
         self._expectations = expectations(self._past.schedule, series)
+
+    def _rate(self, name: str) -> Rate:
+        columns = (batch.profile.columns.get(name) for batch in self._past.batches)
+        counts = floats(column.nulls if column else None for column in columns)
+        return Rate(counts, self._past.rows, self._past.marks("nulls", name), MIN_EFFECT)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if not (self._policy.segment_by and profile.segments) or self._past.on_ignored_date:
@@ -59,13 +54,13 @@ class Nulls:
         shares = {name: c.nulls / rows for name, c in profile.columns.items() if rows and c.nulls is not None}
         if not rows or not shares:
             return [skipped("nulls", "No counts of nulls were reported.")]
-        contenders = sum(expectation.contends for expectation in self._expectations.values())
-        tolerance = tolerance.part(1, among=contenders)
+        noisy_series = sum(expectation.shares_alarm_budget for expectation in self._expectations.values())
+        tolerance = tolerance.part(1, among=noisy_series)
         ever_null = [name for name, share in shares.items() if share or name in self._ever_null]
         findings = [self._column(name, shares, rows, tolerance) for name in ever_null or list(shares)[:1]]
         notable = capped(findings) + self._unknown_columns(profile)
         if not any(finding.failed for finding in notable):
-            notable.append(_most_telling(findings, len(shares)))
+            notable.append(_pass_for_all(findings, len(shares)))
         return [_with_bounds(notable[0], findings), *notable[1:]]
 
     def _column(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
@@ -79,6 +74,9 @@ class Nulls:
         return failed("nulls", "max_null_rate", severity, seen, norm=norm, column=name, **numbers)
 
     def _by_history(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
+        if name not in self._rates:  # Most columns never have a null, and so are never learned.
+            self._rates[name] = self._rate(name)
+            self._expectations |= expectations(self._past.schedule, {("rate", name): self._rates[name].series})
         share, expectation = shares[name], self._expectations.get(("rate", name))
         if self._past.on_ignored_date:
             return on_ignored_date("nulls", column=name, metric=METRIC, value=share)
@@ -118,16 +116,16 @@ class Nulls:
         )
         numbers = {"metric": METRIC, "value": share, "expected": max(other + band.expected, 0), "low": 0, "high": high}
         anomaly = failed("nulls", "companion", Severity.MEDIUM, seen, norm=norm, column=name, **numbers)
-        return adopted(anomaly, expectation.excuse(share - other, band, Severity.MEDIUM))
+        return adopted(anomaly, expectation.adoption_reason(share - other, band, Severity.MEDIUM))
 
     def _still_all_null(self, name: str) -> bool:
-        """The last batch's finding carries the failure on, after every good batch has left the history."""
-        measured = np.flatnonzero(self._rates[name].counts >= 0) if name in self._rates else ()
+        """Says whether the column last failed as wholly null. That outlasts the good batches in the history."""
+        measured = np.flatnonzero(self._rates[name].counts >= 0)
         judged = (i for i in reversed(measured) if self._past.batches[i].findings)
         return self._past.failed_rule(next(judged, -1), "nulls", name) == "all_null"
 
     def _cannot_be_all_null(self, name: str, expectation: Expectation, rows: int, tolerance: Tolerance) -> bool:
-        """However widely the rate swings: it has never been all, and chance can't make it so."""
+        """Says whether a column was never wholly null in a good batch, and is too unlikely to be so by chance."""
         rate = self._rates[name]
         ever = (rate.counts == rate.totals)[rate.marks != Mark.FLAGGED].any()
         likeliest = share_of(expectation.expected + expectation.spread(rows**-0.5))
@@ -153,21 +151,21 @@ class Nulls:
 
 
 def _with_bounds(carrier: Finding, findings: list[Finding]) -> Finding:
-    """A column that passes keeps no finding, so one finding carries the bounds that its chart needs."""
+    """Adds each column's highest expected rate to one finding, for the charts. Passing columns keep no finding."""
     highs = {f.column: round(f.high, 4) for f in findings[:MAX_CHARTED] if f.high is not None}
     return carrier.model_copy(update={"evidence": {**carrier.evidence, "highs": highs}}) if highs else carrier
 
 
-def _most_telling(findings: list[Finding], columns: int) -> Finding:
-    """One pass for all columns: that of the column which usually has most nulls, so that its chart is unbroken."""
-    telling = max(
+def _pass_for_all(findings: list[Finding], columns: int) -> Finding:
+    """Makes one pass for all columns. It plots the column that usually has most nulls, so its chart is unbroken."""
+    plotted = max(
         findings, key=lambda f: (f.status == "pass", not f.resolution, (f.expected or 0) < 1, f.expected or 0)
     )
-    if telling.rule != "rate" or telling.resolution:
-        return telling
+    if plotted.rule != "rate" or plotted.resolution:
+        return plotted
     seen = f"Nulls are as usual in {counted(columns, 'column')}"
     return (
-        telling.replace(seen=f"{seen}: {telling.seen}")
-        if telling.value
-        else telling.replace(seen=seen, norm="", basis=None)
+        plotted.replace(seen=f"{seen}: {plotted.seen}")
+        if plotted.value
+        else plotted.replace(seen=seen, norm="", basis=None)
     )

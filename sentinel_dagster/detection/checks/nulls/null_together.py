@@ -1,4 +1,4 @@
-"""Columns that go null together, such as the times of a cancelled flight.
+"""Finds columns that go null together, such as the times of a cancelled flight.
 
 Their null rates may swing widely while the gap between them stays still, so a fault in one shows in the gap.
 """
@@ -23,11 +23,11 @@ class Companion:
     gap: Series
     """The column's null rate less the companion's."""
     apart: float
-    """The usual share of rows in which only one of the two is null, at the least."""
+    """A lower bound on the usual share of rows in which only one of the two is null."""
 
 
 def companions(rates: Mapping[str, Rate]) -> dict[str, Companion]:
-    """For each column that has one, the column whose null rate follows its own most closely."""
+    """Finds, for each column that has one, the column whose null rate follows its own most closely."""
     names = [name for name, rate in rates.items() if (rate.counts > 0).sum() >= SETTLED]
     if len(names) < 2:
         return {}

@@ -1,4 +1,4 @@
-"""Null rates beside their bands: of a column, and of a column within each of the policy's segments."""
+"""Compares a column's null rate with its expected range, in the whole table and in each segment."""
 
 from collections.abc import Iterator
 
@@ -36,11 +36,11 @@ def judge_null_rate(
         return failed("nulls", "all_null", Severity.CRITICAL, seen, **fields, **numbers)
     severity = Severity.HIGH if share - expected >= HARMFUL else Severity.MEDIUM
     anomaly = failed("nulls", "rate", severity, seen, **fields, **numbers)
-    return adopted(anomaly, expectation.excuse(angle(share), band, severity))
+    return adopted(anomaly, expectation.adoption_reason(angle(share), band, severity))
 
 
 def judge_segments(profile: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:
-    """A finding for each column that has more than a few nulls in a segment that `past` knows."""
+    """Yields a finding for each column that has more than a few nulls in a segment that the history knows."""
     known = {name for batch in past.batches for name in batch.profile.segments}
     rates = {
         (name, column): _null_rate(past, name, column)

@@ -1,1 +1,1 @@
-"""The schema check: columns and their types."""
+"""The schema check judges a table's columns and their types."""

@@ -1,4 +1,4 @@
-"""The schema check. A dropped or retyped column fails until someone restores or accepts it."""
+"""Compares a schema with the expected one. A dropped or retyped column fails until someone restores or accepts it."""
 
 from collections.abc import Sequence
 
@@ -20,7 +20,7 @@ class Schema:
         self._ignored = policy.ignore
         self._past = Past(past.unfiltered, past.at).newest(lambda profile: profile.rows != 0 and profile.columns)
         batches = self._past.batches
-        judged = next((i for i in reversed(range(len(batches))) if _was_judged(batches[i])), None)
+        judged = next((i for i in reversed(range(len(batches))) if _schema_was_judged(batches[i])), None)
         self._open = [] if judged is None else _failures(batches[judged])
         unjudged = batches if judged is None else batches[judged + 1 :]
         if judged is not None and (self._open or len(unjudged) < LEARNING):
@@ -52,7 +52,9 @@ class Schema:
         # Each carries what undoes it, so that accepting one leaves the others expected. The overflow carries the rest.
         own = [[failing.pop(finding.column)] if finding.column in failing else None for finding in shown]
         return [
-            f.model_copy(update={"evidence": {**f.evidence, "expected": _undoing(change or [*failing.values()])}})
+            f.model_copy(
+                update={"evidence": {**f.evidence, "expected": _expected_types(change or [*failing.values()])}}
+            )
             if f.failed
             else f
             for f, change in zip(shown, own, strict=True)
@@ -66,7 +68,7 @@ class Schema:
         return adopted(anomaly, "lasted" if lasted else None)
 
     def _typed(self, types: Types) -> Types:
-        """Without ignored columns, and with the last known type of any that is all null."""
+        """Drops the ignored columns from a schema, and gives a wholly null column its last known type."""
         ignored = find_columns(self._ignored, types)
         return {
             name: self._last_type(name) if type == "unknown" else type
@@ -85,7 +87,7 @@ def _types(profile: Profile) -> dict[str, LogicalType]:
     return {name: column.type for name, column in profile.columns.items()}
 
 
-def _was_judged(batch: Batch) -> bool:
+def _schema_was_judged(batch: Batch) -> bool:
     compared = any(f.check == "schema" and f.status in ("pass", "fail") for f in batch.findings)
     return compared or batch.acceptance is not None
 
@@ -94,8 +96,8 @@ def _failures(batch: Batch) -> list[Finding]:
     return [finding for finding in batch.findings if finding.check == "schema" and finding.status == "fail"]
 
 
-def _undoing(found: Sequence[Change]) -> dict[str, LogicalType | None]:
-    """What turns the batch's schema back into the expected one. None stands for a column that shouldn't be there."""
+def _expected_types(found: Sequence[Change]) -> dict[str, LogicalType | None]:
+    """Gives the types that turn a changed schema back into the expected one. None removes a column."""
     return {c.new_name: None for c in found if c.new_name is not None} | {c.column: c.before for c in found}
 
 

@@ -1,4 +1,4 @@
-"""The differences between two schemas."""
+"""Lists the differences between two schemas."""
 
 import re
 from collections.abc import Mapping
@@ -35,12 +35,12 @@ class Change:
 
 
 def same_type(one: LogicalType | None, other: LogicalType | None) -> bool:
-    """An all-null column has no type to differ in, and pandas holds dates as timestamps."""
+    """Says whether two types match. A wholly null column matches any, and pandas holds dates as timestamps."""
     return one == other or "unknown" in (one, other) or {one, other} == {"date", "timestamp"}
 
 
 def changes(before: Types, after: Types) -> list[Change]:
-    """The order of the columns doesn't matter."""
+    """Lists the dropped, retyped, renamed and added columns. The order of the columns doesn't matter."""
     before, after = _comparable(before, after), _comparable(after, before)
     added = [name for name in after if name not in before]
     found = []
@@ -57,7 +57,7 @@ def changes(before: Types, after: Types) -> list[Change]:
 
 
 def _comparable(types: Types, other: Types) -> Types:
-    """Without the fields of a struct of which the other side shows none: it is gone, null, or wasn't opened."""
+    """Drops the fields of any struct for which the other schema shows none, as when it is gone or null."""
     structs = (f"{name}." for name, type in types.items() if type == "struct")
     unknown = tuple(prefix for prefix in structs if not any(name.startswith(prefix) for name in other))
     return {name: type for name, type in types.items() if not name.startswith(unknown)}

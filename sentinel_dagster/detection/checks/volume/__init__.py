@@ -1,1 +1,1 @@
-"""The volume check: row counts, of the table and of its segments."""
+"""The volume check judges the row counts of a table and of its segments."""

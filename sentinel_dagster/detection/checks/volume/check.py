@@ -1,4 +1,7 @@
-"""The volume check: an empty table, a breached budget, or a count that its history makes unlikely."""
+"""Fails a table that is empty, has fewer rows than its budget, or has a count that its history makes unlikely."""
+
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -7,14 +10,18 @@ from ....records.profile import Profile
 from ....records.settings.policy import Policy
 from ....records.wording import counted
 from ...findings import failed, learning, on_ignored_date, passed, skipped
-from ...history import Past
+from ...history import Past, floats
 from ...stats.empty_batches import may_be_empty, usually_empty
 from ...stats.expectation import LEARNING, Tolerance
 from ...stats.forecast import expectations
 from .counts import count_series, expected_count, judge_count
-from .estimates import judge_estimate
 from .growth import Growth
 from .segments import SegmentVolume
+
+ESTIMATE_ERROR = 0.1
+"""The share by which an estimate may differ from the true count."""
+ESTIMATE_EFFECT_SCALE = 2.5
+"""The factor on the smallest reported change, since an estimate jumps whenever the table is analysed."""
 
 
 class Volume:
@@ -28,7 +35,7 @@ class Volume:
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if profile.estimated_rows:
-            return [judge_estimate(profile.estimated_rows, self._past, self._policy, tolerance)]
+            return [_judge_estimate(profile.estimated_rows, self._past, self._policy, tolerance)]
         if self._segments and profile.segments:
             half = tolerance.part(0.5)
             return [self._whole(profile.rows, half), *self._segments.judge(profile, half)]
@@ -72,3 +79,20 @@ class Volume:
         norm = f"expected about {counted(expected, 'row')}" if expected else ""
         numbers = {"metric": "rows", "value": 0, "expected": expected, "low": 1}
         return failed("volume", "empty", Severity.CRITICAL, "The table is empty", norm=norm, **numbers)
+
+
+def _judge_estimate(estimate: int, past: Past, policy: Policy, tolerance: Tolerance) -> Finding:
+    """Judges a database's estimate of an unscanned table's rows against earlier counts, exact or estimated."""
+    numbers: dict[str, Any] = {"metric": "rows", "value": estimate}
+    if policy.min_rows and estimate * (1 + ESTIMATE_ERROR) < policy.min_rows:
+        seen, norm = f"An estimated {estimate:,} rows", f"the policy requires at least {policy.min_rows:,}"
+        return failed("volume", "min_rows", Severity.HIGH, seen, norm=norm, low=policy.min_rows, **numbers)
+    if past.on_ignored_date:
+        return on_ignored_date("volume", **numbers)
+    counts = floats(batch.profile.rows or batch.profile.estimated_rows for batch in past.batches)
+    expectation = expectations(past.schedule, {"rows": count_series(counts, past.marks("volume"))}).get("rows")
+    if expectation is None or expectation.count < LEARNING:
+        return learning("volume", expectation.count if expectation else 0, **numbers)
+    wide = replace(tolerance, effect_scale=ESTIMATE_EFFECT_SCALE * max(tolerance.effect_scale, 1))
+    finding = judge_count(estimate, expectation, wide, past)
+    return finding.replace(note="The count is the database's estimate.")

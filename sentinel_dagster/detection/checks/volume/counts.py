@@ -1,4 +1,4 @@
-"""Row counts, judged on a logarithmic scale that stays gentle near zero."""
+"""Judges row counts on a logarithmic scale, with an offset so that tiny counts don't swing wildly."""
 
 import math
 from dataclasses import replace
@@ -17,7 +17,7 @@ OFFSET = 3
 MIN_LOSS, MIN_GAIN = -math.log(0.85), math.log(1.25)
 MIN_LOSS_WHEN_CONSTANT = -math.log(0.95)
 SUB_DAILY_SCALE = 1.5
-"""Of those least effects. Rows that move from one hour to another are no loss to the day."""
+"""The factor on the smallest reported change for batches faster than daily, whose rows move between hours."""
 MIN_ROWS = 3
 WIDE = math.log(3)
 
@@ -51,17 +51,18 @@ def judge_count(
     severity = harm(rows, expected)
     seen = f"{size}, {_change(rows, expected)}"
     anomaly = failed("volume", "drop" if rows < low else "spike", severity, seen, **fields, **numbers)
-    return adopted(anomaly, expectation.excuse(math.log(rows + OFFSET), band, severity))
+    return adopted(anomaly, expectation.adoption_reason(math.log(rows + OFFSET), band, severity))
 
 
 def harm(rows: float, expected: float) -> Severity:
+    """Gives the severity of a row count, by how far it is from the expected one."""
     if rows <= 0.05 * expected:
         return Severity.CRITICAL
     return Severity.HIGH if rows <= 0.4 * expected or rows >= 3 * expected else Severity.MEDIUM
 
 
 def _skewed(band: Band) -> float:
-    """A count of a few clusters falls further than it rises, so a wide band's low end is that of a gamma curve."""
+    """Lowers a wide range's low end to that of a gamma curve, since a count of a few clusters can fall far."""
     reach = band.expected - band.low
     return band.low if reach < WIDE else band.expected + 3 * math.log(max(1 - reach / 3, 1e-9))
 

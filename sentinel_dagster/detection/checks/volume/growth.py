@@ -1,4 +1,4 @@
-"""Tables that keep growing, appended to or rebuilt in full, which are judged by the rows that they gain."""
+"""Judges a table that keeps growing by the rows that it gains. A step is the usual time between its batches."""
 
 import math
 from dataclasses import dataclass
@@ -18,13 +18,13 @@ from .counts import harm
 MIN_CHANGES = 6
 RECENT_CHANGES = 60
 SLOW_CHANGES = 21
-"""Needed before a gain that is within the sampling noise of the count is taken for growth."""
+"""How many changes it takes before gains within the count's sampling noise are taken for growth."""
 SLOWEST, FASTEST = 0.75, 1.35
 """Growth between these multiples of the expected is never reported."""
 LASTING_SPIKE = 3.0
 """Rows beyond this multiple of the expected gain stay a failure, though the loads after them are usual."""
 QUIET = 0.4
-"""At a time when a table gains less than this share of its pace, it may gain nothing."""
+"""At a time when a table is expected to gain less than this share of its usual gain, it may gain nothing."""
 MIN_ROWS, MIN_ROWS_WHEN_CONSTANT = 10, 3
 FULL_STEP = 0.75
 """A run that comes sooner than this share of the usual gap may find nothing new."""
@@ -32,19 +32,22 @@ FULL_STEP = 0.75
 
 @dataclass(frozen=True)
 class Growth:
+    """What a growing table's history says about its next gain."""
+
     past: Past
-    pace: float
+    usual_gain: float
     """The rows usually gained in a step."""
     expectation: Expectation
-    """Of the signed square root of the gain in a step, in paces."""
+    """The expected growth in a step, as a multiple of the usual gain. Its scale is the signed square root."""
     measured: Indices
+    """The positions of the batches that counted any rows."""
     marks: Indices
     pauses: bool
     """Whether a good batch has ever gained nothing."""
 
     @classmethod
     def of(cls, past: Past) -> Self | None:
-        """None unless the table nearly always gains rows, and far fewer than it holds."""
+        """Learns a table's growth, or gives None unless it nearly always gains rows, and far fewer than it holds."""
         taught = {batch.at for batch in past.batches}
         past = Past(past.unfiltered, past.at) if len(taught) < len(past.unfiltered) else past
         marks, measured = past.marks("volume"), np.flatnonzero(past.rows > 0)
@@ -59,19 +62,19 @@ class Growth:
         usual = rates[comparable & (marks[after] <= Mark.GOOD)][-RECENT_CHANGES:]
         if len(usual) < MIN_CHANGES or (usual < 0).mean() > 0.1 or (usual > 0).mean() < 0.45:
             return None
-        pace = float(np.median(usual[usual > 0]))
-        if not is_cumulative(past.rows[measured[-1]], pace, gains[comparable][-RECENT_CHANGES:], usual):
+        usual_gain = float(np.median(usual[usual > 0]))
+        if not is_cumulative(past.rows[measured[-1]], usual_gain, gains[comparable][-RECENT_CHANGES:], usual):
             return None
         values = np.full(len(marks), np.nan)
-        # A purge that was accepted says nothing of the pace.
+        # A purge that was accepted says nothing of the usual_gain.
         teaches = comparable & ((gains >= 0) | (marks[after] < Mark.ADOPTED))
-        values[after[teaches]] = _root(rates[teaches] / pace)
-        series = Series(values, np.full(len(marks), 0.5 / math.sqrt(pace)), marks, 0.5)
+        values[after[teaches]] = _root(rates[teaches] / usual_gain)
+        series = Series(values, np.full(len(marks), 0.5 / math.sqrt(usual_gain)), marks, 0.5)
         expectation = expectations(past.schedule, {"gain": series})["gain"]
-        return cls(past, pace, expectation, measured, marks, pauses=bool((usual <= 0).any()))
+        return cls(past, usual_gain, expectation, measured, marks, pauses=bool((usual <= 0).any()))
 
     def judge(self, rows: int, tolerance: Tolerance) -> Finding:
-        """Against the last good batch, so that a loss stays failed, and its repair passes."""
+        """Judges the gain since the last good batch, so that a loss stays failed and its repair passes."""
         good, last = self.measured[self.marks[self.measured] != Mark.FLAGGED][-1], self.measured[-1]
         finding = self._since(good, rows, tolerance)
         if not finding.severity or good == last:
@@ -98,37 +101,37 @@ class Growth:
         return failed("volume", rule, harm(rows, before + usual), seen, metric="rows", **norm, **numbers)
 
     def _gains(self, elapsed: float, tolerance: Tolerance) -> tuple[int, int, int]:
-        """The least, the expected and the most, in this time."""
+        """Gives the least, the expected and the most rows that the table should gain in so many steps."""
         expectation, scale = self.expectation, tolerance.effect_scale
         band = expectation.band(expectation.usual_noise, 0, tolerance.part(1, among=2))
-        # Growth that was accepted or adopted may have been a single event, so the old pace passes too.
-        usual, old = max(self._rate(band.expected), 0), self.pace if self._changed_lately() else None
+        # Growth that was accepted or adopted may have been a single event, so the old usual_gain passes too.
+        usual, old = max(self._rate(band.expected), 0), self.usual_gain if self._changed_lately() else None
         slowest = min(self._rate(band.low), SLOWEST**scale * min(usual, old or usual))
         # A busy day is further from the usual than a quiet one, as on the logarithmic scale of other counts.
         busiest = usual * math.exp(min(2 * (band.high - band.expected) / max(band.expected, 1), 50))
-        fastest = max(self._rate(band.high), busiest, FASTEST**scale * max(usual, self.pace))
+        fastest = max(self._rate(band.high), busiest, FASTEST**scale * max(usual, self.usual_gain))
         # A run that is late may find more rows, or the same loads as ever.
         shorter, longer = sorted((elapsed, max(round(elapsed), 1)))
         slack = MIN_ROWS_WHEN_CONSTANT if expectation.constant else MIN_ROWS
         least = min(slowest * shorter, usual * shorter - slack)
         if not self.pauses and usual > MIN_ROWS:
             least = max(least, 1)
-        if elapsed < FULL_STEP or usual < QUIET * self.pace:
+        if elapsed < FULL_STEP or usual < QUIET * self.usual_gain:
             least = min(least, -MIN_ROWS)
         return math.ceil(least), round(usual * elapsed), math.floor(max(fastest * longer, usual * longer + slack))
 
     def _rate(self, root: float) -> float:
-        return self.pace * root * abs(root)
+        return self.usual_gain * root * abs(root)
 
     def _changed_lately(self) -> bool:
         return bool((self.marks[-MIN_CHANGES:] >= Mark.ADOPTED).any())
 
 
-def is_cumulative(rows: float, pace: float, gains: Floats, unflagged: Floats) -> bool:
-    """Daily batches that happen to rise also fall now and then, and may rise by no more than chance."""
-    if not 0 < pace <= 0.2 * rows or (gains < 0).sum() > max(1, 0.04 * len(gains)):
+def is_cumulative(rows: float, usual_gain: float, gains: Floats, unflagged: Floats) -> bool:
+    """Says whether a table accumulates rows. Separate batches that happen to rise also fall, or rise only by chance."""
+    if not 0 < usual_gain <= 0.2 * rows or (gains < 0).sum() > max(1, 0.04 * len(gains)):
         return False
-    return bool(pace >= math.sqrt(rows) or (len(gains) >= SLOW_CHANGES and unflagged.min() >= 0))
+    return bool(usual_gain >= math.sqrt(rows) or (len(gains) >= SLOW_CHANGES and unflagged.min() >= 0))
 
 
 def _root(rates: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The row count of each value of the policy's `segment_by`."""
+"""Judges the row count of each value of the policy's `segment_by`."""
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class SegmentVolume:
         return _vanished(name, expected) if always_there or surprising else None
 
     def _rows_of(self, name: str) -> Floats:
-        """NaN before the segment first appeared, and where it may have been left out."""
+        """Gives a segment's rows in each batch: NaN before it first appeared, and where it may have been left out."""
         rows = floats(
             p.segments[name].rows if name in p.segments else None if p.segments_left_out else 0 for p in self._profiles
         )
