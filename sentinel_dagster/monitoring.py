@@ -125,7 +125,8 @@ def _project(
     specs = specs_of(assets)
     definitions = {key.to_user_string(): asset for asset in assets if asset.is_materializable for key in asset.keys}
     nodes = dbt_nodes(specs)
-    policies = resolve_policies(assets, specs, selection, policy, overrides, nodes)
+    graph = graph_of(specs)
+    policies, readers, undeclared = resolve_policies(assets, specs, selection, policy, overrides, nodes, graph)
     features = all_features()
     for feature in features:
         policies |= feature.changed_policies(policies, specs)
@@ -139,11 +140,17 @@ def _project(
         specs=specs,
         definitions=definitions,
         resources=defs.resources or {},
-        graph=graph_of(specs),
+        graph=graph,
         policies={name: policies[name] for name in checks if checks[name]},
         checks={name: own for name, own in checks.items() if own},
         settings=settings,
         dbt_nodes=nodes,
+        source_readers={
+            source: [name for name in names if checks.get(name)]
+            for source, names in readers.items()
+            if checks.get(source)
+        },
+        undeclared=undeclared,
         features=[each for each in features if any(check in own for own in checks.values() for check in each.checks)],
     )
 

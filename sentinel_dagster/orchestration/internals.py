@@ -175,7 +175,7 @@ def add_to_run(
     instance.report_dagster_event(event, run_id, logging.DEBUG)
 
 
-def is_in_job(context: dg.AssetExecutionContext, check: dg.AssetCheckKey) -> bool:
+def is_in_job(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, check: dg.AssetCheckKey) -> bool:
     """Says whether the running job selects a check. A context knows only those of its own op."""
     return check in context.job_def.asset_layer.asset_graph.asset_check_keys
 

@@ -72,6 +72,8 @@ class Batch(Record):
     run_id: str | None = None
     storage_id: int | None = None
     """The storage id of the event that made the batch, which identifies it."""
+    has_results: bool = True
+    """False for a batch of a dbt source that has no checks in Dagster."""
     withdrawal_id: int | None = None
     """The storage id of the event that last withdrew an acceptance of it."""
 

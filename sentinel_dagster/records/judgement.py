@@ -28,6 +28,7 @@ class Judgement(Stored):
     storage_id: int | None = None
     """The storage id of the event that made the batch, or None if that is the event which holds this judgement."""
     acceptance: Acceptance | None = None
+    has_results: bool = True
     withdraws: bool = False
     """Whether it undoes the batch's latest acceptance, so that only `acceptance` is left."""
 

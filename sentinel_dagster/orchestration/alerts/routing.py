@@ -38,10 +38,13 @@ def min_tracked_severity(project: Project) -> Severity:
 
 def _assets(route: Route, project: Project) -> set[str] | None:
     assets = None if route.selection is None else set(selector(project.assets, project.specs)(route.selection))
-    if not route.owners:
-        return assets
-    owned = {asset for owner in route.owners for asset in _owned_by(owner, route, project)}
-    return owned if assets is None else owned & assets
+    if route.owners:
+        owned = {asset for owner in route.owners for asset in _owned_by(owner, route, project)}
+        assets = owned if assets is None else owned & assets
+    if assets is None:
+        return None
+    # A source has no owner or group of its own, so its faults concern whoever has a model that reads it.
+    return assets | {source for source, readers in project.source_readers.items() if not assets.isdisjoint(readers)}
 
 
 def _owned_by(owner: str, route: Route, project: Project) -> list[str]:

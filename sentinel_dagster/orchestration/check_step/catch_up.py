@@ -126,8 +126,10 @@ class _Tick:
                     reader.mark(event)
                     if feed is not RUNLESS_MATERIALIZATIONS:
                         self._run_ended(event.run_id, None)
-                    elif event.asset_key and (asset := event.asset_key.to_user_string()) in self._project.checks:
-                        self._deal_with(Owed(asset, self._project.checks[asset], event.event_log_entry), None)
+                    elif (
+                        event.asset_key and (asset := event.asset_key.to_user_string()) in self._project.declared_checks
+                    ):
+                        self._deal_with(Owed(asset, self._project.declared_checks[asset], event.event_log_entry), None)
             self._launch(None)
             positions[feed.name] = reader.position
         return cursor.model_copy(update={"positions": positions, "newest": newest, "read_at": self._now})

@@ -14,11 +14,12 @@ from ..capture.stored.reader import TableReader
 from ..definitions.partitions import partitions_in_run
 from ..definitions.project import Project
 from ..guard import guarded
-from ..internals import evaluation_in, run_events
+from ..internals import evaluation_in, run_events, with_fields
 from ..judging.acquire import Acquired, acquire
 from ..judging.publish import Event, Settled, publish, summaries_of
 from ..judging.settle import settle
-from .measuring import start_acquiring
+from .measuring import start_acquiring, start_source
+from .sources import sources_to_read
 
 
 def run_checks(context: dg.AssetCheckExecutionContext, project: Project) -> Iterator[Any]:
@@ -26,21 +27,29 @@ def run_checks(context: dg.AssetCheckExecutionContext, project: Project) -> Iter
 
     It never raises, since a crash in a check would spend the user's retries and stop their run.
     """
-    due = _without_result(context, project)
+    due, sources = _without_result(context, project), {}
+    with guarded(context.log, "find the sources to read"):
+        sources = dict(sources_to_read(context, project, due))
+    checks = due | {source: list(project.checks[source]) for source in sources}
+    assets = [asset for asset in project.graph.parents_first if asset in checks]
     with TableReader(context, project) as reader:
         started: dict[str, Callable[[], list[Acquired]] | str] = {}
-        for asset, checks in due.items():
+        for asset in assets:
             with guarded(context.log, f"check {asset}", project.policies[asset]) as attempt:
-                started[asset] = start_acquiring(context, project, asset, checks, reader)
+                if asset in sources:
+                    started[asset] = start_source(context, project, asset, sources[asset], reader)
+                else:
+                    started[asset] = start_acquiring(context, project, asset, checks[asset], reader)
             started.setdefault(asset, attempt.cause)
-        for asset, checks in due.items():
-            yield from _as_dagster_takes_them(
-                context, project, asset, _events(context, project, asset, checks, started.pop(asset))
+        for asset in assets:
+            events = _events(context, project, asset, checks[asset], started.pop(asset))
+            yield from (
+                _unblocking(events) if asset in sources else _as_dagster_takes_them(context, project, asset, events)
             )
 
 
 def _without_result(context: dg.AssetCheckExecutionContext, project: Project) -> dict[str, list[str]]:
-    """Gives the selected checks that have no result in this run yet, by asset, parents first."""
+    """Gives the selected checks that have no result in this run yet, by asset."""
     keys = set(context.selected_asset_check_keys)
     with guarded(context.log, "read this run's results"):
         events = run_events(context.instance, context.run.run_id, {dg.DagsterEventType.ASSET_CHECK_EVALUATION})
@@ -49,8 +58,7 @@ def _without_result(context: dg.AssetCheckExecutionContext, project: Project) ->
     names = defaultdict(set)
     for key in keys:
         names[key.asset_key.to_user_string()].add(key.name)
-    assets = (asset for asset in project.graph.parents_first if asset in names)
-    return {a: [check for check in project.checks[a] if CHECK_PREFIX + check in names[a]] for a in assets}
+    return {a: [check for check in project.checks[a] if CHECK_PREFIX + check in names[a]] for a in names}
 
 
 def _events(
@@ -96,3 +104,8 @@ def _as_dagster_takes_them(
             yield dg.AssetCheckResult(asset_key=spec.key, **fields)
         else:
             yield event
+
+
+def _unblocking(events: Sequence[Event]) -> Iterator[Event]:
+    """Keeps a source's results from failing the step, since its checks are not in the run and its models are built."""
+    return (with_fields(each, blocking=False) if isinstance(each, dg.AssetCheckEvaluation) else each for each in events)

@@ -20,7 +20,6 @@ PARTITION_COLUMNS = 'metadata={"partition_expr": {"dimension": "column", …}}, 
 CONNECTION = 'Policy(connection="resource_key")'
 TABLE = 'Policy(table="schema.name")'
 TABLE_AND_CONNECTION = 'Policy(table="schema.name", connection="resource_key")'
-OPT_IN = "meta: {sentinel: true} on the dbt source"
 NO_ADAPTER = (
     "dbt has no connection to lend: it is Fusion or dbt Cloud, its adapter isn't installed in this environment, "
     "or the asset has no DbtCliResource."
@@ -71,11 +70,11 @@ def _without_checks(project: Project, asset: str) -> Coverage:
     advice = None
     if asset in project.policies:
         reason, advice = "It returns something that is no table, or its policy skips the table's checks.", TABLE
-    elif asset in project.definitions:
+    elif asset in project.definitions or asset in project.dbt_nodes:
         reason = "It is switched off, outside the selection, or returns something that is no table."
     else:
         reason = "It is written outside this project, so it is checked only on request."
-        advice = OPT_IN if asset in project.dbt_nodes else TABLE_AND_CONNECTION
+        advice = TABLE_AND_CONNECTION
     return Coverage(asset=asset, measured="none", reason=reason, advice=advice, monitored=asset in project.policies)
 
 
@@ -106,12 +105,10 @@ def _partition_advice(spec: dg.AssetSpec) -> str:
 def _missing_table(project: Project, asset: str) -> tuple[str, str]:
     """Gives why no table of the asset can be read, and the line that would change that."""
     node, metadata = project.dbt_nodes.get(asset), project.specs[asset].metadata
-    if node and not node.is_source:
+    if node:
         return NO_ADAPTER, CONNECTION
     if REPLICATION in metadata and project.policies[asset].connection is None:
         return "Sling has no connection to lend.", CONNECTION
-    if node:
-        return "It is a dbt source, which is read only on request.", OPT_IN
     if TABLE_NAME in metadata and PIPELINE not in metadata:
         return "It names its table, but uses no resource with get_connection().", CONNECTION
     return "No table of it is known.", TABLE if len(sql_resources(project, asset)) == 1 else TABLE_AND_CONNECTION

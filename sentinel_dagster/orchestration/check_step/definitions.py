@@ -27,7 +27,7 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
     """Gives an op to each asset with a blocking check. The rest share one, or one for each partitioning and pod."""
     groups: dict[tuple[Any, ...], list[str]] = defaultdict(list)
     last: set[str] = set()
-    for asset, checks in project.checks.items():
+    for asset, checks in project.declared_checks.items():
         blocking = any(map(project.policies[asset].blocks, checks))
         spec, (pool, tags) = project.specs[asset], _pod(project, asset)
         if not blocking and any(each.locks_file for each in possible_connectors(project, asset)):
@@ -45,7 +45,7 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
         specs = [
             _spec(project, asset, check, [] if n else after.get(asset, []))
             for asset in assets
-            for n, check in enumerate(project.checks[asset])
+            for n, check in enumerate(project.declared_checks[asset])
         ]
 
         @dg.multi_asset_check(
@@ -63,7 +63,11 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
 
 def catch_up_definitions(project: Project) -> dg.Definitions:
     """Gives the sensor that judges what no step did, and the job that it launches to read tables."""
-    keys = [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a, checks in project.checks.items() for c in checks]
+    keys = [
+        dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c)
+        for a, checks in project.declared_checks.items()
+        for c in checks
+    ]
     if not keys:
         return dg.Definitions()
     description = "Judges the batches that no step did, and gives new checks a first result."

@@ -16,7 +16,7 @@ JOB_NAME = "sentinel_external"
 def definitions(project: Project) -> dg.Definitions:
     """Gives one job for each partitions definition, since a job can have only one, and their schedules."""
     groups: dict[dg.PartitionsDefinition[Any] | None, list[str]] = {}
-    for asset in sorted(project.policies):
+    for asset in sorted(project.declared_checks):
         if is_read_in_place(project, asset):
             groups.setdefault(project.specs[asset].partitions_def, []).append(asset)
     jobs = {partitions: _job(project, assets, partitions) for partitions, assets in groups.items()}

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import dagster as dg
 
-from ...records.errors import TryLater
+from ...records.errors import TryLater, safe_cause
 from ...records.profile import Profile
 from ...records.settings.checks import PROFILE_CHECKS
+from ...records.settings.policy import Policy
 from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
+from ..capture.stored.locating import locate_source
 from ..capture.stored.location import Location
 from ..capture.stored.reader import Reading, TableReader
 from ..definitions.partitions import partitions_in_run
@@ -54,18 +57,49 @@ def start_acquiring(
         else:
             unread[location_of(project, asset, event)].append(each)
 
-    def start(location: Location | None, batches: list[Acquired]) -> Callable[[], Reading]:
-        partitions = [each.stored.partition for each in batches]
-        if location:
-            return reader.start(asset, location, partitions, must_scan=_must_scan(context, project, asset, batches))
-        if policy.source is not None:
-            return reader.start_source(asset, partitions[0], must_scan=_must_scan(context, project, asset, batches))
-        return lambda: Reading({})
-
-    # The partitions of one table are read in one pass, and those of a source one by one.
+    # The partitions of one table are read in one pass, and those of a policy's `source` one by one.
     groups = [(None, [each]) for each in unread.pop(None, ())] if policy.source is not None else []
-    readings = [(batches, start(location, batches)) for location, batches in (*groups, *unread.items())]
-    return lambda: [*ready, *(each for pair in readings for each in _measured(context, project, asset, *pair))]
+    waits = [_start(context, project, asset, batches, where, reader) for where, batches in (*groups, *unread.items())]
+    return lambda: [*ready, *(each for wait in waits for each in wait())]
+
+
+def start_source(
+    context: dg.AssetCheckExecutionContext, project: Project, source: str, build: dg.EventLogRecord, reader: TableReader
+) -> Callable[[], list[Acquired]]:
+    """Queues the reading of a dbt source as a new batch."""
+    location = locate_source(project, source, build) if project.policies[source].source is None else None
+    if location is None and project.policies[source].source is None:
+        return lambda: []
+    return _start(context, project, source, [acquire(context.instance, project, source, None, None)], location, reader)
+
+
+def _start(
+    context: dg.AssetCheckExecutionContext,
+    project: Project,
+    asset: str,
+    batches: Sequence[Acquired],
+    location: Location | None,
+    reader: TableReader,
+) -> Callable[[], list[Acquired]]:
+    """Queues the reading of batches whose rows lie in one place, or in none that is known."""
+    partitions = [each.stored.partition for each in batches]
+    wait: Callable[[], Reading] = partial(Reading, {})
+    if location:
+        wait = reader.start(asset, location, partitions, must_scan=_must_scan(context, project, asset, batches))
+    elif project.policies[asset].source is not None:
+        wait = reader.start_source(asset, partitions[0], must_scan=_must_scan(context, project, asset, batches))
+    if location and location.is_optional:
+        wait = partial(_if_allowed, wait, partitions, project.policies[asset])
+    return lambda: list(_measured(context, project, asset, batches, wait))
+
+
+def _if_allowed(wait: Callable[[], Reading], partitions: Sequence[str | None], policy: Policy) -> Reading:
+    """Waits for a table that nobody asked us to read. If it can't be, a note says why, and no check warns."""
+    try:
+        return wait()
+    except Exception as error:
+        note = f"Its dbt source could not be read. {safe_cause(error, policy)}."
+        return Reading(dict.fromkeys(partitions, Profile(scan="schema", notes=(note,))))
 
 
 def _batches(
@@ -92,7 +126,8 @@ def _must_scan(
 ) -> bool:
     """Says whether even a large table that was scanned today is scanned: it blocks, is failing, or someone asked."""
     is_written = any(each.materialization and each.materialization.run_id == context.run.run_id for each in batches)
-    is_asked = not is_written and CATCH_UP_TAG not in context.run.tags and not is_automated(context.run)
+    is_asked = not is_written and any(key.asset_key == project.key(asset) for key in context.selected_asset_check_keys)
+    is_asked = is_asked and CATCH_UP_TAG not in context.run.tags and not is_automated(context.run)
     if is_asked or any(map(project.policies[asset].blocks, project.checks[asset])):
         return True
     recent = last_written(context.instance, project.key(asset), batches[0].stored.partition, 2)
@@ -107,7 +142,7 @@ def _measured(
     batches: Sequence[Acquired],
     wait: Callable[[], Reading],
 ) -> Iterator[Acquired]:
-    """Adds a measurement to each of some batches whose rows lie in one place, or in none that is known."""
+    """Waits for a reading, and adds its measurement to each of the batches."""
     policy, reading, postponed = project.policies[asset], Reading({}), None
     with guarded(context.log, f"measure {asset}", policy) as shared:
         try:

@@ -45,10 +45,10 @@ def pass_new_checks(
 ) -> Progress:
     """Goes on through the groups whose checks have changed, for one tick. With none, it reads nothing."""
     groups, done, most = defaultdict(list), dict(progress.done), writer.results + MAX_RESULTS
-    for asset in project.checks:
+    for asset in project.declared_checks:
         groups[crc32(asset.encode()) % GROUPS].append(asset)
     for group, assets in sorted(groups.items()):
-        checksum = crc32(repr([(asset, project.checks[asset]) for asset in sorted(assets)]).encode())
+        checksum = crc32(repr([(asset, project.declared_checks[asset]) for asset in sorted(assets)]).encode())
         if done.get(group) == checksum:
             continue
         start = progress.current[1] if progress.current[0] == checksum else 0
@@ -71,7 +71,7 @@ def _pass(
         return  # The sensor comes to it when that run ends.
     # Earlier releases skipped the checks that had nothing to measure, so those get a result too.
     measured = {finding.check for finding in acquired.stored.findings if finding.status != "unchecked"}
-    checks = [check for check in project.checks[asset] if check not in measured]
+    checks = [check for check in project.declared_checks[asset] if check not in measured]
     writer.write(results_so_far(project, asset, acquired, checks, REASON))
 
 

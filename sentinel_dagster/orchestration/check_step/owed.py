@@ -69,7 +69,7 @@ class EndedRun:
             key = event.asset_key
             assert key
             asset = key.to_user_string()
-            checks = self._project.checks.get(asset, ())
+            checks = self._project.declared_checks.get(asset, ())
             missing = [check for check in checks if (key, event.partition_key, CHECK_PREFIX + check) not in reported]
             left_out = [check for check in missing if key in selected and (key, CHECK_PREFIX + check) not in planned]
             yield Owed(asset, [check for check in missing if check not in left_out], event.event_log_entry)
@@ -78,7 +78,7 @@ class EndedRun:
         unwritten = {key for key, _ in planned} - {event.asset_key for event in written}
         pending = planned - {(each.asset_key, each.check_name) for each in final}
         for key in unwritten:
-            checks = self._project.checks.get(asset := key.to_user_string(), ())
+            checks = self._project.declared_checks.get(asset := key.to_user_string(), ())
             yield Owed(asset, [check for check in checks if (key, CHECK_PREFIX + check) in pending])
 
     def _of(self, kind: dg.DagsterEventType) -> list[dg.EventLogRecord]:

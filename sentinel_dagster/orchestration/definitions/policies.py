@@ -4,11 +4,12 @@ import typing
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 from pydantic import ValidationError
 
+from ...records.alerts.graph import Graph
 from ...records.columns import covers
 from ...records.settings.checks import CHECKS, DATA_CHECKS, wanted_checks
 from ...records.settings.policy import Policy
@@ -16,12 +17,21 @@ from ...records.wording import cause, suggestion
 from ..internals import annotated_type, asset_graph
 from .dbt_nodes import DbtNode
 from .project import known_name
+from .sources import as_source_policy, default_source_policy, readers_of_sources
 
 POLICY_METADATA = "sentinel"
 TABLE_LIBRARIES = {"pandas", "polars", "pyarrow", "pyspark", "duckdb", "_duckdb", "deltalake"}
 
 Selection = str | dg.AssetKey | dg.AssetSelection | dg.AssetsDefinition | Sequence[Any]
 PolicyLike = Policy | Mapping[str, Any] | bool
+
+
+class Monitored(NamedTuple):
+    """The monitored assets' policies, and which of them are dbt sources. `Project` explains each field."""
+
+    policies: dict[str, Policy]
+    source_readers: dict[str, list[str]]
+    undeclared: set[str]
 
 
 def resolve_policies(
@@ -31,9 +41,12 @@ def resolve_policies(
     default: PolicyLike | None,
     overrides: Mapping[Any, PolicyLike],
     dbt_nodes: Mapping[str, DbtNode],
-) -> dict[str, Policy]:
-    """The default policy, then dbt's `meta`, the asset's metadata, and `overrides`: selections in order, and its own
-    key last. False in any of them switches the asset off.
+    graph: Graph,
+) -> Monitored:
+    """Works out which assets are monitored, and each one's policy.
+
+    The layers are the default policy, dbt's `meta`, the asset's metadata, and `overrides`: its selections in order,
+    and the asset's own key last. False in any of them switches the asset off.
     """
     select = selector(assets, specs)
     layers: dict[str, list[Policy | None]] = {}
@@ -54,9 +67,10 @@ def resolve_policies(
         raise TypeError("In policy: False switches off one asset. To choose those to monitor, give selection=.")
     materializable = {key for asset in assets if asset.is_materializable for key in asset.keys}
     policies = {}
-    for name in specs if selection is None else select(selection):
-        if None in layers.get(name, ()):
-            continue
+    selected = dict.fromkeys(
+        n for n in (specs if selection is None else select(selection)) if None not in layers.get(n, ())
+    )
+    for name in selected:
         # An external asset may belong to another code location, so it is checked only when a policy singles it out.
         if specs[name].key in materializable or name in layers or base.source is not None:
             policy = base
@@ -65,7 +79,20 @@ def resolve_policies(
             if name in dbt_nodes:
                 policy = policy.with_marked(dbt_nodes[name].private_columns)
             policies[name] = policy.shared(base.private) if len(specs) > 1 else policy
-    return policies
+
+    readers, undeclared = readers_of_sources(graph, dbt_nodes, policies), set()
+    readers = {name: each for name, each in readers.items() if name in selected}
+    for name in readers:
+        if name not in policies:
+            undeclared.add(name)
+            policies[name] = default_source_policy(base, [policies[reader] for reader in readers[name]]).shared(
+                base.private
+            )
+        below = [policies[each] for each in graph.downstream(name) if each in policies and each in dbt_nodes]
+        policies[name] = as_source_policy(policies[name], dbt_nodes[name], below)
+    # A source that an asset of this project loads is read when that asset runs.
+    unloaded = {name: each for name, each in readers.items() if specs[name].key not in materializable}
+    return Monitored(policies, unloaded, undeclared)
 
 
 def _overridden(policy: Policy, layer: Policy) -> Policy:

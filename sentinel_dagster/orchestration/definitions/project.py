@@ -1,6 +1,6 @@
 """What `monitor()` learned of a project. Steps and sensors see only part of the graph, so they ask here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -72,6 +72,15 @@ class Project:
     """Those whose checks some asset has."""
     dbt_nodes: Mapping[str, DbtNode] = field(default_factory=dict)
     """Of the assets that dbt builds or reads."""
+    source_readers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each dbt source that is read after its models are built, those models, parents first."""
+    undeclared: Collection[str] = ()
+    """The sources among them that are judged without having checks in Dagster."""
+
+    @cached_property
+    def declared_checks(self) -> Mapping[str, tuple[str, ...]]:
+        """The checks that exist in Dagster, by asset."""
+        return {asset: checks for asset, checks in self.checks.items() if asset not in self.undeclared}
 
     def policy(self, asset: str) -> Policy:
         """Gives the asset's policy, or the default if it isn't monitored."""

@@ -28,7 +28,7 @@ class UserJobs:
     """Copies jobs, schedules and sensors. One that needs no change is given back as it is."""
 
     def __init__(self, project: Project, our_steps: Container[str]) -> None:
-        checks = ((asset, check) for asset in project.dbt_nodes for check in project.checks.get(asset, ()))
+        checks = ((asset, check) for asset in project.dbt_nodes for check in project.declared_checks.get(asset, ()))
         self._checks = [dg.AssetCheckKey(project.key(asset), CHECK_PREFIX + check) for asset, check in checks]
         self._hook = cache(lambda hook: _passing_over(our_steps, hook))
         self._copies: dict[int, Any] = {}

@@ -82,7 +82,8 @@ def stored_batch(
     """Reads a materialization's batch, with whatever was found in it or accepted so far."""
     partitions, events = project.specs[asset].partitions_def, in_partition(project.key(asset), partition)
     if event is None:
-        return Batch(at=start_of(partitions, partition) or datetime.now(UTC), profile=Profile(), partition=partition)
+        at = start_of(partitions, partition) or datetime.now(UTC)
+        return Batch(at=at, profile=Profile(), partition=partition, has_results=asset not in project.undeclared)
     if is_reused(event):  # dbt left the table as an earlier run wrote it.
         earlier = newest_first(instance.fetch_materializations, narrowed(events, before_storage_id=event.storage_id))
         written = next(filterfalse(is_reused, islice(earlier, MAX_SEARCHED)), None)

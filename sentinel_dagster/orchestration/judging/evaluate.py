@@ -58,7 +58,10 @@ def _unchecked(finding: Finding, batch: Batch, policy: Policy) -> Finding:
 
 
 def _table(subject: Subject) -> Evaluation:
-    return Evaluation(judge_table(subject.batch, subject.history, subject.policy))
+    policy = subject.policy
+    if subject.asset in subject.project.source_readers and not any(past.profile.rows for past in subject.history):
+        policy = policy.model_copy(update={"allow_empty": True})  # A source may well have been empty all along.
+    return Evaluation(judge_table(subject.batch, subject.history, policy))
 
 
 def _guarded(subject: Subject, checks: Sequence[str], judge: Callable[[Subject], Evaluation]) -> Evaluation:

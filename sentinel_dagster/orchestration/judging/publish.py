@@ -72,7 +72,7 @@ def publish(instance: dg.DagsterInstance, key: dg.AssetKey, batches: Sequence[Se
 
 def evaluations_of(key: dg.AssetKey, batches: Sequence[Settled]) -> Iterator[dg.AssetCheckEvaluation]:
     """Yields each check's result for each batch."""
-    for settled in batches:
+    for settled in (each for each in batches if each.batch.has_results):
         for check, result in settled.results.items():
             yield _evaluation(key, check, result, settled.batch.partition, settled.acquired.materialization)
 

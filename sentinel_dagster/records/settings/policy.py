@@ -146,6 +146,11 @@ class Policy(Options):
         copy._shared = frozenset(names)
         return copy
 
+    @property
+    def shared_names(self) -> frozenset[str]:
+        """The private names that were given for many assets at once."""
+        return self._shared
+
     def with_marked(self, marked: Mapping[str, str]) -> "Policy":
         """Gives a copy that takes these columns as private unless they are `public`. Each has dbt's mark on it."""
         copy = self.model_copy()

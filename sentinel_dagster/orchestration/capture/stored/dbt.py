@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -39,11 +40,19 @@ def locate_dbt_node(project: Project, asset: str, metadata: Metadata) -> Locatio
 
 
 def locate_dbt_source(project: Project, asset: str, metadata: Metadata) -> Location | None:
-    """A source is read only where someone asked for it, since it may be large and is often not ours."""
+    """Locates a source that is not loaded by this project, or whose `meta` asks for it to be read through dbt."""
     node = project.dbt_nodes.get(asset)
     if node and node.is_source and (POLICY_METADATA in node.meta or asset not in project.definitions):
-        return _locate(project, asset, node, {})
+        location = _locate(project, asset, node, metadata)
+        return location and replace(location, is_optional=asset in project.undeclared)
     return None
+
+
+def locate_loaded_source(project: Project, asset: str, metadata: Metadata) -> Location | None:
+    """Locates the table of a loader that names none, by the dbt source that stands for it."""
+    node = project.dbt_nodes.get(asset)
+    location = _locate(project, asset, node, {}) if node and node.is_source else None
+    return location and replace(location, is_optional=True)
 
 
 def dbt_connector(project: Project, node: DbtNode, metadata: Metadata) -> DbtConnector | None:
@@ -103,6 +112,9 @@ def _read_invocation(project_dir: Path, run_id: str, invocation_id: str) -> Invo
     for path in (*target.glob(f"*-{run_id[:7]}-*/run_results.json"), *target.glob("run_results.json")):
         if invocation_id.encode() in (results := path.read_bytes()):  # Another command's may be half written.
             manifest, arguments = json.loads(path.with_name("manifest.json").read_bytes()), json.loads(results)["args"]
-            relations = {unique_id: node.get("relation_name") for unique_id, node in manifest["nodes"].items()}
+            relations = {
+                unique_id: node.get("relation_name")
+                for unique_id, node in (manifest["nodes"] | manifest["sources"]).items()
+            }
             return Invocation(arguments.get("target"), json.dumps(arguments.get("vars") or {}), relations)
     return Invocation()

@@ -9,7 +9,7 @@ from ...definitions.policies import is_table_type, output_type
 from ...definitions.project import Project
 from ...store.events import metadata_of
 from ..io_managers import is_captured
-from .dbt import RUN_ID, dbt_connector, locate_dbt_node, locate_dbt_source
+from .dbt import RUN_ID, dbt_connector, locate_dbt_node, locate_dbt_source, locate_loaded_source
 from .dlt import PIPELINE, locate_dlt_resource
 from .files import locate_file
 from .location import TABLE_NAME, Connector, Location, Metadata
@@ -23,6 +23,13 @@ def locate(project: Project, asset: str, event: dg.EventLogRecord | None = None)
     if event:
         metadata |= {**_plain(metadata_of(event)), RUN_ID: event.run_id}
     return next(filter(None, (locator(project, asset, metadata) for locator in _LOCATORS)), None)
+
+
+def locate_source(project: Project, source: str, build: dg.EventLogRecord) -> Location | None:
+    """Gives the place of a dbt source, in the target for which dbt made this materialization of a model."""
+    metadata = _plain(project.specs[source].metadata)
+    metadata |= {RUN_ID: build.run_id, "invocation_id": _plain(metadata_of(build)).get("invocation_id")}
+    return next(filter(None, (locator(project, source, metadata) for locator in _LOCATORS)), None)
 
 
 def possible_connectors(project: Project, asset: str) -> list[Connector]:
@@ -83,4 +90,5 @@ _LOCATORS: tuple[Callable[[Project, str, Metadata], Location | None], ...] = (
     locate_dbt_source,
     locate_file,
     locate_in_manager,
+    locate_loaded_source,
 )

@@ -53,6 +53,8 @@ class Location:
     """The columns that the loader adds, which differ in every row or load."""
     is_guess: bool = False
     """Whether the asset may well have no such table, so that its absence is no fault."""
+    is_optional: bool = False
+    """Whether nobody asked for this table to be read, so that being refused is no fault."""
 
     def table(self, connection: Any, dialect: str | None = None, name: str | None = None) -> SqlTable:
         return SqlTable(name or self.name, connection, dialect=dialect, where=self.where, is_view=self.is_view)
