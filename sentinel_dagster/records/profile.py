@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal, Self
 
 from .columns import find_columns
+from .periods import Periods
 from .stored import Record, Stored
 from .summary import Summary, Times
 
@@ -76,6 +77,8 @@ class Profile(Stored):
     key: tuple[str, ...] = ()
     seconds: float | None = None
     watermark: Watermark | None = None
+    periods: Periods | None = None
+    """The rows, nulls and sums by period, where the table has a time column and holds its own past."""
     segment_by: str | None = None
     segments: dict[str, Segment] = {}
     """The largest `MAX_SEGMENTS`."""

@@ -75,6 +75,7 @@ class Policy(Options):
     holidays: Names = ()
 
     key: Names = ()
+    time_column: str | Literal[False] | None = None
     segment_by: str | None = None
     private: Names = ()
     public: Names = ()
