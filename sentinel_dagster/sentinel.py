@@ -55,7 +55,9 @@ class Sentinel:
         """Judge a table, or its profile, against the batches before `at`, and learn nothing."""
         when = self._now() if at is None else _aware(at)
         previous = self._history[place - 1].profile if (place := self._place(when)) else None
-        measured = table if isinstance(table, Profile) else profile(table, policy=self._policy.after(previous))
+        measured = (
+            table if isinstance(table, Profile) else profile(table, policy=self._policy.after(previous).as_of(when))
+        )
         if seconds is not None:
             if not 0 <= seconds < math.inf:
                 raise ValueError(f"seconds must be a finite number, zero or more, not {seconds!r}")

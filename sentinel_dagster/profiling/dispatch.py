@@ -16,6 +16,7 @@ from .kinds import kind_of, type_of
 from .local.fields import profile_with_fields
 from .partitions import Split
 from .scope import Scope
+from .with_periods import with_periods
 
 SUPPORTED = (
     "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, a Parquet or Delta table, "
@@ -27,7 +28,10 @@ def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """One profile for each part of the split, or one for the whole table."""
     with without_panics():
         engine = engine_for(table, split, policy)
-        return [profile_with_fields(part) for part in engine.measure(Scope.of(engine.names, policy, split))]
+        return [
+            with_periods(profile_with_fields(part), part)
+            for part in engine.measure(Scope.of(engine.names, policy, split))
+        ]
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import polars as pl
 from ..records.errors import safe_cause
 from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
 from .added import with_added
+from .periods.tally import Plan, Tally
 from .scope import Scope
 from .summaries import summarise
 from .times import times_of
@@ -52,6 +54,10 @@ class Measurements:
     """Sentences about how the table was measured."""
     problems: dict[str, str] = field(default_factory=dict)
     """Why a check has nothing to judge, by its name."""
+    tallies: list[Tally] = field(default_factory=list)
+    """The totals by period that were taken along with the counts."""
+    group: Callable[[Plan], Tally] | None = None
+    """Reads the table again for other totals by period, unless it is a stream."""
     catalog: CatalogCount | None = None
     """Set where no row was read, so that nothing else but `types` is known."""
 

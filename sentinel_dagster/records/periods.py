@@ -82,8 +82,12 @@ class PeriodDetails:
     """The rows in each hour of the table's last days, with 24 columns. Its last row is the table's last period."""
     members: dict[str, dict[str, "ndarray"]] = field(default_factory=dict)
     """For a summary by day, by dimension and then by member, the rows in each of the table's last days."""
+    zeros: dict[str, "ndarray"] = field(default_factory=dict)
+    """For each measure, the zeros in each of the table's last days."""
+    magnitudes: dict[str, "ndarray"] = field(default_factory=dict)
+    """For each measure, the mean of log10 |x| over the other numbers of each of those days, to two decimals, or NaN."""
     loads: "ndarray | None" = None
-    """Times at which recent rows were loaded or changed, oldest first, and at most one in an hour."""
+    """The starts of the hours in which recent rows were loaded or changed, oldest first."""
 
 
 class Periods(Record):
@@ -96,6 +100,8 @@ class Periods(Record):
     has_clock: bool = False
     """Whether the time column holds times of day, and not only dates."""
     is_zoned: bool = False
+    day_offset: int = 0
+    """The seconds that are added to times which are midnights in another zone, so that they keep their dates."""
     newest: int
     """The exact newest time, among those up to the end of tomorrow."""
     future_rows: int = 0
@@ -136,6 +142,9 @@ def pack_details(details: PeriodDetails) -> str:
             series += [] if table.carried is None else [([kind, "carried"], table.carried)]
     series += [] if details.hours is None else [(["hours"], details.hours.T.ravel())]
     series += [] if details.loads is None else [(["loads"], np.diff(details.loads, prepend=0))]
+    series += [(["zeros", name], values) for name, values in details.zeros.items()]
+    for name, values in details.magnitudes.items():
+        series.append((["magnitudes", name], np.nan_to_num(np.rint(100 * values) + _MAGNITUDE_BASE, nan=_WITHHELD)))
     series += [
         (["members", name, key], rows) for name, members in details.members.items() for key, rows in members.items()
     ]
@@ -178,11 +187,17 @@ def unpack_details(packed: str) -> PeriodDetails:
         pooled=table("pooled") if under("pooled") else None,
         hours=series["hours",].reshape(24, -1).T if ("hours",) in series else None,
         members={key[1]: under("members", key[1]) for key in series if key[0] == "members"},
+        zeros=under("zeros"),
+        magnitudes={
+            name: np.where(codes == _WITHHELD, np.nan, (codes - _MAGNITUDE_BASE) / 100)
+            for name, codes in under("magnitudes").items()
+        },
         loads=series["loads",].cumsum() if ("loads",) in series else None,
     )
 
 
 _LEAST_EXPONENT = -20
+_MAGNITUDE_BASE = 32_768
 _WITHHELD, _ZERO, _FIRST_CODE = 0, 1, 2
 
 

@@ -55,6 +55,8 @@ def _logged_columns(table: "DeltaTable", schema: pa.Schema, files: pa.Table, sco
     partitioned_by = table.metadata().partition_columns
     if scope.compared or scope.summarises or scope.metrics or scope.segment_by is not None or _maps_columns(table):
         return None
+    if scope.policy.time_column and not scope.split:
+        return None
     if scope.split and not set(scope.split.columns) <= set(partitioned_by):
         return None
     if not _is_complete(files, "num_records") or _has_deletion_vectors(table):

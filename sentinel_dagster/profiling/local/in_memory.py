@@ -1,5 +1,6 @@
 """Profiling a table that is in memory, where any row can be looked at again."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .columns.column import Frame
 from .columns.polars_column import frame_of_polars
 from .counting import count, part_positions, sampled_columns
 from .duplicates import count_duplicates
+from .periods import tally_of
 from .reservoir import Reservoir
 from .streamed import measure_stream, metric_rows
 
@@ -50,7 +52,7 @@ class InMemoryEngine(Engine):
 
 
 def _measure(frame: Frame, scope: Scope) -> Measurements:
-    measured, reservoir = Measurements(scope), Reservoir(scope)
+    measured, reservoir = Measurements(scope, group=partial(tally_of, frame)), Reservoir(scope)
     count(frame, measured)
     measured.duplicates = count_duplicates(frame.select(scope.compared))
     size, random = scope.sample_rows(), np.random.default_rng(SEED)

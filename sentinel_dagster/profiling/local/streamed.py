@@ -14,6 +14,7 @@ from .columns.column import Frame
 from .cores import on_all_cores
 from .counting import count, part_positions, sampled_columns
 from .fingerprints import Fingerprints, fingerprints_of
+from .periods import add_to_tallies
 from .reservoir import Reservoir
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
         for split, found in on_all_cores(partial(_split_and_hashed, scope), pieces):
             fingerprints.add(found)
             for position, frame in split:
+                add_to_tallies(frame, parts[position])
                 count(frame, parts[position])
                 reservoirs[position].add(sampled_columns(frame, parts[position]))
                 if metrics:

@@ -15,6 +15,7 @@ from ..spelling import column_names
 from .counting import count
 from .expressions import without_nan
 from .partitions import with_part
+from .periods import tally_of
 from .sampling import add_samples
 from .tagging import PROFILING_TAG, job_tag
 
@@ -38,6 +39,7 @@ class SparkEngine(Engine):
             frame = self._prepared(columns, scope)
             parts, text_bytes = count(frame, columns, scope)
             add_samples(frame, columns, parts, text_bytes)
+            parts[0].group = partial(tally_of, frame, columns)
             if scope.metrics:
                 from ..metrics import measure_metrics
 

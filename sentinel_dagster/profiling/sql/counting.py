@@ -3,13 +3,16 @@
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sqlglot import exp
 
 from ...records.errors import safe_cause
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
+from ..periods.grouped_sql import Total
 from ..spelling import label
 from .connections import Row
+from .periods import MAX_SHARED_AGGREGATES, Grouping
 from .selection import CELL, Selection
 from .syntax import Sql, Type
 
@@ -25,17 +28,17 @@ _TEMPLATES = {
     "finite sum": "SUM(CASE WHEN ABS(x) < CAST('1e290' AS DOUBLE PRECISION) THEN ABS(x) END)",
     "length": "SUM(LENGTH(x))",
 }
-Total = tuple[str, str]
-"""What is added up, and of which column."""
 
 
-def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[str]]:
+def count(selection: Selection, parts: Sequence[Measurements], grouping: Grouping | None) -> list[Counter[str]]:
     """Fills in each part's counts, and returns the characters in each of its text and struct columns."""
     aggregates = _aggregates(selection)
     totals, found = list(aggregates), [defaultdict[str, Counter[str]](Counter) for _ in parts]
     for start in range(0, len(totals) or 1, MAX_AGGREGATES):
         batch = totals[start : start + MAX_AGGREGATES]
-        groups = _groups(selection, parts, [aggregates[total] for total in batch], first=start == 0)
+        groups = grouping and _by_period(selection, parts[0], aggregates, grouping)
+        if groups is None:
+            groups = _groups(selection, parts, [aggregates[total] for total in batch], first=start == 0)
         for cell, segment, rows, *values in groups:
             if (position := selection.positions.get(cell)) is None:
                 continue
@@ -92,10 +95,8 @@ def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: lis
     if segment_by is not None:
         query = query.group_by(segment, copy=False).limit(MAX_SEGMENTS_COUNTED + len(parts) + 1, copy=False)
     if first and scope.compared:
-        joined = exp.select("counts.*", "distinct_rows.n AS distinct_n").from_(query.subquery("counts"))
-        on = f"counts.{CELL} = distinct_rows.{CELL}"
         try:
-            groups = database.run(joined.join(_distinct_rows(selection).subquery("distinct_rows"), on=on))
+            groups = database.run(_with_distinct_rows(selection, query))
         except Exception as error:
             groups, cause = database.run(query), safe_cause(error, scope.policy)
             for part in parts:
@@ -108,6 +109,26 @@ def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: lis
     for part in parts:
         part.too_many_segments = True
     return _groups(selection, parts, aggregates, first=first)
+
+
+def _by_period(
+    selection: Selection, part: Measurements, aggregates: dict[Total, Sql], grouping: Grouping
+) -> list[Row] | None:
+    """Gives what `_groups` gives, but with a row for each period, so that no second scan is needed for those."""
+    if selection.scope.segment_by is None and len(aggregates) <= MAX_SHARED_AGGREGATES:
+        query = grouping.query(aggregates)
+        with suppress(Exception):  # The counts and the periods are then tried apart, and each reports its own failure.
+            found = selection.database.run(_with_distinct_rows(selection, query) if selection.scope.compared else query)
+            tally, groups = grouping.read(found, len(aggregates))
+            part.tallies.append(tally)
+            return groups
+    return None
+
+
+def _with_distinct_rows(selection: Selection, counts: exp.Select) -> exp.Select:
+    joined = exp.select("counts.*", "distinct_rows.n AS distinct_n").from_(counts.subquery("counts"), copy=False)
+    distinct = _distinct_rows(selection).subquery("distinct_rows", copy=False)
+    return joined.join(distinct, on=f"counts.{CELL} = distinct_rows.{CELL}", copy=False)
 
 
 def _distinct_rows(selection: Selection) -> exp.Select:

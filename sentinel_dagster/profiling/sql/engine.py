@@ -15,11 +15,13 @@ from ..engines import Engine
 from ..measurements import CatalogCount, Measurements
 from ..metrics import measure_metrics
 from ..partitions import NO_PART
+from ..periods.planning import expected_plan
 from ..scope import Scope
 from .connections import Row
 from .counting import count, row_counts
 from .dialects import database_of
 from .dialects.base import CatalogEntry
+from .periods import Grouping, tally_of
 from .sampling import add_samples
 from .selection import CELL, Selection
 from .table import SqlTable
@@ -67,7 +69,9 @@ class SqlEngine(Engine):
 
 
 def _scan(selection: Selection, parts: Sequence[Measurements]) -> None:
-    lengths = count(selection, parts)
+    plan = expected_plan(selection.scope, parts[0].types)
+    lengths = count(selection, parts, plan and Grouping(selection, plan))
+    parts[0].group = partial(tally_of, selection)
     measure_metrics(parts, partial(_run_metrics, selection))
     try:
         add_samples(selection, parts, lengths)

@@ -72,5 +72,7 @@ def _series(column: Column, values: Sequence[Any]) -> pl.Series:
     if column.type == "struct":
         return pl.Series(values, dtype=pl.Object)
     if column.type in ("date", "timestamp"):
+        if isinstance(next(filter(None, values), None), str):
+            return pl.Series(values, dtype=pl.String, strict=False)
         values = [value if isinstance(value, date) else None for value in values]
     return pl.Series(values, dtype=pl.Datetime("us", "UTC") if column.has_zone else _DTYPES[column.type], strict=False)

@@ -1,7 +1,7 @@
 """An asset's settings."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -76,6 +76,7 @@ class Policy(Options):
 
     key: Names = ()
     time_column: str | Literal[False] | None = None
+    loaded_at: str | None = None
     segment_by: str | None = None
     private: Names = ()
     public: Names = ()
@@ -107,6 +108,8 @@ class Policy(Options):
 
     _shared: frozenset[str] = frozenset()
     _previous: Profile | None = None
+    _now: datetime | None = None
+    _dbt_time_column: str | None = None
 
     @field_validator("blocking", "skip")
     @classmethod
@@ -152,6 +155,26 @@ class Policy(Options):
     @property
     def previous(self) -> Profile | None:
         return self._previous
+
+    def as_of(self, now: datetime) -> "Policy":
+        """Gives a copy under which a table is measured as if it were this time, as a replay of its past needs."""
+        copy = self.model_copy()
+        copy._now = now
+        return copy
+
+    @property
+    def now(self) -> datetime | None:
+        return self._now
+
+    def with_dbt_time_column(self, name: str | None) -> "Policy":
+        """Gives a copy that tries this time column first, unless it has a `time_column` of its own."""
+        copy = self.model_copy()
+        copy._dbt_time_column = name
+        return copy
+
+    @property
+    def dbt_time_column(self) -> str | None:
+        return self._dbt_time_column
 
     def private_names(self, columns: Collection[str]) -> list[str]:
         """The private names that concern a table. A shared one does only if some column's name is like it."""

@@ -1,7 +1,7 @@
 """One table in a database of which we assume nothing but standard SQL."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import date, datetime, timedelta
 from datetime import time as time_of_day
@@ -67,6 +67,8 @@ class Database:
     instant_type: str | None = None
     wall_clock_type: str | None = None
     """The timestamp types with and without a zone. Without them, times are matched to partitions by value."""
+    epoch_seconds: Mapping[str, str] | None = None
+    """The seconds since 1970 of `{0}` as a "zoned" timestamp, a "plain" one or a "date". Without it, text is used."""
     random: str | None = None
     """A number from 0 to 1 for each row. Without it, only a table that fits into the sample has summaries."""
     columnar = False

@@ -19,12 +19,14 @@ SELECT column_name, data_type FROM source WHERE table_name = the_table AND is_hi
 """
 _ENTRY = "SELECT type, row_count, size_bytes FROM source WHERE table_id = the_table"
 _STORED_TABLE = 1
+_SECONDS = {"zoned": "UNIX_SECONDS({0})", **dict.fromkeys(("plain", "date"), "UNIX_SECONDS(TIMESTAMP({0}))")}
 
 
 class BigQuery(Database):
     without_nan = "IF(IS_NAN(x), NULL, x)"
     as_text = "TO_JSON_STRING(x)"
     instant_type, wall_clock_type = "TIMESTAMP", "DATETIME"
+    epoch_seconds = _SECONDS
     random = "RAND()"  # TABLESAMPLE would cost less, but takes whole blocks, whose rows resemble each other.
     gives_dicts = True
     _bytes = 0

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from ...periods.grouped_sql import SPARK_SECONDS
 from ..columns import Column
 from ..syntax import Sql
 from .base import CatalogEntry, Database
@@ -11,6 +12,7 @@ class Databricks(Database):
     without_nan = "NANVL(x, NULL)"
     as_text = "TO_JSON(x)"
     instant_type, wall_clock_type = "TIMESTAMP", "TIMESTAMP_NTZ"
+    epoch_seconds = SPARK_SECONDS
     random = "RAND(0)"
 
     def columns(self) -> list[Column]:

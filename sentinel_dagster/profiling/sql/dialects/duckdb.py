@@ -28,6 +28,7 @@ class DuckDB(Database):
     without_nan = "NULLIF(x, 'NaN')"
     as_text = "CAST(x AS TEXT)"
     instant_type, wall_clock_type = "TIMESTAMPTZ", "TIMESTAMP"
+    epoch_seconds = dict.fromkeys(("zoned", "plain", "date"), "(EPOCH_US({0}) // 1000000)")
     random = "RANDOM()"
     columnar = gives_dicts = True
     transaction_id = "SELECT txid_current()"

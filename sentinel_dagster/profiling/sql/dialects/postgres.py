@@ -81,6 +81,7 @@ class PostgresSessions(Database):
 class Postgres(PostgresSessions):
     without_nan = "NULLIF(x, 'NaN')"
     as_text = "CAST(x AS TEXT)"
+    epoch_seconds = dict.fromkeys(("zoned", "plain", "date"), "DATE_PART('epoch', {0})")
     transaction_id = "SELECT EXTRACT(EPOCH FROM transaction_timestamp())"
 
     def columns(self) -> list[Column]:

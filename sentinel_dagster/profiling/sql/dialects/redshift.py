@@ -18,12 +18,19 @@ AND LOWER(table_name) = LOWER(the_table)
 _COLUMNS = f"SELECT column_name, data_type FROM svv_all_columns WHERE {_THE_TABLE} ORDER BY ordinal_position"
 _TYPE = f"SELECT table_type FROM svv_all_tables WHERE {_THE_TABLE}"
 _AS_TEXT = {Type.SUPER: "JSON_SERIALIZE(x)", Type.GEOMETRY: "ST_AsEWKT(x)", Type.GEOGRAPHY: "ST_AsEWKT(x)"}
+# EXTRACT(EPOCH …) gives four bytes, which overflow in 2038.
+_SINCE_1970 = "DATEDIFF(second, CAST('1970-01-01' AS TIMESTAMP), {})"
+_SECONDS = {
+    "zoned": _SINCE_1970.format("{0} AT TIME ZONE 'UTC'"),
+    **dict.fromkeys(("plain", "date"), _SINCE_1970.format("CAST({0} AS TIMESTAMP)")),
+}
 
 
 class Redshift(PostgresSessions):
     """Its view of table sizes is for superusers, so rows are counted."""
 
     without_nan = "CASE WHEN CAST(x AS VARCHAR) <> 'NaN' THEN x END"
+    epoch_seconds = _SECONDS
     columnar = True
     transaction_id = "SELECT SYSDATE"
 

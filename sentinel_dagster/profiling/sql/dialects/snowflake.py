@@ -16,12 +16,17 @@ _ENTRY = """
 SELECT table_type, row_count FROM information_schema.tables WHERE table_schema = the_schema AND table_name = the_table
 """
 _AS_TEXT = {Type.GEOGRAPHY: "ST_ASWKT(x)", Type.GEOMETRY: "ST_ASWKT(x)", Type.VECTOR: "CAST(x AS ARRAY)"}
+_SECONDS = {
+    **dict.fromkeys(("zoned", "plain"), "DATE_PART(EPOCH_SECOND, {0})"),
+    "date": "DATE_PART(EPOCH_SECOND, CAST({0} AS TIMESTAMP_NTZ))",
+}
 
 
 class Snowflake(Database):
     without_nan = "NULLIF(x, CAST('NaN' AS DOUBLE))"
     instant_type, wall_clock_type = "TIMESTAMP_TZ", "TIMESTAMP_NTZ"
     random = "UNIFORM(CAST(0 AS DOUBLE), CAST(1 AS DOUBLE), RANDOM(0))"
+    epoch_seconds = _SECONDS
     columnar = True
 
     def columns(self) -> list[Column]:

@@ -9,11 +9,14 @@ _TYPE = """
 SELECT table_type FROM information_schema.tables
 WHERE table_schema = LOWER(the_schema) AND table_name = LOWER(the_table)
 """
+_WITHOUT_ZONE = "DATE_DIFF('second', TIMESTAMP '1970-01-01 00:00:00', CAST({0} AS TIMESTAMP(6)))"
+_SECONDS = {"zoned": "TO_UNIXTIME({0})", "plain": _WITHOUT_ZONE, "date": _WITHOUT_ZONE}
 
 
 class Trino(Database):
     without_nan = "IF(IS_NAN(x), NULL, x)"
     instant_type, wall_clock_type = "TIMESTAMP(6) WITH TIME ZONE", "TIMESTAMP(6)"
+    epoch_seconds = _SECONDS
     random = "RANDOM()"
 
     def columns(self) -> list[Column]:

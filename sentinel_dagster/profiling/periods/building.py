@@ -1,0 +1,152 @@
+"""Makes the stored record from a tally: pools old periods, withholds thin sums, and keeps to a size."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ...records.periods import LATENESS_QUANTILES, Grain, PeriodDetails, Periods, PeriodTable, pack_details
+from ...records.summary import SEVERAL
+from .calendar import grain_of, period_bounds
+from .planning import is_zoned, lateness
+from .seconds import DAY, HOUR
+from .shapes import MAX_MEMBERS
+from .tally import FUTURE, UNDATED, Plan, Tally
+
+MAX_PACKED_BYTES = 6_000
+LONGEST_MEMBER = 60
+
+
+def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previous: Periods | None) -> Periods | None:
+    """Gives the record of a tally, or None if its rows are one day's load."""
+    totals = _DailyTotals(tally)
+    previous = previous if previous and previous.column == plan.column else None
+    if len(totals.filled) < (1 if previous else 2):
+        return None
+    grain = grain_of(totals.filled, previous.grain if previous else None)
+    latest = tally.latest[plan.column][1:-1]
+    has_clock = not plan.day_offset and bool((latest % DAY > 0).any())
+    loads = _load_times(tally, plan)
+    details = replace(_tables(totals, plan, grain), loads=np.unique(loads[loads >= plan.recent] // HOUR) * HOUR)
+    if grain == "day" and len(totals.recent_bounds) > 1:
+        details = _with_recent_days(details, totals, plan, has_clock)
+    return Periods(
+        column=plan.column,
+        found_by=plan.found_by,
+        grain=grain,
+        has_clock=has_clock,
+        is_zoned=plan.column in sample and is_zoned(sample[plan.column]),
+        day_offset=plan.day_offset,
+        newest=int(np.nanmax(latest)),
+        future_rows=int(tally.rows[FUTURE]),
+        undated_rows=int(tally.rows[UNDATED]),
+        load_column=plan.load_column if len(loads) else None,
+        newest_load=int(loads.max()) if len(loads) else None,
+        lateness=lateness(plan, sample, LATENESS_QUANTILES),
+        is_summary=plan.is_summary,
+        dimensions=plan.dimensions,
+        packed=packed_within_limit(details),
+    )
+
+
+def packed_within_limit(details: PeriodDetails) -> str:
+    """Packs the details, without their last columns if they would take more than `MAX_PACKED_BYTES`."""
+    while len(packed := pack_details(details)) > MAX_PACKED_BYTES:
+        table, summed = details.table, list((details.pooled or details.table).sums)
+        holed = [name for name, nulls in table.nulls.items() if nulls.any()]
+        longer = max(holed, summed, key=len) or list(table.nulls)
+        if not longer:
+            return pack_details(replace(details, members={}, loads=None))
+        dropped = set(longer[-1 - len(longer) // 8 :])
+
+        def kept(arrays: dict[str, np.ndarray], dropped: set[str] = dropped) -> dict[str, np.ndarray]:
+            return {name: values for name, values in arrays.items() if name not in dropped}
+
+        table, pooled = (
+            each and replace(each, nulls=kept(each.nulls), sums=kept(each.sums)) for each in (table, details.pooled)
+        )
+        details = replace(
+            details, table=table, pooled=pooled, zeros=kept(details.zeros), magnitudes=kept(details.magnitudes)
+        )
+    return packed
+
+
+class _DailyTotals:
+    """A tally's slots that lie in periods, which it adds up between any bounds."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally, self.slots = tally, np.flatnonzero(tally.rows[1:-1]) + 1
+        self.days = (tally.starts[self.slots - 1] // DAY).astype("datetime64[D]")
+        self.filled = np.unique(self.days)
+
+    @property
+    def recent_bounds(self) -> np.ndarray:
+        first = max(self.filled[0], np.datetime64(self.tally.plan.recent // DAY, "D"))
+        return np.arange(first, self.filled[-1] + 2)
+
+    def between(self, bounds: np.ndarray, by_slot: np.ndarray) -> np.ndarray:
+        places = bounds.searchsorted(self.days, "right")
+        return np.bincount(places, by_slot[self.slots], len(bounds) + 1)[1:-1]
+
+    def of(self, what: str, name: str, bounds: np.ndarray) -> np.ndarray:
+        return self.between(bounds, self.tally.totals[what, name])
+
+    def values(self, name: str, bounds: np.ndarray) -> np.ndarray:
+        """Counts the finite numbers that are not zero, which are those that a sum tells about."""
+        return np.asarray(self.of("finite", name, bounds) - self.of("zeros", name, bounds))
+
+    def table(self, bounds: np.ndarray, counted: tuple[str, ...], measures: tuple[str, ...], least: int) -> PeriodTable:
+        sums = {}
+        for name in measures:
+            values = self.values(name, bounds)
+            sums[name] = np.where((values == 0) | (values >= least), self.of("sum", name, bounds), np.nan)
+        nulls = {name: self.of("nulls", name, bounds).astype(int) for name in counted}
+        return PeriodTable(bounds, self.between(bounds, self.tally.rows).astype(int), nulls, sums)
+
+
+def _tables(totals: _DailyTotals, plan: Plan, grain: Grain) -> PeriodDetails:
+    first, last = totals.filled[0], totals.filled[-1]
+    table = totals.table(
+        period_bounds(first, last, grain), plan.counted, plan.measures, 1 if plan.is_summary else SEVERAL
+    )
+    daily = table.rows[table.days == 1]
+    if plan.is_summary or grain != "day" or not plan.measures or np.median(daily[daily > 0]) >= SEVERAL:
+        return PeriodDetails(table)
+    # The sums of single days aren't kept beside these, since the difference would give the thin days away.
+    bounds = period_bounds(first, last, "quarter-month" if 7 * daily.mean() >= 2 * SEVERAL else "month")
+    nulls = tuple(name for name in plan.measures if name in plan.counted)
+    return PeriodDetails(replace(table, sums={}), pooled=totals.table(bounds, nulls, plan.measures, SEVERAL))
+
+
+def _with_recent_days(details: PeriodDetails, totals: _DailyTotals, plan: Plan, has_clock: bool) -> PeriodDetails:
+    tally, bounds = totals.tally, totals.recent_bounds
+    first_slot, days = 1 + int(tally.starts.searchsorted(bounds[0].astype(int) * DAY)), len(bounds) - 1
+    magnitudes = {}
+    for name in details.table.sums:
+        values = totals.values(name, bounds)
+        means = totals.of("logs", name, bounds) / np.maximum(values, 1) / np.log(10)
+        magnitudes[name] = np.where(values >= (1 if plan.is_summary else SEVERAL), means, np.nan)
+    members = {}
+    for dimension in plan.dimensions:
+        by_member = defaultdict[str, np.ndarray](lambda: np.zeros(days, int))
+        for (member, slot), rows in tally.members[dimension].items():
+            by_member[member][(slot - first_slot) // 24] += rows
+        named = sorted(key for key, rows in by_member.items() if rows.sum() >= SEVERAL and len(key) <= LONGEST_MEMBER)
+        members[dimension] = {key: by_member[key] for key in named} if len(named) <= MAX_MEMBERS else {}
+    return replace(
+        details,
+        hours=tally.rows[first_slot : first_slot + 24 * days].reshape(days, 24).astype(int) if has_clock else None,
+        zeros={name: totals.of("zeros", name, bounds).astype(int) for name in magnitudes},
+        magnitudes=magnitudes,
+        members=members,
+    )
+
+
+def _load_times(tally: Tally, plan: Plan) -> np.ndarray:
+    """Gives the first and the last load time of each slot's rows. Together they show when loads came."""
+    if plan.load_column is None:
+        return np.empty(0, int)
+    times = np.r_[tally.earliest[plan.load_column], tally.latest[plan.load_column]]
+    return np.asarray(times[np.isfinite(times)], int)
