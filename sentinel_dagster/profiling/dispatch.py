@@ -16,7 +16,7 @@ from .kinds import kind_of, type_of
 from .local.fields import profile_with_fields
 from .partitions import Split
 from .scope import Scope
-from .with_periods import with_periods
+from .with_periods import profile_with_periods
 
 SUPPORTED = (
     "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, a Parquet or Delta table, "
@@ -29,7 +29,7 @@ def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     with without_panics():
         engine = engine_for(table, split, policy)
         return [
-            with_periods(profile_with_fields(part), part)
+            profile_with_periods(part, profile_with_fields)
             for part in engine.measure(Scope.of(engine.names, policy, split))
         ]
 

@@ -14,6 +14,7 @@ from ..records.errors import safe_cause
 from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
 from .added import with_added
 from .periods.tally import Plan, Tally
+from .periods.turns import Window
 from .scope import Scope
 from .summaries import summarise
 from .times import times_of
@@ -58,6 +59,9 @@ class Measurements:
     """The totals by period that were taken along with the counts."""
     group: Callable[[Plan], Tally] | None = None
     """Reads the table again for other totals by period, unless it is a stream."""
+    recent: "Measurements | None" = None
+    """The measurements of a big table's recent days, whose `window` says which those are."""
+    window: Window | None = None
     catalog: CatalogCount | None = None
     """Set where no row was read, so that nothing else but `types` is known."""
 

@@ -1,5 +1,6 @@
 """Adds its periods to a table's profile, once the profile has shown which columns are private."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import polars as pl
@@ -10,30 +11,27 @@ from ..records.profile import Profile
 from .measurements import Measurements
 from .periods.building import periods_of
 from .periods.planning import chosen_plan, previous_periods, why_unusable
-from .periods.tally import FUTURE, UNDATED
+from .periods.tally import FUTURE, UNDATED, Plan, Tally
+from .periods.turns import with_older_periods
+from .scope import Scope
 
 
-def with_periods(profile: Profile, part: Measurements) -> Profile:
-    """Gives the profile with its periods, or with a note if its time column can't be used."""
-    if part.catalog:
+def profile_with_periods(whole: Measurements, profile_of: Callable[[Measurements], Profile]) -> Profile:
+    """Gives a table's profile with its periods, or with a note if its time column can't be used."""
+    profile, part = profile_of(whole), whole.recent or whole
+    if not part.rows:
         return profile
-    private = {name for name, column in profile.columns.items() if getattr(column, "private", None)}
+    columns = (profile if part is whole else profile_of(part)).columns
+    private = {name for name, column in columns.items() if getattr(column, "private", None)}
     scope = replace(part.scope, private={*part.scope.private, *private})
-    column, plan = scope.policy.time_column, None
+    column = scope.policy.time_column
     try:
-        if part.rows and (problem := why_unusable(scope, part.types)):
+        if problem := why_unusable(scope, part.types):
             raise Unmeasurable(problem)
-        if (plan := chosen_plan(scope, part.types, part.sample, part.rows)) is None:
+        if (plan := chosen_plan(scope, part.types, part.sample, part.rows, part.window and part.window[:2])) is None:
             return profile
-        column, tally = plan.column, next((each for each in part.tallies if each.covers(plan)), None)
-        if tally is None and part.group is None:  # A stream has passed, so its next batch gets the better plan.
-            tally = next((each for each in part.tallies if each.plan.column == plan.column), None)
-            plan = tally.narrowed(plan) if tally else plan
-        if (tally := tally or (part.group and part.group(plan))) is None:
-            return profile
-        if tally.rows[UNDATED] > part.rows / 2 or tally.rows[UNDATED] + tally.rows[FUTURE] == part.rows:
-            raise Unmeasurable("most of its values are null, no times, in the future or over thirty years old")
-        periods = periods_of(tally, plan, part.sample, previous_periods(scope))
+        column = plan.column
+        periods = _periods(part, scope, plan)
     except TryLater:
         raise
     except (Exception, pl.exceptions.PanicException) as error:
@@ -42,6 +40,24 @@ def with_periods(profile: Profile, part: Measurements) -> Profile:
         note = f"{subject} can't be used, so the table is judged whole: {why.rstrip('.')}."
         return profile.model_copy(update={"notes": (*profile.notes, note)})
     return _with_exact_ends(profile, periods) if periods else profile
+
+
+def _periods(part: Measurements, scope: Scope, plan: Plan) -> Periods | None:
+    if (tally := _tally_for(part, plan)) is None:
+        return None
+    if tally.rows[UNDATED] > part.rows / 2 or tally.rows[UNDATED] + tally.rows[FUTURE] == part.rows:
+        raise Unmeasurable("most of its values are null, no times, in the future or over thirty years old")
+    plan, previous = tally.narrowed(plan), previous_periods(scope)
+    periods = periods_of(tally, plan, part.sample, previous)
+    if periods and part.window:
+        return with_older_periods(periods, plan, part.window, previous) if periods.grain == "day" else None
+    return periods
+
+
+def _tally_for(part: Measurements, plan: Plan) -> Tally | None:
+    """Reads the table again only if the counts were grouped otherwise. A stream has passed, and gives what it has."""
+    tally = next((each for each in part.tallies if each.plan.column == plan.column), None)
+    return part.group(plan) if part.group and not (tally and tally.narrowed(plan) == plan) else tally
 
 
 def _with_exact_ends(profile: Profile, periods: Periods) -> Profile:

@@ -117,6 +117,8 @@ class Periods(Record):
     is_summary: bool = False
     """Whether the table has one row for each period, or for each period and member of its `dimensions`."""
     dimensions: tuple[str, ...] = ()
+    next_turn: int | None = None
+    """For a big table, the day since 1970 at which its older periods are read on. None until the oldest is found."""
     packed: str
     """The `details`, compressed."""
 

@@ -37,6 +37,14 @@ class DbtNode:
         return self.properties.get("config") or {}
 
     @property
+    def time_column(self) -> str | None:
+        """The node's `event_time`, or else the first column that it is partitioned by. Adapters differ in form."""
+        named = self.config.get("event_time") or self.config.get("partition_by") or self.config.get("partitioned_by")
+        named = next(iter(named), None) if isinstance(named, list) else named
+        named = named.get("field") if isinstance(named, Mapping) else named
+        return named if isinstance(named, str) else None
+
+    @property
     def meta(self) -> Mapping[str, Any]:
         """A source's table inherits that of its source."""
         layers = (self.properties.get("source_meta"), self.properties.get("meta"), self.config.get("meta"))

@@ -38,11 +38,12 @@ def _seeds(events: list[dg.EventLogRecord]) -> set[int]:
 
 def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: Policy) -> Policy:
     """Gives the policy with the last profile that can tell which rows of an unpartitioned table are new."""
-    if spec.partitions_def is not None or "distribution" in policy.skip:
-        return policy
+    if spec.partitions_def is not None:  # A partition is compared with other partitions, and needs no periods.
+        return policy.model_copy(update={"time_column": False})
     # The newest may be that of the materialization which is about to be measured.
-    profiles = (batch.profile for batch in last_written(instance, spec.key, None, 2))
-    return policy.after(next((each for each in profiles if any(c.times for c in each.columns.values())), None))
+    profiles = [batch.profile for batch in last_written(instance, spec.key, None, 2)]
+    timed = (each for each in profiles if each.periods or any(column.times for column in each.columns.values()))
+    return policy.after(next(timed, None))
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:

@@ -21,7 +21,7 @@ LONGEST_MEMBER = 60
 
 def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previous: Periods | None) -> Periods | None:
     """Gives the record of a tally, or None if its rows are one day's load."""
-    totals = _DailyTotals(tally)
+    totals = DailyTotals(tally)
     previous = previous if previous and previous.column == plan.column else None
     if len(totals.filled) < (1 if previous else 2):
         return None
@@ -73,7 +73,7 @@ def packed_within_limit(details: PeriodDetails) -> str:
     return packed
 
 
-class _DailyTotals:
+class DailyTotals:
     """A tally's slots that lie in periods, which it adds up between any bounds."""
 
     def __init__(self, tally: Tally) -> None:
@@ -106,7 +106,7 @@ class _DailyTotals:
         return PeriodTable(bounds, self.between(bounds, self.tally.rows).astype(int), nulls, sums)
 
 
-def _tables(totals: _DailyTotals, plan: Plan, grain: Grain) -> PeriodDetails:
+def _tables(totals: DailyTotals, plan: Plan, grain: Grain) -> PeriodDetails:
     first, last = totals.filled[0], totals.filled[-1]
     table = totals.table(
         period_bounds(first, last, grain), plan.counted, plan.measures, 1 if plan.is_summary else SEVERAL
@@ -120,7 +120,7 @@ def _tables(totals: _DailyTotals, plan: Plan, grain: Grain) -> PeriodDetails:
     return PeriodDetails(replace(table, sums={}), pooled=totals.table(bounds, nulls, plan.measures, SEVERAL))
 
 
-def _with_recent_days(details: PeriodDetails, totals: _DailyTotals, plan: Plan, has_clock: bool) -> PeriodDetails:
+def _with_recent_days(details: PeriodDetails, totals: DailyTotals, plan: Plan, has_clock: bool) -> PeriodDetails:
     tally, bounds = totals.tally, totals.recent_bounds
     first_slot, days = 1 + int(tally.starts.searchsorted(bounds[0].astype(int) * DAY)), len(bounds) - 1
     magnitudes = {}

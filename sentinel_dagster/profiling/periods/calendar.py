@@ -27,7 +27,9 @@ def grain_of(days: np.ndarray, previous: Grain | None = None) -> Grain:
     return next(grain for grain, fitting in fits.items() if fitting)
 
 
-def period_bounds(first: np.datetime64, last: np.datetime64, finest: Grain | Literal["quarter-month"]) -> np.ndarray:
+def period_bounds(
+    first: np.datetime64, last: np.datetime64, finest: Grain | Literal["quarter-month"], *, in_years: bool = True
+) -> np.ndarray:
     """Gives the bounds of periods that cover the days from `first` to `last`, and grow longer with their age."""
     if finest == "week":
         days = np.arange(last - 7 * ((last - first).astype(int) // 7 + 53), last + 8, 7)
@@ -37,7 +39,8 @@ def period_bounds(first: np.datetime64, last: np.datetime64, finest: Grain | Lit
         days = np.arange(first.astype("datetime64[Y]"), last + 32, dtype="datetime64[D]")
         months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
         day_of_month, daily_from = (days - months).astype(int) + 1, (last - DAYS_KEPT).astype("datetime64[M]")
-        kept = (days == years) | ((days == months) & (years >= last.astype("datetime64[Y]") - _YEARS_IN_MONTHS[finest]))
+        is_old = years < last.astype("datetime64[Y]") - _YEARS_IN_MONTHS[finest]
+        kept = days == (np.where(is_old, years, months) if in_years else months)
         if finest != "month":
             kept |= np.isin(day_of_month, (1, 8, 15, 22)) & (months >= daily_from - _MONTHS_IN_QUARTERS)
         if finest == "day":

@@ -14,7 +14,7 @@ from ..scope import Scope
 from .seconds import DAY, looks_like_time, seconds_in
 from .shapes import MAX_MEMBERS, measures_among, summary_dimensions
 from .tally import Plan
-from .time_columns import MAX_CANDIDATES, day_offset, event_column, load_column, times_in
+from .time_columns import MAX_CANDIDATES, day_offset, event_column, is_named_as_change, load_column, times_in
 
 MAX_COUNTED = 60
 MAX_MEASURES = 8
@@ -23,10 +23,12 @@ MAX_NUMBERS_TRIED = 24
 
 _ROWS_LOOKED_AT = 10_000
 _COLUMNS_TRIED = 200
-_STREAM_TALLIES = 4
+_COLUMNS_PLANNED = 4
 _MAY_HOLD_TIMES = ("date", "timestamp", "text", "number")
 
 Types = Mapping[str, LogicalType]
+Found = tuple[str, FoundBy]
+"""A time column, and how it was found."""
 
 
 def wants_periods(scope: Scope) -> bool:
@@ -58,14 +60,25 @@ def stream_plans(scope: Scope, types: Types, first_values: Callable[[str], pl.Se
     times = [name for name, values in first.items() if looks_like_time(values)][:MAX_CANDIDATES]
     small = [name for name, values in first.items() if name not in times and values.n_unique() <= MAX_MEMBERS]
     plans = []
-    for column, found_by in [known] if known else [(name, "data") for name in times[:_STREAM_TALLIES]]:
+    for column, found_by in [known] if known else [(name, "data") for name in times[:_COLUMNS_PLANNED]]:
         plan, values = plan_for(column, found_by, scope, types), first_values(column)
         seconds = seconds_in(values)
         offset = day_offset(seconds) if is_zoned(values) else 0
-        dimensions = small[:_STREAM_TALLIES] if offset or not (seconds % DAY > 0).any() else []
+        dimensions = small[:_COLUMNS_PLANNED] if offset or not (seconds % DAY > 0).any() else []
         dimensions = list(dict.fromkeys([*plan.dimensions, *dimensions]))
         plans.append(replace(plan, day_offset=offset, other_times=tuple(times), dimensions=tuple(dimensions)))
     return plans
+
+
+def columns_to_prune_by(scope: Scope, types: Types) -> list[Found]:
+    """Lists the dates and timestamps by which a big table's recent rows might be read, the likeliest first."""
+    if not wants_periods(scope):
+        return []
+    known = _known_column(scope, types)
+    typed = [name for name in _public(scope) if types[name] in ("date", "timestamp")]
+    others = [] if scope.policy.time_column else sorted(typed, key=is_named_as_change)[:_COLUMNS_PLANNED]
+    found: list[Found] = [(name, "data") for name in others if not known or name != known[0]]
+    return [known, *found] if known and known[0] in typed else found
 
 
 def plan_for(column: str, found_by: FoundBy, scope: Scope, types: Types) -> Plan:
@@ -91,20 +104,22 @@ def plan_for(column: str, found_by: FoundBy, scope: Scope, types: Types) -> Plan
     )
 
 
-def chosen_plan(scope: Scope, types: Types, sample: Mapping[str, pl.Series], rows: int) -> Plan | None:
-    """Gives the plan that the sample calls for, or None if the table is to be judged whole."""
+def chosen_plan(
+    scope: Scope, types: Types, sample: Mapping[str, pl.Series], rows: int, fixed: Found | None
+) -> Plan | None:
+    """Gives the plan that the sample calls for, or None to judge the table whole. A big table's column is `fixed`."""
     if not wants_periods(scope) or not rows:
         return None
-    known = _known_column(scope, types)
-    if scope.policy.time_column and not known:
+    known = fixed or _known_column(scope, types)
+    if (scope.policy.time_column and not known) or (fixed and fixed[0] in scope.private):
         return None
     if not (sampled := max(map(len, sample.values()), default=0)):
         return known and replace(plan_for(*known, scope, types), measures=())
     step, future = 1 + sampled // _ROWS_LOOKED_AT, (_today(scope) + 2) * DAY
     some = sample if step == 1 else {name: values.gather_every(step) for name, values in sample.items()}
     times = times_in(some, _familiar_first(_public(scope), [known[0]] if known else [])[:_COLUMNS_TRIED])
-    if known and known[0] not in times and known[1] == "policy":
-        return plan_for(*known, scope, types)  # Its groups will show what is wrong with it.
+    if known and known[0] not in times and (fixed or known[1] == "policy"):
+        return replace(plan_for(*known, scope, types), measures=())  # Its groups will show what is wrong with it.
     if not (known and known[0] in times):
         if (column := event_column(times, some, future)) is None:
             return None
@@ -144,15 +159,15 @@ def is_zoned(values: pl.Series) -> bool:
 
 
 def lateness(plan: Plan, sample: Mapping[str, pl.Series], quantiles: Sequence[float]) -> tuple[int, ...]:
-    """Gives quantiles of the seconds from a recent row's time to its load time, in whole minutes."""
+    """Gives quantiles of the seconds from a recent row's time to its load time, to two digits."""
     if plan.column not in sample or plan.load_column not in sample or plan.load_column == plan.column:
         return ()
     times, loads = seconds_in(sample[plan.column]), seconds_in(sample[plan.load_column])
     delays = (loads - times)[(times >= plan.recent) & (times < plan.future) & (loads < plan.future)]
-    return tuple(int(delay) // 60 * 60 for delay in np.quantile(delays, quantiles)) if len(delays) >= 20 else ()
+    return tuple(int(float(f"{delay:.2g}")) for delay in np.quantile(delays, quantiles)) if len(delays) >= 20 else ()
 
 
-def _known_column(scope: Scope, types: Types) -> tuple[str, FoundBy] | None:
+def _known_column(scope: Scope, types: Types) -> Found | None:
     policy, previous = scope.policy, previous_periods(scope)
     named: list[tuple[str | None, FoundBy]] = [(policy.dbt_time_column, "dbt"), (previous and previous.column, "data")]
     for name, found_by in [(policy.time_column, "policy")] if policy.time_column else named:

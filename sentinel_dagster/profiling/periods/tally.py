@@ -90,10 +90,6 @@ class Tally:
         np.fmin.at(self.earliest[name], slots, seconds)
         np.fmax.at(self.latest[name], slots, seconds)
 
-    def covers(self, plan: Plan) -> bool:
-        """Says whether this holds all that another plan asks for, so that the table needn't be read again."""
-        return self.plan.column == plan.column and self.narrowed(plan) == plan
-
     def narrowed(self, plan: Plan) -> Plan:
         """Gives a plan of the same time column without what this doesn't hold."""
         own = self.plan

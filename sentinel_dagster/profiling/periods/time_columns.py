@@ -66,8 +66,13 @@ def load_column(column: str, times: Times, future: int) -> str | None:
         and (seconds // DAY != times[column] // DAY if not _has_clock(seconds) else seconds != times[column]).any()
     }
     if not later:
-        return column if _TOOL_NAME.fullmatch(column) or _CHANGE_NAME.fullmatch(column) else None
+        return column if is_named_as_change(column) else None
     return min(later, key=lambda name: (not _TOOL_NAME.fullmatch(name), _columns_after(name, later)))
+
+
+def is_named_as_change(name: str) -> bool:
+    """Says whether a name is that of a load or change time, for a column that has no other to be compared with."""
+    return bool(_TOOL_NAME.fullmatch(name) or _CHANGE_NAME.fullmatch(name))
 
 
 def day_offset(seconds: np.ndarray) -> int:

@@ -16,7 +16,9 @@ from ..measurements import CatalogCount, Measurements
 from ..metrics import measure_metrics
 from ..partitions import NO_PART
 from ..periods.planning import expected_plan
+from ..periods.tally import Plan
 from ..scope import Scope
+from .big_tables import read_recent_days
 from .connections import Row
 from .counting import count, row_counts
 from .dialects import database_of
@@ -29,6 +31,7 @@ from .table import SqlTable
 _USUAL_LENGTH = 100
 """Of text that has no summary."""
 _HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
+_BY_RECENT_DAYS = "The table is too large to scan by default, so its recent days were read, and older ones in turn."
 
 
 class SqlEngine(Engine):
@@ -44,10 +47,12 @@ class SqlEngine(Engine):
         parts = [Measurements(scope, types=types) for _ in range(scope.parts)]
         entry = CatalogEntry(is_view=True) if database.table.is_view else database.catalog_entry()
         if scan == "full" or (scan == "auto" and not entry.is_view and database.is_small(entry, selection.condition)):
-            _scan(selection, parts)
+            _scan(selection, parts, expected_plan(scope, types))
             note = "Every row was scanned in the database."
         else:
             note = f"{_read_catalog(selection, parts, entry)} {_HOW_TO_SCAN}"
+            if scan == "auto" and not entry.is_view and (recent := read_recent_days(selection, parts[0], entry, _scan)):
+                parts[0].recent, note = recent, f"{_BY_RECENT_DAYS} {_HOW_TO_SCAN}"
         if isinstance(database.failure, TryLater):  # A later try may measure all of it.
             raise database.failure
         for part in parts:
@@ -68,8 +73,7 @@ class SqlEngine(Engine):
         return part.sample
 
 
-def _scan(selection: Selection, parts: Sequence[Measurements]) -> None:
-    plan = expected_plan(selection.scope, parts[0].types)
+def _scan(selection: Selection, parts: Sequence[Measurements], plan: Plan | None) -> None:
     lengths = count(selection, parts, plan and Grouping(selection, plan))
     parts[0].group = partial(tally_of, selection)
     measure_metrics(parts, partial(_run_metrics, selection))

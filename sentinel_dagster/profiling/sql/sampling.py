@@ -57,16 +57,19 @@ def _draw(
     values = [exp.alias_(database.sampled(c, selection.value(c.name)), f"v{n}") for n, c in enumerate(columns)]
     # The limit is for a table that grows meanwhile: chance alone stays well below it.
     query = exp.select(CELL, *values).from_(selection.values(names, *chosen)).limit(math.ceil(1.1 * expected) + 100)
-    drawn = database.run(query)
-    # Not zip(*drawn), whose iterator for each row keeps the garbage collector busy.
-    cells, *found = ([row[n] for row in drawn] for n in range(len(names) + 1))
+    cells, *found = database.run_by_column(query)
     series = {column.name: _series(column, values) for column, values in zip(columns, found, strict=True)}
-    positions = np.array([selection.positions.get(cell, NO_PART) for cell in cells], int)
+    if not selection.scope.split:
+        return [series]
+    positions = np.array([selection.positions.get(cell, NO_PART) for cell in np.asarray(cells).tolist()], int)
     return [{name: each[rows] for name, each in series.items()} for rows in rows_by_part(positions, len(shares))]
 
 
 def _series(column: Column, values: Sequence[Any]) -> pl.Series:
     """Drivers differ: a number may come as a Decimal, a boolean as a number, and a time as text."""
+    if not isinstance(values, list):
+        series = pl.Series(values)
+        return series.dt.convert_time_zone("UTC") if column.has_zone else series.cast(_DTYPES[column.type])
     if column.type == "number":
         return pl.Series(np.array(values, float), nan_to_null=True)
     if column.type == "struct":

@@ -25,11 +25,14 @@ class Selection:
     database: Database
     columns: Mapping[str, Column]
     scope: Scope
+    within: Sql | None = None
+    """A further condition, which picks some days of a big table."""
 
     @cached_property
     def condition(self) -> Sql | None:
         database, where = self.database, self.database.table.where
         conditions = [condition_of(where, database.dialect)] if where else []
+        conditions += [self.within] if self.within else []
         for dimension in self.scope.split.dimensions if self.scope.split else ():
             conditions.append(partitions.condition(database, self.columns[dimension.column], dimension))
         return exp.and_(*conditions) if conditions else None

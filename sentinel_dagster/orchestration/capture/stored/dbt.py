@@ -70,6 +70,8 @@ def _locate(project: Project, asset: str, node: DbtNode, metadata: Metadata) -> 
         is_view=materialized == "view",
         is_one_batch=materialized in _REBUILT,
         partition_column=node.config.get("event_time") if by_time else None,
+        time_column=node.time_column,
+        loaded_at=node.properties.get("loaded_at_field"),
         key=node.key,
     )
 

@@ -47,6 +47,9 @@ class Location:
     is_one_batch: bool = False
     """Whether one run wrote all of these rows, so that they need no partition column."""
     partition_column: str | None = None
+    time_column: str | None = None
+    """The column that dbt names as the time of a row, or partitions the table by."""
+    loaded_at: str | None = None
     key: tuple[str, ...] = ()
     """Unique in SQL's sense: a key of one column may be null in many rows."""
     bookkeeping: tuple[str, ...] = ()

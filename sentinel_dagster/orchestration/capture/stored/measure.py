@@ -29,12 +29,13 @@ Profiles = Mapping[str | None, Profile]
 
 
 def policy_at(location: Location, policy: Policy) -> Policy:
-    """Gives the policy with the key, the partition column and the ignored columns that dbt or a loader adds."""
-    return policy.model_copy(
+    """Gives the policy with the key, and the partition, time and ignored columns, that dbt or a loader adds."""
+    return policy.with_dbt_time_column(location.time_column).model_copy(
         update={
             "key": policy.key or location.key,
             "ignore": (*policy.ignore, *location.bookkeeping),
             "partition_column": policy.partition_column or location.partition_column,
+            "loaded_at": policy.loaded_at or location.loaded_at,
         }
     )
 

@@ -135,6 +135,13 @@ class Database:
         first = self.select("1 AS one", where=condition).limit(MAX_SCANNED_ROWS + 1)
         return bool(self.run(exp.select("COUNT(*) AS n").from_(first.subquery("t")))[0][0] <= MAX_SCANNED_ROWS)
 
+    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+        """Says whether the rows that meet a condition on a time column are few, and can be read without the others.
+
+        Where the catalog doesn't tell, a time column that the policy or dbt names is trusted to order the table.
+        """
+        return is_declared and self.is_small(entry, condition)
+
     def counts_cheaply(self, query: exp.Select) -> bool:
         return self.columnar
 
@@ -179,6 +186,12 @@ class Database:
 
     def run(self, query: Sql | str) -> list[Row]:
         return self.result(query).rows
+
+    def run_by_column(self, query: exp.Select) -> Sequence[Any]:
+        """Runs a query, and gives each of its columns as a list or an Arrow array."""
+        rows = self.run(query)
+        # Not zip(*rows), whose iterator for each row keeps the garbage collector busy.
+        return [[row[n] for row in rows] for n in range(len(query.selects))]
 
     def result(self, query: Sql | str) -> Result:
         """Runs one statement with our tag and time limit. None starts after a timeout or a lost connection."""

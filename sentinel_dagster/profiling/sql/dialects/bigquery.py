@@ -57,6 +57,9 @@ class BigQuery(Database):
         billed = self._bytes if billed is None else billed
         return billed <= MAX_SCANNED_BYTES and (entry.rows or 0) * billed <= MAX_SCANNED_ROWS * self._bytes
 
+    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+        return self.is_small(entry, condition)  # A dry run knows the partitions.
+
     def counts_cheaply(self, query: exp.Select) -> bool:
         return (billed := self._billed(query)) is not None and billed <= MAX_SCANNED_BYTES
 

@@ -27,5 +27,9 @@ class Databricks(Database):
         self.columnar = self._details.get("Provider") == "DELTA"
         return CatalogEntry(is_view=self._details.get("Type", "VIEW") in ("VIEW", "METRIC_VIEW", "FOREIGN"))
 
+    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+        # The description lists the partitioning and clustering columns once more, under headings of their own.
+        return super().skips_to(entry, column, condition, is_declared or column.name in self._details)
+
     def comparable(self, column: Column, value: Sql) -> Sql:
         return self.text(value) if column.type == "other" else super().comparable(column, value)

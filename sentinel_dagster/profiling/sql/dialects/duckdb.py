@@ -20,6 +20,11 @@ WHERE LOWER(table_name) = LOWER(the_table) AND CASE
     ELSE LOWER(database_name) = LOWER(the_schema) AND schema_name IN ('main', current_schema())
 END
 """
+_ROW_GROUP = 122_880
+_WITHIN_YEARS = """
+CASE WHEN x > '9999-12-31' THEN CAST('9999-12-31' AS {0}) WHEN x < '0001-01-02' THEN CAST('0001-01-02' AS {0})
+ELSE x END
+"""
 _HASHED_IN_HALVES = {Type.INT128, Type.UINT128, Type.DECIMAL, Type.UUID, Type.INTERVAL}
 """DuckDB gives the 128-bit numbers 0 and -1 the same hash, so these are hashed as text."""
 
@@ -32,12 +37,14 @@ class DuckDB(Database):
     random = "RANDOM()"
     columnar = gives_dicts = True
     transaction_id = "SELECT txid_current()"
+    _as_arrow = False
 
     def columns(self) -> list[Column]:
         rows = self.run(f"DESCRIBE {self.name}")
         # A pandas column with a zone gets this type, which sqlglot doesn't know.
         columns = self.described([(name, type.replace("TIMESTAMPTZ_NS", "TIMESTAMPTZ")) for name, type, *_ in rows])
         self._hides_rowid = any(column.name.lower() == "rowid" for column in columns)
+        self._has_structs = any(map(self.has_fields, columns))
         return columns
 
     def catalog_entry(self) -> CatalogEntry:
@@ -51,6 +58,29 @@ class DuckDB(Database):
         # The size includes deleted rows, so it only proves that a table is small.
         return CatalogEntry(rows=size if native and size <= MAX_SCANNED_ROWS else None)
 
+    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+        if "rowid" not in self.random:
+            return super().skips_to(entry, column, condition, is_declared)
+        # Zone maps skip whole row groups, so a table that isn't in the order of this column has all of them read.
+        groups = self.run(self.select(exp.var(f"COUNT(DISTINCT rowid // {_ROW_GROUP})"), where=condition))[0][0]
+        return bool(groups * _ROW_GROUP <= MAX_SCANNED_ROWS)
+
+    def sampled(self, column: Column, value: Sql) -> Sql:
+        if column.type in ("date", "timestamp"):  # Python has no other years, and no infinity.
+            type = "DATE" if column.type == "date" else "TIMESTAMPTZ" if column.has_zone else "TIMESTAMP"
+            return self.sql(_WITHIN_YEARS.format(type), x=self.sql(f"CAST(x AS {type})", x=value))
+        return super().sampled(column, value)
+
+    def run_by_column(self, query: exp.Select) -> Sequence[Any]:
+        """Fetches Arrow arrays, which is several times as fast as making rows of Python objects."""
+        if is_function(self.table.connection) or self._has_structs:
+            return super().run_by_column(query)
+        self._as_arrow = True
+        try:
+            return self.run(query)[0]
+        finally:
+            self._as_arrow = False
+
     def row_hash(self, values: Sequence[tuple[Column, Sql]]) -> Sql:
         hashed = [self.text(value) if column.sql_type in _HASHED_IN_HALVES else value for column, value in values]
         return exp.Anonymous(this="HASH", expressions=hashed)
@@ -61,4 +91,7 @@ class DuckDB(Database):
         # DuckDB's own cursor is another session, which sees no temporary table. dbt's is shared, and must stay open.
         cursor = connection if hasattr(connection, "fetchall") else connection.cursor()
         with cancelled_after(self.timeout, cursor):
-            return fetch(cursor, sql)
+            if not self._as_arrow:
+                return fetch(cursor, sql)
+            table = cursor.sql(sql).to_arrow_table()
+            return Result([tuple(table.columns)], table.column_names)

@@ -103,6 +103,9 @@ class Postgres(PostgresSessions):
         share = 1 if condition is None else self._plan(condition)["Total Cost"] / max(whole["Total Cost"], 1)
         return bool(whole["Plan Rows"] * min(share, 1) <= MAX_SCANNED_ROWS)
 
+    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+        return self.is_small(entry, condition)  # The planner knows the indexes and partitions.
+
     def _plan(self, condition: Sql | None) -> Any:
         query = self.select("*", where=condition)
         plan = self.run(f"EXPLAIN (FORMAT JSON) {query.sql(self.dialect)}")[0][0]

@@ -17,6 +17,7 @@ AND LOWER(table_name) = LOWER(the_table)
 """
 _COLUMNS = f"SELECT column_name, data_type FROM svv_all_columns WHERE {_THE_TABLE} ORDER BY ordinal_position"
 _TYPE = f"SELECT table_type FROM svv_all_tables WHERE {_THE_TABLE}"
+_SORT_KEY = f"SELECT column_name FROM svv_redshift_columns WHERE {_THE_TABLE} AND ABS(sortkey) = 1"
 _AS_TEXT = {Type.SUPER: "JSON_SERIALIZE(x)", Type.GEOMETRY: "ST_AsEWKT(x)", Type.GEOGRAPHY: "ST_AsEWKT(x)"}
 # EXTRACT(EPOCH …) gives four bytes, which overflow in 2038.
 _SINCE_1970 = "DATEDIFF(second, CAST('1970-01-01' AS TIMESTAMP), {})"
@@ -49,6 +50,10 @@ class Redshift(PostgresSessions):
             catalog, current = self.run("SELECT current_database() AS d, current_schema() AS s")[0]
             schema = schema or current
         return {"the_catalog": catalog, "the_schema": schema, "the_table": self.relation.name}
+
+    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+        sorted_by = [name.lower() for (name,) in self.run(self.sql(_SORT_KEY, **self._names))]
+        return super().skips_to(entry, column, condition, is_declared or column.name.lower() in sorted_by)
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))

@@ -1,5 +1,6 @@
 """Snowflake."""
 
+import json
 import math
 from collections.abc import Sequence
 from contextlib import closing
@@ -10,7 +11,7 @@ from sqlglot import exp
 from ..columns import Column
 from ..connections import Result, fetch, is_function
 from ..syntax import Sql, Type
-from .base import TAG, CatalogEntry, Database
+from .base import MAX_SCANNED_ROWS, TAG, CatalogEntry, Database
 
 _ENTRY = """
 SELECT table_type, row_count FROM information_schema.tables WHERE table_schema = the_schema AND table_name = the_table
@@ -38,6 +39,11 @@ class Snowflake(Database):
         next(query.find_all(exp.Table)).set("catalog", table.args.get("catalog"))
         kind, rows = next(iter(self.run(query)), ("VIEW", None))
         return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), None if rows is None else int(rows), exact=True)
+
+    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+        plan = self.run(f"EXPLAIN USING JSON {self.select('*', where=condition).sql(self.dialect)}")[0][0]
+        sizes = json.loads(plan)["GlobalStats"]
+        return bool((entry.rows or 0) * sizes["partitionsAssigned"] <= MAX_SCANNED_ROWS * sizes["partitionsTotal"])
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
