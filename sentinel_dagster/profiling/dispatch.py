@@ -14,7 +14,9 @@ from ..records.settings.policy import Policy
 from .engines import Engine
 from .kinds import kind_of, type_of
 from .local.fields import profile_with_fields
+from .measurements import Measurements
 from .partitions import Split
+from .privacy import hide_private_columns
 from .scope import Scope
 from .with_periods import profile_with_periods
 
@@ -29,9 +31,12 @@ def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     with without_panics():
         engine = engine_for(table, split, policy)
         return [
-            profile_with_periods(part, profile_with_fields)
-            for part in engine.measure(Scope.of(engine.names, policy, split))
+            profile_with_periods(part, _profile_of) for part in engine.measure(Scope.of(engine.names, policy, split))
         ]
+
+
+def _profile_of(part: Measurements) -> Profile:
+    return hide_private_columns(profile_with_fields(part), part.scope.policy, part.scope.private)
 
 
 @contextmanager

@@ -22,7 +22,7 @@ def profile_with_periods(whole: Measurements, profile_of: Callable[[Measurements
     if not part.rows:
         return profile
     columns = (profile if part is whole else profile_of(part)).columns
-    private = {name for name, column in columns.items() if getattr(column, "private", None)}
+    private = {name for name, column in columns.items() if column.private}
     scope = replace(part.scope, private={*part.scope.private, *private})
     column = scope.policy.time_column
     try:
