@@ -82,6 +82,10 @@ def without_private(profile: Profile, policy: Policy) -> Profile:
     if policy.private:
         own = {name for name, metric in policy.metrics.items() if profile.metric_sql.get(name) == metric.sql}
         update["metrics"] = {name: value for name, value in profile.metrics.items() if name in own}
+    if profile.periods and any(
+        profile.columns[name].private for name in profile.periods.value_columns & {*profile.columns}
+    ):
+        update["periods"] = None
     if segment_by in declared:
         update |= {"segment_by": None, "segments": {}, "segments_left_out": 0}
     return profile.model_copy(update=update)

@@ -130,6 +130,12 @@ class Periods(Record):
     def table(self) -> PeriodTable:
         return self.details.table
 
+    @property
+    def value_columns(self) -> set[str]:
+        """The columns of which more than a count of nulls is stored."""
+        summed = (self.details.pooled or self.table).sums
+        return {self.column, self.load_column or self.column, *self.dimensions, *summed}
+
 
 def pack_details(details: PeriodDetails) -> str:
     """Compresses the arrays into text."""

@@ -1,0 +1,1 @@
+from tests.profiling.sql.conftest import database  # noqa: F401

@@ -1,0 +1,116 @@
+"""What is stored of the periods: their grain, their size, and no more of any row than is allowed."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sentinel_dagster import Policy, Profile
+from sentinel_dagster.profiling.privacy import without_private
+from tests.profiling.periods.tables import NOW, TODAY, by_day, measured, orders, summary
+
+DAY = pd.Timedelta(days=1)
+
+
+@pytest.mark.parametrize(("frequency", "grain"), [("D", "day"), ("W-MON", "week"), ("MS", "month"), ("ME", "month")])
+def test_the_grain_is_that_of_the_rows(frequency, grain):
+    days = pd.date_range(end=TODAY, periods=40, freq=frequency)
+    periods = measured(pd.DataFrame({"tag": days, "umsatz": 1234.5})).periods
+    assert (periods.grain, periods.is_summary, periods.table.rows.tolist()) == (grain, True, [1] * 40)
+    assert periods.table.sums["umsatz"].tolist() == [1230] * 40
+
+
+@pytest.mark.parametrize("frequency", ["D", "W-THU", "MS"])
+def test_batches_of_any_two_days_agree_on_the_bounds_that_they_share(frequency):
+    table = pd.DataFrame({"tag": pd.date_range(end=TODAY, periods=3000 if frequency == "D" else 220, freq=frequency)})
+    new = measured(table).periods.table
+    assert new.rows.sum() == len(table) and len(new.rows) < 220
+    for age in (1, 9, 45, 400):
+        old = measured(table[table.tag <= TODAY - age * DAY], now=NOW - age * DAY).periods.table
+        shared = np.intersect1d(old.bounds, new.bounds)
+        assert old.on(shared).rows.tolist() == new.on(shared).rows.tolist()
+        assert old.on(shared).rows.sum() > 0.9 * old.rows.sum()
+
+
+def test_the_last_four_months_are_kept_by_day():
+    table = orders(days=400, daily=10)
+    days = table.zeit.dt.date.value_counts()
+    assert by_day(measured(table).periods).items() >= days[days.index >= (TODAY - 120 * DAY).date()].to_dict().items()
+
+
+def test_a_wide_old_table_is_stored_in_a_few_kilobytes_and_keeps_its_columns():
+    table, random = orders(days=3000, daily=30), np.random.default_rng(0)
+    holed = {f"spalte_{n}": table.betrag.where(random.random(len(table)) < 0.7) * (n + 1) for n in range(70)}
+    table = table.assign(geladen=table.zeit + DAY / 24, **holed)
+    found = measured(table)
+    assert len(json.dumps(found.pack())) - len(json.dumps(measured(table, time_column=False).pack())) < 7_000
+    assert Profile.unpack(found.pack()).periods == found.periods
+    assert "betrag" in found.periods.table.sums
+    again = measured(table[table.columns[::-1]], found).periods.table
+    assert "betrag" in again.sums and len(again.nulls.keys() & found.periods.table.nulls.keys()) > 8
+
+
+def test_ids_and_private_columns_have_no_sums():
+    table = orders().assign(kunde_id=7, salary=5000.5, bonus=1.5, menge=3)
+    found = measured(table, private="bonus")
+    assert list(found.periods.table.sums) == list(found.periods.details.magnitudes) == ["betrag", "menge"]
+    assert {"salary", "bonus"} <= found.periods.table.nulls.keys()
+    assert without_private(found, Policy(private="bonus")).periods == found.periods
+    assert without_private(found, Policy(private="betrag")).periods is None
+
+
+def test_a_thin_day_has_its_rows_but_no_sum():
+    table = orders(days=30)
+    table.loc[table.zeit > TODAY - DAY, "betrag"] = None
+    table.loc[len(table) - 1, "betrag"] = 77_777
+    periods = measured(table).periods
+    assert (
+        periods.table.rows[-1] > 20
+        and np.isnan([periods.table.sums["betrag"][-1], periods.details.magnitudes["betrag"][-1]]).all()
+    )
+    expected = table[table.zeit.dt.date == (TODAY - 2 * DAY).date()].betrag
+    assert periods.table.sums["betrag"][-2] == pytest.approx(float(f"{expected.sum():.3g}"))
+    assert periods.details.magnitudes["betrag"][-2] == pytest.approx(np.log10(expected).mean(), abs=0.006)
+
+
+def test_a_sparse_table_has_sums_only_for_longer_periods():
+    table = orders(daily=2)
+    details = measured(table).periods.details
+    sums = details.pooled.sums["betrag"]
+    assert (details.table.sums, details.magnitudes, details.pooled.days.min()) == ({}, {}, 7)
+    assert (np.isnan(sums) == (details.pooled.rows < 5)).all()
+    assert np.nansum(sums) == pytest.approx(table.betrag.sum(), rel=0.05)
+
+
+def test_a_person_a_day_is_no_summary():
+    days = pd.date_range(end=TODAY, periods=40)
+    periods = measured(
+        pd.DataFrame({"tag": days, "wer": [f"p{n}" for n in range(40)], "lohn": np.arange(40) + 0.5})
+    ).periods
+    assert not periods.is_summary and not periods.table.sums
+
+
+def test_case_74_a_summary_knows_the_members_of_each_recent_day():
+    periods = measured(pd.DataFrame(summary({(1, "web")}))).periods
+    members = periods.details.members["shop"]
+    assert (periods.is_summary, periods.dimensions) == (True, ("shop",))
+    assert {shop: rows[-2:].tolist() for shop, rows in members.items()} == {
+        "north": [1, 1],
+        "south": [1, 1],
+        "web": [1, 0],
+    }
+
+
+def test_members_that_look_personal_are_not_stored():
+    table = pd.DataFrame(summary())
+    periods = measured(table.assign(shop=table.shop + "@example.com")).periods
+    assert (periods.is_summary, periods.details.members, periods.table.sums) == (False, {}, {})
+
+
+def test_load_times_and_lateness_show_the_rhythm():
+    table = orders()
+    periods = measured(table.assign(geladen=table.zeit.dt.ceil("D") + 5 * DAY / 24)).periods
+    assert set(np.diff(periods.details.loads)) == {86_400}
+    assert periods.details.loads[-1] == periods.newest_load == NOW.replace(hour=5).timestamp()
+    assert np.array(periods.lateness) / 3600 == pytest.approx([17, 26.6, 28.8], abs=1.5)
