@@ -1,10 +1,10 @@
 """What a channel is, and which messages are meant for it."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from importlib.util import find_spec
 from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 from pydantic import Field
@@ -63,6 +63,8 @@ class ChannelOptions(Options):
     timeout: Timeout = 10
     summaries: bool | None = None
     """Whether it gets them. By default the channels that people read do or, if there is none, all but PagerDuty."""
+    on_branches: bool = False
+    """Whether it is also used in a branch deployment of Dagster+, which inherits production's secrets."""
 
     def _address(self) -> Iterable[str]:
         """The settings that tell this channel from another of its kind. Only a short hash of them is kept."""
@@ -83,6 +85,7 @@ class Route:
     owners: Sequence[str] = ()
     timeout: float = 10
     summaries: bool | None = True
+    on_branches: bool = False
     digests: bool = True
     pause: float = 0
     assets: set[str] | None = None
@@ -97,7 +100,7 @@ class Route:
 
 
 def routes(channels: Iterable[Destination]) -> list[Route]:
-    """One for each channel. Raises where something is no channel, so call it when definitions load."""
+    """Gives a route for each channel. It raises where something is no channel, so call it when definitions load."""
     found = []
     seen: Counter[str] = Counter()
     for channel in channels:
@@ -110,10 +113,9 @@ def routes(channels: Iterable[Destination]) -> list[Route]:
     return found
 
 
-def require(module: str, *, extra: str) -> None:
-    """Raises if an optional package is missing, so that it shows at load and not when the first alert is due."""
-    if find_spec(module) is None:
-        raise ImportError(f"This channel needs {module}: pip install 'sentinel-dagster[{extra}]'")
+def is_branch_deployment() -> bool:
+    """Says whether this process runs in a branch deployment of Dagster+, such as that of a pull request."""
+    return os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "").lower() in ("1", "true")
 
 
 def _options_of(channel: object) -> ChannelOptions:

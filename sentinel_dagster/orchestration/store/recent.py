@@ -41,9 +41,16 @@ def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: P
     if spec.partitions_def is not None:  # A partition is compared with other partitions, and needs no periods.
         return policy.model_copy(update={"time_column": False})
     # The newest may be that of the materialization which is about to be measured.
-    profiles = [batch.profile for batch in last_written(instance, spec.key, None, 2)]
-    timed = (each for each in profiles if each.periods or any(column.times for column in each.columns.values()))
-    return policy.after(next(timed, None))
+    for limit in (2, 30, 300):  # A large table has only its row count in the batches between two daily scans.
+        profiles = [batch.profile for batch in last_written(instance, spec.key, None, limit)]
+        timed = [each for each in profiles if each.periods or any(column.times for column in each.columns.values())]
+        if (
+            timed
+            or not any(each.scanned_today for each in profiles)
+            or any(each.rows and each.scan == "full" for each in profiles)
+        ):
+            break
+    return policy.after(next(iter(timed), None))
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from ...records.periods import LATENESS_QUANTILES, Grain, PeriodDetails, Periods, PeriodTable, pack_details
+from ...records.personal import personal_kind
 from ...records.summary import SEVERAL
 from .calendar import grain_of, period_bounds
 from .planning import is_zoned, lateness
@@ -133,7 +134,7 @@ def _with_recent_days(details: PeriodDetails, totals: DailyTotals, plan: Plan, h
         by_member = defaultdict[str, np.ndarray](lambda: np.zeros(days, int))
         for (member, slot), rows in tally.members[dimension].items():
             by_member[member][(slot - first_slot) // 24] += rows
-        named = sorted(key for key, rows in by_member.items() if rows.sum() >= SEVERAL and len(key) <= LONGEST_MEMBER)
+        named = sorted(key for key, rows in by_member.items() if rows.sum() >= SEVERAL and _may_be_stored(key))
         members[dimension] = {key: by_member[key] for key in named} if len(named) <= MAX_MEMBERS else {}
     return replace(
         details,
@@ -142,6 +143,11 @@ def _with_recent_days(details: PeriodDetails, totals: DailyTotals, plan: Plan, h
         magnitudes=magnitudes,
         members=members,
     )
+
+
+def _may_be_stored(member: str) -> bool:
+    """Looks at every member, since the guess that a column is private sees only some of its values."""
+    return len(member) <= LONGEST_MEMBER and not personal_kind(member)
 
 
 def _load_times(tally: Tally, plan: Plan) -> np.ndarray:

@@ -9,6 +9,7 @@ import polars as pl
 
 from ...records.columns import find_column, find_columns
 from ...records.periods import FoundBy, Periods
+from ...records.personal import is_personal_name
 from ...records.profile import LogicalType
 from ..scope import Scope
 from .seconds import DAY, looks_like_time, seconds_in
@@ -46,7 +47,7 @@ def expected_plan(scope: Scope, types: Types) -> Plan | None:
         return None
     if known := _known_column(scope, types):
         return plan_for(*known, scope, types)
-    typed = [name for name in _public(scope) if types[name] in ("date", "timestamp")]
+    typed = _typed_times(scope, types)
     is_first_read = scope.policy.previous is None and not scope.policy.time_column
     return plan_for(typed[0], "data", scope, types) if len(typed) == 1 and is_first_read else None
 
@@ -75,7 +76,7 @@ def columns_to_prune_by(scope: Scope, types: Types) -> list[Found]:
     if not wants_periods(scope):
         return []
     known = _known_column(scope, types)
-    typed = [name for name in _public(scope) if types[name] in ("date", "timestamp")]
+    typed = _typed_times(scope, types)
     others = [] if scope.policy.time_column else sorted(typed, key=is_named_as_change)[:_COLUMNS_PLANNED]
     found: list[Found] = [(name, "data") for name in others if not known or name != known[0]]
     return [known, *found] if known and known[0] in typed else found
@@ -182,6 +183,12 @@ def _today(scope: Scope) -> int:
 
 def _public(scope: Scope) -> list[str]:
     return [name for name in scope.measured if name not in scope.private]
+
+
+def _typed_times(scope: Scope, types: Types) -> list[str]:
+    """Lists the date and timestamp columns, without those whose names will make them private."""
+    typed = (name for name in _public(scope) if types[name] in ("date", "timestamp"))
+    return [name for name in typed if scope.policy.is_public(name) or not is_personal_name(name, types[name])]
 
 
 def _summed_in(periods: Periods | None) -> list[str]:

@@ -5,11 +5,13 @@ which retention takes are seen to go from that end.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ...records.errors import Unmeasurable
 from ...records.periods import FoundBy, Periods, PeriodTable
 from ...records.summary import SEVERAL
 from .building import DailyTotals, packed_within_limit
@@ -27,7 +29,7 @@ class Window(NamedTuple):
     found_by: FoundBy
     first_day: int
     read_older: Callable[[Plan, int, int], Tally | None]
-    """Groups the rows from one day up to another, or gives None if that would cost too much."""
+    """Groups the rows from one day up to another, or gives None if they are too many."""
 
 
 def with_older_periods(recent: Periods, plan: Plan, window: Window, previous: Periods | None) -> Periods:
@@ -42,23 +44,30 @@ def with_older_periods(recent: Periods, plan: Plan, window: Window, previous: Pe
     # A period can't be split without reading it, nor be completed if only its end is known.
     bounds = np.union1d(np.intersect1d(calendar, known.bounds), [start])
     bounds = np.union1d(bounds, known.bounds[:1]) if known.bounds[0] < start else bounds
-    if next_turn is None:
-        turn = calendar[calendar < bounds[0]]
-        turn = np.append(turn[max(turn.searchsorted(bounds[0] - TURN_DAYS, "right") - 1, 0) :], bounds[0])
-    else:
-        place = bounds.searchsorted(np.datetime64(next_turn, "D"), "right") - 1
-        turn = bounds[place:] if 0 < place < len(bounds) - 1 else bounds
-        days = 2 * TURN_DAYS if turn[0] == bounds[0] else TURN_DAYS
-        turn = turn[: turn.searchsorted(turn[0] + days) + 1]
-    tally = window.read_older(plan, *turn[[0, -1]].astype(int).tolist()) if len(turn) > 1 else None
-    read = tally and DailyTotals(tally).table(turn, plan.counted, plan.measures, SEVERAL)
-    if next_turn is not None or not (read and read.rows.any()):
-        next_turn = int(turn[-1].astype(int)) if next_turn is not None else 0
+    turn, read = _turn(calendar, bounds, next_turn, min(TURN_DAYS, plan.today - window.first_day)), None
+    with suppress(Unmeasurable):  # A daily limit was reached, so the same turn is tried with the next batch.
+        tally = window.read_older(plan, *turn[[0, -1]].astype(int).tolist()) if len(turn) > 1 else None
+        read = tally and DailyTotals(tally).table(turn, plan.counted, plan.measures, SEVERAL)
+        if next_turn is not None:
+            next_turn = int(turn[-1].astype(int))
+        elif not (read and read.rows.any()):
+            next_turn = 0
     bounds = np.union1d(np.union1d(bounds, read.bounds) if read else bounds, np.arange(start, end + 1))
     fresh = [recent.table.on(bounds[bounds >= start]), *filter(None, [read])]
     table = _joined(known.on(bounds), fresh)
     packed = packed_within_limit(replace(recent.details, table=table, pooled=None))
     return recent.model_copy(update={"packed": packed, "next_turn": next_turn})
+
+
+def _turn(calendar: np.ndarray, known: np.ndarray, next_turn: int | None, days: int) -> np.ndarray:
+    """Gives the bounds of the periods to read now: those before the known ones, or else the next of the known ones."""
+    if next_turn is None:
+        earlier = calendar[calendar < known[0]]
+        return np.append(earlier[max(earlier.searchsorted(known[0] - days, "right") - 1, 0) :], known[0])
+    place = known.searchsorted(np.datetime64(next_turn, "D"), "right") - 1
+    if not 0 < place < len(known) - 1:
+        place, days = 0, 2 * days  # Retention can't then pass the end of this turn before the next is read.
+    return known[place : known.searchsorted(known[place] + days) + 1]
 
 
 def _joined(known: PeriodTable, fresh: list[PeriodTable]) -> PeriodTable:

@@ -8,59 +8,82 @@ from functools import partial
 
 from sqlglot import exp
 
+from ...records.errors import safe_cause
 from ..measurements import Measurements
 from ..periods.planning import columns_to_prune_by, plan_for, previous_periods
 from ..periods.seconds import DAY
 from ..periods.tally import Plan, Tally
 from ..periods.turns import Window
-from .dialects.base import CatalogEntry
+from .dialects.base import CatalogEntry, Size
+from .metering import HOW_TO_SCAN, METER, Refusal
 from .partitions import time_literal
 from .periods import tally_of
 from .selection import Selection
 
 FEWER_DAYS = (15, 8)
 """The days that are read where the usual five weeks hold too many rows."""
+_TOO_LARGE = "The table is too large to scan by default"
 
 Scan = Callable[[Selection, Sequence[Measurements], Plan], None]
 
 
-def read_recent_days(selection: Selection, whole: Measurements, entry: CatalogEntry, scan: Scan) -> Measurements | None:
-    """Measures the recent days by the first time column that the database can skip rows by, if there is one."""
+def read_recent_days(selection: Selection, whole: Measurements, entry: CatalogEntry, scan: Scan) -> list[str]:
+    """Sets `whole.recent` if the database can skip rows by a time column, and gives the notes on what was tried."""
+    try:
+        refusal = _read(selection, whole, entry, scan)
+    except Exception as error:  # The row count still stands.
+        refusal = Refusal(f"the query failed: {safe_cause(error, whole.scope.policy).rstrip('.')}")
+    if refusal and whole.catalog:
+        whole.catalog = whole.catalog._replace(scanned_today=refusal.scanned_today)
+        return [f"{_TOO_LARGE}, and its recent days were not read, since {refusal.reason}.", refusal.advice]
+    return [f"{_TOO_LARGE}, so its recent days were read, and older ones in turn.", HOW_TO_SCAN] if whole.recent else []
+
+
+def _read(selection: Selection, whole: Measurements, entry: CatalogEntry, scan: Scan) -> Refusal | None:
     scope = replace(selection.scope, compared=[], metrics={}, segment_by=None)
     selection, previous = replace(selection, scope=scope), previous_periods(scope)
     for column, found_by in columns_to_prune_by(scope, whole.types):
         plan = plan_for(column, found_by, scope, whole.types)
         # The days since the last read are read too, however long ago that was.
         last = min(plan.today, previous.newest // DAY) if previous and previous.column == column else plan.today
-        for first in (plan.recent // DAY - (plan.today - last), *(last - days for days in FEWER_DAYS)):
-            if recent := _between(selection, entry, plan, first, None):
+        for first in (last - days for days in (plan.today - plan.recent // DAY, *FEWER_DAYS)):
+            recent, size = _between(selection, entry, plan, first, None)
+            if size and selection.database.is_too_large(size):
+                continue
+            if size and size.rows:
+                if refusal := METER.get().reserve(size.bytes):
+                    return refusal
                 window = Window(column, found_by, first, partial(_older_tally, selection, entry))
-                part = Measurements(scope, types=whole.types, window=window)
+                selection.database.scan_bytes, part = size.bytes, Measurements(scope, types=whole.types, window=window)
                 scan(recent, [part], plan)
                 if part.rows:
-                    return part
-                break
+                    whole.recent = part
+                    return None
+            break
     return None
 
 
 def _older_tally(selection: Selection, entry: CatalogEntry, plan: Plan, first: int, end: int) -> Tally | None:
-    older = _between(selection, entry, plan, first, end)
-    return older and tally_of(older, plan)
+    older, size = _between(selection, entry, plan, first, end)
+    if size is None or selection.database.is_too_large(size):
+        return None
+    return tally_of(older, size.bytes, plan)
 
 
-def _between(selection: Selection, entry: CatalogEntry, plan: Plan, first: int, end: int | None) -> Selection | None:
-    """Selects the rows from one day up to another, or gives None if reading them would cost too much."""
+def _between(
+    selection: Selection, entry: CatalogEntry, plan: Plan, first: int, end: int | None
+) -> tuple[Selection, Size | None]:
+    """Selects the rows from one day up to another, and gives how much is read for them, if that is known."""
     database, column = selection.database, selection.columns[plan.column]
     spare = 1 if column.has_zone else 0  # Another zone's midnight may lie on the day before.
     start, stop = (
-        day and time_literal(database, column, datetime.fromtimestamp(day * DAY, UTC))
+        time_literal(database, column, datetime.fromtimestamp(day * DAY, UTC)) if day else None
         for day in (first - spare, end and end + spare)
     )
-    if not start:
-        return None
-    days = exp.and_(column.reference >= start, column.reference < stop) if stop else column.reference >= start
-    narrowed = replace(selection, within=days)
-    with suppress(Exception):  # BigQuery refuses even to plan a query that lacks a required partition filter.
-        if narrowed.condition and database.skips_to(entry, column, narrowed.condition, plan.found_by != "data"):
-            return narrowed
-    return None
+    if start:
+        days = exp.and_(column.reference >= start, column.reference < stop) if stop else column.reference >= start
+        selection, database.scan_bytes = replace(selection, within=days), 0
+        with suppress(Exception):  # BigQuery refuses even to plan a query that lacks a required partition filter.
+            if database.may_skip_by(column) or plan.found_by != "data":
+                return selection, database.pruned_size(entry, selection.condition or days, selection.columns.values())
+    return selection, None

@@ -8,6 +8,7 @@ from ...records.errors import Unmeasurable
 from ..periods.grouped_sql import MAX_GROUPS, GroupedSql, TimeSql, Total
 from ..periods.tally import Plan, Tally
 from .connections import Row
+from .metering import METER
 from .selection import CELL, Selection
 from .syntax import Sql, Type
 
@@ -67,7 +68,10 @@ class Grouping:
         return database.sql(size, x=exp.cast(self._selection.value(name), Type.DOUBLE)).sql(database.dialect)
 
 
-def tally_of(selection: Selection, plan: Plan) -> Tally:
-    """Groups the selected rows in a statement of its own, which reads only the plan's columns."""
+def tally_of(selection: Selection, size: int, plan: Plan) -> Tally:
+    """Groups the selected rows, of so many bytes, in a statement of its own, unless that would pass a daily limit."""
+    if refusal := METER.get().reserve(size, passes=1):
+        raise Unmeasurable(refusal.reason)
+    selection.database.scan_bytes = size
     grouping = Grouping(selection, plan)
     return grouping.read(selection.database.run(grouping.query({})), 0)[0]

@@ -162,10 +162,8 @@ def test_infinite_times_are_in_no_period(database):
 
 @on("duckdb")
 def test_case_80_the_newest_time_is_found_in_one_row_of_many(database):
-    old = "timestamp '2024-04-01' - to_seconds(n * 7)"
-    database.run(
-        f"create table t as select if(n = 500123, timestamp '2024-04-09 23:59:58', {old}) as zeit from range(1000000) r(n)"
-    )
+    new, old = "timestamp '2024-04-09 23:59:58'", "timestamp '2024-04-01' - to_seconds(n * 7)"
+    database.run(f"create table t as select if(n = 500123, {new}, {old}) as zeit from range(1000000) r(n)")
     for table in (
         SqlTable("t", database.connection),
         database.connection.table("t"),

@@ -1,6 +1,6 @@
 """DuckDB and MotherDuck."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -8,7 +8,7 @@ from sqlglot import exp
 from ..columns import Column
 from ..connections import Result, cancelled_after, fetch, is_function
 from ..syntax import Sql, Type
-from .base import MAX_SCANNED_ROWS, CatalogEntry, Database
+from .base import MAX_SCANNED_ROWS, CatalogEntry, Database, Size
 
 _ENTRY = """
 SELECT estimated_size, database_name IN (SELECT database_name FROM duckdb_databases() WHERE type = 'duckdb')
@@ -54,16 +54,17 @@ class DuckDB(Database):
             return CatalogEntry(is_view=True)
         size, native = found[0]
         if native and not self._hides_rowid:
+            self.plans_pruning = True
             self.random = "HASH(rowid) / 18446744073709551616.0"  # The same sample, on any number of threads.
         # The size includes deleted rows, so it only proves that a table is small.
         return CatalogEntry(rows=size if native and size <= MAX_SCANNED_ROWS else None)
 
-    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
-        if "rowid" not in self.random:
-            return super().skips_to(entry, column, condition, is_declared)
+    def pruned_size(self, entry: CatalogEntry, condition: Sql, columns: Iterable[Column]) -> Size:
+        if not self.plans_pruning:
+            return super().pruned_size(entry, condition, columns)
         # Zone maps skip whole row groups, so a table that isn't in the order of this column has all of them read.
         groups = self.run(self.select(exp.var(f"COUNT(DISTINCT rowid // {_ROW_GROUP})"), where=condition))[0][0]
-        return bool(groups * _ROW_GROUP <= MAX_SCANNED_ROWS)
+        return self.scan_size(CatalogEntry(rows=groups * _ROW_GROUP), None, columns)
 
     def sampled(self, column: Column, value: Sql) -> Sql:
         if column.type in ("date", "timestamp"):  # Python has no other years, and no infinity.

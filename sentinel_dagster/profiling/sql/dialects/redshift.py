@@ -1,11 +1,10 @@
 """Amazon Redshift."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 from ..columns import Column
+from ..connections import Result
 from ..syntax import Sql, Type
 from .base import CatalogEntry
 from .postgres import PostgresSessions
@@ -51,14 +50,12 @@ class Redshift(PostgresSessions):
             schema = schema or current
         return {"the_catalog": catalog, "the_schema": schema, "the_table": self.relation.name}
 
-    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
-        sorted_by = [name.lower() for (name,) in self.run(self.sql(_SORT_KEY, **self._names))]
-        return super().skips_to(entry, column, condition, is_declared or column.name.lower() in sorted_by)
+    def may_skip_by(self, column: Column) -> bool:
+        return column.name.lower() in (name.lower() for (name,) in self.run(self.sql(_SORT_KEY, **self._names)))
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
 
-    @contextmanager
-    def protected(self, connection: Any) -> Iterator[None]:
-        with super().protected(connection), self.own_transaction(connection):  # It has no savepoints.
-            yield
+    def execute_safely(self, connection: Any, sql: str) -> Result:
+        self.refuse_open_transaction(connection)  # It has no savepoints.
+        return self.in_own_transaction(connection, sql)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -11,10 +11,11 @@ from sqlglot import exp
 from ..columns import Column
 from ..connections import Result, fetch, is_function
 from ..syntax import Sql, Type
-from .base import MAX_SCANNED_ROWS, TAG, CatalogEntry, Database
+from .base import TAG, CatalogEntry, Database, Size
 
 _ENTRY = """
-SELECT table_type, row_count FROM information_schema.tables WHERE table_schema = the_schema AND table_name = the_table
+SELECT table_type, row_count, bytes FROM information_schema.tables
+WHERE table_schema = the_schema AND table_name = the_table
 """
 _AS_TEXT = {Type.GEOGRAPHY: "ST_ASWKT(x)", Type.GEOMETRY: "ST_ASWKT(x)", Type.VECTOR: "CAST(x AS ARRAY)"}
 _SECONDS = {
@@ -28,7 +29,7 @@ class Snowflake(Database):
     instant_type, wall_clock_type = "TIMESTAMP_TZ", "TIMESTAMP_NTZ"
     random = "UNIFORM(CAST(0 AS DOUBLE), CAST(1 AS DOUBLE), RANDOM(0))"
     epoch_seconds = _SECONDS
-    columnar = True
+    columnar = plans_pruning = True
 
     def columns(self) -> list[Column]:
         return self.described(self.run(f"DESCRIBE TABLE {self.name}"))  # This describes a view too.
@@ -37,13 +38,15 @@ class Snowflake(Database):
         table = self.relation
         query = self.sql(_ENTRY, the_schema=table.db or self.sql("CURRENT_SCHEMA()"), the_table=table.name)
         next(query.find_all(exp.Table)).set("catalog", table.args.get("catalog"))
-        kind, rows = next(iter(self.run(query)), ("VIEW", None))
-        return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), None if rows is None else int(rows), exact=True)
+        kind, *numbers = next(iter(self.run(query)), ("VIEW", None, None))
+        rows, size = (None if number is None else int(number) for number in numbers)
+        return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), rows, exact=True, bytes=size)
 
-    def skips_to(self, entry: CatalogEntry, column: Column, condition: Sql, is_declared: bool) -> bool:
+    def pruned_size(self, entry: CatalogEntry, condition: Sql, columns: Iterable[Column]) -> Size:
         plan = self.run(f"EXPLAIN USING JSON {self.select('*', where=condition).sql(self.dialect)}")[0][0]
         sizes = json.loads(plan)["GlobalStats"]
-        return bool((entry.rows or 0) * sizes["partitionsAssigned"] <= MAX_SCANNED_ROWS * sizes["partitionsTotal"])
+        share = sizes["partitionsAssigned"] / max(sizes["partitionsTotal"], 1)
+        return Size(math.ceil((entry.rows or 0) * share), sizes["bytesAssigned"])
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))
