@@ -17,7 +17,7 @@ from .shapes import MAX_MEMBERS, measures_among, summary_dimensions
 from .tally import Plan
 from .time_columns import MAX_CANDIDATES, day_offset, event_column, is_named_as_change, load_column, times_in
 
-MAX_COUNTED = 60
+MAX_COUNTED = 100
 MAX_MEASURES = 8
 MAX_NUMBERS_TRIED = 24
 """The measures are picked from so many of a table's number columns."""
@@ -60,6 +60,8 @@ def stream_plans(scope: Scope, types: Types, first_values: Callable[[str], pl.Se
     first = {name: first_values(name) for name in _public(scope)[:_COLUMNS_TRIED] if types[name] in _MAY_HOLD_TIMES}
     times = [name for name, values in first.items() if looks_like_time(values)][:MAX_CANDIDATES]
     small = [name for name, values in first.items() if name not in times and values.n_unique() <= MAX_MEMBERS]
+    if known and known[1] != "policy" and known[0] not in times and first_values(known[0]).count():
+        known = None
     plans = []
     for column, found_by in [known] if known else [(name, "data") for name in times[:_COLUMNS_PLANNED]]:
         plan, values = plan_for(column, found_by, scope, types), first_values(column)
@@ -111,7 +113,7 @@ def chosen_plan(
     """Gives the plan that the sample calls for, or None to judge the table whole. A big table's column is `fixed`."""
     if not wants_periods(scope) or not rows:
         return None
-    known = fixed or _known_column(scope, types)
+    known, previous = fixed or _known_column(scope, types), previous_periods(scope)
     if (scope.policy.time_column and not known) or (fixed and fixed[0] in scope.private):
         return None
     if not (sampled := max(map(len, sample.values()), default=0)):
@@ -125,10 +127,12 @@ def chosen_plan(
         if (column := event_column(times, some, future)) is None:
             return None
         known = column, "data"
+    if not previous and len(np.unique(times[known[0]] // DAY)) == 1 and times[known[0]][0] < future:
+        return None
     plan = plan_for(*known, scope, types)
     offset = day_offset(times[plan.column]) if is_zoned(sample[plan.column]) else 0
     plan = replace(plan, day_offset=offset, load_column=plan.load_column or load_column(plan.column, times, future))
-    dimensions, previous = None, previous_periods(scope)
+    dimensions = None
     if offset or not (times[plan.column] % DAY > 0).any():
         days = (seconds_in(sample[plan.column]) + offset) // DAY
         others = {name: values for name, values in sample.items() if name not in times}
