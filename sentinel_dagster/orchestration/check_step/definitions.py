@@ -9,19 +9,17 @@ from typing import Any
 
 import dagster as dg
 
-from ...records.settings.checks import CHECK_PREFIX, CHECKS, PROFILE_CHECKS
+from ...records.settings.checks import CHECK_PREFIX, CHECKS
 from ..capture.stored.locating import possible_connectors
 from ..definitions.project import Project
 from ..internals import op_of, resources_needed
-from .check_op import run_checks
-from .measuring import may_read_table
+from .tables import may_read_table
 
 SHARED_OP = "sentinel_checks"
 CATCH_UP = "sentinel_catch_up"
-CATCH_UP_SECONDS = 15
+CATCH_UP_SECONDS = 30
 MAX_WAITS = 5_000
 """About the most dependencies that a step gets on other assets. Each slows the loading of every step."""
-_SKIPPED = " It is skipped where nothing was measured for it, and `sentinel coverage` says why."
 _LABELS = ("dagster/compute_kind", "kind")
 
 
@@ -55,6 +53,8 @@ def check_definitions(project: Project) -> list[dg.AssetChecksDefinition]:
         )
         def check_step(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
             """Runs the sentinel checks that could not run in their asset's own step."""
+            from .check_op import run_checks
+
             yield from run_checks(context, project)
 
         definitions.append(check_step)
@@ -66,7 +66,7 @@ def catch_up_definitions(project: Project) -> dg.Definitions:
     keys = [dg.AssetCheckKey(project.key(a), CHECK_PREFIX + c) for a, checks in project.checks.items() for c in checks]
     if not keys:
         return dg.Definitions()
-    description = "Judges batches whose run failed after writing them, and those reported outside a run."
+    description = "Judges the batches that no step did, and gives new checks a first result."
     job = dg.define_asset_job(f"{CATCH_UP}_job", dg.AssetSelection.checks(*keys), description=description)
 
     @dg.sensor(
@@ -85,14 +85,14 @@ def catch_up_definitions(project: Project) -> dg.Definitions:
 
 
 def _spec(project: Project, asset: str, check: str, after: Sequence[dg.AssetKey]) -> dg.AssetCheckSpec:
-    blocks = project.policies[asset].blocks(check)
+    waits_for = [key for each in project.features if check in each.checks for key in each.waits_for(project, asset)]
     return dg.AssetCheckSpec(
         CHECK_PREFIX + check,
         asset=project.key(asset),
-        description=CHECKS[check].description + (_SKIPPED if check in PROFILE_CHECKS and not blocks else ""),
-        blocking=blocks,
+        description=CHECKS[check].description,
+        blocking=project.policies[asset].blocks(check),
         partitions_def=project.specs[asset].partitions_def,
-        additional_deps=_rejected_to_wait_for(project, asset) if check == "quarantine" else after,
+        additional_deps=list(dict.fromkeys([*waits_for, *after])),
     )
 
 
@@ -129,16 +129,8 @@ def _identifier(asset: str) -> str:
     return re.sub(r"\W", "_", asset.replace("/", "__"), flags=re.ASCII)
 
 
-def _rejected_to_wait_for(project: Project, asset: str) -> list[dg.AssetKey]:
-    """Never one that may be skipped: Dagster would then skip all of the asset's checks."""
-    rejected = project.policies[asset].rejected
-    if rejected is None or project.specs[rejected].skippable:
-        return []
-    return [] if project.definitions.get(rejected) is project.definitions.get(asset) else [project.key(rejected)]
-
-
 def _bound_default_manager(project: Project) -> dict[str, Any]:
-    """Where `with_resources` gave assets their own default manager, Dagster allows no second one in a job."""
+    """Gives the default IO manager that `with_resources` bound to assets, since a job may not have a second one."""
     bound = next((asset.resource_defs for asset in project.assets if "io_manager" in asset.resource_defs), {})
     needed, pending = {}, ["io_manager"] if bound else []
     while pending:

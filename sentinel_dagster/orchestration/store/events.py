@@ -13,6 +13,7 @@ from .reserved import OUTBOX, reserved_observation
 PROFILE = "sentinel/profile"
 JUDGEMENT = "sentinel/findings"
 CHECKPOINT = "sentinel/checkpoint"
+BACKUP = "sentinel/backup"
 SEED = "sentinel/seed"
 
 SEED_PARTITION = "sentinel_seed"
@@ -45,14 +46,6 @@ def stored_in(event: dg.EventLogRecord, entry: str, kind: type[S]) -> S | None:
     """The record under a metadata entry, if there is one. Raises `UnreadableRecord`."""
     value = metadata_of(event).get(entry)
     return None if value is None else kind.unpack(value.value)
-
-
-def judgement_events(
-    instance: dg.DagsterInstance, key: dg.AssetKey, judgement: Judgement, beside: Mapping[str, Any] | None = None
-) -> Iterator[dg.AssetObservation]:
-    """The observations that put a judgement into the asset's history, and before the sensor."""
-    yield neutral_observation(instance, key, judgement.partition, {JUDGEMENT: as_metadata(judgement), **(beside or {})})
-    yield outbox_event(judgement)
 
 
 def outbox_event(judgement: Judgement) -> dg.AssetObservation:

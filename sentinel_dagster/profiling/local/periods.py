@@ -9,7 +9,7 @@ from ..periods.seconds import seconds_in
 from ..periods.shapes import MAX_MEMBERS
 from ..periods.tally import Plan, Tally
 from ..spelling import NULL
-from .columns.column import Frame
+from .column import Frame
 
 _FIRST_ROWS = 2_000
 
@@ -31,6 +31,20 @@ def add_to_tallies(frame: Frame, measured: Measurements) -> None:
         _add_rows(tally, frame)
 
 
+class _Runs:
+    """The runs of rows that share a slot. Most tables are in the order of their time, and add up faster by runs."""
+
+    def __init__(self, slots: np.ndarray) -> None:
+        starts = np.flatnonzero(np.r_[True, slots[1:] != slots[:-1]])
+        self._starts = starts if len(starts) < len(slots) / 16 else None
+        self.slots = slots if self._starts is None else slots[starts]
+        self.rows = None if self._starts is None else np.diff(starts, append=len(slots))
+
+    def reduced(self, how: np.ufunc, values: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore"):
+            return values if self._starts is None else how.reduceat(values, self._starts)
+
+
 def _add_rows(tally: Tally, frame: Frame) -> None:
     plan = tally.plan
     times = dict.fromkeys([plan.column, *filter(None, [plan.load_column]), *plan.other_times])
@@ -38,27 +52,24 @@ def _add_rows(tally: Tally, frame: Frame) -> None:
     for piece in frame.select([*times, *holed, *plan.measures, *plan.dimensions]).slices():
         seconds = {name: seconds_in(piece.columns[name].sample()) for name in times}
         slots = tally.slots_of(seconds[plan.column])
-        recent = np.flatnonzero(tally.is_recent(slots))
-        tally.add_rows(slots)
-        for name in times:
-            tally.add_times(name, slots, seconds[name])
+        runs, recent = _Runs(slots), np.flatnonzero(tally.is_recent(slots))
+        tally.add_rows(runs.slots, runs.rows)
+        for name, values in seconds.items():
+            past = np.where(values < plan.future, values, np.nan)
+            tally.add_times(name, runs.slots, runs.reduced(np.fmin, past), runs.reduced(np.fmax, past))
         for name in holed:
             tally.add("nulls", name, slots[piece.columns[name].missing()])
         for name in plan.measures:
-            if piece.columns[name].type == "number":
-                _add_numbers(tally, name, np.abs(piece.columns[name].sample().to_numpy()), slots, recent)
+            sizes = np.abs(piece.columns[name].sample().to_numpy())
+            zeros, unusable = np.flatnonzero(sizes == 0), np.flatnonzero(~np.isfinite(sizes))
+            sizes[unusable] = 0
+            tally.add("zeros", name, slots[zeros])
+            tally.add("unusable", name, slots[unusable])
+            tally.add("sum", name, runs.slots, runs.reduced(np.add, sizes))
+            filled = recent[sizes[recent] > 0]
+            tally.add("logs", name, slots[filled], np.log(sizes[filled]))
         for name in plan.dimensions if len(recent) else ():
             _add_members(tally, name, piece.select([name]).take(recent), slots[recent])
-
-
-def _add_numbers(tally: Tally, name: str, sizes: np.ndarray, slots: np.ndarray, recent: np.ndarray) -> None:
-    if not (finite := np.isfinite(sizes)).all():
-        sizes = np.where(finite, sizes, 0)
-    tally.add("finite", name, slots, finite)
-    tally.add("sum", name, slots, sizes)
-    tally.add("zeros", name, slots[finite & (sizes == 0)])
-    filled = recent[sizes[recent] > 0]
-    tally.add("logs", name, slots[filled], np.log(sizes[filled]))
 
 
 def _add_members(tally: Tally, name: str, rows: Frame, slots: np.ndarray) -> None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import partial
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,10 +10,10 @@ import numpy as np
 from ..measurements import Measurements
 from ..partitions import NO_PART, rows_by_part
 from ..scope import Scope
-from .columns.column import Frame
+from .column import Frame
 from .cores import on_all_cores
 from .counting import count, part_positions, sampled_columns
-from .fingerprints import Fingerprints, fingerprints_of
+from .duplicates import Fingerprints, fingerprints_of
 from .periods import add_to_tallies
 from .reservoir import Reservoir
 
@@ -44,23 +43,10 @@ def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
     return parts
 
 
-class _WithoutDuckDB:
-    """Takes the place of `MetricRows` where DuckDB isn't installed, so that only the metrics go unmeasured."""
-
-    def add(self, frame: Frame, part: int) -> None: ...
-
-    def measure(self, parts: Iterable[Measurements]) -> None:
-        problem = "On a frame or a file it needs DuckDB: pip install 'sentinel-dagster[metrics]'"
-        for part in parts:
-            part.metric_problems |= dict.fromkeys(part.scope.metrics, problem)
-
-
-def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | _WithoutDuckDB | None"]:
+def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | None"]:
     """A place for the rows that the metrics read. None, and no import of DuckDB, where there are no metrics."""
     if not scope.metrics:
         return nullcontext()
-    if find_spec("duckdb") is None:
-        return nullcontext(_WithoutDuckDB())
     from .metric_rows import MetricRows
 
     return closing(MetricRows(scope))
@@ -69,7 +55,7 @@ def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | _WithoutDu
 def _split_and_hashed(scope: Scope, frame: Frame) -> tuple[list[tuple[int, Frame]], list[bytes]]:
     """The rows of each part that has any, with its position, and the fingerprints of all those rows."""
     if scope.split is None:
-        return [(0, frame)], fingerprints_of(frame.select(scope.compared), None)
+        return [(0, frame)], fingerprints_of(frame.select(scope.compared), 0)
     positions = part_positions(frame, scope.split)
     parts = [(n, frame.take(rows)) for n, rows in enumerate(rows_by_part(positions, scope.parts)) if len(rows)]
     wanted = np.flatnonzero(positions != NO_PART)

@@ -96,7 +96,9 @@ class DailyTotals:
 
     def values(self, name: str, bounds: np.ndarray) -> np.ndarray:
         """Counts the finite numbers that are not zero, which are those that a sum tells about."""
-        return np.asarray(self.of("finite", name, bounds) - self.of("zeros", name, bounds))
+        return np.asarray(
+            self.between(bounds, self.tally.rows) - self.of("unusable", name, bounds) - self.of("zeros", name, bounds)
+        )
 
     def table(self, bounds: np.ndarray, counted: tuple[str, ...], measures: tuple[str, ...], least: int) -> PeriodTable:
         sums = {}

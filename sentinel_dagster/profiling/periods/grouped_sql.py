@@ -89,7 +89,7 @@ class GroupedSql:
             size = sizes[name]
             found["sum", name] = f"SUM({size})"
             found["zeros", name] = f"COUNT(CASE WHEN {values[name]} = 0 THEN 1 END)"
-            found["finite", name] = f"COUNT({size})"
+            found["unusable", name] = f"COUNT(*) - COUNT({size})"
             found["logs", name] = f"SUM(CASE WHEN {self._is_recent} AND {size} > 0 THEN LN({size}) END)"
         return found
 
@@ -99,10 +99,12 @@ class GroupedSql:
         newest, counts = self._time.read(totals["newest", plan.column]), np.array(rows, float)
         slots = tally.slots_of(newest)
         tally.add_rows(slots, counts)
-        tally.add_times(plan.column, slots, newest)
+        past = np.where(newest < plan.future, newest, np.nan)
+        tally.add_times(plan.column, slots, past, past)
         for (what, name), values in totals.items():
             if what in ("earliest", "latest"):
-                tally.add_times(name, slots, self._times[name].read(values))
+                seconds = self._times[name].read(values)
+                tally.add_times(name, slots, seconds, seconds)
             elif what != "newest":
                 tally.add(what, name, slots, np.nan_to_num(np.array(values, float), posinf=np.inf))
         for name, values in zip(plan.dimensions, members, strict=True):

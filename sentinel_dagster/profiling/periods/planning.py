@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -10,10 +12,10 @@ import polars as pl
 from ...records.columns import find_column, find_columns
 from ...records.periods import FoundBy, Periods
 from ...records.personal import is_personal_name
-from ...records.profile import LogicalType
+from ...records.profile import ColumnProfile, LogicalType
 from ..scope import Scope
-from .seconds import DAY, looks_like_time, seconds_in
-from .shapes import MAX_MEMBERS, measures_among, summary_dimensions
+from .seconds import DATE_KEYS, DAY, looks_like_time, seconds_in
+from .shapes import MAX_DIMENSIONS, may_be_dimension, measures_among, summary_dimensions
 from .tally import Plan
 from .time_columns import MAX_CANDIDATES, day_offset, event_column, is_named_as_change, load_column, times_in
 
@@ -25,6 +27,7 @@ MAX_NUMBERS_TRIED = 24
 _ROWS_LOOKED_AT = 10_000
 _COLUMNS_TRIED = 200
 _COLUMNS_PLANNED = 4
+_MAY_LABEL = ("text", "boolean", "number")
 _MAY_HOLD_TIMES = ("date", "timestamp", "text", "number")
 
 Types = Mapping[str, LogicalType]
@@ -54,22 +57,29 @@ def expected_plan(scope: Scope, types: Types) -> Plan | None:
 
 def stream_plans(scope: Scope, types: Types, first_values: Callable[[str], pl.Series]) -> list[Plan]:
     """Gives a plan for each column that may be chosen, from some of the first values of a stream."""
-    if not wants_periods(scope):
-        return []
-    known = _known_column(scope, types)
-    first = {name: first_values(name) for name in _public(scope)[:_COLUMNS_TRIED] if types[name] in _MAY_HOLD_TIMES}
-    times = [name for name, values in first.items() if looks_like_time(values)][:MAX_CANDIDATES]
-    small = [name for name, values in first.items() if name not in times and values.n_unique() <= MAX_MEMBERS]
+    known, previous, first_values = _known_column(scope, types), scope.policy.previous, cache(first_values)
+    if previous and not known and not any(map(_spans_days, previous.columns.values())):
+        return []  # It holds one load at a time, or has no times.
+    tried = [name for name in _public(scope)[:_COLUMNS_TRIED] if types[name] in _MAY_HOLD_TIMES]
+    times = [name for name in tried if looks_like_time(first_values(name))][:MAX_CANDIDATES]
     if known and known[1] != "policy" and known[0] not in times and first_values(known[0]).count():
         known = None
     plans = []
-    for column, found_by in [known] if known else [(name, "data") for name in times[:_COLUMNS_PLANNED]]:
-        plan, values = plan_for(column, found_by, scope, types), first_values(column)
-        seconds = seconds_in(values)
-        offset = day_offset(seconds) if is_zoned(values) else 0
-        dimensions = small[:_COLUMNS_PLANNED] if offset or not (seconds % DAY > 0).any() else []
-        dimensions = list(dict.fromkeys([*plan.dimensions, *dimensions]))
-        plans.append(replace(plan, day_offset=offset, other_times=tuple(times), dimensions=tuple(dimensions)))
+    found: list[Found] = [known] if known else [(name, "data") for name in times[:_COLUMNS_PLANNED]]
+    for column, found_by in found:
+        plan, seconds = plan_for(column, found_by, scope, types), seconds_in(first_values(column))
+        offset = day_offset(seconds) if is_zoned(first_values(column)) else 0
+        is_daily = bool(offset) or not (seconds % DAY > 0).any()
+        small = (
+            name
+            for name in _public(scope)[:_COLUMNS_TRIED]
+            if is_daily and types[name] in _MAY_LABEL and may_be_dimension(name, first_values(name))
+        )
+        dimensions = dict.fromkeys([*plan.dimensions, *islice((n for n in small if n not in times), MAX_DIMENSIONS)])
+        measures = measures_among({name: first_values(name) for name in plan.measures}, is_summary=is_daily)
+        measures = _with_familiar(measures, plan, previous_periods(scope))[: MAX_MEASURES + _COLUMNS_PLANNED]
+        plan = replace(plan, day_offset=offset, other_times=tuple(times), dimensions=tuple(dimensions))
+        plans.append(replace(plan, measures=tuple(measures)))
     return plans
 
 
@@ -138,13 +148,12 @@ def chosen_plan(
         others = {name: values for name, values in sample.items() if name not in times}
         dimensions = summary_dimensions(days, others, rows, scope.private, previous if plan.is_summary else None)
     numbers = [name for name in plan.measures if name not in times and name not in (dimensions or ())]
-    measures = measures_among(numbers, some, is_summary=dimensions is not None)
-    familiar = [name for name in _summed_in(previous) if name in numbers]
+    measures = measures_among({name: some[name] for name in numbers if name in some}, is_summary=dimensions is not None)
     return replace(
         plan,
         is_summary=dimensions is not None,
         dimensions=dimensions or (),
-        measures=tuple(dict.fromkeys([*familiar, *measures]))[:MAX_MEASURES],
+        measures=tuple(_with_familiar(measures, plan, previous))[:MAX_MEASURES],
     )
 
 
@@ -197,6 +206,17 @@ def _typed_times(scope: Scope, types: Types) -> list[str]:
 
 def _summed_in(periods: Periods | None) -> list[str]:
     return list((periods.details.pooled or periods.table).sums) if periods else []
+
+
+def _with_familiar(measures: list[str], plan: Plan, previous: Periods | None) -> list[str]:
+    return list(dict.fromkeys([*(name for name in _summed_in(previous) if name in plan.measures), *measures]))
+
+
+def _spans_days(column: ColumnProfile) -> bool:
+    """Says whether a column's times spanned several days. Numbers such as 20240131 may have, for all that is stored."""
+    if column.times and column.times.seconds:
+        return column.times.seconds[-1] - column.times.seconds[0] > 3 * DAY
+    return column.mean is not None and DATE_KEYS[0] <= column.mean <= DATE_KEYS[1]
 
 
 def _familiar_first(names: Sequence[str], familiar: Sequence[str]) -> list[str]:

@@ -13,24 +13,29 @@ from .calendar import grain_of
 
 MAX_MEMBERS = 60
 """A dimension with more is not small."""
+MAX_DIMENSIONS = 6
+"""A summary's dimensions are looked for among so many columns."""
 
 _ID_NAME = re.compile(r"(?i:(.*[_ ])?(id|key|sk|pk|fk|no|nr|code|zip))|.*[a-z](Id|ID|Key|No)")
 _MIN_ROWS_FOR_IDS = 200
-_MAX_DIMENSIONS_TRIED = 6
 _DAYS_IN = {"day": 1, "week": 7, "month": 31}
 _MIN_PERIODS = {"day": 14, "week": 4, "month": 3}
 
 
-def measures_among(names: Sequence[str], sample: Mapping[str, pl.Series], *, is_summary: bool) -> list[str]:
-    """Picks the number columns whose sums mean something. Those with fractions, such as money, come first."""
-    fractional, whole = [], []
-    for name in names:
-        if name in sample and sample[name].dtype.is_numeric():
-            if not _is_whole(sample[name]):
-                fractional.append(name)
-            elif not _ID_NAME.fullmatch(name) and (is_summary or not _is_serial(sample[name])):
-                whole.append(name)
-    return fractional + whole
+def measures_among(numbers: Mapping[str, pl.Series], *, is_summary: bool) -> list[str]:
+    """Picks the number columns whose sums mean something.
+
+    Those with fractions, such as money, come first. Those with few values, which are often codes, come last.
+    """
+    ranks = {}
+    for name, values in numbers.items():
+        if not _is_whole(values):
+            ranks[name] = 0
+        elif not _ID_NAME.fullmatch(name):
+            distinct = values.n_unique()
+            if is_summary or len(values) < _MIN_ROWS_FOR_IDS or distinct < 0.99 * len(values):
+                ranks[name] = 1 if distinct > MAX_MEMBERS else 2
+    return sorted(ranks, key=ranks.__getitem__)
 
 
 def summary_dimensions(
@@ -59,21 +64,25 @@ def summary_dimensions(
         return None
     members = {}
     for name, values in others.items():
-        if values.dtype in (pl.String, pl.Boolean) or (values.dtype.is_numeric() and _ID_NAME.fullmatch(name)):
+        if _is_label(name, values):
             members[name] = values.n_unique()
             if name in private or members[name] > min(MAX_MEMBERS, len(days) / 2):
                 return None  # Its rows are about single people or things.
-    tried = list(members)[:_MAX_DIMENSIONS_TRIED]
+    tried = list(members)[:MAX_DIMENSIONS]
     for names in (each for count in range(3) for each in combinations(tried, count)):
         if rows <= len(filled) * prod(members[name] for name in names) and distinct(names) == len(days):
             return names
     return None
 
 
+def may_be_dimension(name: str, values: pl.Series) -> bool:
+    return _is_label(name, values) and values.n_unique() <= MAX_MEMBERS
+
+
+def _is_label(name: str, values: pl.Series) -> bool:
+    return values.dtype in (pl.String, pl.Boolean) or (values.dtype.is_numeric() and bool(_ID_NAME.fullmatch(name)))
+
+
 def _is_whole(values: pl.Series) -> bool:
     numbers = values.to_numpy()
     return not (np.floor(numbers) < numbers).any()
-
-
-def _is_serial(values: pl.Series) -> bool:
-    return len(values) >= _MIN_ROWS_FOR_IDS and values.n_unique() > 0.99 * len(values)

@@ -58,7 +58,7 @@ class Tally:
         self.size = size = len(self.starts) + 2
         self.rows = np.zeros(size)
         self.totals = defaultdict[tuple[str, str], np.ndarray](lambda: np.zeros(size))
-        """By what is added ("nulls", "zeros", "finite", "sum" or "logs") and then by column."""
+        """By what is added and then by column: "nulls", "zeros", "unusable" (null or infinite), "sum" or "logs"."""
         self.earliest = defaultdict[str, np.ndarray](lambda: np.full(size, np.nan))
         self.latest = defaultdict[str, np.ndarray](lambda: np.full(size, np.nan))
         """The least and the greatest time in each slot, by column."""
@@ -84,11 +84,10 @@ class Tally:
         with np.errstate(over="ignore"):
             self.totals[what, name] += np.bincount(slots, amounts, self.size)
 
-    def add_times(self, name: str, slots: np.ndarray, seconds: np.ndarray) -> None:
-        """Widens each slot's span in a time column. Times in the future are passed over."""
-        seconds = np.where(seconds < self.plan.future, seconds, np.nan)
-        np.fmin.at(self.earliest[name], slots, seconds)
-        np.fmax.at(self.latest[name], slots, seconds)
+    def add_times(self, name: str, slots: np.ndarray, earliest: np.ndarray, latest: np.ndarray) -> None:
+        """Widens each slot's span in a time column."""
+        np.fmin.at(self.earliest[name], slots, earliest)
+        np.fmax.at(self.latest[name], slots, latest)
 
     def narrowed(self, plan: Plan) -> Plan:
         """Gives a plan of the same time column without what this doesn't hold."""
