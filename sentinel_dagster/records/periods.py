@@ -48,7 +48,8 @@ class PeriodTable:
     @property
     def days(self) -> "ndarray":
         """The length of each period in days."""
-        return (self.bounds[1:] - self.bounds[:-1]).astype(int)
+        lengths: ndarray = self.bounds[1:] - self.bounds[:-1]
+        return lengths.astype(int)
 
     def on(self, bounds: "ndarray") -> Self:
         """Adds the periods up into longer ones, by their first days. Periods outside the bounds are left out."""

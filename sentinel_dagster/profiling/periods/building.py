@@ -60,18 +60,24 @@ def packed_within_limit(details: PeriodDetails) -> str:
         longer = max(holed, summed, key=len) or list(table.nulls)
         if not longer:
             return pack_details(replace(details, members={}, loads=None))
-        dropped = set(longer[-1 - len(longer) // 8 :])
-
-        def kept(arrays: dict[str, np.ndarray], dropped: set[str] = dropped) -> dict[str, np.ndarray]:
-            return {name: values for name, values in arrays.items() if name not in dropped}
-
-        table, pooled = (
-            each and replace(each, nulls=kept(each.nulls), sums=kept(each.sums)) for each in (table, details.pooled)
-        )
-        details = replace(
-            details, table=table, pooled=pooled, zeros=kept(details.zeros), magnitudes=kept(details.magnitudes)
-        )
+        details = _without(details, set(longer[-1 - len(longer) // 8 :]))
     return packed
+
+
+def _without(details: PeriodDetails, columns: set[str]) -> PeriodDetails:
+    def kept(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {name: values for name, values in arrays.items() if name not in columns}
+
+    def narrowed(table: PeriodTable) -> PeriodTable:
+        return replace(table, nulls=kept(table.nulls), sums=kept(table.sums))
+
+    return replace(
+        details,
+        table=narrowed(details.table),
+        pooled=narrowed(details.pooled) if details.pooled else None,
+        zeros=kept(details.zeros),
+        magnitudes=kept(details.magnitudes),
+    )
 
 
 class DailyTotals:

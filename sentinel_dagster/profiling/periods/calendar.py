@@ -45,5 +45,5 @@ def period_bounds(
             kept |= np.isin(day_of_month, (1, 8, 15, 22)) & (months >= daily_from - _MONTHS_IN_QUARTERS)
         if finest == "day":
             kept |= months >= daily_from
-    bounds = days[kept]
+    bounds: np.ndarray = days[kept]
     return bounds[bounds.searchsorted(first, "right") - 1 : bounds.searchsorted(last, "right") + 1]

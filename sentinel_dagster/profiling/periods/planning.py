@@ -98,7 +98,7 @@ def plan_for(column: str, found_by: FoundBy, scope: Scope, types: Types) -> Plan
     """Gives the plan for a time column, with what the policy and the last batch tell of the other columns."""
     public, previous = _public(scope), previous_periods(scope)
     previous = previous if previous and previous.column == column else None
-    named = [scope.policy.loaded_at, previous and previous.load_column]
+    named = [scope.policy.loaded_at, previous.load_column if previous else None]
     loads = [name for name in find_columns(filter(None, named), public) if types.get(name) in _MAY_HOLD_TIMES]
     keys = {column, *loads, *find_columns(scope.policy.key, public)}
     numbers = [name for name in public if scope.sums(name, types.get(name)) and name not in keys]
@@ -133,7 +133,7 @@ def chosen_plan(
     times = times_in(some, _familiar_first(_public(scope), [known[0]] if known else [])[:_COLUMNS_TRIED])
     if known and known[0] not in times and (fixed or known[1] == "policy"):
         return replace(plan_for(*known, scope, types), measures=())  # Its groups will show what is wrong with it.
-    if not (known and known[0] in times):
+    if known is None or known[0] not in times:
         if (column := event_column(times, some, future)) is None:
             return None
         known = column, "data"
@@ -174,7 +174,7 @@ def is_zoned(values: pl.Series) -> bool:
 
 def lateness(plan: Plan, sample: Mapping[str, pl.Series], quantiles: Sequence[float]) -> tuple[int, ...]:
     """Gives quantiles of the seconds from a recent row's time to its load time, to two digits."""
-    if plan.column not in sample or plan.load_column not in sample or plan.load_column == plan.column:
+    if not plan.load_column or plan.load_column == plan.column or not {plan.column, plan.load_column} <= sample.keys():
         return ()
     times, loads = seconds_in(sample[plan.column]), seconds_in(sample[plan.load_column])
     delays = (loads - times)[(times >= plan.recent) & (times < plan.future) & (loads < plan.future)]
@@ -183,8 +183,10 @@ def lateness(plan: Plan, sample: Mapping[str, pl.Series], quantiles: Sequence[fl
 
 def _known_column(scope: Scope, types: Types) -> Found | None:
     policy, previous = scope.policy, previous_periods(scope)
-    named: list[tuple[str | None, FoundBy]] = [(policy.dbt_time_column, "dbt"), (previous and previous.column, "data")]
-    for name, found_by in [(policy.time_column, "policy")] if policy.time_column else named:
+    named: dict[FoundBy, str | None] = {"dbt": policy.dbt_time_column, "data": previous.column if previous else None}
+    if policy.time_column:
+        named = {"policy": policy.time_column}
+    for found_by, name in named.items():
         if name and (column := find_column(name, _public(scope))) and types.get(column) in _MAY_HOLD_TIMES:
             return column, found_by
     return None

@@ -71,7 +71,7 @@ class Tally:
         # NaN lands in the undated slot, since fmax passes over it.
         moments = np.fmin(np.fmax(seconds + plan.day_offset, plan.oldest - DAY), plan.future).astype(np.int64)
         older = np.minimum(moments, plan.recent)
-        return (older - plan.oldest) // DAY + 1 + (moments - older) // HOUR
+        return np.asarray((older - plan.oldest) // DAY + 1 + (moments - older) // HOUR)
 
     def is_recent(self, slots: np.ndarray) -> np.ndarray:
         return (slots > (self.plan.recent - self.plan.oldest) // DAY) & (slots < self.size - 1)

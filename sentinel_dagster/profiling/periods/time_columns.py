@@ -29,7 +29,7 @@ Times = Mapping[str, np.ndarray]
 
 def times_in(sample: Mapping[str, pl.Series], names: Collection[str]) -> dict[str, np.ndarray]:
     """Reads those of the named columns whose values are nearly all times."""
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for name in names:
         if len(found) < MAX_CANDIDATES and name in sample and looks_like_time(values := sample[name]):
             seconds = seconds_in(values)

@@ -47,7 +47,7 @@ def with_older_periods(recent: Periods, plan: Plan, window: Window, previous: Pe
     turn, read = _turn(calendar, bounds, next_turn, min(TURN_DAYS, plan.today - window.first_day)), None
     with suppress(Unmeasurable):  # A daily limit was reached, so the same turn is tried with the next batch.
         tally = window.read_older(plan, *turn[[0, -1]].astype(int).tolist()) if len(turn) > 1 else None
-        read = tally and DailyTotals(tally).table(turn, plan.counted, plan.measures, SEVERAL)
+        read = DailyTotals(tally).table(turn, plan.counted, plan.measures, SEVERAL) if tally else None
         if next_turn is not None:
             next_turn = int(turn[-1].astype(int))
         elif not (read and read.rows.any()):
@@ -64,7 +64,7 @@ def _turn(calendar: np.ndarray, known: np.ndarray, next_turn: int | None, days: 
     if next_turn is None:
         earlier = calendar[calendar < known[0]]
         return np.append(earlier[max(earlier.searchsorted(known[0] - days, "right") - 1, 0) :], known[0])
-    place = known.searchsorted(np.datetime64(next_turn, "D"), "right") - 1
+    place = int(known.searchsorted(np.datetime64(next_turn, "D"), "right")) - 1
     if not 0 < place < len(known) - 1:
         place, days = 0, 2 * days  # Retention can't then pass the end of this turn before the next is read.
     return known[place : known.searchsorted(known[place] + days) + 1]

@@ -36,7 +36,7 @@ def count(selection: Selection, parts: Sequence[Measurements], grouping: Groupin
     totals, found = list(aggregates), [defaultdict[str, Counter[str]](Counter) for _ in parts]
     for start in range(0, len(totals) or 1, MAX_AGGREGATES):
         batch = totals[start : start + MAX_AGGREGATES]
-        groups = grouping and _by_period(selection, parts[0], aggregates, grouping)
+        groups = _by_period(selection, parts[0], aggregates, grouping) if grouping else None
         if groups is None:
             groups = _groups(selection, parts, [aggregates[total] for total in batch], first=start == 0)
         for cell, segment, rows, *values in groups:

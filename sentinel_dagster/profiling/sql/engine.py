@@ -92,7 +92,7 @@ class SqlEngine(Engine):
 
 
 def _scan(selection: Selection, parts: Sequence[Measurements], plan: Plan | None) -> None:
-    lengths = count(selection, parts, plan and Grouping(selection, plan))
+    lengths = count(selection, parts, Grouping(selection, plan) if plan else None)
     parts[0].group = partial(tally_of, selection, selection.database.scan_bytes)
     measure_metrics(parts, partial(_run_metrics, selection))
     try:
