@@ -24,7 +24,7 @@ T = TypeVar("T")
 MIN_PATIENCE_SECONDS = 600
 CLOSE_SECONDS = 10
 MAX_ABANDONED_THREADS = 32
-"""Python can't kill a thread, so no new work starts in a process where this many still hang."""
+"""The number of hanging threads at which a process starts no new work, since Python can't kill them."""
 
 _ABANDONED = "sentinel (abandoned)"
 _INTERRUPTIONS = (KeyboardInterrupt, SystemExit, GeneratorExit, dg.DagsterExecutionInterruptedError)

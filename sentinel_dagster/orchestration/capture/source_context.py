@@ -1,4 +1,4 @@
-"""What a source function is called with."""
+"""Calls a policy's source function with the context and the resources that it asks for."""
 
 import inspect
 from collections.abc import Callable

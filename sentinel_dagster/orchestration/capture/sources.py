@@ -1,4 +1,4 @@
-"""The table that `Policy(source=…)` points at."""
+"""Measures the table that `Policy(source=…)` points at."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Profiling inside a database. Only the counts and a bounded sample leave it."""
+"""Profiles a table inside its database. Only the counts and a bounded sample leave it."""
 
 from .table import SqlTable
 

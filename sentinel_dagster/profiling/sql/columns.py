@@ -1,4 +1,4 @@
-"""A database's column types, in the terms that every engine shares."""
+"""Maps a database's column types to the logical types that every engine shares."""
 
 import re
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ class Column:
 
     @classmethod
     def of(cls, name: str, declared: str, dialect: str) -> Self:
-        """Reads a type as the catalog spells it. One that is unknown is "other"."""
+        """Makes a column from its name and its type as the catalog spells it. An unknown type becomes "other"."""
         # The parameters don't matter here, and some catalogs cut long ones short.
         plain = "array" if declared.endswith("]") else _PARAMETERS.sub("", declared)
         try:
@@ -54,7 +54,7 @@ class Column:
 
     @property
     def is_plain(self) -> bool:
-        """Whether every database can compare its values."""
+        """Says whether every database can compare the column's values."""
         return self.type not in ("list", "struct", "other")
 
     @property

@@ -1,4 +1,4 @@
-"""Running one statement through whatever kind of connection the user has."""
+"""Runs one statement through whatever kind of connection the user has."""
 
 import os
 import socket
@@ -32,13 +32,13 @@ _DRIVERS = {
 class Result(NamedTuple):
     rows: list[Row]
     names: list[str]
-    """Empty where a function's rows don't carry them."""
+    """The names of the columns. There are none where a function's rows don't carry them."""
     billed: int | None = None
     """The bytes that the database bills for, where it says."""
 
 
 def dialect_of(connection: Any) -> str:
-    """The dialect that a connection speaks, or "" where its class doesn't tell."""
+    """Gives the SQL dialect of a connection, or "" where its class doesn't tell."""
     if _is_sqlalchemy(connection, "Engine") or _is_sqlalchemy(connection, "Connection"):
         return str(connection.dialect.name)
     connection = _unwrapped(connection)
@@ -72,7 +72,7 @@ def abort(connection: Any) -> None:
 
 @contextmanager
 def driver_connection(connection: Any) -> Iterator[Any]:
-    """The driver's own connection. An SQLAlchemy engine lends one from its pool."""
+    """Gives the driver's own connection for a block. An SQLAlchemy engine lends one from its pool."""
     if _is_sqlalchemy(connection, "Engine"):
         with connection.connect() as lent:
             yield _unwrapped(lent)
@@ -81,13 +81,13 @@ def driver_connection(connection: Any) -> Iterator[Any]:
 
 
 def _unwrapped(connection: Any) -> Any:
-    """SQLAlchemy's "raw" connection, which Dagster's Snowflake resource may give, is still a wrapper."""
+    """Takes SQLAlchemy's wrappers off a connection. Even its "raw" connection is one."""
     raw = connection.connection if _is_sqlalchemy(connection, "Connection") else connection
     return getattr(raw, "dbapi_connection", raw)
 
 
 def reported_transaction(connection: Any) -> bool | None:
-    """Whether the driver says that a transaction is open, or None where it doesn't say."""
+    """Says whether the driver reports an open transaction. Gives None for a driver that doesn't tell."""
     status = getattr(getattr(connection, "info", None), "transaction_status", None)
     status = getattr(connection, "in_transaction", status)
     return None if status is None else bool(status)
@@ -101,7 +101,7 @@ def fetch(cursor: Any, sql: str, **options: Any) -> Result:
 
 
 def result_of(found: Any) -> Result:
-    """Rows as plain tuples, whether they came as sequences or as mappings."""
+    """Turns rows into plain tuples, whether they came as sequences or as mappings."""
     rows = list(found or ())
     first = rows[0] if rows else ()
     names = list(first.keys() if hasattr(first, "keys") else getattr(first, "_fields", ()))

@@ -1,4 +1,4 @@
-"""Every exact count, from one statement."""
+"""Takes every exact count of a table in one statement."""
 
 import sys
 from collections import Counter, defaultdict
@@ -14,7 +14,7 @@ from .selection import CELL, Selection
 from .syntax import Sql, Type
 
 MAX_AGGREGATES = 1_500
-"""In one statement. Postgres and Redshift allow about 1,600, so a very wide table takes several."""
+"""The most aggregates in one statement. Postgres and Redshift allow about 1,600, so a wider table takes several."""
 
 _TEMPLATES = {
     "nulls": "COUNT(*) - COUNT(x)",
@@ -26,7 +26,7 @@ _TEMPLATES = {
     "length": "SUM(LENGTH(x))",
 }
 Total = tuple[str, str]
-"""What is added up, and of which column."""
+"""The name of an aggregate, such as "nulls", and that of its column."""
 
 
 def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[str]]:
@@ -56,7 +56,7 @@ def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[s
 
 
 def row_counts(selection: Selection) -> exp.Select:
-    """The query of each cell's rows, and of nothing else."""
+    """Builds the query that only counts the rows of each cell."""
     if selection.scope.split is None:  # In this form it is answered from metadata.
         return selection.rows.select(f"0 AS {CELL}", "COUNT(*) AS n")
     return exp.select(CELL, "COUNT(*) AS n").from_(selection.values([])).group_by(CELL)
@@ -81,7 +81,7 @@ def _aggregates(selection: Selection) -> dict[Total, Sql]:
 
 
 def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: list[Sql], *, first: bool) -> list[Row]:
-    """A row for each cell and segment. The first statement adds the cell's distinct rows, if they can be compared."""
+    """Runs the aggregates for each cell and segment. The first statement also counts each cell's distinct rows."""
     database, scope = selection.database, selection.scope
     segment_by = None if parts[0].too_many_segments else scope.segment_by
     segment = exp.convert(0) if segment_by is None else selection.comparable(segment_by)

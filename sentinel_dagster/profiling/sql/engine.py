@@ -1,4 +1,4 @@
-"""The engine for a table in a database. It decides how much may be read, and says which it did."""
+"""Measures a table in a database. It decides how much may be read, and says what it did."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ from .selection import CELL, Selection
 from .table import SqlTable
 
 _USUAL_LENGTH = 100
-"""Of text that has no summary."""
+"""The length that we assume for the values of a text column that has no summary."""
 
 
 class SqlEngine(Engine):
@@ -73,7 +73,7 @@ class SqlEngine(Engine):
         return Selection(self._database, self._columns, scope)
 
     def sample_again(self, scope: Scope, profile: Profile) -> dict[str, pl.Series]:
-        """A sample of the rows that a profile measured. Its counts save a second scan, and no struct is read."""
+        """Draws another sample of a measured table, without its structs. The profile's counts save a second scan."""
         selection = self.selection(replace(scope, measured=[n for n in scope.measured if self._columns[n].is_plain]))
         part = Measurements(selection.scope, rows=profile.rows or 0)
         summaries = {name: column.summary for name, column in profile.columns.items() if column.type == "text"}

@@ -1,4 +1,4 @@
-"""Reading the name of a table, and a condition on it, as the user wrote them."""
+"""Parses the name of a table, and a condition on it, as the user wrote them."""
 
 from sqlglot import Dialect, exp, parse
 from sqlglot.dialects.dialect import NormalizationStrategy
@@ -11,7 +11,7 @@ _FOLDING = (NormalizationStrategy.LOWERCASE, NormalizationStrategy.UPPERCASE)
 
 
 def relation_of(name: str | tuple[str, ...], dialect: str) -> exp.Table:
-    """The table with every part quoted, after bare parts have changed case as they do in the database."""
+    """Parses a table's name and quotes every part. Parts without quotes first change case as the database would."""
     parts = _parts(name, dialect)
     if not 1 <= len(parts) <= 3:
         raise Unmeasurable(f"{name!r} is no table name: give table, schema.table or database.schema.table.")
@@ -34,7 +34,7 @@ def condition_of(where: str, dialect: str) -> Sql:
 
 
 def _parts(name: str | tuple[str, ...], dialect: str) -> list[exp.Identifier]:
-    """Empty for anything but a name, such as a function call or a join."""
+    """Splits a name into its parts. Gives none for what is no name, such as a function call or a join."""
     try:
         if not isinstance(name, str):
             return [exp.parse_identifier(part, dialect) for part in name if part]

@@ -1,4 +1,4 @@
-"""Which partition each row belongs to, as SQL by which a database can skip the other rows."""
+"""Writes the SQL that assigns each row to its partition, in a form that lets a database skip the other rows."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ MAX_PARTITION_VALUES = 10_000
 
 
 def condition(database: Database, column: Column, dimension: Dimension) -> Sql:
-    """A plain comparison that every row of the dimension's parts meets. Runs no query."""
+    """Builds a plain comparison that all rows of the wanted partitions meet, without running a query."""
     if windows := _windows(database, column, dimension):
         return exp.and_(column.reference >= windows[0][0], column.reference < windows[-1][1])
     value = _value(database, column)
@@ -33,7 +33,7 @@ def condition(database: Database, column: Column, dimension: Dimension) -> Sql:
 
 
 def position(database: Database, column: Column, dimension: Dimension, rows: exp.Select) -> Sql:
-    """The position of a row's part in the dimension, or null, among the `rows` that meet the condition."""
+    """Builds the expression that gives the position of a row's partition in the dimension, or null if it has none."""
     if windows := _windows(database, column, dimension):
         return _search(column.reference, windows, 0, len(windows))
     value = _value(database, column)
@@ -47,7 +47,7 @@ def position(database: Database, column: Column, dimension: Dimension, rows: exp
 
 
 def time_literal(database: Database, column: Column, moment: datetime) -> Sql | None:
-    """A moment in the column's own type, or None unless the column holds dates or timestamps."""
+    """Writes a moment as a literal of the column's type. Gives None unless the column holds dates or timestamps."""
     if column.type not in ("date", "timestamp") or not (database.instant_type and database.wall_clock_type):
         return None
     if column.type == "date":  # The first midnight that is not before it.
@@ -59,14 +59,14 @@ def time_literal(database: Database, column: Column, moment: datetime) -> Sql | 
 
 
 def _windows(database: Database, column: Column, dimension: Dimension) -> list[tuple[Sql, Sql]]:
-    """The bounds of each window as literals of the column's own type. Empty unless both are about time."""
+    """Gives the bounds of each time window as literals of the column's type, or none if it holds no times."""
     windows = dimension.date_windows if column.type == "date" else dimension.windows
     bounds = ((time_literal(database, column, start), time_literal(database, column, end)) for start, end in windows)
     return [(start, end) for start, end in bounds if start and end]
 
 
 def _search(value: Sql, windows: Sequence[tuple[Sql, Sql]], low: int, high: int) -> Sql:
-    """By halves, so that a year's backfill costs nine comparisons a row."""
+    """Builds a binary search for a value's window, so that a year's backfill costs nine comparisons a row."""
     if high - low == 1:
         return exp.case().when(value < windows[low][1], exp.convert(low))
     middle = (low + high) // 2
@@ -86,7 +86,7 @@ def _keys(column: Column, dimension: Dimension) -> list[Any]:
 
 
 def _distinct(database: Database, rows: exp.Select, value: Sql, column: Column) -> list[Any]:
-    """The values are placed in Python, by the rules of the local engine."""
+    """Fetches the column's distinct values, which are then assigned to partitions as the local engine would."""
     found = database.run(rows.select(exp.alias_(value, "v")).distinct().limit(MAX_PARTITION_VALUES + 1))
     if len(found) > MAX_PARTITION_VALUES:
         raise Unmeasurable(

@@ -1,4 +1,4 @@
-"""The one sample that leaves the database, bounded in rows and in bytes."""
+"""Draws the one sample that leaves the database, bounded in rows and in bytes."""
 
 import math
 from collections import Counter
@@ -45,7 +45,7 @@ def add_samples(selection: Selection, parts: Sequence[Measurements], lengths: Se
 def _draw(
     selection: Selection, names: Sequence[str], shares: Sequence[float], expected: float
 ) -> list[dict[str, pl.Series]]:
-    """For each part, the named columns of that share of its rows. `expected` is how many rows that makes in all."""
+    """Fetches the named columns for a share of each part's rows. `expected` is how many rows that makes in all."""
     database, chosen = selection.database, []
     if database.random and min(shares) < 1:
         cases = [exp.If(this=exp.convert(c), true=exp.convert(shares[n])) for c, n in selection.positions.items()]
@@ -66,7 +66,7 @@ def _draw(
 
 
 def _series(column: Column, values: Sequence[Any]) -> pl.Series:
-    """Drivers differ: a number may come as a Decimal, a boolean as a number, and a time as text."""
+    """Converts fetched values to a series. A driver may give a number as a Decimal, or a boolean as a number."""
     if column.type == "number":
         return pl.Series(np.array(values, float), nan_to_null=True)
     if column.type == "struct":

@@ -1,4 +1,4 @@
-"""The rows to be measured, from which every query of them is built."""
+"""Describes the rows to be measured. Every query of them is built from here."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Selection:
 
     @cached_property
     def cell(self) -> Sql:
-        """A number for a row's combination of parts, one of each dimension. `positions` gives its partition."""
+        """The expression for a row's cell, which numbers its combination of partitions across the dimensions."""
         if (split := self.scope.split) is None:
             return exp.convert(0)
         cell, *others = (
@@ -48,28 +48,28 @@ class Selection:
 
     @cached_property
     def positions(self) -> dict[int, int]:
-        """The position of the partition, by the number of its cell. Other cells are in none."""
+        """The position of each wanted partition, by the number of its cell."""
         cells = self.scope.split.cells.ravel() if self.scope.split else np.array([0])
         return {int(cell): int(cells[cell]) for cell in np.flatnonzero(cells != NO_PART)}
 
     @cached_property
     def aliases(self) -> dict[str, str]:
-        """A plain name for each column."""
+        """A short alias for each column, such as `c0`."""
         return {name: f"c{position}" for position, name in enumerate(self.columns)}
 
     @property
     def rows(self) -> exp.Select:
-        """A query of the rows that selects nothing yet."""
+        """A query of the wanted rows, to which the caller adds the columns."""
         return self.database.select(where=self.condition)
 
     def values(self, names: Iterable[str], *also: Sql) -> exp.Subquery:
-        """The cell and the named columns under their aliases, with NaN as null."""
+        """Builds a subquery of the cell and the named columns under their aliases, with NaN as null."""
         values = [exp.alias_(self.database.value(self.columns[name]), self.aliases[name]) for name in names]
         query = self.rows.select(exp.alias_(self.cell, CELL), *values, copy=False).where(*also, copy=False)
         return query.subquery("t", copy=False)
 
     def value(self, name: str) -> Sql:
-        """A column of `values`."""
+        """Refers to a column of the subquery that `values` builds."""
         return exp.column(self.aliases[name])
 
     def comparable(self, name: str) -> Sql:

@@ -1,4 +1,4 @@
-"""Where dbt put a node."""
+"""Finds the table that dbt built for a node, and the connection to read it with."""
 
 import json
 import os
@@ -20,13 +20,13 @@ from .location import Location, Metadata
 from .sql_resources import named_connector, used_resources
 
 RUN_ID = "sentinel/run_id"
-"""Beside a materialization's own metadata."""
+"""The key under which locators find the id of the run that wrote a materialization."""
 
 _REBUILT = ("table", "seed", "view", "materialized_view", "dynamic_table", "external")
 
 
 class Invocation(NamedTuple):
-    """What one dbt command was run with."""
+    """The target and variables of one dbt command, and the table that it built for each node."""
 
     target: str | None = None
     variables: str = "{}"
@@ -39,7 +39,7 @@ def locate_dbt_node(project: Project, asset: str, metadata: Metadata) -> Locatio
 
 
 def locate_dbt_source(project: Project, asset: str, metadata: Metadata) -> Location | None:
-    """A source is read only where someone asked for it, since it may be large and is often not ours."""
+    """Locates a dbt source, but only on request, since it may be large and is often someone else's."""
     node = project.dbt_nodes.get(asset)
     if node and node.is_source and (POLICY_METADATA in node.meta or asset not in project.definitions):
         return _locate(project, asset, node, {})
@@ -87,7 +87,7 @@ def _is_installed(adapter: str | None) -> bool:
 
 
 def _invocation(project: Project, node: DbtNode, metadata: Metadata) -> Invocation:
-    """The manifest of the definitions may be of another target than the run's, or lack its variables."""
+    """Gives what the run's dbt command used, which may differ from the manifest of the definitions."""
     if not (metadata.get(RUN_ID) and metadata.get("invocation_id")):
         return Invocation()
     resource = resources_of(project, node.owner.key.to_user_string()).get(_resource_key(project, node) or "")

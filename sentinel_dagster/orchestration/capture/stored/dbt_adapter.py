@@ -1,4 +1,4 @@
-"""A connection through dbt's own adapter, so that its profile and credentials serve."""
+"""Connects through dbt's own adapter, with the credentials of dbt's profile."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from ..resources import Resources
 from .location import Connection
 
 _PLAIN_HANDLES = ("bigquery", "duckdb", "postgres", "redshift", "snowflake")
-"""These adapters hold the driver's own connection, on which the engine sets its time limit and its tag."""
+"""The adapters that hold the driver's own connection, on which the engine can set its time limit and its tag."""
 _FILE_SETTING = re.compile(r"path|file|cert|sslkey|sslcrl")
 _FILE = re.compile(r"((?:ducklake:|duckdb:|sqlite:)*)(.+)", re.S)
 _LOADING = Lock()
@@ -28,7 +28,7 @@ _LOADING = Lock()
 class DbtConnector:
     adapter_type: str
     resource_key: str | None
-    """None under the dbt component, which makes its resource from the project."""
+    """The key of the DbtCliResource. It is None under the dbt component, which makes its own."""
     project: Any
     target: str | None
     variables: str
@@ -91,7 +91,7 @@ class DbtConnector:
 
 
 class AdapterConnection:
-    """Any adapter as a DB-API connection, which is also its cursor."""
+    """Wraps any dbt adapter as a DB-API connection, which is also its own cursor."""
 
     def __init__(self, adapter: Any) -> None:
         self._adapter, self._connection = adapter, adapter.connections.get_thread_connection()

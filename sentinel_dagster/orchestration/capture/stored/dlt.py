@@ -1,4 +1,4 @@
-"""Where dlt loaded a resource."""
+"""Finds the table into which dlt loaded a resource, and connects through the pipeline's client."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ class DltConnector:
 
 
 def locate_dlt_resource(project: Project, asset: str, metadata: Metadata) -> Location | None:
-    """An appending load is measured by the rows that it added, and any other by the whole table."""
+    """Locates the rows that an appending load added or, for any other load, the whole table."""
     pipeline = metadata.get(PIPELINE)
     if pipeline is None or _destination(pipeline) not in _DESTINATIONS:
         return None

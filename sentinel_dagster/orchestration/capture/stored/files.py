@@ -1,4 +1,4 @@
-"""The Parquet, CSV and Delta tables whose place an asset reports."""
+"""Finds and opens the Parquet, CSV and Delta tables whose path an asset reports."""
 
 import tempfile
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ MAX_FILE_BYTES = 2_000_000_000
 _DELTA_LOG = "_delta_log"
 _CSV = tuple(f".{kind}{packed}" for kind in ("csv", "tsv") for packed in ("", ".gz", ".bz2", ".zst"))
 _OBJECT_STORES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs")
-"""A web address is where data came from or is shown, and is never fetched."""
+"""The schemes that we read from. A web address only says where data came from or is shown, so it is never fetched."""
 
 
 def locate_file(project: Project, asset: str, metadata: Metadata) -> Location | None:
-    """Dagster's own IO managers report the `path` of a pickle, so not every path is a table."""
+    """Locates the table at a reported path. Not every path is one: Dagster's own IO managers report their pickles."""
     for entry in (URI, "path"):
         path = metadata.get(entry)
         if not isinstance(path, str | Path):
@@ -38,20 +38,20 @@ def locate_file(project: Project, asset: str, metadata: Metadata) -> Location | 
 
 
 class Listing(NamedTuple):
-    """What lies at a path, by names and sizes alone."""
+    """The total size in bytes of the files under a path, and the names at its top."""
 
     size: int
     names: frozenset[str]
-    """Of the files and folders directly in it."""
+    """The names of the files and folders directly under the path."""
 
     def is_shared(self, partitions: Sequence[str | None]) -> bool:
-        """Whether it is a Delta table, or a folder with an entry for each partition, such as `day=2024-01-01`."""
+        """Says whether the path holds other partitions too, as a Delta table or a folder of `day=…` entries does."""
         keys = {name.rpartition("=")[2].removesuffix(".parquet") for name in self.names if name[0] not in "_."}
         return _DELTA_LOG in self.names or (len(keys) > 1 and not keys.isdisjoint(partitions))
 
 
 def listing_of(location: Location) -> Listing | None:
-    """None for a guess that holds no table, or that we may not read."""
+    """Lists the files at a location. Gives None where the location was a guess, and holds no table that we may read."""
     from pyarrow import fs
 
     try:
@@ -83,7 +83,7 @@ def most_bytes(path: str) -> int:
 
 
 def opened(path: str) -> Any:
-    """Gives what the profiler takes."""
+    """Reads a CSV file into memory. Any other path is given back as it is, since the profiler streams it."""
     from pyarrow import fs
 
     from ....csv_files.reader import read_csv
@@ -98,5 +98,5 @@ def opened(path: str) -> Any:
 
 
 def _file_name(path: str) -> str:
-    """In lower case, and without a URI's options."""
+    """Gives the last part of a path in lower case, without a URI's options."""
     return Path(path.partition("?")[0] if "://" in path else path).name.lower()

@@ -26,7 +26,7 @@ def locate(project: Project, asset: str, event: dg.EventLogRecord | None = None)
 
 
 def possible_connectors(project: Project, asset: str) -> list[Connector]:
-    """Gives those by which the asset's table may be read, though only a materialization may name it."""
+    """Gives the connectors through which the asset's table may be read, as far as its definition tells."""
     policy, definition = project.policies[asset], project.definitions.get(asset)
     if policy.source is not None or not project.has_table_checks(asset):
         return []
@@ -52,7 +52,7 @@ def _locate_declared(project: Project, asset: str, metadata: Metadata) -> Locati
 
 
 def _locate_named(project: Project, asset: str, metadata: Metadata) -> Location | None:
-    """Without a resource of the asset's own, its table may be in a database that the project can't reach."""
+    """Locates the table in `dagster/table_name`, unless the asset has no resource that could reach its database."""
     name, node = metadata.get(TABLE_NAME), project.dbt_nodes.get(asset)
     is_integration = PIPELINE in metadata or REPLICATION in metadata  # They put their connection's name first.
     if (

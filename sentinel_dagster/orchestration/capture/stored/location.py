@@ -12,7 +12,7 @@ TABLE_NAME = "dagster/table_name"
 DEFAULT_THREADS = 4
 
 Metadata = Mapping[str, Any]
-"""An asset's metadata and, over it, that of one materialization, as plain values."""
+"""An asset's metadata, updated with that of one materialization, as plain values."""
 
 
 class Connection(NamedTuple):
@@ -37,18 +37,18 @@ class Connector(Protocol):
 @dataclass(frozen=True)
 class Location:
     name: str
-    """A table's name, or else a path."""
+    """The table's name in its database, or the path of its files."""
     connector: Connector | None = None
-    """None for a path."""
+    """The way to connect to its database. It is None for files."""
     schema: str | None = None
-    """For a connector that completes the name itself."""
+    """The table's schema, for a connector that builds the full name itself."""
     where: str | None = None
     is_view: bool = False
     is_one_batch: bool = False
     """Whether one run wrote all of these rows, so that they need no partition column."""
     partition_column: str | None = None
     key: tuple[str, ...] = ()
-    """Unique in SQL's sense: a key of one column may be null in many rows."""
+    """The columns that dbt tests for uniqueness. As in SQL, a key of one column may be null in many rows."""
     bookkeeping: tuple[str, ...] = ()
     """The columns that the loader adds, which differ in every row or load."""
     is_guess: bool = False

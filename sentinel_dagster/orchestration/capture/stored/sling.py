@@ -1,4 +1,4 @@
-"""Where Sling put a stream. Its own connections live in its binary, so the policy has to name one."""
+"""Finds the table of a Sling stream. Sling keeps its connections to itself, so the policy has to name one."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Resources that give an SQL connection, and the IO managers that keep assets in a database."""
+"""Connects through the project's SQL resources, and through the IO managers that keep assets in a database."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -48,7 +48,7 @@ class ResourceConnector:
 
 @dataclass(frozen=True)
 class NoConnector:
-    """Stands where a table was named but no connection to it is known, so that the checks say so."""
+    """The connector of a table to which no connection is known. It fails with the reason, so that the checks give it."""
 
     reason: str
     locks_file = False
@@ -107,7 +107,7 @@ def only_connector(project: Project, asset: str) -> ResourceConnector | NoConnec
 
 
 def locate_in_manager(project: Project, asset: str, metadata: Metadata) -> Location | None:
-    """An asset that returns nothing writes to where its database IO manager would load it from."""
+    """Locates the table of an asset that returns nothing, at the place where its database IO manager would load it."""
     if asset not in project.definitions:
         return None
     key, resources = manager_key(project, asset), resources_of(project, asset)

@@ -1,4 +1,4 @@
-"""What differs between databases. Each has a subclass of `Database`, and a line here."""
+"""Holds what differs between databases. Each has a subclass of `Database`, and a line here."""
 
 from ..connections import dialect_of
 from ..table import SqlTable
@@ -33,11 +33,11 @@ _OTHER_NAMES = {
     "synapse": "tsql",
     "awsathena": "athena",
 }
-"""What SQLAlchemy, dbt and dlt call them."""
+"""The names that SQLAlchemy, dbt and dlt use for these dialects."""
 
 
 def database_of(table: SqlTable, timeout: float) -> Database:
-    """The database that holds a table. Runs no query."""
+    """Gives the `Database` for a table's dialect, without running a query."""
     name = (table.dialect or dialect_of(table.connection)).lower()
     name = _OTHER_NAMES.get(name, name)
     return _DATABASES.get(name, Database)(table, name, timeout)

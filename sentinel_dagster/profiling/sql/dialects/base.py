@@ -1,4 +1,4 @@
-"""One table in a database of which we assume nothing but standard SQL."""
+"""Queries one table in standard SQL. Each dialect overrides what its database does differently."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,10 +27,10 @@ from ..table import SqlTable
 
 TAG = "sentinel_dagster"
 MAX_SCANNED_ROWS = 50_000_000
-"""The most that `scan="auto"` reads."""
+"""The most rows that `scan="auto"` reads."""
 
 SMALL_BYTES = 64 << 20
-"""Of a smaller table we don't ask how much a condition selects."""
+"""The size up to which we don't ask how much of a table a condition selects."""
 _BYTES_OF_TEXT, _BYTES_OF_OTHER_VALUES = 24, 8
 """The sizes that we assume where the catalog has none."""
 
@@ -56,14 +56,14 @@ class CatalogEntry(NamedTuple):
     """What is known of a table without reading it."""
 
     is_view: bool = False
-    """Also true of an external table, since its cost is just as unknown."""
+    """Whether it is a view or an external table, either of which has an unknown cost."""
     rows: int | None = None
     exact: bool = False
     bytes: int | None = None
 
 
 class Size(NamedTuple):
-    """About how much a scan reads."""
+    """The estimated rows and bytes that a scan reads."""
 
     rows: int
     bytes: int
@@ -77,12 +77,12 @@ class Database:
 
     without_nan = "x"
     as_text = "x"
-    """Makes a nested or unusual value comparable."""
+    """The template that turns a nested or unusual value into text, so that it can be compared."""
     instant_type: str | None = None
     wall_clock_type: str | None = None
     """The timestamp types with and without a zone. Without them, times are matched to partitions by value."""
     random: str | None = None
-    """A number from 0 to 1 for each row. Without it, only a table that fits into the sample has summaries."""
+    """The SQL for a random number from 0 to 1. Without it, only a table that fits into the sample has summaries."""
     columnar = False
     """Whether counting rows costs next to nothing."""
     gives_dicts = False
@@ -90,7 +90,7 @@ class Database:
     sizes_views = False
     """Whether it can tell what a view would read without running it."""
     transaction_id: str | None = None
-    """A query that gives the same twice only inside a transaction, where a failed statement would abort one."""
+    """A query whose result repeats only inside a transaction, for a database where a failure would abort one."""
 
     def __init__(self, table: SqlTable, dialect: str, timeout: float) -> None:
         self.table = table
@@ -100,7 +100,7 @@ class Database:
         self.failure: BaseException | None = None
         """The timeout, lock or lost connection after which no statement is started."""
         self.scan_bytes = 0
-        """What each statement is taken to read from now on, unless the database says."""
+        """The bytes that each further statement is charged for, unless the database reports them."""
         self._watchdog = WATCHDOG.get() or Watchdog()
 
     @property
@@ -108,13 +108,13 @@ class Database:
         return self.relation.sql(self.dialect)
 
     def select(self, *values: Sql | str, where: Sql | None = None) -> exp.Select:
-        """A query of the table."""
+        """Builds a query of the table."""
         return exp.select(*values).from_(self.relation.copy()).where(where and where.copy())
 
     # The catalog
 
     def columns(self) -> list[Column]:
-        """With no catalog to ask, the types are those of the first rows' values."""
+        """Gives the table's columns. With no catalog to ask, their types are taken from the first rows."""
         first = self.result(
             self.select("*").limit(0 if self.table.is_view or self._is_listed_as_view else _ROWS_FOR_TYPES)
         )
@@ -128,7 +128,7 @@ class Database:
         return [Column(name, type) for name, type in zip(first.names, types, strict=True)]  # type: ignore[arg-type]
 
     def described(self, rows: Sequence[Row]) -> list[Column]:
-        """The columns, from catalog rows that begin with a name and a type."""
+        """Makes the columns from catalog rows that begin with a name and a type."""
         if not rows:
             raise Unmeasurable(f"There is no table {self.name}, or this connection may not read it.")
         return [Column.of(name, declared, self.dialect) for name, declared, *_ in rows]
@@ -163,7 +163,7 @@ class Database:
     # Expressions
 
     def sql(self, template: str, **values: Sql | str) -> Sql:
-        """The template, with each given name replaced by an expression, or by a string as a literal."""
+        """Parses a template, and replaces each given name with its expression or string literal."""
 
         def filled(node: Sql) -> Sql:
             named = isinstance(node, exp.Column) and node.name in values
@@ -178,15 +178,15 @@ class Database:
         return self.gives_dicts and column.sql_type == Type.STRUCT
 
     def value(self, column: Column) -> Sql:
-        """The column, with NaN as null."""
+        """Gives the expression for a column, with NaN as null."""
         return self.sql(self.without_nan if self.may_be_nan(column) else "x", x=column.reference)
 
     def comparable(self, column: Column, value: Sql) -> Sql:
-        """A form of the value that can be grouped by. Adding zero makes -0.0 equal 0.0."""
+        """Gives a form of the value that can be grouped by. Adding zero makes -0.0 equal 0.0."""
         return self.sql("x + 0" if column.is_float else "x" if column.is_plain else self.as_text, x=value)
 
     def row_hash(self, values: Sequence[tuple[Column, Sql]]) -> Sql | None:
-        """A hash of comparable values, where that is cheaper than comparing whole rows."""
+        """Gives a hash of a row's comparable values, or None where it is no cheaper than comparing whole rows."""
         return None
 
     def text(self, value: Sql) -> Sql:

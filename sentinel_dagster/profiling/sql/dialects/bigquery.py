@@ -13,9 +13,9 @@ from ..syntax import Sql
 from .base import TAG, CatalogEntry, Database, Size
 
 MAX_SCANNED_BYTES = 10 << 30
-"""The most that `scan="auto"` reads in one statement."""
+"""The most bytes that `scan="auto"` reads in one statement."""
 MAX_COUNTED_BYTES = 1 << 30
-"""The most that is read to count the rows of a table that isn't scanned."""
+"""The most bytes that are read to count the rows of a table that isn't scanned."""
 
 _COLUMNS = """
 SELECT column_name, data_type FROM source WHERE table_name = the_table AND is_hidden = 'NO' ORDER BY ordinal_position

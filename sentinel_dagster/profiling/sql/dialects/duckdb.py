@@ -21,7 +21,7 @@ WHERE LOWER(table_name) = LOWER(the_table) AND CASE
 END
 """
 _HASHED_IN_HALVES = {Type.INT128, Type.UINT128, Type.DECIMAL, Type.UUID, Type.INTERVAL}
-"""DuckDB gives the 128-bit numbers 0 and -1 the same hash, so these are hashed as text."""
+"""The types that are hashed as text, since DuckDB gives the 128-bit numbers 0 and -1 the same hash."""
 
 
 class DuckDB(Database):

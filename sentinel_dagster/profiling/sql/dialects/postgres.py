@@ -46,7 +46,7 @@ MAX_LOCK_SECONDS = 30
 
 
 class PostgresSessions(Database):
-    """The transactions of Postgres and its descendants, where a failed statement aborts the one that it is in."""
+    """Handles transactions for Postgres and Redshift, where a failed statement aborts the one that it is in."""
 
     instant_type, wall_clock_type = "TIMESTAMPTZ", "TIMESTAMP"
     random = "RANDOM()"
@@ -145,7 +145,7 @@ class Postgres(PostgresSessions):
                 connection.autocommit = before
 
     def _in_savepoint(self, connection: Any, sql: str) -> Result:
-        """Going back to a savepoint undoes a failure, our settings and our locks, and keeps the user's own work."""
+        """Runs a statement in the user's transaction, and then undoes any failure, our settings and our locks."""
         self.command(connection, f"SAVEPOINT {TAG}")
         try:
             for setting in self.settings():

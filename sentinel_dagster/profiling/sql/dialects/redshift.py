@@ -20,7 +20,7 @@ _AS_TEXT = {Type.SUPER: "JSON_SERIALIZE(x)", Type.GEOMETRY: "ST_AsEWKT(x)", Type
 
 
 class Redshift(PostgresSessions):
-    """Its view of table sizes is for superusers, so rows are counted."""
+    """A table in Redshift. Its rows are counted, since only superusers may read the catalog's sizes."""
 
     without_nan = "CASE WHEN CAST(x AS VARCHAR) <> 'NaN' THEN x END"
     columnar = True

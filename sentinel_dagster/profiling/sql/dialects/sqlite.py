@@ -11,7 +11,7 @@ _TYPE = "SELECT type FROM pragma_table_list(the_table) WHERE COALESCE(the_schema
 
 
 class SQLite(Database):
-    """It stores NaN as null, and times as text."""
+    """A table in SQLite, which stores NaN as null, and times as text."""
 
     random = "RANDOM() / 18446744073709551616.0 + 0.5"
 
