@@ -44,6 +44,7 @@ def project_summary(
     feature_lines: Sequence[str],
     problems: Sequence[str],
     url: str | None,
+    spending: Sequence[str] = (),
 ) -> Notification:
     """Words the state of a project, and what has happened in it since a time.
 
@@ -58,7 +59,7 @@ def project_summary(
         f": {tally(endings)}." if endings else "."
     )
     heading = f"Summary: {counted(len(open_incidents), 'open incident') if open_incidents else 'no open incident'}"
-    notes, entries = (*problems, coverage, ended, *feature_lines), cut("entries", open_incidents, MAX_OPEN)
+    notes, entries = (*problems, coverage, ended, *spending, *feature_lines), cut("entries", open_incidents, MAX_OPEN)
     return Notification.summary(name, "sentinel/incidents", now, heading, notes, url=url, **entries)
 
 

@@ -1,6 +1,7 @@
 """What our queries have cost on one day, and the message that a daily limit sends."""
 
 from collections import Counter
+from collections.abc import Callable
 from datetime import date
 
 from .stored import Stored
@@ -60,13 +61,14 @@ class Spending(Stored):
         seconds[OTHER_TABLES] = round(sum(spent for a, spent in self.seconds.items() if a not in seconds), 3)
         return self.model_copy(update={"bytes": size, "seconds": seconds})
 
-    def sentence(self, when: str) -> str:
-        """Words the totals and the costliest tables. `when` names the day, as in "today"."""
-        tables = [f"{a} ({_cost(self.bytes.get(a, 0), self.seconds[a])})" for a in self.costliest(3)]
+    def sentence(self, when: str, may_name: Callable[[str], bool] = bool) -> str:
+        """Words the totals and the costliest tables that may be named. `when` is the day, as in "today"."""
+        named = list(filter(may_name, self.costliest(MAX_NAMED_TABLES)))[:3]
+        tables = [f"{asset} ({_cost(self.bytes.get(asset, 0), self.seconds[asset])})" for asset in named]
         most = f", most on {listed(tables)}" if tables else ""
         reached = " A daily limit was reached." if self.limit_reached else ""
-        return f"Our queries cost {_cost(sum(self.bytes.values()), 60 * self.minutes)} {when}{most}.{reached}"
+        return f"Our queries used {_cost(sum(self.bytes.values()), 60 * self.minutes)} {when}{most}.{reached}"
 
 
 def _cost(size: int, seconds: float) -> str:
-    return f"{size / 1e9:,.2f} GB, {lasting(round(seconds, 1))}"
+    return f"{size / 1e9:,.2f} GB in {lasting(round(seconds, 1))}"

@@ -33,9 +33,15 @@ def command(location: CodeLocation, as_json: bool) -> None:
     instance, project = open_instance() if os.getenv("DAGSTER_HOME") else None, location.project()
 
     from ...orchestration.check_step.coverage import coverage
+    from ...orchestration.store.spending import recent_spending
 
-    assets = coverage(instance, project)
-    show_json({"assets": assets}) if as_json else _show(assets)
+    assets, spending = coverage(instance, project), recent_spending(instance, project) if instance else {}
+    if as_json:
+        show_json({"assets": assets, "spending": spending})
+    else:
+        _show(assets)
+        for when, spent in spending.items():
+            show("", text(spent.sentence(when)))
 
 
 def _show(assets: Sequence[Coverage]) -> None:

@@ -16,6 +16,7 @@ from ..definitions.feature import Feature
 from ..definitions.project import SENSOR_NAME, Project
 from ..internals import location_of_run
 from ..store.events import JUDGEMENT, newest_first, stored_in
+from ..store.spending import recent_spending
 from .deliver.direct import send_now
 from .enrich.locations import link_to
 from .routing import project_routes
@@ -37,6 +38,7 @@ def send_summary(
         problems.insert(0, f"No alerts are being sent: the sensor {SENSOR_NAME} is not reading results. Is it running?")
     measured = {each.asset: each.measured for each in coverage(instance, project) if each.monitored}
     incidents = [as_it_stands(each, project.graph, link, now) for each in state.worst_first()]
+    spending = recent_spending(instance, project)
     judged = cache(lambda asset: _judgements_since(instance, project.key(asset), since))
 
     def lines_of(feature: Feature, wants: Callable[[str], bool]) -> list[str]:
@@ -55,6 +57,7 @@ def send_summary(
             ],
             endings=[ending for at, asset, ending in state.ended.values() if at > since.timestamp() and wants(asset)],
             feature_lines=[line for feature in project.features for line in lines_of(feature, wants)],
+            spending=[spent.sentence(when, wants) for when, spent in spending.items()],
             problems=problems,
             url=link("sentinel/incidents", None),
         )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import dagster as dg
 
 from ...profiling.kinds import is_lazy
+from ...profiling.sql import SqlTable
 from ...records.profile import Profile
 from ...records.settings.checks import DATA_CHECKS
 from ...records.settings.policy import Policy
@@ -22,6 +23,7 @@ from ..guard import guarded, within_patience
 from ..internals import default_io_manager, metadata_added, nested_by_identity, resource_definition, step_starts
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
 from ..store.recent import measuring_policy
+from .bill import billed
 from .proxy import observed
 
 Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | None]
@@ -156,7 +158,8 @@ def _publish(
     partitions = partitions_in_run(context, spec)
     if PROFILE in metadata_added(context, spec.key, partitions[0] if partitions else None):
         return False
-    with _clock_stopped(context) as seconds:
+    bill = billed(context.instance, project, asset, partitions) if isinstance(table, SqlTable) else nullcontext()
+    with _clock_stopped(context) as seconds, bill:
         policy = measuring_policy(context.instance, spec, project.policy(asset))
         profiles = _measure(context, spec, policy, partitions, table, measure, seconds or 0)
         if len(partitions) <= 1 and profiles:  # One run time for many partitions says nothing of any of them.

@@ -2,6 +2,7 @@
 
 import dagster as dg
 
+from ...profiling.sql.metering import HOW_TO_SCAN
 from ...records.batch import Batch
 from ...records.coverage import Coverage, Extent, extent_of
 from ..capture.stored.dlt import PIPELINE
@@ -57,9 +58,10 @@ def coverage_of(project: Project, asset: str, batch: Batch | None) -> Coverage:
     if problem := profile.problems.get("volume"):
         reason, advice = problem, CONNECTION if location and isinstance(location.connector, NoConnector) else None
     elif NO_PARTITION_COLUMN in profile.notes:
-        reason, advice = NO_PARTITION_COLUMN.partition(":")[0] + ".", _partition_advice(project.specs[asset])
+        reason, advice = NO_PARTITION_COLUMN, _partition_advice(project.specs[asset])
     elif profile.scan != "full":
-        reason, advice = " ".join(profile.notes).partition(f" {SCAN}")[0], SCAN
+        reason = " ".join(note for note in profile.notes if note != HOW_TO_SCAN)
+        advice = SCAN if HOW_TO_SCAN in profile.notes else None
     elif location and not location.is_guess:
         reason, advice = "Its newest batch has not been measured: the checks have not run, or found no table.", None
     elif measured != "none":

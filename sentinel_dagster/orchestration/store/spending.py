@@ -1,7 +1,7 @@
 """Keeps a project's daily spending as runless events, which outlive the runs that spent it."""
 
 from contextlib import suppress
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 import dagster as dg
 
@@ -19,6 +19,12 @@ MAX_UNSUMMED = 50
 def today() -> date:
     """Gives the day that the limits apply to, which starts at midnight UTC."""
     return datetime.now(UTC).date()
+
+
+def recent_spending(instance: dg.DagsterInstance, project: Project) -> dict[str, Spending]:
+    """Gives what was spent "yesterday" and "today", leaving out a day with no query."""
+    days = {"yesterday": today() - timedelta(1), "today": today()}
+    return {name: spent for name, day in days.items() if (spent := SpendingLog(instance, project, day).read()).seconds}
 
 
 class SpendingLog:

@@ -17,9 +17,9 @@ from ...definitions.partitions import split_of
 from .files import listing_of, most_bytes, opened
 from .location import Location
 
-NO_PARTITION_COLUMN = (
-    "The partition's rows can't be told from the table's others: name the column in Policy(partition_column=…), "
-    "or that of each dimension in the metadata partition_expr."
+NO_PARTITION_COLUMN = "The partition's rows can't be told from the table's others."
+NAME_THE_COLUMN = (
+    "Name the column in Policy(partition_column=…), or that of each dimension in the metadata partition_expr."
 )
 
 _ABSENT = re.compile(r"does not exist|There is no table|Not found", re.I)
@@ -93,7 +93,9 @@ def _measure(
     # To scan the whole table for each partition would make a backfill cost the square of its length.
     unscanned = Policy(scan="metadata", ignore=policy.ignore, query_timeout=policy.query_timeout)
     columns = profile(table, policy=unscanned).columns if location.connector else {}
-    return dict.fromkeys(partitions, Profile(columns=columns, scan="schema", notes=(NO_PARTITION_COLUMN,)))
+    return dict.fromkeys(
+        partitions, Profile(columns=columns, scan="schema", notes=(NO_PARTITION_COLUMN, NAME_THE_COLUMN))
+    )
 
 
 def _without_null_keys(measured: Profile) -> Profile:

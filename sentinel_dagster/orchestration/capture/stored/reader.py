@@ -14,8 +14,8 @@ from ....records.settings.policy import Policy
 from ...definitions.project import Project
 from ...guard import guarded, patience
 from ...store.recent import measuring_policy
+from ..bill import Bill
 from ..resources import Resources, resources_of
-from .bill import Bill
 from .files import opened
 from .location import Location
 from .measure import Profiles, measure_files, measure_table, policy_at

@@ -48,7 +48,7 @@ class ResourceConnector:
 
 @dataclass(frozen=True)
 class NoConnector:
-    """The connector of a table to which no connection is known. It fails with the reason, so that the checks give it."""
+    """The connector of a table to which no connection is known. It fails with the reason for that."""
 
     reason: str
     locks_file = False

@@ -1,6 +1,8 @@
 """The daily limits, and the one scan a day of a large table."""
 
+import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from types import SimpleNamespace
 
 import dagster as dg
@@ -11,13 +13,18 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import bigquery
 
 import sentinel_dagster as sentinel
-from sentinel_dagster.orchestration.capture.stored import bill
+from sentinel_dagster.channels.wording import plain_text
+from sentinel_dagster.orchestration.capture import bill
 from sentinel_dagster.orchestration.capture.stored.dbt_adapter import limit_jobs
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.orchestration.store import spending
 from sentinel_dagster.orchestration.store.reserved import SPENDING
 from sentinel_dagster.profiling.sql.metering import METER
+from sentinel_dagster.records.spending import Spending
+from tests.orchestration.alerts.sites import Site
+from tests.orchestration.alerts.test_summaries import summarize
 from tests.profiling.sql.test_scans import BigQueryClient
+from tests.support import cli
 from tests.support.databases import connected
 from tests.support.projects import checks, failed, monitored, run
 
@@ -173,3 +180,45 @@ def test_scans_between_reads_of_the_catalog_raise_no_alarm_and_a_fault_still_doe
         assert sum(bool(each.profile.estimated_rows) for each in batches) >= 20 * (dialect == "postgres")
         load(47, shop="null")
         assert "nulls" in {finding.check for finding in load(48, shop="null").anomalies}
+
+
+def test_an_attached_table_is_on_the_same_bill(memory, monkeypatch):
+    monkeypatch.setattr(bill, "LARGE_BYTES", 7_999)
+
+    @dg.asset
+    def a(context: dg.AssetExecutionContext) -> None:
+        with duckdb.connect() as connection:
+            connection.sql("create table t as select range as n from range(1000)")
+            sentinel.attach(context, sentinel.SqlTable("t", connection))
+
+    for policy in ({}, {}, {"blocking": True}):
+        run(defs := monitored(a, policy=policy), memory)
+    assert scans(memory) == ["full", "counts", "full"] and spent(defs, memory).bytes["a"] == 4 * 8_000
+
+
+def test_the_stored_format_opens():
+    record = Spending.from_text((Path(__file__).parents[3] / "fixtures/spending_v1.json").read_text())
+    assert (record.gigabytes, record.minutes, record.scanned) == (3, 1, {("orders", None)})
+
+
+def test_people_hear_once_of_a_limit_and_can_see_what_was_spent(instance, tmp_path):
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        connection.sql("create table t as select range as n from range(1000)")
+    tables = [dg.asset(name=name, metadata={"sentinel": {"table": "t"}})(lambda: None) for name in "ab"]
+    resources = {"warehouse": DuckDBResource(database=str(tmp_path / "shop.duckdb"))}
+    site = Site(instance, tables, resources=resources, summary="0 9 * * *", max_daily_scan_gb=20_000 / GB)
+    for _ in range(2):
+        site.run()
+        site.tick()
+    [message] = map(plain_text, site.inbox)
+    assert "daily limit" in message and "Raise max_daily_scan_gb" in message
+    summarize(site)
+    assert re.search(r"Our queries used .* today, most on a \(.* A daily limit was reached", plain_text(site.inbox[-1]))
+
+    (tmp_path / "definitions.py").write_text(
+        "import dagster as dg, sentinel_dagster as sentinel\n"
+        "defs = sentinel.monitor(dg.Definitions([dg.asset(name=name)(lambda: None) for name in 'ab']))\n"
+    )
+    options = {"cwd": tmp_path, "home": instance.root_directory}
+    assert "Our queries used" in cli.sentinel("coverage", **options).stdout
+    assert cli.sentinel("coverage", "--json", **options).json["spending"]["today"]["bytes"]["a"] == 16_000

@@ -84,14 +84,14 @@ def test_a_whole_delta_table_is_not_taken_for_one_partition(tmp_path, memory):
         memory,
         partition_key=day(0),
     )
-    assert newest(memory).rows is None and "partition_column" in newest(memory).notes[0]
+    assert newest(memory).rows is None and "partition_column" in newest(memory).notes[1]
 
 
 def test_a_folder_of_all_partitions_is_not_taken_for_one(tmp_path, memory):
     orders(5).assign(day=[day(0)] * 3 + [day(1)] * 2).to_parquet(path := tmp_path / "lake", partition_cols=["day"])
     asset = reporting({"path": str(path)}, partitions_def=DAYS)
     run(monitored(asset), memory, partition_key=day(1))
-    assert newest(memory).rows is None and "partition_column" in newest(memory).notes[0]
+    assert newest(memory).rows is None and "partition_column" in newest(memory).notes[1]
     run(monitored(asset, policy={"partition_column": "day"}), memory, partition_key=day(1))
     assert newest(memory).rows == 2
 

@@ -6,11 +6,12 @@ from threading import RLock
 
 import dagster as dg
 
-from ....profiling.sql.metering import METER, Meter, Refusal
-from ....records.spending import Spending
-from ...definitions.project import Project
-from ...store import spending
-from ...store.notices import Notice, post_notice
+from ...profiling.sql.metering import METER, Meter, Refusal
+from ...records.spending import Spending
+from ..definitions.project import Project
+from ..store import spending
+from ..store.notices import Notice, post_notice
+from ..store.recent import last_written
 
 LARGE_BYTES = 1 << 30
 """A larger table or partition is scanned at most once a day."""
@@ -99,6 +100,18 @@ class Bill:
         if spent.minutes >= settings.max_daily_query_minutes:
             return "max_daily_query_minutes"
         return "max_daily_scan_gb" if spent.gigabytes + size / 1e9 > settings.max_daily_scan_gb else None
+
+
+@contextmanager
+def billed(instance: dg.DagsterInstance, project: Project, asset: str, partitions: Sequence[str]) -> Iterator[None]:
+    """Holds the queries of a table that an asset attaches or returns to the same limits as any other."""
+    bill, last = Bill(instance, project), last_written(instance, project.key(asset), next(iter(partitions), None), 1)
+    must_scan = bool(project.policy(asset).blocking) or any(batch.anomalies for batch in last)
+    try:
+        with bill.metering(asset, partitions or [None], must_scan=must_scan):
+            yield
+    finally:
+        bill.store()
 
 
 class _TableMeter(Meter):
