@@ -52,8 +52,7 @@ class CodeLocation:
 
     def assets(self, instance: "dg.DagsterInstance") -> dict[str, "dg.AssetKey"]:
         """Lists the project's assets or, where there is no project, all that the instance has seen."""
-        from ..orchestration.actions.loading import assets_seen
-        from ..orchestration.actions.workspace import NoProject
+        from ..orchestration.actions.loading import NoProject, assets_seen
 
         try:
             return {name: spec.key for name, spec in self.project().specs.items()}

@@ -63,7 +63,7 @@ def with_progress(label: str, items: Iterable[T], total: int | None = None) -> I
 
 
 def finding_json(finding: Finding) -> dict[str, object]:
-    """Without its evidence, whose form is ours to change."""
+    """Converts a finding to JSON, with only the fields whose form stays the same between releases."""
     about = {"check", "rule", "status", "severity", "column", "segment", "where", "predicate", "query"}
     numbers = {"metric", "value", "expected", "low", "high"}
     return finding.model_dump(include=about | numbers) | {"message": finding.message}

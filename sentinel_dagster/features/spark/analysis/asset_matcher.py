@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import PurePosixPath
 
-from ..event_logs.datasets import FILE_EXTENSION, Dataset
+from ..event_logs.application import FILE_EXTENSION, Dataset
 
 AssetLocation = tuple[str, Dataset]
 """An asset, and where it is kept."""

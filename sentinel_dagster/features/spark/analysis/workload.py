@@ -6,8 +6,7 @@ from functools import cached_property
 from ....profiling.spark.tagging import PROFILING_TAG
 from ....records.stored import Record
 from ....records.wording import counted
-from ..event_logs.application import STEP_TAG_PREFIX, Application, Job, Stage, StepScope, TaskMetrics
-from ..event_logs.datasets import Dataset
+from ..event_logs.application import STEP_TAG_PREFIX, Application, Dataset, Job, Stage, StepScope, TaskMetrics
 
 _UNFINISHED = "the log ends before the application does"
 

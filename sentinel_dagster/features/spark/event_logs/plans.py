@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from .application import Query
-from .datasets import Dataset
+from .application import Dataset, Query
 
 Operator = tuple[str, str]
 """A plan node's name, and the text that describes it."""

@@ -12,7 +12,7 @@ from ....records.wording import counted, listed
 from .. import LINEAGE_CHECK as CHECK
 from ..analysis.asset_matcher import AssetLocation, AssetMatcher, assets_at
 from ..analysis.workload import distinct
-from ..event_logs.datasets import Dataset
+from ..event_logs.application import Dataset
 from .evidence import StepEvidence
 from .observed import ObservedAsset, ObservedLineage, observed_lineage
 

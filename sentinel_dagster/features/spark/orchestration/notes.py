@@ -16,8 +16,7 @@ from ....orchestration.store.events import as_metadata, in_partition, newest_fir
 from ....records.stored import Stored
 from .. import BUDGET_CHECK, LINEAGE_CHECK
 from ..analysis.workload import Workload
-from ..event_logs.application import StepScope
-from ..event_logs.datasets import Dataset
+from ..event_logs.application import Dataset, StepScope
 
 NOTES = dg.AssetKey(["sentinel", "spark"])
 ENTRY = "sentinel/spark"

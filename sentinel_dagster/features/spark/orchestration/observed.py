@@ -11,7 +11,7 @@ import dagster as dg
 
 from ....orchestration.store.events import as_metadata, newest_first, stored_in
 from ....records.stored import Record, Stored, UnreadableRecord
-from ..event_logs.datasets import Dataset
+from ..event_logs.application import Dataset
 
 LINEAGE = dg.AssetKey(["sentinel", "lineage"])
 ENTRY = "sentinel/lineage"

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sentinel_dagster.features.spark.analysis.asset_matcher import AssetMatcher
-from sentinel_dagster.features.spark.event_logs.datasets import Dataset
+from sentinel_dagster.features.spark.event_logs.application import Dataset
 from sentinel_dagster.features.spark.event_logs.plans import query_of
 
 ASSETS = ["bronze/orders", "silver/orders", "users", "gold/daily", "data", "warehouse/crm/leads"]

@@ -8,7 +8,7 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster import Policy
-from sentinel_dagster.features.spark.event_logs.datasets import Dataset
+from sentinel_dagster.features.spark.event_logs.application import Dataset
 from sentinel_dagster.features.spark.orchestration import observed
 from sentinel_dagster.features.spark.orchestration.notes import StepNote
 from sentinel_dagster.features.spark.orchestration.observed import (
