@@ -1,5 +1,9 @@
 """A feature plugs in through `Check` and `Feature` alone, and the core knows none by name."""
 
+import ast
+import re
+from pathlib import Path
+
 import pytest
 
 import sentinel_dagster as sentinel
@@ -71,3 +75,46 @@ def test_blocking_true_means_the_checks_that_it_always_did_and_a_later_one_block
 def test_a_name_is_registered_once():
     with pytest.raises(ValueError, match="already is a check 'volume'"):
         register(Check("volume", "Another."))
+
+
+# Settings are named after what users ask for, and the outer layers may know the features.
+OUTSIDE_THE_CORE = (
+    "features/",
+    "cli/",
+    "__init__.py",
+    "records/settings/policy.py",
+    "records/settings/spark_budget.py",
+)
+# Spark is also an engine that profiles tables, and a catalog also knows of "models".
+OTHER_MEANINGS = {
+    "spark": ("profiling/", "slices/source.py", "orchestration/capture/read_back.py"),
+    "model": ("records/alerts/consumers.py",),
+}
+
+
+def feature_names_in(source):
+    """Their checks' names as strings, their policy fields, and any name or import that is made from theirs."""
+    names = {name for name, check in CHECKS.items() if check.feature}
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            yield from names & {node.value.removeprefix("sentinel_")}
+        if isinstance(node, ast.Attribute) and "polic" in ast.unparse(node.value):
+            yield from {node.attr} & {*names, "rejected", "features"}
+        for field in ("id", "attr", "name", "arg", "module"):
+            words = re.sub("(?<=[a-z])(?=[A-Z])", "_", getattr(node, field, None) or "").lower()
+            yield from {"quarantine", "spark", "verdict"}.intersection(re.split("[._]", words))
+
+
+def test_the_core_names_no_feature():
+    assert set(feature_names_in('policy.model or check == "lineage" or SparkRun')) == {"model", "lineage", "spark"}
+    package = Path(sentinel.__file__).parent
+    found = {
+        (file, name)
+        for path in package.rglob("*.py")
+        if not (file := path.relative_to(package).as_posix()).startswith(OUTSIDE_THE_CORE)
+        for name in feature_names_in(path.read_text())
+        if not file.startswith(OTHER_MEANINGS.get(name, ()))
+    }
+    assert found == set()
+    templates = "".join(path.read_text() for path in package.rglob("*.html"))
+    assert not re.search(r'verdict|quarantine|Spark|"model"', templates)
