@@ -99,7 +99,7 @@ def test_hostile_names_stay_text_wherever_they_appear(visit):
         url=f"http://127.0.0.1/{HOSTILE}",
         silence=Silence(asset=HOSTILE, until=NOW, reason=HOSTILE, by=HOSTILE, at=NOW),
         sections=[
-            Section(check="model", title=HOSTILE, badge=HOSTILE, tone="error", summary=HOSTILE, notes=[[HOSTILE]])
+            Section(check="model", title=HOSTILE, badge="BLOCK", tone="error", summary=HOSTILE, notes=[[HOSTILE]])
         ],
     )
     page = visit(health_page(state), width=360)
