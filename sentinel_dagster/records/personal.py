@@ -65,9 +65,9 @@ def _is_iban(text: str) -> bool:
 
 
 def _is_ipv4(text: str) -> bool:
-    """Versions such as 1.2.3.4 and 120.0.0.0 have the same form."""
+    """Versions such as 1.2.3.4 and 120.0.0.0 have the same form, and loopback is nobody's address."""
     parts = list(map(int, text.split(".")))
-    return 10 <= max(parts) <= 255 and parts[0] > 0 and parts[-1] > 0 and (parts[0] > 9 or min(parts) > 9)
+    return 10 <= max(parts) <= 255 and parts[0] not in (0, 127) and parts[-1] > 0 and (parts[0] > 9 or min(parts) > 9)
 
 
 def _is_ipv6(text: str) -> bool:
@@ -81,7 +81,8 @@ def _is_random(text: str) -> bool:
     """Says whether capitals, small letters and digits alternate more often than they do in any name."""
     kinds = [(character.isupper(), character.isdigit()) for character in text if character.isalnum()]
     changes = sum(before != after for before, after in pairwise(kinds))
-    return changes >= (0.4 if len(set(kinds)) == 3 else 0.5) * len(kinds)
+    has_words = sum(map(str.islower, text)) > 2 / 3 * len(text)
+    return changes >= (0.4 if len(set(kinds)) == 3 and not has_words else 0.55) * len(kinds)
 
 
 def _always(_: str) -> bool:
@@ -100,7 +101,11 @@ _FORMS: tuple[tuple[str, str, Callable[[str], bool]], ...] = (
     ("phone numbers", r"(?<![\w.-])(1[ .-])?(\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?![\w-])", _always),
     ("phone numbers", r"(?<![\w.:/-])(\(?0\d{1,4}\)?[ /-]\d{3,4}[ -]?\d{3,4}|0\d([ .]\d\d){4})(?![\w-])", _always),
     ("phone numbers", r"^\d{10,11}$", is_phone_number),
-    ("secrets", r"\b([spr]k[_-](live|test|proj|ant)[_-]|eyJ|AIza|Bearer )[\w.=-]{10,}|\b(AKIA|ASIA)\w{16}", _always),
+    (
+        "secrets",
+        r"\b([spr]k[_-](live|test|proj|ant)[_-]|eyJ|AIza|Bearer (?=\S*\d))[\w.=-]{10,}|\b(AKIA|ASIA)\w{16}",
+        _always,
+    ),
     ("secrets", r"\b(sk|tok|gh[pousr]|github_pat|glpat|xox[a-z]|hf|npm|whsec)[_-](?=[\w-]*\d)[\w-]{16,}", _always),
     ("secrets", r"(?<=://)[^\s/:@]+:[^\s/@]+(?=@)|(?i:(password|secret|token|api_?key)=)[^\s&;]{6,}", _always),
     ("secrets", r"-----BEGIN [A-Z ]*PRIVATE.*|(?i:(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{32,}(?![0-9a-z]))", _always),
@@ -122,6 +127,11 @@ def _matches(text: str) -> Iterator[tuple[str, str]]:
 def personal_kind(text: str) -> str | None:
     """Names the personal data that a text holds, such as "e-mail addresses", or gives None."""
     return next((kind for kind, _ in _matches(text.strip())), None)
+
+
+def may_identify(value: str | int) -> bool:
+    """Says whether one value could point to a person: text that looks personal, or a long number that is no year."""
+    return bool(personal_kind(value)) if isinstance(value, str) else abs(value) > 999 and not 1900 <= value <= 2100
 
 
 def without_personal(text: str) -> str:

@@ -13,14 +13,11 @@ from sqlglot import exp
 from ..profiling.sql.syntax import Sql
 from ..profiling.summaries import LONGEST_CATEGORY
 from ..records.finding import SliceValue
-from ..records.personal import personal_kind
+from ..records.personal import may_identify
 from ..records.summary import FEW_VALUES
 
 MIN_ROWS = 10
 """A value that fewer rows have is rare, and never named."""
-MAX_NUMBER = 999
-"""A longer number may be someone's id. It is named only if it is a year, or the user made its column public."""
-YEARS = range(1900, 2101)
 CHANCE = 0.001
 """A bound on how often scattered rows look concentrated in any of a table's slices."""
 
@@ -88,9 +85,5 @@ class Sample:
         if not values:
             return None
         codes = column.replace_strict(values, range(len(values)), default=len(values), return_dtype=pl.Int64)
-        hidden = name in self.private or (name not in self.public and any(map(_may_identify, values)))
+        hidden = name in self.private or (name not in self.public and any(map(may_identify, values)))
         return Categories([None] * len(values) if hidden else values, codes.to_numpy())
-
-
-def _may_identify(value: SliceValue) -> bool:
-    return bool(personal_kind(value)) if isinstance(value, str) else abs(value) > MAX_NUMBER and value not in YEARS

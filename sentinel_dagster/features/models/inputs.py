@@ -61,4 +61,4 @@ class ModelInputs:
 
 def private_above(asset: str, graph: Graph, policies: Mapping[str, Policy]) -> list[str]:
     """Names the private columns of an asset and of all above it, since a column stays private downstream."""
-    return [name for each in graph.above(asset).parents if each in policies for name in policies[each].private]
+    return [name for each in graph.above(asset).parents if each in policies for name in policies[each].named_private]

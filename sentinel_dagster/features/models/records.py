@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from ...records.finding import Evidence, Finding, Severity
+from ...records.personal import is_personal_name, without_personal
 from ...records.stored import Record, Stored
 from ...records.wording import counted
 from . import CHECK
@@ -82,6 +83,8 @@ class Opinion(Record):
 
 
 class Verdict(Stored):
+    FORMAT = 2
+
     model: str
     partition: str | None = None
     series: str = ""
@@ -101,6 +104,17 @@ class Verdict(Stored):
     unverified: tuple[str, ...] = ()
     consumers: tuple[Consumer, ...] = ()
     opinion: Opinion | None = None
+
+    @classmethod
+    def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:
+        """Format 1 could quote the values of columns that are now taken as private. Those sentences are replaced."""
+        for risk in (*fields.get("risks", ()), *fields.get("harmless", ())):
+            column, old = risk["column"], risk["evidence"]
+            is_private = is_personal_name(column, "text") or without_personal(old) != old
+            if is_private and risk["kind"] in ("drifted", "new_categories"):
+                risk["evidence"] = f"{column} holds a different mix of values"
+                fields |= {"summary": fields["summary"].replace(old, risk["evidence"]), "opinion": None}
+        return fields
 
     @property
     def changes(self) -> tuple[Risk, ...]:

@@ -58,9 +58,10 @@ def _private_mark(column: Mapping[str, Any]) -> str | None:
     tags = column.get("tags") or ()
     marks = {f"the tag {tag}": str(tag) for tag in ([tags] if isinstance(tags, str) else tags)}
     for key, value in (column.get("meta") or {}).items():
-        if value and "description" not in key:
-            entries = value.items() if isinstance(value, Mapping) else [("", value)]
-            marks[f"meta.{key}"] = " ".join(f"{key} {name} {each}" for name, each in entries if each)
+        entries = value.items() if isinstance(value, Mapping) else [("", value)]
+        # A sentence is no mark, whichever words it has.
+        words = [f"{key} {name} {each if str(each).count(' ') < 2 else ''}" for name, each in entries if each]
+        marks[f"meta.{key}"] = " ".join(words)
     found = (mark for mark, text in marks.items() if _says_private(words_of(text)))
     return "a policy tag" if column.get("policy_tags") else next(found, None)
 

@@ -12,6 +12,7 @@ from ....channels.wording import one_line
 from ....incidents.check_event import CheckEvent
 from ....records.finding import Finding, Severity
 from ....records.judgement import Judgement
+from ....records.personal import without_personal
 from ....records.settings.checks import CHECK_PREFIX
 from ....records.wording import counted
 from ...definitions.project import Project
@@ -88,7 +89,7 @@ def _finding(evaluation: dg.AssetCheckEvaluation, project: Project) -> Finding:
     # A description can quote cells. An asset that isn't monitored may hold the private columns of one that is.
     private = policy.private if policy else any(each.private for each in project.policies.values())
     # Only the first line: tools such as pandera go on to print the rows that failed.
-    said = one_line((evaluation.description or "").strip().partition("\n")[0], _MAX_SENTENCE)
+    said = one_line(without_personal((evaluation.description or "").strip().partition("\n")[0]), _MAX_SENTENCE)
     if said and private:
         said = "its description may quote a private value, so it is only in Dagster."
     rows = _entry(evaluation, "dagster_dbt/failed_row_count")
