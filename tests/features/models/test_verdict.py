@@ -244,8 +244,9 @@ def test_findings_are_few_and_carry_the_whole_verdict():
     assert verdict_in(result.findings()) == result
 
 
-def test_the_first_stored_format_still_opens():
-    stored = Verdict.unpack(json.loads((Path(__file__).parents[2] / "fixtures" / "verdict_v1.json").read_text()))
+@pytest.mark.parametrize("file", ["verdict_v1.json", "verdict_v2.json"])
+def test_every_stored_format_opens(file):
+    stored = Verdict.unpack(json.loads((Path(__file__).parents[2] / "fixtures" / file).read_text()))
     assert (stored.level, stored.series, stored.trained_at) == ("BLOCK", "eu", NOW)
     assert outline(stored) == [("BLOCK", "retyped", "assumed", "raw/sales.holiday_flag → features → forecast")]
     assert (stored.harmless[0].column, stored.consumers[0].owners) == ("coupon", ("team:supply",))
