@@ -130,3 +130,12 @@ def test_a_stray_cell_a_total_and_brackets_in_utf16_hide_no_alert(tmp_path):
     hidden = sentinel("backtest", tmp_path / "refunds.csv", "--set", "private=Refund", "--json")
     assert "see note" not in hidden.stdout
     assert "the private column 'refund'" in hidden.json["caveats"][-1]
+
+
+def test_a_caveat_on_the_page_quotes_no_cell_that_looks_personal(tmp_path):
+    rows = "".join(f"2024-03-0{day},{50_000 + n},{n}\n" for day in (1, 2) for n in range(100))
+    (tmp_path / "staff.csv").write_text(f"day,salary,hours\n2024-03-01,ca. 61000,ana@example.com\n{rows}")
+    shown = sentinel("backtest", tmp_path / "staff.csv", "--json", "--html", tmp_path / "page.html")
+    assert "ca. 61000" in shown.stderr and len(shown.json["caveats"]) == 2
+    for output in (shown.stdout, (tmp_path / "page.html").read_text()):
+        assert "ca. 61000" not in output and "ana@example.com" not in output

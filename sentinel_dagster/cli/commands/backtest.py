@@ -11,6 +11,7 @@ import click
 from rich.table import Table
 
 from ...records.backtest import Backtest, last_day
+from ...records.personal import without_personal
 from ...records.settings.checks import feature_checks
 from ...records.settings.policy import Policy
 from ...records.wording import percent
@@ -96,15 +97,16 @@ def _of_file(file: Path, options: FileOptions, policy: Policy) -> Backtest:
     steps = list(with_progress("Measuring", profiled(tables, policy), len(tables)))
     backtest = replay(steps, policy, source=file.name, period=options.period or "day", progress=_REPLAYING)
     backtest = with_slices(backtest, tables.values(), policy, warn)
-    return replace(
-        backtest, first_day=first, last_day=last, caveats=[_without_private_cells(each, policy) for each in caveats]
-    )
+    private = {*policy.private, *(name for step in steps for name in step.batch.profile.private)}
+    shareable = [_without_private_cells(caveat, private) for caveat in caveats]
+    return replace(backtest, first_day=first, last_day=last, caveats=shareable)
 
 
-def _without_private_cells(caveat: str, policy: Policy) -> str:
+def _without_private_cells(caveat: str, private: set[str]) -> str:
     """Replaces a caveat about a private column, since it may quote a cell and the page may be passed on."""
-    private = next((name for name in policy.private if repr(name) in caveat), None)
-    return caveat if private is None else f"The terminal showed a caveat about the private column {private!r}."
+    if name := min((name for name in private if repr(name) in caveat), default=None):
+        return f"The terminal showed a caveat about the private column {name!r}."
+    return without_personal(caveat)
 
 
 def _of_asset(asset: str, location: CodeLocation, changes: Policy) -> Backtest:
