@@ -2,6 +2,15 @@
 
 from .baseline import Baseline, judge
 from .comparable import resemble_each_other, same_grain
-from .history import abridged, detailed_part, trimmed
+from .history import abridged, daily_scans, detailed_part, trimmed
 
-__all__ = ["Baseline", "abridged", "detailed_part", "judge", "resemble_each_other", "same_grain", "trimmed"]
+__all__ = [
+    "Baseline",
+    "abridged",
+    "daily_scans",
+    "detailed_part",
+    "judge",
+    "resemble_each_other",
+    "same_grain",
+    "trimmed",
+]

@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ..records.batch import Batch, detailed_batches
+from ..records.batch import MIN_DETAILED_BATCHES, Batch, detailed_batches
 from ..records.columns import find_column
 from ..records.finding import Basis, Finding
 from ..records.profile import Profile
@@ -21,6 +21,7 @@ from .stats.schedule import Schedule
 Topic = tuple[str, str | None, str | None]
 """What a finding is about: a check, a column (or else a metric of the whole table) and a segment."""
 
+DAILY_SCANS = 14
 FORECAST_RULE = "trend"
 """The rule of a warning about the future, which doesn't mark its own batch as bad."""
 OVERFLOW_RULE = "more"
@@ -131,15 +132,22 @@ def abridged(batch: Batch) -> Batch:
 def trimmed(history: Sequence[Batch], policy: Policy) -> list[Batch]:
     """Cuts a history, oldest first, to `max_history` batches, and abridges the older ones."""
     kept = list(history[-policy.max_history :])
-    older = len(kept) - len(detailed_part(kept))
-    kept[:older] = [abridged(batch) if batch.profile.columns else batch for batch in kept[:older]]
-    return kept
+    detailed = set(map(id, detailed_part(kept)))
+    return [abridged(batch) if batch.profile.columns and id(batch) not in detailed else batch for batch in kept]
 
 
 def detailed_part(history: Sequence[Batch]) -> Sequence[Batch]:
-    """Gives the batches that are new enough to keep their columns."""
+    """Gives the batches that keep their columns: the newest, and a large table's daily scans."""
     width = next((len(batch.profile.columns) for batch in reversed(history) if batch.profile.columns), 0)
-    return history[-detailed_batches(width) :]
+    newest = detailed_batches(width)
+    return [*(batch for batch in daily_scans(history) if batch.at < history[-newest:][0].at), *history[-newest:]]
+
+
+def daily_scans(history: Sequence[Batch]) -> list[Batch]:
+    """Gives the last scans of a table that is scanned once a day. The batches in between would crowd them out."""
+    if not any(batch.profile.scanned_today for batch in history[-MIN_DETAILED_BATCHES:]):
+        return []
+    return [batch for batch in history if batch.profile.scan == "full" and batch.profile.columns][-DAILY_SCANS:]
 
 
 def _plain_mark(batch: Batch) -> int:

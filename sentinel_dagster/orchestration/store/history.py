@@ -3,17 +3,18 @@
 The newest batches come from their own events or their backups, and the rest from a checkpoint among those.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from itertools import islice, takewhile
 
 import dagster as dg
 
-from ...detection import abridged, detailed_part, resemble_each_other, same_grain, trimmed
+from ...detection import abridged, daily_scans, detailed_part, resemble_each_other, same_grain, trimmed
 from ...detection.stats.expectation import LEARNING
 from ...records.batch import DETAILED_BATCHES, Batch, Checkpoint, detailed_batches
+from ...records.private import Private
 from ...records.settings.policy import Policy
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
@@ -60,12 +61,15 @@ class History:
     since_checkpoint: int = 0
     detailed: int = DETAILED_BATCHES
     """How many of the newest batches are read in full. A checkpoint must lie among them to be found."""
+    private: Mapping[str, Private] = field(default_factory=dict)
+    """The columns whose values a checkpoint must not repeat."""
 
     def checkpoint(self) -> Checkpoint | None:
         """Gives a new checkpoint, if one is due."""
         if len(self.batches) < self.detailed or self.since_checkpoint < self.detailed // 2:
             return None
-        return Checkpoint(seen=self.seen, batches=tuple(map(abridged, self.batches)))
+        scans = {id(batch): batch.hiding(self.private) for batch in daily_scans(self.batches)}
+        return Checkpoint(seen=self.seen, batches=tuple(scans.get(id(each)) or abridged(each) for each in self.batches))
 
     def followed_by(self, batch: Batch, policy: Policy) -> "History":
         """Gives the history of the next partition in a range run."""
@@ -125,6 +129,7 @@ def read_history(
         seen=max((event.storage_id for event in events), default=0),
         since_checkpoint=sum(newest_known is None or past.at > newest_known for past in earlier),
         detailed=detailed,
+        private=policy.named_private,
     )
 
 

@@ -14,19 +14,22 @@ from google.cloud import bigquery
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.channels.wording import plain_text
+from sentinel_dagster.detection import judge, trimmed
 from sentinel_dagster.orchestration.capture import bill
 from sentinel_dagster.orchestration.capture.stored.dbt_adapter import limit_jobs
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.orchestration.store import spending
+from sentinel_dagster.orchestration.store.history import History
 from sentinel_dagster.orchestration.store.reserved import SPENDING
 from sentinel_dagster.profiling.sql.metering import METER
+from sentinel_dagster.records.batch import Batch
 from sentinel_dagster.records.spending import Spending
 from tests.orchestration.alerts.sites import Site
 from tests.orchestration.alerts.test_summaries import summarize
 from tests.profiling.sql.test_scans import BigQueryClient
 from tests.support import cli
 from tests.support.databases import connected
-from tests.support.projects import checks, failed, monitored, run
+from tests.support.projects import checks, failed, monitored, orders, run
 
 GB = 10**9
 
@@ -222,3 +225,21 @@ def test_people_hear_once_of_a_limit_and_can_see_what_was_spent(instance, tmp_pa
     options = {"cwd": tmp_path, "home": instance.root_directory}
     assert "Our queries used" in cli.sentinel("coverage", **options).stdout
     assert cli.sentinel("coverage", "--json", **options).json["spending"]["today"]["bytes"]["a"] == 16_000
+
+
+def test_daily_scans_still_teach_a_table_that_runs_every_quarter_of_an_hour():
+    start, policy = datetime(2024, 1, 1, tzinfo=UTC), sentinel.Policy()
+    catalog = sentinel.Profile(rows=1000, scan="counts", scanned_today=True, columns={"id": {"type": "number"}})
+    batches = [
+        Batch(at=start + timedelta(minutes=15 * n), profile=catalog if n % 96 else sentinel.profile(orders(seed=n)))
+        for n in range(6 * 96)
+    ]
+    stored = History(trimmed(batches[:-30], policy), since_checkpoint=100).checkpoint()
+    history = trimmed([*stored.batches, *batches[-30:]], policy)
+    assert sum(batch.profile.scan == "full" and bool(batch.profile.columns) for batch in history) == 6
+
+    def nulls(table):
+        findings = judge(sentinel.profile(table), history, policy, at=start + timedelta(days=6))
+        return {finding.status for finding in findings if finding.check == "nulls"}
+
+    assert nulls(orders()) == {"pass"} and "fail" in nulls(orders().assign(amount=[None, 50.0] * 500))

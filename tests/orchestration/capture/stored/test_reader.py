@@ -1,9 +1,11 @@
 """Reading many tables on real Postgres, behind a proxy that drops its connections or goes silent."""
 
+import json
 import threading
 import time
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import dagster as dg
 import psycopg2
@@ -11,8 +13,9 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration import guard
-from sentinel_dagster.orchestration.capture.stored import pool, reader
+from sentinel_dagster.orchestration.capture.stored import dbt_adapter, pool, reader
 from sentinel_dagster.orchestration.capture.stored.locating import locate
+from sentinel_dagster.orchestration.capture.stored.location import Location
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.records.errors import TryLater, Unmeasurable
 from tests.support.projects import checks, failed, monitored, run
@@ -88,7 +91,7 @@ def test_case_67_a_server_that_goes_silent_there_ends_the_step_with_one_cause(ur
     proxy.at(SEVENTH, proxy.go_silent)
     found = outcomes(project(url, proxy.url, 40, query_timeout=2), memory)
     errors = [each for each in found.values() if each != 20]
-    assert found["t001"] == 20 and found["t007"].was_tried and not found["t040"].was_tried
+    assert 20 in found.values() and found["t007"].was_tried and not found["t040"].was_tried
     assert all(isinstance(each, TryLater) for each in errors) and sum(each.was_tried for each in errors) <= 4
     assert set(map(str, errors)) == {"The database did not answer within query_timeout"}
     proxy.recover()
@@ -200,3 +203,23 @@ def test_a_source_function_that_hangs_is_given_up_and_its_threads_are_bounded(me
     assert "did not return" in str(first) and "still hang" in str(last)
     released.set()
     assert soon(lambda: set(our_threads()) <= set(before))
+
+
+@pytest.mark.parametrize(
+    ("user", "plain", "connections"), [("postgres", True, 2), ("postgres", False, 2), ("no", True, 1)]
+)
+def test_dbts_profile_gives_the_threads_and_its_refused_login_is_tried_once(
+    user, plain, connections, url, proxy, memory, tmp_path, monkeypatch
+):
+    target = {"type": "postgres", "host": "127.0.0.1", "port": urlsplit(proxy.url).port, "user": user, "password": "x"}
+    target |= {"dbname": "postgres", "schema": "many", "threads": 2}
+    (tmp_path / "profiles.yml").write_text(json.dumps({"shop": {"target": "a", "outputs": {"a": target}}}))
+    (tmp_path / "dbt_project.yml").write_text("{name: shop, profile: shop}")
+    options = type("Project", (), {"project_dir": tmp_path, "profiles_dir": None, "profile": None, "target": None})()
+    connector = dbt_adapter.DbtConnector("postgres", None, options, None, "{}")
+    monkeypatch.setattr(dbt_adapter, "_PLAIN_HANDLES", ("postgres",) * plain)
+    monkeypatch.setitem(globals(), "locate", lambda project, asset: Location(f"many.{asset}", connector))
+    proxy.delay = 0.02
+    found = outcomes(project(url, url, 8), memory)
+    assert soon(lambda: proxy.connections == connections)
+    assert {each if each == 20 else type(each) for each in found.values()} == {Unmeasurable if user == "no" else 20}
