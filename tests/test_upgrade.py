@@ -1,4 +1,4 @@
-"""A project that ran under the first release carries on under this one. The release comes from git's history."""
+"""A project that ran under an earlier release carries on under this one. The releases come from git's history."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ from tests.support.daemon import daemon
 from tests.support.machine import wait_for
 from tests.support.receivers import Receiver
 
-RELEASE = "832b637"
+RELEASES = ["832b637", "bf41630"]
 HEARD = dg.AssetKey("heard")
 ROOT = Path(__file__).parents[1]
 PROJECT = """
@@ -68,11 +68,11 @@ run(broken=1000)
 """
 
 
-@pytest.fixture
-def released(tmp_path):
-    archive = subprocess.run(["git", "archive", RELEASE, "sentinel_dagster"], cwd=ROOT, capture_output=True)
+@pytest.fixture(params=RELEASES)
+def released(request, tmp_path):
+    archive = subprocess.run(["git", "archive", request.param, "sentinel_dagster"], cwd=ROOT, capture_output=True)
     if archive.returncode:
-        pytest.skip(f"this checkout has no commit {RELEASE}")
+        pytest.skip(f"this checkout has no commit {request.param}")
     (folder := tmp_path / "released").mkdir()
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
     return folder

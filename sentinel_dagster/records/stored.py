@@ -16,12 +16,12 @@ class Record(BaseModel):
 
     model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
 
-    def as_json(self) -> str:
+    def as_json(self, **options: Any) -> str:
         """Gives the record as JSON. Half of a surrogate pair, which UTF-8 can't hold, becomes "?"."""
         try:
-            return self.model_dump_json(exclude_defaults=True)
+            return self.model_dump_json(exclude_defaults=True, **options)
         except PydanticSerializationError:
-            fields = self.model_dump(exclude_defaults=True)
+            fields = self.model_dump(exclude_defaults=True, **options)
             return json.dumps(fields, ensure_ascii=False, default=to_jsonable_python).encode(errors="replace").decode()
 
 

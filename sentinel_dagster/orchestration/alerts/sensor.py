@@ -29,8 +29,6 @@ MAX_SLEEP = timedelta(minutes=30)
 """The longest time between two ticks that load the state, in case the fingerprint has missed something."""
 MAX_UNSAVED_READS, MAX_UNSAVED_TIME = 50, timedelta(hours=1)
 """Events that changed no incident are cheaper to read again than to store, until they are this many or this old."""
-_PROGRESS = ("positions", "seen", "late_timers")
-"""The fields of the state that reading those events again restores."""
 
 
 class Cursor(Record):
@@ -75,7 +73,7 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
         dispatcher.close_ended_incidents()
     finally:
         is_minor = ingester.reads < MAX_UNSAVED_READS and now - (state.saved_at or now) < MAX_UNSAVED_TIME
-        store.save(state, now, ignoring=_PROGRESS if is_minor and not ingester.behind else ())
+        store.save(state, now, progress_too=ingester.behind or not is_minor)
 
     wake_at = min([now + MAX_SLEEP, *ingester.wake_times(), *dispatcher.wake_times()])
     status = status_line(state, failing)

@@ -20,10 +20,12 @@ from .earlier_state import earlier_names, earlier_state, mark_migrated
 from .events import in_partition, metadata_of
 from .reserved import STATE, reserved_observation
 from .sensor_state import SensorState
-from .state_events import Json, Write, compressed, merge_patch, newest_writes, patched, store_write
+from .state_events import Write, changes_between, compressed, newest_writes, store_write, with_changes
 
 MAX_CHANGES = 0.1
 """The size, as a share of the snapshot's, past which the changes give way to a new snapshot."""
+_PROGRESS = {"positions", "seen", "late_timers", "saved_at"}
+"""The fields that reading the same events again would restore. They are the second line of the stored JSON."""
 _NAMES = "(code locations)"
 """The partition of sentinel/state that lists the states."""
 
@@ -34,8 +36,8 @@ class StateStore:
     def __init__(self, instance: dg.DagsterInstance, report: Callable[[str], None]) -> None:
         self._instance = instance
         self._report = report
-        self._snapshots: dict[str, tuple[Write, Json]] = {}
-        self._stored: dict[str, Json] = {}
+        self._snapshots: dict[str, tuple[Write, str]] = {}
+        self._stored: dict[str, str] = {}
 
     def names(self) -> list[str]:
         """Lists the states, one for each code location."""
@@ -47,14 +49,14 @@ class StateStore:
         """Gives the state that was last saved under a name. Raises `UnreadableRecord`."""
         if not (found := next(newest_writes(self._instance, f"{name} (snapshots)"), None)):
             return earlier_state(self._instance, name)
-        snapshot, document = found
-        changes, patch = next(newest_writes(self._instance, f"{name} (changes)"), (snapshot, {}))
-        if changes.parent == snapshot.write:
-            document = patched(document, patch)
+        snapshot, text = found
+        newest, changes = next(newest_writes(self._instance, f"{name} (changes)"), found)
+        if newest.parent == snapshot.write:
+            text = with_changes(text, changes)
         if snapshot.state_format != SensorState.FORMAT:
-            return SensorState.unpack({"format": snapshot.state_format, "data": json.dumps(document)})
-        state = self._validated(document)
-        self._snapshots[name], self._stored[name] = found, document
+            return SensorState.unpack({"format": snapshot.state_format, "data": text})
+        state = self._validated(text)
+        self._snapshots[name], self._stored[name] = found, text
         return state
 
     def find(self, assets: Collection[str]) -> SensorState | None:
@@ -67,38 +69,44 @@ class StateStore:
                     found.append(state)
         return max(found, key=lambda state: state.saved_at or state.since, default=None)
 
-    def save(self, state: SensorState, now: datetime, *, ignoring: Collection[str] = ()) -> None:
-        """Stores a state whole or not at all. It writes nothing if only the fields in `ignoring` have changed."""
-        name, document = state.name, json.loads(state.as_json())
-        stored = self._stored.get(name, {})
-        if all(stored.get(field) == document.get(field) for field in {*stored, *document} - {"saved_at", *ignoring}):
+    def save(self, state: SensorState, now: datetime, *, progress_too: bool = True) -> None:
+        """Stores a state whole or not at all, if it has changed. Mere progress counts only with `progress_too`."""
+        name, stored = state.name, self._stored.get(state.name, "")
+        first_line = state.as_json(exclude=_PROGRESS).removesuffix("}") + ",\n"
+
+        def text() -> str:
+            return first_line + state.as_json(include=_PROGRESS).removeprefix("{")
+
+        if (stored == text()) if progress_too else stored.startswith(first_line):
             return
-        state.saved_at, document["saved_at"] = now, now.isoformat()
+        state.saved_at = now
+        self._stored[name] = text()
         if not stored:
             self._instance.report_runless_asset_event(reserved_observation(STATE, {"name": name}, partition=_NAMES))
-        if not (stored and self._save_changes(name, document)):
-            snapshot = Write(write=uuid4().hex[:12], state_format=state.FORMAT, text=compressed(document))
+        if not (stored and self._save_changes(name)):
+            snapshot = Write(write=uuid4().hex[:12], state_format=state.FORMAT, text=compressed(self._stored[name]))
             store_write(self._instance, f"{name} (snapshots)", snapshot)
-            self._snapshots[name] = snapshot, document
-        self._stored[name] = document
+            self._snapshots[name] = snapshot, self._stored[name]
         for each in () if stored else (name, *state.former_names):
             mark_migrated(self._instance, each)
 
-    def _save_changes(self, name: str, document: Json) -> bool:
+    def _save_changes(self, name: str) -> bool:
         """Stores what differs from the snapshot, if that is small. Says whether it was."""
-        snapshot, base = self._snapshots[name]
-        changes = Write(write=uuid4().hex[:12], parent=snapshot.write, text=compressed(merge_patch(base, document)))
-        if is_small := len(changes.text) <= MAX_CHANGES * len(snapshot.text):
-            store_write(self._instance, f"{name} (changes)", changes)
+        snapshot, text = self._snapshots[name]
+        changes = compressed(changes_between(text, self._stored[name]))
+        if is_small := len(changes) <= MAX_CHANGES * len(snapshot.text):
+            write = Write(write=uuid4().hex[:12], parent=snapshot.write, text=changes)
+            store_write(self._instance, f"{name} (changes)", write)
         return is_small
 
-    def _validated(self, document: Json) -> SensorState:
+    def _validated(self, text: str) -> SensorState:
         """Builds the state, leaving out any incident that is corrupt."""
         try:
-            return SensorState.model_validate(document)
+            return SensorState.model_validate_json(text)
         except ValidationError as error:
             match error.errors()[0]:
                 case {"loc": ("incidents", str(name), *_)}:
                     self._report(f"The stored incident {name} is corrupt, and was dropped.")
-                    return self._validated(patched(document, {"incidents": {name: None}}))
+                    del (fields := json.loads(text))["incidents"][name]
+                    return self._validated(json.dumps(fields))
             raise UnreadableRecord(f"the stored state is corrupt: {error.errors()[0]['msg']}") from None

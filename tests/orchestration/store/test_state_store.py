@@ -8,6 +8,8 @@ from pathlib import Path
 
 import dagster as dg
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.alerts.status import open_incidents
@@ -97,6 +99,11 @@ def test_thousands_of_incidents_fit_the_limits_and_one_change_writes_one_small_e
     site.judge("asset_7", failed(message="Again."))
     site.tick(minutes=4)
     assert [size < 3000 for size in sizes(plus)[len(written) :]] == [True]
+
+
+@given(*[st.lists(st.sampled_from(["a", "b", "},", "}", '"', "é"])).map("".join)] * 2)
+def test_changes_rebuild_any_text(old, new):
+    assert state_events.with_changes(old, state_events.changes_between(old, new)) == new
 
 
 def test_a_write_that_is_cut_short_counts_for_nothing(memory, monkeypatch):
