@@ -40,13 +40,15 @@ def fill(home: str) -> None:
             instance.report_runless_asset_event(
                 dg.AssetMaterialization(key, metadata={**records, COLUMN_SCHEMA: schema})
             )
-            if hasattr(history, "backup_events"):  # Older checkouts have no backups.
+            if hasattr(history.History, "upkeep"):  # Older checkouts have no backups.
+                from sentinel_dagster.orchestration.store.backups import backup_events
+
                 storage_id = instance.fetch_materializations(key, limit=1).records[0].storage_id
                 past = history.History(
-                    batches, seen=storage_id - 1, since_checkpoint=number * (number % 14 == 0), detailed=28
+                    batches, seen=storage_id - 1, since_checkpoint=BATCHES * (number == 92), detailed=28
                 )
                 batch = batch.model_copy(update={"storage_id": storage_id})
-                for event in history.backup_events(instance, key, batch, past):
+                for event in backup_events(instance, key, batch, past.upkeep()):
                     instance.report_runless_asset_event(event)
                 batches.append(batch)
 

@@ -2,15 +2,6 @@
 
 from .baseline import Baseline, judge
 from .comparable import resemble_each_other, same_grain
-from .history import abridged, daily_scans, detailed_part, trimmed
+from .history import detailed_part, for_checkpoint, trimmed
 
-__all__ = [
-    "Baseline",
-    "abridged",
-    "daily_scans",
-    "detailed_part",
-    "judge",
-    "resemble_each_other",
-    "same_grain",
-    "trimmed",
-]
+__all__ = ["Baseline", "detailed_part", "for_checkpoint", "judge", "resemble_each_other", "same_grain", "trimmed"]

@@ -44,7 +44,7 @@ class Baseline:
         alike, self._excuse = comparable_past(past, policy, window or Window())
         if self._excuse:
             policy = policy.model_copy(update={"min_rows": None})
-        self._policy, self._per_day = policy, past.detailed.schedule.per_day
+        self._policy, self._per_day = policy, past.newest(lambda profile: profile.rows != 0).schedule.per_day
         self._judges: dict[str, Judge] = {}
         self._loads: dict[str, Loads] = {}
         tables = appended_tables(batches)

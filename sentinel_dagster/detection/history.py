@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ..records.batch import MIN_DETAILED_BATCHES, Batch, detailed_batches
+from ..records.batch import DETAILED_BATCHES, MIN_DETAILED_BATCHES, Batch, detailed_batches
 from ..records.columns import find_column
 from ..records.finding import Basis, Finding
 from ..records.profile import Profile
@@ -21,7 +21,6 @@ from .stats.schedule import Schedule
 Topic = tuple[str, str | None, str | None]
 """What a finding is about: a check, a column (or else a metric of the whole table) and a segment."""
 
-DAILY_SCANS = 14
 FORECAST_RULE = "trend"
 """The rule of a warning about the future, which doesn't mark its own batch as bad."""
 OVERFLOW_RULE = "more"
@@ -47,8 +46,8 @@ class Past:
 
     @cached_property
     def detailed(self) -> "Past":
-        """The part of this history that can teach about columns: its newest batches, without the empty ones."""
-        return self.newest(lambda profile: profile.rows != 0)
+        """The part of this history that can teach about columns: its newest batches that had rows and read them."""
+        return self.newest(lambda profile: profile.rows != 0 and not profile.scanned_today)
 
     def newest(self, wanted: Callable[[Profile], object]) -> "Past":
         """Narrows this history to the batches that still hold their columns, and whose profile is wanted."""
@@ -131,23 +130,31 @@ def abridged(batch: Batch) -> Batch:
 
 def trimmed(history: Sequence[Batch], policy: Policy) -> list[Batch]:
     """Cuts a history, oldest first, to `max_history` batches, and abridges the older ones."""
-    kept = list(history[-policy.max_history :])
+    kept = history[-policy.max_history :]
     detailed = set(map(id, detailed_part(kept)))
-    return [abridged(batch) if batch.profile.columns and id(batch) not in detailed else batch for batch in kept]
+    return [batch if id(batch) in detailed or not batch.profile.columns else abridged(batch) for batch in kept]
 
 
-def detailed_part(history: Sequence[Batch]) -> Sequence[Batch]:
-    """Gives the batches that keep their columns: the newest, and a large table's daily scans."""
+def for_checkpoint(history: Sequence[Batch]) -> list[Batch]:
+    """Abridges a whole history, but for the daily scans, which lie too far back to be read one by one."""
+    scans = set(map(id, _daily_scans(history)))
+    return [batch if id(batch) in scans else abridged(batch) for batch in history]
+
+
+def detailed_part(history: Sequence[Batch]) -> list[Batch]:
+    """Gives the batches that keep their columns: the newest, and a large table's last daily scans."""
     width = next((len(batch.profile.columns) for batch in reversed(history) if batch.profile.columns), 0)
-    newest = detailed_batches(width)
-    return [*(batch for batch in daily_scans(history) if batch.at < history[-newest:][0].at), *history[-newest:]]
+    count, scans = detailed_batches(width), set(map(id, _daily_scans(history)))
+    return [*(batch for batch in history[:-count] if id(batch) in scans), *history[-count:]]
 
 
-def daily_scans(history: Sequence[Batch]) -> list[Batch]:
-    """Gives the last scans of a table that is scanned once a day. The batches in between would crowd them out."""
-    if not any(batch.profile.scanned_today for batch in history[-MIN_DETAILED_BATCHES:]):
+def _daily_scans(history: Sequence[Batch]) -> list[Batch]:
+    """Gives the last scans of a table that is scanned once a day, and read from the catalog in between."""
+    if not any(batch.profile.scanned_today for batch in history[-DETAILED_BATCHES:]):
         return []
-    return [batch for batch in history if batch.profile.scan == "full" and batch.profile.columns][-DAILY_SCANS:]
+    return [batch for batch in history if batch.profile.scan == "full" and batch.profile.columns][
+        -MIN_DETAILED_BATCHES:
+    ]
 
 
 def _plain_mark(batch: Batch) -> int:

@@ -103,7 +103,7 @@ class Batch(Record):
 class Backup(Stored):
     """A copy of a batch that is stored outside any run, so that deleting runs loses no history.
 
-    It holds a profile and findings, so it needs a new format whenever `Profile` or `Judgement` gets one.
+    Like `Checkpoint` it holds profiles and findings, so it needs a new format when `Profile` or `Judgement` gets one.
     """
 
     batch: Batch
@@ -117,7 +117,7 @@ class Checkpoint(Stored):
     seen: int
     """It reflects the events of its batches up to this storage id."""
     batches: tuple[Batch, ...]
-    """The batches, without their columns."""
+    """The batches. Only a large table's daily scans keep their columns."""
 
     @classmethod
     def migrate(cls, fields: dict[str, Any], version: int) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from pydantic_core import to_jsonable_python
 
-from sentinel_dagster.records.batch import Checkpoint, Seed
+from sentinel_dagster.records.batch import Backup, Checkpoint, Seed
 from sentinel_dagster.records.finding import Finding
 from sentinel_dagster.records.judgement import Judgement
 from sentinel_dagster.records.profile import Profile
@@ -22,7 +22,7 @@ def holds(whole, part):
     return to_jsonable_python(whole) == part
 
 
-@pytest.mark.parametrize("kind", [Profile, Judgement, Seed, Checkpoint])
+@pytest.mark.parametrize("kind", [Profile, Judgement, Seed, Checkpoint, Backup])
 def test_every_released_format_opens_whole(kind):
     for version in range(1, kind.FORMAT + 1):
         packed = json.loads((FIXTURES / f"{kind.__name__.lower()}_v{version}.json").read_text())
@@ -53,3 +53,8 @@ def test_evidence_is_a_plain_dict_that_is_checked_and_keeps_the_keys_of_a_newer_
     assert Finding.model_validate_json(stored).evidence == {"highs": {"x": 0.1}, "later": [1]}
     with pytest.raises(ValueError, match="highs"):
         finding(highs="many")
+
+
+def test_the_records_that_hold_profiles_and_findings_keep_pace_with_their_formats():
+    """After raising one of the first two, give the last two a new format and migrate their batches."""
+    assert (Profile.FORMAT, Judgement.FORMAT, Backup.FORMAT, Checkpoint.FORMAT) == (2, 2, 1, 2)

@@ -24,6 +24,7 @@ from ..guard import guarded, within
 from ..internals import is_in_job, listen, record_in_run, step_key
 from ..judging.acquire import Acquired, Measurement
 from ..judging.publish import Settled, publish, summaries_of
+from ..store.backups import backup_events
 from ..store.events import JUDGEMENT, as_metadata
 from ..store.materializations import own_or_latest
 
@@ -99,6 +100,9 @@ class _Publisher:
             # A blocking check reports from its own step, which alone can stop the run.
             if not (isinstance(event, dg.AssetCheckEvaluation) and event.blocking):
                 record_in_run(self._context, event)
+        for each in batches:  # The materializations hold these batches already, so `publish` has stored nothing.
+            for event in backup_events(self._context.instance, self._key, each.batch, each.upkeep):
+                self._context.instance.report_runless_asset_event(event)
 
     def _as_stored(self, settled: Settled) -> Settled:
         """Gives the batch the identity of its materialization, which now holds its profile and its findings."""

@@ -18,6 +18,7 @@ from ..internals import evaluation_in, run_events
 from ..judging.acquire import Acquired, acquire
 from ..judging.publish import Event, Settled, publish, summaries_of
 from ..judging.settle import settle
+from ..store.backups import belongs_outside_runs
 from .measuring import start_acquiring
 
 
@@ -94,5 +95,8 @@ def _as_dagster_takes_them(
                 name: getattr(event, name) for name in ("check_name", "passed", "severity", "description", "metadata")
             }
             yield dg.AssetCheckResult(asset_key=spec.key, **fields)
+        elif belongs_outside_runs(event):
+            with guarded(context.log, f"back up the history of {asset}", policy):
+                context.instance.report_runless_asset_event(event)
         else:
             yield event

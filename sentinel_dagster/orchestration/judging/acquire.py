@@ -20,6 +20,7 @@ from ..capture.io_managers import unmeasured
 from ..definitions.partitions import start_of, timeline_of
 from ..definitions.project import Project
 from ..internals import narrowed
+from ..store.backups import backed_up_id
 from ..store.batches import assemble, bare_batch, batch_of
 from ..store.events import in_partition, newest_first
 from ..store.materializations import MAX_SEARCHED, latest_materialization
@@ -94,4 +95,5 @@ def stored_batch(
         profile = unmeasured(f"The table could not be judged: {error}.")
         return bare_batch(event, timeline).model_copy(update={"profile": profile})
     later = newest_first(instance.fetch_observations, narrowed(events, after_storage_id=event.storage_id))
-    return assemble([event, *islice(later, MAX_SEARCHED)], timeline)[0][0]
+    own = (each for each in islice(later, MAX_SEARCHED) if backed_up_id(each) in (None, event.storage_id))
+    return assemble([event, *own], timeline)[0][0]

@@ -1,22 +1,24 @@
 """The last stage of the path: turns settled batches into events, which the caller writes in the order given.
 
+Those for which `belongs_outside_runs` holds are written outside any run.
 The results come last, so a batch that has them is wholly published, and one that lacks them can be published again.
 That changes nothing: the history gains only what it lacks, and the alert sensor knows a batch by its identity.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import dagster as dg
 
-from ...records.batch import Batch, Checkpoint
+from ...records.batch import Batch
 from ...records.finding import Finding
 from ...records.judgement import Judgement
 from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ...records.wording import markdown_text
 from ..internals import evaluation_target
-from ..store.events import CHECKPOINT, JUDGEMENT, PROFILE, as_metadata, neutral_observation, outbox_event
+from ..store.backups import Upkeep, backup_events
+from ..store.events import JUDGEMENT, PROFILE, as_metadata, neutral_observation, outbox_event
 from .acquire import Acquired
 from .results import Result, result_of, summary_of
 
@@ -33,7 +35,7 @@ class Settled:
     """What Dagster's UI is to show, by the check's short name."""
     events: Sequence[dg.AssetObservation] = ()
     """The records that features want stored."""
-    checkpoint: Checkpoint | None = None
+    upkeep: Upkeep = field(default_factory=Upkeep)
     is_history: bool = True
     """False if the findings tell of a failure of ours, and must not replace those that the history holds."""
     withdraws: bool = False
@@ -57,14 +59,11 @@ def publish(instance: dg.DagsterInstance, key: dg.AssetKey, batches: Sequence[Se
         judgement = judgement.model_copy(update={"findings": findings, "withdraws": settled.withdraws})
         is_new_profile = batch.profile != stored.profile
         exists = batch.storage_id or is_new_profile or not set(settled.results) <= set(PROFILE_CHECKS)
-        entries: dict[str, Any] = {}
         if exists and settled.is_history and batch != stored:
-            entries[JUDGEMENT] = as_metadata(judgement)
-            entries |= {PROFILE: as_metadata(batch.profile)} if is_new_profile else {}
-        if settled.checkpoint:
-            entries[CHECKPOINT] = as_metadata(settled.checkpoint)
-        if entries:
+            records = {JUDGEMENT: judgement} | ({PROFILE: batch.profile} if is_new_profile else {})
+            entries = {name: as_metadata(record) for name, record in records.items()}
             yield neutral_observation(instance, key, batch.partition, entries)
+            yield from backup_events(instance, key, batch, settled.upkeep)
         if exists or not settled.is_history:
             yield outbox_event(judgement)
     yield from evaluations_of(key, batches)

@@ -89,7 +89,7 @@ class _Judge:
         skipped = history.unreadable
         notes = [f"Skipped {counted(len(skipped), 'earlier record')}: {skipped[-1]}."] if skipped else []
         results = results_of(judged, checks, subject.asset, subject.project, notes, evaluation.metadata)
-        return Settled(acquired, judged, results, evaluation.events, history.checkpoint())
+        return Settled(acquired, judged, results, evaluation.events, history.upkeep())
 
     def _history(self, subject: Subject, timeline: Timeline | None) -> History:
         if timeline and timeline in self.histories:

@@ -12,7 +12,7 @@ from ...records.judgement import Judgement
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
-from .backups import backed_up_id, restored
+from .backups import backed_up_id, current_until, restored
 from .events import JUDGEMENT, PROFILE, SEED, metadata_of, stored_in, time_of
 from .reported import is_reused, reported_profile, reported_seconds
 
@@ -48,10 +48,10 @@ def assemble(
     events = sorted(events, key=lambda event: event.storage_id)
     batches = {batch.storage_id: batch for batch in known}
     backed_up_at, unreadable = {}, []
-    for storage_id, event in {backed_up_id(event): event for event in events}.items():
+    for storage_id, event in {backed_up_id(event): event for event in sorted(events, key=current_until)}.items():
         try:
             if storage_id is not None:
-                batches[storage_id], backed_up_at[storage_id] = restored(event), event.storage_id
+                batches[storage_id], backed_up_at[storage_id] = restored(event), current_until(event)
         except UnreadableRecord as error:
             unreadable.append(str(error))
     for event in (event for event in events if event.storage_id not in backed_up_at):

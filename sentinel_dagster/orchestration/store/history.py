@@ -3,32 +3,30 @@
 The newest batches come from their own events or their backups, and the rest from a checkpoint among those.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import islice, takewhile
 
 import dagster as dg
 
-from ...detection import abridged, daily_scans, detailed_part, resemble_each_other, same_grain, trimmed
+from ...detection import detailed_part, for_checkpoint, resemble_each_other, same_grain, trimmed
 from ...detection.stats.expectation import LEARNING
 from ...records.batch import DETAILED_BATCHES, Batch, Checkpoint, detailed_batches
-from ...records.private import Private
+from ...records.profile import Profile
 from ...records.settings.policy import Policy
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
 from ..internals import narrowed
-from .backups import backed_up_id, backup_entry
+from .backups import Upkeep, backed_up_id, can_be_lost, is_own_backup
 from .batches import assemble
 from .events import (
     CHECKPOINT,
     SEED,
     SEED_PARTITION,
-    as_metadata,
     in_partition,
     metadata_of,
-    neutral_observation,
     newest_first,
     stored_in,
 )
@@ -61,37 +59,24 @@ class History:
     since_checkpoint: int = 0
     detailed: int = DETAILED_BATCHES
     """How many of the newest batches are read in full. A checkpoint must lie among them to be found."""
-    private: Mapping[str, Private] = field(default_factory=dict)
-    """The columns whose values a checkpoint must not repeat."""
 
     def checkpoint(self) -> Checkpoint | None:
         """Gives a new checkpoint, if one is due."""
-        if len(self.batches) < self.detailed or self.since_checkpoint < self.detailed // 2:
-            return None
-        scans = {id(batch): batch.hiding(self.private) for batch in daily_scans(self.batches)}
-        return Checkpoint(seen=self.seen, batches=tuple(scans.get(id(each)) or abridged(each) for each in self.batches))
+        return Checkpoint(seen=self.seen, batches=tuple(for_checkpoint(self.batches))) if self._is_due else None
+
+    def upkeep(self) -> Upkeep:
+        """Gives what should be stored along with the batch that was judged against this history."""
+        return Upkeep(self.without_backup, self.seen, self.checkpoint())
+
+    @property
+    def _is_due(self) -> bool:
+        return len(self.batches) >= self.detailed and self.since_checkpoint >= self.detailed // 2
 
     def followed_by(self, batch: Batch, policy: Policy) -> "History":
         """Gives the history of the next partition in a range run."""
-        since = 0 if self.checkpoint() else self.since_checkpoint
+        since = 0 if self._is_due else self.since_checkpoint
         batches = trimmed([*self.batches, batch], policy)
         return replace(self, batches=batches, without_backup=(), since_checkpoint=since + 1)
-
-
-def backup_events(
-    instance: dg.DagsterInstance, key: dg.AssetKey, batch: Batch, history: History
-) -> Iterator[dg.AssetObservation]:
-    """Yields the observations that keep a judged batch and its history. They must be written outside any run.
-
-    A batch that has no storage id yet is backed up by the next check.
-    """
-    for earlier in history.without_backup:
-        yield neutral_observation(instance, key, earlier.partition, backup_entry(earlier))
-    entries = backup_entry(batch) if batch.storage_id and _can_be_lost(batch) else {}
-    if checkpoint := history.checkpoint():
-        entries[CHECKPOINT] = as_metadata(checkpoint)
-    if entries:
-        yield neutral_observation(instance, key, batch.partition, entries)
 
 
 def read_history(
@@ -113,10 +98,11 @@ def read_history(
     batches, unreadable = assemble(events, timeline, checkpoint.batches)
     # On a timeline a rerun replaces its partition. Elsewhere only a seed can share another batch's time.
     made = {event.storage_id for event in events if event.asset_materialization}
-    batches.sort(key=lambda past: _can_be_lost(past) or past.storage_id in made)
+    batches.sort(key=lambda past: can_be_lost(past) or past.storage_id in made)
     by_time = {past.at: past for past in batches if _is_comparable(past, batch, timeline)}
     earlier = trimmed([by_time[at] for at in sorted(by_time)], policy)
-    without_backup = [past.hiding(policy.named_private) for past in _without_backup(earlier, events)]
+    earlier = [past.hiding(policy.named_private) for past in earlier]
+    without_backup = _without_backup(earlier, events)
     if timeline:
         earlier = earlier or _of_another_grain(instance, key, batch)
     elif batch.partition is not None and sum(not past.anomalies for past in earlier) < LEARNING:
@@ -129,21 +115,16 @@ def read_history(
         seen=max((event.storage_id for event in events), default=0),
         since_checkpoint=sum(newest_known is None or past.at > newest_known for past in earlier),
         detailed=detailed,
-        private=policy.named_private,
     )
-
-
-def _can_be_lost(batch: Batch) -> bool:
-    """Says whether a run made or judged the batch. A seed belongs to no run."""
-    return bool(batch.run_id or batch.findings)
 
 
 def _without_backup(history: Sequence[Batch], events: Events) -> list[Batch]:
     """Picks the batches that the next checks need most: the last few good ones, and the last of all."""
-    backed_up, read = set(map(backed_up_id, events)), {event.storage_id for event in events}
-    whole = [batch for batch in detailed_part(history) if batch.storage_id in backed_up | read]
+    backed_up = set(map(backed_up_id, events))
+    read = backed_up | {event.storage_id for event in events}
+    whole = [b for b in detailed_part(history) if b.storage_id in read and (b.findings or b.profile != Profile())]
     needed = [batch for batch in whole[:-1] if not batch.anomalies][-MAX_LATE_BACKUPS:] + whole[-1:]
-    return [batch for batch in needed if batch.storage_id not in backed_up and _can_be_lost(batch)]
+    return [batch for batch in needed if batch.storage_id not in backed_up and can_be_lost(batch)]
 
 
 def _siblings(instance: dg.DagsterInstance, key: dg.AssetKey, first: Batch) -> list[Batch]:
@@ -217,10 +198,10 @@ def _earlier_partitions(
 
     def read(chosen: list[str], after: int | None) -> Events:
         records = dg.AssetRecordsFilter(key, chosen, after_storage_id=after)
-        observations = _newest_of_each(instance.fetch_observations, records, backed_up_id)
+        observations = _newest_of_each(instance.fetch_observations, records, is_own_backup)
         observed = list(islice(observations, len(chosen) * EVENTS_PER_BATCH))
         if detailed < DETAILED_BATCHES:  # A wide table's materializations are read only where there is no backup.
-            backed_up = {event.partition_key for event in observed if backed_up_id(event)}
+            backed_up = {event.partition_key for event in observed if is_own_backup(event)}
             records = narrowed(records, asset_partitions=[each for each in chosen if each not in backed_up])
         return [*_newest_of_each(instance.fetch_materializations, records, lambda event: True), *observed]
 

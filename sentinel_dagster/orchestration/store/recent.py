@@ -5,7 +5,7 @@ from itertools import islice
 
 import dagster as dg
 
-from ...records.batch import Batch
+from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.settings.policy import Policy
 from .batches import assemble
 from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
@@ -41,7 +41,9 @@ def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: P
     if spec.partitions_def is not None or "distribution" in policy.skip:
         return policy
     # The newest may be that of the materialization which is about to be measured.
-    profiles = (batch.profile for batch in last_written(instance, spec.key, None, 2))
+    profiles = [batch.profile for batch in last_written(instance, spec.key, None, 2)]
+    if any(each.scanned_today for each in profiles):
+        profiles = [batch.profile for batch in last_written(instance, spec.key, None, DETAILED_BATCHES)]
     return policy.after(next((each for each in profiles if any(c.times for c in each.columns.values())), None))
 
 
