@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 import dagster as dg
@@ -20,6 +20,7 @@ from ..definitions.project import Project
 from ..definitions.runs import is_automated, is_range
 from ..guard import guarded, within_patience
 from ..judging.acquire import Acquired, Measurement, acquire
+from ..store.backups import backed_up_id
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.materializations import latest_partition, own_or_latest, written_since
 from ..store.recent import last_written, measuring_policy
@@ -158,7 +159,7 @@ def _read_table(
     key = project.key(asset)
     if asset not in project.definitions:
         observations = newest_first(context.instance.fetch_observations, in_partition(key, partition), 10)
-        reports = (reported_profile(observation) for observation in islice(observations, 10))
+        reports = map(reported_profile, islice(filterfalse(backed_up_id, observations), 10))
         return None if event else next(filter(None, reports), None)
     annotation = output_type(project.definitions[asset], key)
     if event is None or annotation in (None, type(None)) or not project.has_table_checks(asset):

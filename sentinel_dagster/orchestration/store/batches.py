@@ -60,9 +60,8 @@ def assemble(
             if _is_batch(event, judgement):
                 batches[event.storage_id] = batch_of(event, timeline)
             if judgement and (judged := judgement.storage_id or event.storage_id) in batches:
-                is_news = event.storage_id > backed_up_at.get(judged, 0)
-                batch = batches[judged]
-                batches[judged] = _with_judgement(batch, judgement, event) if is_news else _completed(batch, judgement)
+                update = _with_judgement if event.storage_id > backed_up_at.get(judged, 0) else _completed
+                batches[judged] = update(batches[judged], judgement, event)
         except UnreadableRecord as error:
             unreadable.append(str(error))
             if event.asset_materialization:
@@ -70,11 +69,12 @@ def assemble(
     return sorted(batches.values(), key=lambda batch: batch.storage_id or 0), unreadable
 
 
-def _completed(backup: Batch, judgement: Judgement) -> Batch:
-    """Adds the checks that a backup lacks, because another step judged them at the same time."""
+def _completed(backup: Batch, judgement: Judgement, event: dg.EventLogRecord) -> Batch:
+    """Adds what a backup can't know of an earlier judgement: a withdrawal's id, and another step's checks."""
     checks = {finding.check for finding in backup.findings}
-    missing = [finding for finding in judgement.findings if finding.check not in checks]
-    return backup.model_copy(update={"findings": (*backup.findings, *missing)}) if missing else backup
+    findings = (*backup.findings, *(finding for finding in judgement.findings if finding.check not in checks))
+    withdrawal_id = event.storage_id if judgement.withdraws else backup.withdrawal_id
+    return backup.model_copy(update={"findings": findings, "withdrawal_id": withdrawal_id})
 
 
 def _is_batch(event: dg.EventLogRecord, judgement: Judgement | None) -> bool:

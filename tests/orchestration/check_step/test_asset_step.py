@@ -57,7 +57,8 @@ def test_only_a_blocking_check_has_a_step_of_its_own_and_judges_nothing_twice(me
     result = run(monitored(*map(table, "abc"), overrides={"b": {"blocking": "volume"}}), memory)
     assert steps(result) == {"a", "b", "c", "b_sentinel", "sentinel_checks"}
     assert len(result.get_asset_check_evaluations()) == 18
-    assert not memory.fetch_observations(dg.AssetKey("b"), limit=9).records
+    (observed,) = memory.fetch_observations(dg.AssetKey("b"), limit=9).records
+    assert list(observed.asset_observation.metadata) == ["sentinel/backup"]
 
 
 def test_a_table_is_judged_though_its_step_then_fails(memory):
