@@ -152,9 +152,8 @@ def _daily_scans(history: Sequence[Batch]) -> list[Batch]:
     """Gives the last scans of a table that is scanned once a day, and read from the catalog in between."""
     if not any(batch.profile.scanned_today for batch in history[-DETAILED_BATCHES:]):
         return []
-    return [batch for batch in history if batch.profile.scan == "full" and batch.profile.columns][
-        -MIN_DETAILED_BATCHES:
-    ]
+    scans = [batch for batch in history if batch.profile.scan == "full" and batch.profile.columns]
+    return scans[-MIN_DETAILED_BATCHES:]
 
 
 def _plain_mark(batch: Batch) -> int:

@@ -130,7 +130,7 @@ def test_a_reused_node_is_no_new_batch_and_keeps_its_results(built, memory):
     statuses.append("reused")
     assert failed(run(defs, memory), "people") == {"volume"}
     assert len(sentinel.history(memory, "people")) == 1
-    assert len(memory.fetch_observations(dg.AssetKey("people"), 10).records) == 1
+    assert len(memory.fetch_observations(dg.AssetKey("people"), 10).records) == 2  # A judgement and its backup.
 
 
 def test_a_partition_is_measured_by_its_event_time_and_never_by_a_whole_incremental_table(built, memory):
