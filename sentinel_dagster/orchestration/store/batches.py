@@ -12,7 +12,7 @@ from ...records.judgement import Judgement
 from ...records.profile import Profile
 from ...records.stored import UnreadableRecord
 from ..definitions.partitions import Timeline
-from .backups import backed_up_id, restored
+from .backups import backed_up_id, current_until, restored
 from .events import JUDGEMENT, PROFILE, SEED, metadata_of, stored_in, time_of
 from .reported import is_reused, reported_profile, reported_seconds
 
@@ -48,10 +48,10 @@ def assemble(
     events = sorted(events, key=lambda event: event.storage_id)
     batches = {batch.storage_id: batch for batch in known}
     backed_up_at, unreadable = {}, []
-    for storage_id, event in {backed_up_id(event): event for event in events}.items():
+    for storage_id, event in {backed_up_id(event): event for event in sorted(events, key=current_until)}.items():
         try:
             if storage_id is not None:
-                batches[storage_id], backed_up_at[storage_id] = restored(event), event.storage_id
+                batches[storage_id], backed_up_at[storage_id] = restored(event), current_until(event)
         except UnreadableRecord as error:
             unreadable.append(str(error))
     for event in (event for event in events if event.storage_id not in backed_up_at):
@@ -60,9 +60,8 @@ def assemble(
             if _is_batch(event, judgement):
                 batches[event.storage_id] = batch_of(event, timeline)
             if judgement and (judged := judgement.storage_id or event.storage_id) in batches:
-                is_news = event.storage_id > backed_up_at.get(judged, 0)
-                batch = batches[judged]
-                batches[judged] = _with_judgement(batch, judgement, event) if is_news else _completed(batch, judgement)
+                update = _with_judgement if event.storage_id > backed_up_at.get(judged, 0) else _completed
+                batches[judged] = update(batches[judged], judgement, event)
         except UnreadableRecord as error:
             unreadable.append(str(error))
             if event.asset_materialization:
@@ -70,11 +69,12 @@ def assemble(
     return sorted(batches.values(), key=lambda batch: batch.storage_id or 0), unreadable
 
 
-def _completed(backup: Batch, judgement: Judgement) -> Batch:
-    """Adds the checks that a backup lacks, because another step judged them at the same time."""
+def _completed(backup: Batch, judgement: Judgement, event: dg.EventLogRecord) -> Batch:
+    """Adds what a backup can't know of an earlier judgement: a withdrawal's id, and another step's checks."""
     checks = {finding.check for finding in backup.findings}
-    missing = [finding for finding in judgement.findings if finding.check not in checks]
-    return backup.model_copy(update={"findings": (*backup.findings, *missing)}) if missing else backup
+    findings = (*backup.findings, *(finding for finding in judgement.findings if finding.check not in checks))
+    withdrawal_id = event.storage_id if judgement.withdraws else backup.withdrawal_id
+    return backup.model_copy(update={"findings": findings, "withdrawal_id": withdrawal_id})
 
 
 def _is_batch(event: dg.EventLogRecord, judgement: Judgement | None) -> bool:

@@ -5,7 +5,7 @@ from itertools import islice
 
 import dagster as dg
 
-from ...records.batch import Batch
+from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.settings.policy import Policy
 from .batches import assemble
 from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
@@ -37,20 +37,15 @@ def _seeds(events: list[dg.EventLogRecord]) -> set[int]:
 
 
 def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: Policy) -> Policy:
-    """Gives the policy with the last profile that can tell which rows of an unpartitioned table are new."""
+    """Gives the policy with the last profile that can tell an unpartitioned table's time column and new rows."""
     if spec.partitions_def is not None:  # A partition is compared with other partitions, and needs no periods.
         return policy.model_copy(update={"time_column": False})
     # The newest may be that of the materialization which is about to be measured.
-    for limit in (2, 30, 300):  # A large table has only its row count in the batches between two daily scans.
-        profiles = [batch.profile for batch in last_written(instance, spec.key, None, limit)]
-        timed = [each for each in profiles if each.periods or any(column.times for column in each.columns.values())]
-        if (
-            timed
-            or not any(each.scanned_today for each in profiles)
-            or any(each.rows and each.scan == "full" for each in profiles)
-        ):
-            break
-    return policy.after(next(iter(timed), None))
+    profiles = [batch.profile for batch in last_written(instance, spec.key, None, 2)]
+    if any(each.scanned_today for each in profiles):
+        profiles = [batch.profile for batch in last_written(instance, spec.key, None, DETAILED_BATCHES)]
+    timed = (each for each in profiles if each.periods or any(column.times for column in each.columns.values()))
+    return policy.after(next(timed, None))
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:

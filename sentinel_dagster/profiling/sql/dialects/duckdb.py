@@ -26,7 +26,7 @@ CASE WHEN x > '9999-12-31' THEN CAST('9999-12-31' AS {0}) WHEN x < '0001-01-02' 
 ELSE x END
 """
 _HASHED_IN_HALVES = {Type.INT128, Type.UINT128, Type.DECIMAL, Type.UUID, Type.INTERVAL}
-"""DuckDB gives the 128-bit numbers 0 and -1 the same hash, so these are hashed as text."""
+"""The types that are hashed as text, since DuckDB gives the 128-bit numbers 0 and -1 the same hash."""
 
 
 class DuckDB(Database):

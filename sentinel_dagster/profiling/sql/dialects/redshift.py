@@ -27,7 +27,7 @@ _SECONDS = {
 
 
 class Redshift(PostgresSessions):
-    """Its view of table sizes is for superusers, so rows are counted."""
+    """A table in Redshift. Its rows are counted, since only superusers may read the catalog's sizes."""
 
     without_nan = "CASE WHEN CAST(x AS VARCHAR) <> 'NaN' THEN x END"
     epoch_seconds = _SECONDS
