@@ -1,4 +1,4 @@
-"""Table -> Profile. The engines are imported only when a table needs them."""
+"""Turns a table into its profile. An engine is imported only when a table needs it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,7 @@ __all__ = ["is_table", "profile", "profile_partitions"]
 
 
 def profile(table: Any, *, policy: Policy | None = None) -> Profile:
-    """Measure a table: exact counts over every row, and summaries of a seeded sample. The table is not changed."""
+    """Measures a table: exact counts over every row, and summaries of a seeded sample. The table is not changed."""
     with collector_paused():
         from .dispatch import measure
 
@@ -22,7 +22,7 @@ def profile(table: Any, *, policy: Policy | None = None) -> Profile:
 def profile_partitions(
     table: Any, column: str | tuple[str, ...], parts: Mapping[str, Any], *, policy: Policy | None = None
 ) -> dict[str, Profile]:
-    """One profile for each partition, in one pass. A partition with no rows gets an empty one.
+    """Measures each partition of a table, in one pass. A partition with no rows gets an empty one.
 
     `parts` gives each partition's window of time, or the text that `column` holds for it.
     """

@@ -13,12 +13,12 @@ from .summaries import summarise
 from .times import seconds_of
 
 MIN_ADDED_ROWS = 10
-"""In the sample. A summary of fewer would say little, and too much of each row."""
+"""The fewest sampled rows that the new load must have. A summary of fewer would say little."""
 MAX_ADDED_SHARE = 0.5
 MAX_COLUMN_BYTES = 1000
-"""In a stored profile of twenty columns or more. Beyond that, the new rows' categories are left out."""
+"""The most stored bytes for each column. A larger profile leaves out the new rows' categories."""
 MAX_MISMATCH = 2
-"""How many times more, or fewer, rows may be past a watermark than the table has gained."""
+"""The largest factor between the rows that are past a watermark and the rows that the table gained."""
 
 
 def with_added(whole: Profile, sample: Mapping[str, pl.Series], scope: Scope) -> Profile:
@@ -32,12 +32,12 @@ def with_added(whole: Profile, sample: Mapping[str, pl.Series], scope: Scope) ->
         for name, column in whole.columns.items()
         if column.summary
     }
-    profile = _joined(whole, added, watermark)
+    profile = _with_summaries(whole, added, watermark)
     if len(json.dumps(profile.pack())) > MAX_COLUMN_BYTES * max(20, len(whole.columns)):
         brief = {
             name: each and each.model_copy(update={"categories": {}, "buckets": ()}) for name, each in added.items()
         }
-        return _joined(whole, brief, watermark)
+        return _with_summaries(whole, brief, watermark)
     return profile
 
 
@@ -46,7 +46,7 @@ def rows_past(watermark: Watermark, sample: Mapping[str, pl.Series]) -> pl.Serie
     return (seconds_of(sample[watermark.column]) > watermark.seconds).fill_null(False)
 
 
-def _joined(whole: Profile, added: Mapping[str, Summary | None], watermark: Watermark) -> Profile:
+def _with_summaries(whole: Profile, added: Mapping[str, Summary | None], watermark: Watermark) -> Profile:
     columns = {name: column.model_copy(update={"added": added.get(name)}) for name, column in whole.columns.items()}
     return whole.model_copy(update={"columns": columns, "watermark": watermark})
 

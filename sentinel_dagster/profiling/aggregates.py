@@ -1,4 +1,4 @@
-"""The SQL of a metric: checked once, and then written in each engine's own dialect."""
+"""Checks a metric's SQL once, and writes it in each engine's own dialect."""
 
 from __future__ import annotations  # sqlglot 28, which an older dagster-dbt requires, has no exp.Expr.
 
@@ -15,7 +15,7 @@ from ..records.errors import Unmeasurable
 _READS_MORE = (exp.Query, exp.Table, exp.Command, exp.Columns, exp.PositionalColumn, exp.Placeholder)
 _HIDES_VALUES = (exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Predicate, exp.Length)
 _COMMON_FUNCTIONS = ("mean", "percentile", "mode", "std")
-"""They only compute, though sqlglot doesn't know them."""
+"""Functions that sqlglot doesn't know, but that are safe to call anywhere."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Aggregate:
         return cls(tree, list(dict.fromkeys(columns)))
 
     def sql(self, dialect: str, columns: Mapping[str, str], *, sandboxed: bool = False) -> str:
-        """The aggregate in a dialect of sqlglot.
+        """Writes the aggregate in a dialect of sqlglot.
 
         Args:
             dialect: The engine's dialect.
@@ -85,7 +85,7 @@ def _statements(sql: str) -> list[exp.Expr]:
 
 
 def _exact_percentiles(tree: exp.Expr) -> exp.Expr:
-    """For Spark, sqlglot would write approximate ones."""
+    """Rewrites percentiles as Spark's exact ones, where sqlglot would write approximate ones."""
     for call in list(tree.find_all(exp.PercentileCont, exp.PercentileDisc)):
         name = "percentile_cont" if isinstance(call, exp.PercentileCont) else "percentile_disc"
         if isinstance(call.parent, exp.WithinGroup):

@@ -25,7 +25,7 @@ SUPPORTED = (
 
 
 def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
-    """One profile for each part of the split, or one for the whole table."""
+    """Measures a table, and gives one profile for each partition of the split, or one for all of it."""
     with without_panics():
         engine = engine_for(table, split, policy)
         scope = Scope.of(engine.names, policy, split)
@@ -43,7 +43,7 @@ def without_panics() -> Iterator[None]:
 
 
 def engine_for(table: Any, split: Split | None, policy: Policy) -> Engine:
-    """The engine that reads a table. A path is opened with only the files of the split's partitions."""
+    """Creates the engine that reads a table. Of a path, only the files of the split's partitions are opened."""
     table = _opened(table, split) if kind_of(table) == "path" else table
     if (entry := type_of(table)) is None:
         raise TypeError(f"A {type(table).__name__} is no table. Give {SUPPORTED}.")

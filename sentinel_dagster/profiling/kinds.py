@@ -1,4 +1,4 @@
-"""Which kind of table an object is, and which engine reads it. Both are told without importing anything."""
+"""Recognises the kinds of table, and names the engine for each, without importing any library."""
 
 import os
 import sys
@@ -31,7 +31,7 @@ TABLE_TYPES = (
 )
 _STREAM = TableType("stream", "", "local.streams.ArrowEngine")
 _SINGLE_COLUMNS = ("pandas.Series", "polars.Series", "pyarrow.ChunkedArray")
-"""These offer an Arrow stream too, but are no tables."""
+"""Classes that offer an Arrow stream, but are no tables."""
 
 
 class NoPartitionColumn(Unmeasurable):
@@ -39,14 +39,14 @@ class NoPartitionColumn(Unmeasurable):
 
 
 def type_of(obj: object) -> TableType | None:
-    """The entry of `TABLE_TYPES` for an object. Any other Arrow stream is a "stream", which may be readable once."""
+    """Finds an object's entry in `TABLE_TYPES`. Any other Arrow stream is a "stream", perhaps readable only once."""
     listed = next((entry for entry in TABLE_TYPES if _is_a(obj, entry.cls)), None)
     streams = hasattr(type(obj), "__arrow_c_stream__") and not any(_is_a(obj, cls) for cls in _SINGLE_COLUMNS)
     return listed or (_STREAM if streams else None)
 
 
 def kind_of(obj: object) -> str | None:
-    """The kind of a table, or None for anything else. Any text counts as a "path" here."""
+    """Names the kind of a table, or gives None for anything else. Any text counts as a "path"."""
     if isinstance(obj, str | os.PathLike):
         return "path"
     return entry.kind if (entry := type_of(obj)) else None
@@ -58,18 +58,18 @@ def _is_a(obj: object, cls: str) -> bool:
 
 
 def is_table(obj: object) -> bool:
-    """Imports no engine and reads no rows. A path counts only if it leads to Parquet or Delta on this machine."""
+    """Says whether an object is a table, or a local path to Parquet or Delta. It reads no rows."""
     kind = kind_of(obj)
     return _is_stored_table(obj) if kind == "path" else kind is not None
 
 
 def is_in_memory(table: object) -> bool:
-    """Whether its rows are in this process's memory."""
+    """Says whether a table's rows are in this process's memory."""
     return kind_of(table) in ("pandas", "polars", "arrow") or _holds_rows(table)
 
 
 def is_lazy(table: object) -> bool:
-    """Whether reading it does its work again, and may give other rows than were written."""
+    """Says whether reading a table runs its plan again, which may give other rows than were written."""
     return kind_of(table) in ("lazy", "spark", "duckdb", "dataset", "stream") and not _holds_rows(table)
 
 
@@ -78,12 +78,12 @@ def is_one_shot(table: object) -> bool:
 
 
 def _holds_rows(table: object) -> bool:
-    """A stream that knows its length is a table of some other library."""
+    """Says whether a stream is really another library's table in memory, as one that knows its length is."""
     return kind_of(table) == "stream" and hasattr(type(table), "__len__")
 
 
 def data_files(folder: Path) -> Iterator[Path]:
-    """Writers hide their markers, checksums and unfinished work behind "_" and "."."""
+    """Yields a folder's data files, without the markers and unfinished work whose names start with "_" or "."."""
     for file in folder.rglob("*"):
         hidden = (part.startswith(("_", ".")) and "=" not in part for part in file.relative_to(folder).parts)
         if file.is_file() and not any(hidden):

@@ -1,4 +1,4 @@
-"""What an engine gathers from one table or partition, and the profile that it makes."""
+"""Holds what an engine counted and sampled in one table or partition, and makes a profile of it."""
 
 import math
 import zlib
@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from ..records.errors import safe_cause
-from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
+from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, NotScanned, Profile, Segment
 from ..records.rounding import safe_number, spread_of
 from ..records.summary import SEVERAL, Summary
 from .added import with_added
@@ -43,13 +43,13 @@ class Measurements:
     infinite: Counter[str] = field(default_factory=Counter)
     zeros: Counter[str] = field(default_factory=Counter)
     abs_sums: dict[str, float] = field(default_factory=dict)
-    """Of the finite numbers. With `zeros`, for the columns that the scope sums."""
+    """The sum of each number column's finite absolute values, where the scope asks for it."""
     segment_rows: Counter[str] = field(default_factory=Counter)
     segment_nulls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    """By column, then by segment."""
+    """The count of nulls, by column and then by segment."""
     too_many_segments: bool = False
     sample: dict[str, pl.Series] = field(default_factory=dict)
-    """The same rows, nulls included, of each column whose type the scope samples. Numbers are Float64."""
+    """The same sampled rows of each column, with their nulls. Numbers are Float64."""
     metrics: dict[str, float | None] = field(default_factory=dict)
     metric_problems: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -57,7 +57,8 @@ class Measurements:
     problems: dict[str, str] = field(default_factory=dict)
     """Why a check has nothing to judge, by its name."""
     catalog: CatalogCount | None = None
-    """Set where no row was read, so that nothing else but `types` is known."""
+    """The catalog's row count, if no row was read. Then nothing else but `types` is known."""
+    not_scanned: NotScanned | None = None
 
     def profile(self) -> Profile:
         scope, problems = self.scope, self.problems | self.scope.problems
@@ -72,6 +73,7 @@ class Measurements:
                 metric_problems=dict(scope.metric_problems),
                 problems=problems,
                 notes=tuple(self.notes),
+                not_scanned=self.not_scanned,
             )
         if self.too_many_segments:
             problems["volume"] = (

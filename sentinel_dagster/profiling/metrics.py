@@ -1,4 +1,4 @@
-"""Running a policy's metrics, so that one that fails spoils no other."""
+"""Runs a policy's metrics, so that one that fails spoils no other."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ from .aggregates import Aggregate
 from .measurements import Measurements
 
 Run = Callable[[Sequence[Aggregate], bool], Mapping[int, Sequence[Any]]]
-"""Runs aggregates, and returns their values by the part's position. If told so, it runs them on no rows, as part 0."""
+"""A function that runs aggregates and gives their values by partition. With True, it runs them on no rows."""
 
 
 def measure_metrics(parts: Sequence[Measurements], run: Run) -> None:

@@ -1,4 +1,4 @@
-"""Which partition each row belongs to."""
+"""Works out which partition each row belongs to."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from .kinds import NoPartitionColumn
 from .spelling import label
 
 Part = tuple[datetime, datetime] | str
-"""A window that includes its start, or the text of a static key."""
+"""A partition's place in one dimension: a window of time that includes its start, or a static key."""
 
 NO_PART = -1
 _DAY_MICROS = 86_400_000_000
@@ -28,7 +28,7 @@ class Dimension:
     column: str
     parts: Sequence[Part]
     names: Mapping[str, int]
-    """The text that stands for a part, with its position."""
+    """The position of each part, by the text that stands for it in the column."""
 
     @classmethod
     def of(cls, column: str, by_key: Mapping[str, Part]) -> Self:
@@ -49,7 +49,7 @@ class Dimension:
         return [(_midnight(start), _midnight(end)) for start, end in self.windows]
 
     def positions(self, values: pl.Series) -> np.ndarray:
-        """For each value, the position of its part, or NO_PART."""
+        """Gives the position of each value's part, or NO_PART."""
         if self.windows and isinstance(values.dtype, pl.Datetime | pl.Date):
             return self._windows_of(values.dt.epoch("us"), _is_aware(values.dtype))
         labels, codes = factorise(values)
@@ -63,7 +63,7 @@ class Dimension:
         return np.asarray(positions[codes])
 
     def span(self, dtype: pl.DataType) -> tuple[Any, Any] | None:
-        """The least and greatest value of this type that a part may hold, by which a scan skips files."""
+        """Gives the least and greatest value that any part may hold, so that a scan can skip files."""
         if not self.windows:
             return (self.parts[0], self.parts[-1]) if dtype == pl.String else None
         start, end = self.windows[0][0], self.windows[-1][1]
@@ -96,12 +96,12 @@ class Split:
 
     dimensions: Sequence[Dimension]
     cells: np.ndarray
-    """By a position in each dimension, the position of the partition. Each axis ends in NO_PART."""
+    """The position of each partition, indexed by its position in each dimension. Each axis ends in NO_PART."""
     count: int
 
     @classmethod
     def of(cls, column: str | tuple[str, ...], parts: Mapping[str, Any]) -> Self:
-        """For multi-partitions, `column` and each part are tuples with an entry for each dimension."""
+        """Builds the split. For multi-partitions, `column` and each part are tuples, by dimension."""
         if isinstance(column, str):
             column, parts = (column,), {key: (part,) for key, part in parts.items()}
         dimensions = [
@@ -114,7 +114,7 @@ class Split:
         return cls(dimensions, cells, len(parts))
 
     def matched_to(self, names: Sequence[str]) -> Self:
-        """The split with its columns spelt as a table spells them. Raises `NoPartitionColumn`."""
+        """Gives the split with its columns spelt as the table spells them, or raises `NoPartitionColumn`."""
         dimensions = []
         for dimension in self.dimensions:
             if (column := find_column(dimension.column, names)) is None:
@@ -127,12 +127,12 @@ class Split:
         return [dimension.column for dimension in self.dimensions]
 
     def positions(self, values: Mapping[str, pl.Series]) -> np.ndarray:
-        """For each row, the position of its partition, or NO_PART."""
+        """Gives the position of each row's partition, or NO_PART."""
         return np.asarray(self.cells[tuple(each.positions(values[each.column]) for each in self.dimensions)])
 
 
 def factorise(values: pl.Series) -> tuple[list[str], np.ndarray]:
-    """The labels of the distinct values, and for each value the position of its label."""
+    """Gives the labels of the distinct values, and the position of each value's label."""
     frame = pl.DataFrame({"value": values})
     distinct = frame.unique(maintain_order=True).with_row_index("code")
     codes = frame.join(distinct, on="value", nulls_equal=True, maintain_order="left")["code"]
@@ -140,13 +140,13 @@ def factorise(values: pl.Series) -> tuple[list[str], np.ndarray]:
 
 
 def rows_by_part(positions: np.ndarray, parts: int) -> list[np.ndarray]:
-    """The rows of each part, in their order."""
+    """Lists the row numbers of each part, in their order."""
     order = np.argsort(positions, kind="stable")
     return np.split(order, np.searchsorted(positions[order], np.arange(parts)))[1:]
 
 
 def micros(moment: datetime, aware: bool) -> int:
-    """A time without a zone is read on the partitions' own clock, as Dagster's database IO managers read it."""
+    """Counts the microseconds since 1970. Unless `aware`, it reads the wall clock, as Dagster's IO managers do."""
     return ((moment if aware else moment.replace(tzinfo=UTC)) - _EPOCH) // timedelta(microseconds=1)
 
 

@@ -1,4 +1,4 @@
-"""What is to be measured in a table, settled before any row is read."""
+"""Settles what is to be measured in a table, before any row is read."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -91,16 +91,16 @@ class Scope:
         return self.summarises and type in ("number", "text", "boolean", "date", "timestamp", "struct")
 
     def sums(self, name: str, type: LogicalType | None) -> bool:
-        """Whether a column's zeros and sum are wanted. The partitions of a backfill are no appended tables."""
+        """Says whether to count a column's zeros and add it up. Only a whole table is appended to, and needs that."""
         return type == "number" and self.summarises and self.split is None and name not in self.private
 
     def sample_rows(self, held_at_once: int = 1) -> int:
-        """Fewer rows where the samples of all columns, in that many parts, would be too large together."""
+        """Gives the size of the sample, which is smaller for a wide table or for many samples at once."""
         return max(MIN_SAMPLE_ROWS, min(SAMPLE_ROWS, SAMPLE_CELLS // max(1, held_at_once * len(self.measured))))
 
 
 def _private_warning(unmatched: list[str], names: Sequence[str], policy: Policy) -> dict[str, str]:
-    """The warning about private names that match no column, under a check that will show it."""
+    """Words the warning about private names that match no column, and picks a check that will show it."""
     checks = [
         check for check in ("schema", "distribution", "nulls", "volume", "duplicates") if check not in policy.skip
     ]
@@ -112,7 +112,7 @@ def _private_warning(unmatched: list[str], names: Sequence[str], policy: Policy)
 
 
 def _metrics(names: Sequence[str], policy: Policy, private: set[str]) -> tuple[dict[str, "Aggregate"], dict[str, str]]:
-    """The metrics that can be run, and why the others can't."""
+    """Parses the policy's metrics. Gives those that can be run, and why the others can't."""
     metrics, problems = {}, {}
     for name, metric in () if "metrics" in policy.skip else policy.metrics.items():
         from .aggregates import Aggregate

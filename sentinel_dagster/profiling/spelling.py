@@ -1,4 +1,4 @@
-"""One spelling for each value and each column name, whichever engine held it."""
+"""Spells values and column names as text, the same whichever engine held them."""
 
 import io
 import pickle
@@ -17,7 +17,7 @@ LONG_LIST = 32
 
 
 def column_names(labels: Iterable[object]) -> list[str]:
-    """Text, and distinct: a second column "a" is "a (2)"."""
+    """Makes columns' labels into distinct names: a second column "a" becomes "a (2)"."""
     names = [encodable(str(label)) for label in labels]
     taken, seen = set(names), dict.fromkeys(names, 0)
     for position, name in enumerate(names):
@@ -30,17 +30,17 @@ def column_names(labels: Iterable[object]) -> list[str]:
 
 
 def encodable(text: str) -> str:
-    """Python's text may hold lone surrogates, which UTF-8 can't."""
+    """Escapes the lone surrogates that Python's text may hold and UTF-8 can't."""
     return text.encode(errors="backslashreplace").decode()
 
 
 def label(value: object) -> str:
-    """A value as a person would name its segment or partition."""
+    """Spells a value as a person would name its segment or partition."""
     return value if isinstance(value, str) else spell(value)
 
 
 def spell(value: object, other: Callable[[object], str] = repr) -> str:
-    """A value as text: 1 and 1.0 have the same, 1 and "1" don't. `other` spells objects of any other class."""
+    """Spells a value so that 1 and 1.0 are alike, but 1 and "1" are not. `other` spells any other class."""
     match value:
         case None:
             return NULL
@@ -77,7 +77,7 @@ def spell(value: object, other: Callable[[object], str] = repr) -> str:
 
 
 def fingerprint(value: object) -> str:
-    """Short text that is equal just where the values are."""
+    """Gives a short text that is equal for two values exactly when they are equal."""
     if isinstance(value, bytes | bytearray):
         return sha256(value).hexdigest()
     text = spell(value, _state)
@@ -85,7 +85,7 @@ def fingerprint(value: object) -> str:
 
 
 def _digest_of_numbers(values: Any) -> str | None:
-    """Of a long list of numbers, such as an embedding, which would be slow to spell one by one."""
+    """Hashes a long list of numbers, such as an embedding, which would be slow to spell. Gives None otherwise."""
     if isinstance(values, np.ndarray):
         if values.size < LONG_LIST or values.dtype.kind not in "iuf":
             return None
@@ -103,7 +103,7 @@ class _StatePickler(pickle.Pickler):
 
 
 def _state(value: object) -> str:
-    """All that an object holds, since its `repr` may leave out what differs. With no `==` it equals itself alone."""
+    """Hashes all that an object holds, since its `repr` may omit some. Without `==`, it equals only itself."""
     if type(value).__eq__ is not object.__eq__:
         pickler = _StatePickler(state := io.BytesIO())
         pickler.fast = True  # Otherwise the bytes depend on which parts are shared.

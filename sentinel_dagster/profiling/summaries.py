@@ -1,4 +1,4 @@
-"""A column's sample, reduced to a summary that holds no one's data."""
+"""Reduces a column's sample to a summary."""
 
 import json
 import math
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 MAX_BUCKETED = 300
 CATEGORY_BYTES = 380
 LONGEST_CATEGORY = 80
-LETTERED_VALUES = 300
+MAX_INSPECTED_VALUES = 300
 MANY_VALUES = 5_000
-"""From here on Polars counts faster than Python."""
+"""The size of a sample from which Polars counts values faster than Python."""
 
 _SCALES = 10.0 ** np.array(DECIMALS[1:])
 
@@ -67,6 +67,7 @@ def _of_numbers(numbers: np.ndarray, name: str) -> Summary | None:
 
 
 def _decimals(numbers: np.ndarray) -> tuple[int, ...]:
+    """Gives the percentages of the numbers that have more decimal places than each of `DECIMALS`."""
     if not len(fractions := numbers[numbers != np.rint(numbers)]):
         return ()
     scaled = fractions[:, None] * _SCALES
@@ -89,7 +90,7 @@ def _of_text(text: "pl.Series", boolean: bool) -> Summary:
     mode, commonest = counts.most_common(1)[0]
     categories = {} if len(counts) > FEW_VALUES else _categories(counts)
     nameable = mode in categories or (mode.strip().lower() in PLACEHOLDERS and len(mode) < 12)
-    upper, lower, digits = _lettering(counts)
+    upper, lower, digits = _character_shares(counts)
     longest, piled = (None, False) if boolean else _longest(uncut or counts)
     return Summary(
         sampled=len(text),
@@ -109,7 +110,7 @@ def _of_text(text: "pl.Series", boolean: bool) -> Summary:
 
 
 def _longest(different: Collection[str]) -> tuple[int, bool]:
-    """The most characters, and whether values pile up at that length."""
+    """Gives the greatest length, and whether many values have exactly that length."""
     by_length = np.bincount(np.fromiter(map(len, different), int, len(different)))
     return len(by_length) - 1, bool(by_length[-1] >= SEVERAL and by_length[-1] >= 2 * by_length[-2])
 
@@ -134,10 +135,10 @@ def _buckets(counts: Counter[str]) -> tuple[int, ...]:
     return tuple(buckets)
 
 
-def _lettering(counts: Counter[str]) -> tuple[float, float, float]:
-    """The mean shares of ASCII capitals, small letters and digits, over the values that are not empty."""
+def _character_shares(counts: Counter[str]) -> tuple[float, float, float]:
+    """Gives the mean shares of ASCII capitals, small letters and digits in the values that are not empty."""
     values = list(filter(None, counts))
-    values = values[:: 1 + len(values) // LETTERED_VALUES]
+    values = values[:: 1 + len(values) // MAX_INSPECTED_VALUES]
     if not values:
         return 0, 0, 0
     lengths = np.fromiter(map(len, values), int)

@@ -1,4 +1,4 @@
-"""A sample of dates or timestamps, reduced to the span that it covers."""
+"""Reduces a sample of dates or timestamps to the span that it covers."""
 
 import re
 
@@ -13,7 +13,7 @@ _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\
 
 
 def times_of(values: pl.Series) -> Times | None:
-    """Of values that aren't null: dates, timestamps, or text that holds them in ISO format. Otherwise None."""
+    """Summarises dates, timestamps or their ISO text, which hold no null. Gives None for other values."""
     if values.dtype == pl.String and len(values) and _ISO_TIME.fullmatch(values[0]):
         # Parsing is slow, and such text sorts as its times do.
         some = values.gather_every(1 + len(values) // MAX_PARSED).to_list()
@@ -28,7 +28,7 @@ def times_of(values: pl.Series) -> Times | None:
 
 
 def seconds_of(values: pl.Series) -> pl.Series:
-    """Each value as `times_of` counts it, and null where it is no time."""
+    """Converts times to seconds since 1970, keeping nulls. Gives an empty series if the values are no times."""
     if values.dtype == pl.String and len(filled := values.drop_nulls()) and len(parsed := _parsed(filled)):
         return pl.Series([None] * len(values), dtype=pl.Int64).scatter(
             values.is_not_null().arg_true(), seconds_of(parsed)
@@ -39,7 +39,7 @@ def seconds_of(values: pl.Series) -> pl.Series:
 
 
 def _parsed(text: pl.Series) -> pl.Series:
-    """Nothing, unless every value is a time."""
+    """Parses ISO text as times. Gives an empty series unless every value is one."""
     try:
         return text.str.to_date() if len(text[0]) == len("2024-01-01") else text.str.to_datetime()
     except pl.exceptions.PolarsError:

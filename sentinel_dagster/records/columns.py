@@ -1,4 +1,4 @@
-"""Matching the names that a user wrote with a table's columns. Warehouses change the letter case of names."""
+"""Matches the names that a user wrote with a table's columns, whose letter case a warehouse may have changed."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -9,7 +9,7 @@ from .wording import listed
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:
-    """The column that a name means, or None: the exact spelling, or else the only one that differs in case alone.
+    """Finds the column that a name means: the exact spelling, or else the only one that differs in case alone.
 
     The name may be quoted, as it would be in SQL.
     """
@@ -21,13 +21,13 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
 
 
 def find_columns(names: Iterable[str], columns: Collection[str]) -> list[str]:
-    """The columns that some names mean, each once. Names that mean none are left out."""
+    """Lists the columns that some names mean, each once. Names that mean no column are left out."""
     found = (find_column(name, columns) for name in names)
     return list(dict.fromkeys(column for column in found if column is not None))
 
 
 def private_columns(private: Iterable[str], columns: Collection[str]) -> tuple[set[str], list[str]]:
-    """The columns whose values must not be stored, and the private names that match no column.
+    """Gives the columns whose values must not be stored, and the private names that match no column.
 
     While a name matches nothing it may be a misspelling of any column, so all are hidden.
     """
@@ -53,13 +53,13 @@ def hides(private: str, column: str) -> bool:
 
 
 def resembles(name: str, columns: Collection[str]) -> bool:
-    """Whether a name is that of a column, or could be a misspelling of it."""
+    """Says whether a name is that of a column, or could be a misspelling of one."""
     near = get_close_matches(name.casefold(), map(str.casefold, columns), cutoff=0.75)
     return bool(near) or any(hides(name, column) for column in columns)
 
 
 def no_column(role: str, name: str, columns: Collection[str]) -> str:
-    """Sentences that say that a table lacks a column, with the nearest name and the columns that it has."""
+    """Words the error that a table lacks a column, with the nearest name and the columns that it has."""
     by_case = {column.casefold(): column for column in columns}
     nearest = get_close_matches(name.casefold(), by_case, n=1, cutoff=0.5)
     hint = f" Did you mean {by_case[nearest[0]]!r}?" if nearest else ""

@@ -1,4 +1,4 @@
-"""Errors as they may be stored and sent. An engine's error can quote a cell, and ours never does."""
+"""Makes errors safe to store and send. An engine's error can quote a cell, and ours never does."""
 
 import re
 import sys

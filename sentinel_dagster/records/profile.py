@@ -1,6 +1,7 @@
 """The schema and metrics of one batch. `None` stands for "not measured" throughout."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, Self
 
@@ -98,6 +99,14 @@ class Watermark(Record):
     """The newest time that the column then held, since 1970."""
 
 
+class NotScanned(Record):
+    """Why a stored table's rows were not read."""
+
+    reason: str
+    remedy: Literal["scan", "partition_column"] | None = None
+    """The field of the policy that would have them read."""
+
+
 class Profile(Stored):
     """The schema and metrics of one batch."""
 
@@ -110,6 +119,7 @@ class Profile(Stored):
     """How much of a database's table was read: every row, its row count and schema, or its schema alone."""
     scanned_today: bool = False
     """Whether the rows weren't read only because the table is large, and has had its scan of the day."""
+    not_scanned: NotScanned | None = None
     columns: dict[str, ColumnProfile] = {}
     duplicates: int | None = None
     """Rows that repeat an earlier row: in the `key` columns, or in all of them where there is no key."""
@@ -149,6 +159,9 @@ class Profile(Stored):
         columns = {name: scrubbed(name, stored, None) for name, stored in fields.get("columns", {}).items()}
         if (timed := columns.get(fields.get("watermark", {}).get("column"))) and timed.private:
             del fields["watermark"]
+        if fields.get("scan", "full") != "full" and (note := " ".join(fields.get("notes", ()))):
+            remedy = "partition_column" if "partition_column" in note else "scan"
+            fields["not_scanned"] = {"reason": re.split(r" Policy\(scan|: name the", note)[0], "remedy": remedy}
         for problems in ("problems", "metric_problems"):
             fields[problems] = {name: without_values(text) for name, text in fields.get(problems, {}).items()}
         return fields | {"columns": {name: each.model_dump(exclude_defaults=True) for name, each in columns.items()}}

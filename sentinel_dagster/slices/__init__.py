@@ -15,7 +15,7 @@ _CHECKS = ("volume", "nulls", "duplicates", "distribution")
 
 
 def has_suspect_rows(batch: Batch) -> bool:
-    """Whether the batch was read in full, and has an anomaly that some rows may be to blame for."""
+    """Says whether the batch was read in full, and has an anomaly that particular rows could explain."""
     return bool(batch.profile.scan == "full" and batch.profile.rows and any(map(_has_rows, batch.findings)))
 
 
@@ -26,7 +26,7 @@ def can_read_again(table: Any, policy: Policy) -> bool:
 def located(
     batch: Batch, table: Any, history: Sequence[Batch], policy: Policy, partition: "Partition | None" = None
 ) -> Batch:
-    """The batch with `where`, `predicate` and `query` on its anomalies, and their slices in their sentences.
+    """Adds to each of a batch's anomalies the slice that explains it, and the SQL that selects its rows.
 
     Args:
         batch: A judged batch that has suspect rows.

@@ -1,4 +1,4 @@
-"""The slice in which suspect rows are concentrated.
+"""Finds the slice in which suspect rows are concentrated.
 
 As in MacroBase's DIFF, a slice needs a high risk ratio and a minimum support. It must also leave no anomaly outside
 it, and of the slices that do, the one that best separates suspect rows from others wins.
@@ -16,25 +16,28 @@ from .suspects import Suspects
 
 MIN_RISK_RATIO = 3
 MIN_SUPPORT = 0.85
-"""The share of the excess of suspect rows that lies in the slice."""
+"""The least share of the additional suspect rows that must lie in the slice."""
 NUMBER_DISCOUNT = 0.9
 """Of slices that are nearly as good, a text wins over a number, and both win over a value that can't be named."""
 
 
 @dataclass(frozen=True)
 class Concentration:
+    """A slice that holds most of the suspect rows."""
+
     where: dict[str, SliceValue | None]
     """The value of each column in the slice, or None where it may not be named."""
     rows: np.ndarray
     suspect_rows: int
-    """Of the slice's rows."""
+    """How many of the slice's rows are suspect."""
     evidence: float
+    """The G statistic of the split between the slice and the other rows."""
 
 
 def concentration(
     sample: Sample, suspects: Suspects, excluded: Collection[str | None], *, depth: int
 ) -> Concentration | None:
-    """The slice that explains the suspects, by the values of at most `depth` columns."""
+    """Finds the slice that best explains the suspect rows, by the values of at most `depth` columns."""
     best = None
     for _ in range(depth):
         found = max(_slices(sample, suspects, excluded, best), key=lambda each: each.evidence, default=None)
@@ -72,5 +75,5 @@ def _explains(suspects: Suspects, inside: int, size: int, outside: int, rest: in
 
 
 def _likelihood(hits: int, rows: int) -> float:
-    """The log-likelihood of so many hits, at their own rate."""
+    """Gives the log-likelihood of so many hits among the rows, at their own rate."""
     return sum(count * math.log(count / rows) for count in (hits, rows - hits) if count)

@@ -1,4 +1,4 @@
-"""An anomaly in an appended table's newest load is looked for in that load's rows, and against earlier loads."""
+"""Explains an anomaly in an appended table's newest load by that load's rows and the earlier loads."""
 
 from collections.abc import Sequence
 
@@ -10,12 +10,12 @@ from .source import Source
 
 
 def is_in_load(finding: Finding) -> bool:
-    """Duplicates and lost rows are left out, since a repeated or missing row need not be a late one."""
+    """Says whether a finding is about the newest load's rows. Repeated or missing rows may be older ones."""
     return finding.check in ("nulls", "distribution") and finding.load_rows is not None
 
 
 def load_locator(batch: Batch, source: Source, history: Sequence[Batch]) -> Locator | None:
-    """None unless a time column tells the newest load's rows from the others."""
+    """Builds a locator for the newest load, or gives None if no time column tells its rows from the others."""
     if (watermark := batch.profile.watermark) is None:
         return None
     tables = appended_tables(history)

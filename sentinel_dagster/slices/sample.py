@@ -17,9 +17,9 @@ from ..records.personal import may_identify
 from ..records.summary import FEW_VALUES
 
 MIN_ROWS = 10
-"""A value that fewer rows have is rare, and never named."""
+"""The fewest rows that a value must fill to make a slice."""
 CHANCE = 0.001
-"""A bound on how often scattered rows look concentrated in any of a table's slices."""
+"""The highest accepted chance that scattered rows look concentrated in some slice."""
 
 
 class Categories(NamedTuple):
@@ -33,6 +33,8 @@ class Categories(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
+    """The same sampled rows of each column, with the size of the table that they came from."""
+
     columns: Mapping[str, pl.Series]
     table_rows: int
     private: Collection[str]
@@ -63,7 +65,7 @@ class Sample:
         return [value for value in values if value is not None]
 
     def in_table(self, rows: float) -> str:
-        """So many rows of the sample, as rows of the table."""
+        """Scales a count of sampled rows up to the table, and puts it in words."""
         if self.rows == self.table_rows:
             return f"{round(rows):,} rows"
         return f"about {float(f'{rows * self.table_rows / self.rows:.2g}'):,.0f} rows"

@@ -1,4 +1,4 @@
-"""The slice that has lost or gained rows, told from its share of the table in earlier batches."""
+"""Finds the slice that has lost or gained rows, by comparing its share of the table with earlier batches."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,24 +13,26 @@ from .sample import Sample
 
 MIN_BATCHES = 3
 MIN_FACTOR = 1.6
-"""By which a slice must have shrunk or grown against the other rows, beyond what earlier batches did."""
+"""The factor by which a slice must have shrunk or grown, beyond anything that earlier batches did."""
 MAX_UNEXPLAINED = 0.25
-"""The share of a column's change that may be left among its other values, beyond their usual variation."""
+"""The largest share of a column's change that its other values may account for."""
 
 
 @dataclass(frozen=True)
 class Shift:
+    """A value whose share of the rows has changed."""
+
     column: str
     value: SliceValue
     share: float
     usual_share: float
     rows: float
-    """The rows of the sample that it gained, or lost if negative, given the other rows."""
+    """How many sampled rows the value has gained, or lost if negative."""
     evidence: float
 
 
 def shifts(sample: Sample, usual: Sequence[Profile]) -> list[Shift]:
-    """The values whose loss or gain would alone account for the mix of their column. The clearest comes first."""
+    """Lists the values whose loss or gain alone would explain their column's new mix, the clearest first."""
     found: list[Shift] = []
     for name, values in sample.columns.items():
         earlier = [shares for profile in usual if (shares := _shares(profile, name))]
@@ -41,7 +43,7 @@ def shifts(sample: Sample, usual: Sequence[Profile]) -> list[Shift]:
 
 
 def _shares(profile: Profile, name: str) -> dict[str, float]:
-    """Of the rows, by the label of each stored value and of null."""
+    """Gives the share of a batch's rows that each stored value, and null, had in a column."""
     column = profile.columns.get(name)
     if not (column and column.summary and column.summary.categories and profile.rows):
         return {}
@@ -74,7 +76,7 @@ def _shifts(sample: Sample, name: str, earlier: Sequence[dict[str, float]]) -> I
 
 
 def _divergences(shares: np.ndarray, rows: float) -> np.ndarray:
-    """For each batch the G statistic of its mix, in so many rows, against the mean of all batches but the last."""
+    """Gives the G statistic of each batch's mix against the mean mix of all batches but the last."""
     mixes = shares / np.maximum(shares.sum(1, keepdims=True), 1e-9)
     usual = np.maximum(mixes[:-1].mean(0), 0.5 / rows)
     return np.asarray(2 * rows * (mixes * np.log(np.maximum(mixes, 1e-12) / usual)).sum(1))

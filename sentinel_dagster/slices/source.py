@@ -1,4 +1,4 @@
-"""The table of a failed batch: one more sample of it, and conditions in its own SQL."""
+"""Samples a failed batch's table again, and writes conditions in that table's own SQL."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -30,6 +30,8 @@ ROWS_SHOWN = 100
 
 
 class Source:
+    """A failed batch's table, sampled once more."""
+
     def __init__(self, table: Any, profile: Profile, policy: Policy, partition: Partition | None) -> None:
         is_the_batch = is_in_memory(table) and len(table) == profile.rows
         split = Split.of(*partition) if partition and not is_the_batch else None
@@ -53,12 +55,12 @@ class Source:
         self.measured = scope.measured
         self.key = find_columns(profile.key, engine.names)
         self.bounds: list[Sql] = []
-        """The conditions that every row of the sample was chosen by."""
+        """The conditions that all of the sample's rows meet."""
 
     def past(self, watermark: Watermark) -> Self | None:
         """Gives the same table with only its rows after a watermark, or None where SQL can't select those."""
         sample, times = self.sample, self.sample.columns.get(watermark.column)
-        if times is None or (bound := self._from(watermark.seconds + 1, watermark.column, times.dtype)) is None:
+        if times is None or (bound := self._at_or_after(watermark.seconds + 1, watermark.column, times.dtype)) is None:
             return None
         rows = rows_past(watermark, sample.columns)
         added, columns = copy(self), {name: values.filter(rows) for name, values in sample.columns.items()}
@@ -66,7 +68,7 @@ class Source:
         added.bounds = [bound]
         return added
 
-    def _from(self, seconds: int, name: str, dtype: pl.DataType) -> Sql | None:
+    def _at_or_after(self, seconds: int, name: str, dtype: pl.DataType) -> Sql | None:
         """Gives the condition that a date or timestamp column is at this time or later."""
         column, moment = exp.column(name, quoted=True), datetime.fromtimestamp(seconds, UTC)
         if rows := self._selection:
@@ -78,7 +80,7 @@ class Source:
         return column > exp.cast(exp.convert(str(moment.date())), "DATE") if dtype == pl.Date else None
 
     def is_null(self, name: str) -> Sql:
-        """In a database, NaN counts too."""
+        """Gives the condition that a column is null. In a database, NaN counts too."""
         rows = self._selection
         return (rows.database.value(rows.columns[name]) if rows else exp.column(name, quoted=True)).is_(exp.null())
 
@@ -86,7 +88,7 @@ class Source:
         return condition.sql(self._selection.database.dialect if self._selection else self._dialect)
 
     def query(self, condition: Sql | None, *, repeats: bool) -> str | None:
-        """In a database, the batch's first rows that meet a condition, or with `repeats` their repeated keys."""
+        """Writes a database's query of the rows that meet a condition or, with `repeats`, of their repeated keys."""
         if self._selection is None:
             return None
         rows, key = self._selection.rows.where(condition), [exp.column(name, quoted=True) for name in self.key]

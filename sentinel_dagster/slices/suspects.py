@@ -1,4 +1,4 @@
-"""The rows that an anomaly may be made of, with how common such rows were in earlier batches."""
+"""Marks the sampled rows that may make up an anomaly, and says how common such rows were before."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,25 +14,27 @@ from ..records.summary import FEW_VALUES, QUANTILES, Summary
 from .sample import Sample
 
 RECENT = 7
-"""The batches that say what a column's values are like. More would lag behind a trend."""
+"""How many of the latest batches define a column's usual values. More would lag behind a trend."""
 TAIL = 0.5 / QUANTILES
 """The share of values beyond a summary's last quantile."""
 
 
 @dataclass(frozen=True)
 class Suspects:
+    """The rows of the sample that show an anomaly's symptom, such as a null."""
+
     rows: np.ndarray
     """Whether each row of the sample is suspect."""
     eligible: np.ndarray
-    """Whether it could be. A row without a value has no changed one."""
+    """Whether each row could be suspect. A null can't be a changed value."""
     usual: float
     high: float
-    """The share of eligible rows that are like this in an ordinary batch, and in one that has many."""
+    """The share of eligible rows that had the symptom in a typical earlier batch, and in a bad one."""
     condition: Sql | None = None
 
     @property
     def excess(self) -> float:
-        """How many more they are than an ordinary batch could have."""
+        """The number of suspect rows beyond what an ordinary batch could have."""
         most = self.high * self.eligible.sum()
         return float(self.rows.sum() - most - 3 * math.sqrt(most))
 
@@ -44,7 +46,7 @@ def nulls(sample: Sample, name: str, usual: Sequence[Profile]) -> Suspects:
 
 
 def duplicates(sample: Sample, names: Sequence[str], now: Profile, usual: Sequence[Profile]) -> Suspects | None:
-    """Every row that has a twin. None where the sample lacks a column that tells rows apart."""
+    """Marks every row that is repeated. Gives None if the sample lacks a column that tells rows apart."""
     columns = (sample.columns[name] for name in names if name in sample.columns)
     frame = pl.DataFrame({str(n): column for n, column in enumerate(columns) if column.dtype != pl.Object})
     drawn = sample.rows / sample.table_rows
@@ -55,7 +57,7 @@ def duplicates(sample: Sample, names: Sequence[str], now: Profile, usual: Sequen
 
 
 def changed_values(sample: Sample, name: str, usual: Sequence[Profile]) -> Iterator[Suspects]:
-    """Each way in which a column's values can differ from those that it had."""
+    """Yields the suspect rows for each way in which a column's values can have changed."""
     values, column = sample.columns[name], exp.column(name, quoted=True)
     summaries = [summary for each in usual if (found := each.columns.get(name)) and (summary := found.summary)]
     blanks = [each.blanks / each.sampled for each in summaries]

@@ -2,13 +2,11 @@
 
 import dagster as dg
 
-from ...profiling.sql.metering import HOW_TO_SCAN
 from ...records.batch import Batch
 from ...records.coverage import Coverage, Extent, extent_of
 from ..capture.stored.dlt import PIPELINE
 from ..capture.stored.locating import locate
 from ..capture.stored.location import TABLE_NAME, Location
-from ..capture.stored.measure import NO_PARTITION_COLUMN
 from ..capture.stored.sling import REPLICATION
 from ..capture.stored.sql_resources import NoConnector, sql_resources
 from ..definitions.policies import is_table_type, output_type
@@ -57,11 +55,9 @@ def coverage_of(project: Project, asset: str, batch: Batch | None) -> Coverage:
     reason, advice = _missing_table(project, asset)
     if problem := profile.problems.get("volume"):
         reason, advice = problem, CONNECTION if location and isinstance(location.connector, NoConnector) else None
-    elif NO_PARTITION_COLUMN in profile.notes:
-        reason, advice = NO_PARTITION_COLUMN, _partition_advice(project.specs[asset])
-    elif profile.scan != "full":
-        reason = " ".join(note for note in profile.notes if note != HOW_TO_SCAN)
-        advice = SCAN if HOW_TO_SCAN in profile.notes else None
+    elif why := profile.not_scanned:
+        remedies = {"scan": SCAN, "partition_column": _partition_advice(project.specs[asset]), None: None}
+        reason, advice = why.reason, remedies[why.remedy]
     elif location and not location.is_guess:
         reason, advice = "Its newest batch has not been measured: the checks have not run, or found no table.", None
     elif measured != "none":

@@ -1,4 +1,4 @@
-"""NumPy, Arrow and Polars release the interpreter's lock, so threads use every core."""
+"""Spreads work over threads, which use every core because NumPy, Arrow and Polars release the interpreter's lock."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +8,7 @@ from typing import TypeVar
 import polars as pl
 
 MAX_THREADS = 8
-"""Each thread holds a slice, so this bounds memory."""
+"""The most threads. Each holds a slice, so this bounds memory."""
 MIN_ROWS = 20_000
 
 T = TypeVar("T")
@@ -16,7 +16,7 @@ R = TypeVar("R")
 
 
 def on_all_cores(work: Callable[[T], R], items: Iterable[T], *, rows: int = MIN_ROWS) -> Iterator[R]:
-    """Like `map`. It reads only a few items ahead, and spares a table of few rows the threads."""
+    """Maps work over items in threads, reading only a few items ahead. A table of few rows gets no threads."""
     if rows < MIN_ROWS:
         yield from map(work, items)
         return

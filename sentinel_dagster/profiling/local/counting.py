@@ -1,4 +1,4 @@
-"""The exact counts of a frame, added to the measurements so far."""
+"""Adds a frame's exact counts to the measurements so far."""
 
 import numpy as np
 
@@ -10,13 +10,13 @@ from .cores import on_all_cores
 
 def count(frame: Frame, measured: Measurements) -> None:
     measured.rows += frame.rows
-    holed, summed = [], []
+    with_nulls, summed = [], []
     for name in measured.scope.measured:
         column = frame.columns[name]
         nulls = column.nulls()
         measured.nulls[name] += nulls
         if nulls:
-            holed.append(name)
+            with_nulls.append(name)
         if nulls < frame.rows:
             measured.types[name] = column.type
         if column.type == "number":
@@ -25,8 +25,8 @@ def count(frame: Frame, measured: Measurements) -> None:
             summed.append(name)
     _add_sums(frame.select(summed), measured)
     if (segment_by := measured.scope.segment_by) is not None:
-        for piece in frame.select([segment_by, *holed]).slices():
-            _count_segments(piece, segment_by, holed, measured)
+        for piece in frame.select([segment_by, *with_nulls]).slices():
+            _count_segments(piece, segment_by, with_nulls, measured)
 
 
 def sampled_columns(frame: Frame, measured: Measurements) -> Frame:
@@ -65,12 +65,12 @@ def _sums(column: Column, rows: int, nulls: int, infinite: int) -> tuple[float, 
     return total, zeros
 
 
-def _count_segments(frame: Frame, segment_by: str, holed: list[str], measured: Measurements) -> None:
+def _count_segments(frame: Frame, segment_by: str, with_nulls: list[str], measured: Measurements) -> None:
     if measured.too_many_segments:
         return
     labels, codes = factorise(frame.columns[segment_by].values())
     counters = [(measured.segment_rows, codes)]
-    counters += [(measured.segment_nulls[name], codes[frame.columns[name].missing()]) for name in holed]
+    counters += [(measured.segment_nulls[name], codes[frame.columns[name].missing()]) for name in with_nulls]
     for counter, counted in counters:
         counts = np.bincount(counted)
         for code in np.flatnonzero(counts).tolist():

@@ -1,4 +1,4 @@
-"""Delta tables: the log where it is enough and can be trusted, a scan of the partitions concerned elsewhere."""
+"""Measures a Delta table from its log where that is enough and exact, and otherwise scans its partitions."""
 
 from copy import copy
 from dataclasses import replace
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from deltalake import DeltaTable
 
 _HARMLESS_FEATURES = ("v2Checkpoint", "vacuumProtocolCheck", "typeWidening", "typeWidening-preview")
-"""The first two concern the log, which deltalake reads. Arrow widens the values of older files as it reads them."""
+"""Features that don't change how rows are read: two concern only the log, and Arrow widens old files itself."""
 
 
 def open_delta(location: str) -> "DeltaTable":
@@ -51,7 +51,7 @@ class DeltaEngine(Engine):
 
 
 def _logged_columns(table: "DeltaTable", schema: pa.Schema, files: pa.Table, scope: Scope) -> list[str] | None:
-    """The columns whose nulls the log knows. None where the rows must be read anyway, or the log miscounts them."""
+    """Lists the columns whose nulls the log counts, or gives None if the rows must be read anyway."""
     partitioned_by = table.metadata().partition_columns
     if scope.compared or scope.summarises or scope.metrics or scope.segment_by is not None or _maps_columns(table):
         return None
@@ -125,7 +125,7 @@ def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Measuremen
 
 
 def _without_harmless_features(table: "DeltaTable") -> "DeltaTable":
-    """The table as a reader must see it that refuses every feature which it doesn't know by name."""
+    """Hides the harmless features from a reader that refuses every feature which it doesn't know by name."""
     protocol, shown = table.protocol(), copy(table)
     features = [name for name in protocol.reader_features or () if name not in _HARMLESS_FEATURES]
     shown.protocol = lambda: protocol._replace(reader_features=features)  # type: ignore[method-assign]

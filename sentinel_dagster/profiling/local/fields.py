@@ -1,4 +1,4 @@
-"""The fields of struct columns. They are measured in the sample, so that every engine has them alike."""
+"""Measures the fields of struct columns in the sample, so that every engine has them alike."""
 
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -18,14 +18,14 @@ from .from_polars import column_of_polars
 from .object_column import ObjectColumn
 
 MAX_FIELDS = 60
-"""In a table. A struct whose fields don't all fit has none, since a part of them would look like a changed schema."""
+"""The most fields in a table. A struct whose fields don't all fit gets none, lest it look like a changed schema."""
 MAX_SUMMARISED_FIELDS = 10
 MAX_DEPTH = 3
 MAX_ROWS = 10_000
 
 
 def profile_with_fields(part: Measurements) -> Profile:
-    """The part's profile, with the fields of its structs. Their nulls are estimates where the sample isn't all rows."""
+    """Makes a profile with the fields of its structs. Their nulls are estimates if the sample isn't all rows."""
     profile, taken, summarised = part.profile(), 0, 0
     columns = dict(profile.columns)
     for name, sample in part.sample.items():
@@ -51,7 +51,7 @@ def profile_with_fields(part: Measurements) -> Profile:
 
 
 def _keys_are_private(name: str, scope: Scope) -> bool:
-    """Keys can be data. They are known to be a schema only where the policy names fields, and not the whole struct."""
+    """Says whether a private struct's keys may be data. They are a schema only if the policy names single fields."""
     covering = [private for private in scope.policy.private if hides(private, name)]
     by_field = [private.strip('"`').casefold().startswith(f"{name.casefold()}.") for private in covering]
     return name in scope.private and not (by_field and all(by_field))

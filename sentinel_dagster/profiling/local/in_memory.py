@@ -1,4 +1,4 @@
-"""Profiling a table that is in memory, where any row can be looked at again."""
+"""Measures a table that is in memory, where any row can be looked at again."""
 
 from typing import Any
 

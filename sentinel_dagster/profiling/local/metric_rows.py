@@ -1,4 +1,4 @@
-"""Running a policy's metrics on local tables, in a DuckDB of our own."""
+"""Runs a policy's metrics on local tables, in a DuckDB of our own."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,7 +20,7 @@ _SETTINGS = """
     set autoinstall_known_extensions = false; set enable_external_access = false
 """
 MAX_MEMORY = "1GB"
-"""For an aggregate that can't use temporary files, as a median can't."""
+"""The memory limit for an aggregate that can't spill to temporary files, such as a median."""
 
 
 class MetricRows:

@@ -1,4 +1,4 @@
-"""A Parquet file, folder or pattern, opened as one dataset."""
+"""Opens a Parquet file, folder or pattern as one dataset."""
 
 import glob
 import re
@@ -25,7 +25,7 @@ _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 
 
 def open_parquet(location: str, split: Split | None) -> Any:
-    """Files in the folders of other partitions are never opened: another run may be writing them."""
+    """Opens the files, except those in other partitions' folders, which another run may be writing."""
     listing, root = _listing(location)
     folders = _folder_columns([file.removeprefix(root) for file in listing.files])
     wanted = np.ones(len(listing.files), bool)
@@ -46,7 +46,7 @@ def open_parquet(location: str, split: Split | None) -> Any:
 
 
 def _listing(location: str) -> tuple[Any, str]:
-    """The files, not yet opened, and the path below which folder names are columns."""
+    """Lists the files without opening them, and gives the path below which folder names are columns."""
     source: str | list[str] = location
     root = unquote(location.partition("://")[2]) if "://" in location else location
     if "://" not in location and not Path(location).exists():
@@ -60,7 +60,7 @@ def _listing(location: str) -> tuple[Any, str]:
 
 
 def _folder_columns(files: list[str]) -> Any:
-    """For each file, the values in folder names such as "day=2024-01-01", typed as Spark and Polars type them."""
+    """Reads each file's values from folder names such as "day=2024-01-01", typed as Spark and Polars type them."""
     keys = [{unquote(name): unquote(value) for name, value in _FOLDER.findall(file)} for file in files]
     names = dict.fromkeys(name for key in keys for name in key)
     return pa.table({name: _typed([key.get(name, _NULL_FOLDER) for key in keys]) for name in names})
@@ -75,7 +75,7 @@ def _typed(values: list[str]) -> Any:
 
 
 def _schema(fragments: list[Any], location: str) -> Any:
-    """Files written one by one differ: a column is added, or pandas makes floats of integers beside a null."""
+    """Unites the files' schemas, which differ when a column was added or pandas made floats of integers."""
     try:
         schemas = dict.fromkeys(fragment.physical_schema.remove_metadata() for fragment in fragments)
     except pa.ArrowInvalid as error:

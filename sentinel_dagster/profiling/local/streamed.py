@@ -1,4 +1,4 @@
-"""Profiling a table in one pass, a slice at a time."""
+"""Measures a table in one pass, a slice at a time."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
@@ -42,7 +42,7 @@ def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
 
 
 def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | None"]:
-    """A place for the rows that the metrics read. None, and no import of DuckDB, where there are no metrics."""
+    """Opens a place for the rows that the metrics read. Without metrics it gives None, and imports no DuckDB."""
     if not scope.metrics:
         return nullcontext()
     from .metric_rows import MetricRows
@@ -51,7 +51,7 @@ def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | None"]:
 
 
 def _split_and_hashed(scope: Scope, frame: Frame) -> tuple[list[tuple[int, Frame]], list[bytes]]:
-    """The rows of each part that has any, with its position, and the fingerprints of all those rows."""
+    """Divides a slice's rows among the partitions, and fingerprints them."""
     if scope.split is None:
         return [(0, frame)], fingerprints_of(frame.select(scope.compared), 0)
     positions = part_positions(frame, scope.split)

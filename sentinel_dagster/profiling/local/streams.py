@@ -1,4 +1,4 @@
-"""Lazy frames, Arrow streams and Arrow datasets, as slices."""
+"""Reads lazy frames, Arrow streams and Arrow datasets as streams of slices."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -73,12 +73,12 @@ class DatasetEngine(Engine):
 
 
 def _names(schema: Any) -> list[str]:
-    """Without the unnamed index that pandas writes beside a table's columns."""
+    """Lists the columns, without the unnamed index that pandas writes beside them."""
     return [name for name in column_names(schema.names) if not name.startswith("__index_level_")]
 
 
 def _frames(batches: Iterable[Any]) -> Iterator[Frame]:
-    """Large batches are cut, and small ones joined, since each slice has a fixed cost."""
+    """Cuts large Arrow batches and joins small ones, since each slice has a fixed cost."""
     held, rows, size = [], 0, 0
     for batch in (whole.slice(n, 250_000) for whole in batches for n in range(0, whole.num_rows, 250_000)):
         held.append(batch)

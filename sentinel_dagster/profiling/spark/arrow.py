@@ -8,7 +8,7 @@ from .tagging import is_connect
 
 
 def to_arrow(frame: Any) -> pa.Table:
-    """Spark 3.5 has no `toArrow`, and its public way through pandas would change types and time zones."""
+    """Collects a frame as Arrow. Spark 3.5 has no `toArrow`, and going through pandas would change its types."""
     if hasattr(type(frame), "toArrow"):
         return frame.toArrow()
     if is_connect(frame.sparkSession):
@@ -23,5 +23,5 @@ def to_arrow(frame: Any) -> pa.Table:
 
 
 def _in_utc(field: pa.Field) -> pa.Field:
-    """Times come in the session's zone, whose name may be one that only Java knows."""
+    """Changes a timestamp's zone to UTC, since the session's may have a name that only Java knows."""
     return field.with_type(pa.timestamp("us", "UTC")) if pa.types.is_timestamp(field.type) and field.type.tz else field

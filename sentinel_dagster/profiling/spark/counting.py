@@ -1,4 +1,4 @@
-"""Every exact count from one scan.
+"""Takes every exact count in one scan.
 
 Each row becomes a hash, and a pattern of bits that says which of its values are null or infinite. The two are
 grouped separately, so the patterns collapse before the shuffle, and little but the hashes crosses the network.
@@ -22,7 +22,7 @@ _BITS = 63
 
 
 def count(frame: DataFrame, columns: dict[str, str], scope: Scope) -> tuple[list[Measurements], list[int]]:
-    """For each part its counts, and the bytes of text in its sampled columns."""
+    """Gives each partition's counts, and the bytes of text in its sampled columns."""
     dtypes = {name: frame.schema[columns[name]].dataType for name in scope.needed}
     floats = [name for name in scope.measured if is_float(dtypes[name])]
     flags = [f"isnull({columns[name]})" for name in scope.measured]
@@ -52,7 +52,7 @@ def count(frame: DataFrame, columns: dict[str, str], scope: Scope) -> tuple[list
 
 
 def _groups(frame: DataFrame, columns: dict[str, str], scope: Scope, flags: list[str], segment_by: str | None) -> Any:
-    """For each part, a row about its hashes, and a row for each segment with how often each flag is set."""
+    """Runs the scan. Each partition gets a row of its hashes' counts, and a row of flag counts for each segment."""
     compared = {columns[name]: frame.schema[columns[name]].dataType for name in scope.compared}
     row = ", ".join([*_patterns([f"isnull({column})" for column in compared]), *starmap(hashable, compared.items())])
     patterns = {f"bits{n}": pattern for n, pattern in enumerate(_patterns(flags))}
@@ -83,13 +83,13 @@ def _groups(frame: DataFrame, columns: dict[str, str], scope: Scope, flags: list
 
 
 def _patterns(flags: list[str]) -> list[str]:
-    """Whole numbers with a bit for each flag."""
+    """Packs SQL conditions into whole numbers, one bit for each."""
     bits = [f"if({flag}, {1 << (n % _BITS)}L, 0L)" for n, flag in enumerate(flags)]
     return [_sum(bits[n : n + _BITS]) for n in range(0, len(bits), _BITS)]
 
 
 def _sum(terms: list[str]) -> str:
-    """By halves, since a chain of a thousand terms overflows the stack of Spark's analyser."""
+    """Adds SQL terms by halves, since a chain of a thousand overflows the stack of Spark's analyser."""
     if len(terms) < 2:
         return terms[0] if terms else "0L"
     return f"({_sum(terms[: len(terms) // 2])} + {_sum(terms[len(terms) // 2 :])})"

@@ -45,7 +45,7 @@ class SparkEngine(Engine):
         return parts
 
     def _prepared(self, columns: dict[str, str], scope: Scope) -> DataFrame:
-        """The needed columns with NaN as null, and the position of each row's partition as "part"."""
+        """Selects the needed columns with NaN as null, and the position of each row's partition as "part"."""
         dtypes = dict(zip(self.names, (field.dataType for field in self._frame.schema), strict=True))
         kept = [f"{without_nan(columns[name], dtypes[name])} as {columns[name]}" for name in scope.needed]
         frame = self._frame.toDF(*columns.values()).selectExpr("int(0) as part", *kept)

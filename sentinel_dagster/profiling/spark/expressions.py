@@ -18,7 +18,7 @@ _TYPES: tuple[tuple[type | tuple[type, ...], LogicalType], ...] = (
     (t.NullType, "unknown"),
 )
 _NEWER_TYPES: dict[str, LogicalType] = {"TimeType": "time", "CalendarIntervalType": "duration"}
-"""By name, since Spark 3.5 lacks them."""
+"""Types that are listed by name, since Spark 3.5 lacks them."""
 
 
 def logical_type(dtype: t.DataType) -> LogicalType:
@@ -40,14 +40,14 @@ def sampled(column: str, type: LogicalType) -> str:
 
 
 def sampled_bytes(column: str, type: LogicalType) -> str:
-    """Of a struct, roughly, or of a text column, to within the bytes of a character."""
+    """Writes the SQL that estimates the bytes which a text or struct value takes in the sample."""
     if type == "struct":
         return f"bigint(ifnull(octet_length(string({column})), 0))"
     return f"bigint(least(ifnull(octet_length({column}), 0), {LONGEST_SAMPLED_TEXT}))"
 
 
 def hashable(value: str, dtype: t.DataType, depth: int = 0) -> str:
-    """Spark's hashes run one list into the next and refuse maps: so measure and sort them.
+    """Writes the SQL by which to hash a value, since Spark's hashes run lists together and refuse maps.
 
     They also skip nulls, so the caller must hash whether `value` itself is null.
     """

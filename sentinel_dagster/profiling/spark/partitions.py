@@ -1,4 +1,4 @@
-"""Which partition each row belongs to, worked out on the cluster."""
+"""Works out on the cluster which partition each row belongs to."""
 
 import json
 from datetime import datetime
@@ -17,7 +17,7 @@ MAX_PARTITION_VALUES = 100_000
 
 
 def with_part(frame: DataFrame, split: Split, columns: dict[str, str]) -> DataFrame:
-    """The rows that lie in a partition, with its position as "part"."""
+    """Keeps the rows that lie in a partition, and adds its position as "part"."""
     cell = f.lit(0)
     for dimension, size in zip(split.dimensions, split.cells.shape, strict=True):
         column = columns[dimension.column]
@@ -51,7 +51,7 @@ def _by_time(frame: DataFrame, column: str, dimension: Dimension) -> tuple[DataF
 
 
 def _by_value(frame: DataFrame, column: str, dimension: Dimension) -> tuple[DataFrame, Column]:
-    """The distinct values are placed on the driver, by the rules of the local engine."""
+    """Finds each row's part by placing the column's distinct values on the driver, as the local engine would."""
     distinct = frame.selectExpr(column, f"string({column}) as text").distinct()
     found = to_arrow(distinct.limit(MAX_PARTITION_VALUES + 1))
     if found.num_rows > MAX_PARTITION_VALUES:

@@ -1,4 +1,4 @@
-"""The one sample that reaches the driver, bounded in rows and in bytes."""
+"""Draws the one sample that reaches the driver, bounded in rows and in bytes."""
 
 import polars as pl
 from pyspark.sql import DataFrame
@@ -12,7 +12,7 @@ from .arrow import to_arrow
 from .expressions import logical_type, sampled
 
 MAX_TEXT_BYTES = 64 << 20
-"""The sample passes through the driver's heap, which is the user's too."""
+"""The most text in the sample, which passes through the driver's heap that the user needs too."""
 
 
 def sampled_types(frame: DataFrame, columns: dict[str, str], scope: Scope) -> dict[str, LogicalType]:

@@ -48,7 +48,7 @@ class SqlEngine(Engine):
         if isinstance(database.failure, TryLater):  # A later try may measure all of it.
             raise database.failure
         for part in parts:
-            part.notes += notes
+            part.notes, part.not_scanned = [*part.notes, *notes], refusal.recorded(notes[0]) if refusal else None
         return parts
 
     def _reserve_scan(self, selection: Selection, entry: CatalogEntry, passes: int = 2) -> Refusal | None:

@@ -3,6 +3,8 @@
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from ...records.profile import NotScanned
+
 HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
 
 
@@ -15,6 +17,12 @@ class Refusal(NamedTuple):
     may_count: bool = True
     """Whether a cheap query may still count the rows of its partitions."""
     scanned_today: bool = False
+
+    def recorded(self, sentence: str) -> NotScanned:
+        """Gives the refusal as a profile stores it. `sentence` says what was read instead."""
+        if self.advice is HOW_TO_SCAN:
+            return NotScanned(reason=sentence, remedy="scan")
+        return NotScanned(reason=f"{sentence} {self.advice}")
 
 
 class Meter:

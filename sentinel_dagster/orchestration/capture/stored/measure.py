@@ -11,7 +11,7 @@ from ....profiling import profile, profile_partitions
 from ....profiling.kinds import NoPartitionColumn
 from ....profiling.sql.metering import METER, Refusal
 from ....records.columns import find_column
-from ....records.profile import Profile
+from ....records.profile import NotScanned, Profile
 from ....records.settings.policy import Policy
 from ...definitions.partitions import split_of
 from .files import listing_of, most_bytes, opened
@@ -70,7 +70,8 @@ def measure_files(location: Location, spec: dg.AssetSpec, policy: Policy, partit
         METER.get().charge(0 if refusal else listing.size, 0)
     if refusal:
         notes = (f"The files were not read, since {refusal.reason}.", refusal.advice)
-        return dict.fromkeys(partitions, Profile(scan="schema", notes=notes, scanned_today=refusal.scanned_today))
+        why, today = refusal.recorded(notes[0]), refusal.scanned_today
+        return dict.fromkeys(partitions, Profile(scan="schema", notes=notes, not_scanned=why, scanned_today=today))
     location = replace(location, is_one_batch=not listing.is_shared(partitions))
     return _measure(opened(location.name), location, spec, policy, partitions)
 
@@ -93,9 +94,9 @@ def _measure(
     # To scan the whole table for each partition would make a backfill cost the square of its length.
     unscanned = Policy(scan="metadata", ignore=policy.ignore, query_timeout=policy.query_timeout)
     columns = profile(table, policy=unscanned).columns if location.connector else {}
-    return dict.fromkeys(
-        partitions, Profile(columns=columns, scan="schema", notes=(NO_PARTITION_COLUMN, NAME_THE_COLUMN))
-    )
+    why = NotScanned(reason=NO_PARTITION_COLUMN, remedy="partition_column")
+    notes = (NO_PARTITION_COLUMN, NAME_THE_COLUMN)
+    return dict.fromkeys(partitions, Profile(columns=columns, scan="schema", notes=notes, not_scanned=why))
 
 
 def _without_null_keys(measured: Profile) -> Profile:
