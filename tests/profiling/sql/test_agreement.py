@@ -56,7 +56,7 @@ def test_the_whole_profile_is_the_same(database):
 
 
 def test_times_and_the_look_of_values_are_the_same(database):
-    table = VARIED.drop_columns("address")
+    table = VARIED.drop_columns("site")
     assert without_notes(profile(database.load(table))) == profile(table)
 
 
