@@ -6,6 +6,7 @@ It should take at most 3 minutes, and at most 4 round trips a table. The ratio i
 import argparse
 import sys
 import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -32,12 +33,15 @@ def main() -> None:
         sqlite_instance(Path(home)) as instance,
     ):
         tables = step_of_tables(f"{server}/postgres", options.tables, "shop", rows=1000)
+        cpu = time.process_time()
         result = run(monitored(tables, resources={"warehouse": Postgres(url=proxy.url)}), instance, run_config=QUIET)
+        cpu = time.process_time() - cpu
         assert all(sentinel.history(instance, key, limit=1)[0].profile.rows == 1000 for key in tables.keys)
         ours = [step for step in instance.get_run_step_stats(result.run_id) if step.step_key != "tables"]
     seconds, trips = sum(step.end_time - step.start_time for step in ours), len(proxy.statements)
     print(f"{options.tables} tables on {proxy.connections} connections: {trips / options.tables:.1f} round trips each")
     print(f"{seconds:.0f} s with judging, {seconds / (trips * options.delay):.2f} times the trips one after another")
+    print(f"The whole run took {cpu:.0f} s of CPU.")
     raise SystemExit(seconds > MOST_SECONDS_A_TABLE * options.tables or trips > MOST_TRIPS * options.tables)
 
 

@@ -1,11 +1,13 @@
 """What our queries have cost on one day, and the message that a daily limit sends."""
 
-from collections import Counter
 from collections.abc import Callable
 from datetime import date
+from typing import TypeVar
 
 from .stored import Stored
 from .wording import lasting, listed
+
+N = TypeVar("N", int, float)
 
 OTHER_TABLES = ""
 """The name under which a stored record pools its cheapest tables."""
@@ -36,13 +38,10 @@ class Spending(Stored):
 
     def plus(self, other: "Spending") -> "Spending":
         """Gives the sum of both records."""
-        size, seconds = Counter(self.bytes), Counter(self.seconds)
-        size.update(other.bytes)
-        seconds.update(other.seconds)
         return Spending(
             day=self.day,
-            bytes=size,
-            seconds=seconds,
+            bytes=_added(self.bytes, other.bytes),
+            seconds=_added(self.seconds, other.seconds),
             scanned=self.scanned | other.scanned,
             limit_reached=self.limit_reached or other.limit_reached,
         )
@@ -68,6 +67,10 @@ class Spending(Stored):
         most = f", most on {listed(tables)}" if tables else ""
         reached = " A daily limit was reached." if self.limit_reached else ""
         return f"Our queries used {_cost(sum(self.bytes.values()), 60 * self.minutes)} {when}{most}.{reached}"
+
+
+def _added(one: dict[str, N], other: dict[str, N]) -> dict[str, N]:
+    return one | {asset: one.get(asset, 0) + amount for asset, amount in other.items()}
 
 
 def _cost(size: int, seconds: float) -> str:

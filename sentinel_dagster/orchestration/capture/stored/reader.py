@@ -114,7 +114,8 @@ class TableReader:
         if pool not in self._pools:
             with collector_paused():  # Two threads that import the same packages can see them half loaded.
                 import_module("....profiling.sql.engine" if where.connector else "....profiling.dispatch", __package__)
-            self._pools[pool] = Pool(self._seconds_left, {_LOCAL: 1, None: FILE_THREADS}.get(pool, MAX_THREADS))
+            threads = 1 if pool == _LOCAL else MAX_THREADS if pool else FILE_THREADS
+            self._pools[pool] = Pool(self._seconds_left, threads)
         timeout, node = self._project.policies[asset].query_timeout, self._project.dbt_nodes.get(asset)
         self._seconds = max(self._seconds, 4 * timeout)
         bound = resources_of(self._project, node.owner.key.to_user_string()) if node else {}

@@ -4,6 +4,7 @@ import json
 import threading
 import time
 from contextlib import closing, contextmanager
+from dataclasses import make_dataclass
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -12,13 +13,15 @@ import psycopg2
 import pytest
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.channels.wording import plain_text
 from sentinel_dagster.orchestration import guard
 from sentinel_dagster.orchestration.capture.stored import dbt_adapter, pool, reader
 from sentinel_dagster.orchestration.capture.stored.locating import locate
 from sentinel_dagster.orchestration.capture.stored.location import Location
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.records.errors import TryLater, Unmeasurable
-from tests.support.projects import checks, failed, monitored, run
+from tests.orchestration.alerts.sites import Site
+from tests.support.projects import catch_up, checks, failed, monitored, run
 from tests.support.proxy import Postgres, Proxy, step_of_tables
 
 SEVENTH = 'FROM "many"."t007"'
@@ -86,7 +89,7 @@ def test_case_67_a_connection_that_drops_at_the_seventh_of_forty_tables_costs_no
     assert [(each.rows, each.duplicates, each.problems) for each in profiles] == [(20, 0, {})] * 40
 
 
-def test_case_67_a_server_that_goes_silent_there_ends_the_step_with_one_cause(url, proxy, memory):
+def test_a_server_that_goes_silent_gives_every_table_one_cause_and_leaves_no_thread(url, proxy, memory):
     before = our_threads()
     proxy.at(SEVENTH, proxy.go_silent)
     found = outcomes(project(url, proxy.url, 40, query_timeout=2), memory)
@@ -98,11 +101,19 @@ def test_case_67_a_server_that_goes_silent_there_ends_the_step_with_one_cause(ur
     assert soon(lambda: set(our_threads()) <= set(before))
 
 
-def test_a_run_against_a_silent_server_succeeds_and_names_the_cause(url, proxy, memory):
+def test_case_67_a_silent_server_is_one_incident_and_the_rest_is_measured_later(url, proxy, memory):
     proxy.at(SEVENTH, proxy.go_silent)
-    result = run(project(url, proxy.url, 12, query_timeout=1), memory)
-    assert result.success and len(result.get_asset_materialization_events()) == 12
-    assert "did not answer" in checks(result, "t007")["volume"].description
+    resources = {"warehouse": Postgres(url=proxy.url)}
+    site = Site(memory, [step_of_tables(url, 40, "many")], resources=resources, policy={"query_timeout": 3})
+    result = site.run()
+    assert result.success and len(result.get_asset_materialization_events()) == 40
+    assert checks(result, "t040")["volume"].description.startswith("Not measured yet")
+    site.tick()
+    [message] = site.inbox
+    assert message.event == "opened" and "did not answer" in plain_text(message)
+    proxy.recover()
+    assert [each.success for each in catch_up(site.defs, memory)] == [True]
+    assert [sentinel.history(memory, f"t{n:03}")[0].profile.rows for n in range(1, 41)] == [20] * 40
 
 
 def test_four_connections_share_the_tables_at_three_round_trips_each(url, proxy, memory):
@@ -223,3 +234,13 @@ def test_dbts_profile_gives_the_threads_and_its_refused_login_is_tried_once(
     found = outcomes(project(url, url, 8), memory)
     assert soon(lambda: proxy.connections == connections)
     assert {each if each == 20 else type(each) for each in found.values()} == {Unmeasurable if user == "no" else 20}
+
+
+def test_files_in_dbts_profile_are_found_from_the_project_folder(tmp_path):
+    for name in ("key.json", "lake.db", "shop"):
+        (tmp_path / name).touch()
+    attached = make_dataclass("Attachment", ["path"])("ducklake:lake.db")
+    credentials = SimpleNamespace(keyfile="key.json", schema="shop", sslcert="x" * 5000, attach=[attached])
+    dbt_adapter._make_paths_absolute(credentials, tmp_path)
+    assert (credentials.keyfile, attached.path) == (f"{tmp_path}/key.json", f"ducklake:{tmp_path}/lake.db")
+    assert (credentials.schema, credentials.sslcert) == ("shop", "x" * 5000)
