@@ -16,94 +16,94 @@ if TYPE_CHECKING:
 
 
 def default_io_manager() -> dg.IOManagerDefinition:
-    """`FilesystemIOManager` is no substitute: the implicit default honours DAGSTER_DEFAULT_IO_MANAGER_MODULE."""
+    """Gives the IO manager of assets that name none. Unlike `FilesystemIOManager`, the environment can replace it."""
     from dagster._core.definitions.job_definition import default_job_io_manager_with_fs_io_manager_schema
 
     return default_job_io_manager_with_fs_io_manager_schema
 
 
 def narrowed(records: dg.AssetRecordsFilter, **fields: Any) -> dg.AssetRecordsFilter:
-    """The filter with other bounds. That it is a named tuple is not promised."""
+    """Copies a filter of events with other bounds."""
     return records._replace(**fields)
 
 
 def targeted_assets(defs: dg.Definitions) -> list[dg.AssetsDefinition | dg.SourceAsset]:
-    """The assets that are given only as the target of a schedule or a sensor, which has no public reader."""
+    """Lists the assets that the definitions hold only as the target of a schedule or a sensor."""
     schedules = [each.target for each in defs.schedules or () if isinstance(each, dg.ScheduleDefinition)]
     sensors = [target for sensor in defs.sensors or () for target in sensor.targets]
     return [asset for target in (*schedules, *sensors) for asset in target.assets_defs]
 
 
 def resolved_assets(assets: Iterable[dg.AssetsDefinition | dg.SourceAsset]) -> list[dg.AssetsDefinition]:
-    """The assets with their dependencies resolved, and a stub for each that is only named."""
+    """Resolves the assets' dependencies, and adds a stub for each asset that is only named."""
     return list(asset_graph(assets).assets_defs)
 
 
 def annotated_type(definition: dg.AssetsDefinition, key: dg.AssetKey) -> Any:
-    """The Python type that an asset says it returns. No spec holds it."""
+    """Gives the Python type that an asset says it returns."""
     return definition.node_def.output_def_named(definition.get_output_name_for_asset_key(key)).dagster_type.typing_type
 
 
 def io_manager_key(definition: dg.AssetsDefinition, key: dg.AssetKey) -> str:
-    """A spec holds the key only where the user set it there."""
+    """Gives the key of an asset's IO manager, which its spec holds only if the user set it there."""
     return definition.get_io_manager_key_for_asset_key(key)
 
 
 def latest_materializations(instance: dg.DagsterInstance, keys: Sequence[dg.AssetKey]) -> list[dg.AssetMaterialization]:
-    """Of many assets in one query. The public way takes one for each."""
+    """Reads the newest materialization of many assets in one query. The public way takes one query for each."""
     events = (record.asset_entry.last_materialization for record in instance.get_asset_records(keys))
     return [event.asset_materialization for event in events if event and event.asset_materialization]
 
 
 def step_key(context: dg.AssetExecutionContext, output: dg.OutputContext | None = None) -> str | None:
-    """The running step's key, or None if `output` is of another step, as in a run inside an asset's body."""
+    """Gives the running step's key, or None if `output` is of another step, as in a run inside an asset's body."""
     step = context.get_step_execution_context()
     return step.step.key if output is None or output.step_context is step else None
 
 
 def logged_metadata(context: dg.OutputContext) -> Mapping[str, Any]:
-    """What an IO manager has added to its output so far, which has no public reader."""
+    """Gives the metadata that an IO manager has added to its output so far."""
     return context.get_logged_metadata()
 
 
 def running_resources(context: dg.OutputContext) -> dict[str, Any]:
-    """The resources that an IO manager was given, which can't be listed otherwise."""
+    """Gives the started resources that an IO manager was handed, by key."""
     return dict(context.resources._asdict()) if context.resources else {}
 
 
 def resource_fn(definition: dg.ResourceDefinition) -> Callable[..., Any]:
-    """What starts a resource, which a stand-in has to call."""
+    """Gives the function that starts a resource."""
     return definition.resource_fn
 
 
 def resources_needed(definition: dg.ResourceDefinition, among: Mapping[str, Any]) -> Iterable[str]:
-    """The public `required_resource_keys` leaves out nested resources."""
+    """Lists the resources that one needs, with the nested ones that `required_resource_keys` leaves out."""
     return definition.get_required_resource_keys(among)
 
 
 def asset_graph(assets: Iterable[dg.AssetsDefinition | dg.SourceAsset]) -> "AssetGraph":
-    """The public way resolves the whole repository: slow, and it fails while a resource is still to be merged in."""
+    """Builds the graph of some assets. The public way is slow, and fails while a resource is still missing."""
     from dagster._core.definitions.assets.graph.asset_graph import AssetGraph
 
     return AssetGraph.from_assets(assets)
 
 
 def resource_definition(resource: object) -> dg.ResourceDefinition:
-    """A resource comes in five forms, and only this function knows them all."""
+    """Turns a resource, in any of the forms that Dagster accepts, into its definition."""
     from dagster._core.execution.build_resources import wrap_resource_for_execution
 
     return wrap_resource_for_execution(resource)
 
 
 def with_resource_fn(definition: dg.ResourceDefinition, make: Callable[..., Any]) -> dg.ResourceDefinition:
-    """A copy keeps the config schema and nested resources, which a new definition that delegates would lose."""
+    """Copies a resource with another function to start it. The copy keeps the config schema and nested resources."""
     copied = copy.copy(definition)
     copied._resource_fn = make
     return copied
 
 
 def nested_by_identity(definition: dg.ResourceDefinition) -> list[dg.ResourceDefinition]:
-    """The resources, configured at launch, that this one finds by identity, so that a copy would be lost to it."""
+    """Lists the nested resources that this one finds by identity, and so would not find if we replaced them."""
     nested = getattr(definition, "nested_partial_resources", {})
     return [resource_definition(resource) for resource in nested.values()]
 
@@ -114,13 +114,13 @@ def parameter_resource(built: Any, key: str) -> Any:
 
 
 def metadata_added(context: dg.AssetExecutionContext, key: dg.AssetKey, partition: str | None) -> set[str]:
-    """The entries that `add_asset_metadata` was given so far, which has no public reader."""
+    """Names the metadata entries that `add_asset_metadata` was given so far."""
     step = context.get_step_execution_context()
     return {entry for scope in {None, partition} for entry in step.get_asset_metadata(key, scope) or ()}
 
 
 def step_starts(instance: dg.DagsterInstance, run_id: str, step_keys: Sequence[str] | None) -> dict[str, float]:
-    """When each step's last attempt began. No context knows it."""
+    """Gives the time at which each step's last attempt began."""
     starts = {
         stats.step_key: stats.attempts_list[-1].start_time if stats.attempts_list else stats.start_time
         for stats in instance.get_run_step_stats(run_id, step_keys)
@@ -129,7 +129,7 @@ def step_starts(instance: dg.DagsterInstance, run_id: str, step_keys: Sequence[s
 
 
 def evaluation_target(materialization: dg.EventLogRecord) -> Any:
-    """Without a target, the UI doesn't count an evaluation as that of the latest materialization."""
+    """Gives the reference by which Dagster knows which materialization a check's result is about."""
     from dagster._core.definitions.asset_checks.asset_check_evaluation import (
         AssetCheckEvaluationTargetMaterializationData,
     )
@@ -140,7 +140,7 @@ def evaluation_target(materialization: dg.EventLogRecord) -> Any:
 
 
 def listen(instance: dg.DagsterInstance, run_id: str, listener: Callable[[dg.EventLogEntry], None]) -> None:
-    """The only notice, in a step's own process, of its start and of an output that no IO manager stores."""
+    """Has a function called with each event that this process stores for a run."""
     instance.add_event_listener(run_id, listener)
 
 
@@ -195,12 +195,12 @@ def planned_check(event: dg.EventLogRecord) -> tuple[dg.AssetKey, str]:
 
 
 def materialized_partitions(instance: dg.DagsterInstance, key: dg.AssetKey, before: int | None = None) -> set[str]:
-    """Those written before a storage id. The public way reads every event, or knows only the present."""
+    """Gives an asset's materialized partitions, or those that it had before a storage id."""
     return instance.get_materialized_partitions(key, before_cursor=before)
 
 
 def partitions_read(graph: "AssetGraph", child: dg.AssetKey, partition: str | None, parent: dg.AssetKey) -> set[str]:
-    """Only the graph knows the mapping that Dagster infers where none is declared."""
+    """Gives the parent's partitions that one partition of a child reads."""
     read = graph.get_parent_partition_keys_for_child(partition, parent, child)
     return set(read.partitions_subset.get_partition_keys())
 
@@ -208,7 +208,7 @@ def partitions_read(graph: "AssetGraph", child: dg.AssetKey, partition: str | No
 def partitions_below(
     instance: dg.DagsterInstance, parent: dg.AssetSpec, child: dg.AssetSpec, keys: Iterable[str]
 ) -> Iterable[str]:
-    """The child's partitions that read these of the parent. Subsets and the default mapping are not public."""
+    """Gives the child's partitions that read these partitions of the parent."""
     from dagster._core.definitions.partitions.utils.mapping import infer_partition_mapping
 
     above, below = parent.partitions_def, child.partitions_def
@@ -221,7 +221,7 @@ def partitions_below(
 
 
 def kept_value(instance: dg.DagsterInstance, key: str) -> str | None:
-    """From the key-value table, where earlier releases kept state. Dagster+ has none, and returns its error."""
+    """Reads a value from the key-value table, where the first release kept its state. Dagster+ has no such table."""
     with suppress(NotImplementedError):
         values = instance.daemon_cursor_storage.get_cursor_values({key})
         return values.get(key) if isinstance(values, Mapping) else None
@@ -235,7 +235,7 @@ def keep_value(instance: dg.DagsterInstance, key: str, value: str) -> None:
 def run_events(
     instance: dg.DagsterInstance, run_id: str, types: set[dg.DagsterEventType], limit: int | None = None
 ) -> Sequence[dg.EventLogRecord]:
-    """Check evaluations have no public reader."""
+    """Reads a run's events of some types. This is the only way to read its checks' results."""
     return instance.get_records_for_run(run_id, of_type=types, limit=limit).records
 
 
@@ -261,7 +261,7 @@ def wiped_in(event: dg.EventLogRecord) -> tuple[str, Sequence[str] | None] | Non
 
 
 def evaluation_in(event: dg.EventLogRecord) -> dg.AssetCheckEvaluation | None:
-    """A record has a public accessor for every other asset event."""
+    """Gives the check result that an event holds, if it holds one."""
     data = event.event_log_entry.get_dagster_event().event_specific_data
     return data if isinstance(data, dg.AssetCheckEvaluation) else None
 
@@ -290,17 +290,17 @@ def with_hook_fn(hook: dg.HookDefinition, hook_fn: Callable[..., Any]) -> dg.Hoo
 
 
 def location_of_run(run: dg.DagsterRun) -> str | None:
-    """The name of the code location that launched it. A run that was executed in process has none."""
+    """Gives the name of the code location that launched a run. One that was executed in process has none."""
     return run.remote_job_origin.location_name if run.remote_job_origin else None
 
 
 def location_of(context: dg.SensorEvaluationContext) -> str | None:
-    """The code location's name. A context from `build_sensor_context` has none."""
+    """Gives the name of a sensor's code location. A context from `build_sensor_context` has none."""
     return context.code_location_origin.location_name if context.code_location_origin else None
 
 
 def resource_classes(resource: object) -> list[Any]:
-    """A resource's class with its bases or, for one that a function makes, that function. Nothing is started."""
+    """Lists a resource's class and its bases, or the function that makes it, without starting it."""
     made_by = getattr(resource, "resource_cls", None) or getattr(resource, "configurable_resource_cls", None)
     if made_by is None and isinstance(resource, dg.ResourceDefinition):
         return [resource.resource_fn]
@@ -308,24 +308,24 @@ def resource_classes(resource: object) -> list[Any]:
 
 
 def managed_table(manager: Any, output: dg.OutputContext) -> str:
-    """The name of the table in which a database IO manager keeps an asset. Only its statements spell that out."""
+    """Gives the name of the table in which a database IO manager keeps an asset, from its SELECT statement."""
     select: str = manager._db_client.get_select_statement(manager._get_table_slice(output, output))
     return select.partition(" FROM ")[2]
 
 
 def managed_connection(manager: Any, output: dg.OutputContext) -> Any:
-    """A context manager that connects as a database IO manager does."""
+    """Gives a context manager that connects as a database IO manager does."""
     return manager._db_client.connect(output, manager._get_table_slice(output, output))
 
 
 def dbt_asset_key(translator: Any, manifest: Mapping[str, Any], unique_id: str, project: Any) -> dg.AssetKey:
-    """No spec says which dbt source it stands for, so the translator is asked."""
+    """Asks dbt's translator for the asset key of a source, since no spec says which source it stands for."""
     key: dg.AssetKey = translator.get_asset_spec(manifest, unique_id, project).key
     return key
 
 
 def with_fields(record: Any, **fields: Any) -> Any:
-    """A copy of a selection, an asset job or another of Dagster's records, which can't be changed."""
+    """Copies one of Dagster's frozen records, such as a selection or an asset job, with other fields."""
     from dagster_shared.record import replace
 
     return replace(record, **fields)
@@ -348,7 +348,7 @@ def uses_default_manager(job: Any) -> bool:
 
 
 def with_jobs(automation: Any, change: Callable[[Any], Any]) -> Any:
-    """A schedule or sensor whose jobs are changed. Dagster's own copy would lose a sensor's class."""
+    """Copies a schedule or a sensor with its jobs changed. Dagster's own copy would lose a sensor's class."""
     if not isinstance(automation, dg.ScheduleDefinition | dg.SensorDefinition):  # Built from a partitioned job.
         job = change(automation.job)
         return automation if job is automation.job else with_fields(automation, job=job)

@@ -4,7 +4,7 @@ import dagster as dg
 
 
 def job_of(op: dg.OpDefinition, name: str, description: str) -> dg.JobDefinition:
-    """With an executor and an IO manager of its own, so that it starts none of the user's."""
+    """Makes a job of one op, with its own executor and IO manager, so that it starts none of the user's."""
 
     @dg.job(
         name=name,

@@ -20,7 +20,7 @@ UNMARKED = {
         "get_partition_key_for_timestamp start_time_for_partition_key time_window_for_partition_key"
     ),
 }
-"""Plain accessors of public classes that lack only the mark. A wrapper would add nothing, so they are used in place."""
+"""The plain accessors of public classes that only lack the mark. We use them without a wrapper."""
 
 WRAPPED = {
     "dagster:AssetExecutionContext": "get_step_execution_context",
@@ -55,7 +55,7 @@ WRAPPED = {
     "dagster._core.storage.db_io_manager:DbIOManager": "_get_table_slice",
     "dagster_shared.record": "replace",
 }
-"""Those that only `internals` uses, by the module or class that holds them."""
+"""The names that only `internals` uses, by the module or class that holds them."""
 
 
 def moved_names() -> list[str]:

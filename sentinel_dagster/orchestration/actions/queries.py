@@ -23,7 +23,7 @@ PATIENCE_SECONDS = 40
 def history(
     instance: dg.DagsterInstance, asset_key: KeyLike, *, partition: str | None = None, limit: int = 100
 ) -> list[Batch]:
-    """The asset's batches with their profiles and findings, newest first. A time partition appears once."""
+    """Lists the asset's batches with their profiles and findings, newest first. A time partition appears once."""
     if limit < 1:
         raise ValueError(f"limit must be at least 1, not {limit}.")
     # A backfill writes old partitions last, so the newest is looked for among more than were asked for.
@@ -31,7 +31,7 @@ def history(
 
 
 def findings(context: dg.SensorEvaluationContext, asset_event: dg.EventLogEntry) -> Batch:
-    """The batch of exactly the materialization that woke an `@asset_sensor`, with its findings.
+    """Gives the batch of the materialization that woke an `@asset_sensor`, with its findings.
 
     A table that was judged in its own step is answered at once. Otherwise this waits for the check step, and if that
     takes too long it raises, so that Dagster offers the event again.

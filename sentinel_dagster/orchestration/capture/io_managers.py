@@ -27,9 +27,9 @@ from .bill import billed
 from .proxy import observed
 
 Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | None]
-"""Profiles a table whole, or each part of a split. Gives None for what is no table."""
+"""A function that profiles a table whole, or each partition of it. It gives None for what is no table."""
 Judge = Callable[[dg.AssetExecutionContext, Project, str, Mapping[str | None, Profile], Any], None]
-"""Gets an asset's profiles, by partition, and the table that they describe."""
+"""A function that judges an asset's profiles, by partition. It also gets the table that they describe."""
 
 # To ask Dagster reads all of the step's materializations, which for each output would cost the square of their number.
 _starts: WeakKeyDictionary[dg.AssetExecutionContext, float] = WeakKeyDictionary()
@@ -60,7 +60,7 @@ def _implicit_manager(jobs: Iterable[Any]) -> dg.ResourceDefinition:
 
 
 def is_captured(project: Project, asset: str) -> bool:
-    """Whether the asset's IO manager is one that we can stand in for."""
+    """Says whether the asset's IO manager is one that we can stand in for."""
     key = manager_key(project, asset)
     provided = key == "io_manager" or key in project.resources
     return provided and key not in project.definitions[asset].resource_defs and not _is_nested(project, key)
@@ -99,7 +99,7 @@ def unsplittable(partitions: int) -> Profile:
 
 
 def seconds_in_step(instance: dg.DagsterInstance, run_id: str, step_key: str, until: float) -> float | None:
-    """The asset's run time. A graph asset's counts from its first step."""
+    """Gives how long a step had run by some time. A graph asset counts from its first step."""
     graph, dot, _ = step_key.partition(".")
     starts = step_starts(instance, run_id, None if dot else [step_key])
     own = [start for step, start in starts.items() if step.partition(".")[0] == graph]
@@ -132,7 +132,7 @@ def _after_write(
 
 
 def _asset_being_written(project: Project, output: dg.OutputContext) -> str | None:
-    """None for an op's output, for an asset that isn't monitored, and where user code calls the manager itself."""
+    """Gives the monitored asset that the running step is storing, or None for any other use of the manager."""
     try:
         asset = output.asset_key.to_user_string()
         in_step = internals.step_key(dg.AssetExecutionContext.get(), output) is not None
@@ -197,7 +197,7 @@ def _measure(
     measure: Measure,
     seconds: float,
 ) -> Mapping[str | None, Profile]:
-    """By partition in a range run. Under None, what goes into every materialization of the step."""
+    """Profiles a table for each partition of a range. A profile under None is for all of the step's partitions."""
     with guarded(context.log, f"measure {spec.key.to_user_string()}", policy) as attempt:
         split = split_of(spec, policy, partitions) if len(partitions) > 1 else None
         measured = within_patience(seconds, lambda: measure(policy, split), table)

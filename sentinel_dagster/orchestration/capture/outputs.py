@@ -20,7 +20,7 @@ Measured = Profile | dict[str, Profile]
 def measure_output(
     manager: dg.IOManager, output: dg.OutputContext, obj: Any, policy: Policy, split: Split | None
 ) -> Measured | None:
-    """Called once the manager has written `obj`. None where it is no table."""
+    """Profiles an output that its IO manager has just written, or gives None if it is no table."""
     if not is_table(obj):
         return None
     partitions = output.asset_partition_keys if output.has_asset_partitions else []
@@ -46,14 +46,14 @@ def measure_output(
 def measure_table(
     table: Any, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str], split: Split | None
 ) -> Measured:
-    """A table in memory is the run's batch. One in storage may hold other runs' partitions too."""
+    """Profiles this run's rows: all of a table in memory, or the run's partitions of a stored one."""
     if len(partitions) == 1 and not is_in_memory(table):
         return measure_partition(table, spec, policy, partitions[0])
     return _measure_batch(table, policy, split)
 
 
 def measure_partition(table: Any, spec: dg.AssetSpec, policy: Policy, partition: str | None) -> Profile:
-    """The table may hold every partition or just this one, and then even without the partition column."""
+    """Profiles one partition of a table. A table without the partition column counts whole."""
     if partition is None or not (split := split_of(spec, policy, [partition])):
         return profile(table, policy=policy)
     try:

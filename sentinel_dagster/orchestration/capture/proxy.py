@@ -11,7 +11,7 @@ import dagster as dg
 from ..internals import logged_metadata, resource_definition, resource_fn, with_resource_fn
 
 AfterWrite = Callable[[dg.IOManager, dg.OutputContext, Any, set[str]], None]
-"""Gets the real manager, the output's context, its value, and the metadata entries that the manager gave."""
+"""A function that gets the real manager, the output's context, its value and the manager's metadata keys."""
 
 _SPECIAL_METHODS = re.compile(r"__(a?enter|a?exit|call|[gs]etitem|delitem|contains|iter|len|bool|str|repr|fspath)__")
 

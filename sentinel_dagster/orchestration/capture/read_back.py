@@ -15,7 +15,7 @@ class NotReadBack(Exception):
 
 
 def read_back(manager: dg.IOManager, output: dg.OutputContext, obj: Any, partition: str | None = None) -> Any:
-    """The table that was written for `obj`, in all of the run's partitions or in one."""
+    """Loads the table that was written for `obj`, in all of the run's partitions or in one."""
     if _appends(output) and not is_one_shot(obj):
         raise NotReadBack("the IO manager appends, and would load earlier rows too")
     with _as_our_work(obj):
@@ -28,7 +28,7 @@ def read_back(manager: dg.IOManager, output: dg.OutputContext, obj: Any, partiti
 
 
 def _as_our_work(obj: Any) -> AbstractContextManager[None]:
-    """Spark runs a job just to learn the schema of files, which must count against no budget."""
+    """Tags the Spark jobs of a block as ours, so that they count against no budget."""
     if kind_of(obj) != "spark":
         return nullcontext()
     from ...profiling.spark.tagging import PROFILING_TAG, job_tag
@@ -61,7 +61,7 @@ def _input_context(output: dg.OutputContext, obj: Any, partition: str | None) ->
 
 
 def _public_type(obj: Any) -> type:
-    """The type with which a downstream asset would ask: pyspark.sql.DataFrame, say, and not its Connect subclass."""
+    """Gives the type that a downstream asset would ask for, such as Spark's DataFrame and not a subclass of it."""
     names = ("DataFrame", "Dataset")
     return next((kind for kind in reversed(type(obj).__mro__) if kind.__name__ in names), type(obj))
 
@@ -73,7 +73,7 @@ def _appends(output: dg.OutputContext) -> bool:
 
 
 def _is_same_plan(loaded: Any, obj: Any) -> bool:
-    """As where Dagster's default manager pickles a Polars plan. One that only wraps a frame holds its rows."""
+    """Says whether a manager gave back the same lazy Polars plan, as one that pickles does, and not its rows."""
     if not kind_of(loaded) == kind_of(obj) == "lazy":
         return False
     plan: str = obj.explain(optimized=False)

@@ -20,7 +20,7 @@ class Started(NamedTuple):
     parameter: Any
     """What an asset's parameter gets."""
     config: Any
-    """With its environment variables read."""
+    """The resource's config, with its environment variables read."""
 
 
 def resources_of(project: Project, asset: str) -> dict[str, Any]:

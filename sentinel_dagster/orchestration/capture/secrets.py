@@ -10,7 +10,7 @@ from ...channels.secrets import redact
 MAX_DEPTH = 4
 MAX_LENGTH = 300
 MIN_SECRET_LENGTH = 4
-"""Anything shorter would blot out parts of ordinary words."""
+"""The shortest secret that is blotted out. A shorter one would match parts of ordinary words."""
 
 _SECRET_NAME = re.compile(r"pass|pwd$(?<!^pwd)(?<!oldpwd)|secret|token|key|credential|dsn|conn.*str|ur[il]$", re.I)
 _IN_TEXT = re.compile(r"""(?<=://)\S+(?=@)|(?:password|pwd|token|secret)\s*=\s*(?:'[^']*'|"[^"]*"|[^\s;&]+)""", re.I)

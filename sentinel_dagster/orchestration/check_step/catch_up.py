@@ -58,7 +58,7 @@ class CatchUpCursor(Stored):
 
     positions: dict[str, Position] = {}
     unfinished: dict[str, Unfinished] = {}
-    """By run id."""
+    """The ended runs to come back to, by their ids."""
     new_checks: Progress = Progress()
     started: float | None = None
     """When the sensor first ticked. A run from before that had none of our checks to leave out."""

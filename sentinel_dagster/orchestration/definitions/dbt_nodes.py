@@ -96,7 +96,7 @@ def _node(
 
 
 def _sources_read(manifest: Mapping[str, Any], properties: Mapping[str, Any]) -> Iterator[str]:
-    """An ephemeral model is no asset, so its sources count as those of the models that read it."""
+    """Yields the ids of the sources that a node reads, also through ephemeral models, which are no assets."""
     for parent in properties.get("depends_on", {}).get("nodes", ()):
         if parent in manifest["sources"]:
             yield parent

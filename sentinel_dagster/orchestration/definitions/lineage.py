@@ -10,13 +10,13 @@ from .project import KeyLike, known_name
 
 
 def downstream(defs: dg.Definitions, key: KeyLike) -> list[dg.AssetKey]:
-    """Every asset that depends on this one, however far below, nearest first."""
+    """Lists every asset that depends on this one, however far below, nearest first."""
     specs = specs_of(assets_of(defs))
     return [specs[name].key for name in graph_of(specs).downstream(known_name(key, specs))]
 
 
 def upstream(defs: dg.Definitions, key: KeyLike) -> list[dg.AssetKey]:
-    """Every asset that this one depends on, however far above, nearest first."""
+    """Lists every asset that this one depends on, however far above, nearest first."""
     specs = specs_of(assets_of(defs))
     return [specs[name].key for name in graph_of(specs).upstream(known_name(key, specs))]
 

@@ -31,7 +31,7 @@ class Timeline:
         return self.windows.start.tzinfo
 
     def start_of(self, partition: str) -> datetime | None:
-        """None for a key of another timeline."""
+        """Gives the start of a partition's window, or None for a key of another timeline."""
         if not (partition.startswith(self.before) and partition.endswith(self.after)):
             return None
         try:
@@ -40,7 +40,7 @@ class Timeline:
             return None
 
     def start_around(self, moment: datetime) -> datetime:
-        """The start of the window that holds a moment. A time with no zone is read in the partitions' zone."""
+        """Gives the start of the window that holds a moment. A time with no zone is in the partitions' zone."""
         timestamp = moment.replace(tzinfo=moment.tzinfo or self.zone).timestamp()
         return self.windows.start_time_for_partition_key(self.windows.get_partition_key_for_timestamp(timestamp))
 
@@ -58,7 +58,7 @@ class Timeline:
         return round(min(first.end - first.start, second.end - second.start) / timedelta(days=1), 5)
 
     def keys_before(self, start: datetime, count: int) -> list[str]:
-        """The nearest first."""
+        """Lists so many partition keys before a time, the nearest first."""
         first = self.windows.time_window_for_partition_key(self.windows.start.strftime(self.windows.fmt))
         span = (first.end - first.start) * (count + 1)
         while True:  # Windows may be uneven, as with weekdays only.
@@ -74,7 +74,7 @@ class Timeline:
 
 
 def timeline_of(partitions: dg.PartitionsDefinition[Any] | None, partition: str | None) -> Timeline | None:
-    """None where the asset has no time dimension, so that a batch is compared with its own partition's past."""
+    """Gives the series of time partitions that a partition belongs to, or None if it has no time dimension."""
     if partitions is None or partition is None:
         return None
     dimensions = list(_dimensions(partitions, partition).values())
@@ -95,7 +95,7 @@ def start_of(partitions: dg.PartitionsDefinition[Any] | None, partition: str | N
 
 
 def split_of(spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str]) -> Split | None:
-    """The column that tells partitions apart, and each one's `Part`; None where no column is named.
+    """Gives the column that tells partitions apart and each one's rows in it, or None if no column is named.
 
     For multi-partitions both are tuples, with an entry for each dimension that has a column.
     """
@@ -120,7 +120,7 @@ def split_of(spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str]) -> S
 def _dimensions(
     partitions: dg.PartitionsDefinition[Any], partition: str
 ) -> dict[str, tuple[dg.PartitionsDefinition[Any], str]]:
-    """Each dimension's definition and key, in the order in which a multi-partition's key joins them."""
+    """Gives each dimension's definition and key, in the order in which a multi-partition's key joins them."""
     if not isinstance(partitions, dg.MultiPartitionsDefinition):
         return {"": (partitions, partition)}
     pairs = zip(partitions.partitions_defs, partition.split("|"), strict=True)

@@ -64,14 +64,14 @@ class Project:
     """The user's own, unwrapped."""
     graph: Graph
     policies: Mapping[str, Policy]
-    """Of the monitored assets only."""
+    """The policy of each monitored asset."""
     checks: Mapping[str, tuple[str, ...]]
     """The short names of our checks on each monitored asset."""
     settings: Settings
     features: Sequence[Feature] = ()
-    """Those whose checks some asset has."""
+    """The features whose checks some asset has."""
     dbt_nodes: Mapping[str, DbtNode] = field(default_factory=dict)
-    """Of the assets that dbt builds or reads."""
+    """The dbt node of each asset that dbt builds or reads."""
 
     def policy(self, asset: str) -> Policy:
         """Gives the asset's policy, or the default if it isn't monitored."""
@@ -100,7 +100,7 @@ class Project:
         return any(check in DATA_CHECKS for check in self.checks.get(asset, ()))
 
     def name(self, key: KeyLike) -> str:
-        """The asset's name, or an error that suggests the nearest."""
+        """Gives an asset's name, or raises an error that suggests the nearest."""
         return known_name(key, self.specs)
 
     def key(self, name: str) -> dg.AssetKey:

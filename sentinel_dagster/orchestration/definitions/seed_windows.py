@@ -9,7 +9,7 @@ from .partitions import Timeline, timeline_of
 
 
 def timeline_to_seed(spec: dg.AssetSpec, partition: str | None) -> Timeline | None:
-    """None where the asset has no time dimension. `partition` says which one, if the asset has other dimensions."""
+    """Gives the time partitions to seed, or None if there are none. `partition` picks any other dimension."""
     partitions, name = spec.partitions_def, spec.key.to_user_string()
     if partitions is None or isinstance(partitions, dg.TimeWindowPartitionsDefinition):
         if partition is not None:
@@ -31,7 +31,7 @@ def timeline_to_seed(spec: dg.AssetSpec, partition: str | None) -> Timeline | No
 
 
 def windows_between(timeline: Timeline, first: datetime, last: datetime, most: int) -> dict[str, dg.TimeWindow]:
-    """By partition key, oldest first: the newest `most` that hold a moment from `first` to `last`."""
+    """Gives the newest `most` time windows from `first` to `last`, by partition key and oldest first."""
     windows, moment = timeline.windows, last.timestamp()
     found: dict[str, dg.TimeWindow] = {}
     while len(found) < most and moment >= first.timestamp():

@@ -37,7 +37,7 @@ class Measurement:
 
     profile: Profile
     revisit: Callable[[Callable[[Any], Batch]], Batch] | None = None
-    """Calls a function with the table, so that the suspect rows can be found after a failure."""
+    """A function that calls another with the table, so that the suspect rows can be found after a failure."""
     policy: Policy | None = None
     """The policy that the table was measured with, if dbt or dlt added a key or a partition column to the asset's."""
     postponed: TryLater | None = None
@@ -52,7 +52,7 @@ class Acquired:
     """The batch as the asset's history holds it so far."""
     materialization: dg.EventLogRecord | None = None
     measurement: Measurement | None = None
-    """With a measurement the batch is judged anew. Without one, the findings that it already has stand."""
+    """The fresh profile, with which the batch is judged anew. Without one, its stored findings stand."""
 
     @property
     def is_postponed(self) -> bool:

@@ -11,7 +11,7 @@ from .events import COLUMN_LINEAGE
 
 
 def column_lineage(assets: Collection[str], instance: dg.DagsterInstance, project: Project) -> dict[str, ColumnLineage]:
-    """From each asset's latest materialization, as dbt reports it, or else from its definition."""
+    """Reads each asset's column lineage from its latest materialization, or else from its definition."""
     given = {asset: project.specs[asset].metadata.get(COLUMN_LINEAGE) for asset in assets}
     for made in latest_materializations(instance, [project.key(asset) for asset in assets]) if assets else ():
         if COLUMN_LINEAGE in made.metadata:

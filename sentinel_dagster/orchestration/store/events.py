@@ -17,7 +17,7 @@ BACKUP = "sentinel/backup"
 SEED = "sentinel/seed"
 
 SEED_PARTITION = "sentinel_seed"
-"""Seeded batches may predate an asset's partitions, so their observations all carry this one."""
+"""The partition of every seeded observation, since a seed may be older than the asset's own partitions."""
 
 ROW_COUNT = "dagster/row_count"
 PARTITION_ROW_COUNT = "dagster/partition_row_count"
@@ -43,20 +43,20 @@ def time_of(event: dg.EventLogRecord) -> datetime:
 
 
 def stored_in(event: dg.EventLogRecord, entry: str, kind: type[S]) -> S | None:
-    """The record under a metadata entry, if there is one. Raises `UnreadableRecord`."""
+    """Gives the record under a metadata entry, if there is one. Raises `UnreadableRecord`."""
     value = metadata_of(event).get(entry)
     return None if value is None else kind.unpack(value.value)
 
 
 def outbox_event(judgement: Judgement) -> dg.AssetObservation:
-    """Dagster has no public feed of check results, so every judgement is also an observation on one reserved asset."""
+    """Gives the observation that hands a judgement to the alert sensor, since checks have no public feed."""
     return reserved_observation(OUTBOX, {JUDGEMENT: as_metadata(judgement)})
 
 
 def neutral_observation(
     instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None, metadata: Mapping[str, Any]
 ) -> dg.AssetObservation:
-    """An observation that repeats the last one's data version and update time.
+    """Gives an observation that repeats the last one's data version and update time.
 
     Dagster reads both from an external asset's newest observation. Without them ours would look like new data
     to automation, and like no data to a freshness check.
@@ -82,5 +82,5 @@ def newest_first(
 
 
 def in_partition(key: dg.AssetKey, partition: str | None) -> dg.AssetRecordsFilter:
-    """The events of one partition or, given None, all of the asset's."""
+    """Gives the filter for the events of one partition or, given None, for all of the asset's."""
     return dg.AssetRecordsFilter(key, asset_partitions=None if partition is None else [partition])

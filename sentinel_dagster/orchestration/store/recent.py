@@ -12,7 +12,7 @@ from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_firs
 
 
 def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None, limit: int) -> list[Batch]:
-    """So many of the batches that were written last, the newest first."""
+    """Reads so many of the batches that were written last, the newest first."""
     records, page = in_partition(key, partition), min(limit + 1, 1000)
     sources = [
         newest_first(fetch, records, page) for fetch in (instance.fetch_materializations, instance.fetch_observations)
@@ -48,7 +48,7 @@ def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: P
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:
-    """Newest first. A rerun replaces its time partition, and a real batch the seed of its time or day."""
+    """Lists the batches in some events, newest first, less those that a rerun or a real run has replaced."""
     seeds = _seeds(events)
     batches = sorted(assemble(events)[0], key=lambda batch: batch.storage_id not in seeds)
     days_run = {batch.partition for batch in batches if batch.storage_id not in seeds}

@@ -10,7 +10,7 @@ from ...records.profile import ColumnProfile, LogicalType, Profile
 from .events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, ROW_COUNT, metadata_of
 
 COUNT_KEYS = ("row_count", "num_rows", "num_records", "records", "rows_loaded")
-"""Under which assets commonly report the rows that they wrote. Letter case and spaces don't matter."""
+"""The metadata keys under which assets commonly report their rows. Letter case and spaces don't matter."""
 DBT_SECONDS = "Execution Duration"
 SLING_SECONDS = "elapsed_time"
 WHOLE_TABLE = (
