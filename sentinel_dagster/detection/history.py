@@ -152,7 +152,9 @@ def _daily_scans(history: Sequence[Batch]) -> list[Batch]:
     """Gives the last scans of a table that is scanned once a day, and read from the catalog in between."""
     if not any(batch.profile.scanned_today for batch in history[-DETAILED_BATCHES:]):
         return []
-    scans = [batch for batch in history if batch.profile.scan == "full" and batch.profile.columns]
+    scans = [
+        batch for batch in history if batch.profile.periods or (batch.profile.scan == "full" and batch.profile.columns)
+    ]
     return scans[-MIN_DETAILED_BATCHES:]
 
 

@@ -59,6 +59,8 @@ class Measurements:
     """Sentences about how the table was measured."""
     problems: dict[str, str] = field(default_factory=dict)
     """Why a check has nothing to judge, by its name."""
+    newest: dict[str, float] = field(default_factory=dict)
+    """The exact newest time that isn't in the future, in seconds, of each date and timestamp column."""
     tallies: list[Tally] = field(default_factory=list)
     """The totals by period that were taken along with the counts."""
     group: Callable[[Plan], Tally] | None = None

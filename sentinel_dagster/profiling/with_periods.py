@@ -1,6 +1,6 @@
 """Adds its periods to a table's profile, once the profile has shown which columns are private."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -18,7 +18,7 @@ from .scope import Scope
 
 def profile_with_periods(whole: Measurements, profile_of: Callable[[Measurements], Profile]) -> Profile:
     """Gives a table's profile with its periods, or with a note if its time column can't be used."""
-    profile, part = profile_of(whole), whole.recent or whole
+    profile, part = _with_newest(profile_of(whole), whole.newest), whole.recent or whole
     if not part.rows:
         return profile
     columns = (profile if part is whole else profile_of(part)).columns
@@ -39,7 +39,10 @@ def profile_with_periods(whole: Measurements, profile_of: Callable[[Measurements
         subject = f"The time column {column!r}" if column else "Its time column"
         note = f"{subject} can't be used, so the table is judged whole: {why.rstrip('.')}."
         return profile.model_copy(update={"notes": (*profile.notes, note)})
-    return _with_exact_ends(profile, periods) if periods else profile
+    if periods is None:
+        return profile
+    newest = {periods.load_column or "": periods.newest_load or 0, periods.column: periods.newest}
+    return _with_newest(profile, newest).model_copy(update={"periods": periods})
 
 
 def _periods(part: Measurements, scope: Scope, plan: Plan) -> Periods | None:
@@ -60,12 +63,12 @@ def _tally_for(part: Measurements, plan: Plan) -> Tally | None:
     return part.group(plan) if part.group and not (tally and tally.narrowed(plan) == plan) else tally
 
 
-def _with_exact_ends(profile: Profile, periods: Periods) -> Profile:
-    """Also puts the exact newest times in place of the sample's, which may lack a table's newest rows."""
+def _with_newest(profile: Profile, newest: Mapping[str, float]) -> Profile:
+    """Puts the exact newest times in place of the sample's, which may lack a table's newest rows."""
     columns = dict(profile.columns)
-    for name, newest in ((periods.column, periods.newest), (periods.load_column or "", periods.newest_load)):
-        if newest and (column := columns.get(name)) and column.type != "text" and column.times and column.times.seconds:
+    for name, seconds in newest.items():
+        if (column := columns.get(name)) and column.type != "text" and column.times and column.times.seconds:
             *earlier, sampled = column.times.seconds
-            times = column.times.model_copy(update={"seconds": (*earlier, max(sampled, newest))})
+            times = column.times.model_copy(update={"seconds": (*earlier, int(max(sampled, seconds)))})
             columns[name] = column.model_copy(update={"times": times})
-    return profile.model_copy(update={"periods": periods, "columns": columns})
+    return profile.model_copy(update={"columns": columns})

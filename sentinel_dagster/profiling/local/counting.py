@@ -4,6 +4,9 @@ import numpy as np
 
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
+from ..periods.planning import future_of
+from ..periods.seconds import seconds_in
+from ..scope import MIN_SAMPLE_ROWS
 from .column import Column, Frame, slice_rows
 from .cores import on_all_cores
 
@@ -21,6 +24,8 @@ def count(frame: Frame, measured: Measurements) -> None:
             measured.types[name] = column.type
         if column.type == "number":
             measured.infinite[name] += column.infinite()
+        if column.type in ("date", "timestamp") and measured.rows > MIN_SAMPLE_ROWS and measured.scope.summarises:
+            _add_newest(frame.select([name]), name, measured)
         if measured.scope.sums(name, column.type):
             summed.append(name)
     _add_sums(frame.select(summed), measured)
@@ -37,6 +42,12 @@ def part_positions(frame: Frame, split: Split) -> np.ndarray:
     pieces = frame.select(split.columns).slices()
     found = (split.positions({name: column.values() for name, column in piece.columns.items()}) for piece in pieces)
     return np.concatenate([np.empty(0, int), *found])
+
+
+def _add_newest(frame: Frame, name: str, measured: Measurements) -> None:
+    for piece in frame.slices():
+        seconds, so_far = seconds_in(piece.columns[name].sample()), measured.newest.get(name, -np.inf)
+        measured.newest[name] = float(seconds.max(where=seconds < future_of(measured.scope), initial=so_far))
 
 
 def _add_sums(frame: Frame, measured: Measurements) -> None:

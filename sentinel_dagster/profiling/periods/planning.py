@@ -40,6 +40,11 @@ def wants_periods(scope: Scope) -> bool:
     return scope.split is None and scope.policy.time_column is not False
 
 
+def future_of(scope: Scope) -> int:
+    """Gives the second at which the future begins. Tomorrow has already come in some time zones."""
+    return (_today(scope) + 2) * DAY
+
+
 def previous_periods(scope: Scope) -> Periods | None:
     return scope.policy.previous.periods if scope.policy.previous else None
 
@@ -128,7 +133,7 @@ def chosen_plan(
         return None
     if not (sampled := max(map(len, sample.values()), default=0)):
         return known and replace(plan_for(*known, scope, types), measures=())
-    step, future = 1 + sampled // _ROWS_LOOKED_AT, (_today(scope) + 2) * DAY
+    step, future = 1 + sampled // _ROWS_LOOKED_AT, future_of(scope)
     some = sample if step == 1 else {name: values.gather_every(step) for name, values in sample.items()}
     times = times_in(some, _familiar_first(_public(scope), [known[0]] if known else [])[:_COLUMNS_TRIED])
     if known and known[0] not in times and (fixed or known[1] == "policy"):

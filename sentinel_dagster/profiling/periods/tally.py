@@ -44,7 +44,7 @@ class Plan:
 
     @property
     def future(self) -> int:
-        """The second at which the future begins. Tomorrow has already come in some time zones."""
+        """The second at which the future begins, which is the end of tomorrow."""
         return max((self.today + 2) * DAY, self.oldest)
 
 

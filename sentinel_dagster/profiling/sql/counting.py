@@ -1,17 +1,22 @@
 """Takes every exact count of a table in one statement."""
 
+import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, date, datetime, time
 
 from sqlglot import exp
 
 from ...records.errors import safe_cause
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
+from ..partitions import micros
 from ..periods.grouped_sql import Total
+from ..periods.planning import future_of
 from ..spelling import label
 from .connections import Row
+from .partitions import time_literal
 from .periods import MAX_SHARED_AGGREGATES, Grouping
 from .selection import CELL, Selection
 from .syntax import Sql, Type
@@ -27,6 +32,7 @@ _TEMPLATES = {
     # Some databases raise where a sum overflows.
     "finite sum": "SUM(CASE WHEN ABS(x) < CAST('1e290' AS DOUBLE PRECISION) THEN ABS(x) END)",
     "length": "SUM(LENGTH(x))",
+    "last": "MAX(CASE WHEN x < bound THEN past END)",
 }
 
 
@@ -47,6 +53,10 @@ def count(selection: Selection, parts: Sequence[Measurements], grouping: Groupin
                 part.rows += int(rows)
                 part.segment_rows[segment] += int(rows)
             for (what, name), value in zip(batch, values, strict=False):
+                if what == "last":
+                    if isinstance(value, date):
+                        part.newest[name] = max(part.newest.get(name, -math.inf), _seconds(value))
+                    continue
                 found[position][what][name] += (float if what == "sum" else int)(value or 0)  # type: ignore[assignment]
                 if what == "nulls" and value:
                     part.segment_nulls[name][segment] += int(value)
@@ -67,6 +77,7 @@ def row_counts(selection: Selection) -> exp.Select:
 
 def _aggregates(selection: Selection) -> dict[Total, Sql]:
     database, scope, aggregates = selection.database, selection.scope, {}
+    future = datetime.fromtimestamp(future_of(scope), UTC)
     for name in scope.measured:
         column, value = selection.columns[name], selection.value(name)
         aggregates["nulls", name] = database.sql(_TEMPLATES["nulls"], x=value)
@@ -76,11 +87,19 @@ def _aggregates(selection: Selection) -> dict[Total, Sql]:
             template = _TEMPLATES["finite sum" if database.may_be_nan(column) else "sum"]
             aggregates["sum", name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
             aggregates["zeros", name] = database.sql(_TEMPLATES["zeros"], x=value)
+        if scope.summarises and (bound := time_literal(database, column, future)):
+            past = database.sampled(column, value)
+            aggregates["last", name] = database.sql(_TEMPLATES["last"], x=value, bound=bound, past=past)
         if column.type == "text" and scope.samples("text"):
             aggregates["length", name] = database.sql(_TEMPLATES["length"], x=database.text(value))
         if database.has_fields(column) and scope.samples("struct"):
             aggregates["length", name] = database.sql(_TEMPLATES["length"], x=selection.comparable(name))
     return aggregates
+
+
+def _seconds(value: date) -> int:
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return micros(moment, moment.tzinfo is not None) // 1_000_000
 
 
 def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: list[Sql], *, first: bool) -> list[Row]:

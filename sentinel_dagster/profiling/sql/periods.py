@@ -24,7 +24,7 @@ class Grouping:
     def __init__(self, selection: Selection, plan: Plan) -> None:
         self._selection = selection
         timed = filter(None, [plan.column, plan.load_column])
-        self._sql = GroupedSql(plan, {name: self._time(name) for name in timed})
+        self._sql = GroupedSql(plan, {name: _time_sql(selection, name) for name in timed})
 
     def query(self, counts: Mapping[Total, Sql]) -> exp.Select:
         """Gives the statement. Its columns are the cell, a zero, the rows, these counts, and then its own."""
@@ -51,21 +51,23 @@ class Grouping:
         tally = self._sql.tally(rows, dict(zip(self._totals, columns, strict=False)), columns[len(self._totals) :])
         return tally, [group[: 3 + counts] + group[ends:] for group in groups]
 
-    def _time(self, name: str) -> TimeSql:
-        database, column, value = self._selection.database, self._selection.columns[name], self._selection.value(name)
-        form = "zoned" if column.has_zone else "date" if column.type == "date" else "plain"
-        if column.type in ("date", "timestamp") and database.epoch_seconds:
-            return TimeSql(database.epoch_seconds[form].format(value.name), "seconds")
-        if column.type == "number":
-            return TimeSql(value.name, "number")
-        return TimeSql(database.text(value).sql(database.dialect), "text")
-
     def _size(self, name: str) -> str:
         database = self._selection.database
         size = "ABS(x)"
         if database.may_be_nan(self._selection.columns[name]):
             size = "CASE WHEN ABS(x) < CAST('1e290' AS DOUBLE PRECISION) THEN ABS(x) END"
         return database.sql(size, x=exp.cast(self._selection.value(name), Type.DOUBLE)).sql(database.dialect)
+
+
+def _time_sql(selection: Selection, name: str) -> TimeSql:
+    """Writes a column of `Selection.values` as seconds since 1970, or else in the form in which it holds its times."""
+    database, column, value = selection.database, selection.columns[name], selection.value(name)
+    form = "zoned" if column.has_zone else "date" if column.type == "date" else "plain"
+    if column.type in ("date", "timestamp") and database.epoch_seconds:
+        return TimeSql(database.epoch_seconds[form].format(value.name), "seconds")
+    if column.type == "number":
+        return TimeSql(value.name, "number")
+    return TimeSql(database.text(value).sql(database.dialect), "text")
 
 
 def tally_of(selection: Selection, size: int, plan: Plan) -> Tally:

@@ -161,13 +161,12 @@ def test_infinite_times_are_in_no_period(database):
 
 
 @on("duckdb")
-def test_case_80_the_newest_time_is_found_in_one_row_of_many(database):
-    new, old = "timestamp '2024-04-09 23:59:58'", "timestamp '2024-04-01' - to_seconds(n * 7)"
+@pytest.mark.parametrize("step", [7, 0], ids=["by period", "judged whole"])
+def test_case_80_the_newest_time_is_found_in_one_row_of_many(database, step):
+    new, old = "timestamp '2024-04-09 23:59:58'", f"timestamp '2024-04-01' - to_seconds(n * {step})"
     database.run(f"create table t as select if(n = 500123, {new}, {old}) as zeit from range(1000000) r(n)")
-    for table in (
-        SqlTable("t", database.connection),
-        database.connection.table("t"),
-        database.connection.table("t").pl(),
-    ):
+    rows = database.connection.table("t")
+    for table in (SqlTable("t", database.connection), rows, rows.pl()):
         found = measured(table)
-        assert found.periods.newest == found.columns["zeit"].times.seconds[-1] == 1712707198
+        assert found.columns["zeit"].times.seconds[-1] == 1712707198
+        assert (found.periods and found.periods.newest) == (1712707198 if step else None)

@@ -1,6 +1,7 @@
 """What is stored of the periods: their grain, their size, and no more of any row than is allowed."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -114,3 +115,10 @@ def test_load_times_and_lateness_show_the_rhythm():
     assert set(np.diff(periods.details.loads)) == {86_400}
     assert periods.details.loads[-1] == periods.newest_load == NOW.replace(hour=5).timestamp()
     assert np.array(periods.lateness) / 3600 == pytest.approx([17, 26.6, 28.8], abs=1.5)
+
+
+def test_stored_periods_still_open():
+    stored = Profile.from_text((Path(__file__).parents[2] / "fixtures/profile_periods_v2.json").read_text()).periods
+    fresh = measured(pd.DataFrame(summary({(1, "web")}))).periods
+    assert by_day(stored) == by_day(fresh) and stored.details.members["shop"]["web"][-2:].tolist() == [1, 0]
+    assert stored.table.sums["revenue"].tolist() == fresh.table.sums["revenue"].tolist()

@@ -22,7 +22,7 @@ SELECT column_name, data_type FROM source WHERE table_name = the_table AND is_hi
 """
 _ENTRY = "SELECT type, row_count, size_bytes FROM source WHERE table_id = the_table"
 _STORED_TABLE = 1
-_SECONDS = {"zoned": "UNIX_SECONDS({0})", **dict.fromkeys(("plain", "date"), "UNIX_SECONDS(TIMESTAMP({0}))")}
+_SECONDS = {"zoned": "UNIX_SECONDS({0})", **dict.fromkeys(("plain", "date"), "UNIX_SECONDS(TIMESTAMP({0}, 'UTC'))")}
 
 
 class BigQuery(Database):
