@@ -1,1 +1,1 @@
-"""Where notifications go. Every step process constructs its channels, so each imports its client when it sends."""
+"""The services that notifications go to. Every step constructs its channels, so each imports its client on sending."""

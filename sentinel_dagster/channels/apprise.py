@@ -1,4 +1,4 @@
-"""Any other service, through Apprise."""
+"""Sends to any other service, through the Apprise library."""
 
 import re
 from dataclasses import replace
@@ -38,7 +38,7 @@ class Apprise(ChannelOptions):
             title=_defused(title(notification)),
             body=_cut(body, room),
             body_format="text",
-            notify_type=_kind(notification),
+            notify_type=notification.tone,
             timeout=self.timeout,
         ) as result:
             if not result:
@@ -47,7 +47,7 @@ class Apprise(ChannelOptions):
 
 
 def _body(words: MessageText) -> str:
-    """Defused, a query would run and select other rows, so it is left out."""
+    """Gives the plain text. A query that looks like a mention is left out, since changing it would break it."""
 
     def checked(line: Line) -> Line:
         return _LEFT_OUT if line.code and _MENTION.search(line.text) else line
@@ -57,18 +57,10 @@ def _body(words: MessageText) -> str:
 
 
 def _cut(body: str, room: int) -> str:
-    """At the end of a line where it can be: half of a command would accept more than the whole."""
+    """Shortens a text at the end of a line, since half of a command would accept more than the whole."""
     return body if len(body) <= room else body[:room].rpartition("\n")[0] or body[: max(room, 1)]
 
 
 def _defused(text: str) -> str:
-    """Apprise's plugins for Slack and Discord make mentions of <!channel> and @everyone. These only look alike."""
+    """Replaces < and @ with lookalikes where Apprise would make a mention of them, as of <!channel> and @everyone."""
     return _MENTION.sub(lambda mark: "‹" if mark[0] == "<" else "＠", text)
-
-
-def _kind(notification: Notification) -> str:
-    if notification.event in ("resolved", "test"):
-        return "success"
-    if notification.event == "summary":
-        return "info"
-    return "failure" if notification.severity.is_error else "warning"

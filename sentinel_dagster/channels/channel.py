@@ -1,4 +1,4 @@
-"""What a channel is, and which messages are meant for it."""
+"""Defines what a channel is, and the options that say which messages are meant for it."""
 
 import os
 from collections import Counter
@@ -18,7 +18,7 @@ from ..records.settings.policy import Names
 from .secrets import variable_of
 
 Timeout = Annotated[float, Field(gt=0, le=30)]
-"""In seconds, and at most half of a sensor's tick."""
+"""A time in seconds, which may be at most half of what a sensor's tick is allowed."""
 
 
 @runtime_checkable
@@ -52,7 +52,7 @@ class ChannelOptions(Options):
     """The options that every channel has."""
 
     DIGESTS: ClassVar[bool] = False
-    """People read this channel, so a flood reaches it as a digest."""
+    """Whether people read this channel, so that a flood reaches it as a digest."""
     PAUSE: ClassVar[float] = 0
     """The seconds between two messages that the service asks for."""
 
@@ -62,12 +62,12 @@ class ChannelOptions(Options):
     owners: Names = ()
     timeout: Timeout = 10
     summaries: bool | None = None
-    """Whether it gets them. By default the channels that people read do or, if there is none, all but PagerDuty."""
+    """Whether it gets summaries. By default those that people read do or, if there is none, all but PagerDuty."""
     on_branches: bool = False
     """Whether it is also used in a branch deployment of Dagster+, which inherits production's secrets."""
 
     def _address(self) -> Iterable[str]:
-        """The settings that tell this channel from another of its kind. Only a short hash of them is kept."""
+        """Gives the settings that tell this channel from another of its kind. Only a short hash of them is kept."""
         return [getattr(self, "url", "")]
 
 
@@ -77,11 +77,11 @@ class Route:
 
     channel: Destination
     id: str
-    """Such as "Slack-3fa2c1". It survives restarts, reordering and a changed filter, and holds no secret."""
+    """A name such as "Slack-3fa2c1". It survives restarts, reordering and a changed filter, and holds no secret."""
     min_severity: Severity | None = None
-    """None leaves it to the project's, or for a recorder means any."""
+    """The least severity that it hears of. None means the project's or, for a recorder, any."""
     selection: Any = None
-    """In Dagster's syntax or objects, or None for every asset."""
+    """The assets that it hears of, as a Dagster selection, or None for every asset."""
     owners: Sequence[str] = ()
     timeout: float = 10
     summaries: bool | None = True
@@ -89,7 +89,7 @@ class Route:
     digests: bool = True
     pause: float = 0
     assets: set[str] | None = None
-    """What `selection` and `owners` come to in a project, or None for every asset."""
+    """The assets that `selection` and `owners` pick in a project, or None for every asset."""
 
     @property
     def records(self) -> bool:

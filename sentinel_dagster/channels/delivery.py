@@ -1,4 +1,4 @@
-"""One attempt at a delivery, which ends in time whatever the channel does."""
+"""Makes one attempt at a delivery, which ends in time whatever the channel does."""
 
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence

@@ -1,4 +1,4 @@
-"""Every anomaly as a row of a Delta table."""
+"""Records every anomaly as a row of a Delta table."""
 
 import json
 import os
@@ -81,7 +81,7 @@ def _open(uri: str, options: dict[str, str]) -> "DeltaTable":
 
 
 def _insert_new(table: "DeltaTable", rows: Sequence[dict[str, Any]]) -> None:
-    """A merge, so that a repeated delivery adds nothing. The bound on time lets it skip older files."""
+    """Merges rows in by id, so that a repeated delivery adds nothing. The bound on time lets it skip older files."""
     import pyarrow as pa
 
     earliest = min(row["batch_at"] for row in rows)

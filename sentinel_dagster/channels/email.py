@@ -1,4 +1,4 @@
-"""Email through the user's own SMTP server."""
+"""Sends email through the user's own SMTP server."""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from email.message import EmailMessage
 
 _LINES = 50
-"""Of each list. An email has more room than a chat."""
+"""The most lines of each list. An email has more room than a chat."""
 _TLS_PORT = 465
 
 
@@ -67,7 +67,7 @@ class Email(ChannelOptions):
             raise self._failure(f"{host} did not take {listed(refused)}:", code, reply)
 
     def _submit(self, host: str, message: "EmailMessage") -> dict[str, tuple[int, bytes]]:
-        """The recipients that were refused."""
+        """Hands a message to the server, and gives the recipients that it refused."""
         import smtplib
         import ssl
 

@@ -1,4 +1,4 @@
-"""Posting JSON to a URL that is a secret."""
+"""Posts JSON to a URL that is a secret."""
 
 import json
 import re
@@ -79,7 +79,7 @@ def post(
 
 
 def _seconds(retry_after: str) -> float | None:
-    """The header holds either seconds or a date."""
+    """Reads the wait from a Retry-After header, which holds either seconds or a date."""
     if retry_after.isdecimal():
         return min(float(retry_after), MAX_RETRY_AFTER)
     moment = parsedate_tz(retry_after)

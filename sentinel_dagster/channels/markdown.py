@@ -1,4 +1,4 @@
-"""A notification as Markdown, for Dagster's UI."""
+"""Renders a notification as Markdown, for Dagster's UI."""
 
 from ..records.wording import markdown_text
 from .wording import Line, MessageText

@@ -1,4 +1,4 @@
-"""PagerDuty's Events API v2: one alert for each incident, resolved when it ends."""
+"""Sends to PagerDuty's Events API v2: one alert for each incident, which is resolved when the incident ends."""
 
 from collections.abc import Iterable
 from hashlib import sha256

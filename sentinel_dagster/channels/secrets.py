@@ -22,12 +22,12 @@ Settings = Annotated[tuple[Setting, ...], BeforeValidator(lambda value: [value] 
 
 
 def variable_of(setting: str) -> str | None:
-    """The name of the environment variable that a setting stands for, if it does."""
+    """Gives the name of the environment variable that a setting stands for, if it does."""
     return getattr(setting, "env_var_name", None)
 
 
 def reveal(setting: Any) -> str:
-    """The setting's value, without the line break that a secrets file tends to add."""
+    """Gives a setting's value, without the line break that a secrets file tends to add."""
     variable = variable_of(setting)
     value: str | None = setting.get_value() if variable else setting
     if variable and not value:
@@ -42,5 +42,5 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 
 
 def without_urls(text: str) -> str:
-    """For the errors of code whose secrets we don't know: HTTP clients quote the URL, or its path."""
+    """Masks the URLs in an error from code whose secrets we don't know. HTTP clients quote the URL, or its path."""
     return re.sub(r"\b\w{1,20}://\S+|(?<=url: )\S+", "***", text)

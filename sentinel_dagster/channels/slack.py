@@ -1,4 +1,4 @@
-"""Block Kit messages for a Slack incoming webhook."""
+"""Sends Block Kit messages to a Slack incoming webhook."""
 
 import html
 import re
@@ -13,7 +13,7 @@ from .wording import Line, MessageText, fit_to_limits
 MAX_HEADER = 150
 MAX_SECTION = 3000
 MAX_MESSAGE = 12_000
-"""Not a documented limit, but messages are reported to fail from about 13,000 characters."""
+"""The most bytes in a message. Slack documents no limit, but is reported to fail from about 13,000."""
 
 # Slack has no escape for its marks of bold, italic, strike-through, code and emoji.
 _LOOKS_MARKED_UP = re.compile(r"[*~`]|(?<![^\W_])_|:[\w+-]*[a-z][\w+-]*:")
@@ -51,7 +51,7 @@ def _fits(message: dict[str, Any]) -> bool:
 
 
 def _text(lines: Sequence[Line], heading: str = "") -> Block:
-    """Lines with links or, where Slack would take a user's text for formatting, without."""
+    """Renders lines with links, or as plain text where Slack would take a user's text for formatting."""
     plain = any(_LOOKS_MARKED_UP.search(line.label + line.rest) for line in lines)
     rows = [heading if plain else f"*{heading}*"] if heading else []
     for line in lines:
@@ -77,5 +77,5 @@ def _escaped(text: str) -> str:
 
 
 def _length(text: str) -> int:
-    """An emoji counts as two, in case Slack counts as JavaScript does."""
+    """Measures a text with an emoji as two characters, in case Slack counts as JavaScript does."""
     return len(text.encode("utf-16-le")) // 2

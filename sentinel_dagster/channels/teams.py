@@ -1,4 +1,4 @@
-"""Adaptive Cards for a Teams Workflows webhook."""
+"""Sends Adaptive Cards to a Teams Workflows webhook."""
 
 import json
 from typing import Any, ClassVar
@@ -9,7 +9,8 @@ from .http import SecretUrl, post
 from .wording import Line, MessageText, fit_to_limits
 
 MAX_BYTES = 20_000
-"""Microsoft's limit is 28 KB, but it counts more than is sent."""
+"""The most bytes in a message. Microsoft's limit is 28 KB, but it counts more than is sent."""
+_COLOURS = {"success": "good", "info": "default", "warning": "warning", "failure": "attention"}
 
 Element = dict[str, Any]
 
@@ -23,19 +24,11 @@ class Teams(ChannelOptions):
     url: SecretUrl
 
     def send(self, notification: Notification) -> None:
-        colour = _colour(notification)
+        colour = _COLOURS[notification.tone]
         message = fit_to_limits(
             notification, lambda words: _message(words, colour), lambda m: len(json.dumps(m)) <= MAX_BYTES
         )
         post(self.url, message, timeout=self.timeout)
-
-
-def _colour(notification: Notification) -> str:
-    if notification.event in ("resolved", "test"):
-        return "good"
-    if notification.event == "summary":
-        return "default"
-    return "attention" if notification.severity.is_error else "warning"
 
 
 def _message(words: MessageText, colour: str) -> dict[str, Any]:

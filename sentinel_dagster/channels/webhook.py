@@ -1,4 +1,4 @@
-"""Versioned JSON for a program to read."""
+"""Sends versioned JSON for a program to read."""
 
 from collections.abc import Mapping
 from math import isfinite
@@ -13,7 +13,7 @@ from .secrets import Setting
 from .wording import summary
 
 VERSION = 1
-"""Fields may be added within a version, never changed or removed."""
+"""The payload's version. Within one, fields may be added, but never changed or removed."""
 
 MAX_ITEMS = 1000
 _LISTS = ("partitions", "findings", "symptoms", "at_risk", "unaffected")

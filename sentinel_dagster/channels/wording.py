@@ -1,4 +1,4 @@
-"""The words of a notification, the same in every channel that people read, and how they are cut to fit."""
+"""Words a notification, the same for every channel that people read, and shortens it to fit."""
 
 import re
 from collections import defaultdict
@@ -13,13 +13,13 @@ from ..records.alerts.notification import Anomaly, AtRisk, Notification
 from ..records.wording import counted
 
 _CUTS = ((10, 500), (8, 300), (5, 300), (3, 200), (2, 120), (1, 60))
-"""Ever shorter forms: the lines of each section, and the characters of each piece of text."""
+"""The limits to try, loosest first: the lines of each section, and the characters of each piece of text."""
 
 _CODE_ROOM = 4
-"""A line of code may be so many times as long as other text."""
+"""How many times as long as other text a line of code may be."""
 _MAX_URL = 1000
 _RUN_ID = 8
-"""The characters of it that Dagster's UI shows."""
+"""The number of characters of a run's id that Dagster's UI shows."""
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]+")
 
 T = TypeVar("T")
@@ -27,13 +27,13 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Line:
-    """Reads as "label: text". A channel that has links puts `url` on the label."""
+    """One line of a message, which reads "label: text". A channel that has links puts `url` on the label."""
 
     label: str
     text: str = ""
     url: str | None = None
     code: bool = False
-    """It is to be pasted into a shell or a query, so it is shown whole or not at all."""
+    """Whether it is to be pasted into a shell or a query, and so is shown whole or not at all."""
 
     @property
     def rest(self) -> str:
@@ -49,7 +49,7 @@ class Section:
 
 @dataclass(frozen=True)
 class MessageText:
-    """Every text is one plain line."""
+    """A message in words, ready for a channel to render. Every text in it is one plain line."""
 
     title: str
     lead: str
@@ -59,7 +59,7 @@ class MessageText:
 
 
 def fit_to_limits(notification: Notification, render: Callable[[MessageText], T], fits: Callable[[T], bool]) -> T:
-    """The fullest rendering that fits, or else the shortest."""
+    """Gives the fullest rendering that fits, or else the shortest."""
     for lines, characters in _CUTS:
         rendered = render(message_text(notification, lines, characters))
         if fits(rendered):
@@ -98,7 +98,7 @@ def plain_text(notification: Notification) -> str:
 
 
 def body_text(words: MessageText) -> str:
-    """Everything but the title."""
+    """Gives all of a message but its title, as plain text."""
     paragraphs = [
         "\n".join(
             [section.heading, *(f"{' ' if line.code else '-'} {line.label}{line.rest}" for line in section.lines)]
@@ -114,12 +114,12 @@ def title(notification: Notification) -> str:
 
 
 def summary(notification: Notification) -> str:
-    """The whole message in one line of at most 600 characters."""
+    """Gives the whole message in one line of at most 600 characters."""
     return f"{title(notification)}. {_lead(notification)}".strip()
 
 
 def one_line(text: str, most: int) -> str:
-    """Line breaks and control characters become spaces, so users' text cannot pose as a line of ours."""
+    """Shortens a text and turns control characters into spaces, so that users' text can't pose as a line of ours."""
     text = _INVISIBLE.sub(" ", text).strip()
     return text if len(text) <= most else text[: most - 1] + "…"
 
@@ -147,7 +147,7 @@ def _title(n: Notification) -> str:
 
 
 def _subject(n: Notification) -> str:
-    """For example "bronze/flights, 2013-02-08 (nulls, volume)"."""
+    """Names what failed, such as "bronze/flights, 2013-02-08 (nulls, volume)"."""
     checks = _some(list(dict.fromkeys(anomaly.finding.check for anomaly in n.findings)), 0, 3)
     return ", ".join(filter(None, [n.asset, _titled_partition(n)])) + (f" ({checks})" if checks else "")
 
@@ -169,7 +169,8 @@ def _lead(n: Notification, characters: int = 400) -> str:
             still = f" Flagged data is still in {counted(flagged, 'partition')}." if flagged else ""
             return _ending(n) + still
     failing = [a.finding.message for a in n.findings] or [f"{a.asset}: {a.finding.message}" for a in n.symptoms]
-    worst = one_line(failing[0], characters).removesuffix(".") + "." if failing else ""
+    worst = one_line(failing[0], characters) if failing else ""
+    worst += "." if worst and not worst.endswith(".") else ""  # Another tool's description may have no full stop.
     at_risk = len(n.at_risk) + n.at_risk_left_out
     return f"{worst} {counted(at_risk, 'asset')} at risk.".strip() if at_risk else worst
 
@@ -189,7 +190,7 @@ def _ending(n: Notification) -> str:
 
 
 def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
-    """Each with its heading, its lines, and the count of those that were cut before. Nothing is said twice."""
+    """Yields each section's heading, its lines, and the number of items that were already cut from it."""
     resolved, titled = n.event == "resolved", _titled_partition(n)
     entries = [Line(_title(entry), _lead(entry), entry.url) for entry in n.entries]
     if n.event == "summary":
@@ -239,7 +240,7 @@ def suspect_rows(anomalies: Sequence[Anomaly]) -> list[Line]:
 
 
 def _symptoms(symptoms: Sequence[Anomaly], titled: str | None) -> Iterable[Line]:
-    """The worst of each asset. The others mostly echo the origin's."""
+    """Yields the worst anomaly of each asset downstream. The others mostly echo the origin's."""
     by_asset: dict[str, list[Anomaly]] = defaultdict(list)
     for anomaly in symptoms:
         by_asset[anomaly.asset].append(anomaly)
@@ -258,7 +259,7 @@ _ALL_CONSUMED = {
 
 
 def _impact(n: Notification) -> tuple[str, Sequence[Line], int]:
-    """What is true of every asset goes into the heading."""
+    """Gives the section on the assets at risk. What is true of all of them goes into its heading."""
     states = {entry.consumed for entry in n.at_risk}
     shared = states.pop() if len(states) == 1 and not n.at_risk_left_out else None
     return _ALL_CONSUMED[shared], [_at_risk(entry, shared) for entry in n.at_risk], n.at_risk_left_out
@@ -290,7 +291,7 @@ def _footer(n: Notification) -> str:
 
 
 def _named(kind: str, names: Sequence[str], left_out: int = 0) -> str:
-    """For example "owner ana", or "columns a, b, c and 2 more"."""
+    """Lists names after their kind, such as "owner ana" or "columns a, b, c and 2 more"."""
     return f"{kind}{'s' * (len(names) + left_out > 1)} {_some(names, left_out, 3)}" if names else ""
 
 

@@ -1,1 +1,1 @@
-"""From findings to notifications. Pure: no I/O and no clock."""
+"""Turns findings into incidents, and incidents into notifications. This package has no I/O and no clock."""

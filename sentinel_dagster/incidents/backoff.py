@@ -1,11 +1,11 @@
-"""When to try a failed delivery again."""
+"""Decides when to try a failed delivery again."""
 
 from datetime import datetime, timedelta
 
 from ..records.stored import Record
 
 PROMPT_RETRIES = 3
-"""Most failures are a blip, and ticks are already seconds apart."""
+"""The number of retries that come with the very next tick, since most failures are brief."""
 FIRST_WAIT = timedelta(seconds=10)
 MAX_WAIT = timedelta(minutes=5)
 MAX_RETRY_AFTER = timedelta(hours=1)
@@ -17,7 +17,7 @@ class Retry(Record):
 
 
 def next_retry(last: Retry | None, now: datetime, retry_after: float | None = None) -> Retry:
-    """On each of the next three ticks, then after 10, 20, 40 … seconds, unless the service named a time."""
+    """Schedules a retry: on each of the next three ticks, then after ever longer waits, or when the service says."""
     failures = last.failures + 1 if last else 1
     if retry_after is not None:
         wait = timedelta(seconds=min(retry_after, MAX_RETRY_AFTER.total_seconds()))

@@ -1,4 +1,4 @@
-"""When an asset is next expected, from when it arrived before. Times are in seconds."""
+"""Learns when an asset is next expected from when it arrived before. Times are in seconds."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,21 +10,21 @@ MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 MIN_DELAY = 15 * MINUTE
 MIN_GAPS = 5
 MAX_PAUSE = 4 * DAY
-"""A long weekend. A longer silence a week ago was an outage, and excuses nothing."""
+"""The longest pause that can be a habit, which is a long weekend. A longer one was an outage."""
 _CLOCK_CHANGE = HOUR + 5 * MINUTE
 
 Arrivals = Callable[[float], Sequence[float]]
-"""The first arrivals from a given time on, in order."""
+"""A function that gives the first arrivals from some time on, in order."""
 
 
 @dataclass(frozen=True)
 class Cadence:
     period: float
-    """The usual time between two turns."""
+    """The usual time between two arrivals."""
     expected: float
-    """When the next turn is."""
+    """The time at which the next arrival is expected."""
     deadline: float
-    """When it is missed."""
+    """The time from which the asset counts as late."""
 
     @property
     def patience(self) -> float:
@@ -33,9 +33,9 @@ class Cadence:
 
 
 def cadence_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: float = 0) -> Cadence | None:
-    """None where the latest arrivals, given in order, are too few or too irregular to call anything late.
+    """Learns the cadence of ordered arrivals. It gives None where they are too few or too irregular.
 
-    `by_hand` is when somebody last ran the asset. That makes no rhythm, but it stands in for the nearest turn.
+    `by_hand` is when somebody last ran the asset. That teaches no cadence, but counts as the nearest expected arrival.
     """
     if len(set(arrivals)) <= MIN_GAPS:
         return None
@@ -63,7 +63,7 @@ def cadence_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: floa
 
 
 def _usual_wait(arrivals: Sequence[float]) -> float:
-    """A low quantile of the gaps, weighted by their length, so that many arrivals in one burst don't count."""
+    """Gives a low quantile of the gaps, weighted by their length, so that many arrivals in one burst don't count."""
     gaps = sorted(after - before for before, after in pairwise(arrivals))
     gaps = gaps[:-1]  # The longest may be an outage.
     enough = 0.2 * sum(gaps)
@@ -71,13 +71,13 @@ def _usual_wait(arrivals: Sequence[float]) -> float:
 
 
 def _gaps(arrivals: Sequence[float], burst: float) -> dict[float, float]:
-    """From each turn to the next. Arrivals less than `burst` apart, as of several partitions, are one turn."""
+    """Gives the length of each gap, by its start. Arrivals less than `burst` apart, as of partitions, count as one."""
     turns = [*arrivals[:1], *(after for before, after in pairwise(arrivals) if after - before > burst)]
     return {before: after - before for before, after in pairwise(turns)}
 
 
 def _is_habit(start: float, gaps: dict[float, float], period: float) -> bool:
-    """A long gap that also came a day or a week apart: a night or a weekend."""
+    """Says whether a long gap also came a day or a week apart, as a night or a weekend does."""
     gap = gaps[start]
     echoes = (_gap_around(start + shift, gaps, period) for shift in (-WEEK, -DAY, DAY, WEEK))
     return not _alike(gap, period) and gap > period and any(_alike(echo, gap) for echo in echoes)

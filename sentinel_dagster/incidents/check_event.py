@@ -17,17 +17,17 @@ class CheckEvent:
     judgement: Judgement
     seen_at: datetime
     series: str = ""
-    """As `Failure.series`."""
+    """The partition key without its time dimension."""
     run_id: str | None = None
-    """Of the run that judged it, which may have more to say."""
+    """The id of the run that judged the batch. Messages wait for that run, since it may report more."""
     foreign: bool = False
-    """It comes from another tool's checks."""
+    """Whether it comes from another tool's checks."""
     declared: bool = True
-    """As `Failure.declared`."""
+    """False for another tool's check that no definition declares, such as a dbt source test."""
 
     @property
     def by_check(self) -> dict[str, list[Finding]]:
-        """By Dagster's name for the check, so that a user's own "volume" is not taken for ours."""
+        """The findings by their check's name in Dagster, so that a user's own "volume" is not taken for ours."""
         findings = defaultdict(list)
         for finding in self.judgement.findings:
             findings[finding.check if self.foreign else CHECK_PREFIX + finding.check].append(finding)

@@ -1,4 +1,4 @@
-"""What an alert offers to accept, and the shell commands that do so."""
+"""Works out what an alert offers to accept, and the shell commands that do so."""
 
 import shlex
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Whether a failure upstream plausibly caused one below it."""
+"""Decides whether a failure upstream plausibly caused one downstream."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
@@ -11,14 +11,14 @@ from .check_event import LATE
 WINDOW = timedelta(hours=6)
 """How long after its cause a symptom may show."""
 CHECK_LAG = timedelta(minutes=15)
-"""How long before its cause it may show: checks run in no fixed order."""
+"""How long before its cause a symptom may show, since checks run in no fixed order."""
 
 Partitions = frozenset[str] | None
-"""None stands for the whole asset."""
+"""Some partition keys, or None for the whole asset."""
 Reach = Callable[[str, Partitions], Mapping[str, Partitions]]
-"""Given some partitions of an asset, the assets below that read them, with the partitions that do."""
+"""A function from some partitions of an asset to the partitions that read them, for each asset downstream."""
 SameLaunch = Callable[[str | None, str | None], bool]
-"""Whether two run ids are of one run, its re-executions, or one backfill."""
+"""A function that says whether two run ids belong to one run, its re-executions, or one backfill."""
 
 Kind = Literal["data", "late", "execution", "unmeasured"]
 
@@ -32,7 +32,7 @@ def kind_of(failure: Failure) -> Kind:
 
 
 def explains(cause: Failure, symptom: Failure, reach: Reach, same_launch: SameLaunch) -> bool:
-    """Whether `cause`, on an asset above `symptom`, plausibly led to it."""
+    """Says whether `cause`, on an asset upstream of `symptom`, plausibly led to it."""
 
     def close(seen_at: datetime) -> bool:
         soon = -CHECK_LAG <= symptom.latest.seen_at - seen_at <= WINDOW

@@ -1,4 +1,4 @@
-"""How one check's failure goes on, and how it ends."""
+"""Decides how one check's failure goes on with each new result, and when it ends."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -13,9 +13,9 @@ from .check_event import CheckEvent
 from .repeats import Outcome
 
 _UNJUDGED_RULES = {"skipped", "excused", "no_table"}
-"""Their findings pass only so that Dagster shows no failure."""
+"""The rules whose findings judge nothing, and pass only so that Dagster shows no failure."""
 _RULES_WITHOUT_HISTORY = {"empty", "min_rows", "max_null_rate", "all_null", "max_seconds", "min", "max"}
-"""A check that is still learning has applied these."""
+"""The rules that need no history, so that a check applies them even while it is learning."""
 
 
 def new_failure(check_event: CheckEvent, check: str, anomalies: Sequence[Finding]) -> Failure:
@@ -39,7 +39,7 @@ def new_failure(check_event: CheckEvent, check: str, anomalies: Sequence[Finding
 
 
 def continued(failure: Failure, again: Failure) -> Failure:
-    """The failure with one more failed batch. One that could not be measured never hides one that was."""
+    """Adds one more failed batch to a failure. A batch that could not be measured never hides one that was."""
     if again.latest.unmeasured and not (failure.latest.unmeasured or failure.ending):
         return failure
     if failure.latest.unmeasured and not again.latest.unmeasured:
@@ -62,7 +62,7 @@ def continued(failure: Failure, again: Failure) -> Failure:
 def after_result(
     failure: Failure, event: CheckEvent, findings: Sequence[Finding], now: datetime, *, same_backfill: bool
 ) -> Failure:
-    """The failure after a result of its check that has no anomaly worth an incident.
+    """Updates a failure with a result of its check that has no anomaly worth an incident.
 
     Only a real pass counts. It clears its own partition, and ends the failure unless a later batch still fails, or
     the failed partition is of the same backfill, whose other partitions say nothing of it.
@@ -94,7 +94,7 @@ def ended(failure: Failure, ending: Ending, now: datetime) -> Failure:
 
 
 def repeats(failure: Failure, earlier: Failure) -> bool:
-    """Whether a rerun shows only what is known: the same fault, no worse, in a partition that stayed flagged."""
+    """Says whether a rerun shows only what is known: the same fault, no worse, in a partition that stayed flagged."""
     known = {_fault(finding) for batch in (earlier.latest, earlier.worst) for finding in batch.findings}
     return (
         failure.key == earlier.key
@@ -130,7 +130,7 @@ def _covered(anomaly: Finding, acceptance: Acceptance | None) -> bool:
 
 
 def _cleared(anomaly: Finding, findings: Sequence[Finding], judgement: Judgement) -> bool:
-    """Whether these findings show that the anomaly is over, and don't just leave it unjudged."""
+    """Says whether some findings show that an anomaly is over, and don't just leave it unjudged."""
     if anomaly.status == "unknown":  # Any sign that the table was measured will do, also in another check of it.
         beside = [f for f in judgement.findings if f.check in DATA_CHECKS and anomaly.check in DATA_CHECKS]
         return any(f.status in ("pass", "fail", "learning") and f.rule != "no_table" for f in (*findings, *beside))

@@ -1,4 +1,4 @@
-"""From an incident to a notification."""
+"""Builds the notification for a message about an incident."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -31,11 +31,11 @@ _STILL_FLAGGED = (
 
 
 Link = Callable[[str, str | None], str | None]
-"""The address of an asset's page in the Dagster UI, or of one of its checks."""
+"""A function that gives the address of an asset's page in the Dagster UI, or of one of its checks."""
 
 
 def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -> Notification:
-    """Words all that the incident itself knows. Its impact and likely cause take queries, and are added to this."""
+    """Builds a notification from the incident alone. The impact and the likely cause take queries, and come later."""
     incident, news = message.incident, _news(message, now)
     origin = [(failure, batch) for failure, batch in news if failure.asset == incident.asset]
     below = [(failure, batch) for failure, batch in news if failure.asset != incident.asset]
@@ -67,7 +67,7 @@ def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -
 
 
 def reminder_of(incident: Incident, now: datetime) -> Message:
-    """A message that no channel is owed, which tells what fails now."""
+    """Makes a message that tells what fails now, for a page or a command and not for a channel."""
     return Message(incident, "reminder", LastSent(at=now, messages=0, severity=incident.severity, origins=frozenset()))
 
 
@@ -84,7 +84,7 @@ def as_it_stands(incident: Incident, graph: Graph, link: Link, now: datetime) ->
 
 
 def digest_of(messages: Sequence[Message], word: Callable[[Message], Notification], now: datetime) -> Notification:
-    """One notification for a flood. What is still wrong comes first."""
+    """Puts a flood of messages into one notification, with the incidents that are still open first."""
     ranked = sorted(messages, key=lambda m: (m.incident.resolved_at is not None, -m.sent.severity.rank))
     entries = tuple(map(word, ranked[:MAX_ENTRIES]))
     name = "digest-" + sha256(" ".join(sorted(message.id for message in messages)).encode()).hexdigest()[:12]
@@ -101,12 +101,12 @@ def digest_of(messages: Sequence[Message], word: Callable[[Message], Notificatio
 
 
 def cut(field: str, items: Sequence[object], most: int) -> dict[str, Any]:
-    """A list's field, and the field that counts what was left out of it."""
+    """Shortens a list for a notification's field, and fills the field that counts what was left out."""
     return {field: tuple(items[:most]), f"{field}_left_out": len(items[most:])}
 
 
 def _news(message: Message, now: datetime) -> News:
-    """The failed batches that a message tells, so that it never leads with one that was over before it."""
+    """Picks the failed batches that a message reports, so that it never leads with one that is already over."""
     incident = message.incident
     if message.event == "resolved":
         ended = sorted(incident.at_origin, key=lambda f: (f.ended_at or now, f.latest.severity), reverse=True)
@@ -116,7 +116,7 @@ def _news(message: Message, now: datetime) -> News:
 
 
 def _anomalies(news: News, link: Link, *, by_severity: bool = True) -> list[Anomaly]:
-    """A table that could not be measured fails every check with one sentence, which is said once."""
+    """Lists the anomalies without repeats, since an unmeasured table fails every check with the same sentence."""
     found: dict[tuple[str, str | None, str], Anomaly] = {}
     for failure, batch in news:
         url = link(failure.asset, failure.check)

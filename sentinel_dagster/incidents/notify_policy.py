@@ -1,4 +1,4 @@
-"""Whether a channel is owed a message about an incident."""
+"""Decides whether a channel is due a message about an incident."""
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from .correlation import kind_of
 from .repeats import short_hash
 
 LATE_MESSAGES = 4
-"""After so many, an asset that is still late has been retired, and reminders stop."""
+"""The number of messages after which an asset that is still late counts as retired, and reminders stop."""
 MAX_CAUSES = 5
 """The most causes of not being measured that one incident announces, in case an error's text is never the same."""
 _RECENT = timedelta(hours=1)
@@ -56,11 +56,11 @@ class LastSent(Record):
     origins: SortedSet[tuple[str, str, str]]
     """The keys of the origin's failures."""
     unmeasured: SortedSet[tuple[str, str, str]] = frozenset()
-    """Of those, the ones that only could not be measured."""
+    """The keys among `origins` whose batch could not be measured."""
     causes: SortedSet[str] = frozenset()
     """A hash of each reason for not being measured that the channel knows of."""
     title: str | None = None
-    """Of the first message."""
+    """The title of the first message."""
     heard: bool = True
     """False while the channel has refused every message."""
     finished: bool = False
@@ -71,7 +71,7 @@ class Message:
     incident: Incident
     event: Event
     sent: LastSent
-    """What the channel will know once it has this."""
+    """What to remember as last sent, once the channel has this message."""
     why: str = ""
 
     @property
@@ -80,7 +80,7 @@ class Message:
 
 
 def due(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now: datetime) -> list[Message]:
-    """The messages to send, in order. An incident that came and went unheard still gets both of its own."""
+    """Lists the messages to send, in order. An incident that ended before anyone heard of it still gets both."""
     if incident.held_since or incident.closed or (last and last.finished):
         return []
     messages = []
@@ -98,7 +98,7 @@ def still_failing(incident: Incident) -> News:
 
 
 def first_news(incident: Incident, now: datetime) -> News:
-    """What a first message tells: what fails, or else what failed last, each at its worst of the last hour."""
+    """Picks what a first message reports: what fails, or else what failed last, each at its worst of the last hour."""
     failures = [failure for failure in incident.failures if not failure.ending]
     if not failures:
         since = max(failure.ended_at or now for failure in incident.failures) - _RECENT

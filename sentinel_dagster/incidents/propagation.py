@@ -1,35 +1,35 @@
-"""How bad data travels down the graph."""
+"""Follows bad data down the asset graph, by partition and by column."""
 
-from collections import deque
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from graphlib import CycleError, TopologicalSorter
 
 from ..records.alerts.graph import ColumnLineage, Graph
 from .correlation import Partitions
 
 Columns = frozenset[str] | None
-"""None stands for all of them, or for not known."""
+"""Some column names, or None where all are hit or nothing is known."""
 
 
 def parents_first(graph: Graph, origin: str) -> list[str]:
-    """The assets below the origin, each after its parents. Observed edges may form a cycle, which comes last."""
+    """Lists the assets downstream, each after its parents. Observed edges may form a cycle, which comes last."""
     below = graph.downstream(origin)
-    unmet = {asset: len({p for p in graph.parents[asset] if p in below and p != asset}) for asset in below}
-    ready = deque(asset for asset, count in unmet.items() if not count)
-    ordered = []
-    while ready:
-        ordered.append(asset := ready.popleft())
-        for child in dict.fromkeys(graph.children[asset]):
-            if child in unmet and child != asset:
-                unmet[child] -= 1
-                if not unmet[child]:
-                    ready.append(child)
-    return ordered + [asset for asset, count in unmet.items() if count]
+    sorter = TopologicalSorter(
+        {asset: [p for p in graph.parents[asset] if p in below and p != asset] for asset in below}
+    )
+    with suppress(CycleError):
+        sorter.prepare()
+    ordered: list[str] = []
+    while ready := sorter.get_ready():
+        ordered += ready
+        sorter.done(*ready)
+    return list(dict.fromkeys([*ordered, *below]))
 
 
 def partitions_reached(
     graph: Graph, origin: str, partitions: Partitions, step: Callable[[str, str, frozenset[str]], Partitions]
 ) -> dict[str, Partitions]:
-    """`step(parent, child, partitions)` crosses one edge."""
+    """Finds the partitions downstream that read some of the origin's. `step` maps partitions across one edge."""
     reached = {origin: partitions}
     for asset in parents_first(graph, origin):
         sources = [(parent, reached[parent]) for parent in graph.parents[asset] if parent in reached]
@@ -42,7 +42,7 @@ def partitions_reached(
 def columns_hit(
     graph: Graph, origin: str, columns: Collection[str], lineage: Mapping[str, ColumnLineage]
 ) -> dict[str, Columns]:
-    """For each asset below, its columns that are made from the flagged ones. An empty set means that it is safe."""
+    """Finds each downstream asset's columns that are made from the flagged ones. An empty set means that it is safe."""
     hit: dict[str, Columns] = {origin: frozenset(columns)}
     for asset in parents_first(graph, origin):
         sources = {parent: hit[parent] for parent in graph.parents[asset] if parent in hit}

@@ -28,7 +28,7 @@ def run_notification(summary: RunSummary, judgement: Judgement, link: Link, now:
         f"{summary.check}-{judgement.asset}-{judgement.run_id}",
         link(judgement.asset, CHECK_PREFIX + summary.check),
     )
-    return Notification.summary(
+    return Notification.for_summary(
         name, judgement.asset, now, summary.heading, summary.notes, url=url, run_id=judgement.run_id
     )
 
@@ -60,7 +60,7 @@ def project_summary(
     )
     heading = f"Summary: {counted(len(open_incidents), 'open incident') if open_incidents else 'no open incident'}"
     notes, entries = (*problems, coverage, ended, *spending, *feature_lines), cut("entries", open_incidents, MAX_OPEN)
-    return Notification.summary(name, "sentinel/incidents", now, heading, notes, url=url, **entries)
+    return Notification.for_summary(name, "sentinel/incidents", now, heading, notes, url=url, **entries)
 
 
 def period_since(since: datetime) -> str:

@@ -1,4 +1,4 @@
-"""What can be done from the Dagster UI."""
+"""The jobs that silence an asset, send a test alert and send the summary from the Dagster UI."""
 
 from collections.abc import Mapping
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""The project's lineage, down to partitions."""
+"""Follows the project's lineage downstream, by asset and by partition."""
 
 from collections.abc import Mapping
 from functools import cache, cached_property
@@ -13,7 +13,7 @@ from ..internals import partitions_below
 
 
 class Lineage:
-    """Lives for one tick, and asks nothing until it is asked."""
+    """The lineage as one tick sees it. It queries the instance only when it is used, and remembers the answers."""
 
     def __init__(self, instance: dg.DagsterInstance, project: Project) -> None:
         self._instance = instance
@@ -23,7 +23,7 @@ class Lineage:
 
     @cached_property
     def graph(self) -> Graph:
-        """With the edges that Spark steps were seen to have."""
+        """The declared asset graph, plus the dependencies that were observed at run time."""
         specs, declared = self._project.specs, self._project.graph
         edges = (edge for feature in self._project.features for edge in feature.observed_edges(self._instance))
         observed = [edge for edge in edges if all(asset in specs for asset in edge)]

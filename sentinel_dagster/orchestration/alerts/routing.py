@@ -1,4 +1,4 @@
-"""Which assets each channel is for."""
+"""Works out which channels are in use, and which assets each of them hears of."""
 
 import warnings
 from dataclasses import replace
@@ -31,7 +31,7 @@ def _routes(project: Project, on_branch: bool) -> list[Route]:
 
 
 def min_tracked_severity(project: Project) -> Severity:
-    """The least severity that opens an incident: MEDIUM, unless somebody wants to hear of less."""
+    """Gives the least severity that opens an incident: MEDIUM, unless some channel wants to hear of less."""
     wanted = [each.min_severity for each in project_routes(project) if not each.records]
     return min(Severity.MEDIUM, project.settings.min_severity, *filter(None, wanted))
 

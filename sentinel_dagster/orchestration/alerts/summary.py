@@ -23,13 +23,13 @@ from .routing import project_routes
 from .status import current_state
 
 _STALLED_AFTER = timedelta(hours=2)
-"""A running sensor stores how far it has read about once an hour."""
+"""The age of an unread result at which the sensor counts as stopped. It saves its place about once an hour."""
 
 
 def send_summary(
     instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun
 ) -> tuple[Notification, dict[str, str | None]]:
-    """Sends each channel that takes summaries the one of its assets. Gives the project's, and each channel's error."""
+    """Sends each channel a summary of its assets. Gives the whole project's summary, and each channel's error."""
     now, link = datetime.now(UTC), partial(link_to, project)
     since = _last_sent(instance, run) or now - timedelta(days=1)
     state, unread_since = current_state(instance, project)
@@ -66,7 +66,7 @@ def send_summary(
 
 
 def _last_sent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> datetime | None:
-    """When this code location's summary last got through."""
+    """Gives the time at which this code location's summary last got through."""
     earlier = instance.get_run_records(
         dg.RunsFilter(job_name=run.job_name, statuses=[dg.DagsterRunStatus.SUCCESS]), 100
     )

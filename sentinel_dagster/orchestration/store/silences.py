@@ -1,4 +1,4 @@
-"""Expiring mutes, kept as observations on a reserved asset."""
+"""Sets and reads silences, which mute an asset's alerts for a time. They are events of sentinel/silences."""
 
 import getpass
 import warnings
@@ -56,7 +56,7 @@ def lift(instance: dg.DagsterInstance, asset_key: KeyLike, *, by: str | None = N
 
 
 def active_silences(instance: dg.DagsterInstance) -> list[Silence]:
-    """The soonest to end first."""
+    """Lists the silences that are in force, the soonest to end first."""
     latest: dict[str, Silence] = {}
     for event in newest_first(instance.fetch_observations, dg.AssetRecordsFilter(SILENCES)):
         if found := stored_in(event, SILENCE, Silence):

@@ -9,7 +9,7 @@ class ExternalConsumer(Record):
     """A dashboard, or a model that is no asset."""
 
     id: str
-    """In the catalog."""
+    """Its id in the catalog."""
     name: str
     kind: Literal["dashboard", "model"]
     platform: str | None = None

@@ -13,7 +13,7 @@ ColumnLineage = Mapping[str, Sequence[tuple[str, str]]]
 @dataclass(frozen=True)
 class Graph:
     parents: Mapping[str, Sequence[str]]
-    """Has every asset as a key."""
+    """The parents of each asset. Every asset is a key, even if it has none."""
     owners: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @cached_property
@@ -31,20 +31,20 @@ class Graph:
         return tuple(TopologicalSorter(parents).static_order())
 
     def downstream(self, asset: str) -> dict[str, int]:
-        """Every asset below, with its distance, nearest first."""
+        """Gives every asset downstream with its distance, nearest first."""
         return _distances(asset, self.children)
 
     def upstream(self, asset: str) -> dict[str, int]:
-        """Every asset above, with its distance, nearest first."""
+        """Gives every asset upstream with its distance, nearest first."""
         return _distances(asset, self.parents)
 
     def above(self, asset: str) -> "Graph":
-        """The graph of an asset and those above it, without the edges from an asset to itself."""
+        """Gives the graph of an asset and those upstream, without the edges from an asset to itself."""
         names = sorted([asset, *self.upstream(asset)])
         return Graph({name: [p for p in self.parents.get(name, ()) if p != name] for name in names}, self.owners)
 
     def with_edges(self, edges: Iterable[tuple[str, str]]) -> "Graph":
-        """A graph that also has these (parent, child) edges."""
+        """Gives a copy of the graph with these (parent, child) edges added."""
         parents = dict(self.parents)
         for parent, child in edges:
             parents.setdefault(parent, ())

@@ -1,4 +1,4 @@
-"""Related anomalies, open until resolved. Assets are named as "a/b"."""
+"""An incident is a group of related anomalies, open until all have ended. Assets are named as "a/b"."""
 
 from datetime import datetime
 
@@ -14,9 +14,9 @@ class FailedBatch(Record):
     """One check failing on one batch."""
 
     findings: tuple[Finding, ...]
-    """The failed ones, worst first."""
+    """The failed findings, worst first."""
     at: datetime
-    """As `Batch.at`."""
+    """The partition's start, or else the time at which the batch was written."""
     seen_at: datetime
     """When the check ran."""
     partition: str | None = None
@@ -41,14 +41,14 @@ class Failure(Record):
 
     asset: str
     check: str
-    """As Dagster names it, such as "sentinel_volume"."""
+    """The check's name in Dagster, such as "sentinel_volume"."""
     series: str = ""
-    """What its batches share: a static partition, or the dimensions beside the time."""
+    """The part of the partition key that its batches share: a static partition, or all dimensions but the time."""
     latest: FailedBatch
     peak: FailedBatch | None = None
-    """An earlier one that was worse."""
+    """An earlier failed batch that was worse than the latest."""
     storage_id: int | None = None
-    """Of the event of its first batch."""
+    """The storage id of its first failed batch."""
     flagged: dict[str, datetime] = Field(default_factory=dict)
     """The partitions that hold flagged data, and when each was judged."""
     ending: Ending | None = None
@@ -66,7 +66,7 @@ class Failure(Record):
 
 
 class Incident(Stored):
-    """Changed in place by the tracker, since a copy for each of thousands of failures would be too slow."""
+    """Related failures, of which people hear together. It is mutable, as copying it for each failure would be slow."""
 
     model_config = ConfigDict(frozen=False)
 
@@ -76,20 +76,20 @@ class Incident(Stored):
     opened_at: datetime
     failures: list[Failure] = []
     held_since: datetime | None = None
-    """While set, nobody is told of it: more news is on its way."""
+    """The time since which its messages are held back, because its run may report more."""
     awaited_runs: frozenset[str] = frozenset()
     announced: bool = False
-    """Somebody may know its id, so it can no longer vanish into another."""
+    """Whether a message may have named its id, so that it can no longer be merged into another incident."""
     acceptance: Acceptance | None = None
     resolved_at: datetime | None = None
     closed: bool = False
-    """Every channel knows that it ended. It is only kept so that rerunning a flagged partition is no news."""
+    """Whether every channel knows of its end. It is then kept only so that rerunning a flagged partition is no news."""
     shared_cause: bool = False
     """Whether it gathers tables that could not be measured for one cause. They needn't lie below the origin."""
 
     @property
     def active(self) -> list[Failure]:
-        """What still fails: the origin first, then the worst."""
+        """The failures that have not ended: the origin's first, then the worst."""
         failing = [failure for failure in self.failures if not failure.ending]
         return sorted(failing, key=lambda f: (f.asset != self.asset, -f.latest.severity.rank))
 
@@ -104,7 +104,7 @@ class Incident(Stored):
 
     @property
     def severity(self) -> Severity:
-        """As it stands, or at its worst once nothing fails."""
+        """The worst severity among the active failures or, once none is left, the worst that it reached."""
         return max({f.latest.severity for f in self.failures if not f.ending}, default=None) or self.peak
 
     @property
@@ -119,7 +119,7 @@ class Incident(Stored):
 
     @property
     def partitions(self) -> list[str]:
-        """The origin's that hold flagged data."""
+        """The origin's partitions that hold flagged data."""
         return sorted({partition for failure in self.at_origin for partition in failure.flagged})
 
     @property

@@ -1,4 +1,4 @@
-"""One message, before a channel words it. Assets are named as "a/b", and all text is plain."""
+"""A notification is one message, before a channel words it. Assets are named as "a/b", and all text is plain."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -19,7 +19,7 @@ class Anomaly(Record):
     finding: Finding
     partition: str | None = None
     url: str | None = None
-    """Of its check in the Dagster UI."""
+    """The address of its check in the Dagster UI."""
 
 
 class AtRisk(Record):
@@ -27,7 +27,7 @@ class AtRisk(Record):
 
     asset: str
     distance: int
-    """1 for a child."""
+    """The number of steps from the origin, which is 1 for a child."""
     owners: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ()
     partitions_left_out: int = 0
@@ -36,38 +36,38 @@ class AtRisk(Record):
     columns: tuple[str, ...] = ()
     """Its columns that are made from the flagged ones, where column lineage tells."""
     observed: bool = False
-    """It hangs on an edge that was seen at run time, and that no definition declares."""
+    """Whether it is reached only through a dependency that was seen at run time, and that no definition declares."""
     location: str | None = None
     """Its code location, if that is not the origin's."""
     url: str | None = None
 
 
 class Notification(Record):
-    """What there is to say of one incident. Each `…_left_out` counts what was cut from the list of that name."""
+    """One message, mostly about one incident. Each `…_left_out` counts what was cut from the list of that name."""
 
     id: str
-    """Of this message. A repeated delivery carries the same."""
+    """The message's id, which is the same when it is delivered again."""
     event: Event
     incident: str
-    """The same in every message of one incident. A digest, a summary and a test alert have their own."""
+    """The incident's id. A digest, a summary and a test alert have an id of their own."""
     asset: str
-    """The origin. In a digest, that of its worst entry."""
+    """The most upstream asset that fails, called the origin. A digest has that of its worst entry."""
     severity: Severity
-    """Of what fails now. Once resolved, the worst that the incident reached."""
+    """The severity of what fails now or, once resolved, the worst that the incident reached."""
     at: datetime
     opened_at: datetime | None = None
     owners: tuple[str, ...] = ()
     url: str | None = None
-    """Of the origin's checks in the Dagster UI."""
+    """The address of the origin's checks in the Dagster UI."""
     run_id: str | None = None
     first_title: str | None = None
-    """Of the first message that this channel got about the incident, if this is a later one."""
+    """The title of this channel's first message about the incident, if this is a later one."""
 
     partitions: tuple[str, ...] = ()
     """The origin's partitions that hold flagged data: once resolved, those that still do."""
     partitions_left_out: int = 0
     findings: tuple[Anomaly, ...] = ()
-    """The origin's, worst first. Once resolved, those that it had, the last to end first."""
+    """The origin's anomalies, worst first. Once resolved, they are those that it had, the last to end first."""
     findings_left_out: int = 0
     symptoms: tuple[Anomaly, ...] = ()
     """The anomalies below the origin that joined the incident."""
@@ -75,7 +75,7 @@ class Notification(Record):
     causes: tuple[str, ...] = ()
     """One sentence for each likely cause."""
     at_risk: tuple[AtRisk, ...] = ()
-    """Nearest first."""
+    """The assets downstream of the origin, nearest first."""
     at_risk_left_out: int = 0
     unaffected: tuple[str, ...] = ()
     """The assets below that use none of the flagged columns."""
@@ -92,13 +92,20 @@ class Notification(Record):
     """A summary's title. Its text is in `notes`."""
 
     ending: Ending | None = None
-    """Set once resolved."""
+    """How the incident ended, or None while it is open."""
     entries: tuple["Notification", ...] = ()
-    """What a digest stands for, worst first. People see one line of each."""
+    """The messages that a digest stands for, worst first. People see one line of each."""
     entries_left_out: int = 0
 
+    @property
+    def tone(self) -> Literal["success", "info", "warning", "failure"]:
+        """The kind of news, by which a channel picks a colour or an icon."""
+        if self.event in ("resolved", "test", "summary"):
+            return "info" if self.event == "summary" else "success"
+        return "failure" if self.severity.is_error else "warning"
+
     @classmethod
-    def summary(cls, name: str, asset: str, at: datetime, heading: str, notes: Iterable[str], **more: Any) -> Self:
+    def for_summary(cls, name: str, asset: str, at: datetime, heading: str, notes: Iterable[str], **more: Any) -> Self:
         """Makes a message that reports something, and raises no alarm."""
         fields = {"asset": asset, "at": at, "heading": heading, "notes": tuple(notes), **more}
         return cls(id=name, event="summary", incident=name, severity=Severity.LOW, **fields)

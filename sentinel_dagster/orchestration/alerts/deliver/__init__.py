@@ -1,1 +1,1 @@
-"""Sends each channel what it is owed."""
+"""Sends each channel the messages that are due."""

@@ -1,4 +1,4 @@
-"""Sends from a job or a command, outside the sensor: the test alert, and the summary."""
+"""Sends the test alert and the summary at once, from a job or a command and not from the sensor."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -23,7 +23,7 @@ _BETWEEN_TRIES = 2
 
 
 def send_test_alert(project: Project) -> dict[str, str | None]:
-    """Through every channel, whatever its filters. Gives each one's error, or None where it works."""
+    """Sends a test alert to every channel, whatever its filters. Gives each one's error, or None where it works."""
     name = f"test-{uuid4().hex[:12]}"
     notification = Notification(
         id=name,
@@ -41,7 +41,7 @@ def send_test_alert(project: Project) -> dict[str, str | None]:
 def send_now(
     routes: Iterable[Route], word: Callable[[Route], Notification], *, tries: int = 1
 ) -> dict[str, str | None]:
-    """Sends to all at once. Gives each channel's error, or None where it worked. A recorder is only asked to answer."""
+    """Sends to all channels at once, and gives each one's error or None. A recorder is only asked to answer."""
 
     def attempt(route: Route, left: int = tries) -> tuple[str, str | None]:
         try:

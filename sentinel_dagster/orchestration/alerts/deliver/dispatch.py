@@ -80,7 +80,7 @@ class Dispatcher:
     def queue_notices(self, notices: Sequence[Notice]) -> None:
         """Queues each notice whose key is new. It is about the whole project, so no selection or silence applies."""
         for notice in notices:
-            message = Notification.summary(notice.key, notice.asset, self.now, notice.title, [notice.text])
+            message = Notification.for_summary(notice.key, notice.asset, self.now, notice.title, [notice.text])
             self._queue_once(message, self.state.notice_keys, self._routes)
 
     def deliver(self, compose: Compose, deadline: float) -> int:

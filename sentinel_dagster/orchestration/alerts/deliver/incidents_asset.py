@@ -28,7 +28,7 @@ from ..enrich.locations import accept_link, link_to
 
 MAX_IN_FULL = 10
 MAX_WITH_CAUSES = 3
-"""Finding one incident's can take forty queries, which the tick must have time for."""
+"""The number of incidents shown with their likely cause. Finding one's cause can take forty queries."""
 _MAX_MARKDOWN = 50_000
 _MAX_LINKS = 5
 _ELSEWHERE = "open in other code locations"
@@ -100,7 +100,7 @@ def _location(state_name: str) -> str:
 
 
 def _open_elsewhere(instance: dg.DagsterInstance, state: SensorState) -> dict[str, int]:
-    """Code locations share the asset, so each event hands on the others' counts, and none looks like an all-clear."""
+    """Reads the other code locations' counts from the last event, so that ours never looks like an all-clear."""
     counts: dict[str, int] = {}
     for event in instance.fetch_observations(INCIDENTS, limit=1).records:
         last: dict[str, Any] = {name: entry.value for name, entry in metadata_of(event).items()}
@@ -134,7 +134,7 @@ def _in_full(
 
 
 def _row(incident: Incident, state: SensorState) -> dict[str, str]:
-    """With more columns, the UI leaves the sentence one word a line."""
+    """Gives an incident's row. It has three columns, because with more the UI shows one word a line."""
     others = "Also not measured" if incident.shared_cause else "Also failing"
     sentences = [
         one_line(incident.headline, 300),

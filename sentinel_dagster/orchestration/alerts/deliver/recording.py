@@ -21,7 +21,7 @@ MAX_QUEUE = 10_000
 
 
 def enqueue(channel: ChannelState, route: Route, judgements: Iterable[Judgement]) -> int:
-    """Past the limit passes go first, then the oldest. Gives the number of anomalous judgements that were lost."""
+    """Adds to a recorder's queue. A full one drops passes, then the oldest. Gives the number of failures dropped."""
     channel.queue += [judgement for judgement in judgements if route.wants(judgement.asset)]
     if len(channel.queue) <= MAX_QUEUE:
         return 0
@@ -31,7 +31,7 @@ def enqueue(channel: ChannelState, route: Route, judgements: Iterable[Judgement]
 
 
 def catch_up(instance: dg.DagsterInstance, project: Project, sender: ChannelSender, now: datetime) -> bool:
-    """Whether the recorder now has everything. After a failure the batches are smaller, in case size was the cause."""
+    """Sends a recorder what it lacks, and says whether that was all. After a failure it sends less at a time."""
     route, channel = sender.route, sender.channel
     channel.position = channel.position or Position(since=(now - LOOKBACK).timestamp())
     size = max(BATCH >> (channel.pause.failures if channel.pause else 0), 10)

@@ -1,4 +1,4 @@
-"""Delivers to one channel for one tick, and keeps its state."""
+"""Sends one channel its messages during one tick, with digests, pauses and retries."""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -21,14 +21,14 @@ from ....records.wording import listed
 from ...store.sensor_state import ChannelState
 
 MAX_SINGLE_MESSAGES = 10
-"""More messages than this, in one tick or in `_FLOOD_WINDOW`, reach people as a digest."""
+"""The most messages that people get one by one, in a tick or in `_FLOOD_WINDOW`. More become a digest."""
 _FLOOD_WINDOW = timedelta(minutes=5)
 _BETWEEN_DIGESTS = timedelta(minutes=1)
-"""While messages keep trickling in."""
+"""The least time between two digests while a flood lasts."""
 SENDING_SECONDS = 25
-"""No delivery starts later than this after the first, so that a slow channel doesn't hold up the next tick."""
+"""The time for which a tick keeps starting sends to one channel, so that a slow one doesn't hold up the next tick."""
 _FAILURES_IN_A_ROW = 5
-"""Then it is the channel that fails, and not some message."""
+"""The number of failed sends after which the whole channel is paused."""
 
 Clock = Callable[[], datetime]
 Compose = Callable[[Sequence[Message]], Notification]
@@ -37,7 +37,7 @@ Compose = Callable[[Sequence[Message]], Notification]
 def due_messages(
     incidents: Iterable[Incident], channel: ChannelState, wanted: ChannelFilter, now: datetime
 ) -> list[list[Message]]:
-    """Each incident's messages, in order. Those that failed before go last, and otherwise the worst first."""
+    """Lists each incident's due messages. The worst incident comes first, and those whose sends have failed last."""
     chains = filter(None, (due(incident, channel.last_sent.get(incident.id), wanted, now) for incident in incidents))
 
     def urgency(chain: list[Message]) -> tuple[int, bool, int]:
@@ -48,7 +48,7 @@ def due_messages(
 
 
 class ChannelSender:
-    """`deadline`, on the monotonic clock, is when the last delivery must have ended."""
+    """Sends to one channel and updates its state. The last send ends by `deadline`, on the monotonic clock."""
 
     def __init__(self, route: Route, channel: ChannelState, log: logging.Logger, clock: Clock, deadline: float) -> None:
         self.route = route
@@ -78,7 +78,7 @@ class ChannelSender:
             self._send(everything, compose)
 
     def send_summaries(self) -> None:
-        """Sends those that wait, in order, and drops one that is refused."""
+        """Sends the waiting summaries in order, and drops one that is refused."""
         while self.channel.summaries and self.ready:
             first = self.channel.summaries[0]
             outcome = self._attempt(partial(send, notification=first), f"The message was {first.id}.")
@@ -89,7 +89,7 @@ class ChannelSender:
             del self.channel.summaries[0]
 
     def record(self, judgements: Sequence[Judgement]) -> bool:
-        """Whether they were stored. A recorder's place is kept even after a refusal, so that it can catch up."""
+        """Hands judgements to a recorder, and says whether it stored them. If it refuses them, they wait."""
         outcome = self._attempt(lambda route: record(route, judgements), "Its records wait.")
         if outcome != "delivered":
             self._pause(MAX_WAIT.total_seconds() if outcome == "refused" else None)

@@ -1,1 +1,1 @@
-"""What an alert says beyond its findings: the likely cause and the assets at risk."""
+"""Adds to an alert what its findings don't say: the likely cause, and the assets at risk."""

@@ -1,4 +1,4 @@
-"""What changed just before an incident."""
+"""Finds what changed just before an incident: the origin's code, or a schema upstream."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ _CODE_VERSION = "dagster/code_version"
 
 
 def causes_of(incident: Incident, instance: dg.DagsterInstance, project: Project, graph: Graph) -> Iterator[str]:
-    """Compares the origin's first bad batch with the one before it."""
+    """Yields a sentence for each change between the origin's last good batch and its first bad one."""
     first = min(filter(None, (failure.storage_id for failure in incident.at_origin)), default=None)
     batches = _until(instance, project.key(incident.asset), first, 2) if first else []
     if len(batches) < 2 or batches[0].storage_id != first:

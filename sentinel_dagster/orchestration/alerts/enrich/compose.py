@@ -1,6 +1,7 @@
-"""Words a message, with all that the instance can add to it."""
+"""Turns a message that is due into a notification, with the causes and the impact that the instance can tell."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property, partial
 from threading import Lock
@@ -24,32 +25,27 @@ from .locations import Deployment, deployment_at, link_to
 _ELSEWHERE = "Assets in other code locations are not listed"
 
 
+@dataclass
 class Composer:
-    """Lives for one tick. Channels share it, so an incident is looked into once."""
+    """Composes the notifications of one tick. All channels share it, so an incident's details are looked up once."""
 
-    def __init__(
-        self,
-        instance: dg.DagsterInstance,
-        project: Project,
-        lineage: Lineage,
-        now: datetime,
-        *,
-        alone: Callable[[], bool],
-    ) -> None:
-        self._instance = instance
-        self._project = project
-        self._lineage = lineage
-        self._now = now
-        self._alone = alone
+    instance: dg.DagsterInstance
+    project: Project
+    lineage: Lineage
+    now: datetime
+    alone: Callable[[], bool]
+    """A function that says whether this is the only code location with our sensor."""
+
+    def __post_init__(self) -> None:
         self._details: dict[str, dict[str, Any]] = {}
-        self._catalogs = Catalogs(project, MAX_ALERT_WAIT)
+        self._catalogs = Catalogs(self.project, MAX_ALERT_WAIT)
         self._lock = Lock()
-        self._link = partial(link_to, project)
+        self._link = partial(link_to, self.project)
 
     def compose(self, messages: Sequence[Message]) -> Notification:
-        """Several make a digest."""
+        """Gives the notification for one message, or a digest for several."""
         if len(messages) > 1:
-            return digest_of(messages, self._entry, self._now)
+            return digest_of(messages, self._entry, self.now)
         (message,) = messages
         notification = self._plain(message)
         if message.event == "resolved":
@@ -61,14 +57,14 @@ class Composer:
         return notification.model_copy(update={**details, "notes": (*notification.notes, *details["notes"])})
 
     def _plain(self, message: Message) -> Notification:
-        return notification_of(message, self._lineage.graph, self._link, self._now)
+        return notification_of(message, self.lineage.graph, self._link, self.now)
 
     def _entry(self, message: Message) -> Notification:
-        below = 0 if message.event == "resolved" else len(self._lineage.graph.downstream(message.incident.asset))
+        below = 0 if message.event == "resolved" else len(self.lineage.graph.downstream(message.incident.asset))
         return self._plain(message).model_copy(update={"at_risk_left_out": below})
 
     def _look_into(self, incident: Incident) -> dict[str, Any]:
-        instance, project, lineage = self._instance, self._project, self._lineage
+        instance, project, lineage = self.instance, self.project, self.lineage
         deployment, gap = self._deployment
         notes = [gap] if gap else []
 
@@ -91,10 +87,10 @@ class Composer:
 
     @cached_property
     def _deployment(self) -> tuple[Deployment | None, str | None]:
-        """Or else the sentence that says what is missing without it."""
-        url = self._project.settings.webserver_url
+        """The assets of all code locations, or else a sentence that says why they are missing."""
+        url = self.project.settings.webserver_url
         if not url:
-            return None, None if self._alone() else f"{_ELSEWHERE}: give monitor() the webserver_url."
+            return None, None if self.alone() else f"{_ELSEWHERE}: give monitor() the webserver_url."
         try:
             return deployment_at(url), None
         except Refused as error:

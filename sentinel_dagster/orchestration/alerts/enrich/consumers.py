@@ -16,14 +16,14 @@ MAX_ALERT_WAIT = 2
 
 
 class Catalogs:
-    """Waits for no answer longer than its channel's timeout, and for `seconds` in all."""
+    """Asks every catalog. It waits for each no longer than its channel's timeout, and for `seconds` in all."""
 
     def __init__(self, project: Project, seconds: float = inf) -> None:
         self._routes = [route for route in project_routes(project) if isinstance(route.channel, Catalog)]
         self._seconds = seconds
 
     def below(self, assets: Sequence[str]) -> Consumers:
-        """Takes the nearest assets first. A failure is told among the gaps, and never raised."""
+        """Finds what lies downstream of assets, which come nearest first. A failure is returned as a gap."""
         answers = []
         for route in self._routes:
             started, missing = monotonic(), f"The dashboards and models in {route.id} are not listed"

@@ -1,4 +1,4 @@
-"""What an incident puts at risk."""
+"""Finds the assets, partitions and columns that an incident puts at risk."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,7 +18,7 @@ from .locations import Deployment
 
 MAX_AT_RISK = 1000
 MAX_LOOKUPS = 100
-"""Of the nearest assets. Further down, what was consumed and which columns are hit is left unsaid."""
+"""The most assets, nearest first, for which we look up what they consumed and which of their columns are hit."""
 _MAX_PARTITIONS = 20
 _INPUT_POINTER = "dagster/input_event_pointer/"
 
@@ -32,7 +32,7 @@ def impact_of(
     deployment: Deployment | None,
     link: Link,
 ) -> dict[str, Any]:
-    """The notification's fields for the assets at risk, and for those that are not."""
+    """Gives the notification's fields for the assets at risk, and for those that use no flagged column."""
     origin = incident.asset
     partitions = lineage.reach(origin, frozenset(incident.partitions) or None)
     columns = _columns(incident, instance, project, lineage.graph)
@@ -65,7 +65,7 @@ def impact_of(
 
 
 def _widened(graph: Graph, deployment: Deployment | None, project: Project) -> tuple[Graph, Mapping[str, str]]:
-    """With the assets of other code locations, and the location of each."""
+    """Adds the assets of other code locations to the graph, and gives the location of each."""
     if deployment is None:
         return graph, {}
     elsewhere = {asset: name for asset, name in deployment.locations.items() if asset not in project.definitions}
@@ -88,7 +88,7 @@ def _consumed(
     graph: Graph,
     partitions: Mapping[str, Partitions],
 ) -> dict[str, bool]:
-    """Follows the bad batch down, from one materialization to the next. An asset that is left out is unknown."""
+    """Says for each asset downstream whether it has read the bad batch. An asset is left out where that is unknown."""
     firsts = [f.storage_id for f in incident.at_origin if f.storage_id and kind_of(f) == "data"]
     if not firsts or incident.asset not in project.definitions:  # An external table changed before it was seen to.
         return {}
@@ -111,7 +111,7 @@ def _consumed(
 def _first_reader(
     instance: dg.DagsterInstance, key: dg.AssetKey, partitions: Partitions, sources: Mapping[dg.AssetKey, int]
 ) -> int | None:
-    """The storage id of the asset's first materialization that read one of the bad events, or a later one."""
+    """Gives the storage id of the asset's first materialization that read one of the bad batches, or a later one."""
     if partitions == frozenset():
         return None
     keys = sorted(partitions)[-MAX_AT_RISK:] if partitions else None

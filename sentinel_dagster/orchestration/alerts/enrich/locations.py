@@ -1,4 +1,4 @@
-"""What only the webserver knows: the address of a page, and the assets of other code locations."""
+"""Builds links into the Dagster UI, and asks the webserver for the assets of other code locations."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -28,7 +28,7 @@ _QUERY = """{ assetNodes {
 class Deployment:
     graph: Graph
     locations: Mapping[str, str]
-    """By asset."""
+    """The code location of each asset."""
 
 
 def deployment_at(webserver_url: str) -> Deployment:
@@ -43,7 +43,7 @@ def deployment_at(webserver_url: str) -> Deployment:
 
 
 def home_page(webserver_url: str | None) -> str | None:
-    """Without the login that the URL may hold: links go to everyone. `deployment_at` reports a bad setting."""
+    """Gives the webserver's address without its login, since links go to everyone, or None if it is unusable."""
     with suppress(Refused, ValueError):
         parts = urlsplit(reveal(webserver_url))
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/") or None
@@ -59,7 +59,7 @@ def accept_link(project: Project, state_name: str, options: Mapping[str, str]) -
 
 
 def link_to(project: Project, asset: str, check: str | None, *, otherwise: str | None = None) -> str | None:
-    """The address of an asset's page, or of one of its checks. `otherwise` stands in for an unknown "…/assets"."""
+    """Gives the address of an asset's page, or of one of its checks. `otherwise` replaces an unknown "…/assets"."""
     home = home_page(project.settings.webserver_url)
     if not (assets := f"{home}/assets" if home else otherwise):
         return None

@@ -1,1 +1,1 @@
-"""From new events to updated incidents."""
+"""Reads new events, and updates the incidents from them."""

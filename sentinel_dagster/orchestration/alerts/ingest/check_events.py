@@ -13,13 +13,13 @@ from ...definitions.project import Project
 from ...store.events import JUDGEMENT, stored_in, time_of
 
 UNREADABLE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, dg.DagsterEventLogInvalidForRun)
-"""What a bad event raises, which is then skipped. Anything else, such as an outage, ends the tick and loses nothing."""
+"""The errors that make us skip an event. Any other, such as an outage, ends the tick and so loses nothing."""
 _UNDECLARED_FOR = timedelta(days=35)
-"""No definition says when an undeclared check is removed, so it counts as removed after so long with no result."""
+"""The time without a result after which a check that no definition declares counts as removed."""
 
 
 def own_judgement(event: dg.EventLogRecord, project: Project) -> Judgement | None:
-    """The one in an outbox event, unless it is another code location's. Raises `UnreadableRecord`."""
+    """Gives an outbox event's judgement, unless it is another code location's. Raises `UnreadableRecord`."""
     judgement = stored_in(event, JUDGEMENT, Judgement)
     return judgement if judgement and project.checks.get(judgement.asset) else None
 
@@ -32,7 +32,7 @@ def check_event_of(judgement: Judgement, event: dg.EventLogRecord, project: Proj
 
 
 def still_defined(failure: Failure, project: Project, now: datetime) -> bool:
-    """Whether the failure's asset and check are still in the project, so that a pass can end it."""
+    """Says whether the failure's asset and check are still in the project, so that a pass could end it."""
     ours, others = failure.check.removeprefix(CHECK_PREFIX), project.settings.other_checks
     if not failure.declared:
         return others and failure.asset in project.specs and now - failure.latest.seen_at < _UNDECLARED_FOR
@@ -44,7 +44,7 @@ def still_defined(failure: Failure, project: Project, now: datetime) -> bool:
 
 
 def series_and_start(project: Project, asset: str, partition: str | None) -> tuple[str, datetime | None]:
-    """A partition's series, and its start if it has one."""
+    """Gives a partition's key without its time dimension, and its start if it has a time."""
     spec = project.specs.get(asset)
     try:
         timeline = timeline_of(spec.partitions_def if spec else None, partition)

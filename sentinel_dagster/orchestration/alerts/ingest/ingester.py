@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
 from heapq import merge
@@ -45,33 +46,27 @@ def events_fingerprint(instance: dg.DagsterInstance) -> str:
     return fingerprint(instance, feeds)
 
 
+@dataclass
 class Ingester:
-    """Lives for one tick. `report` gets a sentence for each event or incident that could not be read."""
+    """Reads the new events of one tick into the state. `report` gets a sentence for each that can't be read."""
 
-    def __init__(
-        self,
-        instance: dg.DagsterInstance,
-        project: Project,
-        state: SensorState,
-        lineage: Lineage,
-        now: datetime,
-        report: Callable[[str], None],
-    ) -> None:
-        self._instance = instance
-        self._project = project
-        self._state = state
-        self._lineage = lineage
-        self._now = now
-        self._report = report
-        self._run_record = cache(instance.get_run_record_by_id)
+    instance: dg.DagsterInstance
+    project: Project
+    state: SensorState
+    lineage: Lineage
+    now: datetime
+    report: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._run_record = cache(self.instance.get_run_record_by_id)
         self._tracker = Tracker(
-            state.incidents,
-            graph=lineage.graph,
-            reach=lineage.reach,
-            min_severity=min_tracked_severity(project),
-            now=now,
+            self.state.incidents,
+            graph=self.lineage.graph,
+            reach=self.lineage.reach,
+            min_severity=min_tracked_severity(self.project),
+            now=self.now,
             same_launch=lambda one, other: not self._launch(one).isdisjoint(self._launch(other)),
-            seen=state.seen,
+            seen=self.state.seen,
         )
         self.reads = 0
         """The number of events, and of assets' timers, that it has looked at."""
@@ -79,48 +74,48 @@ class Ingester:
         """Whether events are left that there was no time to read."""
         self.notices: list[Notice] = []
         self.outside_outbox: list[Judgement] = []
-        """Of other tools' checks, and of late data."""
+        """The judgements of other tools' checks and of late data, which recorders won't find in the outbox."""
         self.run_summaries: list[tuple[RunSummary, Judgement]] = []
         """What the features say of the runs whose policy asks for a message every time."""
         self.first_event_at: float | None = None
 
     def run(self, seconds_each: float = SECONDS_EACH) -> None:
         """Reads every feed for at most so many seconds, and updates the incidents."""
-        state, since = self._state, self._state.since.timestamp()
+        state, since = self.state, self.state.since.timestamp()
         self._read([SILENCINGS], self._silenced, seconds_each, since=0)
-        state.silences = {asset: each for asset, each in state.silences.items() if each.until > max(each.at, self._now)}
+        state.silences = {asset: each for asset, each in state.silences.items() if each.until > max(each.at, self.now)}
         self._read([JUDGEMENTS], self._judged, seconds_each, since)
         self._read(RUN_ENDS, self._run_ended, seconds_each, since)
         try:
             self._read([RUNLESS_EVENTS], self._outside_run, seconds_each, since)
         except Exception as error:  # They have no public reader, so Dagster+ may refuse. The next tick tries again.
-            self._report(f"The events that were reported outside a run could not be read. {cause(error)}.")
+            self.report(f"The events that were reported outside a run could not be read. {cause(error)}.")
         self._look_for_late_data(seconds_each)
-        self._tracker.end_removed(lambda failure: still_defined(failure, self._project, self._now))
+        self._tracker.end_removed(lambda failure: still_defined(failure, self.project, self.now))
         self._release(seconds_each, since)
 
     def wake_times(self) -> Iterator[datetime]:
         """Yields the times at which there is something to ingest, even if no new event comes."""
-        state = self._state
+        state = self.state
         if self.behind or any(incident.held_since for incident in state.incidents.values()):
-            yield self._now
+            yield self.now
         yield from (silence.until for silence in state.silences.values())
         # An asset that is already late needs no alarm clock, since its arrival is an event.
         yield from (timer.at for timer in state.late_timers.values() if not timer.late_since)
         settling = (datetime.fromtimestamp(at, UTC) for each in state.positions.values() if (at := each.settles_at))
-        yield from (at for at in settling if at > self._now)
+        yield from (at for at in settling if at > self.now)
 
     def _release(self, seconds: float, since: float) -> None:
-        """Lets incidents be told, unless a failed run left a batch at or above their origin unjudged."""
-        graph, suspects = self._lineage.graph, defaultdict[str, set[str]](set)
-        for incident in self._state.incidents.values():
+        """Ends the incidents' holds, except where a failed run left a batch at or above the origin unjudged."""
+        graph, suspects = self.lineage.graph, defaultdict[str, set[str]](set)
+        for incident in self.state.incidents.values():
             for run_id in incident.awaited_runs:
                 suspects[run_id].update([incident.asset], graph.upstream(incident.asset))
         runs = (record.dagster_run for record in map(self._run_record, suspects) if record)
         ended, unjudged = [run for run in runs if run.is_finished], set()
         for run in ended:
             with suppress(*UNREADABLE):  # The catch-up sensor reports it.
-                if awaits_catch_up(self._instance, self._project, run, suspects[run.run_id]):
+                if awaits_catch_up(self.instance, self.project, run, suspects[run.run_id]):
                     unjudged.add(run.run_id)
         if ended and not self.behind:  # What was judged since this tick read the outbox counts as judged above.
             self._read([JUDGEMENTS], self._judged, seconds, since)
@@ -129,9 +124,9 @@ class Ingester:
     def _read(
         self, feeds: Sequence[Feed], take: Callable[[dg.EventLogRecord], None], seconds: float, since: float
     ) -> None:
-        """Several feeds are read as one, in order: a failed run must not come after the success that mended it."""
-        positions, now = self._state.positions, self._now.timestamp()
-        readers = {f.name: Reader(self._instance, f, positions.get(f.name, Position(since=since)), now) for f in feeds}
+        """Reads several feeds as one, in order, so that a failed run never comes after the success that mended it."""
+        positions, now = self.state.positions, self.now.timestamp()
+        readers = {f.name: Reader(self.instance, f, positions.get(f.name, Position(since=since)), now) for f in feeds}
 
         def take_or_skip(item: tuple[dg.EventLogRecord, Reader]) -> None:
             event, reader = item
@@ -140,7 +135,7 @@ class Ingester:
             try:
                 take(event)
             except UNREADABLE as error:
-                self._report(f"Event {event.storage_id} was skipped. {cause(error)}.")
+                self.report(f"Event {event.storage_id} was skipped. {cause(error)}.")
 
         unread = merge(*(zip(each, repeat(each)) for each in readers.values()), key=lambda item: item[0].storage_id)
         self.behind |= not _for_a_while(unread, take_or_skip, seconds)
@@ -148,56 +143,56 @@ class Ingester:
 
     def _silenced(self, event: dg.EventLogRecord) -> None:
         if silence := stored_in(event, SILENCE, Silence):
-            self._state.silences[silence.asset] = silence
+            self.state.silences[silence.asset] = silence
 
     def _judged(self, event: dg.EventLogRecord) -> None:
-        if (notice := stored_in(event, NOTICE, Notice)) and notice.asset in self._project.checks:
+        if (notice := stored_in(event, NOTICE, Notice)) and notice.asset in self.project.checks:
             self.notices.append(notice)
-        if judgement := own_judgement(event, self._project):
-            self._tracker.observe(check_event_of(judgement, event, self._project))
+        if judgement := own_judgement(event, self.project):
+            self._tracker.observe(check_event_of(judgement, event, self.project))
             self.first_event_at = self.first_event_at or event.timestamp
             was_judged = judgement.is_of_a_check and any(f.status != "unchecked" for f in judgement.findings)
-            for feature in self._project.features if was_judged else ():
-                if summary := feature.run_summary(self._project, judgement):
+            for feature in self.project.features if was_judged else ():
+                if summary := feature.run_summary(self.project, judgement):
                     self.run_summaries.append((summary, judgement))
 
     def _run_ended(self, event: dg.EventLogRecord) -> None:
         if not (record := self._run_record(event.run_id)):
             return
-        run, timers = record.dagster_run, self._state.late_timers
-        if types := other_tools.event_types(self._project):
-            self._other_checks(run_events(self._instance, run.run_id, types), run)
-        if self._project.settings.late_data and (late.automated(run) or any(t.late_since for t in timers.values())):
-            arrivals = run_events(self._instance, run.run_id, {dg.DagsterEventType.ASSET_MATERIALIZATION})
-            late.note_arrivals(arrivals, run, self._project, self._state)
+        run, timers = record.dagster_run, self.state.late_timers
+        if types := other_tools.event_types(self.project):
+            self._other_checks(run_events(self.instance, run.run_id, types), run)
+        if self.project.settings.late_data and (late.automated(run) or any(t.late_since for t in timers.values())):
+            arrivals = run_events(self.instance, run.run_id, {dg.DagsterEventType.ASSET_MATERIALIZATION})
+            late.note_arrivals(arrivals, run, self.project, self.state)
 
     def _outside_run(self, event: dg.EventLogRecord) -> None:
         if wipe := wiped_in(event):
             asset, partitions = wipe
             self._tracker.end_wiped(asset, partitions, time_of(event))
             if partitions is None:
-                self._state.late_timers.pop(asset, None)
+                self.state.late_timers.pop(asset, None)
         elif event.asset_materialization:
-            late.note_arrivals([event], None, self._project, self._state)
-        elif self._project.settings.other_checks:
+            late.note_arrivals([event], None, self.project, self.state)
+        elif self.project.settings.other_checks:
             self._other_checks([event], None)
 
     def _other_checks(self, events: Sequence[dg.EventLogRecord], run: dg.DagsterRun | None) -> None:
-        for check_event in other_tools.check_events(events, run, self._project, self._state.name):
+        for check_event in other_tools.check_events(events, run, self.project, self.state.name):
             self._observe_outside(check_event)
 
     def _look_for_late_data(self, seconds: float) -> None:
         def look(asset: str) -> None:
             self.reads += 1
-            if check_event := late.check_lateness(self._instance, self._project, self._state, asset, self._now):
+            if check_event := late.check_lateness(self.instance, self.project, self.state, asset, self.now):
                 self._observe_outside(check_event)
 
-        state = self._state
-        if not self._project.settings.late_data:
+        state = self.state
+        if not self.project.settings.late_data:
             state.late_timers = {}
         elif state.saved_at is None:
-            late.start_timers(self._instance, self._project, state, self._now)
-        due = sorted((timer.at, asset) for asset, timer in state.late_timers.items() if timer.at <= self._now)
+            late.start_timers(self.instance, self.project, state, self.now)
+        due = sorted((timer.at, asset) for asset, timer in state.late_timers.items() if timer.at <= self.now)
         _for_a_while((asset for _, asset in due), look, seconds)
 
     def _observe_outside(self, check_event: CheckEvent) -> None:
@@ -205,21 +200,21 @@ class Ingester:
         self.outside_outbox.append(check_event.judgement)
 
     def _launch(self, run_id: str | None) -> set[str]:
-        """The ids of a run, of the run that it re-executes, and of its backfill."""
+        """Gives the ids of a run, of the run that it re-executes, and of its backfill."""
         if not (run_id and (record := self._run_record(run_id))):
             return {run_id} if run_id else set()
         run = record.dagster_run
         return set(filter(None, [run_id, run.root_run_id, run.tags.get("dagster/backfill")]))
 
     def _running(self, run_id: str) -> bool:
-        """When this tick began. A run that has ended since may have said more than was read."""
+        """Says whether a run was in progress when this tick began, and so may have results that were not read yet."""
         if not (record := self._run_record(run_id)):
             return False
-        return not record.dagster_run.is_finished or (record.end_time or 0) > self._now.timestamp()
+        return not record.dagster_run.is_finished or (record.end_time or 0) > self.now.timestamp()
 
 
 def _for_a_while(items: Iterable[T], take: Callable[[T], None], seconds: float) -> bool:
-    """Takes at least one, and says whether it took all."""
+    """Processes items until the time is up, and at least one. Says whether it got through all."""
     deadline = None
     for item in items:
         deadline = deadline or monotonic() + seconds

@@ -1,6 +1,6 @@
-"""Finds the assets that missed their turn.
+"""Finds the assets whose data is late.
 
-Each arrival puts off the next look at an asset, so the history of a punctual one is hardly ever read.
+Each asset has a timer that every arrival resets, so the history of a punctual one is hardly ever read.
 """
 
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ _LAUNCHERS = ("schedule_name", "sensor_name", "auto_materialize", "from_automati
 
 
 def automated(run: dg.DagsterRun) -> bool:
-    """Whether a schedule, a sensor or automation launched it. A re-execution only inherits their tags."""
+    """Says whether a schedule, a sensor or automation launched a run. A re-execution only inherits their tags."""
     return run.parent_run_id is None and any(f"dagster/{tag}" in run.tags for tag in _LAUNCHERS)
 
 
@@ -38,21 +38,19 @@ def start_timers(instance: dg.DagsterInstance, project: Project, state: SensorSt
 def note_arrivals(
     events: Iterable[dg.EventLogRecord], run: dg.DagsterRun | None, project: Project, state: SensorState
 ) -> None:
+    """Resets the timers of the assets that were materialized. That of a late asset becomes due at once."""
     for event in events:
         asset = event.asset_key.to_user_string() if event.asset_key else ""
         timer = state.late_timers.get(asset) or LateTimer(at=time_of(event))
-        if timer.late_since:
-            state.late_timers[asset] = timer.model_copy(update={"at": min(timer.late_since, time_of(event))})
-        elif asset in project.policies and run and automated(run):
-            state.late_timers[asset] = timer.model_copy(
-                update={"at": time_of(event) + timedelta(seconds=timer.patience)}
-            )
+        if timer.late_since or (asset in project.policies and run and automated(run)):
+            at = timer.late_since or time_of(event) + timedelta(seconds=timer.patience)
+            state.late_timers[asset] = timer.model_copy(update={"at": at})
 
 
 def check_lateness(
     instance: dg.DagsterInstance, project: Project, state: SensorState, asset: str, now: datetime
 ) -> CheckEvent | None:
-    """Sets the asset's next look, and gives an event if it has become late or has arrived."""
+    """Resets an asset's timer, and gives an event if the asset has become late or has arrived."""
     timer = state.late_timers.pop(asset)
     latest = instance.get_latest_materialization_event(project.key(asset))
     if asset not in project.policies:
@@ -107,13 +105,13 @@ def _lateness(cadence: Cadence, latest: float) -> Finding:
 
 
 def _span(seconds: float) -> str:
-    """For example "day" or "6 hours"."""
+    """Words a period, such as "day" or "6 hours"."""
     units = ((DAY, "day"), (HOUR, "hour"))
     size, unit = next(
         ((size, unit) for size, unit in units if abs(seconds - size * round(seconds / size)) < 0.05 * seconds),
         (MINUTE, "minute"),
     )
-    return counted(max(1, round(seconds / size)), unit).removeprefix("1 ")
+    return unit if (count := round(seconds / size)) <= 1 else counted(count, unit)
 
 
 def _check_event(asset: str, at: datetime, finding: Finding) -> CheckEvent:

@@ -26,7 +26,7 @@ _Result = tuple[dg.AssetCheckEvaluation, dg.EventLogRecord]
 
 
 def event_types(project: Project) -> set[dg.DagsterEventType]:
-    """The kinds of event in a run's log that may hold such results. Observations are many, and only dbt needs them."""
+    """Gives the types of event that may hold such results. Observations are many, so they are read only for dbt."""
     observations = {dg.DagsterEventType.ASSET_OBSERVATION} if "dagster_dbt" in sys.modules else set()
     return {dg.DagsterEventType.ASSET_CHECK_EVALUATION, *observations} if project.settings.other_checks else set()
 
@@ -34,7 +34,7 @@ def event_types(project: Project) -> set[dg.DagsterEventType]:
 def check_events(
     events: Iterable[dg.EventLogRecord], run: dg.DagsterRun | None, project: Project, state_name: str
 ) -> Iterator[CheckEvent]:
-    """Yields one for each batch that was judged in these events. Of a retried check, the last result counts."""
+    """Yields an event for each batch that other tools' checks judged. Of a retried check, the last result counts."""
     location = location_of_run(run) if run else None
     # A dbt source is in the graph but is nobody's own, so it belongs to the code location that tested it.
     ours = project.specs if run and (not location or state_name.startswith(f"{location}/")) else project.own_assets
@@ -60,7 +60,7 @@ def check_events(
 
 
 def _results(events: Iterable[dg.EventLogRecord], project: Project) -> Iterator[_Result]:
-    """dagster-dbt reports a test that is no asset check as an observation on each table that it reads. One counts."""
+    """Yields each check's result. dagster-dbt observes a test on every table that it reads, and it counts only once."""
     tests: dict[str, list[_Result]] = defaultdict(list)
     for event in events:
         content = event.asset_observation or evaluation_in(event)
