@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 
 class SeenResults(Record):
-    """The latest results of our checks. It knows a batch by its storage id, and ignores judgements that have none."""
+    """The latest results of our checks. A judgement with neither a storage id nor a run always counts as new."""
 
     failures: dict[str, str] = {}
     """A hash of the findings of each check that failed, by a hash of the batch and the check."""
@@ -25,19 +25,22 @@ class SeenResults(Record):
 
     def is_repeat(self, judgement: Judgement, findings: Sequence[Finding]) -> bool:
         """Says whether one check's findings are the failure that it last reported for this batch, and notes them."""
-        batch = (judgement.asset, judgement.partition, judgement.storage_id, findings[0].check)
-        if not any(finding.failed for finding in findings):
-            self.failures.pop(short_hash(batch), None)
-            return False
-        return _is_repeat(self.failures, batch, [finding.as_json() for finding in findings])
+        batch = _identity(judgement)
+        if batch and any(finding.failed for finding in findings):
+            return _is_repeat(self.failures, (batch, findings[0].check), [finding.as_json() for finding in findings])
+        if judgement.is_of_a_check:  # It was measured again and passes, so a later failure would be news.
+            self.failures.pop(short_hash((batch, findings[0].check)), None)
+        return False
 
     def newer_outcome(self, judgement: Judgement, check: str, outcome: Outcome | None) -> Outcome | None:
         """Gives a check's outcome on a newer batch of the same partition. If there is none, it notes this outcome."""
+        if not judgement.storage_id:
+            return None
         checks = _remember(self.newest, f"{judgement.asset} {judgement.partition or ''}", {})
         storage_id, newer = checks.get(check, (0, None))
-        if storage_id > (judgement.storage_id or 0):
+        if storage_id > judgement.storage_id:
             return newer
-        if outcome and judgement.storage_id:
+        if outcome:
             checks[check] = judgement.storage_id, outcome
         return None
 
@@ -45,14 +48,20 @@ class SeenResults(Record):
 def was_recorded(recorded: dict[str, str], judgement: Judgement) -> bool:
     """Says whether a recorder already has this very judgement, and notes in `recorded` that it now does."""
     checks = sorted({finding.check for finding in judgement.findings})
-    batch = (judgement.asset, judgement.partition, judgement.storage_id, checks, judgement.is_of_a_check)
     content = [each.as_json() for each in (*judgement.findings, judgement.acceptance) if each]
-    return bool(judgement.storage_id) and _is_repeat(recorded, batch, content)
+    batch = _identity(judgement)
+    return batch is not None and _is_repeat(recorded, (batch, checks, judgement.is_of_a_check), content)
 
 
 def short_hash(value: object) -> str:
     """Gives twelve characters that stand for a value's `repr`."""
     return sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _identity(judgement: Judgement) -> object | None:
+    """Names a judgement's batch. One that was read from outside Dagster has no storage id when it is first judged."""
+    event = judgement.storage_id or (judgement.run_id and (judgement.run_id, judgement.at.timestamp()))
+    return (judgement.asset, judgement.partition, event) if event else None
 
 
 def _is_repeat(memory: dict[str, str], subject: object, content: object) -> bool:

@@ -46,12 +46,12 @@ class Tracker:
     def observe(self, event: CheckEvent) -> None:
         """Applies one judgement. A repeat changes nothing, and an older batch never overrides a newer one."""
         judgement = event.judgement
-        has_identity = judgement.storage_id and not event.foreign and not judgement.withdraws
+        may_repeat = not (event.foreign or judgement.withdraws)
         for check, findings in event.by_check.items():
             outcome = outcome_of(findings)
-            if has_identity and outcome and judgement.is_of_a_check and self.seen.is_repeat(judgement, findings):
+            if may_repeat and outcome and self.seen.is_repeat(judgement, findings):
                 continue
-            newer = self.seen.newer_outcome(judgement, findings[0].check, outcome) if has_identity else None
+            newer = self.seen.newer_outcome(judgement, findings[0].check, outcome) if may_repeat else None
             anomalies = [f for f in anomalies_of(findings) if (f.severity or Severity.LOW) >= self.min_severity]
             if anomalies and (newer is None or (newer, outcome) == ("unknown", "fail")):
                 self._fail(new_failure(event, check, anomalies), event.run_id, judgement.withdraws)

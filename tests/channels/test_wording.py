@@ -61,7 +61,7 @@ def test_nothing_is_said_twice_and_each_asset_below_gets_one_line():
         ({"ending": "recovered", "findings": [anomaly(check="late")]}, "Recovered: bronze/flights. The data has arr"),
         ({"ending": "adopted"}, "Adopted: bronze/flights. The change lasted"),
         ({"ending": "accepted"}, "Accepted: bronze/flights. The change was accepted"),
-        ({"ending": "removed"}, "Removed: bronze/flights. The asset or its check is no longer"),
+        ({"ending": "removed"}, "Removed: bronze/flights. The asset was wiped, or it or its check"),
     ],
 )
 def test_an_ending_says_how_it_ended_and_names_the_partitions_still_flagged(changes, start):

@@ -13,6 +13,7 @@ from tests.orchestration.alerts.test_delivery import Book
 from tests.support.incidents import failed, passed
 
 ACCEPTED = {"acceptance": Acceptance(by="ana", reason="", at=datetime(2024, 1, 1, tzinfo=UTC))}
+READ = {"run_id": "gone", "batch_at": datetime(2024, 1, 1, tzinfo=UTC)}
 UNKNOWN = Finding.unknown("volume", "No access.")
 UNCHECKED = Finding(check="volume", rule="unmeasured", status="unchecked", message="Not measured yet.")
 
@@ -22,6 +23,8 @@ UNCHECKED = Finding(check="volume", rule="unmeasured", status="unchecked", messa
     [
         pytest.param([(1, failed()), (2, passed()), (1, failed())], "opened resolved", id="again after the recovery"),
         pytest.param([(2, passed()), (1, failed()), (1, failed())], "opened resolved", id="a replaced bad batch"),
+        pytest.param([(2, passed()), (1, failed(), ACCEPTED)], "opened resolved", id="one that was accepted in part"),
+        pytest.param([(None, failed(), READ), (None, passed()), (None, failed(), READ)], "opened resolved", id="no id"),
         pytest.param([(2, failed()), (1, passed())], "opened", id="an older pass"),
         pytest.param([(2, UNKNOWN), (1, passed())], "opened", id="an older pass after an unknown"),
         pytest.param([(2, passed()), (1, UNKNOWN)], "", id="an older unknown"),

@@ -13,6 +13,7 @@ class Runner:
         self.instance = instance
         self.defs = sentinel.monitor(dg.Definitions(assets=assets), **options)
         self.project = project_of(self.defs)
+        self.cursor = None
 
     def run(self, *assets, checks=False, **options):
         """Capture needs no check step, so those are left out unless a test is about them."""
@@ -30,8 +31,10 @@ class Runner:
         return current_verdict(self.instance, self.project, "forecast", partition, **options)
 
     def requests(self):
-        context = dg.build_sensor_context(instance=self.instance, definitions=self.defs)
-        return self.defs.resolve_sensor_def("sentinel_models").evaluate_tick(context).run_requests
+        context = dg.build_sensor_context(instance=self.instance, definitions=self.defs, cursor=self.cursor)
+        tick = self.defs.resolve_sensor_def("sentinel_models").evaluate_tick(context)
+        self.cursor = tick.cursor
+        return tick.run_requests
 
     def tick(self):
         """Runs what the sensor asks for, and gives the results of the checks."""
