@@ -3,10 +3,13 @@
 "One pass" reads every value once: `count()` in pandas, `hash_rows()` in Polars.
 """
 
+import time
+
 import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 from profiling_support import against, extra_memory_mb, flights, median_seconds, peer
 
 from sentinel_dagster import profile
@@ -29,6 +32,17 @@ def compare(name, table, target, *, rounds, peer_seconds=None):
     return theirs
 
 
+def compare_paths(name, table):
+    """Shows in CPU time what pandas' own path saves, against converting the frame whole or reading it as a stream."""
+    paths = {
+        "own path": lambda: profile(table),
+        "converted": lambda: profile(pl.from_pandas(table)),
+        "streamed": lambda: profile(pa.table(table)),
+    }
+    seconds = median_seconds(paths, 3, time.process_time)
+    print(f"{name:24}", ", ".join(f"{path} {each / seconds['own path']:.2f}x" for path, each in seconds.items()))
+
+
 def main():
     short = flights()
     profile(short), peer(short[:100])  # Imports.
@@ -39,6 +53,8 @@ def main():
     compare("flights x 10, Polars", pl.from_pandas(long), 0.1, rounds=5, peer_seconds=peer_seconds)
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(10_000, 1_000))).add_prefix("c")
     compare("10,000 x 1,000, pandas", wide, 1.2, rounds=5)
+    compare_paths("flights, pandas", short)
+    compare_paths("10,000 x 1,000, pandas", wide)
     day = pl.from_pandas(short[:900])
     print(f"{'900 flights, Polars':24} {median_seconds({'': lambda: profile(day)}, 200)[''] * 1000:6.1f} ms")
 

@@ -1,6 +1,7 @@
 """What a guess hides, what overrides it, and that the checks go on working."""
 
 import json
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,14 +11,18 @@ import pandas as pd
 import pytest
 
 from sentinel_dagster import Policy, Sentinel, profile
+from sentinel_dagster.cli.commands.coverage import _show
 from sentinel_dagster.features.models.records import Verdict
+from sentinel_dagster.orchestration.check_step.coverage import coverage
 from sentinel_dagster.orchestration.definitions.dbt_nodes import DbtNode
 from sentinel_dagster.orchestration.definitions.policies import resolve_policies
+from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.records.batch import Batch
 from sentinel_dagster.records.coverage import Coverage
 from sentinel_dagster.records.judgement import Judgement
 from sentinel_dagster.records.profile import Profile
 from tests.detection.batches import Daily, day
+from tests.support.projects import monitored, run
 
 OLD_STAFF = Path(__file__).parent.parent / "fixtures" / "staff_profiles_v1.json"
 
@@ -96,9 +101,21 @@ def test_dbt_marks_columns_by_meta_tags_and_policy_tags():
     assert (shown["b"], "f" in shown) == ("dbt marks it with the tag PII", False)
 
 
+def test_the_coverage_command_lists_private_columns_with_their_reasons(memory, capsys):
+    defs = monitored(dg.asset(name="staff")(lambda: staff(0)))
+    run(defs, memory)
+    _show(coverage(memory, project_of(defs)))
+    assert re.search(r"staff +contact +its values look like e-mail addresses", capsys.readouterr().out)
+
+
 def test_guessed_columns_still_fail_on_nulls_duplicates_and_a_change_of_unit():
     daily, today = Daily(map(staff, range(10))), staff(10)
     assert rules(daily.check(today.assign(salary=today.salary * 100))) == {("distribution", "rescaled", "salary")}
+    some, one = (today.assign(salary=today.salary * np.where(today.index < rows, 100, 1)) for rows in (30, 1))
+    assert (rules(daily.check(some)), rules(daily.check(one))) == (
+        {("distribution", "partly_rescaled", "salary")},
+        set(),
+    )
     assert ("nulls", "contact") in {
         (c, name) for c, _, name in rules(daily.check(today.assign(contact=today.contact[:99])))
     }
@@ -109,7 +126,7 @@ def test_a_load_in_another_unit_fails_though_its_column_is_guessed_private():
     loads = [staff(seed, 100 if seed else 3_000)[["salary"]] + seed / 100 for seed in range(16)]
     daily = Daily((pd.concat(loads[: n + 1]) for n in range(15)), skip="duplicates")
     assert not any(result.anomalies for result in daily.results)
-    assert rules(daily.check(pd.concat([*loads[:15], loads[15] * 100]))) == {("distribution", "rescaled", "salary")}
+    assert ("distribution", "rescaled", "salary") in rules(daily.check(pd.concat([*loads[:15], loads[15] * 100])))
 
 
 def test_a_guess_that_comes_and_goes_raises_no_alarm():

@@ -126,9 +126,11 @@ def _decimals_gained(now: Summary, good: Sequence[Summary], tolerance: Tolerance
 
 def _partly_rescaled(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
     """Finds that some numbers are far larger or smaller than ever before, as when one source changes its unit."""
+    if not now.quantiles:
+        return _sizes_spread_out(now, good, tolerance)
     # The second quantile from each end, or else the first that has three rows beyond it, so that no outlier counts.
     rank = max(1, math.ceil(2.5 * QUANTILES / now.sampled - 0.5))
-    if not now.quantiles or rank > QUANTILES // 4 or not good[-1].quantiles:
+    if rank > QUANTILES // 4 or not good[-1].quantiles:
         return None
     for sign, word in ((1, "above"), (-1, "below")):
         size, last = (_size(summary, rank, sign) for summary in (now, good[-1]))
@@ -148,6 +150,17 @@ def _partly_rescaled(now: Summary, good: Sequence[Summary], tolerance: Tolerance
             )
             return Diagnosis("partly_rescaled", Severity.MEDIUM, clause)
     return None
+
+
+def _sizes_spread_out(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diagnosis | None:
+    """Finds the same in a private column, which has no quantiles, by the spread of its orders of magnitude."""
+    widest = max(past.magnitude_spread for past in good)
+    # One row that is a million times off adds 36 to the sum of squares. The spread may come from only 1,250 rows.
+    by_outlier = 40 / min(max(now.sampled - now.blanks, 1), 1250)
+    if now.magnitude_spread**2 <= (2 * widest) ** 2 + by_outlier * tolerance.effect_scale:
+        return None
+    clause = "differs far more in size from row to row than in any earlier batch: some rows may have another unit"
+    return Diagnosis("partly_rescaled", Severity.MEDIUM, clause)
 
 
 def _size(summary: Summary, rank: int, sign: int) -> float:
