@@ -105,7 +105,7 @@ class GroupedSql:
             if what in ("earliest", "latest"):
                 seconds = self._times[name].read(values)
                 tally.add_times(name, slots, seconds, seconds)
-            elif what != "newest":
+            elif what in ("nulls", "zeros", "unusable", "sum", "logs"):
                 tally.add(what, name, slots, np.nan_to_num(np.array(values, float), posinf=np.inf))
         for name, values in zip(plan.dimensions, members, strict=True):
             for group in np.flatnonzero(tally.is_recent(slots)):
