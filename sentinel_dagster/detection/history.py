@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from ..records.batch import Batch, detailed_batches
+from ..records.batch import DETAILED_BATCHES, MIN_DETAILED_BATCHES, Batch, detailed_batches
 from ..records.columns import find_column
 from ..records.finding import Basis, Finding
 from ..records.profile import Profile
@@ -46,8 +46,8 @@ class Past:
 
     @cached_property
     def detailed(self) -> "Past":
-        """The part of this history that can teach about columns: its newest batches, without the empty ones."""
-        return self.newest(lambda profile: profile.rows != 0)
+        """The part of this history that can teach about columns: its newest batches that had rows and read them."""
+        return self.newest(lambda profile: profile.rows != 0 and not profile.scanned_today)
 
     def newest(self, wanted: Callable[[Profile], object]) -> "Past":
         """Narrows this history to the batches that still hold their columns, and whose profile is wanted."""
@@ -130,16 +130,32 @@ def abridged(batch: Batch) -> Batch:
 
 def trimmed(history: Sequence[Batch], policy: Policy) -> list[Batch]:
     """Cuts a history, oldest first, to `max_history` batches, and abridges the older ones."""
-    kept = list(history[-policy.max_history :])
-    older = len(kept) - len(detailed_part(kept))
-    kept[:older] = [abridged(batch) if batch.profile.columns else batch for batch in kept[:older]]
-    return kept
+    kept = history[-policy.max_history :]
+    detailed = set(map(id, detailed_part(kept)))
+    return [batch if id(batch) in detailed or not batch.profile.columns else abridged(batch) for batch in kept]
 
 
-def detailed_part(history: Sequence[Batch]) -> Sequence[Batch]:
-    """Gives the batches that are new enough to keep their columns."""
+def for_checkpoint(history: Sequence[Batch]) -> list[Batch]:
+    """Abridges a whole history, but for the daily scans, which lie too far back to be read one by one."""
+    scans = set(map(id, _daily_scans(history)))
+    return [batch if id(batch) in scans else abridged(batch) for batch in history]
+
+
+def detailed_part(history: Sequence[Batch]) -> list[Batch]:
+    """Gives the batches that keep their columns: the newest, and a large table's last daily scans."""
     width = next((len(batch.profile.columns) for batch in reversed(history) if batch.profile.columns), 0)
-    return history[-detailed_batches(width) :]
+    count, scans = detailed_batches(width), set(map(id, _daily_scans(history)))
+    return [*(batch for batch in history[:-count] if id(batch) in scans), *history[-count:]]
+
+
+def _daily_scans(history: Sequence[Batch]) -> list[Batch]:
+    """Gives the last scans of a table that is scanned once a day, and read from the catalog in between."""
+    if not any(batch.profile.scanned_today for batch in history[-DETAILED_BATCHES:]):
+        return []
+    scans = [
+        batch for batch in history if batch.profile.periods or (batch.profile.scan == "full" and batch.profile.columns)
+    ]
+    return scans[-MIN_DETAILED_BATCHES:]
 
 
 def _plain_mark(batch: Batch) -> int:

@@ -14,9 +14,11 @@ from ..records.settings.policy import Policy
 from .engines import Engine
 from .kinds import kind_of, type_of
 from .local.fields import profile_with_fields
+from .measurements import Measurements
 from .partitions import Split
 from .privacy import hide_private_columns
 from .scope import Scope
+from .with_periods import profile_with_periods
 
 SUPPORTED = (
     "a pandas, Polars or Spark frame, an Arrow table or stream, a DuckDB relation, a Parquet or Delta table, "
@@ -25,12 +27,16 @@ SUPPORTED = (
 
 
 def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
-    """One profile for each part of the split, or one for the whole table."""
+    """Measures a table, and gives one profile for each partition of the split, or one for all of it."""
     with without_panics():
         engine = engine_for(table, split, policy)
-        scope = Scope.of(engine.names, policy, split)
-        profiles = map(profile_with_fields, engine.measure(scope))
-        return [hide_private_columns(profile, policy, scope.private) for profile in profiles]
+        return [
+            profile_with_periods(part, _profile_of) for part in engine.measure(Scope.of(engine.names, policy, split))
+        ]
+
+
+def _profile_of(part: Measurements) -> Profile:
+    return hide_private_columns(profile_with_fields(part), part.scope.policy, part.scope.private)
 
 
 @contextmanager
@@ -43,7 +49,7 @@ def without_panics() -> Iterator[None]:
 
 
 def engine_for(table: Any, split: Split | None, policy: Policy) -> Engine:
-    """The engine that reads a table. A path is opened with only the files of the split's partitions."""
+    """Creates the engine that reads a table. Of a path, only the files of the split's partitions are opened."""
     table = _opened(table, split) if kind_of(table) == "path" else table
     if (entry := type_of(table)) is None:
         raise TypeError(f"A {type(table).__name__} is no table. Give {SUPPORTED}.")

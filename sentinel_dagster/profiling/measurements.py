@@ -1,8 +1,9 @@
-"""What an engine gathers from one table or partition, and the profile that it makes."""
+"""Holds what an engine counted and sampled in one table or partition, and makes a profile of it."""
 
 import math
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,10 +11,12 @@ import numpy as np
 import polars as pl
 
 from ..records.errors import safe_cause
-from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, Profile, Segment
+from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, NotScanned, Profile, Segment
 from ..records.rounding import safe_number, spread_of
 from ..records.summary import SEVERAL, Summary
 from .added import with_added
+from .periods.tally import Plan, Tally
+from .periods.turns import Window
 from .privacy import guess_from_sample
 from .scope import Scope
 from .summaries import summarise
@@ -43,21 +46,31 @@ class Measurements:
     infinite: Counter[str] = field(default_factory=Counter)
     zeros: Counter[str] = field(default_factory=Counter)
     abs_sums: dict[str, float] = field(default_factory=dict)
-    """Of the finite numbers. With `zeros`, for the columns that the scope sums."""
+    """The sum of each number column's finite absolute values, where the scope asks for it."""
     segment_rows: Counter[str] = field(default_factory=Counter)
     segment_nulls: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    """By column, then by segment."""
+    """The count of nulls, by column and then by segment."""
     too_many_segments: bool = False
     sample: dict[str, pl.Series] = field(default_factory=dict)
-    """The same rows, nulls included, of each column whose type the scope samples. Numbers are Float64."""
+    """The same sampled rows of each column, with their nulls. Numbers are Float64."""
     metrics: dict[str, float | None] = field(default_factory=dict)
     metric_problems: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     """Sentences about how the table was measured."""
     problems: dict[str, str] = field(default_factory=dict)
     """Why a check has nothing to judge, by its name."""
+    newest: dict[str, float] = field(default_factory=dict)
+    """The exact newest time that isn't in the future, in seconds, of each date and timestamp column."""
+    tallies: list[Tally] = field(default_factory=list)
+    """The totals by period that were taken along with the counts."""
+    group: Callable[[Plan], Tally] | None = None
+    """Reads the table again for other totals by period, unless it is a stream."""
+    recent: "Measurements | None" = None
+    """The measurements of a big table's recent days, whose `window` says which those are."""
+    window: Window | None = None
     catalog: CatalogCount | None = None
-    """Set where no row was read, so that nothing else but `types` is known."""
+    """The catalog's row count, if no row was read. Then nothing else but `types` is known."""
+    not_scanned: NotScanned | None = None
 
     def profile(self) -> Profile:
         scope, problems = self.scope, self.problems | self.scope.problems
@@ -72,6 +85,7 @@ class Measurements:
                 metric_problems=dict(scope.metric_problems),
                 problems=problems,
                 notes=tuple(self.notes),
+                not_scanned=self.not_scanned,
             )
         if self.too_many_segments:
             problems["volume"] = (

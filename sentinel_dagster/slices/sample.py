@@ -13,16 +13,13 @@ from sqlglot import exp
 from ..profiling.sql.syntax import Sql
 from ..profiling.summaries import LONGEST_CATEGORY
 from ..records.finding import SliceValue
-from ..records.personal import personal_kind
+from ..records.personal import may_identify
 from ..records.summary import FEW_VALUES
 
 MIN_ROWS = 10
-"""A value that fewer rows have is rare, and never named."""
-MAX_NUMBER = 999
-"""A longer number may be someone's id. It is named only if it is a year, or the user made its column public."""
-YEARS = range(1900, 2101)
+"""The fewest rows that a value must fill to make a slice."""
 CHANCE = 0.001
-"""A bound on how often scattered rows look concentrated in any of a table's slices."""
+"""The highest accepted chance that scattered rows look concentrated in some slice."""
 
 
 class Categories(NamedTuple):
@@ -36,6 +33,8 @@ class Categories(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
+    """The same sampled rows of each column, with the size of the table that they came from."""
+
     columns: Mapping[str, pl.Series]
     table_rows: int
     private: Collection[str]
@@ -66,7 +65,7 @@ class Sample:
         return [value for value in values if value is not None]
 
     def in_table(self, rows: float) -> str:
-        """So many rows of the sample, as rows of the table."""
+        """Scales a count of sampled rows up to the table, and puts it in words."""
         if self.rows == self.table_rows:
             return f"{round(rows):,} rows"
         return f"about {float(f'{rows * self.table_rows / self.rows:.2g}'):,.0f} rows"
@@ -88,9 +87,5 @@ class Sample:
         if not values:
             return None
         codes = column.replace_strict(values, range(len(values)), default=len(values), return_dtype=pl.Int64)
-        hidden = name in self.private or (name not in self.public and any(map(_may_identify, values)))
+        hidden = name in self.private or (name not in self.public and any(map(may_identify, values)))
         return Categories([None] * len(values) if hidden else values, codes.to_numpy())
-
-
-def _may_identify(value: SliceValue) -> bool:
-    return bool(personal_kind(value)) if isinstance(value, str) else abs(value) > MAX_NUMBER and value not in YEARS

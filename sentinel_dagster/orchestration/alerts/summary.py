@@ -16,19 +16,20 @@ from ..definitions.feature import Feature
 from ..definitions.project import SENSOR_NAME, Project
 from ..internals import location_of_run
 from ..store.events import JUDGEMENT, newest_first, stored_in
+from ..store.spending import recent_spending
 from .deliver.direct import send_now
 from .enrich.locations import link_to
 from .routing import project_routes
 from .status import current_state
 
 _STALLED_AFTER = timedelta(hours=2)
-"""A running sensor stores how far it has read about once an hour."""
+"""The age of an unread result at which the sensor counts as stopped. It saves its place about once an hour."""
 
 
 def send_summary(
     instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun
 ) -> tuple[Notification, dict[str, str | None]]:
-    """Sends each channel that takes summaries the one of its assets. Gives the project's, and each channel's error."""
+    """Sends each channel a summary of its assets. Gives the whole project's summary, and each channel's error."""
     now, link = datetime.now(UTC), partial(link_to, project)
     since = _last_sent(instance, run) or now - timedelta(days=1)
     state, unread_since = current_state(instance, project)
@@ -37,6 +38,7 @@ def send_summary(
         problems.insert(0, f"No alerts are being sent: the sensor {SENSOR_NAME} is not reading results. Is it running?")
     measured = {each.asset: each.measured for each in coverage(instance, project) if each.monitored}
     incidents = [as_it_stands(each, project.graph, link, now) for each in state.worst_first()]
+    spending = recent_spending(instance, project)
     judged = cache(lambda asset: _judgements_since(instance, project.key(asset), since))
 
     def lines_of(feature: Feature, wants: Callable[[str], bool]) -> list[str]:
@@ -55,6 +57,7 @@ def send_summary(
             ],
             endings=[ending for at, asset, ending in state.ended.values() if at > since.timestamp() and wants(asset)],
             feature_lines=[line for feature in project.features for line in lines_of(feature, wants)],
+            spending=[spent.sentence(when, wants) for when, spent in spending.items()],
             problems=problems,
             url=link("sentinel/incidents", None),
         )
@@ -63,7 +66,7 @@ def send_summary(
 
 
 def _last_sent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> datetime | None:
-    """When this code location's summary last got through."""
+    """Gives the time at which this code location's summary last got through."""
     earlier = instance.get_run_records(
         dg.RunsFilter(job_name=run.job_name, statuses=[dg.DagsterRunStatus.SUCCESS]), 100
     )

@@ -18,6 +18,7 @@ from ..internals import evaluation_in, run_events, with_fields
 from ..judging.acquire import Acquired, acquire
 from ..judging.publish import Event, Settled, publish, summaries_of
 from ..judging.settle import settle
+from ..store.backups import belongs_outside_runs
 from .measuring import start_acquiring, start_source
 from .sources import sources_to_read
 
@@ -43,9 +44,7 @@ def run_checks(context: dg.AssetCheckExecutionContext, project: Project) -> Iter
             started.setdefault(asset, attempt.cause)
         for asset in assets:
             events = _events(context, project, asset, checks[asset], started.pop(asset))
-            yield from (
-                _unblocking(events) if asset in sources else _as_dagster_takes_them(context, project, asset, events)
-            )
+            yield from _as_dagster_takes_them(context, project, asset, events, is_selected=asset in due)
 
 
 def _without_result(context: dg.AssetCheckExecutionContext, project: Project) -> dict[str, list[str]]:
@@ -88,7 +87,7 @@ def _events(
 
 
 def _as_dagster_takes_them(
-    context: dg.AssetCheckExecutionContext, project: Project, asset: str, events: Sequence[Event]
+    context: dg.AssetCheckExecutionContext, project: Project, asset: str, events: Sequence[Event], *, is_selected: bool
 ) -> Iterator[Any]:
     """Turns the last evaluation of each blocking check into an `AssetCheckResult`, since only that can stop a run."""
     spec, policy = project.specs[asset], project.policies[asset]
@@ -97,15 +96,15 @@ def _as_dagster_takes_them(
     can_block = spec.partitions_def is None or bool(partitions_in_run(context, spec))
     blocking = {id(each) for name, each in last.items() if can_block and policy.blocks(name.removeprefix(CHECK_PREFIX))}
     for event in events:
-        if isinstance(event, dg.AssetCheckEvaluation) and id(event) in blocking:
+        if isinstance(event, dg.AssetCheckEvaluation) and not is_selected:  # A source's models are already built.
+            yield with_fields(event, blocking=False)
+        elif isinstance(event, dg.AssetCheckEvaluation) and id(event) in blocking:
             fields = {
                 name: getattr(event, name) for name in ("check_name", "passed", "severity", "description", "metadata")
             }
             yield dg.AssetCheckResult(asset_key=spec.key, **fields)
+        elif belongs_outside_runs(event):
+            with guarded(context.log, f"back up the history of {asset}", policy):
+                context.instance.report_runless_asset_event(event)
         else:
             yield event
-
-
-def _unblocking(events: Sequence[Event]) -> Iterator[Event]:
-    """Keeps a source's results from failing the step, since its checks are not in the run and its models are built."""
-    return (with_fields(each, blocking=False) if isinstance(each, dg.AssetCheckEvaluation) else each for each in events)

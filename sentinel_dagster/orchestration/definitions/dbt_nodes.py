@@ -40,6 +40,14 @@ class DbtNode:
         return self.properties.get("config") or {}
 
     @property
+    def time_column(self) -> str | None:
+        """The node's `event_time`, or else the first column that it is partitioned by. Adapters differ in form."""
+        named = self.config.get("event_time") or self.config.get("partition_by") or self.config.get("partitioned_by")
+        named = next(iter(named), None) if isinstance(named, list) else named
+        named = named.get("field") if isinstance(named, Mapping) else named
+        return named if isinstance(named, str) else None
+
+    @property
     def meta(self) -> Mapping[str, Any]:
         """A source's table inherits that of its source."""
         layers = (self.properties.get("source_meta"), self.properties.get("meta"), self.config.get("meta"))
@@ -58,9 +66,10 @@ def _private_mark(column: Mapping[str, Any]) -> str | None:
     tags = column.get("tags") or ()
     marks = {f"the tag {tag}": str(tag) for tag in ([tags] if isinstance(tags, str) else tags)}
     for key, value in (column.get("meta") or {}).items():
-        if value and "description" not in key:
-            entries = value.items() if isinstance(value, Mapping) else [("", value)]
-            marks[f"meta.{key}"] = " ".join(f"{key} {name} {each}" for name, each in entries if each)
+        entries = value.items() if isinstance(value, Mapping) else [("", value)]
+        # A sentence is no mark, whichever words it has.
+        words = [f"{key} {name} {each if str(each).count(' ') < 2 else ''}" for name, each in entries if each]
+        marks[f"meta.{key}"] = " ".join(words)
     found = (mark for mark, text in marks.items() if _says_private(words_of(text)))
     return "a policy tag" if column.get("policy_tags") else next(found, None)
 
@@ -95,7 +104,7 @@ def _node(
 
 
 def _sources_read(manifest: Mapping[str, Any], properties: Mapping[str, Any]) -> Iterator[str]:
-    """An ephemeral model is no asset, so its sources count as those of the models that read it."""
+    """Yields the ids of the sources that a node reads, also through ephemeral models, which are no assets."""
     for parent in properties.get("depends_on", {}).get("nodes", ()):
         if parent in manifest["sources"]:
             yield parent

@@ -20,6 +20,7 @@ from ..capture.io_managers import unmeasured
 from ..definitions.partitions import start_of, timeline_of
 from ..definitions.project import Project
 from ..internals import narrowed
+from ..store.backups import backed_up_id
 from ..store.batches import assemble, bare_batch, batch_of
 from ..store.events import in_partition, newest_first
 from ..store.materializations import MAX_SEARCHED, latest_materialization
@@ -36,7 +37,7 @@ class Measurement:
 
     profile: Profile
     revisit: Callable[[Callable[[Any], Batch]], Batch] | None = None
-    """Calls a function with the table, so that the suspect rows can be found after a failure."""
+    """A function that calls another with the table, so that the suspect rows can be found after a failure."""
     policy: Policy | None = None
     """The policy that the table was measured with, if dbt or dlt added a key or a partition column to the asset's."""
     postponed: TryLater | None = None
@@ -51,7 +52,7 @@ class Acquired:
     """The batch as the asset's history holds it so far."""
     materialization: dg.EventLogRecord | None = None
     measurement: Measurement | None = None
-    """With a measurement the batch is judged anew. Without one, the findings that it already has stand."""
+    """The fresh profile, with which the batch is judged anew. Without one, its stored findings stand."""
 
     @property
     def is_postponed(self) -> bool:
@@ -95,4 +96,5 @@ def stored_batch(
         profile = unmeasured(f"The table could not be judged: {error}.")
         return bare_batch(event, timeline).model_copy(update={"profile": profile})
     later = newest_first(instance.fetch_observations, narrowed(events, after_storage_id=event.storage_id))
-    return assemble([event, *islice(later, MAX_SEARCHED)], timeline)[0][0]
+    own = (each for each in islice(later, MAX_SEARCHED) if backed_up_id(each) in (None, event.storage_id))
+    return assemble([event, *own], timeline)[0][0]

@@ -5,14 +5,14 @@ from itertools import islice
 
 import dagster as dg
 
-from ...records.batch import Batch
+from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.settings.policy import Policy
 from .batches import assemble
 from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
 
 
 def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None, limit: int) -> list[Batch]:
-    """So many of the batches that were written last, the newest first."""
+    """Reads so many of the batches that were written last, the newest first."""
     records, page = in_partition(key, partition), min(limit + 1, 1000)
     sources = [
         newest_first(fetch, records, page) for fetch in (instance.fetch_materializations, instance.fetch_observations)
@@ -37,16 +37,19 @@ def _seeds(events: list[dg.EventLogRecord]) -> set[int]:
 
 
 def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: Policy) -> Policy:
-    """Gives the policy with the last profile that can tell which rows of an unpartitioned table are new."""
-    if spec.partitions_def is not None or "distribution" in policy.skip:
-        return policy
+    """Gives the policy with the last profile that can tell an unpartitioned table's time column and new rows."""
+    if spec.partitions_def is not None:  # A partition is compared with other partitions, and needs no periods.
+        return policy.model_copy(update={"time_column": False})
     # The newest may be that of the materialization which is about to be measured.
-    profiles = (batch.profile for batch in last_written(instance, spec.key, None, 2))
-    return policy.after(next((each for each in profiles if any(c.times for c in each.columns.values())), None))
+    profiles = [batch.profile for batch in last_written(instance, spec.key, None, 2)]
+    if any(each.scanned_today for each in profiles):
+        profiles = [batch.profile for batch in last_written(instance, spec.key, None, DETAILED_BATCHES)]
+    timed = (each for each in profiles if each.periods or any(column.times for column in each.columns.values()))
+    return policy.after(next(timed, None))
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:
-    """Newest first. A rerun replaces its time partition, and a real batch the seed of its time or day."""
+    """Lists the batches in some events, newest first, less those that a rerun or a real run has replaced."""
     seeds = _seeds(events)
     batches = sorted(assemble(events)[0], key=lambda batch: batch.storage_id not in seeds)
     days_run = {batch.partition for batch in batches if batch.storage_id not in seeds}

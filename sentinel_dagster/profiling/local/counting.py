@@ -1,32 +1,37 @@
-"""The exact counts of a frame, added to the measurements so far."""
+"""Adds a frame's exact counts to the measurements so far."""
 
 import numpy as np
 
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
 from ..partitions import Split, factorise
+from ..periods.planning import future_of
+from ..periods.seconds import seconds_in
+from ..scope import MIN_SAMPLE_ROWS
 from .column import Column, Frame, slice_rows
 from .cores import on_all_cores
 
 
 def count(frame: Frame, measured: Measurements) -> None:
     measured.rows += frame.rows
-    holed, summed = [], []
+    with_nulls, summed = [], []
     for name in measured.scope.measured:
         column = frame.columns[name]
         nulls = column.nulls()
         measured.nulls[name] += nulls
         if nulls:
-            holed.append(name)
+            with_nulls.append(name)
         if nulls < frame.rows:
             measured.types[name] = column.type
         if column.type == "number":
             measured.infinite[name] += column.infinite()
+        if column.type in ("date", "timestamp") and measured.rows > MIN_SAMPLE_ROWS and measured.scope.summarises:
+            _add_newest(frame.select([name]), name, measured)
         if measured.scope.sums(name, column.type):
             summed.append(name)
     _add_sums(frame.select(summed), measured)
     if (segment_by := measured.scope.segment_by) is not None:
-        for piece in frame.select([segment_by, *holed]).slices():
-            _count_segments(piece, segment_by, holed, measured)
+        for piece in frame.select([segment_by, *with_nulls]).slices():
+            _count_segments(piece, segment_by, with_nulls, measured)
 
 
 def sampled_columns(frame: Frame, measured: Measurements) -> Frame:
@@ -37,6 +42,12 @@ def part_positions(frame: Frame, split: Split) -> np.ndarray:
     pieces = frame.select(split.columns).slices()
     found = (split.positions({name: column.values() for name, column in piece.columns.items()}) for piece in pieces)
     return np.concatenate([np.empty(0, int), *found])
+
+
+def _add_newest(frame: Frame, name: str, measured: Measurements) -> None:
+    for piece in frame.slices():
+        seconds, so_far = seconds_in(piece.columns[name].sample()), measured.newest.get(name, -np.inf)
+        measured.newest[name] = float(seconds.max(where=seconds < future_of(measured.scope), initial=so_far))
 
 
 def _add_sums(frame: Frame, measured: Measurements) -> None:
@@ -65,12 +76,12 @@ def _sums(column: Column, rows: int, nulls: int, infinite: int) -> tuple[float, 
     return total, zeros
 
 
-def _count_segments(frame: Frame, segment_by: str, holed: list[str], measured: Measurements) -> None:
+def _count_segments(frame: Frame, segment_by: str, with_nulls: list[str], measured: Measurements) -> None:
     if measured.too_many_segments:
         return
     labels, codes = factorise(frame.columns[segment_by].values())
     counters = [(measured.segment_rows, codes)]
-    counters += [(measured.segment_nulls[name], codes[frame.columns[name].missing()]) for name in holed]
+    counters += [(measured.segment_nulls[name], codes[frame.columns[name].missing()]) for name in with_nulls]
     for counter, counted in counters:
         counts = np.bincount(counted)
         for code in np.flatnonzero(counts).tolist():

@@ -1,4 +1,4 @@
-"""Profiling a table in one pass, a slice at a time."""
+"""Measures a table in one pass, a slice at a time."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
@@ -14,6 +14,7 @@ from .column import Frame
 from .cores import on_all_cores
 from .counting import count, part_positions, sampled_columns
 from .duplicates import Fingerprints, fingerprints_of
+from .periods import add_to_tallies
 from .reservoir import Reservoir
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
         for split, found in on_all_cores(partial(_split_and_hashed, scope), pieces):
             fingerprints.add(found)
             for position, frame in split:
+                add_to_tallies(frame, parts[position])
                 count(frame, parts[position])
                 reservoirs[position].add(sampled_columns(frame, parts[position]))
                 if metrics:
@@ -42,7 +44,7 @@ def measure_stream(frames: Iterable[Frame], scope: Scope) -> list[Measurements]:
 
 
 def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | None"]:
-    """A place for the rows that the metrics read. None, and no import of DuckDB, where there are no metrics."""
+    """Opens a place for the rows that the metrics read. Without metrics it gives None, and imports no DuckDB."""
     if not scope.metrics:
         return nullcontext()
     from .metric_rows import MetricRows
@@ -51,7 +53,7 @@ def metric_rows(scope: Scope) -> AbstractContextManager["MetricRows | None"]:
 
 
 def _split_and_hashed(scope: Scope, frame: Frame) -> tuple[list[tuple[int, Frame]], list[bytes]]:
-    """The rows of each part that has any, with its position, and the fingerprints of all those rows."""
+    """Divides a slice's rows among the partitions, and fingerprints them."""
     if scope.split is None:
         return [(0, frame)], fingerprints_of(frame.select(scope.compared), 0)
     positions = part_positions(frame, scope.split)

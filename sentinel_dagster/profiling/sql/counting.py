@@ -1,20 +1,28 @@
-"""Every exact count, from one statement."""
+"""Takes every exact count of a table in one statement."""
 
+import math
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
 
 from sqlglot import exp
 
 from ...records.errors import safe_cause
 from ..measurements import MAX_SEGMENTS_COUNTED, Measurements
+from ..partitions import micros
+from ..periods.grouped_sql import Total
+from ..periods.planning import future_of
 from ..spelling import label
 from .connections import Row
+from .partitions import time_literal
+from .periods import MAX_SHARED_AGGREGATES, Grouping
 from .selection import CELL, Selection
 from .syntax import Sql, Type
 
 MAX_AGGREGATES = 1_500
-"""In one statement. Postgres and Redshift allow about 1,600, so a very wide table takes several."""
+"""The most aggregates in one statement. Postgres and Redshift allow about 1,600, so a wider table takes several."""
 
 _TEMPLATES = {
     "nulls": "COUNT(*) - COUNT(x)",
@@ -24,18 +32,19 @@ _TEMPLATES = {
     # Some databases raise where a sum overflows.
     "finite sum": "SUM(CASE WHEN ABS(x) < CAST('1e290' AS DOUBLE PRECISION) THEN ABS(x) END)",
     "length": "SUM(LENGTH(x))",
+    "last": "MAX(CASE WHEN x < bound THEN past END)",
 }
-Total = tuple[str, str]
-"""What is added up, and of which column."""
 
 
-def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[str]]:
+def count(selection: Selection, parts: Sequence[Measurements], grouping: Grouping | None) -> list[Counter[str]]:
     """Fills in each part's counts, and returns the characters in each of its text and struct columns."""
     aggregates = _aggregates(selection)
     totals, found = list(aggregates), [defaultdict[str, Counter[str]](Counter) for _ in parts]
     for start in range(0, len(totals) or 1, MAX_AGGREGATES):
         batch = totals[start : start + MAX_AGGREGATES]
-        groups = _groups(selection, parts, [aggregates[total] for total in batch], first=start == 0)
+        groups = _by_period(selection, parts[0], aggregates, grouping) if grouping else None
+        if groups is None:
+            groups = _groups(selection, parts, [aggregates[total] for total in batch], first=start == 0)
         for cell, segment, rows, *values in groups:
             if (position := selection.positions.get(cell)) is None:
                 continue
@@ -44,6 +53,10 @@ def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[s
                 part.rows += int(rows)
                 part.segment_rows[segment] += int(rows)
             for (what, name), value in zip(batch, values, strict=False):
+                if what == "last":
+                    if isinstance(value, date):
+                        part.newest[name] = max(part.newest.get(name, -math.inf), _seconds(value))
+                    continue
                 found[position][what][name] += (float if what == "sum" else int)(value or 0)  # type: ignore[assignment]
                 if what == "nulls" and value:
                     part.segment_nulls[name][segment] += int(value)
@@ -56,7 +69,7 @@ def count(selection: Selection, parts: Sequence[Measurements]) -> list[Counter[s
 
 
 def row_counts(selection: Selection) -> exp.Select:
-    """The query of each cell's rows, and of nothing else."""
+    """Builds the query that only counts the rows of each cell."""
     if selection.scope.split is None:  # In this form it is answered from metadata.
         return selection.rows.select(f"0 AS {CELL}", "COUNT(*) AS n")
     return exp.select(CELL, "COUNT(*) AS n").from_(selection.values([])).group_by(CELL)
@@ -64,6 +77,7 @@ def row_counts(selection: Selection) -> exp.Select:
 
 def _aggregates(selection: Selection) -> dict[Total, Sql]:
     database, scope, aggregates = selection.database, selection.scope, {}
+    future = datetime.fromtimestamp(future_of(scope), UTC)
     for name in scope.measured:
         column, value = selection.columns[name], selection.value(name)
         aggregates["nulls", name] = database.sql(_TEMPLATES["nulls"], x=value)
@@ -73,6 +87,9 @@ def _aggregates(selection: Selection) -> dict[Total, Sql]:
             template = _TEMPLATES["finite sum" if database.may_be_nan(column) else "sum"]
             aggregates["sum", name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
             aggregates["zeros", name] = database.sql(_TEMPLATES["zeros"], x=value)
+        if scope.summarises and (bound := time_literal(database, column, future)):
+            past = database.sampled(column, value)
+            aggregates["last", name] = database.sql(_TEMPLATES["last"], x=value, bound=bound, past=past)
         if column.type == "text" and scope.samples("text"):
             aggregates["length", name] = database.sql(_TEMPLATES["length"], x=database.text(value))
         if database.has_fields(column) and scope.samples("struct"):
@@ -80,8 +97,13 @@ def _aggregates(selection: Selection) -> dict[Total, Sql]:
     return aggregates
 
 
+def _seconds(value: date) -> int:
+    moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+    return micros(moment, moment.tzinfo is not None) // 1_000_000
+
+
 def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: list[Sql], *, first: bool) -> list[Row]:
-    """A row for each cell and segment. The first statement adds the cell's distinct rows, if they can be compared."""
+    """Runs the aggregates for each cell and segment. The first statement also counts each cell's distinct rows."""
     database, scope = selection.database, selection.scope
     segment_by = None if parts[0].too_many_segments else scope.segment_by
     segment = exp.convert(0) if segment_by is None else selection.comparable(segment_by)
@@ -92,10 +114,8 @@ def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: lis
     if segment_by is not None:
         query = query.group_by(segment, copy=False).limit(MAX_SEGMENTS_COUNTED + len(parts) + 1, copy=False)
     if first and scope.compared:
-        joined = exp.select("counts.*", "distinct_rows.n AS distinct_n").from_(query.subquery("counts"))
-        on = f"counts.{CELL} = distinct_rows.{CELL}"
         try:
-            groups = database.run(joined.join(_distinct_rows(selection).subquery("distinct_rows"), on=on))
+            groups = database.run(_with_distinct_rows(selection, query))
         except Exception as error:
             groups, cause = database.run(query), safe_cause(error, scope.policy)
             for part in parts:
@@ -108,6 +128,26 @@ def _groups(selection: Selection, parts: Sequence[Measurements], aggregates: lis
     for part in parts:
         part.too_many_segments = True
     return _groups(selection, parts, aggregates, first=first)
+
+
+def _by_period(
+    selection: Selection, part: Measurements, aggregates: dict[Total, Sql], grouping: Grouping
+) -> list[Row] | None:
+    """Gives what `_groups` gives, but with a row for each period, so that no second scan is needed for those."""
+    if selection.scope.segment_by is None and len(aggregates) <= MAX_SHARED_AGGREGATES:
+        query = grouping.query(aggregates)
+        with suppress(Exception):  # The counts and the periods are then tried apart, and each reports its own failure.
+            found = selection.database.run(_with_distinct_rows(selection, query) if selection.scope.compared else query)
+            tally, groups = grouping.read(found, len(aggregates))
+            part.tallies.append(tally)
+            return groups
+    return None
+
+
+def _with_distinct_rows(selection: Selection, counts: exp.Select) -> exp.Select:
+    joined = exp.select("counts.*", "distinct_rows.n AS distinct_n").from_(counts.subquery("counts"), copy=False)
+    distinct = _distinct_rows(selection).subquery("distinct_rows", copy=False)
+    return joined.join(distinct, on=f"counts.{CELL} = distinct_rows.{CELL}", copy=False)
 
 
 def _distinct_rows(selection: Selection) -> exp.Select:

@@ -1,4 +1,4 @@
-"""The engine for a table in a database. It decides how much may be read, and says which it did."""
+"""Measures a table in a database. It decides how much may be read, and says what it did."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,18 +15,23 @@ from ..engines import Engine
 from ..measurements import CatalogCount, Measurements
 from ..metrics import measure_metrics
 from ..partitions import NO_PART
+from ..periods.planning import expected_plan
+from ..periods.tally import Plan
 from ..scope import Scope
+from .big_tables import read_recent_days
 from .connections import Row
 from .counting import count, row_counts
 from .dialects import database_of
 from .dialects.base import CatalogEntry
 from .metering import METER, Refusal
+from .periods import Grouping, tally_of
 from .sampling import add_samples
 from .selection import CELL, Selection
 from .table import SqlTable
 
 _USUAL_LENGTH = 100
-"""Of text that has no summary."""
+"""The length that we assume for the values of a text column that has no summary."""
+_TOO_LARGE = Refusal("it is too large to scan by default")
 
 
 class SqlEngine(Engine):
@@ -42,13 +47,15 @@ class SqlEngine(Engine):
         entry = CatalogEntry(is_view=True) if database.table.is_view else database.catalog_entry()
         if refusal := self._reserve_scan(selection, entry):
             notes = [_read_catalog(selection, parts, entry, refusal), refusal.advice]
+            if refusal is _TOO_LARGE:
+                notes = read_recent_days(selection, parts[0], entry, _scan) or notes
         else:
-            _scan(selection, parts)
+            _scan(selection, parts, expected_plan(scope, types))
             notes = ["Every row was scanned in the database."]
         if isinstance(database.failure, TryLater):  # A later try may measure all of it.
             raise database.failure
         for part in parts:
-            part.notes += notes
+            part.notes, part.not_scanned = [*part.notes, *notes], refusal.recorded(notes[0]) if refusal else None
         return parts
 
     def _reserve_scan(self, selection: Selection, entry: CatalogEntry, passes: int = 2) -> Refusal | None:
@@ -64,7 +71,7 @@ class SqlEngine(Engine):
             return None
         size = database.scan_size(entry, selection.condition, self._columns.values())
         if scan == "auto" and database.is_too_large(size):
-            return Refusal("it is too large to scan by default")
+            return _TOO_LARGE
         refusal = meter.reserve(size.bytes, passes)
         database.scan_bytes = 0 if refusal else size.bytes
         return refusal
@@ -73,7 +80,7 @@ class SqlEngine(Engine):
         return Selection(self._database, self._columns, scope)
 
     def sample_again(self, scope: Scope, profile: Profile) -> dict[str, pl.Series]:
-        """A sample of the rows that a profile measured. Its counts save a second scan, and no struct is read."""
+        """Draws another sample of a measured table, without its structs. The profile's counts save a second scan."""
         selection = self.selection(replace(scope, measured=[n for n in scope.measured if self._columns[n].is_plain]))
         part = Measurements(selection.scope, rows=profile.rows or 0)
         summaries = {name: column.summary for name, column in profile.columns.items() if column.type == "text"}
@@ -84,8 +91,9 @@ class SqlEngine(Engine):
         return part.sample
 
 
-def _scan(selection: Selection, parts: Sequence[Measurements]) -> None:
-    lengths = count(selection, parts)
+def _scan(selection: Selection, parts: Sequence[Measurements], plan: Plan | None) -> None:
+    lengths = count(selection, parts, Grouping(selection, plan) if plan else None)
+    parts[0].group = partial(tally_of, selection, selection.database.scan_bytes)
     measure_metrics(parts, partial(_run_metrics, selection))
     try:
         add_samples(selection, parts, lengths)

@@ -1,4 +1,4 @@
-"""The one sample that leaves the database, bounded in rows and in bytes."""
+"""Draws the one sample that leaves the database, bounded in rows and in bytes."""
 
 import math
 from collections import Counter
@@ -45,7 +45,7 @@ def add_samples(selection: Selection, parts: Sequence[Measurements], lengths: Se
 def _draw(
     selection: Selection, names: Sequence[str], shares: Sequence[float], expected: float
 ) -> list[dict[str, pl.Series]]:
-    """For each part, the named columns of that share of its rows. `expected` is how many rows that makes in all."""
+    """Fetches the named columns for a share of each part's rows. `expected` is how many rows that makes in all."""
     database, chosen = selection.database, []
     if database.random and min(shares) < 1:
         cases = [exp.If(this=exp.convert(c), true=exp.convert(shares[n])) for c, n in selection.positions.items()]
@@ -57,20 +57,25 @@ def _draw(
     values = [exp.alias_(database.sampled(c, selection.value(c.name)), f"v{n}") for n, c in enumerate(columns)]
     # The limit is for a table that grows meanwhile: chance alone stays well below it.
     query = exp.select(CELL, *values).from_(selection.values(names, *chosen)).limit(math.ceil(1.1 * expected) + 100)
-    drawn = database.run(query)
-    # Not zip(*drawn), whose iterator for each row keeps the garbage collector busy.
-    cells, *found = ([row[n] for row in drawn] for n in range(len(names) + 1))
+    cells, *found = database.run_by_column(query)
     series = {column.name: _series(column, values) for column, values in zip(columns, found, strict=True)}
-    positions = np.array([selection.positions.get(cell, NO_PART) for cell in cells], int)
+    if not selection.scope.split:
+        return [series]
+    positions = np.array([selection.positions.get(cell, NO_PART) for cell in np.asarray(cells).tolist()], int)
     return [{name: each[rows] for name, each in series.items()} for rows in rows_by_part(positions, len(shares))]
 
 
 def _series(column: Column, values: Sequence[Any]) -> pl.Series:
-    """Drivers differ: a number may come as a Decimal, a boolean as a number, and a time as text."""
+    """Converts fetched values to a series. A driver may give a number as a Decimal, or a boolean as a number."""
+    if not isinstance(values, list):
+        series = pl.Series(values)
+        return series.dt.convert_time_zone("UTC") if column.has_zone else series.cast(_DTYPES[column.type])
     if column.type == "number":
         return pl.Series(np.array(values, float), nan_to_null=True)
     if column.type == "struct":
         return pl.Series(values, dtype=pl.Object)
     if column.type in ("date", "timestamp"):
+        if isinstance(next(filter(None, values), None), str):
+            return pl.Series(values, dtype=pl.String, strict=False)
         values = [value if isinstance(value, date) else None for value in values]
     return pl.Series(values, dtype=pl.Datetime("us", "UTC") if column.has_zone else _DTYPES[column.type], strict=False)

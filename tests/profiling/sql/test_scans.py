@@ -180,12 +180,18 @@ class BigQueryClient:
 def test_bigquery_is_not_scanned_past_a_limit_in_bytes():
     client = BigQueryClient(size=11 << 30, partition_size=1 << 30)
     table = SqlTable("`my-project.shop.orders`", client)
-    assert (profile(table).scan, profile(table).rows, client.billed()) == ("counts", LIMIT, [])
+    whole = profile(table, policy=Policy(time_column=False))
+    assert (whole.scan, whole.rows, client.billed()) == ("counts", LIMIT, [])
     assert profile_partitions(table, "day", DAYS)["2024-03-30"].scan == "full"
     assert all("`day` >= CAST('2024-03-28' AS DATE)" in sql for sql in client.billed())
     for _, config in client.jobs:
         assert (config.labels, int(config.job_timeout_ms)) == ({"team": "data", "tool": "sentinel_dagster"}, 300_000)
 
+    client.jobs.clear()
+    assert profile(table).scan == "counts"
+    assert client.billed() and all("`day` >= CAST(" in sql for sql in client.billed())
+
     client = BigQueryClient(size=50 << 30, partition_size=11 << 30)
+    assert profile(SqlTable("shop.orders", client)).periods is None
     assert profile_partitions(SqlTable("shop.orders", client), "day", DAYS)["2024-03-30"].scan == "schema"
     assert client.billed() == []

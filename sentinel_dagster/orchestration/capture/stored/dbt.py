@@ -1,4 +1,4 @@
-"""Where dbt put a node."""
+"""Finds the table that dbt built for a node, and the connection to read it with."""
 
 import json
 import os
@@ -21,13 +21,13 @@ from .location import Location, Metadata
 from .sql_resources import named_connector, used_resources
 
 RUN_ID = "sentinel/run_id"
-"""Beside a materialization's own metadata."""
+"""The key under which locators find the id of the run that wrote a materialization."""
 
 _REBUILT = ("table", "seed", "view", "materialized_view", "dynamic_table", "external")
 
 
 class Invocation(NamedTuple):
-    """What one dbt command was run with."""
+    """The target and variables of one dbt command, and the table that it built for each node."""
 
     target: str | None = None
     variables: str = "{}"
@@ -79,6 +79,8 @@ def _locate(project: Project, asset: str, node: DbtNode, metadata: Metadata) -> 
         is_view=materialized == "view",
         is_one_batch=materialized in _REBUILT,
         partition_column=node.config.get("event_time") if by_time else None,
+        time_column=node.time_column,
+        loaded_at=node.properties.get("loaded_at_field"),
         key=node.key,
     )
 
@@ -96,7 +98,7 @@ def _is_installed(adapter: str | None) -> bool:
 
 
 def _invocation(project: Project, node: DbtNode, metadata: Metadata) -> Invocation:
-    """The manifest of the definitions may be of another target than the run's, or lack its variables."""
+    """Gives what the run's dbt command used, which may differ from the manifest of the definitions."""
     if not (metadata.get(RUN_ID) and metadata.get("invocation_id")):
         return Invocation()
     resource = resources_of(project, node.owner.key.to_user_string()).get(_resource_key(project, node) or "")

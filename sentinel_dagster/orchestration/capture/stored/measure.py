@@ -11,15 +11,15 @@ from ....profiling import profile, profile_partitions
 from ....profiling.kinds import NoPartitionColumn
 from ....profiling.sql.metering import METER, Refusal
 from ....records.columns import find_column
-from ....records.profile import Profile
+from ....records.profile import NotScanned, Profile
 from ....records.settings.policy import Policy
 from ...definitions.partitions import split_of
 from .files import listing_of, most_bytes, opened
 from .location import Location
 
-NO_PARTITION_COLUMN = (
-    "The partition's rows can't be told from the table's others: name the column in Policy(partition_column=…), "
-    "or that of each dimension in the metadata partition_expr."
+NO_PARTITION_COLUMN = "The partition's rows can't be told from the table's others."
+NAME_THE_COLUMN = (
+    "Name the column in Policy(partition_column=…), or that of each dimension in the metadata partition_expr."
 )
 
 _ABSENT = re.compile(r"does not exist|There is no table|Not found", re.I)
@@ -30,12 +30,13 @@ Profiles = Mapping[str | None, Profile]
 
 
 def policy_at(location: Location, policy: Policy) -> Policy:
-    """Gives the policy with the key, the partition column and the ignored columns that dbt or a loader adds."""
-    return policy.model_copy(
+    """Gives the policy with the key, and the partition, time and ignored columns, that dbt or a loader adds."""
+    return policy.with_dbt_time_column(location.time_column).model_copy(
         update={
             "key": policy.key or location.key,
             "ignore": (*policy.ignore, *location.bookkeeping),
             "partition_column": policy.partition_column or location.partition_column,
+            "loaded_at": policy.loaded_at or location.loaded_at,
         }
     )
 
@@ -70,7 +71,8 @@ def measure_files(location: Location, spec: dg.AssetSpec, policy: Policy, partit
         METER.get().charge(0 if refusal else listing.size, 0)
     if refusal:
         notes = (f"The files were not read, since {refusal.reason}.", refusal.advice)
-        return dict.fromkeys(partitions, Profile(scan="schema", notes=notes, scanned_today=refusal.scanned_today))
+        why, today = refusal.recorded(notes[0]), refusal.scanned_today
+        return dict.fromkeys(partitions, Profile(scan="schema", notes=notes, not_scanned=why, scanned_today=today))
     location = replace(location, is_one_batch=not listing.is_shared(partitions))
     return _measure(opened(location.name), location, spec, policy, partitions)
 
@@ -93,7 +95,9 @@ def _measure(
     # To scan the whole table for each partition would make a backfill cost the square of its length.
     unscanned = Policy(scan="metadata", ignore=policy.ignore, query_timeout=policy.query_timeout)
     columns = profile(table, policy=unscanned).columns if location.connector else {}
-    return dict.fromkeys(partitions, Profile(columns=columns, scan="schema", notes=(NO_PARTITION_COLUMN,)))
+    why = NotScanned(reason=NO_PARTITION_COLUMN, remedy="partition_column")
+    notes = (NO_PARTITION_COLUMN, NAME_THE_COLUMN)
+    return dict.fromkeys(partitions, Profile(columns=columns, scan="schema", notes=notes, not_scanned=why))
 
 
 def _without_null_keys(measured: Profile) -> Profile:

@@ -13,23 +13,25 @@ from ..syntax import Sql
 from .base import TAG, CatalogEntry, Database, Size
 
 MAX_SCANNED_BYTES = 10 << 30
-"""The most that `scan="auto"` reads in one statement."""
+"""The most bytes that `scan="auto"` reads in one statement."""
 MAX_COUNTED_BYTES = 1 << 30
-"""The most that is read to count the rows of a table that isn't scanned."""
+"""The most bytes that are read to count the rows of a table that isn't scanned."""
 
 _COLUMNS = """
 SELECT column_name, data_type FROM source WHERE table_name = the_table AND is_hidden = 'NO' ORDER BY ordinal_position
 """
 _ENTRY = "SELECT type, row_count, size_bytes FROM source WHERE table_id = the_table"
 _STORED_TABLE = 1
+_SECONDS = {"zoned": "UNIX_SECONDS({0})", **dict.fromkeys(("plain", "date"), "UNIX_SECONDS(TIMESTAMP({0}, 'UTC'))")}
 
 
 class BigQuery(Database):
     without_nan = "IF(IS_NAN(x), NULL, x)"
     as_text = "TO_JSON_STRING(x)"
     instant_type, wall_clock_type = "TIMESTAMP", "DATETIME"
+    epoch_seconds = _SECONDS
     random = "RAND()"  # TABLESAMPLE would cost less, but takes whole blocks, whose rows resemble each other.
-    gives_dicts = sizes_views = True
+    gives_dicts = plans_pruning = sizes_views = True
 
     def select(self, *values: Sql | str, where: Sql | None = None) -> exp.Select:
         # Without an alias, a column that is named like its table would stand for the whole row.

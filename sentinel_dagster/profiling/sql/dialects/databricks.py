@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from ...periods.grouped_sql import SPARK_SECONDS
 from ..columns import Column
 from ..syntax import Sql
 from .base import CatalogEntry, Database
@@ -11,6 +12,7 @@ class Databricks(Database):
     without_nan = "NANVL(x, NULL)"
     as_text = "TO_JSON(x)"
     instant_type, wall_clock_type = "TIMESTAMP", "TIMESTAMP_NTZ"
+    epoch_seconds = SPARK_SECONDS
     random = "RAND(0)"
 
     def columns(self) -> list[Column]:
@@ -24,6 +26,10 @@ class Databricks(Database):
         # Its row statistics date from the last ANALYZE, but Delta answers a count from its log.
         self.columnar = self._details.get("Provider") == "DELTA"
         return CatalogEntry(is_view=self._details.get("Type", "VIEW") in ("VIEW", "METRIC_VIEW", "FOREIGN"))
+
+    def may_skip_by(self, column: Column) -> bool:
+        # The description lists the partitioning and clustering columns once more, under headings of their own.
+        return column.name in self._details
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return self.text(value) if column.type == "other" else super().comparable(column, value)

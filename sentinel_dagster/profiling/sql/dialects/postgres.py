@@ -46,7 +46,7 @@ MAX_LOCK_SECONDS = 30
 
 
 class PostgresSessions(Database):
-    """The transactions of Postgres and its descendants, where a failed statement aborts the one that it is in."""
+    """Handles transactions for Postgres and Redshift, where a failed statement aborts the one that it is in."""
 
     instant_type, wall_clock_type = "TIMESTAMPTZ", "TIMESTAMP"
     random = "RANDOM()"
@@ -86,6 +86,8 @@ class PostgresSessions(Database):
 class Postgres(PostgresSessions):
     without_nan = "NULLIF(x, 'NaN')"
     as_text = "CAST(x AS TEXT)"
+    plans_pruning = True
+    epoch_seconds = dict.fromkeys(("zoned", "plain", "date"), "DATE_PART('epoch', {0})")
     transaction_id = "SELECT EXTRACT(EPOCH FROM transaction_timestamp())"
 
     def columns(self) -> list[Column]:
@@ -145,7 +147,7 @@ class Postgres(PostgresSessions):
                 connection.autocommit = before
 
     def _in_savepoint(self, connection: Any, sql: str) -> Result:
-        """Going back to a savepoint undoes a failure, our settings and our locks, and keeps the user's own work."""
+        """Runs a statement in the user's transaction, and then undoes any failure, our settings and our locks."""
         self.command(connection, f"SAVEPOINT {TAG}")
         try:
             for setting in self.settings():

@@ -16,13 +16,21 @@ AND LOWER(table_name) = LOWER(the_table)
 """
 _COLUMNS = f"SELECT column_name, data_type FROM svv_all_columns WHERE {_THE_TABLE} ORDER BY ordinal_position"
 _TYPE = f"SELECT table_type FROM svv_all_tables WHERE {_THE_TABLE}"
+_SORT_KEY = f"SELECT column_name FROM svv_redshift_columns WHERE {_THE_TABLE} AND ABS(sortkey) = 1"
 _AS_TEXT = {Type.SUPER: "JSON_SERIALIZE(x)", Type.GEOMETRY: "ST_AsEWKT(x)", Type.GEOGRAPHY: "ST_AsEWKT(x)"}
+# EXTRACT(EPOCH …) gives four bytes, which overflow in 2038.
+_SINCE_1970 = "DATEDIFF(second, CAST('1970-01-01' AS TIMESTAMP), {})"
+_SECONDS = {
+    "zoned": _SINCE_1970.format("{0} AT TIME ZONE 'UTC'"),
+    **dict.fromkeys(("plain", "date"), _SINCE_1970.format("CAST({0} AS TIMESTAMP)")),
+}
 
 
 class Redshift(PostgresSessions):
-    """Its view of table sizes is for superusers, so rows are counted."""
+    """A table in Redshift. Its rows are counted, since only superusers may read the catalog's sizes."""
 
     without_nan = "CASE WHEN CAST(x AS VARCHAR) <> 'NaN' THEN x END"
+    epoch_seconds = _SECONDS
     columnar = True
     transaction_id = "SELECT SYSDATE"
 
@@ -41,6 +49,9 @@ class Redshift(PostgresSessions):
             catalog, current = self.run("SELECT current_database() AS d, current_schema() AS s")[0]
             schema = schema or current
         return {"the_catalog": catalog, "the_schema": schema, "the_table": self.relation.name}
+
+    def may_skip_by(self, column: Column) -> bool:
+        return column.name.lower() in (name.lower() for (name,) in self.run(self.sql(_SORT_KEY, **self._names)))
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))

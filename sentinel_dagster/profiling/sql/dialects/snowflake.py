@@ -1,7 +1,8 @@
 """Snowflake."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -10,20 +11,25 @@ from sqlglot import exp
 from ..columns import Column
 from ..connections import Result, fetch, is_function
 from ..syntax import Sql, Type
-from .base import TAG, CatalogEntry, Database
+from .base import TAG, CatalogEntry, Database, Size
 
 _ENTRY = """
 SELECT table_type, row_count, bytes FROM information_schema.tables
 WHERE table_schema = the_schema AND table_name = the_table
 """
 _AS_TEXT = {Type.GEOGRAPHY: "ST_ASWKT(x)", Type.GEOMETRY: "ST_ASWKT(x)", Type.VECTOR: "CAST(x AS ARRAY)"}
+_SECONDS = {
+    **dict.fromkeys(("zoned", "plain"), "DATE_PART(EPOCH_SECOND, {0})"),
+    "date": "DATE_PART(EPOCH_SECOND, CAST({0} AS TIMESTAMP_NTZ))",
+}
 
 
 class Snowflake(Database):
     without_nan = "NULLIF(x, CAST('NaN' AS DOUBLE))"
     instant_type, wall_clock_type = "TIMESTAMP_TZ", "TIMESTAMP_NTZ"
     random = "UNIFORM(CAST(0 AS DOUBLE), CAST(1 AS DOUBLE), RANDOM(0))"
-    columnar = True
+    epoch_seconds = _SECONDS
+    columnar = plans_pruning = True
 
     def columns(self) -> list[Column]:
         return self.described(self.run(f"DESCRIBE TABLE {self.name}"))  # This describes a view too.
@@ -35,6 +41,12 @@ class Snowflake(Database):
         kind, *numbers = next(iter(self.run(query)), ("VIEW", None, None))
         rows, size = (None if number is None else int(number) for number in numbers)
         return CatalogEntry(kind in ("VIEW", "EXTERNAL TABLE"), rows, exact=True, bytes=size)
+
+    def pruned_size(self, entry: CatalogEntry, condition: Sql, columns: Iterable[Column]) -> Size:
+        plan = self.run(f"EXPLAIN USING JSON {self.select('*', where=condition).sql(self.dialect)}")[0][0]
+        sizes = json.loads(plan)["GlobalStats"]
+        share = sizes["partitionsAssigned"] / max(sizes["partitionsTotal"], 1)
+        return Size(math.ceil((entry.rows or 0) * share), sizes["bytesAssigned"])
 
     def comparable(self, column: Column, value: Sql) -> Sql:
         return super().comparable(column, self.sql(_AS_TEXT.get(column.sql_type, "x"), x=value))

@@ -51,7 +51,8 @@ def load(folder, days_ago):
         connection.sql("create or replace table empty (id int)")
         connection.sql(
             f"""create or replace table events as select n as id, date '{last}' - 1 - (n // 100)::int as day,
-            (date '{last}' - (n // 100)::int)::timestamp as loaded, 'north' as region, 0 as debug from range(6000) t(n)"""
+            (date '{last}' - (n // 100)::int)::timestamp as loaded, 'north' as region, 0 as debug
+            from range(6000) t(n)"""
         )
 
 
