@@ -194,6 +194,12 @@ def planned_check(event: dg.EventLogRecord) -> tuple[dg.AssetKey, str]:
     return planned.asset_key, planned.check_name
 
 
+def is_planned_for(event: dg.EventLogRecord, partition: str | None) -> bool:
+    """Says whether a run planned a check for this partition. Any plan of it counts for the whole asset."""
+    subset = getattr(event.event_log_entry.get_dagster_event().event_specific_data, "partitions_subset", None)
+    return partition is None or (subset is not None and partition in subset)
+
+
 def materialized_partitions(instance: dg.DagsterInstance, key: dg.AssetKey, before: int | None = None) -> set[str]:
     """Gives an asset's materialized partitions, or those that it had before a storage id."""
     return instance.get_materialized_partitions(key, before_cursor=before)

@@ -10,6 +10,8 @@ from .wording import cause
 if TYPE_CHECKING:
     from .settings.policy import Policy
 
+MAX_LENGTH = 600
+
 _NAMES_NO_VALUE = (
     r"\b(columns?|field|table|view|relation|schema|database|dataset|catalog|function|d?type|role|file|directory|path|"
     r"host|server at|port|line|errno|error|code|status|name|named|attribute|resource|option|mean|find|near|has it)"
@@ -43,7 +45,7 @@ def safe_cause(error: BaseException, policy: "Policy") -> str:
     Under a policy that names private columns, none of an engine's text is trusted, and it goes to stderr alone.
     """
     if isinstance(error, Unmeasurable):
-        return cause(error)
+        return " ".join(str(error).split())[:MAX_LENGTH].rstrip(": .")
     if not policy.private:
         return cause(error) if isinstance(error, OSError | ImportError) else without_values(cause(error))
     # Not through a logger, since Dagster can copy those into its event log.

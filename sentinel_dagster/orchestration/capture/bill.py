@@ -11,7 +11,7 @@ from ...records.spending import Spending
 from ..definitions.project import Project
 from ..store import spending
 from ..store.notices import Notice, post_notice
-from ..store.recent import last_written
+from ..store.recent import is_failing
 
 LARGE_BYTES = 1 << 30
 """A larger table or partition is scanned at most once a day."""
@@ -105,8 +105,8 @@ class Bill:
 @contextmanager
 def billed(instance: dg.DagsterInstance, project: Project, asset: str, partitions: Sequence[str]) -> Iterator[None]:
     """Holds the queries of a table that an asset attaches or returns to the same limits as any other."""
-    bill, last = Bill(instance, project), last_written(instance, project.key(asset), next(iter(partitions), None), 1)
-    must_scan = bool(project.policy(asset).blocking) or any(batch.anomalies for batch in last)
+    bill, partition = Bill(instance, project), next(iter(partitions), None)
+    must_scan = bool(project.policy(asset).blocking) or is_failing(instance, project.key(asset), partition)
     try:
         with bill.metering(asset, partitions or [None], must_scan=must_scan):
             yield

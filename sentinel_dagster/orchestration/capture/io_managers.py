@@ -53,7 +53,7 @@ def _implicit_manager(jobs: Iterable[Any]) -> dg.ResourceDefinition:
 
     def make(context: dg.InitResourceContext) -> Any:
         if context.run and context.run.job_name in op_jobs and internals.is_in_process(context.run):
-            return dg.InMemoryIOManager()
+            return dg.InMemoryIOManager()  # type: ignore[no-untyped-call]
         return internals.resource_fn(default)(context)
 
     return internals.with_resource_fn(default, make)

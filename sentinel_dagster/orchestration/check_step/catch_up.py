@@ -27,7 +27,7 @@ from ..store.events import PROFILE, metadata_of
 from ..store.feeds import RUN_ENDS, RUNLESS_MATERIALIZATIONS, Position, Reader, fingerprint
 from ..store.materializations import as_indexed, latest_partition, written_since
 from ..store.reported import common_count
-from .new_checks import REASON, Progress, pass_new_checks
+from .new_checks import REASON, NewChecks, Progress
 from .owed import EndedRun, Owed
 from .runless import RunlessWriter, results_so_far
 from .tables import CATCH_UP_TAG, may_read_table
@@ -42,7 +42,7 @@ RETRY_SECONDS = (300, 1800, 7200)
 """The pause before each further run for tables that could not be read. After the last, their checks warn."""
 MAX_RESTATED_PARTITIONS = 100
 ATTEMPT_TAG = "sentinel/attempt"
-LEFT_OUT = "The run left out this check."
+LEFT_OUT = "The run that wrote the asset didn't include this check."
 
 
 class Unfinished(Record):
@@ -60,8 +60,6 @@ class CatchUpCursor(Stored):
     unfinished: dict[str, Unfinished] = {}
     """The ended runs to come back to, by their ids."""
     new_checks: Progress = Progress()
-    started: float | None = None
-    """When the sensor first ticked. A run from before that had none of our checks to leave out."""
     newest: str = ""
     read_at: float = 0
     """The feeds' fingerprint when they were last read, and the time of that."""
@@ -81,7 +79,7 @@ class _Tick:
     def __init__(self, context: dg.SensorEvaluationContext, project: Project, cursor: CatchUpCursor) -> None:
         self._instance, self._log, self._project = context.instance, context.log, project
         self._now, self._deadline = time.time(), time.monotonic() + TICK_SECONDS
-        self._cursor = cursor.model_copy(update={"started": cursor.started or self._now})
+        self._cursor, self._progress = cursor, cursor.new_checks
         self._unfinished = dict(cursor.unfinished)
         self._writer = RunlessWriter(context.instance)
         self._to_read: dict[str, set[str]] = defaultdict(set)
@@ -90,14 +88,14 @@ class _Tick:
 
     def run(self) -> CatchUpCursor:
         """Does what is due, and gives the next cursor."""
+        new_checks = NewChecks(self._instance, self._log, self._project, self._writer)
+        self._progress = new_checks.noticed(self._progress, self._now)
         for run_id, left in self._cursor.unfinished.items():
             if not 0 < left.due - self._now <= max(RETRY_SECONDS) and self._has_time():
                 del self._unfinished[run_id]
                 self._run_ended(run_id, left)
         cursor = self._read_feeds()
-        progress = cursor.new_checks
-        with _unless_unreadable(self._log, "the checks that are new"):
-            progress = pass_new_checks(self._instance, self._project, self._writer, progress, self._has_time)
+        progress = new_checks.continued(self._progress, self._now, self._has_time)
         return cursor.model_copy(update={"unfinished": self._unfinished, "new_checks": progress})
 
     def _has_time(self) -> bool:
@@ -181,9 +179,9 @@ class _Tick:
     def _left_out(self, owed: Owed, acquired: Acquired, ended: EndedRun | None) -> None:
         """Passes the checks that a run left out. A blocking one waits, unless it is newer than the run."""
         run = self._instance.get_run_record_by_id(ended.run.run_id) if ended else None
-        is_new = run is not None and run.create_timestamp.timestamp() < (self._cursor.started or 0)
-        checks = [check for check in owed.checks if is_new or not self._project.policies[owed.asset].blocks(check)]
-        self._write(results_so_far(self._project, owed.asset, acquired, checks, REASON if is_new else LEFT_OUT), ended)
+        is_older = run is not None and run.create_timestamp.timestamp() < self._progress.blocking_added_at
+        checks = [check for check in owed.checks if is_older or not self._project.policies[owed.asset].blocks(check)]
+        self._write(results_so_far(self._project, owed.asset, acquired, checks, LEFT_OUT), ended)
 
     def _judge(self, owed: Owed, acquired: Acquired, ended: EndedRun | None) -> None:
         """Settles and publishes what needs no table. The other checks pass for now, and are noted for a run."""

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import filterfalse, islice
-from typing import Any
+from typing import Any, Literal
 
 import dagster as dg
 
+from ...profiling.sql.deadlines import NoAnswer
 from ...records.errors import TryLater
 from ...records.profile import Profile
 from ...records.settings.checks import PROFILE_CHECKS
@@ -23,7 +24,7 @@ from ..judging.acquire import Acquired, Measurement, acquire
 from ..store.backups import backed_up_id
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.materializations import latest_partition, own_or_latest, written_since
-from ..store.recent import last_written, measuring_policy
+from ..store.recent import is_failing, measuring_policy
 from ..store.reported import common_count, is_reused, reported_profile
 from .tables import CATCH_UP_TAG, is_read_in_place, location_of
 
@@ -96,9 +97,7 @@ def _must_scan(
     is_asked = not is_written and CATCH_UP_TAG not in context.run.tags and not is_automated(context.run)
     if is_asked or any(map(project.policies[asset].blocks, project.checks[asset])):
         return True
-    recent = last_written(context.instance, project.key(asset), batches[0].stored.partition, 2)
-    last_judged = next((batch for batch in recent if batch.findings), None)
-    return last_judged is not None and any(finding.status == "fail" for finding in last_judged.findings)
+    return is_failing(context.instance, project.key(asset), batches[0].stored.partition)
 
 
 def _measured(
@@ -109,12 +108,15 @@ def _measured(
     wait: Callable[[], Reading],
 ) -> Iterator[Acquired]:
     """Adds a measurement to each of some batches whose rows lie in one place, or in none that is known."""
-    policy, reading, postponed = project.policies[asset], Reading({}), None
+    policy, reading = project.policies[asset], Reading({})
+    postponed: Literal["unchecked", "unknown"] | None = None
     with guarded(context.log, f"measure {asset}", policy) as shared:
         try:
             reading = wait()
         except TryLater as error:
-            postponed = error
+            # A lock or a short outage warns only once a catch-up run meets it too. A silent server has had its time.
+            has_lasted = error.was_tried and (isinstance(error, NoAnswer) or CATCH_UP_TAG in context.run.tags)
+            postponed = "unknown" if has_lasted else "unchecked"
             raise
     is_total = _reports_total(batches)
     for each in batches:

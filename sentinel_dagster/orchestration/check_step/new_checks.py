@@ -1,87 +1,145 @@
 """Passes the checks that a deploy has added, since automation that waits for all checks would stall on them.
 
-The assets are dealt into a few groups, each with a checksum of its checks. So the sensor's cursor stays small, and a
-deploy that adds one model has few others looked at again.
+Events say which checks each asset has had. The cursor only holds a checksum of them, so an idle tick reads nothing.
 """
 
-from collections import defaultdict
+import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import islice
 from zlib import crc32
 
 import dagster as dg
 
-from ...records.stored import Record
+from ...records.stored import Record, Stored, UnreadableRecord
+from ..definitions.partitions import start_of
 from ..definitions.project import Project
+from ..guard import guarded
 from ..internals import condition_names
 from ..judging.acquire import acquire_latest
-from ..store.materializations import newest_partitions
+from ..store.events import as_metadata, in_partition, newest_first, stored_in
+from ..store.materializations import MAX_SEARCHED, newest_partitions
+from ..store.reserved import STATE, reserved_observation
 from .runless import RunlessWriter, results_so_far
 
-GROUPS = 64
 MAX_RESULTS = 300
-"""A tick stops after writing so many."""
-MAX_AWAITED_PARTITIONS = 1000
-MAX_OTHER_PARTITIONS = 7
-"""The newest partitions are passed even if nothing here waits for them, since another code location may."""
+"""The most results that one tick writes."""
+RECENT_PARTITIONS, AWAITED_PARTITIONS, ALL_PARTITIONS = 7, 100, 10_000
+"""How many of the newest partitions are passed: if nothing here waits for their checks, if a condition waits for the
+latest time window, and if it waits for any.
+"""
+PAUSE_SECONDS = 900
+"""How long an asset is left alone while the run that wrote it is still in progress."""
 REASON = "It is judged from the asset's next materialization."
+
+_ENTRY, _PARTITION = "sentinel/checks", "(known checks)"
+
+
+class KnownChecks(Stored):
+    """The checks that have had their first result, and for how many partitions, by asset."""
+
+    assets: dict[str, tuple[tuple[str, ...], int]] = {}
 
 
 class Progress(Record):
-    """How far the checks have been passed."""
+    """How far the sensor has got with a deploy's new checks."""
 
-    done: dict[int, int] = {}
-    """The checksum of each finished group, by its number."""
-    current: tuple[int, int] = (0, 0)
-    """The checksum of the unfinished group, and how many of its batches are done."""
-
-
-def pass_new_checks(
-    instance: dg.DagsterInstance,
-    project: Project,
-    writer: RunlessWriter,
-    progress: Progress,
-    has_time: Callable[[], bool],
-) -> Progress:
-    """Goes on through the groups whose checks have changed, for one tick. With none, it reads nothing."""
-    groups, done, most = defaultdict(list), dict(progress.done), writer.results + MAX_RESULTS
-    for asset in project.checks:
-        groups[crc32(asset.encode()) % GROUPS].append(asset)
-    for group, assets in sorted(groups.items()):
-        checksum = crc32(repr([(asset, project.checks[asset]) for asset in sorted(assets)]).encode())
-        if done.get(group) == checksum:
-            continue
-        start = progress.current[1] if progress.current[0] == checksum else 0
-        batches = (
-            (asset, partition) for asset in sorted(assets) for partition in _partitions(instance, project, asset)
-        )
-        for count, (asset, partition) in enumerate(islice(batches, start, None), start):
-            if writer.results >= most or not has_time():
-                return Progress(done=done, current=(checksum, count))
-            _pass(instance, project, writer, asset, partition)
-        done[group] = checksum
-    return Progress(done=done)
+    checksum: int = 0
+    """The checksum of the checks that the project had at the last tick."""
+    due: float | None = None
+    """When to go on, or None once every check has had its result."""
+    current: tuple[str, int] = ("", 0)
+    """The asset at which the last tick stopped, and how many of its partitions were done."""
+    blocking_added_at: float = 0
+    """When a blocking check was last added. A run from before that didn't leave it out on purpose."""
 
 
-def _pass(
-    instance: dg.DagsterInstance, project: Project, writer: RunlessWriter, asset: str, partition: str | None
-) -> None:
-    acquired = acquire_latest(instance, project, asset, partition)
-    if acquired.materialization and writer.is_running(acquired.materialization.run_id):
-        return  # The sensor comes to it when that run ends.
-    # Earlier releases skipped the checks that had nothing to measure, so those get a result too.
-    measured = {finding.check for finding in acquired.stored.findings if finding.status != "unchecked"}
-    checks = [check for check in project.checks[asset] if check not in measured]
-    writer.write(results_so_far(project, asset, acquired, checks, REASON))
+class NewChecks:
+    """One tick's work on the new checks."""
+
+    def __init__(self, instance: dg.DagsterInstance, log: logging.Logger, project: Project, writer: RunlessWriter):
+        self._instance, self._log, self._project, self._writer = instance, log, project, writer
+        self._wanted = {asset: (checks, _partition_limit(project, asset)) for asset, checks in project.checks.items()}
+
+    def noticed(self, progress: Progress, now: float) -> Progress:
+        """Gives the progress anew if the project's checks have changed."""
+        if (checksum := crc32(repr(self._wanted).encode())) == progress.checksum:
+            return progress
+        policies = self._project.policies
+        blocks = any(policies[asset].blocks(check) for asset, checks in self._new().items() for check in checks)
+        return Progress(checksum=checksum, due=now, blocking_added_at=now if blocks else progress.blocking_added_at)
+
+    def continued(self, progress: Progress, now: float, has_time: Callable[[], bool]) -> Progress:
+        """Passes new checks until the tick's time or its number of results is used up."""
+        if progress.due is None or 0 < progress.due - now <= PAUSE_SECONDS:
+            return progress
+        most, done, current, due = self._writer.results + MAX_RESULTS, {}, ("", 0), None
+        for asset, checks in self._new().items():
+            with guarded(self._log, f"pass the new checks of {asset}"):
+                partitions = self._partitions(asset)
+                count = progress.current[1] if progress.current[0] == asset else 0
+                is_running = False
+                while count < len(partitions) and self._writer.results < most and has_time():
+                    is_running |= not self._pass(asset, partitions[count], checks)
+                    count += 1
+                if count < len(partitions):
+                    current, due = (asset, count), now
+                    break
+                if is_running:
+                    due = now + PAUSE_SECONDS
+                    continue
+            done[asset] = self._wanted[asset]
+        if done:
+            record = {_ENTRY: as_metadata(KnownChecks(assets=done))}
+            self._instance.report_runless_asset_event(reserved_observation(STATE, record, partition=_PARTITION))
+        return progress.model_copy(update={"due": due, "current": current})
+
+    def _new(self) -> dict[str, Sequence[str]]:
+        """Gives each asset's checks that have had no result yet, or not on as many partitions as are awaited now."""
+        known = KnownChecks().assets
+        for event in islice(
+            newest_first(self._instance.fetch_observations, in_partition(STATE, _PARTITION)), MAX_SEARCHED
+        ):
+            with suppress(UnreadableRecord):
+                known = (stored_in(event, _ENTRY, KnownChecks) or KnownChecks()).assets | known
+        new: dict[str, Sequence[str]] = {}
+        for asset, (checks, limit) in self._wanted.items():
+            had, had_limit = known.get(asset, ((), 0))
+            if added := [check for check in checks if check not in had or limit > had_limit]:
+                new[asset] = added
+        return new
+
+    def _pass(self, asset: str, partition: str | None, checks: Sequence[str]) -> bool:
+        """Passes those of the checks that judged nothing in the newest batch. Gives False if its run is in progress."""
+        acquired = acquire_latest(self._instance, self._project, asset, partition)
+        if acquired.materialization and self._writer.is_running(acquired.materialization):
+            return False
+        # Earlier releases skipped the checks that had nothing to measure, so those get a result too.
+        measured = {finding.check for finding in acquired.stored.findings if finding.status != "unchecked"}
+        unmeasured = [check for check in checks if check not in measured]
+        self._writer.write(results_so_far(self._project, asset, acquired, unmeasured, REASON))
+        return True
+
+    def _partitions(self, asset: str) -> Sequence[str | None]:
+        """Lists the partitions whose checks automation may wait for, newest first."""
+        spec, limit = self._project.specs[asset], self._wanted[asset][1]
+        if (partitions := spec.partitions_def) is None:
+            return [None]
+        with dg.partition_loading_context(dynamic_partitions_store=self._instance):
+            if limit > RECENT_PARTITIONS:  # A condition can hold for a partition that was never written.
+                keys = [str(key) for key in partitions.get_partition_keys()][::-1]
+                has_time = bool(keys and start_of(partitions, keys[0]))
+                return [*keys[: limit if has_time else ALL_PARTITIONS]] or [None]
+            written = newest_partitions(self._instance, spec)[:limit]
+            return [*filter(partitions.has_partition_key, written)] or [None]
 
 
-def _partitions(instance: dg.DagsterInstance, project: Project, asset: str) -> Sequence[str | None]:
-    """Lists the partitions whose checks automation may wait for."""
-    spec = project.specs[asset]
-    if spec.partitions_def is None:
-        return [None]
+def _partition_limit(project: Project, asset: str) -> int:
+    """Says for how many partitions the asset's checks need a first result, by the conditions on it and its children."""
+    if project.specs[asset].partitions_def is None:
+        return 1
     conditions = (project.specs[name].automation_condition for name in (asset, *project.graph.children[asset]))
-    is_awaited = any("ChecksCondition" in name for each in filter(None, conditions) for name in condition_names(each))
-    return [*newest_partitions(instance, spec)[: MAX_AWAITED_PARTITIONS if is_awaited else MAX_OTHER_PARTITIONS]] or [
-        None
-    ]
+    parts = [" ".join(condition_names(each)) for each in conditions if each]
+    waiting = (names for names in parts if "ChecksCondition" in names)
+    limits = (AWAITED_PARTITIONS if "InLatestTimeWindow" in names else ALL_PARTITIONS for names in waiting)
+    return max(limits, default=RECENT_PARTITIONS)

@@ -1,5 +1,6 @@
 """The place to write for whoever has no run: the catch-up sensor, and a person who accepts a batch."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
@@ -8,16 +9,19 @@ from uuid import uuid4
 import dagster as dg
 
 from ..definitions.project import Project
-from ..internals import add_to_run, planned_check, run_events
+from ..internals import add_to_run, is_planned_for, planned_check, run_events
 from ..judging.acquire import Acquired
 from ..judging.publish import Event, Settled, evaluations_of
 from ..judging.results import PENDING, Result, results_of
 from ..store.materializations import latest_materialization
 
 MAX_RUNS = 200
-"""The most unfinished runs that are searched for a check."""
+"""The most started runs, and the most queued ones, that are searched for a check."""
+MAX_RUN_SECONDS = 86_400
+"""How long after writing an asset a run counts as in progress. One whose worker has died never ends by itself."""
+
 _Status = dg.DagsterRunStatus
-_UNFINISHED = [status for status in _Status if status not in (_Status.SUCCESS, _Status.FAILURE, _Status.CANCELED)]
+_UNFINISHED = ([_Status.STARTING, _Status.STARTED, _Status.CANCELING], [_Status.NOT_STARTED, _Status.QUEUED])
 
 
 class RunlessWriter:
@@ -54,25 +58,28 @@ class RunlessWriter:
             # Dagster's tables take one result for each run, check and partition, and "no run" counts as one run.
             add_to_run(self._instance, self._spare_run_id, "", result)
 
-    def is_running(self, run_id: str) -> bool:
-        return any(run.run_id == run_id for run in self._unfinished)
+    def is_running(self, materialization: dg.EventLogRecord) -> bool:
+        """Says whether the run that wrote a materialization is still in progress."""
+        is_recent = time.time() - materialization.timestamp < MAX_RUN_SECONDS
+        return is_recent and any(run.run_id == materialization.run_id for run in self._unfinished)
 
     def _is_planned(self, result: dg.AssetCheckEvaluation) -> bool:
-        """Says whether an unfinished run is to report this check. Dagster would file its result under ours."""
+        """Says whether an unfinished run is to report this check. Dagster would go on showing our result instead."""
+        partition = result.partition
         runs = (
-            run
-            for run in self._unfinished
-            if run.tags.get("dagster/partition") in (None, result.partition) or not result.partition
+            run for run in self._unfinished if not partition or run.tags.get("dagster/partition") in (None, partition)
         )
-        return any((result.asset_key, result.check_name) in self._planned(run.run_id) for run in runs)
+        plans = (self._planned(run.run_id).get((result.asset_key, result.check_name)) for run in runs)
+        return any(plan and is_planned_for(plan, partition) for plan in plans)
 
     @cached_property
     def _unfinished(self) -> Sequence[dg.DagsterRun]:
-        return self._instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED), limit=MAX_RUNS)
+        filters = (dg.RunsFilter(statuses=statuses) for statuses in _UNFINISHED)
+        return [run for each in filters for run in self._instance.get_runs(each, limit=MAX_RUNS)]
 
-    def _read_planned(self, run_id: str) -> set[tuple[dg.AssetKey, str]]:
+    def _read_planned(self, run_id: str) -> dict[tuple[dg.AssetKey, str], dg.EventLogRecord]:
         planned = run_events(self._instance, run_id, {dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED})
-        return set(map(planned_check, planned))
+        return {planned_check(event): event for event in planned}
 
 
 def results_so_far(

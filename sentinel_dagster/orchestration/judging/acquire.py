@@ -7,12 +7,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import filterfalse, islice
-from typing import Any
+from typing import Any, Literal
 
 import dagster as dg
 
 from ...records.batch import Batch
-from ...records.errors import TryLater
 from ...records.profile import Profile
 from ...records.settings.policy import Policy
 from ...records.stored import UnreadableRecord
@@ -40,8 +39,8 @@ class Measurement:
     """A function that calls another with the table, so that the suspect rows can be found after a failure."""
     policy: Policy | None = None
     """The policy that the table was measured with, if dbt or dlt added a key or a partition column to the asset's."""
-    postponed: TryLater | None = None
-    """The reason why the table has to be read again later, if it could not be read now."""
+    postponed: Literal["unchecked", "unknown"] | None = None
+    """The status of the table's checks until it is read again later, if it could not be read now."""
 
 
 @dataclass(frozen=True)

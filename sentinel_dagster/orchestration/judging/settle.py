@@ -123,14 +123,13 @@ def _as_measured(acquired: Acquired, timeline: Timeline | None) -> Batch:
 
 
 def _evaluated(subject: Subject, measurement: Measurement | None) -> Evaluation:
-    """Runs the checks. Those whose table is to be read later pass for now, unless it was tried and failed."""
-    later = measurement.postponed if measurement else None
-    if later is None:
+    """Runs the checks. Those whose table is to be read later get a finding that stands in until then."""
+    if not (measurement and measurement.postponed):
         return evaluate(subject)
     waiting = [check for check in subject.checks if check in DATA_CHECKS]
     reason = subject.batch.profile.problems[DATA_CHECKS[0]]
-    state: dict[str, object] = {"rule": POSTPONED} | (
-        {} if later.was_tried else {"status": "unchecked", "severity": None}
+    state = {"rule": POSTPONED} | (
+        {"status": "unchecked", "severity": None} if measurement.postponed == "unchecked" else {}
     )
     findings = [Finding.unknown(check, reason).model_copy(update=state) for check in waiting]
     others = evaluate(replace(subject, checks=[check for check in subject.checks if check not in waiting]))

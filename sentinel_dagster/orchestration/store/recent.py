@@ -6,9 +6,13 @@ from itertools import islice
 import dagster as dg
 
 from ...records.batch import DETAILED_BATCHES, Batch
+from ...records.coverage import extent_of
 from ...records.settings.policy import Policy
 from .batches import assemble
 from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
+
+MAX_UNSCANNED = 10
+"""How many batches are searched for the last one whose table was scanned."""
 
 
 def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None, limit: int) -> list[Batch]:
@@ -34,6 +38,17 @@ def last_written(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str 
 
 def _seeds(events: list[dg.EventLogRecord]) -> set[int]:
     return {event.storage_id for event in events if SEED in metadata_of(event)}
+
+
+def is_failing(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | None) -> bool:
+    """Says whether the last batch that was scanned, or any since, has an anomaly that opens an incident."""
+    for limit in (2, MAX_UNSCANNED):  # The newest may be the one that is about to be measured.
+        for batch in last_written(instance, key, partition, limit):
+            if any(each.status == "fail" and each.severity != "LOW" for each in batch.findings):
+                return True
+            if batch.findings and extent_of(batch.profile) == "full":
+                return False
+    return False
 
 
 def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: Policy) -> Policy:

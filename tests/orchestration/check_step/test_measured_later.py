@@ -116,3 +116,12 @@ def test_parents_are_judged_first_and_a_fault_in_one_step_is_one_incident_at_its
     judged = [each.asset_key.path[0] for each in site.run().get_asset_check_evaluations()]
     site.tick()
     assert list(dict.fromkeys(judged)) == ["z", "b", "a"] and site.inbox.events == [("opened", "z")]
+
+
+def test_a_lock_warns_only_once_the_catch_up_run_meets_it_too(memory, outage):
+    site = Site(memory, [blank("a")], policy={"source": orders})
+    outage.append(TryLater("Another session holds a lock", was_tried=True))
+    assert not failed(site.run())
+    (launched,) = catch_up(site.defs, memory)
+    said = checks(launched)["volume"]
+    assert not said.passed and said.description == "The table could not be measured. Another session holds a lock."

@@ -56,9 +56,11 @@ def test_every_partition_is_passed_only_if_automation_waits_for_checks(memory, m
         blank("waits", deps=["a"], automation_condition=Condition.all_deps_blocking_checks_passed()),
         blank("eager", deps=["b"], automation_condition=Condition.eager()),
     ]
-    catch_up(monitored(*(blank(name, partitions_def=DAYS) for name in "ab"), *below, selection=["a", "b"]), memory)
+    above = [blank(name, partitions_def=dg.DailyPartitionsDefinition(day(0), end_date=day(12))) for name in "ab"]
+    catch_up(monitored(*above), memory)
+    catch_up(monitored(*above, *below, selection=["a", "b"]), memory)
     passed = {name: {e.partition for e in results(memory) if e.asset_key.path == [name]} for name in "ab"}
-    assert passed == {"a": set(map(day, range(10))), "b": set(map(day, range(3, 10)))}
+    assert passed == {"a": set(map(day, range(12))), "b": set(map(day, range(3, 10)))}
 
 
 def test_nothing_is_passed_while_the_assets_run_is_in_progress(memory):
@@ -71,6 +73,40 @@ def test_nothing_is_passed_while_the_assets_run_is_in_progress(memory):
     during, defs = [], monitored(slow, policy={"blocking": True})
     run_id = dg.materialize([slow], instance=memory).run_id
     assert during == []
-    memory.catch_up_cursor = None  # The run began before the deploy.
     catch_up(defs, memory)
     assert len(memory.all_logs(run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)) == 6
+
+
+def test_a_later_deploy_does_not_pass_a_blocking_check_that_a_run_left_out(memory):
+    site = Site(memory, [blank("a")], overrides={"a": {"blocking": "volume"}})
+    catch_up(site.defs, memory)
+    site.run(checks=False)
+    catch_up(site.defs, memory)
+    before = len(results(memory))
+    catch_up(monitored(blank("a"), blank("b"), overrides={"a": {"blocking": "volume"}}), memory)
+    assert {each.asset_key.path[0] for each in results(memory)[before:]} == {"b"}
+    last = memory.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(dg.AssetKey("a"), "sentinel_volume"))
+    assert last.run_id == "" and last.evaluation.target_materialization_data is None
+
+
+def test_a_key_of_an_earlier_partitioning_stops_nothing(memory, monkeypatch):
+    long_ago(monkeypatch)
+    memory.report_runless_asset_event(dg.AssetMaterialization("a", partition=day(0)))
+    both = dg.MultiPartitionsDefinition({"day": DAYS, "shop": dg.StaticPartitionsDefinition(["north"])})
+    defs = monitored(blank("a", partitions_def=both), blank("b"))
+    for _ in range(2):
+        catch_up(defs, memory)
+    assert sorted(each.asset_key.path[0] for each in results(memory)) == sorted("ab" * 6)
+
+
+def test_a_run_for_other_partitions_holds_back_no_result(memory, monkeypatch):
+    long_ago(monkeypatch)
+
+    @dg.asset(partitions_def=DAYS, backfill_policy=dg.BackfillPolicy.single_run())
+    def orders() -> None:
+        catch_up(defs, memory)
+
+    memory.report_runless_asset_event(dg.AssetMaterialization("orders", partition=day(0)))
+    defs = monitored(orders)
+    run(defs, memory, partitions=(day(3), day(4)))
+    assert {each.partition for each in results(memory)} == {day(0)}
