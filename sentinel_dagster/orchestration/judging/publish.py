@@ -14,7 +14,7 @@ import dagster as dg
 from ...records.batch import Batch
 from ...records.finding import Finding
 from ...records.judgement import Judgement
-from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
+from ...records.settings.checks import CHECK_PREFIX, CHECKS, PROFILE_CHECKS
 from ...records.wording import markdown_text
 from ..internals import evaluation_target
 from ..store.backups import Upkeep, backup_events
@@ -54,9 +54,7 @@ def publish(instance: dg.DagsterInstance, key: dg.AssetKey, batches: Sequence[Se
     for settled in batches:
         yield from settled.events
         batch, stored = settled.batch, settled.acquired.stored
-        findings = tuple(finding for finding in batch.findings if finding.check in settled.results)
-        judgement = Judgement.of(key.to_user_string(), batch)
-        judgement = judgement.model_copy(update={"findings": findings, "withdraws": settled.withdraws})
+        judgement = _judgement(key, settled)
         is_new_profile = batch.profile != stored.profile
         exists = batch.storage_id or is_new_profile or not set(settled.results) <= set(PROFILE_CHECKS)
         if exists and settled.is_history and batch != stored:
@@ -67,6 +65,16 @@ def publish(instance: dg.DagsterInstance, key: dg.AssetKey, batches: Sequence[Se
         if exists or not settled.is_history:
             yield outbox_event(judgement)
     yield from evaluations_of(key, batches)
+
+
+def _judgement(key: dg.AssetKey, settled: Settled) -> Judgement:
+    """Gives the findings of the checks that have results, with the acceptance if it is new or bears on one of them."""
+    batch = settled.batch
+    findings = tuple(finding for finding in batch.findings if finding.check in settled.results)
+    is_covered = any(CHECKS[check].covered_by_acceptance for check in settled.results if check in CHECKS)
+    acceptance = batch.acceptance if is_covered or batch.acceptance != settled.acquired.stored.acceptance else None
+    changes = {"findings": findings, "acceptance": acceptance, "withdraws": settled.withdraws}
+    return Judgement.of(key.to_user_string(), batch).model_copy(update=changes)
 
 
 def evaluations_of(key: dg.AssetKey, batches: Sequence[Settled]) -> Iterator[dg.AssetCheckEvaluation]:

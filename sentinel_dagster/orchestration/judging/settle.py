@@ -82,7 +82,7 @@ class _Judge:
         acceptance = subject.batch.acceptance or (_inherited(subject, evaluation.findings) if timeline else None)
         judged = self.slicer.located(subject, _judged(subject.batch, evaluation.findings, acceptance), acquired)
         standing = (finding for finding in stored.findings if finding.check not in due)
-        judged = judged.model_copy(update={"findings": (*standing, *judged.findings)})
+        judged = judged.model_copy(update={"findings": (*standing, *judged.findings), "acceptance": acceptance})
         if timeline:
             self.histories[timeline] = history.followed_by(judged, subject.policy)
 
