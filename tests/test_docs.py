@@ -16,7 +16,7 @@ from tests.support.dbt import EXAMPLE
 from tests.support.projects import report
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 DBT = ROOT / "docs" / "dbt.md"
 
 
