@@ -139,9 +139,10 @@ def chosen_plan(
     if known and known[0] not in times and (fixed or known[1] == "policy"):
         return replace(plan_for(*known, scope, types), measures=())  # Its groups will show what is wrong with it.
     if known is None or known[0] not in times:
-        if (column := event_column(times, some, future)) is None:
-            return None
-        known = column, "data"
+        column = event_column(times, some, future)
+        known = (column, "data") if column else None
+    if known is None:
+        return None
     if not previous and len(np.unique(times[known[0]] // DAY)) == 1 and times[known[0]][0] < future:
         return None
     plan = plan_for(*known, scope, types)

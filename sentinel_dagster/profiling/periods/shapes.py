@@ -31,7 +31,7 @@ def measures_among(numbers: Mapping[str, pl.Series], *, is_summary: bool) -> lis
     for name, values in numbers.items():
         if not _is_whole(values):
             ranks[name] = 0
-        elif not _ID_NAME.fullmatch(name):
+        elif values.count() and not _ID_NAME.fullmatch(name):
             distinct = values.n_unique()
             if is_summary or len(values) < _MIN_ROWS_FOR_IDS or distinct < 0.99 * len(values):
                 ranks[name] = 1 if distinct > MAX_MEMBERS else 2

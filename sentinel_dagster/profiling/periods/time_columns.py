@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from .seconds import DAY, HOUR, looks_like_time, seconds_in
+from .tally import OLDEST_DAYS
 
 MAX_CANDIDATES = 8
 MIN_SPAN_DAYS = 7
@@ -95,7 +96,7 @@ def _fills_one_day(seconds: np.ndarray) -> bool:
 
 
 def _holds_a_past(seconds: np.ndarray, future: int) -> bool:
-    past = np.sort(seconds[(seconds < future) & (np.abs(seconds) > DAY)])
+    past = np.sort(seconds[(seconds < future) & (seconds > max(future - OLDEST_DAYS * DAY, DAY))])
     if len(past) < len(seconds) / 2 or len(np.unique(past // DAY)) < 3:
         return False
     early, late = past[len(past) // 10], past[-1 - len(past) // 10]

@@ -170,3 +170,12 @@ def test_case_80_the_newest_time_is_found_in_one_row_of_many(database, step):
         found = measured(table)
         assert found.columns["zeit"].times.seconds[-1] == 1712707198
         assert (found.periods and found.periods.newest) == (1712707198 if step else None)
+
+
+@on("duckdb")
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+def test_duckdb_groups_timestamps_of_any_precision(database, unit, zone):
+    columns = {"zeit": pa.array(orders(days=20).zeit).cast(pa.timestamp(unit, zone))}
+    found = measured(database.load(columns))
+    assert found.periods and found.periods == measured(pa.table(columns)).periods

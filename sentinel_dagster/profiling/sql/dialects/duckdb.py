@@ -20,6 +20,10 @@ WHERE LOWER(table_name) = LOWER(the_table) AND CASE
     ELSE LOWER(database_name) = LOWER(the_schema) AND schema_name IN ('main', current_schema())
 END
 """
+_SECONDS = {
+    "zoned": "(EPOCH_US(CAST({0} AS TIMESTAMPTZ)) // 1000000)",  # The function takes no zoned nanoseconds.
+    **dict.fromkeys(("plain", "date"), "(EPOCH_US({0}) // 1000000)"),
+}
 _ROW_GROUP = 122_880
 _WITHIN_YEARS = """
 CASE WHEN x > '9999-12-31' THEN CAST('9999-12-31' AS {0}) WHEN x < '0001-01-02' THEN CAST('0001-01-02' AS {0})
@@ -33,7 +37,7 @@ class DuckDB(Database):
     without_nan = "NULLIF(x, 'NaN')"
     as_text = "CAST(x AS TEXT)"
     instant_type, wall_clock_type = "TIMESTAMPTZ", "TIMESTAMP"
-    epoch_seconds = dict.fromkeys(("zoned", "plain", "date"), "(EPOCH_US({0}) // 1000000)")
+    epoch_seconds = _SECONDS
     random = "RANDOM()"
     columnar = gives_dicts = True
     transaction_id = "SELECT txid_current()"
