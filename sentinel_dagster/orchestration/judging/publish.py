@@ -61,6 +61,9 @@ def publish(instance: dg.DagsterInstance, key: dg.AssetKey, batches: Sequence[Se
             records = {JUDGEMENT: judgement} | ({PROFILE: batch.profile} if is_new_profile else {})
             entries = {name: as_metadata(record) for name, record in records.items()}
             yield neutral_observation(instance, key, batch.partition, entries)
+            if not (batch.acceptance or is_new_profile or settled.withdraws):
+                # A check that ignores the batch's acceptance doesn't end it.
+                batch = batch.model_copy(update={"acceptance": stored.acceptance})
             yield from backup_events(instance, key, batch, settled.upkeep)
         if exists or not settled.is_history:
             yield outbox_event(judgement)
