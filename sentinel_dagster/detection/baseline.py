@@ -5,7 +5,7 @@ from datetime import datetime
 from pkgutil import resolve_name
 from typing import Literal, Protocol
 
-from ..records.batch import Batch, Window
+from ..records.batch import DETAILED_BATCHES, Batch, Window
 from ..records.columns import find_columns
 from ..records.finding import Finding
 from ..records.profile import Profile
@@ -15,8 +15,11 @@ from .appended.judge import Loads
 from .appended.loads import appended_tables
 from .comparable import comparable_past
 from .findings import excused
+from .freshness import judge_age
 from .history import Past
+from .periods.judge import ByPeriod, after_reset
 from .reruns import without_reruns
+from .shapes import for_shape
 from .stats.expectation import Tolerance
 
 FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
@@ -45,6 +48,9 @@ class Baseline:
         if self._excuse:
             policy = policy.model_copy(update={"min_rows": None})
         self._policy, self._per_day = policy, past.newest(lambda profile: profile.rows != 0).schedule.per_day
+        self._past = past
+        # A partition's history is other partitions, which hold other rows.
+        self._is_partition = window is not None or len({batch.partition for batch in batches[-DETAILED_BATCHES:]}) > 1
         self._judges: dict[str, Judge] = {}
         self._loads: dict[str, Loads] = {}
         tables = appended_tables(batches)
@@ -65,13 +71,21 @@ class Baseline:
         scale = Z_THRESHOLD_EFFECT_SCALE if policy.z_threshold else EFFECT_SCALES[sensitivity]
         shares = max(1, sum(CHECKS[name].share for name in self._judges))
         budget = Tolerance(FALSE_ALARMS[sensitivity] / shares / self._per_day, scale, policy.z_threshold)
-        return [finding for check in self._judges for finding in self._findings(check, profile, budget)]
+        profile = profile.model_copy(update={"periods": None}) if self._is_partition else profile
+        by_period = ByPeriod.of(profile, self._past, policy)
+        return [finding for check in self._judges for finding in self._findings(check, profile, budget, by_period)]
 
-    def _findings(self, check: str, profile: Profile, budget: Tolerance) -> list[Finding]:
+    def _findings(self, check: str, profile: Profile, budget: Tolerance, by_period: ByPeriod | None) -> list[Finding]:
         tolerance = budget.part(CHECKS[check].share)
         findings = self._judges[check].judge(profile, tolerance)
         if check in self._loads:
             findings = self._loads[check].joined(findings, profile, tolerance)
+        is_excused = self._past.on_ignored_date or self._excuse is not None
+        if by_period:
+            findings = by_period.joined(check, findings, tolerance, excused=is_excused)
+        findings = for_shape(check, after_reset(check, findings, profile, self._past), profile, self._past)
+        if check == "volume" and not is_excused:
+            findings += judge_age(profile, self._policy, self._past.at)
         findings = [excused(finding, self._excuse) for finding in findings]
         if check not in profile.problems:
             return findings

@@ -52,6 +52,23 @@ class Severity(StrEnum):
 _RANKS = {severity: rank for rank, severity in enumerate(Severity)}
 
 
+class RecentPeriods(TypedDict):
+    """The periods up to a failed one, for a picture. The finding's `low` and `high` are on the same scale."""
+
+    first: str
+    grain: str
+    values: list[float | None]
+
+
+class RestatedPeriods(TypedDict):
+    """The restated periods and their neighbours, for a picture."""
+
+    bounds: list[str]
+    """The first day of each period, and then the day after the last."""
+    before: list[float]
+    after: list[float]
+
+
 @with_config(ConfigDict(extra="allow"))
 class Evidence(TypedDict, total=False):
     """Extra facts that later judgements or the report need. A feature adds its own keys in a subclass."""
@@ -60,10 +77,16 @@ class Evidence(TypedDict, total=False):
     """The rule, column and segment of each other failure that this finding stands for."""
     named: list[str]
     """For distribution, the lost or shifted categories that the message names."""
+    share: float
+    """For distribution, the share of the rows that a common, new or lost value fills."""
     highs: dict[str, float]
     """For nulls, the highest expected rate of each column."""
     expected: dict[str, LogicalType | None]
     """For schema, the type that each changed column should have, or None if it shouldn't be there."""
+    flagged: list[str]
+    """For a finding on the newest periods, the first day of each period that it is about, in ISO format."""
+    recent: RecentPeriods
+    restated: RestatedPeriods
     breach_at: str
     """For duration, the time at which the trend passes the budget, in ISO format."""
 

@@ -61,7 +61,7 @@ _ALL = (
         "volume.check:Volume",
         share=0.5,
         blocks_with_all=True,
-        budget=lambda policy: policy.min_rows is not None,
+        budget=lambda policy: policy.min_rows is not None or policy.max_age_hours is not None,
         long_history=True,
         follows_calendar=True,
     ),
@@ -88,6 +88,11 @@ _ALL = (
         share=0.1,
         blocks_with_all=True,
         follows_calendar=True,
+    ),
+    Check(
+        "restatement",
+        "Fails when settled periods change: rows are lost or added, sums move, or a column is emptied.",
+        "restatement.check:Restatement",
     ),
     Check(
         "duration",

@@ -87,6 +87,7 @@ class Policy(Options):
     allow_empty: bool = False
     min_rows: Annotated[int, Field(ge=0)] | None = None
     max_null_rate: Share | Mapping[str, Share] | None = None
+    max_age_hours: Positive | None = None
     max_seconds: Positive | None = None
 
     source: str | Path | Callable[..., Any] | None = None

@@ -162,7 +162,8 @@ class Distribution:
         return adopted(anomaly, self._lasted(name, Severity.HIGH))
 
     def _finding(self, name: str, found: Diagnosis) -> Finding:
-        fields = {"column": name, "norm": found.norm, "evidence": {"named": list(found.named)} if found.named else {}}
+        evidence = {"named": list(found.named), "share": found.share and round(found.share, 2)}
+        fields = {"column": name, "norm": found.norm, "evidence": {key: each for key, each in evidence.items() if each}}
         anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.seen}", **fields)
         if (departure := found.departure) is None:
             return adopted(anomaly, self._lasted(name, found.severity) or self._recurred(name, found.rule))

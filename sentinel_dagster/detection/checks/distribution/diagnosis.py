@@ -30,6 +30,8 @@ class Diagnosis:
     norm: str = ""
     named: Sequence[str] = ()
     """The lost or shifted categories that the sentence names."""
+    share: float | None = None
+    """The share of the rows that one common value fills, or that new or lost categories do."""
 
 
 Departures = Mapping[str, Departure]
@@ -109,7 +111,8 @@ def _one_value_dominates(column: Column, now: Summary, departures: Departures) -
         f"usually in {percent(usual)}" if "blanks" in departures else f"usually no value fills over {percent(usual)}"
     )
     severity = Severity.HIGH if share - usual >= 0.5 else Severity.MEDIUM
-    return Diagnosis("placeholder", severity, f"is {what} in {percent(share)} of its values", departure, context)
+    seen, filled = f"is {what} in {percent(share)} of its values", None if "blanks" in departures else share
+    return Diagnosis("placeholder", severity, seen, departure, context, share=filled)
 
 
 def _rescaled(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
@@ -136,7 +139,8 @@ def _new_or_vanished(column: Column, now: Summary, departures: Departures) -> Di
     if not parts:
         return None
     rule, metric = ("new_category", "new") if "new" in departures else ("vanished_category", "missed")
-    return Diagnosis(rule, Severity.MEDIUM, ", and ".join(parts), departures[metric], named=lost[:3])
+    share = share_of(max(departures[each].value for each in ("new", "missed") if each in departures))
+    return Diagnosis(rule, Severity.MEDIUM, ", and ".join(parts), departures[metric], named=lost[:3], share=share)
 
 
 def _reformatted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:

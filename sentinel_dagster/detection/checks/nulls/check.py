@@ -54,14 +54,18 @@ class Nulls:
         shares = {name: c.nulls / rows for name, c in profile.columns.items() if rows and c.nulls is not None}
         if not rows or not shares:
             return [skipped("nulls", "No counts of nulls were reported.")]
-        noisy_series = sum(expectation.shares_alarm_budget for expectation in self._expectations.values())
-        tolerance = tolerance.part(1, among=noisy_series)
-        ever_null = [name for name, share in shares.items() if share or name in self._ever_null]
-        findings = [self._column(name, shares, rows, tolerance) for name in ever_null or list(shares)[:1]]
+        findings = self.by_column(shares, rows, tolerance)
         notable = capped(findings) + self._unknown_columns(profile)
         if not any(finding.failed for finding in notable):
             notable.append(_pass_for_all(findings, len(shares)))
         return [_with_bounds(notable[0], findings), *notable[1:]]
+
+    def by_column(self, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> list[Finding]:
+        """Judges the null rate of each column that has ever had nulls, or else of the first."""
+        noisy_series = sum(expectation.shares_alarm_budget for expectation in self._expectations.values())
+        tolerance = tolerance.part(1, among=noisy_series)
+        ever_null = [name for name, share in shares.items() if share or name in self._ever_null]
+        return [self._column(name, shares, rows, tolerance) for name in ever_null or list(shares)[:1]]
 
     def _column(self, name: str, shares: Mapping[str, float], rows: int, tolerance: Tolerance) -> Finding:
         share, budget = shares[name], self._budget(name, shares)

@@ -30,18 +30,22 @@ def expected_count(expectation: Expectation) -> float:
     return _count(expectation.expected)
 
 
-def judge_count(
-    rows: int, expectation: Expectation, tolerance: Tolerance, past: Past, segment: str | None = None
-) -> Finding:
+def count_range(expectation: Expectation, tolerance: Tolerance, scale: float = 1) -> tuple[Band, float, float]:
+    """Gives the band of a count's logarithm, and the fewest and the most rows that are usual."""
     expected = expected_count(expectation)
     noise, either_way = (expected + OFFSET) ** -0.5, tolerance.part(1, among=2)
-    scale = SUB_DAILY_SCALE if past.schedule.per_day > 1 else 1
     loss, gain = MIN_LOSS_WHEN_CONSTANT if expectation.constant else scale * MIN_LOSS, scale * MIN_GAIN
     band = replace(expectation.band(noise, gain, either_way), low=expectation.band(noise, loss, either_way).low)
     band = replace(band, low=_skewed(band))
     slack = max(MIN_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
-    low = math.ceil(max(0, min(_count(band.low), expected - slack)))
-    high = math.floor(max(_count(band.high), expected + slack))
+    return band, max(0, min(_count(band.low), expected - slack)), max(_count(band.high), expected + slack)
+
+
+def judge_count(
+    rows: int, expectation: Expectation, tolerance: Tolerance, past: Past, segment: str | None = None
+) -> Finding:
+    band, fewest, most = count_range(expectation, tolerance, SUB_DAILY_SCALE if past.schedule.per_day > 1 else 1)
+    expected, low, high = expected_count(expectation), math.ceil(fewest), math.floor(most)
 
     size = counted(rows, "row") if segment is None else f"Segment {quoted(segment)} has {counted(rows, 'row')}"
     fields = {"segment": segment, "norm": f"expected {low:,} to {high:,}", "basis": past.basis(expectation.count)}
@@ -49,7 +53,7 @@ def judge_count(
     if low <= rows <= high:
         return passed("volume", "range", size, **fields, **numbers)
     severity = harm(rows, expected)
-    seen = f"{size}, {_change(rows, expected)}"
+    seen = f"{size}, {change_in(rows, expected)}"
     anomaly = failed("volume", "drop" if rows < low else "spike", severity, seen, **fields, **numbers)
     return adopted(anomaly, expectation.adoption_reason(math.log(rows + OFFSET), band, severity))
 
@@ -71,7 +75,7 @@ def _count(logarithm: float) -> float:
     return max(0, math.exp(min(logarithm, 50)) - OFFSET)
 
 
-def _change(rows: int, expected: float) -> str:
+def change_in(rows: int, expected: float) -> str:
     ratio = rows / max(expected, 1)
     if ratio >= 2:
         return f"{times(ratio)} the usual number"

@@ -1,0 +1,1 @@
+"""The restatement check: settled periods that no longer hold what they did."""

@@ -1,0 +1,104 @@
+"""How a young period differs from a settled one: rows still to come, and nulls still to be filled."""
+
+from collections.abc import Callable
+from statistics import median_high, median_low
+
+import numpy as np
+
+from ...records.periods import Periods
+from ..stats.robust import Floats, median
+from ..stats.schedule import DAY
+from .flagged import Flagged, Topic
+from .recent import ROWS, Recent
+
+JITTER = 45 * 60
+"""A build that is this many seconds early still counts as on time. More would expect loads that aren't due."""
+OBSERVED = 21
+"""The earlier periods whose youth is looked at. Three weeks show a weekday's habit, and forget an old one."""
+WEEKDAYS_FOR_A_HABIT = 3
+"""Delays on so many weekdays are the table's habit. Fewer would let weekends excuse the whole week."""
+SETTLING = 0.15
+"""A change of this much shows that a column is filled in later. A smaller one may come from late rows."""
+MAX_CLOCK_GAP = 14 * 3600
+"""How far a table's clock may be from the batch's, since its times may have no zone."""
+
+
+def shortfall(
+    recent: Recent, position: int, flagged: Flagged, topic: Topic, completeness: Callable[[Periods], Floats]
+) -> float | None:
+    """Gives how far below its final value a period of this age usually is, or None if no batch has shown that.
+
+    Args:
+        recent: The batch's periods.
+        position: The period that is being judged.
+        flagged: What the check found in earlier batches.
+        topic: The column and member that are being judged.
+        completeness: Gives a batch's value for each period, on a scale that rises as the period settles.
+    """
+    final, age = completeness(recent.periods), recent.clock(recent.at) - recent.ends[position] + JITTER
+    clocks = np.array([recent.clock(batch.at) for batch, _ in recent.earlier])
+    if topic[0] is not None and topic[1] is None and _is_settling(recent, flagged, topic, final, completeness):
+        # The periods that earlier batches saw young may still be settling, so older ones show the final value.
+        final = np.fmax(final, median(final[:position]))
+    gaps: dict[int, float] = {}
+    trusted = []
+    for other in range(max(position - OBSERVED, 0), position):
+        index = int(np.searchsorted(clocks, recent.ends[other] + age, "right")) - 1
+        if index < 0 or clocks[index] - recent.ends[other] < age - DAY - JITTER or recent.closed[other]:
+            continue
+        was, stayed = (other in each.get(topic, ()) for each in [*flagged.by_batch, flagged.now][index : index + 2])
+        gap = final[other] - completeness(recent.earlier[index].periods)[other]
+        if other > recent.newest:  # Its rows still haven't come.
+            gap = np.nan if was or recent.read(recent.earlier[index].periods, ROWS)[other] else np.inf
+        elif not recent.rows[other] or (was and stayed):
+            continue
+        if gap == gap:
+            gaps[other] = max(float(gap), 0)
+            trusted += [] if was else [gaps[other]]
+    # What was flagged and then mended itself teaches only by recurring: on this weekday, or on several.
+    weekday = [gap for other, gap in gaps.items() if (position - other) % 7 == 0]
+    worst = sorted(max(gap for other, gap in gaps.items() if other % 7 == day) for day in {each % 7 for each in gaps})
+    habits = [median_high(trusted[-7:])] if trusted else []
+    habits += [median_low(weekday)] if len(weekday) > 1 or set(weekday) & set(trusted) else []
+    habits += worst[-WEEKDAYS_FOR_A_HABIT:][:1] if len(worst) >= WEEKDAYS_FOR_A_HABIT else []
+    return max(habits, default=None)
+
+
+def _is_settling(
+    recent: Recent, flagged: Flagged, topic: Topic, final: Floats, completeness: Callable[[Periods], Floats]
+) -> bool:
+    """Says whether some period that wasn't flagged has clearly filled up since one of the last batches."""
+    return any(
+        (np.delete(final - completeness(periods), list(failing.get(topic, ()))) > SETTLING).any()
+        for (_, periods), failing in zip(recent.earlier[-3:], flagged.by_batch[-3:], strict=True)
+    )
+
+
+def share_due(recent: Recent, position: int) -> float:
+    """Gives the share of a period's rows that should be there by the table's own hours, before any batch shows it."""
+    periods, now, end = recent.periods, recent.clock(recent.at), recent.ends[position]
+    if position != recent.newest:
+        return float(position < recent.newest)
+    if (hours := periods.details.hours) is None or periods.grain != "day":
+        return float(now >= end)
+    reached = max(periods.newest, now - MAX_CLOCK_GAP) - (end - DAY)
+    usual = hours[:-1].sum(0)
+    return float(np.interp(reached / 3600, np.arange(25), np.append(0, usual.cumsum())) / max(usual.sum(), 1))
+
+
+def is_load_overdue(recent: Recent) -> bool | None:
+    """Says whether most earlier weeks had another load by now, or None if the table's load times can't tell."""
+    periods, loads = recent.periods, recent.periods.details.loads
+    if loads is None or not len(loads) or periods.newest_load is None or periods.load_column == periods.column:
+        return None
+    weeks = 7 * DAY * np.arange(1, 1 + (periods.newest_load - loads[0]) // (7 * DAY))
+    if len(weeks) < 2:
+        return None
+
+    def is_due(until: float) -> bool:
+        since = (periods.newest_load or 0) + 2 * JITTER
+        came = np.searchsorted(loads, until - weeks) > np.searchsorted(loads, since - weeks)
+        return bool(2 * came.sum() > len(weeks))
+
+    now = recent.clock(recent.at)
+    return True if is_due(now - MAX_CLOCK_GAP) else None if is_due(now + MAX_CLOCK_GAP) else False

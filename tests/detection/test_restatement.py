@@ -1,0 +1,108 @@
+"""Settled periods that change fail until they are mended or accepted."""
+
+from datetime import date, timedelta
+
+import polars as pl
+import pytest
+
+from sentinel_dagster import Policy, Sentinel
+from sentinel_dagster.detection import judge
+from sentinel_dagster.records.batch import Window
+from tests.detection.batches import failures, finding
+from tests.detection.shop import ON, Builds, changed, day, morning, some, until, without
+from tests.detection.test_periods import lively
+
+MARCH = (date(2024, 3, 1), date(2024, 3, 31))
+WEEK = (date(2024, 4, 8), date(2024, 4, 14))
+LOSS = without(ON.is_between(*WEEK) & some(0.1, 9))
+
+
+def again(rows):
+    return rows.with_columns(pl.col("order_id") + 1_000_000)
+
+
+CHANGES = {
+    "sum_moved": (MARCH, changed("amount", pl.col("amount") * 1.2, ON.is_between(*MARCH))),
+    "rows_lost": (WEEK, LOSS),
+    "rows_added": (WEEK, lambda table: pl.concat([table, again(table.filter(ON.is_between(*WEEK) & some(0.3, 9)))])),
+    "emptied": (WEEK, changed("country", None, ON.is_between(*WEEK))),
+}
+
+
+@pytest.fixture(scope="module", params=[(until, 1), (until, 3), (lively, 3)], ids=["second", "fourth", "lively"])
+def builds(request):
+    return Builds(*request.param)
+
+
+@pytest.mark.parametrize("rule", CHANGES)
+def test_case_75_a_change_to_old_days_names_those_days(builds, rule):
+    days, spoil = CHANGES[rule]
+    result = builds.check(spoil)
+    [anomaly] = [each for each in result.anomalies if each.periods]
+    assert (anomaly.check, anomaly.rule, anomaly.periods) == ("restatement", rule, days)
+    assert f"{days[0]} to {days[1]}" in anomaly.message
+    picture = anomaly.evidence["restated"]
+    assert len(picture["bounds"]) - 1 == len(picture["before"]) == len(picture["after"]) <= 24
+
+
+def test_a_filter_or_a_formula_that_moves_every_day_fails(builds):
+    assert finding(builds.check(without(some(0.05, 9))), "restatement").rule == "rows_lost"
+    assert "10% lower" in finding(builds.check(changed("amount", pl.col("amount") * 0.9, True)), "restatement").message
+
+
+def test_a_loss_is_never_adopted_even_after_the_sound_batches_have_left_the_history():
+    builds = Builds(count=3, max_history=5)
+    for _ in range(12):
+        assert [(each.check, each.periods) for each in builds.record(LOSS).anomalies] == [("restatement", WEEK)]
+    assert not builds.record().anomalies
+
+
+def test_an_accepted_loss_passes_and_does_not_excuse_the_next():
+    builds = Builds(count=3)
+    builds.record(LOSS)
+    builds.watch.accept()
+    assert not builds.record(LOSS).anomalies
+    more = without(ON.is_between(*MARCH) & some(0.05, 9))
+    assert failures(builds.record(lambda table: more(LOSS(table)))) == {"restatement"}
+
+
+def test_retention_passes_at_its_pace_and_not_beyond():
+    builds = Builds(lambda number: until(number).filter(ON.ge(day(number - 90))), count=8)
+    result = builds.check(without(ON.lt(day(-40))))
+    assert finding(result, "restatement").periods == (day(-83), day(-41))
+    assert "volume" in failures(result)
+
+
+def test_a_month_that_is_dropped_at_the_start_of_a_month_passes():
+    Builds(lambda number: until(number).filter(ON.ge((day(number) - timedelta(days=92)).replace(day=1))), count=13)
+
+
+def test_a_dimension_whose_rows_are_updated_passes_and_still_misses_its_rows():
+    def customers(number):
+        customer = (pl.col("order_id").hash(1) % (pl.col("order_id") // 10 + 50)).alias("customer_id")
+        times = pl.col("ordered_at")
+        idle = (pl.lit(day(number)) - times.max().dt.date()).dt.total_days()
+        return until(number).group_by(customer).agg(since=times.min(), spent=pl.col("amount").sum(), days_idle=idle)
+
+    builds = Builds(customers, count=9)
+    assert finding(builds.check(without(pl.col("customer_id") % 20 == 0)), "restatement").rule == "rows_lost"
+
+
+def test_a_table_without_periods_says_why_it_is_not_checked():
+    for table, policy, reason in (
+        (until(0), Policy(time_column=False), "time_column=False"),
+        (until(0).drop("ordered_at"), Policy(), "no time column"),
+    ):
+        found = finding(Sentinel(policy=policy).check(table, at=morning(0)), "restatement")
+        assert (found.rule, reason in found.message) == ("skipped", True)
+
+
+def test_a_partition_is_not_compared_with_another():
+    first = Builds().record()
+    second = Sentinel().check(LOSS(until(1)), at=morning(1))
+    findings = judge(second.profile, [first], Policy(), at=second.at, window=Window())
+    assert [each.rule for each in findings if each.check == "restatement"] == ["skipped"]
+
+
+def test_blocking_everything_does_not_cover_it():
+    assert not Policy(blocking=True).blocks("restatement")
