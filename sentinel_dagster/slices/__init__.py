@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .source import Partition
 
 _CHECKS = ("volume", "nulls", "duplicates", "distribution")
+_ABOUT_ABSENT_ROWS = ("missing", "missing_member", "max_age")
 
 
 def has_suspect_rows(batch: Batch) -> bool:
@@ -41,10 +42,20 @@ def located(
 
     source = Source(table, batch.profile, policy, partition)
     whole = Locator(batch, source, history)
-    load = (any(map(is_in_load, batch.anomalies)) and load_locator(batch, source, history)) or whole
-    findings = tuple((load if is_in_load(f) else whole).locate(f) if _has_rows(f) else f for f in batch.findings)
+    in_load = [finding for finding in batch.anomalies if is_in_load(finding, history)]
+    load = load_locator(batch, source, history) if in_load else None
+
+    def locate(finding: Finding) -> Finding:
+        if load and finding in in_load:
+            return load.locate(finding)
+        if not (finding.periods and batch.profile.periods) or finding.check == "duplicates":
+            return whole.locate(finding)
+        days = source.during(batch.profile.periods, *finding.periods)
+        return Locator(batch, days, history).locate(finding) if days else finding
+
+    findings = tuple(locate(finding) if _has_rows(finding) else finding for finding in batch.findings)
     return batch.model_copy(update={"findings": findings})
 
 
 def _has_rows(finding: Finding) -> bool:
-    return finding.status == "fail" and finding.check in _CHECKS
+    return finding.status == "fail" and finding.check in _CHECKS and finding.rule not in _ABOUT_ABSENT_ROWS

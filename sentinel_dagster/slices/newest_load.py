@@ -9,9 +9,11 @@ from .locator import Locator
 from .source import Source
 
 
-def is_in_load(finding: Finding) -> bool:
+def is_in_load(finding: Finding, history: Sequence[Batch]) -> bool:
     """Says whether a finding is about the newest load's rows. Repeated or missing rows may be older ones."""
-    return finding.check in ("nulls", "distribution") and finding.load_rows is not None
+    before = {(each.check, each.column) for batch in history[-1:] for each in batch.anomalies}
+    has_just_begun = finding.periods is not None and (finding.check, finding.column) not in before
+    return finding.check in ("nulls", "distribution") and (finding.load_rows is not None or has_just_begun)
 
 
 def load_locator(batch: Batch, source: Source, history: Sequence[Batch]) -> Locator | None:

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 from sqlglot import exp
 
@@ -18,8 +19,10 @@ from ..profiling.scope import Scope
 from ..profiling.sql.engine import SqlEngine
 from ..profiling.sql.partitions import time_literal
 from ..profiling.sql.syntax import Sql
+from ..profiling.times import seconds_of
 from ..records.columns import find_columns
 from ..records.errors import Unmeasurable
+from ..records.periods import Periods
 from ..records.profile import Profile, Watermark
 from ..records.settings.policy import Policy
 from .sample import Sample
@@ -68,6 +71,21 @@ class Source:
         added.bounds = [bound]
         return added
 
+    def during(self, periods: Periods, first: date, last: date) -> Self | None:
+        """Gives the same table with only the rows of some days, or None where SQL can't select those."""
+        if (times := self.sample.columns.get(periods.column)) is None or periods.day_offset:
+            return None
+        start, end = (86_400 * (day - date(1970, 1, 1)).days for day in (first, last + timedelta(days=1)))
+        since, until = (self._at_or_after(seconds, periods.column, times.dtype) for seconds in (start, end))
+        if since is None or until is None:
+            return None
+        rows, table = seconds_of(times).is_between(start, end, "left").fill_null(False), periods.table
+        count = table.rows[(table.starts >= np.datetime64(first)) & (table.starts <= np.datetime64(last))].sum()
+        part, columns = copy(self), {name: values.filter(rows) for name, values in self.sample.columns.items()}
+        part.sample = replace(self.sample, columns=columns, table_rows=int(count))
+        part.bounds = [since, exp.LT(this=until.this, expression=until.expression)]
+        return part
+
     def _at_or_after(self, seconds: int, name: str, dtype: pl.DataType) -> Sql | None:
         """Gives the condition that a date or timestamp column is at this time or later."""
         column, moment = exp.column(name, quoted=True), datetime.fromtimestamp(seconds, UTC)
@@ -77,7 +95,8 @@ class Source:
         if isinstance(dtype, pl.Datetime):
             written = moment if dtype.time_zone else moment.replace(tzinfo=None)
             return column >= exp.cast(exp.convert(str(written)), "TIMESTAMPTZ" if dtype.time_zone else "TIMESTAMP")
-        return column > exp.cast(exp.convert(str(moment.date())), "DATE") if dtype == pl.Date else None
+        day = (moment + timedelta(seconds=86_399)).date()
+        return column >= exp.cast(exp.convert(str(day)), "DATE") if dtype == pl.Date else None
 
     def is_null(self, name: str) -> Sql:
         """Gives the condition that a column is null. In a database, NaN counts too."""

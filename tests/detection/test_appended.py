@@ -87,7 +87,9 @@ def test_a_usual_load_passes_and_so_does_a_full_refresh(table):
 
 def test_a_finding_speaks_of_the_added_rows(table):
     added = FAULTS["null column"][0](load(DAYS))
-    assert finding(table.check(added), "nulls").message.startswith(f"In the {len(added):,} rows added: amount is 100%")
+    result = table.check(added)
+    by_day, by_load = "amount is 100% null in 2024-01-11", f"In the {len(added):,} rows added: amount is 100%"
+    assert finding(result, "nulls").message.startswith(by_day if result.profile.periods else by_load)
 
 
 def test_respelt_text_fails_however_often_it_is_rerun_and_the_next_good_load_passes():

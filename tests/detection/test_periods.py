@@ -38,6 +38,15 @@ def test_case_73_a_bad_yesterday_fails_on_the_first_build_and_names_the_days(fau
     assert anomaly.value == pytest.approx(anomaly.evidence["recent"]["values"][-2], rel=0.05)
 
 
+def test_the_suspect_rows_are_those_of_the_flagged_day():
+    spoiled = ON.eq(day(-1)) & pl.col("shop").eq("east")
+    table = in_duckdb(changed("country", None, spoiled)(until(0)))
+    [anomaly] = Builds().check(lambda _: table).anomalies
+    assert anomaly.where == {"shop": "east"}
+    selected = table.connection.sql(f"select count(*) from orders where {anomaly.predicate}").fetchall()
+    assert selected == [(len(until(0).filter(spoiled)),)]
+
+
 def test_a_quiet_sunday_and_a_fault_of_long_ago_pass_on_the_first_build():
     table = without(ON.eq(day(-12)) & some(0.8))(until(-1))
     result = Sentinel().check(changed("country", None, ON.eq(day(-8)))(table), at=morning(-1))

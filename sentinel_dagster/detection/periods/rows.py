@@ -39,13 +39,19 @@ def judge_rows(recent: Recent, position: int, flagged: Flagged, tolerance: Toler
     share = share_due(recent, position) if late is None else math.exp(-late)
     if position > recent.newest and (overdue := is_load_overdue(recent)) is not None:
         share = float(overdue and position < recent.today) if late is None or not overdue else share
-    if position > recent.newest and recent.policy.max_age_hours:
-        return  # The declared limit says when a load is late.
+    if position > recent.newest and (recent.policy.max_age_hours or _is_static(recent, flagged)):
+        return  # A declared limit says when a load is late, and a table that never changes gets none.
     if not rows[position]:
         yield from _empty(recent, position, usable & (marks != Mark.FLAGGED), share, flagged, tolerance)
     elif share:
         yield from _count(recent, position, usable, share, late is not None, flagged, tolerance)
         yield from _members(recent, position, flagged) if share > UNPROVEN else ()
+
+
+def _is_static(recent: Recent, flagged: Flagged) -> bool:
+    """Says whether the table has passed with the same rows on several days, and has never had others."""
+    counts = {recent.profile.rows, *(batch.profile.rows for batch, _ in recent.earlier)}
+    return len(counts) == 1 and len({batch.at.date() for batch, _ in recent.earlier}) > 1 and not flagged.failing
 
 
 def _count(
