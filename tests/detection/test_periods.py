@@ -153,6 +153,14 @@ def test_a_lasting_step_is_adopted_or_accepted(accept):
     assert [bool(builds.record().anomalies) for _ in range(8)] == [not accept] * 2 + [False] * 6
 
 
+@pytest.mark.parametrize("has_holidays", [False, True])
+def test_a_day_that_stays_empty_goes_on_failing_unless_the_table_has_had_holidays(has_holidays):
+    builds = Builds(lambda number: without(ON.is_in([day(1), *[day(-100)] * has_holidays]))(until(number)), count=2)
+    assert failures(builds.record()) == {"volume"}
+    [after] = [each for each in builds.record().findings if each.rule == "missing"]
+    assert (after.failed, after.resolution) == ((False, "adopted") if has_holidays else (True, None))
+
+
 def test_an_ignored_date_may_be_empty():
     builds = Builds(lambda number: without(ON.eq(day(1)))(until(number)), count=4, ignore_dates=[day(1)])
     assert builds.number == 4

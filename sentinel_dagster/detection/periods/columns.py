@@ -18,13 +18,14 @@ from ..checks.nulls.check import Nulls
 from ..checks.nulls.rate import MIN_EFFECT
 from ..findings import adopted, failed, passed
 from ..history import Past
+from ..readings import named
 from ..stats.expectation import Expectation, Tolerance
 from ..stats.forecast import Mark, Series, expectations
 from ..stats.rates import Rate, share_of
 from ..stats.robust import Flags, Floats, median
 from ..stats.schedule import Schedule
 from .flagged import Flagged
-from .recent import ROWS, Measure, Recent, named
+from .recent import ROWS, Measure, Recent
 from .rows import MIN_PERIODS
 from .same_age import share_due, shortfall
 

@@ -12,9 +12,9 @@ from ...records.settings.policy import Policy
 from ..checks.restatement.check import Restatement
 from ..findings import capped, passed
 from ..history import Past
+from ..readings import CLOSED_DAYS, GRAIN_DAYS, Reading, is_reset, is_retention, kept_share, readings
 from ..shapes import only_counted
 from ..stats.expectation import Tolerance
-from .compare import CLOSED_DAYS, GRAIN_DAYS, Reading, is_reset, is_retention, kept_share, readings
 from .flagged import TABLE, Flagged, Topic, topic_of
 from .newest import MAX_NEW, RULES, judge_newest
 from .recent import COMPARED, Recent

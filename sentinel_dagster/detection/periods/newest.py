@@ -8,10 +8,11 @@ import numpy as np
 from ...records.finding import Evidence, Finding, RecentPeriods, Severity, anomalies_of
 from ...records.wording import counted
 from ..findings import adopted
+from ..readings import named
 from ..stats.expectation import ADOPTED_AFTER, Tolerance
 from .columns import judge_nulls, judge_numbers, shares_of_zeros, sizes_of
 from .flagged import Flagged, Topic, topic_of
-from .recent import COMPARED, ROWS, Recent, named
+from .recent import COMPARED, ROWS, Recent
 from .rows import judge_rows
 
 MAX_NEW = 8

@@ -11,9 +11,9 @@ import numpy as np
 from ...records.periods import Periods
 from ...records.profile import Profile
 from ...records.settings.policy import Policy
+from ..readings import GRAIN_DAYS, Reading
 from ..stats.robust import Flags, Floats
 from ..stats.schedule import DAY
-from .compare import GRAIN_DAYS, Reading
 
 COMPARED = 70
 """The periods that are compared. Ten weeks show the weekdays well, and older ones say little of today's level."""
@@ -133,8 +133,3 @@ class Recent:
         positions = np.flatnonzero(used)
         first, last = self.span(positions[0], positions[-1])
         return f"{len(positions)} earlier {self.periods.grain}s, {first} to {last}"
-
-
-def named(span: tuple[date, date]) -> str:
-    """Names a day, or a run of days, in ISO format."""
-    return str(span[0]) if span[0] == span[1] else f"{span[0]} to {span[1]}"

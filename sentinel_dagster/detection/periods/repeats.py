@@ -7,9 +7,9 @@ import numpy as np
 from ...records.finding import Finding, Severity
 from ...records.wording import counted, percent
 from ..findings import adopted, failed
+from ..readings import aligned, named
 from ..stats.expectation import ADOPTED_AFTER
-from .compare import aligned
-from .recent import Recent, named
+from .recent import Recent
 
 RULE = "repeated_load"
 MIN_SHARE = 0.3

@@ -10,12 +10,13 @@ from ...records.finding import Finding, Severity
 from ...records.wording import counted, quoted
 from ..checks.volume.counts import OFFSET, change_in, count_range, count_series, harm
 from ..findings import adopted, failed, passed
+from ..readings import named
 from ..stats.expectation import Tolerance
 from ..stats.forecast import Mark, expectations
 from ..stats.robust import Flags, Floats
 from ..stats.schedule import Schedule
 from .flagged import TABLE, Flagged
-from .recent import ROWS, Measure, Recent, named
+from .recent import ROWS, Measure, Recent
 from .same_age import is_load_overdue, share_due, shortfall
 
 MIN_PERIODS = 7
@@ -136,10 +137,17 @@ def _empty(
     seen = f"{named(span)} has no rows"
     anomaly = failed("volume", "missing", Severity.HIGH, seen, norm=norm, periods=span, **numbers)
     # Later rows have come, so this may have been a holiday, if the table is known to have them.
-    if position > recent.newest or not empty:
+    if position > recent.newest or not _has_had_holidays(recent, run[0]):
         yield anomaly
     elif position in flagged.failing.get(TABLE, ()):
         yield adopted(anomaly, "recurred")
+
+
+def _has_had_holidays(recent: Recent, before: int) -> bool:
+    """Says whether the table was empty on some earlier day, though its weekday usually has rows."""
+    table = recent.periods.table
+    empty = table.starts[(table.rows == 0) & (table.days == 1) & (table.starts < recent.bounds[before])]
+    return not recent.closed[(empty - recent.bounds[0]).astype(int) % 7].all()
 
 
 def _is_too_long(recent: Recent, run: list[int], usable: Flags, counts: Floats, tolerance: Tolerance) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from ....records.periods import Periods, PeriodTable
-from ...periods.compare import Reading, aligned, is_retention
+from ...readings import Reading, aligned, is_retention
 from ...stats.robust import Flags, Floats, Indices
 
 AGES = (3, 7, 14, 35)

@@ -14,8 +14,7 @@ from ....records.settings.policy import Policy
 from ....records.wording import counted, percent, times
 from ...findings import adopted, capped, failed, passed, skipped
 from ...history import Past
-from ...periods.compare import Reading, first_day, readings
-from ...periods.recent import named
+from ...readings import Reading, first_day, named, readings
 from ...stats.expectation import Tolerance
 from ...stats.robust import Flags, Floats
 from .changes import Changes, Subject, changes_between, restated

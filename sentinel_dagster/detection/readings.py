@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...records.batch import Batch
-from ...records.periods import Periods, PeriodTable
+from ..records.batch import Batch
+from ..records.periods import Periods, PeriodTable
 
 CLOSED_DAYS = 4
 """The longest closure that may hide where a window begins. More would let a real loss pass as retention."""
@@ -54,6 +54,11 @@ def kept_share(old: Periods, new: Periods) -> float:
 def first_day(periods: Periods) -> date:
     day: date = periods.table.bounds[0].item()
     return day
+
+
+def named(span: tuple[date, date]) -> str:
+    """Names a day, or a run of days, in ISO format."""
+    return str(span[0]) if span[0] == span[1] else f"{span[0]} to {span[1]}"
 
 
 def is_retention(old: Reading, new: Periods, at: datetime) -> bool:
