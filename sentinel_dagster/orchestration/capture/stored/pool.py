@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
-from threading import Condition, Event, Lock, Thread, current_thread
+from threading import Condition, Event, Lock, Thread, Timer, current_thread
 from time import monotonic
 from typing import Any
 
@@ -41,6 +41,8 @@ class Read:
     query_timeout: float
     seconds: float
     """The longest that the work may take."""
+    slow_seconds: float | None = None
+    """The time after which the next reads that also have one may start beside it."""
     result: Future[Any] = field(default_factory=Future)
 
 
@@ -109,10 +111,31 @@ class Pool:
             except Exception:  # The server or the resource allows no more connections.
                 return
         while read := self._next():
-            try:
-                read.result.set_result(self._run(held, read))
-            except BaseException as error:
-                read.result.set_exception(error)
+            self._finish(held, read)
+        _release(held)
+
+    def _finish(self, held: list[_Session], read: Read, at_once: int = 1) -> None:
+        """Runs a read, and returns once those that overtook it have ended too."""
+        timer = Timer(read.slow_seconds or 0, copy_context().run, [self._overtake, read, at_once + 1])
+        if may_overtake := read.slow_seconds and at_once < DEFAULT_THREADS:
+            timer.start()
+        try:
+            read.result.set_result(self._run(held, read))
+        except BaseException as error:
+            read.result.set_exception(error)
+        if may_overtake:
+            timer.cancel()
+            timer.join()
+
+    def _overtake(self, slow: Read, at_once: int) -> None:
+        """Runs the next reads while one is slow. The pool's one thread waits for this, so no other takes any."""
+        held: list[_Session] = []
+        while not slow.result.done() and self._queue:
+            with self._changed:
+                if not self._queue[0].slow_seconds:
+                    break
+                read = self._queue.popleft()
+            self._finish(held, read, at_once)
         _release(held)
 
     def _next(self) -> Read | None:

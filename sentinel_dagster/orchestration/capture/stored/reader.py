@@ -20,6 +20,7 @@ from .files import opened
 from .location import Location
 from .measure import Profiles, measure_files, measure_table, policy_at
 from .pool import Pool, Read
+from .sql_resources import sqlite_connection
 
 T = TypeVar("T")
 
@@ -29,6 +30,8 @@ REVISIT_SECONDS = 120
 FILE_THREADS = 2
 """Few, since a file may be held in memory, and is already read on every core."""
 MAX_THREADS = 64
+MIN_SLOW_SECONDS = 30
+"""The least time that a `source` function runs alone, since it may not be safe beside another."""
 
 _LOCAL = "local"
 """The pool of the reads that may open a DuckDB file, which take turns."""
@@ -111,6 +114,8 @@ class TableReader:
     def _queue(
         self, pool: object, asset: str, where: Location, work: Callable[[Any], T], seconds: float, first: bool = False
     ) -> Callable[[], T]:
+        if connection := sqlite_connection(self._project, asset, where.connector):
+            return lambda: work(where.table(connection))
         if pool not in self._pools:
             with collector_paused():  # Two threads that import the same packages can see them half loaded.
                 import_module("....profiling.sql.engine" if where.connector else "....profiling.dispatch", __package__)
@@ -120,7 +125,8 @@ class TableReader:
         self._seconds = max(self._seconds, 4 * timeout)
         bound = resources_of(self._project, node.owner.key.to_user_string()) if node else {}
         resources = partial(Resources, self._context, {**bound, **resources_of(self._project, asset)})
-        return self._pools[pool].submit(Read(work, where, resources, timeout, seconds), first=first)
+        slow = max(timeout / 3, MIN_SLOW_SECONDS) if pool == _LOCAL and not where.connector else None
+        return self._pools[pool].submit(Read(work, where, resources, timeout, seconds, slow), first=first)
 
     def _seconds_left(self) -> float:
         return self._started + self._seconds - monotonic()

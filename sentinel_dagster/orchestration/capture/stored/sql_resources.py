@@ -7,6 +7,7 @@ from typing import Any
 
 import dagster as dg
 
+from ....profiling.sql.connections import dialect_of
 from ....records.errors import Unmeasurable
 from ....records.wording import listed, suggestion
 from ...definitions.project import Project
@@ -115,6 +116,12 @@ def locate_in_manager(project: Project, asset: str, metadata: Metadata) -> Locat
     if not any(each.__module__.startswith(_DATABASE_MANAGERS) for each in classes):
         return None
     return Location(asset, ManagerConnector(key, _is_duckdb(key, classes), project), is_guess=True)
+
+
+def sqlite_connection(project: Project, asset: str, connector: object) -> Any:
+    """Gives the connector's resource if that is an SQLite connection or engine, which may fail in another thread."""
+    resource = resources_of(project, asset).get(connector.key) if isinstance(connector, ResourceConnector) else None
+    return resource if _is_connection(resource) and dialect_of(resource) == "sqlite" else None
 
 
 def used_resources(project: Project, asset: str) -> list[str]:

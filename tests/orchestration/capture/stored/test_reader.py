@@ -21,7 +21,7 @@ from sentinel_dagster.orchestration.capture.stored.location import Location
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.records.errors import TryLater, Unmeasurable
 from tests.orchestration.alerts.sites import Site
-from tests.support.projects import catch_up, checks, failed, monitored, run
+from tests.support.projects import catch_up, checks, failed, monitored, orders, run
 from tests.support.proxy import Postgres, Proxy, step_of_tables
 
 SEVENTH = 'FROM "many"."t007"'
@@ -214,6 +214,22 @@ def test_a_source_function_that_hangs_is_given_up_and_its_threads_are_bounded(me
     assert "did not return" in str(first) and "still hang" in str(last)
     released.set()
     assert soon(lambda: set(our_threads()) <= set(before))
+
+
+def test_source_functions_take_turns_until_one_is_slow(memory, monkeypatch):
+    monkeypatch.setattr(reader, "MIN_SLOW_SECONDS", 0)
+    released, threads = threading.Event(), []
+
+    def quick():
+        threads.append(threading.current_thread())
+        return orders()
+
+    slow = {"source": lambda: released.wait(20) and orders(), "query_timeout": 1}
+    monkeypatch.setattr("sentinel_dagster.orchestration.capture.sources.shortly_after", lambda seconds: 60)
+    policies = [{"source": quick}] * 2 + [slow] * 3 + [{"source": lambda: released.set() or quick()}]
+    assets = [dg.asset(name=f"a{n}")(lambda: None) for n in range(6)]
+    found = outcomes(monitored(*assets, overrides={f"a{n}": each for n, each in enumerate(policies)}), memory)
+    assert set(found.values()) == {len(orders())} and threads[0] is threads[1] is not threads[2]
 
 
 @pytest.mark.parametrize(

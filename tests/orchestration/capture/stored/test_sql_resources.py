@@ -1,5 +1,7 @@
 """Assets that write their own table through a resource, or to where an IO manager would load it from."""
 
+import sqlite3
+
 import dagster as dg
 import duckdb
 import fakesnow
@@ -249,3 +251,11 @@ def test_a_duckdb_file_is_read_after_the_other_assets_with_few_dependencies(most
     step = defs.resolve_asset_graph().assets_def_for_key(dg.AssetCheckKey(readers[0].key, "sentinel_volume"))
     waits = [dep.asset_key for spec in step.check_specs for dep in spec.additional_deps]
     assert set(waits) == {each.key for each in others} and len(waits) == min(most, 16)
+
+
+@pytest.mark.parametrize("is_engine", [False, True])
+def test_a_resource_that_is_an_sqlite_database_in_memory_is_read(is_engine, memory):
+    resource = sqlalchemy.create_engine("sqlite://") if is_engine else sqlite3.connect(":memory:")
+    (resource.raw_connection() if is_engine else resource).cursor().execute("create table t as select 1 as n")
+    result = run(monitored(writer(metadata={"sentinel": {"table": "t"}}), resources={"warehouse": resource}), memory)
+    assert not failed(result) and newest(memory).rows == 1
