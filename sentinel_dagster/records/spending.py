@@ -12,6 +12,7 @@ N = TypeVar("N", int, float)
 OTHER_TABLES = ""
 """The name under which a stored record pools its cheapest tables."""
 MAX_NAMED_TABLES = 20
+GIB = 1 << 30
 
 
 class Spending(Stored):
@@ -24,13 +25,15 @@ class Spending(Stored):
     """The time that queries ran, by asset."""
     scanned: frozenset[tuple[str, str | None]] = frozenset()
     """The asset and partition of each large table that has had its scan of the day."""
+    timed_out: frozenset[tuple[str, str | None, float]] = frozenset()
+    """The asset, first partition and `query_timeout` of each scan that was stopped."""
     limit_reached: bool = False
     through: int | None = None
     """Set on a record that sums up all the records to this storage id, so that a reader can stop at it."""
 
     @property
     def gigabytes(self) -> float:
-        return sum(self.bytes.values()) / 1e9
+        return sum(self.bytes.values()) / GIB
 
     @property
     def minutes(self) -> float:
@@ -43,6 +46,7 @@ class Spending(Stored):
             bytes=_added(self.bytes, other.bytes),
             seconds=_added(self.seconds, other.seconds),
             scanned=self.scanned | other.scanned,
+            timed_out=self.timed_out | other.timed_out,
             limit_reached=self.limit_reached or other.limit_reached,
         )
 
@@ -74,4 +78,4 @@ def _added(one: dict[str, N], other: dict[str, N]) -> dict[str, N]:
 
 
 def _cost(size: int, seconds: float) -> str:
-    return f"{size / 1e9:,.2f} GB in {lasting(round(seconds, 1))}"
+    return f"{size / GIB:,.2f} GiB in {lasting(round(seconds, 1))}"

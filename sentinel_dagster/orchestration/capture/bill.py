@@ -7,18 +7,22 @@ from threading import RLock
 import dagster as dg
 
 from ...profiling.sql.metering import METER, Meter, Refusal
-from ...records.spending import Spending
+from ...records.errors import Unmeasurable
+from ...records.spending import GIB, Spending
 from ..definitions.project import Project
 from ..store import spending
 from ..store.notices import Notice, post_notice
 from ..store.recent import is_failing
 
-LARGE_BYTES = 1 << 30
+LARGE_BYTES = GIB
 """A larger table or partition is scanned at most once a day."""
+MAX_TIMEOUTS = 3
+"""The number of an asset's partitions that may time out in a day before its others wait too."""
 UNSTORED_SHARE = 0.01
 """The most of either limit that a step spends before it stores that, and reads what other steps have spent."""
 
 _SCANNED_TODAY = Refusal("a table above 1 GiB is scanned only once a day", scanned_today=True)
+_TIMED_OUT = 'A scan timed out today, so the next is tomorrow. Raise Policy(query_timeout=…), or set scan="metadata".'
 
 
 class Bill:
@@ -32,11 +36,12 @@ class Bill:
     @contextmanager
     def metering(self, asset: str, partitions: Sequence[str | None], *, must_scan: bool) -> Iterator[None]:
         """Charges the queries of this thread to an asset during the block."""
-        meter = _TableMeter(self, asset, partitions, must_scan or self._project.policy(asset).scan == "full")
+        policy = self._project.policy(asset)
+        meter = _TableMeter(self, asset, partitions, must_scan or policy.scan == "full", policy.query_timeout)
         token = METER.set(meter)
         try:
             yield
-            if meter.is_large:  # A scan that failed is not the day's scan.
+            if meter.is_large:  # A scan that failed is not the day's scan, but see `note_timeout`.
                 self.add(asset, scanned=frozenset((asset, partition) for partition in partitions))
         finally:
             METER.reset(token)
@@ -76,6 +81,8 @@ class Bill:
 
     def reserve(self, asset: str, size: int) -> Refusal | None:
         """Charges these bytes ahead of a scan, unless that would pass a limit."""
+        if size / GIB > (most := self._project.settings.max_daily_scan_gb):  # No day would have room for it.
+            return Refusal(f"it is too large to scan within max_daily_scan_gb={most:g}", "Raise that in monitor().")
         with self._lock:
             if (option := self._limit_passed(size)) is None and size:
                 self.add(asset, size)
@@ -99,7 +106,7 @@ class Bill:
         spent, settings = self.spent(), self._project.settings
         if spent.minutes >= settings.max_daily_query_minutes:
             return "max_daily_query_minutes"
-        return "max_daily_scan_gb" if spent.gigabytes + size / 1e9 > settings.max_daily_scan_gb else None
+        return "max_daily_scan_gb" if spent.gigabytes + size / GIB > settings.max_daily_scan_gb else None
 
 
 @contextmanager
@@ -115,13 +122,19 @@ def billed(instance: dg.DagsterInstance, project: Project, asset: str, partition
 
 
 class _TableMeter(Meter):
-    def __init__(self, bill: Bill, asset: str, partitions: Sequence[str | None], must_scan: bool) -> None:
+    def __init__(
+        self, bill: Bill, asset: str, partitions: Sequence[str | None], must_scan: bool, timeout: float
+    ) -> None:
         self._bill, self._asset, self._partitions, self._must_scan = bill, asset, partitions, must_scan
+        self._scan = (asset, next(iter(partitions), None), timeout)
         self.reserved = 0
         """The bytes that were charged ahead, and that no statement has used yet."""
         self.is_large = False
 
     def reserve(self, size: int, passes: int = 2) -> Refusal | None:
+        stopped = [scan for scan in self._bill.spent().timed_out if scan[::2] == self._scan[::2]]
+        if not self._must_scan and (self._scan in stopped or len(stopped) >= MAX_TIMEOUTS):
+            raise Unmeasurable(_TIMED_OUT)  # Not a refusal, after which the checks would pass.
         is_large = size > LARGE_BYTES * len(self._partitions) > 0
         if is_large and not self._must_scan:
             scanned = self._bill.spent().scanned
@@ -137,3 +150,7 @@ class _TableMeter(Meter):
         used = min(size, self.reserved)
         self.reserved -= used
         self._bill.add(self._asset, size - used, seconds)
+
+    def note_timeout(self) -> None:
+        if self._partitions:  # A second look at a measured table has none.
+            self._bill.add(self._asset, timed_out=frozenset([self._scan]))

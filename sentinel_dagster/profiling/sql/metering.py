@@ -35,5 +35,8 @@ class Meter:
     def charge(self, size: int, seconds: float) -> None:
         """Records what one statement cost."""
 
+    def note_timeout(self) -> None:
+        """Records that a statement was stopped at `query_timeout`."""
+
 
 METER: ContextVar[Meter] = ContextVar("meter", default=Meter())  # noqa: B039 (it holds no state)

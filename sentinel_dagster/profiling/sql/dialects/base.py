@@ -242,6 +242,7 @@ class Database:
         if is_lock(error):
             return TryLater("Another session holds a lock on the table", was_tried=True)
         if seconds >= self.timeout:
+            METER.get().note_timeout()
             advice = 'Raise Policy(query_timeout=…), or set scan="metadata".'
             return Unmeasurable(f"A query was stopped after {lasting(self.timeout)}. {advice}")
         return ConnectionLost() if is_network_failure(error) else None

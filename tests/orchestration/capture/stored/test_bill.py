@@ -21,6 +21,7 @@ from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.orchestration.store import spending
 from sentinel_dagster.orchestration.store.history import History
 from sentinel_dagster.orchestration.store.reserved import SPENDING
+from sentinel_dagster.profiling.sql import engine
 from sentinel_dagster.profiling.sql.metering import METER
 from sentinel_dagster.records.batch import Batch
 from sentinel_dagster.records.spending import Spending
@@ -31,7 +32,7 @@ from tests.support import cli
 from tests.support.databases import connected
 from tests.support.projects import checks, failed, monitored, orders, run
 
-GB = 10**9
+GB = 1 << 30
 
 
 @pytest.fixture
@@ -103,6 +104,33 @@ def test_past_a_limit_tables_fall_back_to_the_catalog_across_runs(limit, shop, m
     assert not failed(first) and not failed(second) and f"Raise {option}" in checks(second, "b")["volume"].description
     assert len(notices) == 1 and f"Raise {option}" in notices[0].text
     assert spent(defs, memory).gigabytes <= 20_000 / GB
+
+
+def test_a_scan_that_times_out_is_the_days_scan_and_the_checks_go_on_warning(shop, memory, monkeypatch):
+    tries, slow = [], "select sum(hash(range)) from range(1000000000000)"
+    with monkeypatch.context() as patch:
+        patch.setattr(engine, "count", lambda selection, _: tries.append(1) or selection.database.run(slow))
+        first, second = (run(shop(policy={"query_timeout": 1}), memory) for _ in range(2))
+    assert len(tries) == 1 and failed(first) == failed(second) and "volume" in failed(second)
+    assert "timed out today" in checks(second)["volume"].description
+    assert not failed(run(shop(policy={"query_timeout": 60}), memory)) and scans(memory)[-1] == "full"
+
+
+def test_an_assets_partitions_wait_once_three_have_timed_out(shop, memory):
+    step = bill.Bill(memory, project_of(shop()))
+    for hour in "123":
+        with step.metering("a", [hour], must_scan=False):
+            assert METER.get().reserve(0) is None
+            METER.get().note_timeout()
+    with pytest.raises(ValueError, match="timed out today"), step.metering("a", ["4"], must_scan=False):
+        METER.get().reserve(0)
+
+
+def test_a_table_that_alone_exceeds_the_limit_is_too_large_and_sends_no_notice(shop, memory, monkeypatch):
+    notices, defs = [], shop(max_daily_scan_gb=10_000 / GB)
+    monkeypatch.setattr(bill, "post_notice", lambda instance, notice: notices.append(notice))
+    assert "too large to scan" in checks(run(defs, memory))["volume"].description
+    assert (scans(memory), notices, spent(defs, memory).limit_reached) == (["counts"], [], False)
 
 
 def test_concurrent_steps_share_the_limit_and_a_killed_one_has_paid(shop, memory):
@@ -201,7 +229,7 @@ def test_an_attached_table_is_on_the_same_bill(memory, monkeypatch):
 
 def test_the_stored_format_opens():
     record = Spending.from_text((Path(__file__).parents[3] / "fixtures/spending_v1.json").read_text())
-    assert (record.gigabytes, record.minutes, record.scanned) == (3, 1, {("orders", None)})
+    assert (record.gigabytes, record.minutes, record.scanned) == (3e9 / GB, 1, {("orders", None)})
 
 
 def test_people_hear_once_of_a_limit_and_can_see_what_was_spent(instance, tmp_path):
