@@ -113,8 +113,7 @@ class Measurements:
             return column
         if 0 < self.rows - self.nulls[name] - self.zeros[name] < SEVERAL:
             return column.model_copy(update={"zeros": self.zeros[name]})
-        # Seven digits: the difference of two sums must not give away one row's long number.
-        return column.model_copy(update={"zeros": self.zeros[name], "abs_sum": float(f"{total:.7g}")})
+        return column.model_copy(update={"zeros": self.zeros[name], "abs_sum": total}).with_rounded_sum(self.rows)
 
     def _largest_segments(self) -> dict[str, Segment]:
         largest = sorted(self.segment_rows.items(), key=lambda item: (-item[1], item[0]))[:MAX_SEGMENTS]

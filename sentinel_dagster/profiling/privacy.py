@@ -47,7 +47,7 @@ def hide_private_columns(profile: Profile, policy: Policy, declared: Collection[
         elif policy.is_public(name):
             private = None
         else:
-            private = next(marked, inherited) or guess_from_name(name, column.type) or column.guess_from_values()
+            private = next(marked, inherited) or guess_from_name(name, column.type) or column.guess_from_values(name)
         if column.fields:
             fields = {path: protected(f"{name}.{path}", field, private) for path, field in column.fields.items()}
             column = column.model_copy(update={"fields": fields})

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from .personal import is_personal_name, personal_kind
+from .personal import is_personal_name, kind_of_column, personal_kind
 from .stored import Record
 
 
@@ -28,6 +28,12 @@ class Private(Record):
 def guess_from_name(name: str, type: str) -> Private | None:
     """Takes a column as private if its name says that it holds personal data or secrets."""
     return Private(by="name") if is_personal_name(name, type) else None
+
+
+def guess_from_categories(name: str, counts: Mapping[str, int], rows: int) -> Private | None:
+    """Takes a column as private if the values that it would store look personal, each alone or all together."""
+    kind = kind_of_column(name, counts)
+    return Private(by="values", kind=kind) if kind else guess_from_text(counts, rows)
 
 
 def guess_from_text(counts: Mapping[str, int], rows: int, *, fewest: float = 1) -> Private | None:

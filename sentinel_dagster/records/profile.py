@@ -10,7 +10,7 @@ from pydantic import Field
 from .columns import covers, find_columns
 from .errors import without_values
 from .old_profiles import round_column
-from .private import Private, guess_from_name, guess_from_text
+from .private import Private, guess_from_categories, guess_from_name
 from .stored import Record, Stored
 from .summary import FEW_VALUES, Summary, Times
 
@@ -55,14 +55,15 @@ class ColumnProfile(Record):
     private: Private | None = None
     """Why none of the column's values is stored. It is None for a public column."""
 
-    def guess_from_values(self) -> Private | None:
+    def guess_from_values(self, name: str) -> Private | None:
         """Takes the column as private if it already is, or if any text that it would store looks personal."""
-        summaries = (each for each in (self.summary, self.added) if each and each.categories)
-        return self.private or next(filter(None, (guess_from_text(s.categories, s.sampled) for s in summaries)), None)
+        stored = (each for each in (self.summary, self.added) if each and each.categories)
+        guesses = (guess_from_categories(name, each.categories, each.sampled) for each in stored)
+        return self.private or next(filter(None, guesses), None)
 
     def without_values(self, private: Private) -> Self:
         """Keeps only what a private column may store, and records why it is private."""
-        total = self._blurred_sum() if private.by == "name" else None
+        total = self.abs_sum if private.by == "name" and self.summary and self.summary.distinct > FEW_VALUES else None
         return self.model_copy(
             update={
                 "private": private,
@@ -75,11 +76,19 @@ class ColumnProfile(Record):
             }
         )
 
-    def _blurred_sum(self) -> float | None:
-        """Rounds the sum to the size of one value: it still shows a load in another unit, but no added row."""
-        if not (self.abs_sum and self.summary and self.summary.distinct > FEW_VALUES):
-            return None
-        return round(self.abs_sum, -math.floor(round(self.summary.magnitude or 0, 1)))
+    def sum_unit(self, rows: int) -> float:
+        """Gives the power of two above a usual value, to which the sum of a table of so many rows is rounded."""
+        size = self.summary.magnitude if self.summary else None
+        if size is None:
+            size = math.log10((self.abs_sum or 1) / max(rows - (self.nulls or 0) - (self.zeros or 0), 1))
+        return 2.0 ** min(max(math.floor(round(size, 1) * math.log2(10)) + 1, -1000), 1000)
+
+    def with_rounded_sum(self, rows: int) -> Self:
+        """Rounds the sum, so that its growth still shows a load in another unit, but not the value of an added row."""
+        if not self.abs_sum:
+            return self
+        rounded = self.abs_sum - math.remainder(self.abs_sum, self.sum_unit(rows))
+        return self.model_copy(update={"abs_sum": float(f"{rounded:.7g}")})
 
 
 class Segment(Record):
@@ -148,8 +157,8 @@ class Profile(Stored):
 
         def scrubbed(name: str, stored: dict[str, Any], inherited: Private | None) -> ColumnProfile:
             round_column(name, stored, fields.get("rows") or 0)
-            column = ColumnProfile.model_validate(stored)
-            private = inherited or guess_from_name(name, column.type) or column.guess_from_values()
+            column = ColumnProfile.model_validate(stored).with_rounded_sum(fields.get("rows") or 0)
+            private = inherited or guess_from_name(name, column.type) or column.guess_from_values(name)
             inner = {path: scrubbed(f"{name}.{path}", each, private) for path, each in stored.get("fields", {}).items()}
             if inner or column.problem:
                 problem = column.problem and without_values(column.problem)

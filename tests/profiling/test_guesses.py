@@ -57,6 +57,32 @@ def test_the_profile_says_what_is_private_and_why():
     }
 
 
+def test_some_columns_show_what_they_hold_only_as_a_whole():
+    people, things = ["Ada Lovelace", "Turing, Alan"], ["Oak Table", "Desk Lamp"]
+    private = {"name": people, "customer": people, "owner": ["Seán O'Neil", "nobody"]}
+    private |= {"a": ["5.9.120.33", "2.24.7.101"], "b": ["3f2b8c1e-9a4d-4e7b-8c2a-1d5e6f7a8b9c", "none"]}
+    public = {"product_name": things, "item": things, "c": ["1.2.3.4", "2.14.0.1"], "d": ["5.9.120.33", "5.9.300.1"]}
+    assert list(reasons(pd.DataFrame({k: v * 5 for k, v in (private | public).items()}))) == list(private)
+    for names in (["Costa Rica", "France"], ["New York", "San Diego"], ["Blue Widget", "Phone 15"]):
+        assert not reasons(pd.DataFrame({"name": names * 5}))
+
+
+def test_case_70_the_growth_of_a_sum_does_not_give_the_added_row():
+    pay = [52_340, 61_200, 48_750, 250_000, 71_000]
+    tables = (pay, [*pay, 45_000], [*pay, 83_417], [*pay, 100_000])
+    assert {profile(pd.DataFrame({"pay": each})).columns["pay"].abs_sum for each in tables} == {4 * 2**17}
+
+
+@pytest.mark.parametrize("usual", [1.1, 9])
+def test_rounded_sums_raise_no_alarm_on_small_loads_and_still_show_another_unit(usual):
+    random = np.random.default_rng(0)
+    sizes = [500, *random.integers(1, 12, 25), 8]
+    loads = [pd.DataFrame({"x": usual * random.lognormal(0, 0.3, rows)}) for rows in sizes]
+    daily = Daily(pd.concat(loads[: n + 1]) for n in range(26))
+    assert not any(check == "distribution" for result in daily.results for check, *_ in rules(result))
+    assert ("distribution", "rescaled", "x") in rules(daily.check(pd.concat([*loads[:26], loads[26] * 100])))
+
+
 def test_public_overrides_a_guess_in_any_letter_case_and_for_one_field():
     assert list(reasons(staff(0), public=["CONTACT", '"Salary"'])) == ["last_name"]
     homes = pd.DataFrame({"address": [{"line": "1 High St", "city": "Leeds"}] * 5})

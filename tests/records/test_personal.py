@@ -16,15 +16,31 @@ PERSONAL = {
         "415.555.0101",
         "020 7946 0018",
         "4155550101",
+        "447911123456",
+        "98765 43210",
     ],
-    "card numbers": ["4111111111111111", "4111 1111 1111 1111", "378282246310005", "paid by 5500-0000-0000-0004"],
-    "IBANs": ["DE89370400440532013000", "GB82 WEST 1234 5698 7654 32", "nl91abna0417164300"],
+    "card numbers": [
+        "4111111111111111",
+        "4111 1111 1111 1111",
+        "378282246310005",
+        "4222222222222",
+        "paid by 5500-0000-0000-0004",
+    ],
+    "IBANs": [
+        "DE89370400440532013000",
+        "GB82 WEST 1234 5698 7654 32",
+        "nl91abna0417164300",
+        "gb82 west 1234 5698 7654 32",
+    ],
     "IP addresses": ["192.168.0.17", "10.0.0.1", "203.0.113.9:443", "2001:db8::8a2e:370:7334", "http://198.51.100.7/a"],
     "social security numbers": ["078-05-1120"],
     "secrets": [
         "sk_live_" + "a1B2" * 6,
         "ghp_" + "x7Yz" * 9,
         "9f" * 20,
+        "$2b$12$R9h/cIPz0gi.URNNX3kh2O",
+        "$argon2id$v=19$m=65536,t=3,p=4$c2FsdA$aGFzaA",
+        "pbkdf2_sha256$600000$salt$aGFzaA",
         "q8Zr3LmP0vXk7TnB2wYc",
         "db://app:hunter2@host",
     ],
@@ -34,6 +50,7 @@ ORDINARY = [
     *("2024-01-31", "01/02/2024", "2024-01-31 10:15:00+01:00", "20240131", "2024013110", "10:15:00", "1704067200"),
     *("1.2.3.4", "10.0.19041.1", "Chrome/120.0.6099.109", "+12.3456789", "-73.985428", "1,234,567.89", "icon@2x.png"),
     *("123e4567-e89b-12d3-a456-426614174000", "PaymentAuthorizationFailed", "orders_2024_01_31_part_0001.parquet"),
+    *("036000291452", "1704067200000", "202401311015", "$1,234.50"),
     *("US0378331005", "978-3-16-148410-0", "94107-1234", "react@18.2.0", "Bearer Securities", "ec2InstanceTypeM5Large"),
 ]
 
@@ -49,8 +66,9 @@ def test_ordinary_values_are_not():
 
 def test_a_name_counts_by_its_last_words():
     private = "email EMAIL_ADDRESS billingEmail phone_number first_name customer.name address_line_1 api_key ssn ip"
-    private += " date_of_birth annual_salary_usd customer_id password_hash"
-    public = "country status product_name amount order_id zip name email_status email_sent_at token_count has_phone"
+    private += " date_of_birth annual_salary_usd customer_id password_hash passwords emails email_to email_lower pin"
+    private += " created_by_name addresses phone_numbers"
+    public = "country status product_name amount order_id zip name phone_type voicemail shipping token_count has_phone"
     public += " card_type membership tip description hotel price_per_user_id created_at"
     assert [name for name in f"{private} {public}".split() if is_personal_name(name, "text")] == private.split()
     assert not is_personal_name("email", "number") and not is_personal_name("phone", "boolean")

@@ -7,12 +7,11 @@ import numpy as np
 
 from ...records.batch import Batch
 from ...records.profile import ColumnProfile, Profile, Segment
-from ...records.summary import SEVERAL
 from ..checks.volume.growth import MIN_CHANGES, is_cumulative
 from ..history import detailed_part, floats
 
 SUM_PRECISION = 1e-6
-"""Sums are stored with seven digits."""
+"""Sums are stored with at most seven digits."""
 
 
 def appended_tables(history: Sequence[Batch]) -> list[Batch]:
@@ -46,7 +45,7 @@ def load_between(before: Profile, after: Profile) -> Profile | None:
     return Profile(
         rows=rows,
         columns={
-            name: _column(before.columns[name], column, rows, summarised)
+            name: _column(before.columns[name], column, rows, after.rows or 0, summarised)
             for name, column in after.columns.items()
             if name in before.columns and name not in fields
         },
@@ -56,12 +55,12 @@ def load_between(before: Profile, after: Profile) -> Profile | None:
     )
 
 
-def _column(before: ColumnProfile, after: ColumnProfile, rows: int, summarised: bool) -> ColumnProfile:
+def _column(before: ColumnProfile, after: ColumnProfile, rows: int, table_rows: int, summarised: bool) -> ColumnProfile:
     abs_sum = None
-    # A private column's sum is rounded to the size of one value, so it says nothing of a few rows.
-    comparable = not (before.private or after.private) or rows - (after.nulls or 0) + (before.nulls or 0) >= 2 * SEVERAL
-    if comparable and before.abs_sum is not None and after.abs_sum is not None and after.abs_sum >= before.abs_sum:
-        abs_sum = max(after.abs_sum - before.abs_sum, SUM_PRECISION * after.abs_sum)
+    if before.abs_sum is not None and after.abs_sum is not None:
+        # Sums are rounded, so a small load may seem to add nothing.
+        least = max(after.sum_unit(table_rows) / 2, SUM_PRECISION * after.abs_sum) if after.abs_sum else 0
+        abs_sum = max(gain, least) if (gain := after.abs_sum - before.abs_sum) >= -least else None
     return ColumnProfile(
         type=after.type,
         nulls=_gain(before.nulls, after.nulls, rows),
