@@ -82,7 +82,8 @@ class Bill:
     def reserve(self, asset: str, size: int) -> Refusal | None:
         """Charges these bytes ahead of a scan, unless that would pass a limit."""
         if size / GIB > (most := self._project.settings.max_daily_scan_gb):  # No day would have room for it.
-            return Refusal(f"it is too large to scan within max_daily_scan_gb={most:g}", "Raise that in monitor().")
+            reason = f"it is too large to scan within max_daily_scan_gb={most:g}"
+            return Refusal(reason, "Raise that in monitor().", too_large=True)
         with self._lock:
             if (option := self._limit_passed(size)) is None and size:
                 self.add(asset, size)

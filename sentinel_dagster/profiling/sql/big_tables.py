@@ -15,28 +15,32 @@ from ..periods.seconds import DAY
 from ..periods.tally import Plan, Tally
 from ..periods.turns import Window
 from .dialects.base import CatalogEntry, Size
-from .metering import HOW_TO_SCAN, METER, Refusal
+from .metering import METER, Refusal
 from .partitions import time_literal
 from .periods import tally_of
 from .selection import Selection
 
 FEWER_DAYS = (15, 8)
 """The days that are read where the usual five weeks hold too many rows."""
-_TOO_LARGE = "The table is too large to scan by default"
 
 Scan = Callable[[Selection, Sequence[Measurements], Plan], None]
 
 
-def read_recent_days(selection: Selection, whole: Measurements, entry: CatalogEntry, scan: Scan) -> list[str]:
+def read_recent_days(
+    selection: Selection, whole: Measurements, entry: CatalogEntry, why: Refusal, scan: Scan
+) -> list[str]:
     """Sets `whole.recent` if the database can skip rows by a time column, and gives the notes on what was tried."""
     try:
         refusal = _read(selection, whole, entry, scan)
-    except Exception as error:  # The row count still stands.
+    except Exception as error:
+        if selection.database.failure:  # A timeout or a lost connection counts as it does in a whole scan.
+            raise
         refusal = Refusal(f"the query failed: {safe_cause(error, whole.scope.policy).rstrip('.')}")
     if refusal and whole.catalog:
         whole.catalog = whole.catalog._replace(scanned_today=refusal.scanned_today)
-        return [f"{_TOO_LARGE}, and its recent days were not read, since {refusal.reason}.", refusal.advice]
-    return [f"{_TOO_LARGE}, so its recent days were read, and older ones in turn.", HOW_TO_SCAN] if whole.recent else []
+        return [f"Neither the whole table nor its recent days were read, since {refusal.reason}.", refusal.advice]
+    note = f"Only the table's recent days were read, and older ones in turn, since {why.reason}."
+    return [note, why.advice] if whole.recent else []
 
 
 def _read(selection: Selection, whole: Measurements, entry: CatalogEntry, scan: Scan) -> Refusal | None:
@@ -52,6 +56,8 @@ def _read(selection: Selection, whole: Measurements, entry: CatalogEntry, scan: 
                 continue
             if size and size.rows:
                 if refusal := METER.get().reserve(size.bytes):
+                    if refusal.too_large:
+                        continue
                     return refusal
                 window = Window(column, found_by, first, partial(_older_tally, selection, entry))
                 selection.database.scan_bytes, part = size.bytes, Measurements(scope, types=whole.types, window=window)

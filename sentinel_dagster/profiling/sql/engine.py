@@ -31,7 +31,6 @@ from .table import SqlTable
 
 _USUAL_LENGTH = 100
 """The length that we assume for the values of a text column that has no summary."""
-_TOO_LARGE = Refusal("it is too large to scan by default")
 
 
 class SqlEngine(Engine):
@@ -47,8 +46,8 @@ class SqlEngine(Engine):
         entry = CatalogEntry(is_view=True) if database.table.is_view else database.catalog_entry()
         if refusal := self._reserve_scan(selection, entry):
             notes = [_read_catalog(selection, parts, entry, refusal), refusal.advice]
-            if refusal is _TOO_LARGE:
-                notes = read_recent_days(selection, parts[0], entry, _scan) or notes
+            if refusal.too_large and not entry.is_view:
+                notes = read_recent_days(selection, parts[0], entry, refusal, _scan) or notes
         else:
             _scan(selection, parts, expected_plan(scope, types))
             notes = ["Every row was scanned in the database."]
@@ -71,7 +70,7 @@ class SqlEngine(Engine):
             return None
         size = database.scan_size(entry, selection.condition, self._columns.values())
         if scan == "auto" and database.is_too_large(size):
-            return _TOO_LARGE
+            return Refusal("it is too large to scan by default", too_large=True)
         refusal = meter.reserve(size.bytes, passes)
         database.scan_bytes = 0 if refusal else size.bytes
         return refusal

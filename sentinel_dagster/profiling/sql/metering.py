@@ -17,6 +17,8 @@ class Refusal(NamedTuple):
     may_count: bool = True
     """Whether a cheap query may still count the rows of its partitions."""
     scanned_today: bool = False
+    too_large: bool = False
+    """Whether fewer of its rows might be allowed."""
 
     def recorded(self, sentence: str) -> NotScanned:
         """Gives the refusal as a profile stores it. `sentence` says what was read instead."""

@@ -48,7 +48,7 @@ def test_the_recent_days_are_read_by_the_column_that_orders_the_table(database, 
     assert set(found.periods.table.nulls["sometimes"]) == {1_000} and set(found.periods.table.sums["amount"]) == {
         20_000
     }
-    assert "its recent days were read" in found.notes[0]
+    assert "recent days were read" in found.notes[0]
     assert all('"day" >=' in sql for sql in spy.reads() if "amount" in sql)
 
 
@@ -96,6 +96,20 @@ def test_the_daily_limits_hold_for_the_recent_days_and_for_the_turn(big):
 
     assert within(0).periods is None and "a limit is reached" in within(0).notes[0]
     assert (read_now(within(1).periods), within(1).periods.next_turn) == (36, None)
+
+
+@on("duckdb")
+def test_a_table_that_no_day_has_room_for_is_read_by_its_recent_days(big, monkeypatch):
+    class Small(Meter):
+        def reserve(self, size, passes=2):
+            return Refusal("no day has room for it", too_large=True) if size > 20_000_000 else None
+
+    for module in (dialects.base, dialects.duckdb):
+        monkeypatch.setattr(module, "MAX_SCANNED_ROWS", 50_000_000)
+    token = METER.set(Small())
+    found = measured(big)
+    METER.reset(token)
+    assert found.periods.table.carried is not None and "since no day has room for it" in found.notes[0]
 
 
 @on("postgres")
