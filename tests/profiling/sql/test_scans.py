@@ -138,6 +138,7 @@ def test_crossing_the_limit_raises_no_alarm_and_a_loss_beyond_it_does(database):
         "distribution",
         "metrics",
         "duration",
+        "restatement",
     }
     assert [finding.check for finding in batch(16, 3 * LIMIT).anomalies] == ["volume"]
 

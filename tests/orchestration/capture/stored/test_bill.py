@@ -109,7 +109,7 @@ def test_past_a_limit_tables_fall_back_to_the_catalog_across_runs(limit, shop, m
 def test_a_scan_that_times_out_is_the_days_scan_and_the_checks_go_on_warning(shop, memory, monkeypatch):
     tries, slow = [], "select sum(hash(range)) from range(1000000000000)"
     with monkeypatch.context() as patch:
-        patch.setattr(engine, "count", lambda selection, _: tries.append(1) or selection.database.run(slow))
+        patch.setattr(engine, "count", lambda selection, *_: tries.append(1) or selection.database.run(slow))
         first, second = (run(shop(policy={"query_timeout": 1}), memory) for _ in range(2))
     assert len(tries) == 1 and failed(first) == failed(second) and "volume" in failed(second)
     assert "timed out today" in checks(second)["volume"].description
