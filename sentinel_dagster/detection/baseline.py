@@ -80,7 +80,7 @@ class Baseline:
         findings = self._judges[check].judge(profile, tolerance)
         if check in self._loads:
             findings = self._loads[check].joined(findings, profile, tolerance)
-        is_excused = self._past.on_ignored_date or self._excuse is not None
+        is_excused = self._past.on_ignored_date or (self._excuse is not None and CHECKS[check].follows_calendar)
         if by_period:
             findings = by_period.joined(check, findings, tolerance, excused=is_excused)
         findings = for_shape(check, after_reset(check, findings, profile, self._past), profile, self._past)

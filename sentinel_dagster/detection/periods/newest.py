@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from ...records.finding import Evidence, Finding, RecentPeriods, Severity, anomalies_of
+from ...records.settings.checks import CHECKS
 from ...records.wording import counted
 from ..findings import adopted
 from ..readings import named
@@ -34,13 +35,19 @@ def judge_newest(check: str, recent: Recent, tolerance: Tolerance, *, only_faili
     # A build that brings many periods has no more false alarms to spend than one that brings a day.
     tolerance = tolerance.part(1, among=sum(recent.rows[each] > 0 for each in new))
     for position in sorted(new.union(*flagged.failing.values())):
-        for finding in () if recent.ignored[position] else RULES[check](recent, position, flagged, tolerance):
+        for finding in () if _is_ignored(check, recent, position) else RULES[check](recent, position, flagged, tolerance):
             topic = topic_of(finding)
             if position in flagged.failing.get(topic, ()) or (position in new and position not in flagged.ended[topic]):
                 found[topic][position] = finding
                 if finding.failed:
                     flagged.now[topic].add(position)
     return [each for topic, findings in found.items() for each in _joined(recent, findings, flagged, topic)]
+
+
+def _is_ignored(check: str, recent: Recent, position: int) -> bool:
+    """Says whether the policy leaves a period out. A holiday excuses its rows and values, but not its nulls."""
+    is_listed = recent.days[position] in recent.policy.ignore_dates
+    return bool(recent.ignored[position]) and (is_listed or CHECKS[check].follows_calendar)
 
 
 def _new_periods(recent: Recent) -> set[int]:
