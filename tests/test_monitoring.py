@@ -32,10 +32,11 @@ def shop():
     ]
 
 
-def test_each_asset_gets_the_six_checks_and_the_sensor_runs_by_default():
+def test_each_asset_gets_the_seven_checks_and_the_sensor_runs_by_default():
     defs = monitored(asset("a"))
     names = {key.name for key in defs.resolve_asset_graph().asset_check_keys}
-    assert names == {f"sentinel_{n}" for n in ("volume", "nulls", "duplicates", "schema", "distribution", "duration")}
+    expected = ("volume", "nulls", "duplicates", "schema", "distribution", "restatement", "duration")
+    assert names == {f"sentinel_{name}" for name in expected}
     assert defs.resolve_sensor_def("sentinel_alerts").default_status == dg.DefaultSensorStatus.RUNNING
 
 
@@ -101,8 +102,15 @@ def test_skipped_checks_are_not_defined():
         "volume",
         "nulls",
         "schema",
+        "restatement",
         "duration",
     )
+
+
+def test_restatement_is_not_defined_where_it_can_never_apply():
+    daily = asset("daily", partitions_def=dg.DailyPartitionsDefinition("2024-01-01"))
+    assert "restatement" not in project_of(monitored(daily)).checks["daily"]
+    assert "restatement" not in project_of(monitored(asset("a"), policy=Policy(time_column=False))).checks["a"]
 
 
 def test_users_see_no_warning():

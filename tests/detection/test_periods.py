@@ -161,6 +161,11 @@ def test_a_day_that_stays_empty_goes_on_failing_unless_the_table_has_had_holiday
     assert (after.failed, after.resolution) == ((False, "adopted") if has_holidays else (True, None))
 
 
+def test_segments_are_as_quiet_as_their_weekend():
+    closed = without(ON.dt.weekday().eq(6))
+    assert Builds(lambda number: closed(until(number)), count=14, segment_by="shop").number == 14
+
+
 def test_an_ignored_date_may_be_empty():
     builds = Builds(lambda number: without(ON.eq(day(1)))(until(number)), count=4, ignore_dates=[day(1)])
     assert builds.number == 4

@@ -88,6 +88,23 @@ def test_a_dimension_whose_rows_are_updated_passes_and_still_misses_its_rows():
     assert finding(builds.check(without(pl.col("customer_id") % 20 == 0)), "restatement").rule == "rows_lost"
 
 
+def by_last_change(number):
+    days = pl.min_horizontal(pl.col("order_id") % 9, (day(number - 1) - ON).dt.total_days())
+    return until(number).with_columns(updated_at=pl.col("ordered_at") + pl.duration(days=days)).drop("ordered_at")
+
+
+OTHERS = {
+    "a new sample each time": lambda number: until(number).sample(1500 + 100 * (number % 3), seed=number),
+    "a queue": lambda number: until(number).filter(ON.ge(day(number - 2) - pl.duration(days=pl.col("order_id") % 37))),
+    "dated by the last change": by_last_change,
+}
+
+
+@pytest.mark.parametrize("shape", OTHERS)
+def test_a_table_whose_old_days_always_change_passes_from_the_second_build(shape):
+    assert Builds(OTHERS[shape], count=5).number == 5
+
+
 def test_a_table_without_periods_says_why_it_is_not_checked():
     for table, policy, reason in (
         (until(0), Policy(time_column=False), "time_column=False"),

@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import pairwise
 from statistics import median_high
 
+import numpy as np
+
 from ...records.batch import Batch
 from ...records.finding import Finding, Severity
 from ...records.profile import Profile
@@ -27,6 +29,8 @@ SAME_PACE = 1.5
 """Builds within this factor of one a period bring a period each. Other builds are still judged load by load."""
 MAX_SILENCE = 28
 """A table whose newest row is more periods old than this is an archive, and is judged whole."""
+FOLLOWS = 1.5
+"""A segment follows its day if it moves with it to within this factor. More would hide a segment that is cut short."""
 CLUSTER_SHARES = {"new_category": 0.25, "vanished_category": 0.25, "placeholder": 0.75}
 """In a column with rare values, one big order can bring or fill this share of a load. More would hide placeholders."""
 
@@ -85,6 +89,8 @@ class ByPeriod:
                 if Restatement(self._past, recent.policy).loses_rows(recent.profile, tolerance):
                     return finding.rule in ("spike", "stall")
                 return self._in_step or self._was_reset or self._is_closed or TABLE in told
+            case "volume", "drop" | "spike" if in_load and self._in_step and TABLE not in told:
+                return self._follows_the_day(finding)
             case "nulls", "rate" | "companion" if in_load and finding.segment is None:
                 return self._in_step and finding.column in recent.periods.table.nulls
             case "distribution", "stale" | "ends_early" | "starts_late":
@@ -97,6 +103,12 @@ class ByPeriod:
             case "distribution", "drift" | "rescaled" | "replaced" if not in_load and finding.severity != Severity.HIGH:
                 return True
         return _comes_with_reset(finding) and self._was_reset
+
+    def _follows_the_day(self, finding: Finding) -> bool:
+        """Says whether a segment is only as quiet or as busy as the whole day, which passed."""
+        rows = self._recent.rows
+        busy = rows[self._recent.newest] / np.median(rows[rows > 0])
+        return bool(1 / FOLLOWS < (finding.value or 0) / (finding.expected or 1) / busy < FOLLOWS)
 
     def _may_be_one_order(self, finding: Finding) -> bool:
         summary = column.summary if (column := self._recent.profile.columns.get(finding.column or "")) else None

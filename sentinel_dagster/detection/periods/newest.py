@@ -35,7 +35,9 @@ def judge_newest(check: str, recent: Recent, tolerance: Tolerance, *, only_faili
     # A build that brings many periods has no more false alarms to spend than one that brings a day.
     tolerance = tolerance.part(1, among=sum(recent.rows[each] > 0 for each in new))
     for position in sorted(new.union(*flagged.failing.values())):
-        for finding in () if _is_ignored(check, recent, position) else RULES[check](recent, position, flagged, tolerance):
+        for finding in (
+            () if _is_ignored(check, recent, position) else RULES[check](recent, position, flagged, tolerance)
+        ):
             topic = topic_of(finding)
             if position in flagged.failing.get(topic, ()) or (position in new and position not in flagged.ended[topic]):
                 found[topic][position] = finding

@@ -17,7 +17,7 @@ from ..stats.robust import Flags, Floats
 from ..stats.schedule import Schedule
 from .flagged import TABLE, Flagged
 from .recent import ROWS, Measure, Recent
-from .same_age import is_load_overdue, share_due, shortfall
+from .same_age import SETTLING, is_load_overdue, share_due, shortfall
 
 MIN_PERIODS = 7
 """The earlier periods that are needed. With fewer, some weekday has never been seen."""
@@ -80,10 +80,10 @@ def _count(
     expected, low = whole * share, low * share**1.5 - (3 * math.sqrt(whole * share) if share < 0.9 else 0)
     if not proven:
         low, high = min(low, UNPROVEN * expected), max(high, whole / UNPROVEN)
-        # A table whose rows move on to the day of their last change is always fullest at its newest end.
         before = recent.rows[used]
         if recent.periods.load_column == recent.periods.column or before[-1] > before[:-1].max():
-            high = max(high, rows)
+            high = max(high, rows)  # It may be a table that is always fullest at its newest end.
+    high = max(high, rows) if _empties_with_age(recent) else high
     least, most = max(math.ceil(low), 0), math.floor(high)
     span = recent.span(position, position)
     seen = f"{named(span)} has {counted(rows, 'row')}{' so far' if position == recent.today and share < 0.9 else ''}"
@@ -98,6 +98,13 @@ def _count(
     anomaly = failed("volume", rule, severity, seen, norm=norm, periods=span, **fields)
     settled = math.log(rows / share + OFFSET)
     yield adopted(anomaly, replace(expectation, failing=()).adoption_reason(settled, band, severity))
+
+
+def _empties_with_age(recent: Recent) -> bool:
+    """Says whether new periods lose rows as they age, as in a queue or a table dated by each row's last change."""
+    before = recent.read(recent.earlier[-1].periods, ROWS) if recent.earlier else np.empty(0)
+    newest = np.flatnonzero(before > 0)[-3:]
+    return bool(before[newest].sum() > (1 + SETTLING) * recent.rows[newest].sum())
 
 
 def _as_seen_before(

@@ -92,6 +92,9 @@ def checks_for(
     may_be_table = _may_be_table(returns) if is_assumed else is_table_type(returns)
     is_declared = policy.source is not None or policy.table is not None
     never = {"duration"} if definition is None else set()
+    partitions = definition.specs_by_key[key].partitions_def if definition else None
+    if policy.time_column is False or isinstance(partitions, dg.TimeWindowPartitionsDefinition):
+        never.add("restatement")
     if node and not is_declared and policy.scan != "full":
         if node.config.get("materialized") == "view":
             never |= set(DATA_CHECKS) - {"schema"}

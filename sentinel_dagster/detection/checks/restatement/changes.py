@@ -123,7 +123,9 @@ def restated(
     least, largest, rates = np.full((3, len(now.sizes)), np.inf)
     past = np.concatenate([np.empty(0), *(abs(each.sizes) for each in usual)])
     past_bands = np.concatenate([np.empty(0), *(each.bands for each in usual)])
-    settled = now.sizes[(now.bands >= SETTLED_BAND) & (now.sizes == now.sizes)]
+    tiny = 0.5 if subject.column is None else 1e-300
+    both_ways = now.sizes if rule == "emptied" else np.log(now.after + tiny) - np.log(now.before + tiny)
+    settled = both_ways[(now.bands >= SETTLED_BAND) & (now.sizes == now.sizes)]
     # Where the periods scatter in this very batch, the table is one whose rows are updated.
     has_shrunk = now.after.sum() < now.before.sum() and not (now.after > now.before)[now.bands >= SETTLED_BAND].any()
     is_plain = not len(settled) or (is_loss and (usual or has_shrunk))
