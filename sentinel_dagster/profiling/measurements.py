@@ -83,7 +83,9 @@ class Measurements:
         segmented = scope.segment_by is not None and not self.too_many_segments
         whole = Profile(
             rows=self.rows,
-            columns={name: self._with_sums(name, self._column(name, self.sample.get(name))) for name in scope.measured},
+            columns={
+                name: self._column(name, self.sample.get(name)).with_rounded_sum(self.rows) for name in scope.measured
+            },
             duplicates=self.duplicates if scope.counts_duplicates else None,
             key=tuple(scope.policy.key),
             segment_by=scope.policy.segment_by if segmented else None,
@@ -102,18 +104,13 @@ class Measurements:
         # Engines invent different types for a column with no values, so it has none.
         type = self.types[name] if nulls < self.rows else "unknown"
         infinite = self.infinite[name] if type == "number" else None
-        counted = ColumnProfile(type=type, nulls=nulls, infinite=infinite)
+        total = self.abs_sums.get(name, math.inf)
+        zeros = self.zeros[name] if self.scope.sums(name, self.types.get(name)) and math.isfinite(total) else None
+        abs_sum = None if zeros is None or 0 < self.rows - nulls - zeros < SEVERAL else total
+        counted = ColumnProfile(type=type, nulls=nulls, infinite=infinite, zeros=zeros, abs_sum=abs_sum)
         if sample is None or type == "struct" or not self.scope.samples(type):
             return counted
         return column_profile(counted, sample, name, self.scope)
-
-    def _with_sums(self, name: str, column: ColumnProfile) -> ColumnProfile:
-        total = self.abs_sums.get(name, math.inf)
-        if not self.scope.sums(name, self.types.get(name)) or not math.isfinite(total):
-            return column
-        if 0 < self.rows - self.nulls[name] - self.zeros[name] < SEVERAL:
-            return column.model_copy(update={"zeros": self.zeros[name]})
-        return column.model_copy(update={"zeros": self.zeros[name], "abs_sum": total}).with_rounded_sum(self.rows)
 
     def _largest_segments(self) -> dict[str, Segment]:
         largest = sorted(self.segment_rows.items(), key=lambda item: (-item[1], item[0]))[:MAX_SEGMENTS]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from .personal import words_of
@@ -44,8 +45,9 @@ def _rounded(values: Sequence[float], spread: float) -> tuple[float, ...]:
     # From these sizes on, a tenth of the spread takes a fourth and a fifth digit.
     fourth = 100 * 10.0 ** min(math.floor(math.log10(spread)), 300) if 0 < spread < math.inf else math.inf
     fifth = 10 * fourth
-    texts = (format(v, ".3g" if abs(v) < fourth else ".4g" if abs(v) < fifth else ".5g") for v in values)
-    return tuple(max(-_LARGEST, min(v, _LARGEST)) if math.isinf(v) else v + 0.0 for v in map(float, texts))
+    forms = ["%.3g" if -fourth < v < fourth else "%.4g" if -fifth < v < fifth else "%.5g" for v in values]
+    rounded = map(float, (" ".join(forms) % tuple(values)).split())  # One call for all is much faster.
+    return tuple([v + 0.0 if -math.inf < v < math.inf else math.copysign(_LARGEST, v) for v in rounded])
 
 
 def safe_mode(value: float, rows: int, spread: float) -> float | None:
@@ -68,12 +70,14 @@ def safe_quantiles(ordered: "np.ndarray", name: str) -> tuple[float, ...]:
     found = ordered[np.arange(1, 2 * QUANTILES, 2) * rows // (2 * QUANTILES)]
     if _CALENDAR_NAME.search(words_of(name)) and found[0] >= 0 and found[-1] <= 2100 and not (found % 1).any():
         return tuple(found.tolist())  # Parts of dates, by which the checks know a column that only labels its batch.
-    if (rare := ordered.searchsorted(found, "right") - ordered.searchsorted(found) < SEVERAL).any():
+    rare = ordered.searchsorted(found, "right") - ordered.searchsorted(found) < SEVERAL
+    if rare_count := np.count_nonzero(rare):
         if rows < MIN_QUANTILE_ROWS or np.count_nonzero(ordered) < SEVERAL:
             return ()
-        are_whole = 2 * np.count_nonzero(found[rare] % 1) < np.count_nonzero(rare)
+        are_whole = 2 * np.count_nonzero(found[rare] % 1) < rare_count
         pooled = _pooled(ordered)
-        found = np.sort(np.where(rare, pooled.round() if are_whole else pooled, found))
+        np.copyto(found, pooled.round() if are_whole else pooled, where=rare)
+        found.sort()
     return _rounded(quantiles := found.tolist(), spread_of(quantiles))
 
 
@@ -81,13 +85,21 @@ def _pooled(ordered: "np.ndarray") -> "np.ndarray":
     """Estimates the quantiles from the means of groups of five neighbours, where no row is in two groups."""
     import numpy as np
 
-    rows, groups = len(ordered), min(QUANTILES, len(ordered) // SEVERAL)
+    members, middles, wanted = _groups(len(ordered))
+    means: np.ndarray = (ordered[members] / SEVERAL).sum(1)
+    return means if len(means) == QUANTILES else np.asarray(np.interp(wanted, middles, means))
+
+
+@lru_cache(maxsize=64)
+def _groups(rows: int) -> tuple["np.ndarray", "np.ndarray", "np.ndarray"]:
+    """Gives the ranks of each group's members, of the groups' middles, and of the quantiles."""
+    import numpy as np
+
+    groups = min(QUANTILES, rows // SEVERAL)
     middles = np.arange(1, 2 * groups, 2) * rows // (2 * groups)
     # The two most extreme rows at each end count as the third, so that no outlier shows in a mean.
     members = np.minimum(np.maximum(middles[:, None] + np.arange(-2, 3), 2), rows - 3)
-    means: np.ndarray = (ordered[members] / SEVERAL).sum(1)
-    wanted = (np.arange(QUANTILES) + 0.5) * rows / QUANTILES - 0.5
-    return means if groups == QUANTILES else np.asarray(np.interp(wanted, middles, means))
+    return members, middles, (np.arange(QUANTILES) + 0.5) * rows / QUANTILES - 0.5
 
 
 def safe_times(seconds: Sequence[int], rows: int) -> tuple[int, ...]:
