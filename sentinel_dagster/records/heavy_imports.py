@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Pauses the garbage collector. An import leaves no garbage, yet sets off a search of all Dagster's objects."""
+    """Pauses the garbage collector. Importing or parsing leaves no garbage, yet sets off a search of all objects."""
     was_running = gc.isenabled()
     gc.disable()
     try:

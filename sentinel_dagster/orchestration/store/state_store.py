@@ -15,6 +15,7 @@ from uuid import uuid4
 import dagster as dg
 from pydantic import ValidationError
 
+from ...records.heavy_imports import collector_paused
 from ...records.stored import UnreadableRecord
 from .earlier_state import earlier_names, earlier_state, mark_migrated
 from .events import in_partition, metadata_of
@@ -24,7 +25,7 @@ from .state_events import Write, changes_between, compressed, newest_writes, sto
 
 MAX_CHANGES = 0.1
 """The size, as a share of the snapshot's, past which the changes give way to a new snapshot."""
-_PROGRESS = {"positions", "seen", "late_timers", "saved_at"}
+_PROGRESS = {"positions", "seen", "saved_at"}
 """The fields that reading the same events again would restore. They are the second line of the stored JSON."""
 _NAMES = "(code locations)"
 """The partition of sentinel/state that lists the states."""
@@ -99,6 +100,7 @@ class StateStore:
             store_write(self._instance, f"{name} (changes)", write)
         return is_small
 
+    @collector_paused()
     def _validated(self, text: str) -> SensorState:
         """Builds the state, leaving out any incident that is corrupt."""
         try:
