@@ -1,6 +1,6 @@
 """Learns when an asset is next expected from when it arrived before. Times are in seconds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from statistics import median_low
@@ -32,10 +32,13 @@ class Cadence:
         return self.period + max(MIN_DELAY, 0.1 * self.period)
 
 
-def cadence_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: float = 0) -> Cadence | None:
+def cadence_of(
+    arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: float = 0, known_pauses: Mapping[float, float] = {}
+) -> Cadence | None:
     """Learns the cadence of ordered arrivals. It gives None where they are too few or too irregular.
 
     `by_hand` is when somebody last ran the asset. That teaches no cadence, but counts as the nearest expected arrival.
+    `known_pauses` has the length of long gaps by their start, in case `arrivals_from` no longer reaches them.
     """
     if len(set(arrivals)) <= MIN_GAPS:
         return None
@@ -52,7 +55,7 @@ def cadence_of(arrivals: Sequence[float], arrivals_from: Arrivals, by_hand: floa
     last = max(start + gap for start, gap in gaps.items())
     if by_hand > arrivals[-1]:
         last += period * round((by_hand - last) / period)
-    echoes = (_gaps(arrivals_from(last - cycle - _leeway(period)), burst) for cycle in (DAY, WEEK))
+    echoes = ({**_gaps(arrivals_from(last - cycle - _leeway(period)), burst), **known_pauses} for cycle in (DAY, WEEK))
     pauses = [_gap_around(last - cycle, echo, period) for cycle, echo in zip((DAY, WEEK), echoes, strict=True)]
     wait = max([period, *(pause for pause in pauses if pause <= MAX_PAUSE)])
     # One long gap was an outage. Two show that the asset sometimes takes that long.

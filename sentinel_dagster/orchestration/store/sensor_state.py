@@ -51,12 +51,17 @@ class ChannelState(Record):
 
 
 class LateTimer(Record):
-    """When to look whether an asset is late."""
+    """When to look whether an asset is late, and when it arrived before. Those times are in seconds."""
 
-    at: datetime
+    at: datetime | None = None
+    """None while the asset has no cadence, so that only an arrival sets it."""
     patience: float = MIN_DELAY
     """The fewest seconds after an arrival at which the next can be late."""
     late_since: datetime | None = None
+    arrivals: tuple[int, ...] = ()
+    """The latest arrivals from automated runs, oldest first."""
+    pauses: dict[float, float] = {}
+    """The lengths of the past week's longest gaps, such as nights and the weekend, by their start."""
 
 
 class SensorState(Stored):
@@ -124,4 +129,5 @@ class SensorState(Stored):
             channel.last_sent = {k: s.model_copy(update={"at": min(s.at, now)}) for k, s in channel.last_sent.items()}
         for asset, timer in self.late_timers.items():
             late_since = timer.late_since and min(timer.late_since, now)
-            self.late_timers[asset] = LateTimer(at=now, patience=timer.patience, late_since=late_since)
+            past = tuple(at for at in timer.arrivals if at <= now.timestamp())
+            self.late_timers[asset] = timer.model_copy(update={"at": now, "late_since": late_since, "arrivals": past})

@@ -1,9 +1,11 @@
 """An asset that misses its turn."""
 
 import time
+from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 import pytest
+import time_machine
 
 from tests.orchestration.alerts.sites import Site, blank, entry, insert
 
@@ -69,6 +71,34 @@ def test_this_is_not_late(memory, history, options):
     site = Site(memory, [blank("a"), blank("b")], **options)
     arrived(site, "a", **history)
     assert site.tick() == "No open incident."
+
+
+def test_a_rhythm_from_before_the_sensor_started_outlives_all_its_runs(memory):
+    site = Site(memory, [blank("a")])
+    arrived(site, "a", every=DAY)
+    site.tick()
+    for run in memory.get_runs():
+        memory.delete_run(run.run_id)
+    site.tick(hours=27)
+    assert site.inbox.events == [("opened", "a")]
+
+
+def test_keeping_only_the_last_two_runs_still_teaches_the_rhythm_with_its_nights_and_weekends(memory):
+    site, monday = Site(memory, [blank("a")]), datetime(2026, 3, 2, tzinfo=UTC)
+    with time_machine.travel(monday) as clock:
+        for day, hour in ((day, hour) for day in range(15) for hour in (9, 10, 11, 12, 13, 14, 15, 23)):
+            clock.move_to(monday + timedelta(days=day, hours=hour))
+            if day % 7 < 5 and hour < 23 and (day, hour) < (14, 12):
+                run = memory.add_run(dg.DagsterRun("job", tags=SCHEDULED))
+                memory.store_event(entry(dg.AssetMaterialization("a"), run_id=run.run_id))
+                memory.report_dagster_event(dg.DagsterEvent("PIPELINE_SUCCESS", "job"), run.run_id)
+            site.tick()
+            for run in memory.get_runs()[2:]:
+                memory.delete_run(run.run_id)
+            if (day, hour) == (7, 23):  # The first night and the first weekend were news.
+                site.inbox.clear()
+    (alert,) = site.inbox
+    assert "since 2026-03-16 11:00 UTC; it comes every hour" in alert.findings[0].finding.message
 
 
 def test_wiping_a_late_asset_is_no_arrival(memory):

@@ -101,7 +101,7 @@ class Ingester:
             yield self.now
         yield from (silence.until for silence in state.silences.values())
         # An asset that is already late needs no alarm clock, since its arrival is an event.
-        yield from (timer.at for timer in state.late_timers.values() if not timer.late_since)
+        yield from (timer.at for timer in state.late_timers.values() if timer.at and not timer.late_since)
         settling = (datetime.fromtimestamp(at, UTC) for each in state.positions.values() if (at := each.settles_at))
         yield from (at for at in settling if at > self.now)
 
@@ -192,7 +192,7 @@ class Ingester:
             state.late_timers = {}
         elif state.saved_at is None:
             late.start_timers(self.instance, self.project, state, self.now)
-        due = sorted((timer.at, asset) for asset, timer in state.late_timers.items() if timer.at <= self.now)
+        due = sorted((t.at, asset) for asset, t in state.late_timers.items() if t.at and t.at <= self.now)
         _for_a_while((asset for _, asset in due), look, seconds)
 
     def _observe_outside(self, check_event: CheckEvent) -> None:

@@ -1,6 +1,7 @@
 """Finds the assets whose data is late.
 
 Each asset has a timer that every arrival resets, so the history of a punctual one is hardly ever read.
+The timer also keeps the latest arrivals, because deleting a run deletes its materializations.
 """
 
 from collections.abc import Iterable, Sequence
@@ -8,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 import dagster as dg
 
-from ....incidents.cadence import DAY, HOUR, MINUTE, Cadence, cadence_of
+from ....incidents.cadence import DAY, HOUR, MINUTE, WEEK, Cadence, cadence_of
 from ....incidents.check_event import LATE, CheckEvent
 from ....records.finding import Finding, Severity
 from ....records.judgement import Judgement
@@ -18,6 +19,7 @@ from ...store.events import time_of
 from ...store.sensor_state import LateTimer, SensorState
 
 _ARRIVALS = 200
+_KEPT_ARRIVALS, _KEPT_PAUSES = 20, 12
 _WHILE_LATE = timedelta(hours=6)
 """How often to ask whether a late asset has arrived, in case its event was missed."""
 _ARRIVED = Finding(check=LATE, rule="missed_turn", status="pass", message="It has arrived.")
@@ -41,8 +43,10 @@ def note_arrivals(
     """Resets the timers of the assets that were materialized. That of a late asset becomes due at once."""
     for event in events:
         asset = event.asset_key.to_user_string() if event.asset_key else ""
-        timer = state.late_timers.get(asset) or LateTimer(at=time_of(event))
-        if timer.late_since or (asset in project.policies and run and automated(run)):
+        timer = state.late_timers.get(asset) or LateTimer()
+        if is_turn := asset in project.policies and run and automated(run):
+            timer = _with_arrivals(timer, [event.timestamp])
+        if timer.late_since or is_turn:
             at = timer.late_since or time_of(event) + timedelta(seconds=timer.patience)
             state.late_timers[asset] = timer.model_copy(update={"at": at})
 
@@ -52,30 +56,55 @@ def check_lateness(
 ) -> CheckEvent | None:
     """Resets an asset's timer, and gives an event if the asset has become late or has arrived."""
     timer = state.late_timers.pop(asset)
-    latest = instance.get_latest_materialization_event(project.key(asset))
     if asset not in project.policies:
         return None
-    if timer.late_since and (not latest or latest.timestamp < timer.late_since.timestamp()):
-        state.late_timers[asset] = timer.model_copy(update={"at": now + _WHILE_LATE})
+    event = instance.get_latest_materialization_event(key := project.key(asset))
+    latest = max([event.timestamp if event else 0, *timer.arrivals])
+
+    def reset(**fields: object) -> None:
+        state.late_timers[asset] = timer.model_copy(update=fields)
+
+    if timer.late_since and latest < timer.late_since.timestamp():
+        reset(at=now + _WHILE_LATE)
         return None
     if timer.late_since:
-        state.late_timers[asset] = LateTimer(at=now + timedelta(seconds=timer.patience), patience=timer.patience)
+        reset(at=now + timedelta(seconds=timer.patience), late_since=None)
         return _check_event(asset, now, _ARRIVED)
 
-    cadence = latest and _cadence(instance, project.key(asset), latest.timestamp)
-    if not latest or not cadence or cadence.deadline < state.since.timestamp():
+    cadence, arrivals = _cadence(instance, key, timer, latest) if latest else (None, [])
+    timer = _with_arrivals(timer.model_copy(update={"patience": (cadence or timer).patience}), arrivals)
+    if not cadence or cadence.deadline < state.since.timestamp():
+        if timer.arrivals:
+            reset(at=None)
         return None
     deadline = datetime.fromtimestamp(cadence.deadline, UTC)
     if now < deadline:
-        state.late_timers[asset] = LateTimer(at=deadline, patience=cadence.patience)
+        reset(at=deadline)
         return None
-    state.late_timers[asset] = LateTimer(at=now + _WHILE_LATE, patience=cadence.patience, late_since=deadline)
-    return _check_event(asset, deadline, _lateness(cadence, latest.timestamp))
+    reset(at=now + _WHILE_LATE, late_since=deadline)
+    return _check_event(asset, deadline, _lateness(cadence, latest))
 
 
-def _cadence(instance: dg.DagsterInstance, key: dg.AssetKey, latest: float) -> Cadence | None:
+def _with_arrivals(timer: LateTimer, times: Iterable[float]) -> LateTimer:
+    """Adds those of some ordered arrivals that are new. A burst, as of partitions, counts as one."""
+    arrivals, pauses = list(timer.arrivals), dict(timer.pauses)
+    for at in map(int, times):
+        if arrivals and at - arrivals[-1] > timer.patience:
+            pauses[arrivals[-1]] = at - arrivals[-1]
+        if not arrivals or at - arrivals[-1] > timer.patience / 10:
+            arrivals.append(at)
+    oldest = max(arrivals, default=0) - WEEK - DAY
+    recent = sorted((start for start in pauses if start > oldest), key=pauses.__getitem__)
+    longest = {start: pauses[start] for start in recent[-_KEPT_PAUSES:]}
+    return timer.model_copy(update={"arrivals": tuple(arrivals[-_KEPT_ARRIVALS:]), "pauses": longest})
+
+
+def _cadence(
+    instance: dg.DagsterInstance, key: dg.AssetKey, timer: LateTimer, latest: float
+) -> tuple[Cadence | None, list[float]]:
+    """Learns the cadence from the timer and from the runs that still exist, and gives the recent arrivals too."""
     page = instance.fetch_materializations(key, limit=_ARRIVALS)
-    recent = _automated_times(instance, page.records)
+    recent = sorted([*timer.arrivals, *_automated_times(instance, page.records)])
 
     def arrivals_from(moment: float) -> Sequence[float]:
         if not page.has_more or moment >= recent[0]:
@@ -83,7 +112,7 @@ def _cadence(instance: dg.DagsterInstance, key: dg.AssetKey, latest: float) -> C
         older = dg.AssetRecordsFilter(key, after_timestamp=moment)
         return _automated_times(instance, instance.fetch_materializations(older, _ARRIVALS, ascending=True).records)
 
-    return cadence_of(recent, arrivals_from, by_hand=latest)
+    return cadence_of(recent, arrivals_from, by_hand=latest, known_pauses=timer.pauses), recent
 
 
 def _automated_times(instance: dg.DagsterInstance, events: Sequence[dg.EventLogRecord]) -> list[float]:
