@@ -3,6 +3,7 @@
 Every id and time comes from the judgement, so a repeated write overwrites itself.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from datahub.ingestion.graph.client import DataHubGraph
 from ...records.finding import Finding, Severity, anomalies_of
 from ...records.judgement import Judgement
 from ...records.settings.checks import CHECK_PREFIX
+from ...records.stored import Stored, UnreadableRecord
 from ...records.wording import counted, listed, markdown_text
 from . import CHECK
 from .records import LEVELS, MAX_FINDINGS, Level, Verdict, verdict_in
@@ -29,22 +31,48 @@ OUR_LINE = re.compile(rf"(\n\n)?^{re.escape(LABEL)}.*$", re.MULTILINE)
 MAX_SENTENCES = 20
 
 
+class _Shown(Stored):
+    """The verdict that DataHub shows for one series. The model's assertion holds it as a property."""
+
+    level: Level
+    summary: str = ""
+    at: int = 0
+    """The time of the verdict or of its acceptance, in milliseconds."""
+
+    @classmethod
+    def from_property(cls, text: str) -> "_Shown":
+        try:
+            return cls.from_text(text)
+        except UnreadableRecord:  # Earlier releases stored only the summary of a series that didn't pass.
+            return cls(level="BLOCK" if text.startswith("BLOCK") else "WARN", summary=text)
+
+
 def proposals(graph: DataHubGraph, dataset: str, judgement: Judgement, edit_description: bool) -> list[Proposal]:
     """Lists all that is to be written of a judgement, leaving out what the server is too old to know."""
     severities, documents = _is_at_least(graph, (1, 6)), _is_at_least(graph, (1, 4))
+    assertion, is_model = make_assertion_urn(id_of(dataset, CHECK)), any(f.check == CHECK for f in judgement.findings)
+    known = graph.get_aspect(assertion, aspects.AssertionInfoClass) if is_model else None
+    properties = known.customProperties if known else {}
     verdict = verdict_in(judgement.findings)
     if verdict is None:
-        return list(assertion_proposals(dataset, judgement, judgement.at, {}, severities=severities))
+        return list(assertion_proposals(dataset, judgement, judgement.at, properties, severities=severities))
     entry = _ModelEntry(graph, dataset, verdict, judgement.acceptance.at if judgement.acceptance else verdict.at)
     document = graph.get_aspect(entry.urn("document"), aspects.DocumentInfoClass) if documents else None
-    failing_series = entry.failing_series(document)
-    summary = max(failing_series.values(), key=lambda summary: LEVELS.index(_level_of(summary)), default=None)
+    stored = {**(document.customProperties if document else {}), **properties}
+    shown = {series: _Shown.from_property(text) for series, text in stored.items()}
+    series, at = verdict.series or "verdict", make_ts_millis(max(verdict.at, entry.at))
+    if series in shown and at < shown[series].at and not judgement.withdraws:
+        return list(assertion_proposals(dataset, judgement, entry.at, properties, severities=severities))
+    shown[series] = _Shown(level=verdict.level, summary=verdict.summary, at=at)
+    properties = {series: json.dumps(each.pack()) for series, each in shown.items()}
+    failing = {series: each for series, each in sorted(shown.items()) if each.level != "PASS"}
+    worst = max(failing.values(), key=lambda each: LEVELS.index(each.level), default=_Shown(level="PASS"))
     return [
-        *assertion_proposals(dataset, judgement, entry.at, failing_series, severities=severities),
-        *entry.tags(_level_of(summary)),
-        *entry.incident(summary),
-        *(entry.document(document, failing_series) if documents else ()),
-        *(entry.description(summary) if edit_description else ()),
+        *assertion_proposals(dataset, judgement, entry.at, properties, severities=severities),
+        *entry.tags(worst.level),
+        *entry.incident(worst),
+        *(entry.document(document, {series: each.summary for series, each in failing.items()}) if documents else ()),
+        *(entry.description(worst.summary) if edit_description else ()),
     ]
 
 
@@ -57,7 +85,7 @@ def _is_at_least(graph: DataHubGraph, release: tuple[int, int]) -> bool:
 
 @dataclass(frozen=True)
 class _ModelEntry:
-    """One model's entry in DataHub. A `summary` is that of its worst series, or None when all of them pass."""
+    """One model's entry in DataHub. It shows the worst series, so that one region never clears another."""
 
     graph: DataHubGraph
     dataset: str
@@ -71,17 +99,6 @@ class _ModelEntry:
     def urn(self, entity: str) -> str:
         return f"urn:li:{entity}:{id_of(self.dataset, 'verdict')}"
 
-    def failing_series(self, document: aspects.DocumentInfoClass | None) -> dict[str, str]:
-        """Updates the stored summary of each series that doesn't pass, so that one region never clears another."""
-        assertion = make_assertion_urn(id_of(self.dataset, CHECK))
-        known = document or self.graph.get_aspect(assertion, aspects.AssertionInfoClass)
-        failing_series = dict(known.customProperties if known else {})
-        series = self.verdict.series or "verdict"
-        failing_series.pop(series, None)
-        if self.verdict.level != "PASS":
-            failing_series[series] = self.verdict.summary
-        return dict(sorted(failing_series.items()))
-
     def tags(self, level: Level) -> Iterator[Proposal]:
         """Sets the verdict's tag. It writes the whole list of tags back, since older servers can't patch it."""
         aspect = self.graph.get_aspect(self.dataset, aspects.GlobalTagsClass) or aspects.GlobalTagsClass([])
@@ -92,10 +109,10 @@ class _ModelEntry:
             aspect.tags = [*theirs, *map(aspects.TagAssociationClass, wanted)]
             yield Proposal(entityUrn=self.dataset, aspect=aspect)
 
-    def incident(self, summary: str | None) -> Iterator[Proposal]:
+    def incident(self, worst: _Shown) -> Iterator[Proposal]:
         incident = self.graph.get_aspect(self.urn("incident"), aspects.IncidentInfoClass)
         active = incident if incident and incident.status.state == "ACTIVE" else None
-        if summary and _level_of(summary) == "BLOCK":
+        if worst.level == "BLOCK":
             active = active or aspects.IncidentInfoClass(
                 type="CUSTOM",
                 customType="Model validity",
@@ -105,7 +122,7 @@ class _ModelEntry:
                 status=aspects.IncidentStatusClass(state="ACTIVE", lastUpdated=self._stamp),
                 created=self._stamp,
             )
-            active.description = markdown_text(summary)
+            active.description = markdown_text(worst.summary)
         elif active:
             message = markdown_text(self.verdict.summary)
             active.status = aspects.IncidentStatusClass(state="RESOLVED", lastUpdated=self._stamp, message=message)
@@ -128,7 +145,7 @@ class _ModelEntry:
         yield Proposal(entityUrn=self.urn("document"), aspect=aspects.StatusClass(removed=not failing_series))
         yield Proposal(entityUrn=self.urn("document"), aspect=info)
 
-    def description(self, summary: str | None) -> Iterator[Proposal]:
+    def description(self, summary: str) -> Iterator[Proposal]:
         """Keeps one line with the verdict in the model's description, and leaves the rest of the text as it is."""
         ingested = self.graph.get_aspect(self.dataset, aspects.DatasetPropertiesClass)
         edited = self.graph.get_aspect(self.dataset, aspects.EditableDatasetPropertiesClass)
@@ -141,11 +158,6 @@ class _ModelEntry:
             edited.description = None if wanted in (original, "") else wanted
             edited.lastModified = self._stamp
             yield Proposal(entityUrn=self.dataset, aspect=edited)
-
-
-def _level_of(summary: str | None) -> Level:
-    """Reads the level from the start of a summary that DataHub holds."""
-    return next((level for level in LEVELS if (summary or "").startswith(level)), "PASS")
 
 
 def _markdown(verdict: Verdict, failing_series: Mapping[str, str]) -> str:
@@ -172,9 +184,9 @@ def id_of(dataset: str, what: str) -> str:
 
 
 def assertion_proposals(
-    dataset: str, judgement: Judgement, verdict_at: datetime, failing_series: dict[str, str], *, severities: bool
+    dataset: str, judgement: Judgement, verdict_at: datetime, properties: dict[str, str], *, severities: bool
 ) -> Iterator[Proposal]:
-    """Writes an assertion and a run for each check. The model's is dated `verdict_at`, and holds `failing_series`."""
+    """Writes an assertion and a run for each check. The model's is dated `verdict_at`, and holds `properties`."""
     for check in dict.fromkeys(finding.check for finding in judgement.findings):
         findings = [finding for finding in judgement.findings if finding.check == check]
         assertion = make_assertion_urn(id_of(dataset, check))
@@ -183,7 +195,7 @@ def assertion_proposals(
             description=CHECK_PREFIX + check,
             customAssertion=aspects.CustomAssertionInfoClass(type="Sentinel", entity=dataset),
             source=aspects.AssertionSourceClass(type="EXTERNAL"),
-            customProperties=failing_series if check == CHECK else {},
+            customProperties=properties if check == CHECK else {},
         )
         run = aspects.AssertionRunEventClass(
             timestampMillis=make_ts_millis(verdict_at if check == CHECK else judgement.at),

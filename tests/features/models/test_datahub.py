@@ -108,6 +108,25 @@ def test_an_acceptance_clears_the_block(gms):
     channel(gms).record([blocked(), Judgement(asset="forecast", at=NOW, findings=findings, acceptance=acceptance)])
     assert tags(gms) == []
     assert "Accepted by ada" in gms.all("incidentInfo")[0]["status"]["message"]
+    channel(gms).record([blocked().model_copy(update={"withdraws": True})])
+    assert tags(gms) == [BLOCK_TAG]
+
+
+@pytest.mark.parametrize("is_newer_blocked", [True, False])
+def test_an_older_verdict_that_comes_late_only_joins_the_history(gms, is_newer_blocked):
+    newer, older = (blocked(2), judged(1)) if is_newer_blocked else (judged(2), blocked(1))
+    failure = Judgement(asset="forecast", at=NOW, findings=[Finding.unknown(newer.findings[0].check, "It broke.")])
+    channel(gms).record([blocked(0), newer, failure, older])
+    assert tags(gms) == [BLOCK_TAG] * is_newer_blocked
+    assert gms.all("incidentInfo")[0]["status"]["state"] == ("ACTIVE" if is_newer_blocked else "RESOLVED")
+    assert NOW.timestamp() + 3600 in [run["timestampMillis"] / 1000 for run in gms.all("assertionRunEvent")]
+
+
+def test_a_block_that_an_earlier_release_stored_as_a_sentence_still_counts(gms):
+    channel(gms).record([blocked(partition="eu", series="eu")])
+    gms.all("assertionInfo")[0]["customProperties"] = gms.all("documentInfo")[0]["customProperties"]
+    channel(gms).record([judged(2, partition="us", series="us")])
+    assert tags(gms) == [BLOCK_TAG]
 
 
 def test_one_regions_pass_does_not_clear_anothers_block(gms):
