@@ -5,6 +5,8 @@ has an open incident. Each tick opens the instance anew, as under the daemon. A 
 
 The calls are counted at the instance's storage, where each is a request on Dagster+. Every sensor ticks at its own
 interval under a moved clock. Two hours are run and scaled to a day, and the daily reminders are then added.
+
+An alert waits at worst a whole interval at each sensor on its way: catch-up, then models, then alerts.
 """
 
 import inspect
@@ -33,6 +35,8 @@ FULL_TICKS = 5
 TARGET = 1.25
 MAX_CALLS = 25_000
 HOURS = 2
+EARLIER_INTERVALS = {"sentinel_catch_up": 15, "sentinel_models": 30, "sentinel_alerts": 5}
+MAX_LATER = 30
 
 
 def settled_site(home: Path, size: int) -> Site:
@@ -83,6 +87,14 @@ def counted_calls(instance: dg.DagsterInstance) -> list[str]:
     return calls
 
 
+def seconds_later() -> int:
+    """Gives how much later than with the earlier intervals an alert can come, on the worst way through the sensors."""
+    model = dg.asset(name="model", metadata={"sentinel": {"model": True}})(lambda: None)
+    sensors = Site(None, [model]).defs.sensors
+    later = {each.name: each.minimum_interval_seconds - EARLIER_INTERVALS[each.name] for each in sensors}
+    return later.pop("sentinel_alerts") + sum(max(seconds, 0) for seconds in later.values())
+
+
 def calls_in_a_day(is_troubled: bool) -> Counter:
     """Counts each sensor's calls for 200 weekly assets and a model. In trouble, 20 assets fail and 20 more are late."""
     names = [f"asset_{n}" for n in range(200)]
@@ -125,6 +137,7 @@ def main() -> None:
     for size, site, idle, whole in zip(SIZES, sites, seconds, full, strict=True):
         print(f"{size:,} | {idle * 1000:.0f} ms | {whole * 1000:.0f} ms | {len(site.cursor)} characters")
     print(f"idle ratio {seconds[1] / seconds[0]:.2f} (target: at most {TARGET})")
+    print(f"an alert comes at worst {seconds_later()} s later than before (target: at most {MAX_LATER})")
     for name, is_troubled in {"healthy": False, "40 open incidents": True}.items():
         day = calls_in_a_day(is_troubled)
         each = ", ".join(f"{sensor} {count:,}" for sensor, count in sorted(day.items()))

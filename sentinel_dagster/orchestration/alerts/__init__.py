@@ -5,8 +5,8 @@ import dagster as dg
 from ..definitions.project import SENSOR_NAME, Project
 from .jobs import silence_job, summary_definitions, test_alert_job
 
-TICK_SECONDS = 30
-"""The time between two ticks. An idle tick makes four calls to the instance, and on Dagster+ each is a request."""
+TICK_SECONDS = 25
+"""The time between two ticks. An idle tick makes three calls to the instance, and on Dagster+ each is a request."""
 
 
 def definitions(project: Project) -> dg.Definitions:

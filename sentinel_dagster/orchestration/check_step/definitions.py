@@ -17,7 +17,7 @@ from .tables import may_read_table
 
 SHARED_OP = "sentinel_checks"
 CATCH_UP = "sentinel_catch_up"
-CATCH_UP_SECONDS = 30
+CATCH_UP_SECONDS = 25
 MAX_WAITS = 5_000
 """About the most dependencies that a step gets on other assets. Each slows the loading of every step."""
 _LABELS = ("dagster/compute_kind", "kind")

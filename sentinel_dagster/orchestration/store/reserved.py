@@ -17,7 +17,7 @@ STATE = dg.AssetKey(["sentinel", "state"])
 _PURPOSES = {
     INCIDENTS: "The newest event here shows what is wrong with your data now, worst first.",
     SILENCES: "This asset lists who muted which alerts. The job sentinel_silence sets or lifts a silence.",
-    OUTBOX: "A check result on its way to the sensor sentinel_alerts.",
+    OUTBOX: "A check result, or other news, on its way to the sensor sentinel_alerts.",
     SPENDING: "What our queries cost, which the daily limits go by. `sentinel coverage` gives the sum.",
     STATE: "The memory of the sensor sentinel_alerts. Wiping it repeats the last day's alerts.",
 }

@@ -11,7 +11,7 @@ from ...records.alerts.incident import Silence
 from ...records.wording import suggestion
 from ..definitions.project import KeyLike, as_key
 from .events import as_metadata, newest_first, stored_in
-from .reserved import SILENCES, reserved_observation
+from .reserved import OUTBOX, SILENCES, reserved_observation
 
 SILENCE = "sentinel/silence"
 
@@ -48,6 +48,7 @@ def silence(
         SILENCE: as_metadata(made),
     }
     instance.report_runless_asset_event(reserved_observation(SILENCES, metadata, news=description))
+    instance.report_runless_asset_event(reserved_observation(OUTBOX, {}))  # This wakes the sensor.
     return made
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _TONES = {"PASS": "healthy", "WARN": "warning", "BLOCK": "error"}
 SENSOR_NAME = "sentinel_models"
-TICK_SECONDS = 35
+TICK_SECONDS = 30
 MAX_SLEEP_SECONDS = 3600
 """How often the models are looked at while no run ends and no batch is judged."""
 PARTITION_TAG = "dagster/partition"

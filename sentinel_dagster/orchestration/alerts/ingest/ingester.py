@@ -40,7 +40,7 @@ T = TypeVar("T")
 
 def events_fingerprint(instance: dg.DagsterInstance) -> str:
     """Gives a hash that changes with every new event that the sensor reads."""
-    feeds = [JUDGEMENTS, SILENCINGS, *RUN_ENDS]
+    feeds = [JUDGEMENTS, *RUN_ENDS]  # A silence leaves an event in the outbox too.
     with suppress(Exception):  # The ingester reports it.
         return fingerprint(instance, [RUNLESS_EVENTS, *feeds])
     return fingerprint(instance, feeds)
