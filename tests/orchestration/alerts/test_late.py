@@ -17,7 +17,7 @@ def arrived(site, assets, *, every, last=0, tags=SCHEDULED):
     """Seven runs, the last of them `last` seconds ago."""
     entries = []
     for turn in reversed(range(7)):
-        run = site.instance.add_run(dg.DagsterRun("job", tags=tags))
+        run = site.instance.add_run(dg.DagsterRun("job", tags=tags, status=dg.DagsterRunStatus.SUCCESS))
         at = time.time() - last - turn * every
         entries += [entry(dg.AssetMaterialization(asset), at=at, run_id=run.run_id) for asset in assets]
     insert(site.instance, entries[: -len(assets)])
