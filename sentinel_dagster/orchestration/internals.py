@@ -300,7 +300,7 @@ def location_of_run(run: dg.DagsterRun) -> str | None:
     return run.remote_job_origin.location_name if run.remote_job_origin else None
 
 
-def location_of(context: dg.SensorEvaluationContext) -> str | None:
+def code_location_of(context: dg.SensorEvaluationContext) -> str | None:
     """Gives the name of a sensor's code location. A context from `build_sensor_context` has none."""
     return context.code_location_origin.location_name if context.code_location_origin else None
 

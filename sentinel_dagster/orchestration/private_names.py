@@ -11,11 +11,11 @@ UNMARKED = {
     "dagster:AssetObservation": "with_metadata",
     "dagster:AssetSelection": "from_string resolve",
     "dagster:AssetsDefinition": "check_keys is_materializable is_subset specs specs_by_key",
-    "dagster:DagsterInstance": "from_config",
+    "dagster:DagsterInstance": "from_config get_runs",
     "dagster:EnvVar": "get_value",
     "dagster:EventLogRecord": "asset_key asset_materialization asset_observation partition_key run_id timestamp",
     "dagster:MultiPartitionsDefinition": "partition_dimension_names partitions_defs",
-    "dagster:PartitionsDefinition": "get_last_partition_key has_partition_key",
+    "dagster:PartitionsDefinition": "get_last_partition_key get_partition_keys_in_range has_partition_key",
     "dagster:TimeWindowPartitionsDefinition": (
         "get_partition_key_for_timestamp start_time_for_partition_key time_window_for_partition_key"
     ),

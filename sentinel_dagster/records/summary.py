@@ -47,9 +47,11 @@ class Summary(Record):
     piled: bool = False
     """Whether many different texts have exactly the longest length, as they do after truncation."""
     upper: float = 0
+    """The mean share of a value's characters that are capital letters."""
     lower: float = 0
+    """The mean share of a value's characters that are small letters."""
     digits: float = 0
-    """The mean share of a value's characters that are capitals, small letters and digits."""
+    """The mean share of a value's characters that are digits."""
     categories: dict[str, int] = Field(default_factory=dict)
     """The commonest values of a column that has few, each occurring `SEVERAL` times or more."""
     buckets: tuple[int, ...] = ()

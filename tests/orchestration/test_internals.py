@@ -66,7 +66,7 @@ def test_a_value_is_kept_without_its_past(any_instance):
 
 
 def test_a_context_built_by_hand_has_no_location():
-    assert internals.location_of(dg.build_sensor_context()) is None
+    assert internals.code_location_of(dg.build_sensor_context()) is None
 
 
 def test_an_observation_is_recorded_as_part_of_a_run(memory):

@@ -9,7 +9,7 @@ from ...profiling.privacy import without_private
 from ...records.errors import Unmeasurable
 from ...records.profile import Profile
 from ...records.settings.policy import Policy
-from ..capture.io_managers import publish
+from ..capture.io_managers import attach_profile
 from ..capture.outputs import Measured, measure_table
 from ..check_step.asset_step import judge_in_step
 from ..definitions.partitions import Split, partitions_in_run
@@ -39,4 +39,4 @@ def attach(context: dg.AssetExecutionContext, table: Any, *, asset_key: KeyLike 
     with guarded(dg.get_dagster_logger(), "attach a profile"):
         keys = context.selected_asset_keys if asset_key is None else {as_key(asset_key)}
         for key in keys:
-            publish(context, key, table, measure, judge_in_step)
+            attach_profile(context, key, table, measure, judge_in_step)

@@ -7,7 +7,7 @@ import dagster as dg
 from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.finding import Finding
 from ...records.settings.checks import PROFILE_CHECKS
-from ..check_step.tables import may_read_table
+from ..check_step.table_location import may_read_table
 from ..definitions.project import KeyLike, as_key
 from ..definitions.registry import project_with
 from ..judging.acquire import POSTPONED, acquire

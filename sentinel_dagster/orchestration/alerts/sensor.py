@@ -12,7 +12,7 @@ from ...incidents.repeats import short_hash
 from ...records.stored import Record, UnreadableRecord
 from ...records.wording import counted, listed
 from ..definitions.project import Project
-from ..internals import location_of
+from ..internals import code_location_of
 from ..store.sensor_state import LOOKBACK, SensorState
 from ..store.state_store import StateStore
 from .deliver.dispatch import Dispatcher
@@ -85,7 +85,7 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
 def _is_preview(context: dg.SensorEvaluationContext) -> bool:
     """Says whether the UI's Preview runs this tick. It has a code location, but not the times of earlier ticks."""
     timeless = context.last_sensor_start_time is None and context.last_tick_completion_time is None
-    return timeless and location_of(context) is not None
+    return timeless and code_location_of(context) is not None
 
 
 def _cursor(context: dg.SensorEvaluationContext) -> Cursor | None:
@@ -109,7 +109,7 @@ def _load(
 ) -> SensorState:
     """Gives the code location's state. A location that was renamed takes over the state that knows its assets."""
     own = sorted(project.own_assets)
-    if location := location_of(context):
+    if location := code_location_of(context):
         name = f"{location}/{context.repository_name}"
     else:  # As in a test.
         name = cursor.state_name if cursor else sha256("\n".join(own).encode()).hexdigest()[:12]

@@ -12,17 +12,18 @@ import dagster as dg
 from ...profiling.kinds import is_lazy
 from ...profiling.sql import SqlTable
 from ...records.profile import Profile
-from ...records.settings.checks import DATA_CHECKS
 from ...records.settings.policy import Policy
+from ...records.unmeasured import failed_measurement, unmeasured
 from ...records.wording import counted
 from .. import internals
 from ..definitions.partitions import Split, partitions_in_run, split_of
 from ..definitions.project import Project
 from ..definitions.registry import project_with
-from ..guard import guarded, within_patience
+from ..guard import guarded
 from ..internals import default_io_manager, metadata_added, nested_by_identity, resource_definition, step_starts
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
 from ..store.recent import measuring_policy
+from ..workers import within_patience
 from .bill import billed
 from .proxy import observed
 
@@ -70,25 +71,19 @@ def manager_key(project: Project, asset: str) -> str:
     return internals.io_manager_key(project.definitions[asset], project.key(asset))
 
 
-def publish(context: dg.AssetExecutionContext, key: dg.AssetKey, table: Any, measure: Measure, judge: Judge) -> None:
+def attach_profile(
+    context: dg.AssetExecutionContext, key: dg.AssetKey, table: Any, measure: Measure, judge: Judge
+) -> None:
     """Measures a table for the materialization that this step is about to record. Never raises."""
     task = f"record the profile of {key.to_user_string()}"
     with guarded(context.log, task):
         project = project_with(key, context)
         asset = project.name(key)
         with guarded(context.log, task, project.policy(asset)), project.own_work():
-            if not _publish(context, project, asset, table, measure, judge, ()):
+            if not _profile_and_judge(context, project, asset, table, measure, judge, ()):
                 context.log.warning(
                     "sentinel left out a further table for %s: attach one table that holds every row.", asset
                 )
-
-
-def unmeasured(reason: str) -> Profile:
-    return Profile(problems=dict.fromkeys(DATA_CHECKS, reason))
-
-
-def failed_measurement(cause: str) -> Profile:
-    return unmeasured(f"The table could not be measured. {cause}.")
 
 
 def unsplittable(partitions: int) -> Profile:
@@ -128,7 +123,9 @@ def _after_write(
 
             taken = {*manager_entries, *(output.output_metadata or ())}
             written = partial(read_back, manager, output, obj) if is_lazy(obj) else obj
-            _publish(context, project, asset, written, partial(measure_output, manager, output, obj), judge, taken)
+            _profile_and_judge(
+                context, project, asset, written, partial(measure_output, manager, output, obj), judge, taken
+            )
 
 
 def _asset_being_written(project: Project, output: dg.OutputContext) -> str | None:
@@ -141,7 +138,7 @@ def _asset_being_written(project: Project, output: dg.OutputContext) -> str | No
     return asset if in_step and asset in project.policies else None
 
 
-def _publish(
+def _profile_and_judge(
     context: dg.AssetExecutionContext,
     project: Project,
     asset: str,

@@ -20,13 +20,14 @@ from ...records.profile import Profile
 from ...records.settings.checks import CHECK_PREFIX, PROFILE_CHECKS
 from ..definitions.partitions import partitions_in_run, start_of
 from ..definitions.project import Project
-from ..guard import guarded, within
+from ..guard import guarded
 from ..internals import is_in_job, listen, record_in_run, step_key
 from ..judging.acquire import Acquired, Measurement
 from ..judging.publish import Settled, publish, summaries_of
 from ..store.backups import backup_events
 from ..store.events import JUDGEMENT, as_metadata
 from ..store.materializations import own_or_latest
+from ..workers import within
 
 MAX_SECONDS = 60
 """The time allowed for judging. Each partition of a range adds a second."""

@@ -30,7 +30,7 @@ from ..store.reported import common_count
 from .new_checks import REASON, NewChecks, Progress
 from .owed import EndedRun, Owed
 from .runless import RunlessWriter, results_so_far
-from .tables import CATCH_UP_TAG, may_read_table
+from .table_location import CATCH_UP_TAG, may_read_table
 
 LOOKBACK_SECONDS = 3600
 """How far back the sensor reads when it is first switched on."""

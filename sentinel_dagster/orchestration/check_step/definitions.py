@@ -13,7 +13,7 @@ from ...records.settings.checks import CHECK_PREFIX, CHECKS
 from ..capture.stored.locating import possible_connectors
 from ..definitions.project import Project
 from ..internals import op_of, resources_needed
-from .tables import may_read_table
+from .table_location import may_read_table
 
 SHARED_OP = "sentinel_checks"
 CATCH_UP = "sentinel_catch_up"
@@ -101,10 +101,10 @@ def _spec(project: Project, asset: str, check: str, after: Sequence[dg.AssetKey]
 
 
 def _assets_to_wait_for(project: Project, readers: Sequence[str]) -> dict[str, list[dg.AssetKey]]:
-    """Gives the other assets that each reader of a DuckDB file waits for, since they would fail on its lock.
+    """Maps each asset in a DuckDB file to the assets that must finish before its checks open, and so lock, the file.
 
-    A step waits for whatever its selected checks name. So each reader names all the others or, in a large project,
-    its children and a share of the rest, which together is all of them in a run of everything.
+    Above `MAX_WAITS` dependencies, each waits only for its children and a share of the rest. A step waits for whatever
+    its selected checks name, so in a run of everything that is still all of them.
     """
     own = set(readers)
     steps = {id(project.definitions[asset]) for asset in readers if asset in project.definitions}

@@ -8,7 +8,7 @@ import dagster as dg
 
 from ...records.settings.checks import CHECK_PREFIX
 from ..definitions.project import Project
-from .tables import is_read_in_place
+from .table_location import is_read_in_place
 
 JOB_NAME = "sentinel_external"
 

@@ -14,7 +14,8 @@ from ...records.errors import TryLater, safe_cause
 from ...records.profile import Profile
 from ...records.settings.checks import PROFILE_CHECKS
 from ...records.settings.policy import Policy
-from ..capture.io_managers import failed_measurement, is_captured, seconds_in_step, unmeasured
+from ...records.unmeasured import failed_measurement, unmeasured
+from ..capture.io_managers import is_captured, seconds_in_step
 from ..capture.stored.locating import locate_source
 from ..capture.stored.location import Location
 from ..capture.stored.reader import Reading, TableReader
@@ -22,14 +23,15 @@ from ..definitions.partitions import partitions_in_run
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
 from ..definitions.runs import is_automated, is_range
-from ..guard import guarded, within_patience
+from ..guard import guarded
 from ..judging.acquire import Acquired, Measurement, acquire
 from ..store.backups import backed_up_id
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.materializations import latest_partition, own_or_latest, written_since
 from ..store.recent import is_failing, measuring_policy
 from ..store.reported import common_count, is_reused, reported_profile
-from .tables import CATCH_UP_TAG, is_read_in_place, location_of
+from ..workers import within_patience
+from .table_location import CATCH_UP_TAG, is_read_in_place, location_of
 
 BYPASSED = (
     "The table wasn't measured when it was written: that was before monitor(), or the run didn't use the monitored "

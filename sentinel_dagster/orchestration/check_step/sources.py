@@ -11,7 +11,7 @@ from ..internals import is_in_job
 from ..store.materializations import own_or_latest
 from ..store.recent import last_written
 from ..store.reported import is_reused
-from .tables import CATCH_UP_TAG
+from .table_location import CATCH_UP_TAG
 
 BACKFILL_PAUSE = timedelta(hours=1)
 """The runs of a backfill would all read the same source, so they leave it alone for this long after a reading."""

@@ -29,19 +29,19 @@ KeyLike = dg.AssetKey | str | Sequence[str]
 class Settings:
     """The project-wide options of `monitor()`."""
 
-    channels: Sequence["Destination"] = ()
-    min_severity: Severity = Severity.MEDIUM
-    webserver_url: str | None = None
-    remind_after: timedelta | None = timedelta(hours=24)
-    other_checks: bool = True
-    late_data: bool = True
-    external_schedule: str | None = None
-    max_daily_scan_gb: float = 100
-    max_daily_query_minutes: float = 60
-    summary: str | None = None
-    report_path: str | None = None
-    report_schedule: str | None = None
-    judge: str | None = None
+    channels: Sequence["Destination"]
+    min_severity: Severity
+    webserver_url: str | None
+    remind_after: timedelta | None
+    other_checks: bool
+    late_data: bool
+    external_schedule: str | None
+    max_daily_scan_gb: float
+    max_daily_query_minutes: float
+    summary: str | None
+    report_path: str | None
+    report_schedule: str | None
+    judge: str | None
 
     def __post_init__(self) -> None:
         for name in ("max_daily_scan_gb", "max_daily_query_minutes"):

@@ -15,7 +15,7 @@ from ...records.batch import Batch
 from ...records.profile import Profile
 from ...records.settings.policy import Policy
 from ...records.stored import UnreadableRecord
-from ..capture.io_managers import unmeasured
+from ...records.unmeasured import unmeasured
 from ..definitions.partitions import start_of, timeline_of
 from ..definitions.project import Project
 from ..internals import narrowed

@@ -131,7 +131,7 @@ def test_our_work_on_one_output_is_no_part_of_the_next_ones_run_time(memory, mon
 def test_a_measurement_that_hangs_is_given_up(memory, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr("sentinel_dagster.orchestration.capture.outputs.measure_output", lambda *_: released.wait())
-    monkeypatch.setattr("sentinel_dagster.orchestration.guard.MIN_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("sentinel_dagster.orchestration.workers.MIN_PATIENCE_SECONDS", 0.01)
     result = run(monitored(table("a")), memory)
     released.set()
     assert result.success and "given up" in checks(result)["volume"].description
@@ -142,7 +142,7 @@ def test_files_that_hang_are_given_up(memory, monkeypatch, tmp_path, is_source):
     path, released = str(tmp_path / "orders.parquet"), threading.Event()
     orders().to_parquet(path)
     monkeypatch.setattr("sentinel_dagster.profiling.dispatch.engine_for", lambda *_: released.wait())
-    monkeypatch.setattr("sentinel_dagster.orchestration.guard.MIN_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr("sentinel_dagster.orchestration.workers.MIN_PATIENCE_SECONDS", 0.01)
     written = dg.asset(name="a")(lambda: dg.MaterializeResult(metadata={} if is_source else {"path": path}))
     result = run(monitored(written, policy={"query_timeout": 0.1, "source": path if is_source else None}), memory)
     released.set()

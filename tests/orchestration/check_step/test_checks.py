@@ -136,15 +136,18 @@ def test_a_failure_of_ours_is_a_warning_that_names_its_cause_and_never_blocks(br
 def test_an_unreadable_profile_is_named(stored, cause, memory):
     defs = monitored(Source().asset)
     report_usual(memory, "orders")
-    memory.report_runless_asset_event(dg.AssetMaterialization("orders", metadata={"sentinel/profile": stored}))
+    unreadable = dg.AssetMaterialization("orders", metadata={"sentinel/profile": stored})
 
-    own = checks(run_checks_only(defs, memory))["volume"]
-    assert (own.passed, own.severity) == (False, WARN)
-    assert cause in own.description
+    memory.report_runless_asset_event(unreadable)
     later = run(defs, memory)
     assert later.success
     assert not failed(later)
     assert cause in checks(later)["volume"].description
+
+    memory.report_runless_asset_event(unreadable)
+    own = checks(run_checks_only(defs, memory))["volume"]
+    assert (own.passed, own.severity) == (False, WARN)
+    assert cause in own.description
 
 
 def test_an_output_that_is_no_table_is_unchecked_and_says_how_to_point_at_one(memory):

@@ -22,7 +22,7 @@ from ...store.sensor_state import ChannelState, SensorState
 from ..enrich.locations import link_to
 from ..routing import project_routes
 from .incidents_asset import TickLog
-from .recording import catch_up, enqueue
+from .recording import enqueue, send_backlog
 from .sender import ChannelSender, Clock, Compose, due_messages
 
 GIVE_UP_AFTER = timedelta(days=7)
@@ -92,7 +92,7 @@ class Dispatcher:
                 sender.notify(self._due[route.id], compose)
                 sender.send_summaries()
                 self._due[route.id] = self._due_to(route, (first.incident for first, *_ in self._due[route.id]))
-            elif not catch_up(self.instance, self.project, sender, self.now):
+            elif not send_backlog(self.instance, self.project, sender, self.now):
                 self._lagging_recorders.add(route.id)
             return sender.delivered
 

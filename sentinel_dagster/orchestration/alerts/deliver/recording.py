@@ -30,7 +30,7 @@ def enqueue(channel: ChannelState, route: Route, judgements: Iterable[Judgement]
     return len(failed) - len(channel.queue)
 
 
-def catch_up(instance: dg.DagsterInstance, project: Project, sender: ChannelSender, now: datetime) -> bool:
+def send_backlog(instance: dg.DagsterInstance, project: Project, sender: ChannelSender, now: datetime) -> bool:
     """Sends a recorder what it lacks, and says whether that was all. After a failure it sends less at a time."""
     route, channel = sender.route, sender.channel
     channel.position = channel.position or Position(since=(now - LOOKBACK).timestamp())

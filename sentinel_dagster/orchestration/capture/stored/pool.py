@@ -14,7 +14,7 @@ from typing import Any
 from ....profiling.sql.deadlines import NoAnswer, shortly_after, took_too_long
 from ....profiling.sql.failures import ConnectionLost, is_lock, is_network_failure
 from ....records.errors import TryLater, Unmeasurable
-from ...guard import Worker
+from ...workers import Worker
 from ..resources import Resources
 from ..secrets import cause_without_secrets
 from .location import DEFAULT_THREADS, Connection, Connector, Location

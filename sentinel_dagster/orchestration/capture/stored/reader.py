@@ -12,8 +12,9 @@ import dagster as dg
 from ....records.heavy_imports import collector_paused
 from ....records.settings.policy import Policy
 from ...definitions.project import Project
-from ...guard import guarded, patience
+from ...guard import guarded
 from ...store.recent import measuring_policy
+from ...workers import patience
 from ..bill import Bill
 from ..resources import Resources, resources_of
 from .files import opened
