@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,10 @@ YOUTH = 1.5
 """A young period may be this many times further from its final value than is usual at its age."""
 MIN_RESCALE = math.log10(2.5)
 """The least change in the typical size of a period's numbers. A smaller one comes with a day's mix of orders."""
-_MARKS = {Mark.FLAGGED: {"status": "fail"}, Mark.ADOPTED: {"status": "pass", "resolution": "adopted"}}
+_MARKS: dict[int, dict[str, Any]] = {
+    Mark.FLAGGED: {"status": "fail"},
+    Mark.ADOPTED: {"status": "pass", "resolution": "adopted"},
+}
 
 
 def judge_nulls(recent: Recent, position: int, flagged: Flagged, tolerance: Tolerance) -> Iterator[Finding]:
@@ -134,7 +138,7 @@ def _values(recent: Recent, name: str, periods: Periods | None = None) -> Floats
 
 
 def _expectation(recent: Recent, position: int, series: Series, known: Flags) -> Expectation:
-    schedule = Schedule([*map(recent.start, np.flatnonzero(known)), recent.start(position)])
+    schedule = Schedule([*map(recent.start, np.flatnonzero(known).tolist()), recent.start(position)])
     return expectations(schedule, {0: series})[0]
 
 

@@ -99,6 +99,8 @@ class ByPeriod:
                 return self._in_step and finding.column in recent.periods.table.sums
             case "distribution", "new_category" | "vanished_category" | "placeholder" if in_load:
                 return self._may_be_one_order(finding)
+            case "distribution", "partly_rescaled" if recent.periods.is_summary:
+                return True  # The totals of a period that has just begun are far smaller than the others.
             # A running total moves on, and so does the mix of old and new rows. A new unit is HIGH, and stands.
             case "distribution", "drift" | "rescaled" | "replaced" if not in_load and finding.severity != Severity.HIGH:
                 return True

@@ -67,7 +67,7 @@ def _count(
     rows, marks = int(recent.rows[position]), flagged.marks(TABLE)
     taught = np.flatnonzero(usable)
     counts = np.where(recent.rows > 0, recent.rows, np.nan)[taught]
-    schedule = Schedule([*map(recent.start, taught), recent.start(position)])
+    schedule = Schedule([*map(recent.start, taught.tolist()), recent.start(position)])
     if not (expectation := expectations(schedule, {METRIC: count_series(counts, marks[taught])}).get(METRIC)):
         return
     band, low, high = count_range(expectation, tolerance)

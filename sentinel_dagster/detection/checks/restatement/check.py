@@ -160,8 +160,9 @@ def _still_failing(last: Reading, periods: Periods, changes: dict[Subject, Chang
         value = finding.value + float((now.after - now.before)[inside].sum())
         if (value - finding.expected) / (finding.value - finding.expected or 1) <= MENDED:
             continue
+        has_left = first_day(last.periods) <= finding.periods[1] < first_day(periods)
         finding = finding.replace(value=value)
-        if first_day(last.periods) <= finding.periods[1] < first_day(periods):
+        if has_left:
             finding = adopted(finding, "lasted").replace(adopted_because="those days have left the table")
         yield finding
 
