@@ -50,7 +50,7 @@ class Past:
         return self.newest(lambda profile: profile.rows != 0 and not profile.scanned_today)
 
     def newest(self, wanted: Callable[[Profile], object]) -> "Past":
-        """Narrows this history to the batches that still hold their columns, and whose profile is wanted."""
+        """Keeps the batches that still hold their columns, and for whose profile `wanted` is true."""
         return self.of([batch for batch in detailed_part(self.batches) if wanted(batch.profile)])
 
     def of(self, batches: Sequence[Batch]) -> "Past":

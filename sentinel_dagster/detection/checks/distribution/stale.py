@@ -66,7 +66,7 @@ def _pause_is_usual(now: Moment, past: Sequence[Moment], tolerance: Tolerance) -
 
 
 def _stalled(before: Times, after: Times) -> bool:
-    """Says whether the later half of the times failed to advance. The newest alone could be a stray from the future."""
+    """Says whether none of the median, 90th percentile and newest time advanced. The newest alone could be a stray."""
     return all(new <= old for old, new in zip(before.seconds[2:], after.seconds[2:], strict=True))
 
 

@@ -77,7 +77,7 @@ def test_a_stale_source_behind_a_view_is_one_incident_at_the_source_and_an_unrea
     site.tick()
 
     assert inbox.events == everyone.events == [("opened", "raw/events")]
-    assert inbox[0].severity == "HIGH" and {"stg", "facts"} <= set(inbox[0].at_risk)
+    assert inbox[0].severity == "HIGH" and {"stg", "facts"} <= {each.asset for each in inbox[0].at_risk}
     assert not checks(result, "raw/events") and not failed(result, "unused")
     (batch,) = sentinel.history(memory, "raw/events")
     assert (
