@@ -183,8 +183,8 @@ def _members(recent: Recent, position: int, flagged: Flagged) -> Iterator[Findin
                 regular[member] = days & (marks != Mark.FLAGGED)
             elif (np.diff(presence.astype(int)) > 0).sum() > 1:
                 irregular += 1
-        # Where most members come and go, one that has never been away may only have been lucky.
-        for member, days in regular.items() if irregular <= len(regular) else ():
+        # Where many members come and go, one that has never been away may only have been lucky.
+        for member, days in regular.items() if 3 * irregular <= len(regular) else ():
             yield from _member(recent, position, flagged, ("members", dimension, member), days)
 
 

@@ -48,15 +48,15 @@ def test_many_assets_share_one_step_and_each_result_is_reported_once(any_instanc
     result = run(monitored(*map(table, "abc")), any_instance)
     assert steps(result) == {"a", "b", "c", "sentinel_checks"}
     stored = any_instance.all_logs(result.run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)
-    assert sorted(entry.step_key for entry in stored) == sorted("abc" * 6)
-    assert len(result.get_asset_check_evaluations()) == 18
+    assert sorted(entry.step_key for entry in stored) == sorted("abc" * 7)
+    assert len(result.get_asset_check_evaluations()) == 21
     assert status(any_instance, "b") == "SUCCEEDED"
 
 
 def test_only_a_blocking_check_has_a_step_of_its_own_and_judges_nothing_twice(memory):
     result = run(monitored(*map(table, "abc"), overrides={"b": {"blocking": "volume"}}), memory)
     assert steps(result) == {"a", "b", "c", "b_sentinel", "sentinel_checks"}
-    assert len(result.get_asset_check_evaluations()) == 18
+    assert len(result.get_asset_check_evaluations()) == 21
     (observed,) = memory.fetch_observations(dg.AssetKey("b"), limit=9).records
     assert list(observed.asset_observation.metadata) == ["sentinel/backup"]
 
@@ -84,7 +84,7 @@ def test_assets_with_different_partitions_are_judged_in_one_run(memory):
 def test_what_fails_in_the_assets_step_is_done_by_the_shared_one(memory, monkeypatch):
     monkeypatch.setattr(asset_step, "is_in_job", None)
     result = run(monitored(table("a")), memory)
-    assert result.success and len(checks(result)) == 6 and not failed(result)
+    assert result.success and len(checks(result)) == 7 and not failed(result)
 
 
 @pytest.mark.parametrize("blocking", [False, True])
@@ -168,7 +168,7 @@ def test_a_batch_that_ran_without_checks_does_not_become_the_baseline(memory):
 @pytest.mark.parametrize(("policy", "failing"), [({}, set()), ({"min_rows": 5}, {"volume"})])
 def test_what_was_not_measured_passes_with_the_reason_and_a_budget_on_it_warns(memory, policy, failing):
     result = run(monitored(dg.asset(name="a")(lambda: None), policy=policy), memory)
-    assert (len(checks(result)), failed(result)) == (6, failing)
+    assert (len(checks(result)), failed(result)) == (7, failing)
     assert checks(result)["nulls"].description.startswith("Not measured. No table of this asset is known")
     nulls = next(finding for finding in sentinel.history(memory, "a")[0].findings if finding.check == "nulls")
     assert nulls.status == "unchecked" and "Policy(" in nulls.message

@@ -70,7 +70,7 @@ def test_a_blocking_error_stops_downstream_and_spends_no_retry(memory):
     result = defs.resolve_job_def("all").execute_in_process(instance=memory, raise_on_error=False)
     assert not result.success
     assert not ran(result, "revenue")
-    assert len(checks(result)) == 6
+    assert len(checks(result)) == 7
     assert not [event for event in result.all_events if event.is_step_up_for_retry]
 
 

@@ -22,14 +22,14 @@ def long_ago(monkeypatch):
 
 def test_they_pass_once_at_a_bounded_rate_and_never_warn(memory, monkeypatch):
     long_ago(monkeypatch)
-    monkeypatch.setattr(new_checks, "MAX_RESULTS", 12)
+    monkeypatch.setattr(new_checks, "MAX_RESULTS", 14)
     for name in "abcde":
         memory.report_runless_asset_event(dg.AssetMaterialization(name))
     site, counts = Site(memory, list(map(blank, "abcde")), policy={"min_rows": 5, "blocking": True}), []
     for _ in range(4):
         assert catch_up(site.defs, memory) == []
         counts.append(len(results(memory)))
-    assert counts == [12, 24, 30, 30]
+    assert counts == [14, 28, 35, 35]
     assert all(each.passed and each.description.startswith("Not measured yet.") for each in results(memory))
     site.tick(days=3)
     assert site.inbox == [] and not sentinel.history(memory, "a")[0].findings
@@ -74,7 +74,7 @@ def test_nothing_is_passed_while_the_assets_run_is_in_progress(memory):
     run_id = dg.materialize([slow], instance=memory).run_id
     assert during == []
     catch_up(defs, memory)
-    assert len(memory.all_logs(run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)) == 6
+    assert len(memory.all_logs(run_id, dg.DagsterEventType.ASSET_CHECK_EVALUATION)) == 7
 
 
 def test_a_later_deploy_does_not_pass_a_blocking_check_that_a_run_left_out(memory):
@@ -96,7 +96,7 @@ def test_a_key_of_an_earlier_partitioning_stops_nothing(memory, monkeypatch):
     defs = monitored(blank("a", partitions_def=both), blank("b"))
     for _ in range(2):
         catch_up(defs, memory)
-    assert sorted(each.asset_key.path[0] for each in results(memory)) == sorted("ab" * 6)
+    assert sorted(each.asset_key.path[0] for each in results(memory)) == sorted("ab" * 7)
 
 
 def test_a_run_for_other_partitions_holds_back_no_result(memory, monkeypatch):

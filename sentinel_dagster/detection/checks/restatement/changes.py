@@ -144,7 +144,9 @@ def restated(
     for sign in (1, -1):
         moved, judged = sign * now.sizes > least, np.isfinite(least) & (now.sizes == now.sizes)
         share = moved.sum() / max(judged.sum(), 1)
-        if not usual and sign > 0 and moved.any() and (moved[judged][-1] if share < 0.5 else rule == "rows_added"):
+        is_widespread = share >= 0.5 or now.rows[judged & (now.sizes > 0)].sum() > now.rows[judged].sum() / 2
+        is_open = moved.any() and moved[judged][-1] and share < 0.5
+        if not usual and sign > 0 and (is_open or (is_widespread and rule == "rows_added")):
             continue  # Periods may stay open for longer than was assumed, and a snapshot adds rows to them all.
         # While there are few earlier comparisons, changes that lie apart in this one show how often periods move.
         apart = max((np.diff(moved[judged].astype(int), prepend=0) > 0).sum() - 1, 0) / max(judged.sum(), 1)
