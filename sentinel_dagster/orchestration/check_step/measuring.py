@@ -11,7 +11,7 @@ import dagster as dg
 
 from ...profiling.sql.deadlines import NoAnswer
 from ...records.errors import TryLater, safe_cause
-from ...records.profile import Profile
+from ...records.profile import NotScanned, Profile
 from ...records.settings.checks import PROFILE_CHECKS
 from ...records.settings.policy import Policy
 from ...records.unmeasured import failed_measurement, unmeasured
@@ -103,7 +103,8 @@ def _if_allowed(wait: Callable[[], Reading], partitions: Sequence[str | None], p
         return wait()
     except Exception as error:
         note = f"Its dbt source could not be read. {safe_cause(error, policy)}."
-        return Reading(dict.fromkeys(partitions, Profile(scan="schema", notes=(note,))))
+        profile = Profile(scan="schema", notes=(note,), not_scanned=NotScanned(reason=note))
+        return Reading(dict.fromkeys(partitions, profile))
 
 
 def _batches(

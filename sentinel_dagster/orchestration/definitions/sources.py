@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from datetime import timedelta
 
 from ...records.alerts.graph import Graph
+from ...records.columns import find_column
 from ...records.settings.policy import Policy
 from .dbt_nodes import DbtNode
 
@@ -43,7 +44,15 @@ def default_source_policy(project_policy: Policy, readers: Collection[Policy]) -
 def as_source_policy(policy: Policy, node: DbtNode, below: Collection[Policy]) -> Policy:
     """Adds dbt's freshness to a source's policy, and whatever the models below it keep private or ignore."""
     private = [name for each in below for name in each.private if name not in (*policy.private, *policy.public)]
-    ignore = [name for each in below for name in each.ignore if name not in (*policy.key, policy.segment_by)]
+    own = (
+        policy.segment_by,
+        policy.time_column,
+        policy.loaded_at,
+        node.time_column,
+        node.properties.get("loaded_at_field"),
+    )
+    needed = [name for name in (*policy.key, *own) if isinstance(name, str)]
+    ignore = [name for each in below for name in each.ignore if find_column(name, needed) is None]
     changes = {
         "private": tuple(dict.fromkeys([*policy.private, *(name for name in private if name != policy.segment_by)])),
         "ignore": tuple(dict.fromkeys([*policy.ignore, *ignore])),

@@ -23,7 +23,7 @@ FILES = {
 groups: [{name: sales, owner: {name: Sales}}]
 models:
   - name: facts
-    config: {meta: {sentinel: {private: [region], ignore: [debug]}}}
+    config: {meta: {sentinel: {private: [region], ignore: [debug, loaded]}}}
 sources:
   - name: raw
     schema: main
