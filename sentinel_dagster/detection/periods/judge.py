@@ -115,7 +115,10 @@ class ByPeriod:
     def _may_be_one_order(self, finding: Finding) -> bool:
         summary = column.summary if (column := self._recent.profile.columns.get(finding.column or "")) else None
         has_rare_values = summary is not None and summary.distinct > len(summary.categories)
-        return has_rare_values and finding.evidence.get("share", 1) < CLUSTER_SHARES[finding.rule]
+        is_replacement = finding.rule == "new_category" and "named" in finding.evidence  # It has lost one too.
+        return (
+            has_rare_values and not is_replacement and finding.evidence.get("share", 1) < CLUSTER_SHARES[finding.rule]
+        )
 
     @property
     def _is_closed(self) -> bool:

@@ -33,7 +33,8 @@ def judge_newest(check: str, recent: Recent, tolerance: Tolerance, *, only_faili
     flagged, new = Flagged(recent, check), set() if only_failing else _new_periods(recent)
     found: dict[Topic, dict[int, Finding]] = defaultdict(dict)
     # A build that brings many periods has no more false alarms to spend than one that brings a day.
-    tolerance = tolerance.part(1, among=sum(recent.rows[each] > 0 for each in new))
+    before = recent.read(recent.earlier[-1].periods, ROWS) if recent.earlier else np.zeros(COMPARED)
+    tolerance = tolerance.part(1, among=sum(recent.rows[each] > (1 + CHANGED) * before[each] for each in new))
     for position in sorted(new.union(*flagged.failing.values())):
         for finding in (
             () if _is_ignored(check, recent, position) else RULES[check](recent, position, flagged, tolerance)

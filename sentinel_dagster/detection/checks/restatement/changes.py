@@ -28,6 +28,8 @@ LEAST_RATE = 0.002
 """However still a table has been, a period may move by chance this often. It makes three moved periods a run."""
 RUN_CHANCE = 1e-5
 """The chance of a false run in one column. It is small because periods don't move independently."""
+LARGER_ROWS = 4
+"""Rows that come or go may be this many times the usual size. More would hide a restatement among late rows."""
 MIN_ROWS = 5
 """Fewer rows than this are erased or arrive late in any table, at any age."""
 
@@ -97,12 +99,12 @@ def _is_cut(before: PeriodTable, after: PeriodTable, newer: PeriodTable) -> bool
 
 
 def _moved(before: PeriodTable, after: PeriodTable, name: str) -> Floats:
-    """Gives the part of a sum's change that rows which came, went or turned null don't explain."""
+    """Gives the change in each period's sum, or 0 where rows that came, went or turned null explain it."""
     values = [np.maximum(each.rows - each.nulls.get(name, 0), 0) for each in (before, after)]
     tiny = 1e-4 * np.fmax(before.sums[name], after.sums[name]) + 1e-300
     total = np.log((after.sums[name] + tiny) / (before.sums[name] + tiny))
-    mean = total - np.log(np.maximum(values[1], 1) / np.maximum(values[0], 1))
-    moved = np.where(total * mean <= 0, 0, np.where(abs(total) < abs(mean), total, mean))
+    growth = np.log(np.maximum(values[1], 1) / np.maximum(values[0], 1))
+    moved = np.where(abs(total) > LARGER_ROWS * abs(growth), total, 0)
     return np.where(values[0] * values[1] > 0, moved, np.nan)
 
 
