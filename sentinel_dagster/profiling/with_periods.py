@@ -8,6 +8,7 @@ import polars as pl
 from ..records.errors import TryLater, Unmeasurable, safe_cause
 from ..records.periods import Periods
 from ..records.profile import Profile
+from ..records.wording import listed
 from .measurements import Measurements
 from .periods.building import periods_of
 from .periods.planning import chosen_plan, previous_periods, why_unusable
@@ -42,7 +43,21 @@ def profile_with_periods(whole: Measurements, profile_of: Callable[[Measurements
     if periods is None:
         return profile
     newest = {periods.load_column or "": periods.newest_load or 0, periods.column: periods.newest}
-    return _with_newest(profile, newest).model_copy(update={"periods": periods})
+    return _with_newest(profile, newest).model_copy(
+        update={"periods": periods, "notes": (*profile.notes, *_left_out(periods, plan, scope))}
+    )
+
+
+def _left_out(periods: Periods, plan: Plan, scope: Scope) -> list[str]:
+    """Gives the note that names what a wide table's periods have no room for."""
+    counted, summed = periods.nulls, (periods.details.pooled or periods.table).sums
+    missing = {
+        "the nulls": [name for name in scope.measured if name not in counted and name != periods.column],
+        "the older nulls": list(periods.details.recent_nulls),
+        "the sums": [name for name in (*plan.measures, *plan.more_measures) if name not in summed],
+    }
+    named = "; ".join(f"{what} of {listed(names, most=3)}" for what, names in missing.items() if names)
+    return [f"In so wide a table, these are judged only as a whole: {named}."] if named else []
 
 
 def _periods(part: Measurements, scope: Scope, plan: Plan) -> Periods | None:

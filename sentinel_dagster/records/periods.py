@@ -82,7 +82,9 @@ class PeriodDetails:
     hours: "ndarray | None" = None
     """The rows in each hour of the table's last days, with 24 columns. Its last row is the table's last period."""
     members: dict[str, dict[str, "ndarray"]] = field(default_factory=dict)
-    """For a summary by day, by dimension and then by member, the rows in each of the table's last days."""
+    """For a summary, by dimension and then by member, the rows in each of the table's last periods."""
+    recent_nulls: dict[str, "ndarray"] = field(default_factory=dict)
+    """The nulls in the table's last periods, of the columns whose older periods had no room in `table`."""
     zeros: dict[str, "ndarray"] = field(default_factory=dict)
     """For each measure, the zeros in each of the table's last days."""
     magnitudes: dict[str, "ndarray"] = field(default_factory=dict)
@@ -132,6 +134,11 @@ class Periods(Record):
         return self.details.table
 
     @property
+    def nulls(self) -> dict[str, "ndarray"]:
+        """The nulls of each column that has them counted. Each array ends with the table's last period."""
+        return self.table.nulls | self.details.recent_nulls
+
+    @property
     def value_columns(self) -> set[str]:
         """The columns of which more than a count of nulls is stored."""
         summed = (self.details.pooled or self.table).sums
@@ -151,6 +158,7 @@ def pack_details(details: PeriodDetails) -> str:
             series += [] if table.carried is None else [([kind, "carried"], table.carried)]
     series += [] if details.hours is None else [(["hours"], details.hours.T.ravel())]
     series += [] if details.loads is None else [(["loads"], np.diff(details.loads, prepend=0))]
+    series += [(["recent_nulls", name], values) for name, values in details.recent_nulls.items()]
     series += [(["zeros", name], values) for name, values in details.zeros.items()]
     for name, values in details.magnitudes.items():
         series.append((["magnitudes", name], np.nan_to_num(np.rint(100 * values) + _MAGNITUDE_BASE, nan=_WITHHELD)))
@@ -196,6 +204,7 @@ def unpack_details(packed: str) -> PeriodDetails:
         pooled=table("pooled") if under("pooled") else None,
         hours=series["hours",].reshape(24, -1).T if ("hours",) in series else None,
         members={key[1]: under("members", key[1]) for key in series if key[0] == "members"},
+        recent_nulls=under("recent_nulls"),
         zeros=under("zeros"),
         magnitudes={
             name: np.where(codes == _WITHHELD, np.nan, (codes - _MAGNITUDE_BASE) / 100)

@@ -49,7 +49,7 @@ def judge_nulls(recent: Recent, position: int, flagged: Flagged, tolerance: Tole
     rows, used = recent.rows, _earlier(recent, position)
     if used.sum() < MIN_PERIODS or not rows[position] >= MIN_ROWS:
         return
-    nulls = {name: recent.series(("nulls", name)) for name in recent.periods.table.nulls}
+    nulls = {name: recent.series(("nulls", name)) for name in recent.periods.nulls}
     nulls = {name: counts for name, counts in nulls.items() if name in recent.profile.columns and (counts > 0).any()}
     shares = {name: counts / np.maximum(rows, 1) for name, counts in nulls.items()}
     risen = [name for name, share in shares.items() if share[position] > median(share[used]) + MIN_EFFECT / 2]

@@ -92,7 +92,7 @@ class ByPeriod:
             case "volume", "drop" | "spike" if in_load and self._in_step and TABLE not in told:
                 return self._follows_the_day(finding)
             case "nulls", "rate" | "companion" if in_load and finding.segment is None:
-                return self._in_step and finding.column in recent.periods.table.nulls
+                return self._in_step and finding.column in recent.periods.nulls
             case "distribution", "stale" | "ends_early" | "starts_late":
                 return self._in_step or self._is_closed
             case "distribution", "rescaled" if in_load:

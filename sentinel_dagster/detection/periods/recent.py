@@ -117,8 +117,10 @@ class Recent:
             stored = periods.details.members.get(measure[1], {}).get(measure[2])
         elif measure[0] in ("zeros", "magnitudes"):
             stored = getattr(periods.details, measure[0]).get(measure[1])
+        elif measure[0] == "nulls":
+            stored = periods.nulls.get(measure[1])
         else:
-            stored = table.rows if measure == ROWS else getattr(table, measure[0]).get(measure[1])
+            stored = table.rows if measure == ROWS else table.sums.get(measure[1])
         if stored is None:
             return values
         bounds = table.bounds[-len(stored) - 1 :]

@@ -1,23 +1,25 @@
 """Makes the stored record from a tally: pools old periods, withholds thin sums, and keeps to a size."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from ...records.periods import LATENESS_QUANTILES, Grain, PeriodDetails, Periods, PeriodTable, pack_details
+from ...records.periods import LATENESS_QUANTILES, RECENT_DAYS, Grain, PeriodDetails, Periods, PeriodTable, pack_details
 from ...records.personal import personal_kind
 from ...records.summary import SEVERAL
+from ..spelling import label
 from .calendar import grain_of, period_bounds
 from .planning import is_zoned, lateness
-from .seconds import DAY, HOUR
+from .seconds import DAY, HOUR, seconds_in
 from .shapes import MAX_MEMBERS
 from .tally import FUTURE, UNDATED, Plan, Tally
 
 MAX_PACKED_BYTES = 6_000
 LONGEST_MEMBER = 60
+_LEAST_MEASURES = 3
 
 
 def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previous: Periods | None) -> Periods | None:
@@ -33,6 +35,8 @@ def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previo
     details = replace(_tables(totals, plan, grain), loads=np.unique(loads[loads >= plan.recent] // HOUR) * HOUR)
     if grain == "day" and len(totals.recent_bounds) > 1:
         details = _with_recent_days(details, totals, plan, has_clock)
+    elif grain != "day" and plan.dimensions and len(sample[plan.column]) == tally.rows.sum():
+        details = replace(details, members=_members_in(sample, plan, details.table.bounds[-RECENT_DAYS - 1 :]))
     return Periods(
         column=plan.column,
         found_by=plan.found_by,
@@ -53,30 +57,41 @@ def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previo
 
 
 def packed_within_limit(details: PeriodDetails) -> str:
-    """Packs the details, without their last columns if they would take more than `MAX_PACKED_BYTES`."""
+    """Packs the details into `MAX_PACKED_BYTES`. Old nulls give way first, then sums, and then whole columns."""
     while len(packed := pack_details(details)) > MAX_PACKED_BYTES:
         table, summed = details.table, list((details.pooled or details.table).sums)
-        holed = [name for name, nulls in table.nulls.items() if nulls.any()]
-        longer = max(holed, summed, key=len) or list(table.nulls)
-        if not longer:
+        if holed := [name for name, nulls in table.nulls.items() if nulls.any() and name not in summed]:
+            cut = {name: table.nulls[name][-RECENT_DAYS:] for name in _last_few(holed)}
+            details = replace(
+                details, table=replace(table, nulls=_less(table.nulls, cut)), recent_nulls=cut | details.recent_nulls
+            )
+        elif len(summed) > _LEAST_MEASURES:
+            details = _without_sums(details, summed[-1:])
+        elif details.recent_nulls:
+            details = replace(details, recent_nulls=_less(details.recent_nulls, _last_few(list(details.recent_nulls))))
+        elif table.nulls:
+            details = replace(details, table=replace(table, nulls=_less(table.nulls, _last_few(list(table.nulls)))))
+        else:
             return pack_details(replace(details, members={}, loads=None))
-        details = _without(details, set(longer[-1 - len(longer) // 8 :]))
     return packed
 
 
-def _without(details: PeriodDetails, columns: set[str]) -> PeriodDetails:
-    def kept(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        return {name: values for name, values in arrays.items() if name not in columns}
+def _last_few(names: list[str]) -> list[str]:
+    return names[-1 - len(names) // 8 :]
 
-    def narrowed(table: PeriodTable) -> PeriodTable:
-        return replace(table, nulls=kept(table.nulls), sums=kept(table.sums))
 
+def _less(arrays: dict[str, np.ndarray], names: Collection[str]) -> dict[str, np.ndarray]:
+    return {name: values for name, values in arrays.items() if name not in names}
+
+
+def _without_sums(details: PeriodDetails, names: Collection[str]) -> PeriodDetails:
+    table, pooled = details.table, details.pooled
     return replace(
         details,
-        table=narrowed(details.table),
-        pooled=narrowed(details.pooled) if details.pooled else None,
-        zeros=kept(details.zeros),
-        magnitudes=kept(details.magnitudes),
+        table=replace(table, sums=_less(table.sums, names)),
+        pooled=replace(pooled, sums=_less(pooled.sums, names)) if pooled else None,
+        zeros=_less(details.zeros, names),
+        magnitudes=_less(details.magnitudes, names),
     )
 
 
@@ -142,8 +157,7 @@ def _with_recent_days(details: PeriodDetails, totals: DailyTotals, plan: Plan, h
         by_member = defaultdict[str, np.ndarray](lambda: np.zeros(days, int))
         for (member, slot), rows in tally.members[dimension].items():
             by_member[member][(slot - first_slot) // 24] += rows
-        named = sorted(key for key, rows in by_member.items() if rows.sum() >= SEVERAL and _may_be_stored(key))
-        members[dimension] = {key: by_member[key] for key in named} if len(named) <= MAX_MEMBERS else {}
+        members[dimension] = _nameable(by_member)
     return replace(
         details,
         hours=tally.rows[first_slot : first_slot + 24 * days].reshape(days, 24).astype(int) if has_clock else None,
@@ -153,9 +167,24 @@ def _with_recent_days(details: PeriodDetails, totals: DailyTotals, plan: Plan, h
     )
 
 
-def _may_be_stored(member: str) -> bool:
-    """Looks at every member, since the guess that a column is private sees only some of its values."""
-    return len(member) <= LONGEST_MEMBER and not personal_kind(member)
+def _members_in(sample: Mapping[str, pl.Series], plan: Plan, bounds: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
+    """Counts the members of a summary by week or month, which is small enough for its sample to be all of it."""
+    places = bounds.astype(int).searchsorted((seconds_in(sample[plan.column]) + plan.day_offset) // DAY, "right")
+    members = {}
+    for dimension in plan.dimensions:
+        by_member = defaultdict[str, np.ndarray](lambda: np.zeros(len(bounds) - 1, int))
+        for value, place in zip(sample[dimension].to_list(), places.tolist(), strict=True):
+            if value is not None and 0 < place < len(bounds):
+                by_member[label(value)][place - 1] += 1
+        members[dimension] = _nameable(by_member)
+    return members
+
+
+def _nameable(members: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Keeps the members that may be stored. Each is looked at, since the guess at private columns sees only some."""
+    common = (key for key, rows in members.items() if rows.sum() >= SEVERAL and len(key) <= LONGEST_MEMBER)
+    named = sorted(key for key in common if not personal_kind(key))
+    return {key: members[key] for key in named} if len(named) <= MAX_MEMBERS else {}
 
 
 def _load_times(tally: Tally, plan: Plan) -> np.ndarray:

@@ -9,8 +9,8 @@ from ...records.periods import Grain
 DAYS_KEPT = 120
 """At least this many of the newest days are stored one by one."""
 _MONTHS_IN_QUARTERS = 6
-_YEARS_IN_MONTHS = {"day": 1, "quarter-month": 1, "month": 4}
-_WEEKS_KEPT, _WEEKS_IN_FOURS = 60, 156
+_YEARS_IN_MONTHS = 5
+_WEEKS_KEPT, _WEEKS_IN_FOURS = 60, 260
 _MIN_PERIODS = 3
 
 
@@ -39,7 +39,7 @@ def period_bounds(
         days = np.arange(first.astype("datetime64[Y]"), last + 32, dtype="datetime64[D]")
         months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
         day_of_month, daily_from = (days - months).astype(int) + 1, (last - DAYS_KEPT).astype("datetime64[M]")
-        is_old = years < last.astype("datetime64[Y]") - _YEARS_IN_MONTHS[finest]
+        is_old = years < last.astype("datetime64[Y]") - _YEARS_IN_MONTHS
         kept = days == (np.where(is_old, years, months) if in_years else months)
         if finest != "month":
             kept |= np.isin(day_of_month, (1, 8, 15, 22)) & (months >= daily_from - _MONTHS_IN_QUARTERS)

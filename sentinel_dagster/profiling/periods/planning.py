@@ -107,7 +107,7 @@ def plan_for(column: str, found_by: FoundBy, scope: Scope, types: Types) -> Plan
     loads = [name for name in find_columns(filter(None, named), public) if types.get(name) in _MAY_HOLD_TIMES]
     keys = {column, *loads, *find_columns(scope.policy.key, public)}
     numbers = [name for name in public if scope.sums(name, types.get(name)) and name not in keys]
-    counted = _familiar_first(scope.measured, list(previous.table.nulls) if previous else [])
+    counted = _familiar_first(scope.measured, list(previous.nulls) if previous else [])
     dimensions = previous.dimensions if previous and set(previous.dimensions) <= set(public) else ()
     return Plan(
         column=column,
@@ -155,11 +155,13 @@ def chosen_plan(
         dimensions = summary_dimensions(days, others, rows, scope.private, previous if plan.is_summary else None)
     numbers = [name for name in plan.measures if name not in times and name not in (dimensions or ())]
     measures = measures_among({name: some[name] for name in numbers if name in some}, is_summary=dimensions is not None)
+    measures = _with_familiar(measures, plan, previous)
     return replace(
         plan,
         is_summary=dimensions is not None,
         dimensions=dimensions or (),
-        measures=tuple(_with_familiar(measures, plan, previous))[:MAX_MEASURES],
+        measures=tuple(measures[:MAX_MEASURES]),
+        more_measures=tuple(measures[MAX_MEASURES:]),
     )
 
 

@@ -68,15 +68,29 @@ def summary_dimensions(
             members[name] = values.n_unique()
             if name in private or members[name] > min(MAX_MEMBERS, len(days) / 2):
                 return None  # Its rows are about single people or things.
+    codes = {
+        name: values.n_unique()
+        for name, values in others.items()
+        if name not in members and name not in private and may_be_dimension(name, values)
+    }
+    members |= codes
     tried = list(members)[:MAX_DIMENSIONS]
     for names in (each for count in range(3) for each in combinations(tried, count)):
-        if rows <= len(filled) * prod(members[name] for name in names) and distinct(names) == len(days):
+        cells = len(filled) * prod(members[name] for name in names)
+        # A small count may tell a day's rows apart by chance, but only a code fills nearly every day with each value.
+        if (0.8 * cells if codes.keys() & set(names) else 0) <= rows <= cells and distinct(names) == len(days):
             return names
     return None
 
 
 def may_be_dimension(name: str, values: pl.Series) -> bool:
-    return _is_label(name, values) and values.n_unique() <= MAX_MEMBERS
+    may_be_code = (
+        values.dtype.is_numeric()
+        and values.head(2 * _MIN_ROWS_FOR_IDS).n_unique() <= MAX_MEMBERS
+        and values.count() > 0
+        and _is_whole(values)
+    )
+    return (_is_label(name, values) or may_be_code) and values.n_unique() <= MAX_MEMBERS
 
 
 def _is_label(name: str, values: pl.Series) -> bool:

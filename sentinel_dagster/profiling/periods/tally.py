@@ -31,6 +31,8 @@ class Plan:
     counted: tuple[str, ...] = ()
     """The columns whose nulls are counted."""
     measures: tuple[str, ...] = ()
+    more_measures: tuple[str, ...] = ()
+    """The measures beyond the cap, which are not added up."""
 
     @property
     def oldest(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sentinel_dagster import Policy, Profile
+from sentinel_dagster import Policy, Profile, Sentinel
 from sentinel_dagster.profiling.privacy import without_private
 from tests.profiling.periods.tables import NOW, TODAY, by_day, measured, orders, summary
 
@@ -26,7 +26,7 @@ def test_the_grain_is_that_of_the_rows(frequency, grain):
 def test_batches_of_any_two_days_agree_on_the_bounds_that_they_share(frequency):
     table = pd.DataFrame({"tag": pd.date_range(end=TODAY, periods=3000 if frequency == "D" else 220, freq=frequency)})
     new = measured(table).periods.table
-    assert new.rows.sum() == len(table) and len(new.rows) < 220
+    assert new.rows.sum() == len(table) and len(new.rows) < 270
     for age in (1, 9, 45, 400):
         old = measured(table[table.tag <= TODAY - age * DAY], now=NOW - age * DAY).periods.table
         shared = np.intersect1d(old.bounds, new.bounds)
@@ -48,8 +48,11 @@ def test_a_wide_old_table_is_stored_in_a_few_kilobytes_and_keeps_its_columns():
     assert len(json.dumps(found.pack())) - len(json.dumps(measured(table, time_column=False).pack())) < 7_000
     assert Profile.unpack(found.pack()).periods == found.periods
     assert "betrag" in found.periods.table.sums
-    again = measured(table[table.columns[::-1]], found).periods.table
-    assert "betrag" in again.sums and len(again.nulls.keys() & found.periods.table.nulls.keys()) > 8
+    again = measured(table[table.columns[::-1]], found).periods
+    assert (
+        "betrag" in again.table.sums
+        and len(again.nulls.keys() & found.periods.nulls.keys()) > 0.8 * len(again.nulls) > 30
+    )
 
 
 def test_ids_and_private_columns_have_no_sums():
@@ -122,3 +125,39 @@ def test_stored_periods_still_open():
     fresh = measured(pd.DataFrame(summary({(1, "web")}))).periods
     assert by_day(stored) == by_day(fresh) and stored.details.members["shop"]["web"][-2:].tolist() == [1, 0]
     assert stored.table.sums["revenue"].tolist() == fresh.table.sums["revenue"].tolist()
+
+
+def test_a_wide_table_keeps_each_columns_recent_nulls_and_names_what_it_leaves_out():
+    table, random = orders(days=700, daily=100), np.random.default_rng(0)
+    numbers = {f"m{n}": random.lognormal(3, 1, len(table)) for n in range(10)}
+    table = table.assign(**numbers, **{f"c{n}": table.land.where(random.random(len(table)) < 0.8) for n in range(40)})
+    table.loc[table.zeit >= TODAY - DAY, "c39"] = None
+    batch = Sentinel().check(table, at=NOW)
+    assert [(each.check, each.column) for each in batch.anomalies] == [("nulls", "c39")]
+    [note] = batch.profile.notes
+    assert "judged only as a whole: the older nulls of" in note and "the sums of" in note
+
+
+@pytest.mark.parametrize(
+    ("frequency", "shops"), [("D", [1, 2, 3]), ("MS", ["nord", "ost", "web"]), ("W-MON", [1, 2, 3])]
+)
+def test_case_74_a_missing_shop_is_named_at_any_grain_and_under_any_name(frequency, shops):
+    days = pd.date_range(end=TODAY - {"D": 1, "MS": 31, "W-MON": 7}[frequency] * DAY, periods=30, freq=frequency)
+    table = pd.DataFrame([(day, shop, 100.5) for day in days for shop in shops], columns=["tag", "filiale", "umsatz"])
+    anomalies = Sentinel().check(table[:-1], at=NOW).anomalies
+    assert ("filiale", str(shops[-1])) in [(each.column, each.segment) for each in anomalies]
+
+
+def test_a_small_count_is_no_dimension():
+    table = pd.DataFrame(
+        {"tag": pd.date_range(end=TODAY, periods=40).repeat(2), "menge": np.arange(80) % 9, "preis": 1.5}
+    )
+    assert not measured(table).periods.is_summary
+
+
+def test_a_month_that_is_restated_two_years_later_is_named():
+    table, watch = orders(days=1230, daily=30), Sentinel()
+    watch.record(table, at=NOW)
+    table.loc[table.zeit.dt.to_period("M") == "2022-03", "betrag"] *= 1.2
+    [anomaly] = watch.check(table, at=NOW + DAY / 24).anomalies
+    assert (anomaly.check, *map(str, anomaly.periods)) == ("restatement", "2022-03-01", "2022-03-31")
