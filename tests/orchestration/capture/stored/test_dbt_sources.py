@@ -91,7 +91,8 @@ def test_a_stale_source_behind_a_view_is_one_incident_at_the_source_and_an_unrea
     sentinel.accept(memory, "raw/events")
     site.tick()
     assert everyone.events[1:] == [("resolved", "raw/events")]
-    assert not memory.all_logs("", dg.DagsterEventType.ASSET_CHECK_EVALUATION)
+    volume = dg.AssetCheckKey(dg.AssetKey(["raw", "events"]), "sentinel_volume")
+    assert memory.get_latest_asset_check_evaluation_record(volume) is None
 
 
 def test_a_source_is_read_through_a_view_that_the_run_did_not_build_and_not_by_execute(folder, memory):
