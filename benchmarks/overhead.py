@@ -147,7 +147,6 @@ def run_chain(job: Callable[[], dg.JobDefinition], instance: dg.DagsterInstance,
         "steps": kinds[dg.DagsterEventType.STEP_START],
         "results": kinds[dg.DagsterEventType.ASSET_CHECK_EVALUATION],
         "events for each asset": len(events) / CHAIN,
-        "bytes for each asset": sum(len(dg.serialize_value(event)) for event in events) / CHAIN,
     }
 
 

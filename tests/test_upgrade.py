@@ -111,3 +111,53 @@ def test_history_acceptances_silences_incidents_jobs_and_sensors_carry_on(instan
     assert [batch.profile.rows for batch in history] == [1000] * 5 + [100] * 3
     assert history[5].acceptance.by == "the test"
     assert heard() == [batch.run_id for batch in (history[-1], history[5])]
+
+
+DAILY = """
+import sys
+from datetime import UTC, datetime, timedelta
+
+import dagster as dg
+import numpy as np
+import pandas as pd
+import time_machine
+import sentinel_dagster as sentinel
+
+days = pd.date_range("2024-01-01", "2024-06-01")
+random = np.random.default_rng(0)
+times = days.repeat(random.poisson(np.where(days.weekday < 5, 200, 60)))
+whole = pd.DataFrame({"at": times + pd.to_timedelta(random.integers(0, 86_400, len(times)), unit="s")})
+whole["amount"] = random.lognormal(3, 0.5, len(whole))
+whole["email"] = random.choice(["a@x.org", "b@x.org"], len(whole))
+
+@dg.asset
+def orders():
+    return whole[whole["at"] < pd.Timestamp(datetime.now(UTC).date())]
+
+class Printer:
+    def send(self, notification):
+        print("message", notification.event, notification.findings[0].finding.message)
+
+defs = sentinel.monitor(dg.Definitions([orders]), channels=[Printer()])
+instance = dg.DagsterInstance.get()
+for day in range(*map(int, sys.argv[1:])):
+    with time_machine.travel(datetime(2024, 5, day, 6, tzinfo=UTC)):
+        defs.resolve_implicit_global_asset_job_def().execute_in_process(instance=instance)
+        for name in ("sentinel_catch_up", "sentinel_alerts"):
+            defs.resolve_sensor_def(name).evaluate_tick(dg.build_sensor_context(instance=instance, definitions=defs))
+"""
+
+
+@pytest.mark.parametrize("released", RELEASES[-1:], indirect=True)
+def test_a_healthy_table_that_is_now_read_by_day_sends_no_message(instance, released, tmp_path):
+    (project := tmp_path / "project.py").write_text(DAILY)
+
+    def printed(code, first, last):
+        environment = {**os.environ, "DAGSTER_HOME": instance.root_directory, "PYTHONPATH": str(code)}
+        command = [sys.executable, project, str(first), str(last + 1)]
+        return subprocess.run(command, cwd=tmp_path, env=environment, check=True, capture_output=True, text=True).stdout
+
+    assert "message" not in printed(released, 6, 10) + printed(ROOT, 11, 15)
+    newest = sentinel.history(instance, "orders")[0]
+    assert newest.profile.periods and "email" in newest.profile.private
+    assert {finding.status for finding in newest.findings if finding.check == "restatement"} == {"pass"}
