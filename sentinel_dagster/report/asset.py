@@ -12,7 +12,9 @@ from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
 from ..records.coverage import Coverage
 from ..records.finding import Finding
+from ..records.settings.policy import Policy
 from ..records.wording import listed
+from .periods import period_series
 from .series import Series, series_of
 
 MAX_LONE_PARTITIONS = 12
@@ -32,6 +34,7 @@ Shortfall = Literal[
 
 _NOT_JUDGED = "Its newest batch was never judged: its checks crashed or were left out, or it is older than they are."
 _EXECUTE = "Execute its checks in Dagster, and read that run's log."
+_BUILD = "Materialize a model that reads it."
 _SEED = "Wait for more runs, or load its past with sentinel seed."
 
 
@@ -59,8 +62,11 @@ class HistorySummary:
     """The partitions whose last run no check judged, though monitoring had begun."""
 
     @classmethod
-    def of(cls, asset: str, timelines: Mapping[str, Sequence[Batch]]) -> Self:
-        """Sums up an asset's timelines. Each is a named list of comparable batches, oldest first."""
+    def of(cls, asset: str, timelines: Mapping[str, Sequence[Batch]], policy: Policy | None = None) -> Self:
+        """Sums up an asset's timelines. Each is a named list of comparable batches, oldest first.
+
+        With a policy, the table's periods get series too.
+        """
         newest = [batches[-1] for batches in timelines.values() if batches]
         if not newest:
             return cls()
@@ -71,11 +77,12 @@ class HistorySummary:
         current = [*newest, rerun] if rerun.storage_id else newest
         changes = (change for batches in timelines.values() for change in _schema_changes(batches))
         began = min((b.storage_id or 0 for batches in timelines.values() for b in batches if b.findings), default=inf)
+        read = next((batch for batch in reversed(timelines.get("", ())) if batch.profile.periods), None)
         return cls(
             unjudged=[b.partition for b in current if b.partition and _was_missed(b, began)],
             latest=latest.model_copy(update={"profile": latest.profile.model_copy(update={"columns": {}})}),
             anomalies=[Anomaly(asset=asset, finding=f, partition=b.partition) for b in current for f in b.anomalies],
-            series=_series(timelines),
+            series=[*(period_series(read, policy) if read and policy else ()), *_series(timelines)],
             schema_changes=sorted(changes, key=lambda change: change[0], reverse=True),
         )
 
@@ -127,7 +134,9 @@ class Asset:
     sections: Sequence[Section] = ()
     silence: Silence | None = None
     url: str | None = None
-    """The address of its checks in the Dagster UI."""
+    """The address of its page in the Dagster UI."""
+    is_source: bool = False
+    """Whether it is a dbt source with no checks in Dagster, which is read when its models are built."""
 
     @cached_property
     def gap(self) -> Gap | None:
@@ -136,18 +145,25 @@ class Asset:
         lack = coverage.reason, f"Add {coverage.advice}." if coverage.advice else ""
         if not coverage.monitored:
             return Gap("not monitored", *lack)
+        again = _BUILD if self.is_source else _EXECUTE
         if latest is None or (latest.run_id is None and not latest.findings):
+            if self.is_source:
+                return Gap("not measured", "No run has read this source yet.", _BUILD)
             return Gap("never ran", "No run has written it since monitoring began.", "Materialize it.")
         if not latest.findings:
-            return Gap("could not be checked", _NOT_JUDGED, _EXECUTE)
-        if missing := [check for check in self.checks if all(f.check != check for f in latest.findings)]:
-            return Gap("could not be checked", f"Its newest batch has no result for {listed(missing)}.", _EXECUTE)
+            return Gap("could not be checked", _NOT_JUDGED, again)
+        due = (check for check in self.checks if check != "restatement" or latest.profile.periods)
+        if missing := [check for check in due if all(f.check != check for f in latest.findings)]:
+            return Gap("could not be checked", f"Its newest batch has no result for {listed(missing)}.", again)
         if partitions := sorted(set(self.past.unjudged)):
             return Gap("could not be checked", f"No check judged the last run of {listed(partitions)}.", _EXECUTE)
         if unknown := next((f for f in latest.findings if f.status == "unknown"), None):
             return Gap("could not be checked", unknown.message)
         if coverage.measured in ("none", "schema") and not self.sections:
             return Gap("not measured" if coverage.measured == "none" else "measured by schema only", *lack)
-        if next((f.status for f in latest.findings if f.status != "unchecked"), None) == "learning":
+        status = next((f.status for f in latest.findings if f.status != "unchecked"), None)
+        if status is None and not self.sections:
+            return Gap("not measured", latest.findings[0].message)
+        if status == "learning":
             return Gap("still learning", "It has too few batches to be compared with.", _SEED)
         return Gap("measured by counts only", *lack) if coverage.measured == "counts" else None

@@ -90,6 +90,28 @@ def chart(series: Series, period: str | None = None) -> Chart:
     )
 
 
+def small_image(drawn: Chart) -> str:
+    """Draws a chart as an SVG file of about a kilobyte, which holds numbers and dates, and no text of the user's."""
+
+    def across(mark: Mark) -> int:
+        return round(5 * mark.x)
+
+    def down(mark: Mark) -> int:
+        return round(1.4 * mark.y)
+
+    levels = "".join(f"<text x='-8' y='{down(level) + 4}'>{level.label}</text>" for level in drawn.levels)
+    dates = "".join(f"<text x='{across(date) + 18}' y='160'>{date.label}</text>" for date in drawn.dates)
+    marks = "".join(f"M{across(mark)} {down(mark)}h0" for mark in drawn.marks if mark.kind != "latest")
+    return (
+        "<svg xmlns='http://www.w3.org/2000/svg' width='580' height='178' viewBox='-56 -12 580 178' fill='#888' "
+        f"font-family='sans-serif' font-size='12' text-anchor='end'><style>path{{vector-effect:non-scaling-stroke}}"
+        f"</style>{levels}{dates}<g transform='scale({500 / drawn.span:.5g} {140 / STEPS})' fill='none' "
+        f"stroke-width='2'><path d='{drawn.band}' fill='#67e4'/><path d='{drawn.limit}' stroke='#888' "
+        f"stroke-dasharray='5 4'/><path d='{drawn.line}' stroke='#67e'/></g>"
+        f"<path d='{marks}' stroke='#e44' stroke-width='9' stroke-linecap='round'/></svg>"
+    )
+
+
 def sparkline(values: Sequence[float]) -> str:
     """Draws values as a small SVG path, on a scale from zero to somewhat above the largest."""
     return _line(values, _Scale(0, 1.4 * max(values) or 1))
@@ -101,8 +123,9 @@ def _point_in_words(point: Point, series: Series, timed: bool, period: str | Non
         for number in (point.value, point.low, point.high, point.limit)
     )
     expected = f"{low} to {high}" if low and high else f"at most {high}" if high else low and f"at least {low}"
-    parts = [value or "not measured", expected and f"expected {expected}", limit and f"budget {limit}", point.severity]
-    which = point.partition if series.by_partition else moment(point.at, timed, period)
+    limit = limit and f"{series.limit_name} {limit}"
+    parts = [value or "not measured", expected and f"expected {expected}", limit, point.severity]
+    which = point.partition if series.by_partition else point.label or moment(point.at, timed, period)
     return f"{which}: {', '.join(filter(None, parts))}"
 
 

@@ -58,6 +58,8 @@ class Point:
     partition: str | None = None
     message: str | None = None
     """The sentence of the finding that flagged this point."""
+    label: str = ""
+    """The period in words, if the point is one period of a batch and not a whole batch."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,15 @@ class Series:
     """Whether its points are known by their partitions, and not by their times."""
     focus: int | None = None
     """The index of the point that fails now. After a rerun of an old partition, that isn't the last."""
+    limit_name: str = "budget"
+    """What the dashed line shows."""
 
     def focused_on(self, anomalies: Sequence[Anomaly]) -> "Series":
         """Sets the focus to the point of the first anomaly that this series shows."""
-        newest = {point.partition: place for place, point in enumerate(self.points)}
-        places = (newest[anomaly.partition] for anomaly in anomalies if anomaly.partition in newest)
+        by_period = bool(self.points[0].label)
+        newest = {point.message if by_period else point.partition: place for place, point in enumerate(self.points)}
+        keys = (anomaly.finding.message if by_period else anomaly.partition for anomaly in anomalies)
+        places = (newest[key] for key in keys if key in newest)
         return replace(self, focus=next((place for place in places if self.points[place].severity), None))
 
     def window(self, count: int) -> "Series":
@@ -153,8 +159,8 @@ def _point(batch: Batch, topic: _Topic, finding: Finding | None) -> Point:
     if finding and finding.failed:
         point = partial(point, severity=finding.severity, message=finding.message)
     if finding is None or finding.metric is None or finding.value is None:
-        return point(_finite(_measure(batch.profile, topic)), high=_usual_high(batch, topic))
-    value, low, high = map(_finite, (finding.value, finding.low, finding.high))
+        return point(finite(_measure(batch.profile, topic)), high=_usual_high(batch, topic))
+    value, low, high = map(finite, (finding.value, finding.low, finding.high))
     if _has_limit(finding):
         return point(value, limit=low if high is None else high)
     if finding.rule == "empty":  # Its only bound is "at least one row", which is no range.
@@ -166,7 +172,7 @@ def _usual_high(batch: Batch, topic: _Topic) -> float | None:
     """Finds the highest expected null rate of a column that passed, and so has no finding of its own."""
     if topic.metric != "null_rate" or topic.column is None or topic.segment is not None:
         return None
-    return next((_finite(f.evidence["highs"].get(topic.column)) for f in batch.findings if "highs" in f.evidence), None)
+    return next((finite(f.evidence["highs"].get(topic.column)) for f in batch.findings if "highs" in f.evidence), None)
 
 
 def _measure(profile: Profile, topic: _Topic) -> float | None:
@@ -198,7 +204,7 @@ def _share(count: int | None, rows: int | None) -> float | None:
     return count / rows if rows and count is not None else None
 
 
-def _finite(number: float | None) -> float | None:
+def finite(number: float | None) -> float | None:
     return number if number is not None and math.isfinite(number) and abs(number) < 1e300 else None
 
 

@@ -33,8 +33,7 @@ METRIC = "period_rows"
 def judge_rows(recent: Recent, position: int, flagged: Flagged, tolerance: Tolerance) -> Iterator[Finding]:
     """Yields the finding on a period's row count and on its members, if they can be judged yet."""
     rows, marks = recent.rows, flagged.marks(TABLE)
-    usable = (rows >= 0) & ~recent.closed & ~recent.ignored & (np.arange(len(rows)) < min(position, recent.newest + 1))
-    if (usable & (rows > 0)).sum() < MIN_PERIODS or recent.closed[position]:
+    if (usable := _compared(recent, position)) is None:
         return
     late = shortfall(recent, position, flagged, TABLE, lambda each: np.log(recent.read(each, ROWS) + 0.01))
     share = share_due(recent, position) if late is None else math.exp(-late)
@@ -47,6 +46,22 @@ def judge_rows(recent: Recent, position: int, flagged: Flagged, tolerance: Toler
     elif share:
         yield from _count(recent, position, usable, share, late is not None, flagged, tolerance)
         yield from _members(recent, position, flagged) if share > UNPROVEN else ()
+
+
+def whole_range(
+    recent: Recent, position: int, flagged: Flagged, tolerance: Tolerance
+) -> tuple[float | None, float | None]:
+    """Gives the fewest and the most rows that are usual in a period, if it is over and can be judged."""
+    usable = _compared(recent, position) if position < recent.today and not recent.ignored[position] else None
+    found = None if usable is None else next(_count(recent, position, usable, 1, True, flagged, tolerance), None)
+    return (found.low, found.high) if found else (None, None)
+
+
+def _compared(recent: Recent, position: int) -> Flags | None:
+    """Marks the earlier periods that one is compared with, or gives None if they are too few or it is a closed day."""
+    rows = recent.rows
+    usable = (rows >= 0) & ~recent.closed & ~recent.ignored & (np.arange(len(rows)) < min(position, recent.newest + 1))
+    return None if (usable & (rows > 0)).sum() < MIN_PERIODS or recent.closed[position] else usable
 
 
 def _is_static(recent: Recent, flagged: Flagged) -> bool:

@@ -53,7 +53,7 @@ def snapshot_of(
         timelines = _by_timeline(project, name, read)
         if name in with_bands:
             timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
-        return _asset(instance, project, name, timelines, silences.get(name))
+        return _asset(instance, project, name, timelines, silences.get(name), for_charts)
 
     return Snapshot(
         at=datetime.now(UTC),
@@ -104,8 +104,12 @@ def _asset(
     name: str,
     timelines: dict[str, list[Batch]],
     silence: Silence | None,
+    for_charts: bool,
 ) -> Asset:
-    spec, past = project.specs[name], HistorySummary.of(name, timelines)
+    spec, past = (
+        project.specs[name],
+        HistorySummary.of(name, timelines, project.policies.get(name) if for_charts else None),
+    )
     whole = {batch.storage_id: batch for batches in timelines.values() for batch in batches}
     sections = (feature.page_section(instance, project, name) for feature in project.features)
     return Asset(
@@ -117,4 +121,5 @@ def _asset(
         sections=list(filter(None, sections)),
         silence=silence,
         url=link_to(project, name, None),
+        is_source=name in project.undeclared,
     )

@@ -1,5 +1,6 @@
-"""How a check's findings read in Dagster's UI: one sentence, numbers to plot, and tables."""
+"""How a check's findings read in Dagster's UI: one sentence, numbers to plot, a picture, and tables."""
 
+from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,11 +11,16 @@ from ...records.alerts.graph import Graph
 from ...records.batch import Batch
 from ...records.finding import Finding, anomalies_of
 from ...records.settings.checks import PROFILE_CHECKS
-from ...records.wording import counted
+from ...records.settings.policy import Policy
+from ...records.wording import counted, markdown_text
+from ...report.chart import chart, small_image
+from ...report.periods import picture_of
 from ..definitions.project import Project
 from .acquire import POSTPONED
 
 MAX_ROWS = 50
+MAX_DRAWN = 24
+"""The most periods in a picture, which keeps it to about 2 kB."""
 PENDING = "to be measured later"
 """The metadata entry of a result that only stands in until the table can be read."""
 
@@ -48,12 +54,13 @@ def results_of(
     at_risk = project.graph.downstream(asset) if batch.anomalies else {}
     results = {}
     for check in checks:
+        findings = [finding for finding in batch.findings if finding.check == check]
         result = result_of(
-            [finding for finding in batch.findings if finding.check == check],
+            findings,
             at_risk=at_risk,
             graph=project.graph,
             notes=(*batch.profile.notes, *notes) if check in PROFILE_CHECKS else (),
-            extra=(extra or {}).get(check),
+            extra={**_picture(findings, batch, project.policies[asset]), **(extra or {}).get(check, {})},
         )
         results[check] = replace(result, blocks=project.policies[asset].blocks(check))
     return results
@@ -110,6 +117,15 @@ def summary_of(results: Mapping[str, Result]) -> Result:
     rows = [{"partition": partition, "result": each.description} for partition, each in failed.items()]
     description = f"{len(failed):,} of {total} failed. {worst}: {failed[worst].description}"
     return replace(failed[worst], description=description, metadata={"failed partitions": table_of(rows)})
+
+
+def _picture(findings: Sequence[Finding], batch: Batch, policy: Policy) -> dict[str, Any]:
+    """Draws the worst anomaly that is about periods. The UI shows an image only inside Markdown."""
+    pictures = (picture_of(anomaly, batch, policy) for anomaly in anomalies_of(findings))
+    if not (batch.has_results and (series := next(filter(None, pictures), None))):
+        return {}
+    image = b64encode(small_image(chart(series.window(MAX_DRAWN))).encode()).decode()
+    return {"picture": dg.MetadataValue.md(f"{markdown_text(series.title)}\n\n![](data:image/svg+xml;base64,{image})")}
 
 
 def _suspect_rows(anomalies: Sequence[Finding]) -> dict[str, Any]:

@@ -64,8 +64,7 @@ def link_to(project: Project, asset: str, check: str | None, *, otherwise: str |
     if not (assets := f"{home}/assets" if home else otherwise):
         return None
     page = "/".join([assets, *(quote(part, safe="") for part in project.key(asset).path)])
-    return (
-        page
-        if check in (None, CHECK_PREFIX + LATE)
-        else f"{page}?view=checks&checkDetail={quote(check or '', safe='')}"
-    )
+    is_ours = (check or "").startswith(CHECK_PREFIX)
+    if check is None or check == CHECK_PREFIX + LATE or (is_ours and asset in project.undeclared):
+        return page  # Dagster's Checks tab has no such check.
+    return f"{page}?view=checks&checkDetail={quote(check, safe='')}"

@@ -8,6 +8,9 @@ import pytest
 from dagster_dbt import DbtCliResource, dbt_assets
 
 import sentinel_dagster as sentinel
+from sentinel_dagster.orchestration.actions.explain import explain
+from sentinel_dagster.orchestration.actions.snapshot import snapshot_of
+from sentinel_dagster.orchestration.alerts.enrich.locations import link_to
 from sentinel_dagster.orchestration.check_step.coverage import coverage
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from tests.orchestration.alerts.sites import Inbox, Site
@@ -73,6 +76,8 @@ def test_a_stale_source_behind_a_view_is_one_incident_at_the_source_and_an_unrea
     load(folder, days_ago=5)
     (models, resources), inbox = shop(folder), Inbox(selection="group:sales")
     site = Site(memory, [models], resources=resources, channels=[inbox, everyone := Inbox()])
+    unread = snapshot_of(memory, site.project, batches=1).assets["raw/events"].gap
+    assert (unread.kind, unread.fix) == ("not measured", "Materialize a model that reads it.")
     result = site.run()
     site.tick()
 
@@ -86,6 +91,22 @@ def test_a_stale_source_behind_a_view_is_one_incident_at_the_source_and_an_unrea
     assert sentinel.history(memory, "raw/empty")[0].profile.rows == 0 and not sentinel.history(memory, "raw/off")
     lines = {each.asset: each for each in coverage(memory, site.project)}
     assert lines["raw/events"].measured == "full" and "could not be read" in lines["raw/missing"].reason
+
+    snapshot = snapshot_of(memory, site.project, batches=1)
+    assert (snapshot.health["raw/events"], snapshot.health["raw/missing"]) == ("error", "unchecked")
+    assert "could not be read" in snapshot.assets["raw/missing"].gap.why
+    assert explain(memory, site.project, "raw/events").summary.startswith("raw/events is the origin")
+    links = [link_to(site.project, asset, "sentinel_volume", otherwise="/assets") for asset in ("raw/events", "facts")]
+    assert links == ["/assets/raw/events", "/assets/facts?view=checks&checkDetail=sentinel_volume"]
+    print(
+        "DBG",
+        snapshot.headline,
+        snapshot.gaps,
+        snapshot.health,
+        explain(memory, site.project, "raw/events").summary,
+        inbox[0].url,
+        [(e.asset, e.measured, e.monitored, e.reason) for e in lines.values()],
+    )
 
     assert catch_up(site.defs, memory) == []
     sentinel.accept(memory, "raw/events")
