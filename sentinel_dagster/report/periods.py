@@ -26,9 +26,9 @@ _TITLES: dict[str | None, tuple[str, Unit]] = {
 
 
 def period_series(batch: Batch, policy: Policy) -> list[Series]:
-    """Builds the series of a table's rows by period, and one for each other failure that has a picture."""
+    """Builds a series for each failure that has a picture of its own, and then that of the rows by period."""
     others = (picture_of(finding, batch, policy) for finding in batch.anomalies if not _is_of_rows(finding))
-    return list(filter(None, [_rows(batch, policy, batch.anomalies), *others]))
+    return list(filter(None, [*others, _rows(batch, policy, batch.anomalies)]))
 
 
 def picture_of(finding: Finding, batch: Batch, policy: Policy) -> Series | None:
@@ -50,7 +50,8 @@ def _rows(batch: Batch, policy: Policy, anomalies: Sequence[Finding]) -> Series 
 
     if (periods := batch.profile.periods) is None or batch.partition:
         return None
-    flagged = {day: finding for finding in reversed(anomalies) if _is_of_rows(finding) for day in _flagged(finding)}
+    of_rows = (f for f in reversed(anomalies) if _is_of_rows(f) or ("restated" in f.evidence and f.column is None))
+    flagged = {day: finding for finding in of_rows for day in _flagged(finding)}
     judged = [f for f in batch.findings if f.metric == "period_rows" and f.high is not None]
     points = []
     for day, rows, low, high in rows_with_ranges(batch, periods, policy, flagged, DRAWN):
@@ -67,7 +68,7 @@ def _recent(finding: Finding, recent: RecentPeriods) -> Series | None:
         day = (day + timedelta(31)).replace(day=1) if grain == "month" else day + timedelta(7 if grain == "week" else 1)
     while points and not (points[-1].value or points[-1].severity):  # These periods aren't due yet.
         points.pop()
-    title, unit = _TITLES[finding.metric]
+    title, unit = _TITLES.get(finding.metric, ("{0.column}", "number"))
     return _series(f"{title.format(finding)} by {grain}", unit, points)
 
 
@@ -86,7 +87,9 @@ def _before_and_after(finding: Finding, restated: RestatedPeriods) -> Series | N
 
 
 def _flagged(finding: Finding) -> set[date]:
-    return set(map(date.fromisoformat, finding.evidence.get("flagged", ()))) or set((finding.periods or ())[:1])
+    """Gives the days that a finding lists, or else all that it spans."""
+    listed, span = set(map(date.fromisoformat, finding.evidence.get("flagged", ()))), finding.periods
+    return listed if listed or not span else {span[0] + timedelta(n) for n in range((span[1] - span[0]).days + 1)}
 
 
 def _covers(finding: Finding, first: date, last: date) -> bool:

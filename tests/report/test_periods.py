@@ -46,7 +46,7 @@ def test_a_bad_day_is_marked_outside_the_range_of_its_finding(fault):
 
 def test_a_missing_member_and_a_missing_day_are_drawn_at_zero():
     lacking = without(ON.eq(day(-1)) & pl.col("shop").eq("east"))
-    _, member = period_series(Builds().check(lambda table: by_shop(lacking(table))), Policy())
+    member, _ = period_series(Builds().check(lambda table: by_shop(lacking(table))), Policy())
     [rows] = period_series(Builds(count=3).check(without(ON.eq(day(2)))), Policy())
     assert (member.title, marked(member), member.points[-1].value) == ("Rows of shop east by day", [day(-1)], 0)
     assert (marked(rows), rows.points[-1].value) == ([day(2)], 0) and rows.points[-1].low > 100
@@ -54,10 +54,16 @@ def test_a_missing_member_and_a_missing_day_are_drawn_at_zero():
 
 def test_a_restatement_is_drawn_as_before_and_after():
     batch = Builds(count=1).check(without(ON.is_between(day(-30), day(-27)) & some(0.5)))
-    series = period_series(batch, Policy())[-1]
-    assert marked(series) == [day(n) for n in range(-30, -26)]
+    series, rows = period_series(batch, Policy())
+    assert marked(series) == marked(rows) == [day(n) for n in range(-30, -26)]
     assert sum(p.limit - p.value for p in series.points) == len(until(1)) - batch.profile.rows
     assert all(", before " in reading for reading in chart(series).readings)
+
+
+def test_a_restatement_of_every_day_leaves_no_range_to_draw_and_pooled_days_are_drawn_by_the_day():
+    series, rows = period_series(Builds(count=1).check(without(some(0.3))), Policy())
+    assert all(40 < point.limit < 260 for point in series.points) and "Rows a day" in series.title
+    assert rows.points[0].severity and rows.points[0].high is None
 
 
 @pytest.mark.parametrize("every", ["1d", "1w", "1mo"])

@@ -19,9 +19,8 @@ def rows_with_ranges(
     batch: Batch, periods: Periods, policy: Policy, failing: Collection[date], most: int
 ) -> Iterator[tuple[date, float, float | None, float | None]]:
     """Yields the first day, the rows and the range of the periods up to the newest that has rows or is failing."""
-    at = min(
-        batch.at, datetime.fromtimestamp(0, UTC) + timedelta(MAX_SILENCE, periods.newest)
-    )  # An archive ends early.
+    # An archive is drawn as it was soon after its last row.
+    at = min(batch.at, datetime.fromtimestamp(0, UTC) + timedelta(MAX_SILENCE, periods.newest))
     recent = Recent(batch.profile, periods, at, (), policy)
     flagged = Flagged(recent, "volume")
     flagged.now[TABLE] = {position for position, day in enumerate(recent.days) if day in failing}

@@ -53,7 +53,9 @@ def whole_range(
 ) -> tuple[float | None, float | None]:
     """Gives the fewest and the most rows that are usual in a period, if it is over and can be judged."""
     usable = _compared(recent, position) if position < recent.today and not recent.ignored[position] else None
-    found = None if usable is None else next(_count(recent, position, usable, 1, True, flagged, tolerance), None)
+    if usable is None or (usable & (recent.rows > 0) & (flagged.marks(TABLE) != Mark.FLAGGED)).sum() < MIN_PERIODS:
+        return None, None
+    found = next(_count(recent, position, usable, 1, True, flagged, tolerance), None)
     return (found.low, found.high) if found else (None, None)
 
 

@@ -139,7 +139,8 @@ def _numbers(findings: Sequence[Finding]) -> dict[str, Any]:
     """Gives the numbers that the UI plots over time, so a name must mean the same in every batch."""
     plotted: dict[str, Finding] = {}
     for finding in findings:
-        if finding.metric and finding.value is not None:
+        # A restatement's totals are those of other days each time.
+        if finding.metric and finding.value is not None and finding.check != "restatement":
             plotted.setdefault(finding.metric, finding)
     numbers: dict[str, Any] = {}
     for metric, finding in plotted.items():
