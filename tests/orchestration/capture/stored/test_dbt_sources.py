@@ -98,15 +98,6 @@ def test_a_stale_source_behind_a_view_is_one_incident_at_the_source_and_an_unrea
     assert explain(memory, site.project, "raw/events").summary.startswith("raw/events is the origin")
     links = [link_to(site.project, asset, "sentinel_volume", otherwise="/assets") for asset in ("raw/events", "facts")]
     assert links == ["/assets/raw/events", "/assets/facts?view=checks&checkDetail=sentinel_volume"]
-    print(
-        "DBG",
-        snapshot.headline,
-        snapshot.gaps,
-        snapshot.health,
-        explain(memory, site.project, "raw/events").summary,
-        inbox[0].url,
-        [(e.asset, e.measured, e.monitored, e.reason) for e in lines.values()],
-    )
 
     assert catch_up(site.defs, memory) == []
     sentinel.accept(memory, "raw/events")
