@@ -46,7 +46,7 @@ def _is_of_rows(finding: Finding) -> bool:
 
 def _rows(batch: Batch, policy: Policy, anomalies: Sequence[Finding]) -> Series | None:
     """Lists each period's rows with the range of a whole period, or with the one that the check has just used."""
-    from ..detection.periods.ranges import rows_with_ranges
+    from ..detection.period_ranges import rows_with_ranges
 
     if (periods := batch.profile.periods) is None or batch.partition:
         return None

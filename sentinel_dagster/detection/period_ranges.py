@@ -3,16 +3,16 @@
 from collections.abc import Collection, Iterator
 from datetime import UTC, date, datetime, timedelta
 
-from ...records.batch import Batch
-from ...records.periods import Periods
-from ...records.settings.checks import CHECKS
-from ...records.settings.policy import Policy
-from ..baseline import EFFECT_SCALES, FALSE_ALARMS
-from ..stats.expectation import Tolerance
-from .flagged import TABLE, Flagged
-from .judge import MAX_SILENCE
-from .recent import Recent
-from .rows import whole_range
+from ..records.batch import Batch
+from ..records.periods import Periods
+from ..records.settings.checks import CHECKS
+from ..records.settings.policy import Policy
+from .baseline import EFFECT_SCALES, FALSE_ALARMS
+from .periods.flagged import TABLE, Flagged
+from .periods.judge import MAX_SILENCE
+from .periods.recent import Recent
+from .periods.rows import whole_range
+from .stats.expectation import Tolerance
 
 
 def rows_with_ranges(
