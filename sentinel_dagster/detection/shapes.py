@@ -24,7 +24,7 @@ RESET_DAYS = 5
 
 def for_shape(check: str, findings: list[Finding], profile: Profile, past: Past) -> list[Finding]:
     """Takes out the failures that are ordinary for a table of this shape."""
-    counts = past.rows[(past.marks("volume") != Mark.FLAGGED) & (past.rows >= 0)][-2 * SETTLED :]
+    counts = past.rows[(past.marks("volume") != Mark.FLAGGED) & (past.rows >= 0)]
     if not any(finding.status == "fail" for finding in findings) or not counts.any() or profile.rows is None:
         return findings
     if (counts == 1).all() and len(counts) > 1:
