@@ -212,5 +212,5 @@ def test_jobs_that_select_with_dbts_syntax_get_the_checks_of_their_models_alone(
         }
 
     assert [checked(job) for job in ("shared", "scheduled", "bare")] == [{"people"}, {"people"}, set()]
-    assert checked("others") == {"events", "log"}
+    assert checked("others") == {"events", "log", "crm"}  # The source that asks for checks is read after its model.
     assert defs.resolve_sensor_def("arrival").evaluate_tick(dg.build_sensor_context(definitions=defs)).run_requests
