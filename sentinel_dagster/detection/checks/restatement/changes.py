@@ -104,7 +104,7 @@ def _moved(before: PeriodTable, after: PeriodTable, name: str) -> Floats:
     tiny = 1e-4 * np.fmax(before.sums[name], after.sums[name]) + 1e-300
     total = np.log((after.sums[name] + tiny) / (before.sums[name] + tiny))
     growth = np.log(np.maximum(values[1], 1) / np.maximum(values[0], 1))
-    moved = np.where(abs(total) > LARGER_ROWS * abs(growth), total, 0)
+    moved = np.where(abs(total) <= LARGER_ROWS * abs(growth), 0, total)  # A withheld sum stays NaN.
     return np.where(values[0] * values[1] > 0, moved, np.nan)
 
 
