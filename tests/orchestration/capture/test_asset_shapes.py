@@ -271,7 +271,7 @@ def test_source_assets_and_odd_keys_load(memory):
     defs = monitored(dg.SourceAsset("raw"), dg.asset(name="a")(plain), *odd, policy={"blocking": True})
     result = run(defs, memory)
     assert_profiled(result, memory)
-    assert [len(sentinel.history(memory, key)[0].findings) for key in ("x/y", "x__y", "x-z.csv")] == [6, 6, 6]
+    assert [len(sentinel.history(memory, key)[0].findings) for key in ("x/y", "x__y", "x-z.csv")] == [7, 7, 7]
 
 
 def test_a_defs_folder_is_monitored(memory, tmp_path, monkeypatch):

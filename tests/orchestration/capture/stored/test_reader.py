@@ -14,7 +14,7 @@ import pytest
 
 import sentinel_dagster as sentinel
 from sentinel_dagster.channels.wording import plain_text
-from sentinel_dagster.orchestration import guard
+from sentinel_dagster.orchestration import workers
 from sentinel_dagster.orchestration.capture.stored import dbt_adapter, pool, reader
 from sentinel_dagster.orchestration.capture.stored.locating import locate
 from sentinel_dagster.orchestration.capture.stored.location import Location
@@ -207,7 +207,7 @@ def test_an_attached_table_on_a_silent_server_is_given_up(url, proxy, memory):
 def test_a_source_function_that_hangs_is_given_up_and_its_threads_are_bounded(memory, monkeypatch):
     released, before = threading.Event(), our_threads()
     monkeypatch.setattr("sentinel_dagster.orchestration.capture.sources.shortly_after", lambda seconds: seconds)
-    monkeypatch.setattr(guard, "MAX_ABANDONED_THREADS", len(before) + 2)
+    monkeypatch.setattr(workers, "MAX_ABANDONED_THREADS", len(before) + 2)
     assets = [dg.asset(name=f"a{n}")(lambda: None) for n in range(len(before) + 4)]
     found = outcomes(monitored(*assets, policy={"source": lambda: released.wait(), "query_timeout": 0.1}), memory)
     first, *_, last = found.values()
