@@ -66,16 +66,27 @@ def is_retention(old: Reading, new: Periods, at: datetime) -> bool:
     was, now = first_day(old.periods), first_day(new)
     elapsed = (at.date() - old.batch.at.date()).days
     table = old.periods.table
-    # Where the oldest periods are pooled, a rolling window leaves a whole pool at once.
+    # Where the oldest periods are pooled, a rolling window leaves a whole pool at once, so its rows must tell the pace.
+    lost = _oldest_days_lost(table, new.table)
     pool = int(table.days[0])
     gone = table.days[(table.bounds[1:] <= np.datetime64(now)) & (table.rows > 0)].sum()
-    if gone <= max(elapsed, 1) + pool or (now - was).days <= elapsed + pool - 1:
+    is_in_step = gone <= max(elapsed, 1) + pool or (now - was).days <= elapsed + pool - 1
+    if is_in_step and lost <= max(elapsed, GRAIN_DAYS[new.grain]):
         return True
     return any(
-        _starts_lately(starts, now, now) and (now - was).days <= days + CLOSED_DAYS
+        _starts_lately(starts, now, now) and (now - was).days <= days + CLOSED_DAYS and lost <= days
         for days, starts in _CYCLES.items()
         if _starts_lately(starts, old.batch.at.date(), at.date())
     )
+
+
+def _oldest_days_lost(old: PeriodTable, new: PeriodTable) -> float:
+    """Gives the fewest days that could have held the rows which have gone from the table's start."""
+    before, after = aligned(old, new)
+    count = int((before.starts <= new.bounds[0]).sum())
+    pace = (before.rows / before.days)[: count + 1].max(initial=1)
+    # Busy days hold half as many rows again, and a purge may run only once a week.
+    return float((before.rows - after.rows)[:count].sum() / (1.5 * pace) - 7)
 
 
 def is_reset(old: Reading, at: datetime) -> bool:

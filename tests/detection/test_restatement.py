@@ -1,5 +1,6 @@
 """Settled periods that change fail until they are mended or accepted."""
 
+from dataclasses import replace
 from datetime import date, timedelta
 
 import polars as pl
@@ -7,6 +8,7 @@ import pytest
 
 from sentinel_dagster import Policy, Sentinel
 from sentinel_dagster.detection import judge
+from sentinel_dagster.profiling.periods import building
 from sentinel_dagster.records.batch import Window
 from tests.detection.batches import failures, finding
 from tests.detection.shop import ON, Builds, changed, day, morning, some, until, without
@@ -71,6 +73,72 @@ def test_retention_passes_at_its_pace_and_not_beyond():
     result = builds.check(without(ON.lt(day(-40))))
     assert finding(result, "restatement").periods == (day(-83), day(-41))
     assert "volume" in failures(result)
+
+
+def years(number):
+    """Gives eight years of ten orders a day, of which the oldest are pooled by year and the next by month."""
+    days = pl.date_range(date(2016, 1, 1), day(number - 1), eager=True).alias("ordered_at").to_frame()
+    table = days.join(pl.DataFrame({"line": range(10)}), how="cross").with_row_index("order_id")
+    return table.select("order_id", pl.col("ordered_at").cast(pl.Datetime), amount=pl.col("order_id").hash() % 99 / 2)
+
+
+@pytest.mark.parametrize("kept_from", [date(2016, 7, 1), date(2017, 1, 1)])
+def test_the_loss_of_a_pooled_year_or_of_half_of_it_is_no_retention(kept_from):
+    found = finding(Builds(years, count=2).check(without(ON.lt(kept_from))), "restatement")
+    assert (found.rule, found.periods) == ("rows_lost", (date(2016, 1, 1), date(2016, 12, 31)))
+
+
+@pytest.mark.parametrize("days", [731, 2698])
+def test_a_window_that_rolls_out_of_a_pooled_month_or_year_passes(days):
+    assert Builds(lambda number: years(number).filter(ON.ge(day(number - days))), count=4).number == 4
+
+
+def test_a_change_to_one_month_of_two_years_ago_names_that_month():
+    month = (date(2022, 3, 1), date(2022, 3, 31))
+    result = Builds(years, count=2).check(changed("amount", pl.col("amount") * 1.2, ON.is_between(*month)))
+    assert finding(result, "restatement").periods == month
+
+
+@pytest.mark.parametrize("is_accepted", [False, True])
+def test_a_day_that_was_once_flagged_is_still_guarded(is_accepted):
+    builds = Builds(count=3)
+    assert "nulls" in failures(builds.record(changed("country", None, ON.eq(day(2)) & some(0.5))))
+    if is_accepted:
+        builds.watch.accept()
+    assert not builds.record().anomalies
+    assert finding(builds.check(without(ON.eq(day(2)))), "restatement").periods == (day(2), day(2))
+
+
+@pytest.mark.parametrize(("column", "value", "age"), [("country", None, 90), ("amount", pl.col("amount") * 5, 30)])
+def test_a_change_at_a_fixed_age_passes_from_the_second_build(column, value, age):
+    builds = Builds(lambda number: changed(column, value, ON.lt(day(number - age)))(until(number)), count=2)
+    assert "restatement" in failures(builds.check(changed(column, value, ON.lt(day(22 - age)))))
+
+
+def purged(number):
+    return until(number).filter(ON.ge(day(number - 33)) | some(0.7))
+
+
+def test_a_purge_at_a_fixed_age_stops_failing_once_it_is_learned():
+    builds = Builds(purged)
+    assert not any([builds.record().anomalies for _ in range(16)][4:])
+
+
+def test_a_daily_loss_that_begins_later_goes_on_failing():
+    builds = Builds(count=6, max_history=8)
+    for number in range(6, 16):
+        assert "restatement" in failures(builds.record(without(ON.is_between(day(-30), day(number - 36)))))
+
+
+def test_a_failing_column_that_has_no_room_in_the_record_goes_on_failing(monkeypatch):
+    builds, (_, spoil) = Builds(count=2), CHANGES["emptied"]
+    builds.record(spoil)
+    pack = building.packed_within_limit
+    monkeypatch.setattr(
+        building, "packed_within_limit", lambda details: pack(replace(details, table=replace(details.table, nulls={})))
+    )
+    for _ in range(2):
+        assert finding(builds.record(spoil), "restatement").rule == "emptied"
 
 
 def test_a_month_that_is_dropped_at_the_start_of_a_month_passes():

@@ -32,6 +32,8 @@ LARGER_ROWS = 4
 """Rows that come or go may be this many times the usual size. More would hide a restatement among late rows."""
 MIN_ROWS = 5
 """Fewer rows than this are erased or arrive late in any table, at any age."""
+NEIGHBOURS = 7
+"""The periods on each side of a change that show whether it is routine. Fewer would often differ by chance."""
 
 Rule = Literal["rows_lost", "rows_added", "sum_moved", "emptied"]
 
@@ -161,6 +163,22 @@ def restated(
     if is_loss and not usual and not scatter:
         found |= (now.sizes < 0) & (now.after == 0) & (now.before >= 2 * MIN_ROWS)
     return found
+
+
+def is_routine(subject: Subject, now: Changes, moved: Flags, days: int) -> bool:
+    """Says whether the periods have only become like all those before them, at the pace of the `days` that passed.
+
+    This is how a change at a fixed age looks, such as a column that is erased after 90 days.
+    """
+    first, last = np.flatnonzero(moved)[[0, -1]]
+    weights = now.rows if subject.column else now.days
+    change = (now.after - now.before)[moved].sum()
+    levels = np.sign(change) * now.before / np.where(now.rows > 0, weights, np.nan)
+    older, newer = (side[side == side][:NEIGHBOURS] for side in (levels[:first][::-1], levels[last + 1 :]))
+    if last - first > days or min(len(older), len(newer)) < NEIGHBOURS / 2 or older.min() <= newer.max():
+        return False
+    a_day = (older.mean() - newer.mean()) * weights[moved].sum() / now.days[moved].sum()
+    return bool(abs(change) <= DRIFT_MARGIN * days * a_day)
 
 
 def _typical(values: Floats) -> float:

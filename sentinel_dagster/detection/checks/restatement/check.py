@@ -1,6 +1,6 @@
-"""The restatement check. A change to settled periods fails until it is mended or accepted, and is never adopted."""
+"""The restatement check. A change to settled periods fails until it is mended or accepted, however long it lasts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from itertools import pairwise
@@ -14,10 +14,10 @@ from ....records.settings.policy import Policy
 from ....records.wording import counted, percent, times
 from ...findings import adopted, capped, failed, passed, skipped
 from ...history import Past
-from ...readings import Reading, first_day, named, readings
+from ...readings import GRAIN_DAYS, Reading, first_day, named, readings
 from ...stats.expectation import Tolerance
 from ...stats.robust import Flags, Floats
-from .changes import Changes, Subject, changes_between, restated
+from .changes import Changes, Subject, changes_between, is_routine, restated
 
 CHECK = "restatement"
 LEARNED_FROM = 10
@@ -26,6 +26,8 @@ LEARNING_GAP = timedelta(hours=20)
 """Drift is learned between batches at least this far apart, so that hourly builds know of a nightly update."""
 MENDED = 0.25
 """A restatement is mended once no more than this share of it is left, since the periods drift meanwhile."""
+HABIT_DAYS = 4
+"""A recurring change is the table's habit if it was seen within its first days. One that begins later is a fault."""
 DRAWN = 24
 """The periods that a failure's picture shows."""
 
@@ -43,9 +45,11 @@ class Restatement:
         last, at = earlier[-1], self._past.at
         changes = changes_between(last, periods, at)
         changes = {each: found for each, found in changes.items() if each.column in (None, *profile.columns)}
-        findings = list(_still_failing(last, periods, changes))
+        findings = list(_still_failing(last, periods, changes, profile.columns.keys() - profile.private))
         if not self._past.on_ignored_date:
-            findings += self._new(earlier, periods, changes, findings, tolerance)
+            new = self._new(earlier, periods, changes, findings, tolerance)
+            habits = [] if new else [f for f in findings if _was_a_habit(f, earlier, changes, at.date())]
+            findings = [adopted(f, "recurred" if f in habits else None) for f in findings] + new
         span = named((first_day(periods), (periods.table.bounds[-1] - 1).item()))
         seen = f"The settled {periods.grain}s of {span} hold what they did on {last.batch.at.date()}"
         return capped(findings) or [passed(CHECK, "unchanged", seen)]
@@ -67,7 +71,9 @@ class Restatement:
         usual, gap = _usual_changes(earlier)
         stretch = max(1, (at - last.batch.at) / max(gap, LEARNING_GAP))
         # A period that was flagged is expected to change when someone mends it.
-        flagged = {f.periods for batch, _ in earlier for f in batch.findings if _is_fault_of_new_rows(f) and f.periods}
+        flagged = {f.periods for f in last.batch.findings if f.check != CHECK and f.failed and f.periods}
+        tolerated = [f for batch, _ in earlier for f in batch.findings if f.check != CHECK and f.resolution]
+        days = max((at.date() - last.batch.at.date()).days, GRAIN_DAYS[periods.grain])
         left = {(f.rule, f.column, f.periods): abs((f.value or 0) - (f.expected or 0)) for f in failing}
         for was in _failures(last):
             before = abs((was.value or 0) - (was.expected or 0))
@@ -80,6 +86,7 @@ class Restatement:
             told = [f.periods for f in failing if f.periods and (f.rule, f.column) == subject]
             # Where rows have just come or gone, their sums and nulls have too.
             told += [f.periods for f in findings if f.periods and subject.column and not f.column]
+            told += [f.periods for f in tolerated if f.periods and _may_mend(subject, f)]
             known = sum(_within(now, span) for span in (*flagged, *told))
             moved = restated(
                 subject,
@@ -89,7 +96,9 @@ class Restatement:
                 stretch=stretch,
                 is_summary=periods.is_summary and bool((now.rows > 0).mean() > 0.6),
             )
-            if moved.any() and not _have_moved_on(subject, now, moved, periods):
+            if moved.any() and not (
+                _have_moved_on(subject, now, moved, periods) or is_routine(subject, now, moved, days)
+            ):
                 findings.append(_finding(subject, now, moved, last))
         return findings
 
@@ -108,8 +117,30 @@ def _failures(reading: Reading) -> list[Finding]:
     return [finding for finding in reading.batch.findings if finding.check == CHECK and finding.status == "fail"]
 
 
-def _is_fault_of_new_rows(finding: Finding) -> bool:
-    return finding.check != CHECK and (finding.failed or finding.resolution is not None)
+def _may_mend(subject: Subject, fault: Finding) -> bool:
+    """Says whether this kind of change could be the late repair of a fault that was adopted or accepted."""
+    if fault.check not in ("volume", "duplicates"):
+        return subject.column == fault.column
+    had_too_many = fault.check == "duplicates" or fault.rule == "spike"
+    return subject.rule in ("sum_moved", "rows_lost" if had_too_many else "rows_added")
+
+
+def _was_a_habit(finding: Finding, earlier: Sequence[Reading], changes: dict[Subject, Changes], today: date) -> bool:
+    """Says whether a failure of the table's first days, before its drift was known, recurs now at the same age."""
+    if any(f.check == CHECK and f.status != "learning" for f in earlier[0].batch.findings):
+        return False  # The first days have left the history.
+    now = _changes_of(finding, changes)
+    same = (each for each in earlier for f in _failures(each) if (f.rule, f.periods) == (finding.rule, finding.periods))
+    since = next(same).batch.at.date()
+    if now is None or finding.periods is None or (since - earlier[0].batch.at.date()).days > HABIT_DAYS:
+        return False
+    first, last = (day + (today - since) for day in finding.periods)
+    again = (now.after - now.before)[_within(now, (first, last))].sum()
+    return first > finding.periods[1] and bool(again / ((finding.value or 0) - (finding.expected or 0)) > MENDED)
+
+
+def _changes_of(finding: Finding, changes: dict[Subject, Changes]) -> Changes | None:
+    return next((found for each, found in changes.items() if each == (finding.rule, finding.column)), None)
 
 
 def _usual_changes(earlier: Sequence[Reading]) -> tuple[list[dict[Subject, Changes]], timedelta]:
@@ -150,10 +181,14 @@ def _have_moved_on(subject: Subject, now: Changes, moved: Flags, periods: Period
     return bool(gained > (now.before - now.after)[moved].sum() / 2)
 
 
-def _still_failing(last: Reading, periods: Periods, changes: dict[Subject, Changes]) -> Iterator[Finding]:
+def _still_failing(
+    last: Reading, periods: Periods, changes: dict[Subject, Changes], columns: Collection[str]
+) -> Iterator[Finding]:
     """Yields the last batch's failures that aren't mended. Each carries its own totals, and so outlives the history."""
     for finding in _failures(last):
-        now = next((found for each, found in changes.items() if each == (finding.rule, finding.column)), None)
+        now = _changes_of(finding, changes)
+        if now is None and finding.column in columns:
+            yield finding  # The record has no room for this column now, which doesn't mend it.
         if now is None or finding.periods is None or finding.value is None or finding.expected is None:
             continue
         inside = _within(now, finding.periods) & (now.sizes == now.sizes)
