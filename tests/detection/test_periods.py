@@ -1,6 +1,6 @@
 """A table that holds its past is judged by its newest days, from the first build on."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 import duckdb
 import polars as pl
@@ -129,6 +129,79 @@ def test_weekends_without_loads_are_learned_from_the_load_times():
     assert finding(builds.check(lambda _: builds.table(7)), "volume").rule == "missing"
 
 
+def on_weekdays(number):
+    return until(number - max(day(number).weekday() - 4, 0), a_day=60)
+
+
+def on_mondays(number):
+    return until(number - day(number).weekday(), a_day=60)
+
+
+@pytest.mark.parametrize(("table", "hours"), [(on_weekdays, [6]), (on_weekdays, range(1, 24, 3)), (on_mondays, [6])])
+def test_days_without_loads_are_learned_in_a_week_and_a_missing_load_still_fails(table, hours):
+    watch = Sentinel()
+    profiles = [profile(table(number), policy=Policy().as_of(morning(number))) for number in range(20)]
+    failing = {n for n in range(20) for hour in hours if watch.record(profiles[n], at=morning(n, hour)).anomalies}
+    assert failing <= ({4, 5} if table is on_weekdays else set())
+    assert finding(watch.check(table(19), at=morning(20)), "volume").rule == "missing"
+
+
+def test_the_pauses_in_history_without_periods_count_after_an_upgrade():
+    builds = Builds(lambda number: profile(on_weekdays(number), policy=Policy(time_column=False)))
+    for _ in range(15):
+        builds.record()
+    builds.table = on_weekdays
+    assert [messages(builds.record()) for _ in range(7)] == [[]] * 7
+
+
+def test_a_table_that_never_grew_misses_no_load():
+    Builds(lambda _: until(0), count=5)
+
+
+def test_a_calendar_and_a_running_total_restart_at_new_year_but_not_in_mid_month():
+    days = pl.DataFrame({"day": pl.date_range(date(2023, 1, 1), date(2026, 12, 31), eager=True)})
+    on = pl.col("day").dt
+    calendar = days.with_columns(month=on.month(), week=on.week(), day_of_year=on.ordinal_day())
+    totals = days.with_columns(year_to_date=on.ordinal_day() * 1000.5)
+    for table in (lambda _: calendar, lambda number: totals.filter(pl.col("day") < day(number))):
+        watch = Sentinel()
+        assert not [each for n in range(221, 231) for each in messages(watch.record(table(n), at=morning(n)))]
+    fallen = changed("year_to_date", 1000.5, pl.col("day") == day(205))(table(206))
+    assert failures(Sentinel().check(fallen, at=morning(206))) == {"distribution"}
+
+
+def test_a_day_that_stopped_early_is_judged_again():
+    builds, cut = Builds(), without(ON.eq(day(-1)) & (pl.col("ordered_at").dt.hour() >= 10))
+    builds.watch.record(cut(until(0)), at=morning(0, 2))
+    [anomaly] = builds.watch.check(cut(until(1)), at=morning(1, 2)).anomalies
+    assert (anomaly.rule, anomaly.periods) == ("drop", (day(-1), day(-1)))
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("Australia/Sydney", 20), ("Pacific/Auckland", 25)])
+def test_an_office_whose_days_straddle_midnight_in_utc_passes(zone, hour):
+    watch, local = Sentinel(), pl.col("ordered_at").dt
+    for number in range(8):
+        table = until(number).filter(local.weekday() < 6, local.hour().is_between(8, 17))
+        table = table.with_columns(local.replace_time_zone(zone).dt.convert_time_zone("UTC"))
+        assert not messages(watch.record(table, at=morning(number - 1, 0) + timedelta(hours=hour)))
+
+
+@pytest.mark.parametrize("every", ["1d", "1w", "1mo"])
+@pytest.mark.parametrize("shops", [["north", "south"], [1, 2]])
+def test_a_summary_of_any_grain_names_a_missing_member(every, shops):
+    starts = pl.date_range(date(2021, 2, 1), date(2024, 6, 30), every, eager=True)
+    table = pl.DataFrame({"tag": starts}).join(pl.DataFrame({"filiale": shops}), how="cross")
+    table = table.with_columns(umsatz=1000.5 + pl.int_range(pl.len()).hash() % 100)
+    at = datetime(2024, 7, 1, 6)
+    assert not Sentinel().check(table, at=at).anomalies
+    [anomaly] = Sentinel().check(table.head(-1), at=at).anomalies
+    assert (anomaly.rule, anomaly.column, anomaly.segment) == ("missing_member", "filiale", str(shops[-1]))
+
+
+def test_a_table_with_no_nulls_is_not_said_to_be_learning():
+    assert {each.status for each in Builds().check().findings if each.check == "nulls"} == {"pass"}
+
+
 @pytest.mark.parametrize("fault", ["cut", "twice", "nulls", "cents"])
 def test_a_bad_day_fails_until_it_is_mended_and_its_repair_is_no_restatement(fault):
     builds, spoil = Builds(count=2), faults(2)[fault][1]
@@ -185,6 +258,12 @@ def test_a_declared_age_replaces_the_learned_rhythm():
     anomaly = finding(builds.record(lambda _: until(1)), "volume")
     assert anomaly.message.startswith("The newest ordered_at is 2024-05-21 21:")
     assert anomaly.message.endswith("the policy allows at most 48 h.")
+
+
+def test_a_declared_age_that_cannot_be_checked_leaves_the_learned_rhythm_on():
+    builds = Builds(max_age_hours=48, loaded_at="absent")
+    builds.record(), builds.record()
+    assert "missing" in {each.rule for each in builds.check(lambda _: until(1)).anomalies}
 
 
 def test_a_declared_age_with_no_time_to_check_warns():

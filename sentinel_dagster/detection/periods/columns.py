@@ -54,6 +54,8 @@ def judge_nulls(recent: Recent, position: int, flagged: Flagged, tolerance: Tole
     shares = {name: counts / np.maximum(rows, 1) for name, counts in nulls.items()}
     risen = [name for name, share in shares.items() if share[position] > median(share[used]) + MIN_EFFECT / 2]
     span, found = recent.span(position, position), {}
+    if recent.periods.nulls and not nulls:
+        yield passed("nulls", "periods", f"{named(span)} has no nulls in the columns that were counted")
     if risen:
         marks = {name: flagged.marks((name, None)) for name in nulls}
 
@@ -183,7 +185,7 @@ def _size(recent: Recent, position: int, flagged: Flagged, name: str, tolerance:
         growth = math.inf if is_open else UNIT_CHANGE * (0.6 if is_young else 0.2)
     lowest, highest = np.quantile(sizes[good], [0.03, 0.97])
     low, high = min(band.low, lowest - least / 2) - YOUTH * growth, max(band.high, highest + least / 2)
-    if low <= size <= high:
+    if low <= size <= high or (size < low and _is_running_total(recent, sizes, good, position, least)):
         return None
     # The numbers are multiples of the usual size, so that they tell nothing of a small period's values.
     factor, fewest, most = (10 ** min(max(each - band.expected, -300), 300) for each in (size, low, high))
@@ -193,6 +195,16 @@ def _size(recent: Recent, position: int, flagged: Flagged, name: str, tolerance:
     norm = f"compared with {recent.compared_with(good)}"
     anomaly = failed("distribution", "rescaled", severity, seen, norm=norm, **numbers)
     return adopted(anomaly, replace(expectation, failing=()).adoption_reason(size, band, severity))
+
+
+def _is_running_total(recent: Recent, sizes: Floats, good: Flags, position: int, least: float) -> bool:
+    """Says whether a column counts up and only restarts with the calendar, as the year to date does."""
+    positions = np.append(np.flatnonzero(good), position)
+    steps, grain = np.diff(sizes[positions]), recent.periods.grain
+    restarts = [recent.days[each] for each in positions[1:][steps < -least / 2]]
+    # A year's first week may begin in December, and its first working day may be some days in.
+    on_time = all(day.month == 1 if grain == "month" else not 7 < day.day < 29 for day in restarts)
+    return on_time and bool((steps > 0).sum() > 5 * ((steps < 0).sum() - len(restarts)))
 
 
 def _earlier(recent: Recent, position: int) -> Flags:

@@ -48,7 +48,8 @@ class ByPeriod:
         """Gives None unless the table keeps its earlier periods, and its rows reach up to the present."""
         if (periods := profile.periods) is None:
             return None
-        recent = Recent(profile, periods, past.at, readings(past.unfiltered, periods)[-COMPARED:], policy)
+        earlier = readings(past.unfiltered, periods)[-COMPARED:]
+        recent = Recent(profile, periods, past.at, earlier, policy, past.unfiltered)
         versions = {each.packed: each for each in [*(reading.periods for reading in recent.earlier), periods]}
         kept = [kept_share(old, new) for old, new in pairwise(list(versions.values())[-4:])]
         if kept and median_high(kept) < MIN_KEPT:

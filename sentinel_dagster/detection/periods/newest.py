@@ -15,6 +15,7 @@ from .columns import judge_nulls, judge_numbers, shares_of_zeros, sizes_of
 from .flagged import Flagged, Topic, topic_of
 from .recent import COMPARED, ROWS, Recent
 from .rows import judge_rows
+from .same_age import share_by
 
 MAX_NEW = 8
 """The newest periods that can begin to fail. Older faults are no news, and each period judged risks a false alarm."""
@@ -60,7 +61,11 @@ def _new_periods(recent: Recent) -> set[int]:
         before = recent.read(recent.earlier[-1].periods, ROWS)
         unseen = recent.bounds[:-1] >= recent.earlier[-1].periods.table.bounds[-1]
         changed = np.flatnonzero(unseen | (recent.rows > (1 + CHANGED) * before)).tolist()
-        new.update(each for each in changed if each >= COMPARED - MAX_NEW)
+        periods = recent.earlier[-1].periods
+        last = int(np.searchsorted(recent.ends[:-1], periods.newest, "right"))
+        # Its newest day may have passed only because the rest of it could still come.
+        is_partial = share_by(recent, last, periods.newest) < 1 - CHANGED
+        new.update(each for each in changed + [last] * is_partial if each >= COMPARED - MAX_NEW)
     return new
 
 

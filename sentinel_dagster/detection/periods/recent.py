@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from ...records.batch import Batch
 from ...records.periods import Periods
 from ...records.profile import Profile
 from ...records.settings.policy import Policy
@@ -34,6 +35,8 @@ class Recent:
     at: datetime
     earlier: Sequence[Reading]
     policy: Policy
+    history: Sequence[Batch] = ()
+    """All the earlier batches, including those that have no periods."""
 
     @cached_property
     def bounds(self) -> np.ndarray:

@@ -10,14 +10,16 @@ from ...records.finding import Finding, Severity
 from ...records.wording import counted, quoted
 from ..checks.volume.counts import OFFSET, change_in, count_range, count_series, harm
 from ..findings import adopted, failed, passed
+from ..freshness import judge_age
 from ..readings import named
 from ..stats.expectation import Tolerance
 from ..stats.forecast import Mark, expectations
 from ..stats.robust import Flags, Floats
 from ..stats.schedule import Schedule
 from .flagged import TABLE, Flagged
+from .pauses import is_usual_pause
 from .recent import ROWS, Measure, Recent
-from .same_age import SETTLING, is_load_overdue, share_due, shortfall
+from .same_age import SETTLING, is_load_overdue, most_due, share_due, shortfall
 
 MIN_PERIODS = 7
 """The earlier periods that are needed. With fewer, some weekday has never been seen."""
@@ -37,10 +39,14 @@ def judge_rows(recent: Recent, position: int, flagged: Flagged, tolerance: Toler
         return
     late = shortfall(recent, position, flagged, TABLE, lambda each: np.log(recent.read(each, ROWS) + 0.01))
     share = share_due(recent, position) if late is None else math.exp(-late)
-    if position > recent.newest and (overdue := is_load_overdue(recent)) is not None:
-        share = float(overdue and position < recent.today) if late is None or not overdue else share
-    if position > recent.newest and (recent.policy.max_age_hours or _is_static(recent, flagged)):
-        return  # A declared limit says when a load is late, and a table that never changes gets none.
+    if position > recent.newest:
+        if (overdue := is_load_overdue(recent)) is not None:
+            share = float(overdue and position < recent.today) if late is None or not overdue else share
+        is_failing = max(flagged.failing.get(TABLE, ()), default=-1) > recent.newest
+        if _has_declared_age(recent) or (not (overdue or is_failing) and is_usual_pause(recent)):
+            return
+    if position >= recent.today or position > recent.newest:
+        share = min(share, most_due(recent, position))
     if not rows[position]:
         yield from _empty(recent, position, usable & (marks != Mark.FLAGGED), share, flagged, tolerance)
     elif share:
@@ -66,10 +72,9 @@ def _compared(recent: Recent, position: int) -> Flags | None:
     return None if (usable & (rows > 0)).sum() < MIN_PERIODS or recent.closed[position] else usable
 
 
-def _is_static(recent: Recent, flagged: Flagged) -> bool:
-    """Says whether the table has passed with the same rows on several days, and has never had others."""
-    counts = {recent.profile.rows, *(batch.profile.rows for batch, _ in recent.earlier)}
-    return len(counts) == 1 and len({batch.at.date() for batch, _ in recent.earlier}) > 1 and not flagged.failing
+def _has_declared_age(recent: Recent) -> bool:
+    """Says whether the policy's limit on the newest row's age was checked, and so says when a load is late."""
+    return any(finding.rule == "max_age" for finding in judge_age(recent.profile, recent.policy, recent.at))
 
 
 def _count(

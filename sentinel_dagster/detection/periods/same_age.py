@@ -20,7 +20,7 @@ WEEKDAYS_FOR_A_HABIT = 3
 SETTLING = 0.15
 """A change of this much shows that a column is filled in later. A smaller one may come from late rows."""
 MAX_CLOCK_GAP = 14 * 3600
-"""How far a table's clock may be from the batch's, since its times may have no zone."""
+"""How far a table's rows may trail the clock: its times may have no zone, or its loads end at local midnight."""
 
 
 def shortfall(
@@ -76,14 +76,33 @@ def _is_settling(
 
 def share_due(recent: Recent, position: int) -> float:
     """Gives the share of a period's rows that should be there by the table's own hours, before any batch shows it."""
-    periods, now, end = recent.periods, recent.clock(recent.at), recent.ends[position]
+    periods, now = recent.periods, recent.clock(recent.at)
     if position != recent.newest:
         return float(position < recent.newest)
-    if (hours := periods.details.hours) is None or periods.grain != "day":
-        return float(now >= end)
-    reached = max(periods.newest, now - MAX_CLOCK_GAP) - (end - DAY)
-    usual = hours[:-1].sum(0)
-    return float(np.interp(reached / 3600, np.arange(25), np.append(0, usual.cumsum())) / max(usual.sum(), 1))
+    if periods.details.hours is None:
+        return float(now >= recent.ends[position])
+    return share_by(recent, position, max(periods.newest, now - MAX_CLOCK_GAP))
+
+
+def most_due(recent: Recent, position: int) -> float:
+    """Gives the share of a day that can be there by now, from its weekday's own hours and the table's least lag."""
+    lag = min((recent.clock(batch.at) - periods.newest for batch, periods in recent.earlier), default=0)
+    # Rows are counted by the hour, so the hour of the newest row counts whole.
+    until = max(recent.clock(recent.at) - max(lag - 3600, 0), recent.periods.newest)
+    return share_by(recent, position, until, every=7)
+
+
+def share_by(recent: Recent, position: int, until: float, every: int = 1) -> float:
+    """Gives the share of a day's rows that usually lie before a time, or 1 if the table's hours can't tell.
+
+    The earlier days show that, or with `every=7` those on the same weekday.
+    """
+    if (hours := recent.periods.details.hours) is None:
+        return 1
+    before = position - np.arange(recent.newest - len(hours) + 1, recent.newest + 1)
+    usual = np.append(0, hours[(before > 0) & (before % every == 0)].sum(0).cumsum())
+    hour = (until - recent.ends[position] + DAY) / 3600
+    return float(np.interp(hour, np.arange(25), usual) / usual[-1]) if usual[-1] else 1
 
 
 def is_load_overdue(recent: Recent) -> bool | None:
