@@ -117,7 +117,7 @@ def test_a_doubled_seed_that_fails_a_test_downstream_alerts_with_the_seed_as_ori
     assert site.inbox.events == [("opened", "raw_orders")]
     below = [each.finding.message for each in site.inbox[0].symptoms if each.asset == "orders"]
     assert f"The check unique_orders_order_id failed on {len(shop.demo.usual_orders(5)):,} rows." in below
-    assert {anomaly.check for anomaly in day(shop, "raw_orders", 4).anomalies} == {"volume", "duplicates"}
+    assert {anomaly.check for anomaly in day(shop, "raw_orders", 5).anomalies} == {"volume", "duplicates"}
 
 
 def test_any_other_adapter_is_read_through_dbts_own_execute(postgres, monkeypatch):

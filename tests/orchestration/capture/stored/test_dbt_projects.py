@@ -87,8 +87,8 @@ def test_meta_holds_a_policy_switches_a_model_off_and_opts_a_source_in(built, me
     defs = replayed(built)
     assert failed(run(defs, memory), "people") == {"volume"}
     assert measured(defs, memory) == {
-        **dict.fromkeys(["people", "events", "log", "crm/visits"], "full"),
-        **dict.fromkeys(["scratch", "crm/notes"], "off"),
+        **dict.fromkeys(["people", "events", "log", "crm/visits", "crm/notes"], "full"),
+        "scratch": "off",
     }
     assert defs.resolve_job_def("sentinel_external").execute_in_process(instance=memory).success
     assert [batch.profile.rows for batch in sentinel.history(memory, "crm/visits")] == [9, 9]
