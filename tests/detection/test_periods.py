@@ -198,6 +198,14 @@ def test_a_summary_of_any_grain_names_a_missing_member(every, shops):
     assert (anomaly.rule, anomaly.column, anomaly.segment) == ("missing_member", "filiale", str(shops[-1]))
 
 
+def test_a_day_whose_rows_all_have_one_time_is_whole_once_it_has_any():
+    def stamped(number):
+        return until(number + 1).with_columns(ordered_at=ON.cast(pl.Datetime) + timedelta(hours=17))
+
+    anomaly = finding(Builds(stamped, count=3).check(without(ON.eq(day(3)) & some(0.5))), "volume")
+    assert (anomaly.rule, anomaly.periods) == ("drop", (day(3), day(3)))
+
+
 def test_a_table_with_no_nulls_is_not_said_to_be_learning():
     assert {each.status for each in Builds().check().findings if each.check == "nulls"} == {"pass"}
 

@@ -64,7 +64,7 @@ def _new_periods(recent: Recent) -> set[int]:
         periods = recent.earlier[-1].periods
         last = int(np.searchsorted(recent.ends[:-1], periods.newest, "right"))
         # Its newest day may have passed only because the rest of it could still come.
-        is_partial = share_by(recent, last, periods.newest) < 1 - CHANGED
+        is_partial = share_by(recent, last, periods.newest + 3600) < 1 - CHANGED
         new.update(each for each in changed + [last] * is_partial if each >= COMPARED - MAX_NEW)
     return new
 

@@ -88,7 +88,7 @@ def most_due(recent: Recent, position: int) -> float:
     """Gives the share of a day that can be there by now, from its weekday's own hours and the table's least lag."""
     lag = min((recent.clock(batch.at) - periods.newest for batch, periods in recent.earlier), default=0)
     # Rows are counted by the hour, so the hour of the newest row counts whole.
-    until = max(recent.clock(recent.at) - max(lag - 3600, 0), recent.periods.newest)
+    until = max(recent.clock(recent.at) - max(lag - 3600, 0), recent.periods.newest + 3600)
     return share_by(recent, position, until, every=7)
 
 
