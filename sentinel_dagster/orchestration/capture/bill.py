@@ -48,6 +48,9 @@ class Bill:
             if meter.reserved:
                 self.add(asset, -meter.reserved)
 
+    def is_failing(self, asset: str, partition: str | None) -> bool:
+        return is_failing(self._instance, self._project.key(asset), partition)
+
     def spent(self) -> Spending:
         """Gives today's spending, as far as this step knows it."""
         with self._lock:
@@ -113,8 +116,7 @@ class Bill:
 @contextmanager
 def billed(instance: dg.DagsterInstance, project: Project, asset: str, partitions: Sequence[str]) -> Iterator[None]:
     """Holds the queries of a table that an asset attaches or returns to the same limits as any other."""
-    bill, partition = Bill(instance, project), next(iter(partitions), None)
-    must_scan = bool(project.policy(asset).blocking) or is_failing(instance, project.key(asset), partition)
+    bill, must_scan = Bill(instance, project), bool(project.policy(asset).blocking)
     try:
         with bill.metering(asset, partitions or [None], must_scan=must_scan):
             yield
@@ -134,10 +136,10 @@ class _TableMeter(Meter):
 
     def reserve(self, size: int, passes: int = 2) -> Refusal | None:
         stopped = [scan for scan in self._bill.spent().timed_out if scan[::2] == self._scan[::2]]
-        if not self._must_scan and (self._scan in stopped or len(stopped) >= MAX_TIMEOUTS):
+        if (self._scan in stopped or len(stopped) >= MAX_TIMEOUTS) and not self._is_urgent():
             raise Unmeasurable(_TIMED_OUT)  # Not a refusal, after which the checks would pass.
         is_large = size > LARGE_BYTES * len(self._partitions) > 0
-        if is_large and not self._must_scan:
+        if is_large and not self._is_urgent():
             scanned = self._bill.spent().scanned
             if all((self._asset, partition) in scanned for partition in self._partitions):
                 return _SCANNED_TODAY
@@ -146,6 +148,10 @@ class _TableMeter(Meter):
         self.reserved += passes * size
         self.is_large |= is_large
         return None
+
+    def _is_urgent(self) -> bool:
+        """Says whether the table is scanned even if it already was today: that was asked for, or it is failing."""
+        return self._must_scan or self._bill.is_failing(self._asset, next(iter(self._partitions), None))
 
     def charge(self, size: int, seconds: float) -> None:
         used = min(size, self.reserved)

@@ -28,7 +28,7 @@ from ..judging.acquire import Acquired, Measurement, acquire
 from ..store.backups import backed_up_id
 from ..store.events import PROFILE, in_partition, metadata_of, newest_first
 from ..store.materializations import latest_partition, own_or_latest, written_since
-from ..store.recent import is_failing, measuring_policy
+from ..store.recent import measuring_policy
 from ..store.reported import common_count, is_reused, reported_profile
 from ..workers import within_patience
 from .table_location import CATCH_UP_TAG, is_read_in_place, location_of
@@ -129,13 +129,11 @@ def _batches(
 def _must_scan(
     context: dg.AssetCheckExecutionContext, project: Project, asset: str, batches: Sequence[Acquired]
 ) -> bool:
-    """Says whether even a large table that was scanned today is scanned: it blocks, is failing, or someone asked."""
+    """Says whether even a large table that was scanned today is scanned, since it blocks or a person asked."""
     is_written = any(each.materialization and each.materialization.run_id == context.run.run_id for each in batches)
     is_asked = not is_written and any(key.asset_key == project.key(asset) for key in context.selected_asset_check_keys)
     is_asked = is_asked and CATCH_UP_TAG not in context.run.tags and not is_automated(context.run)
-    if is_asked or any(map(project.policies[asset].blocks, project.checks[asset])):
-        return True
-    return is_failing(context.instance, project.key(asset), batches[0].stored.partition)
+    return is_asked or any(map(project.policies[asset].blocks, project.checks[asset]))
 
 
 def _measured(
