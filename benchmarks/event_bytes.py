@@ -1,7 +1,7 @@
 """What a batch adds to Dagster's event log, by the age of its table: python benchmarks/event_bytes.py
 
 Ten assets of 12 columns are run daily under a moved clock. The bytes are the mean of the last runs, and include the
-events that are stored outside the run.
+events that are stored outside the run. Set PYTHONPATH to measure another checkout of the package.
 """
 
 import os
@@ -51,7 +51,7 @@ def main() -> None:
     print(f"{'Not monitored':<20}{plain / 1000:6.1f} kB")
     for name, days in (("No time column", None), ("90 days", 90), ("Ten years", 3650)):
         size = bytes_for_each_asset(days, monitored=True)
-        print(f"{name:<20}{size / 1000:6.1f} kB = {size / plain:.1f}× (target: at most 50.7 kB)", flush=True)
+        print(f"{name:<20}{size / 1000:6.1f} kB = {size / plain:.1f}×", flush=True)
 
 
 if __name__ == "__main__":
