@@ -33,4 +33,7 @@ def is_usual_pause(recent: Recent) -> bool:
 
 def _has_moved_on(old: Profile, new: Profile) -> bool:
     """Compares the newest times, or else the row counts, which even the oldest batches keep."""
-    return old.periods.newest != new.periods.newest if old.periods and new.periods else old.rows != new.rows
+    # Rows that were dated ahead move the newest time on as their days come, with no load.
+    if old.periods and new.periods and not old.periods.future_rows:
+        return old.periods.newest != new.periods.newest
+    return old.rows != new.rows
