@@ -15,6 +15,7 @@ from sentinel_dagster.cli.commands.coverage import _show
 from sentinel_dagster.features.models.records import Verdict
 from sentinel_dagster.orchestration.check_step.coverage import coverage
 from sentinel_dagster.orchestration.definitions.dbt_nodes import DbtNode
+from sentinel_dagster.orchestration.definitions.lineage import graph_of
 from sentinel_dagster.orchestration.definitions.policies import resolve_policies
 from sentinel_dagster.orchestration.definitions.registry import project_of
 from sentinel_dagster.records.batch import Batch
@@ -101,7 +102,8 @@ def test_a_guess_breaks_no_metric_or_segment():
 def policy_of(columns, default, **own):
     asset = dg.asset(name="a", metadata={"sentinel": own})(lambda: None)
     node = DbtNode({"resource_type": "model", "columns": columns}, {}, SimpleNamespace(), ())
-    return resolve_policies([asset], {"a": asset.get_asset_spec()}, None, default, {}, {"a": node})["a"]
+    specs = {"a": asset.get_asset_spec()}
+    return resolve_policies([asset], specs, None, default, {}, {"a": node}, graph_of(specs)).policies["a"]
 
 
 def test_the_later_layer_wins_between_private_and_public():
