@@ -8,6 +8,7 @@ import dagster as dg
 from ...records.settings.checks import CHECK_PREFIX
 from ..definitions.project import Project
 from ..internals import is_in_job
+from ..judging.evaluate import holds_table
 from ..store.materializations import own_or_latest
 from ..store.recent import last_written
 from ..store.reported import is_reused
@@ -47,7 +48,7 @@ def _build(context: dg.AssetCheckExecutionContext, project: Project, asset: str)
 
 def _was_just_read(context: dg.AssetCheckExecutionContext, project: Project, source: str) -> bool:
     last, tags = next(iter(last_written(context.instance, project.key(source), None, 1)), None), context.run.tags
-    if last is None or (last.profile.rows is None and not last.profile.columns):
+    if last is None or not holds_table(last.profile):
         return False
     if CATCH_UP_TAG in tags:
         return last.at.timestamp() >= float(tags[CATCH_UP_TAG])

@@ -2,13 +2,13 @@
 
 import dagster as dg
 
-_AUTOMATION_TAGS = ("dagster/schedule_name", "dagster/sensor_name", "dagster/auto_materialize")
+_LAUNCHERS = ("schedule_name", "sensor_name", "auto_materialize", "from_automation_condition")
 _RANGE_TAGS = ("dagster/asset_partition_range_start", "dagster/asset_partition_range_end")
 
 
 def is_automated(run: dg.DagsterRun) -> bool:
     """Says whether a schedule, a sensor or an automation condition launched a run, and not a person."""
-    return any(tag in run.tags for tag in _AUTOMATION_TAGS)
+    return any(f"dagster/{tag}" in run.tags for tag in _LAUNCHERS)
 
 
 def is_range(run: dg.DagsterRun | None) -> bool:

@@ -15,6 +15,7 @@ from ....records.finding import Finding, Severity
 from ....records.judgement import Judgement
 from ....records.wording import counted
 from ...definitions.project import Project
+from ...definitions.runs import is_automated
 from ...store.events import time_of
 from ...store.sensor_state import LateTimer, SensorState
 
@@ -23,12 +24,11 @@ _KEPT_ARRIVALS, _KEPT_PAUSES = 20, 12
 _WHILE_LATE = timedelta(hours=6)
 """How often to ask whether a late asset has arrived, in case its event was missed."""
 _ARRIVED = Finding(check=LATE, rule="missed_turn", status="pass", message="It has arrived.")
-_LAUNCHERS = ("schedule_name", "sensor_name", "auto_materialize", "from_automation_condition")
 
 
 def automated(run: dg.DagsterRun) -> bool:
     """Says whether a schedule, a sensor or automation launched a run. A re-execution only inherits their tags."""
-    return run.parent_run_id is None and any(f"dagster/{tag}" in run.tags for tag in _LAUNCHERS)
+    return run.parent_run_id is None and is_automated(run)
 
 
 def start_timers(instance: dg.DagsterInstance, project: Project, state: SensorState, now: datetime) -> None:
