@@ -148,6 +148,8 @@ class Finding(Record):
     high: float | None = None
     periods: tuple[date, date] | None = None
     """The first and the last day that the finding is about, or None if it is about the whole batch."""
+    origin: str | None = None
+    """The asset at fault, if that is not the one that was judged: a table that lost keys, or a view that changed."""
     load_rows: int | None = None
     """The rows in an appended table's newest load, if the finding is about that load alone."""
     resolution: Literal["adopted", "accepted"] | None = None
