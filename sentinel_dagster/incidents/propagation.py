@@ -9,6 +9,8 @@ from .correlation import Partitions
 
 Columns = frozenset[str] | None
 """Some column names, or None where all are hit or nothing is known."""
+SqlStep = Callable[[str, Mapping[str, frozenset[str]]], Columns]
+"""A function from an asset, and its parents' flagged columns, to its own. It raises `LookupError` if no SQL tells."""
 
 
 def parents_first(graph: Graph, origin: str) -> list[str]:
@@ -40,23 +42,44 @@ def partitions_reached(
 
 
 def columns_hit(
-    graph: Graph, origin: str, columns: Collection[str], lineage: Mapping[str, ColumnLineage]
+    graph: Graph,
+    origin: str,
+    columns: Collection[str] | None,
+    lineage: Mapping[str, ColumnLineage],
+    by_sql: SqlStep | None = None,
 ) -> dict[str, Columns]:
     """Finds each downstream asset's columns that are made from the flagged ones. An empty set means that it is safe."""
-    hit: dict[str, Columns] = {origin: frozenset(columns)}
+    hit: dict[str, Columns] = {origin: None if columns is None else frozenset(columns)}
     for asset in parents_first(graph, origin):
         sources = {parent: hit[parent] for parent in graph.parents[asset] if parent in hit}
-        hit[asset] = _made_from({p: c for p, c in sources.items() if c is None or c}, lineage.get(asset, {}))
+        flagged = {parent: names for parent, names in sources.items() if names}
+        if None in sources.values() or not flagged:
+            hit[asset] = None if None in sources.values() else frozenset()
+            continue
+        hit[asset] = _made_from(flagged, lineage.get(asset, {}))
+        with suppress(LookupError):
+            # Dagster's lineage doesn't tell of joins and filters, which only the SQL does.
+            if by_sql and ((found := by_sql(asset, flagged)) is None or hit[asset] is None):
+                hit[asset] = found
     del hit[origin]
     return hit
 
 
-def _made_from(sources: Mapping[str, Columns], lineage: ColumnLineage) -> Columns:
+def is_hit(columns: Columns, column: str | None) -> bool:
+    """Says whether a column, or a field of it, is among those hit. None asks about whole rows."""
+    if columns is None or column is None:
+        return columns is None
+    names = {name.casefold().split(".")[0] for name in columns}
+    # The database names an expression that has no alias, so it may be any column.
+    return column.casefold().split(".")[0] in names or any("(" in name for name in columns)
+
+
+def _made_from(sources: Mapping[str, frozenset[str]], lineage: ColumnLineage) -> Columns:
     mentioned = {parent for inputs in lineage.values() for parent, _ in inputs}
-    if any(columns is None or parent not in mentioned for parent, columns in sources.items()):
+    if not mentioned.issuperset(sources):
         return None
     # Warehouses and dbt disagree on the case of a name.
-    flagged = {(parent, column.casefold()) for parent, columns in sources.items() for column in columns or ()}
+    flagged = {(parent, column.casefold()) for parent, columns in sources.items() for column in columns}
     return frozenset(
         column for column, inputs in lineage.items() if any((p, c.casefold()) in flagged for p, c in inputs)
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from .model import ANY, Column, Columns, Join, Output, Query, Star, Unreadable
@@ -19,6 +20,7 @@ class SqlLineage:
     ) -> None:
         self._manifest, self._columns = manifest, columns
         self._queries: dict[str, Query | None] = {}
+        self._has_column = cache(self._look_for_column)
 
     def query(self, node: str) -> Query | None:
         """Gives a model's lineage, in which ephemeral parents are replaced by theirs. None means that it is unknown."""
@@ -101,7 +103,7 @@ class SqlLineage:
             raise Unreadable(f"The SQL of {node} can't be read.")
         return query
 
-    def _has_column(self, node: str, name: str) -> bool | None:
+    def _look_for_column(self, node: str, name: str) -> bool | None:
         if actual := self._columns(node):
             return name in map(str.casefold, actual)
         properties = self._manifest["nodes"].get(node) or self._manifest["sources"].get(node) or {}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import dagster as dg
@@ -30,6 +30,8 @@ class DbtNode:
     owner: dg.AssetSpec
     """The asset whose step runs dbt: itself or, for a source, a model that reads it."""
     key: tuple[str, ...]
+    manifest: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    unique_id: str = ""
 
     @property
     def is_source(self) -> bool:
@@ -100,7 +102,8 @@ def _node(
     manifest: Mapping[str, Any], unique_id: str, owner: dg.AssetSpec, keys: Mapping[str, tuple[str, ...]]
 ) -> DbtNode:
     properties = manifest["nodes"].get(unique_id) or manifest["sources"].get(unique_id)
-    return DbtNode(properties or {"resource_type": "other"}, manifest["metadata"], owner, keys.get(unique_id, ()))
+    properties = properties or {"resource_type": "other"}
+    return DbtNode(properties, manifest["metadata"], owner, keys.get(unique_id, ()), manifest, unique_id)
 
 
 def _sources_read(manifest: Mapping[str, Any], properties: Mapping[str, Any]) -> Iterator[str]:

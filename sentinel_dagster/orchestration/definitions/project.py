@@ -14,6 +14,7 @@ from ...records.finding import Severity
 from ...records.settings.checks import DATA_CHECKS
 from ...records.settings.policy import Policy
 from ...records.wording import suggestion
+from .asset_lineage import AssetLineage
 from .dbt_nodes import DbtNode
 from .feature import Feature
 
@@ -81,6 +82,11 @@ class Project:
     def declared_checks(self) -> Mapping[str, tuple[str, ...]]:
         """The checks that exist in Dagster, by asset."""
         return {asset: checks for asset, checks in self.checks.items() if asset not in self.undeclared}
+
+    @cached_property
+    def sql(self) -> AssetLineage:
+        """The column lineage that the SQL of dbt's models gives."""
+        return AssetLineage(self.dbt_nodes, self.graph)
 
     def policy(self, asset: str) -> Policy:
         """Gives the asset's policy, or the default if it isn't monitored."""

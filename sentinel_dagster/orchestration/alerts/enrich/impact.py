@@ -78,7 +78,8 @@ def _columns(incident: Incident, instance: dg.DagsterInstance, project: Project,
     if None in flagged:  # Something is wrong with whole rows.
         return {}
     nearest = list(graph.downstream(incident.asset))[:MAX_LOOKUPS]
-    return columns_hit(graph, incident.asset, set(filter(None, flagged)), column_lineage(nearest, instance, project))
+    reported = column_lineage(nearest, instance, project)
+    return columns_hit(graph, incident.asset, set(filter(None, flagged)), reported, project.sql.hit)
 
 
 def _consumed(
