@@ -30,6 +30,14 @@ class Channel(Protocol):
 
 
 @runtime_checkable
+class Threaded(Protocol):
+    """A channel that keeps the messages about one incident together."""
+
+    def send_in_thread(self, notification: Notification, thread: str | None) -> str | None:
+        """Deliver one message, or raise. What it gives is stored, and is the `thread` of the incident's next one."""
+
+
+@runtime_checkable
 class Recorder(Protocol):
     """A channel that keeps a record. It gets judgements, passes included, whatever the incidents and silences."""
 

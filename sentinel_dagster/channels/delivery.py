@@ -10,7 +10,7 @@ from ..records.alerts.consumers import Consumers
 from ..records.alerts.notification import Notification
 from ..records.judgement import Judgement
 from ..records.wording import cause
-from .channel import Catalog, Channel, Recorder, Route
+from .channel import Catalog, Channel, Recorder, Route, Threaded
 from .errors import DeliveryError, RetryLater
 from .secrets import without_urls
 
@@ -20,9 +20,15 @@ MAX_ABANDONED = 16
 _abandoned: dict[str, list[Thread]] = defaultdict(list)
 
 
-def send(route: Route, notification: Notification) -> None:
-    """Sends one message. It returns within `route.timeout`, and raises nothing but `RetryLater` or `Refused`."""
-    _attempt(route, lambda: cast(Channel, route.channel).send(notification), route.timeout)
+def send(route: Route, notification: Notification, thread: str | None = None) -> str | None:
+    """Sends one message, and gives its incident's thread if the channel keeps threads.
+
+    It returns within `route.timeout`, and raises nothing but `RetryLater` or `Refused`.
+    """
+    if isinstance(channel := route.channel, Threaded):
+        return cast(str | None, _attempt(route, lambda: channel.send_in_thread(notification, thread), route.timeout))
+    _attempt(route, lambda: cast(Channel, channel).send(notification), route.timeout)
+    return None
 
 
 def record(route: Route, judgements: Sequence[Judgement]) -> None:

@@ -5,16 +5,17 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from email.utils import mktime_tz, parsedate_tz
+from itertools import islice
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from .errors import Refused, RetryLater
-from .secrets import Secret, redact, reveal, variable_of
+from .secrets import Setting, redact, reveal, variable_of
 
 MAX_RETRY_AFTER = 3600
-_REPLY_BYTES = 2000
+_REPLY_BYTES, _MAX_CHUNKS = 2000, 500
 _SHORTEST_TOKEN = 8
 _NOT_A_URL = "the URL must start with https:// or http://, and name a host"
 
@@ -33,7 +34,8 @@ def _check_literal(url: str) -> str:
     return url
 
 
-SecretUrl = Annotated[Secret, AfterValidator(_check_literal)]
+Url = Annotated[Setting, AfterValidator(_check_literal)]
+SecretUrl = Annotated[Url, Field(repr=False)]
 
 
 def encode(body: Any) -> bytes:
@@ -41,9 +43,18 @@ def encode(body: Any) -> bytes:
 
 
 def post(
-    url: str, body: Any, *, timeout: float, headers: Mapping[str, str] | None = None, secrets: Iterable[str] = ()
-) -> None:
-    """Posts JSON. The URL and the headers' values may be `dg.EnvVar`s, and stay out of errors."""
+    url: str,
+    body: Any,
+    *,
+    timeout: float,
+    headers: Mapping[str, str] | None = None,
+    secrets: Iterable[str] = (),
+    read_reply: bool = False,
+) -> bytes:
+    """Posts JSON, and gives the reply if `read_reply` is set.
+
+    The URL and the headers' values may be `dg.EnvVar`s, and stay out of errors.
+    """
     import requests
 
     url = reveal(url)
@@ -62,7 +73,7 @@ def post(
             stream=True,
         ) as response:
             if 200 <= response.status_code < 300:  # Delivered, however slowly the reply's body may come.
-                return
+                return b"".join(islice(response.iter_content(_REPLY_BYTES), _MAX_CHUNKS if read_reply else 0))
             reply = next(response.iter_content(_REPLY_BYTES), b"").decode(errors="replace")
     except ValueError as error:
         raise Refused(f"the URL or a header is malformed ({type(error).__name__})") from None

@@ -73,7 +73,7 @@ def test_a_users_own_channel_needs_only_send_and_may_have_options():
         (lambda: routes([URL]), "needs a send"),
         (lambda: routes([Slack]), "is a class"),
         (lambda: Slack(url=SECRET), "must start with https://"),
-        (lambda: Slack(url=None), "expected text or a dg.EnvVar"),
+        (lambda: Slack(url=1), "expected text or a dg.EnvVar"),
         (lambda: Slack(url=URL, min_severty="HIGH"), "Did you mean 'min_severity'"),
         (lambda: Slack(url=URL, timeout=90), "less than or equal to 30"),
         (lambda: Email(host="h", sender="a@b", to="ana"), "'ana' is not an email address"),

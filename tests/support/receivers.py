@@ -45,7 +45,8 @@ class Receiver:
         """What the service says when it is up."""
         return Reply(200)
 
-    def _handle(self, raw, headers):
+    def _handle(self, raw, headers, path):
+        self.path = path
         body = json.loads(raw, parse_constant=_not_json)
         self.attempts.append(body)
         self.headers.append(headers)
@@ -60,7 +61,7 @@ class Receiver:
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                reply = receiver._handle(self.rfile.read(int(self.headers["Content-Length"])), self.headers)
+                reply = receiver._handle(self.rfile.read(int(self.headers["Content-Length"])), self.headers, self.path)
                 content = reply.body.encode()
                 self.send_response(reply.status)
                 for name, value in {**reply.headers, "Content-Length": len(content)}.items():
@@ -113,6 +114,50 @@ class SlackReceiver(Receiver):
     def _is_text(self, text, most):
         option = {"plain_text": "emoji", "mrkdwn": "verbatim"}[text["type"]]
         return 0 < len(text["text"]) <= most and set(text) <= {"type", "text", option}
+
+
+class SlackApi(SlackReceiver):
+    """The Web API's chat.postMessage and chat.update, for one channel. A failure has the status 200.
+
+    `messages` has what the channel holds, by `ts`. A reply to a deleted message is refused with `orphan_error` or,
+    without one, lands in the channel. Both are reported of Slack.
+    """
+
+    TOKEN, CHANNEL = "xoxb-" + SECRET, "C0ALERTS"
+
+    def __init__(self, orphan_error=None):
+        super().__init__()
+        self.messages, self.revoked, self.orphan_error = {}, False, orphan_error
+
+    @staticmethod
+    def error(name):
+        return Reply(200, json.dumps({"ok": False, "error": name}))
+
+    @property
+    def threads(self):
+        """The texts of each message in the channel and of its replies."""
+        first = [ts for ts, message in self.messages.items() if "thread_ts" not in message]
+        return [[m["text"] for key, m in self.messages.items() if ts in (key, m.get("thread_ts"))] for ts in first]
+
+    def answer(self, body, size):
+        is_update = {"chat.postMessage": False, "chat.update": True}[self.path.rpartition("/")[2]]
+        if self.headers[-1]["Authorization"] != f"Bearer {self.TOKEN}":
+            return self.error("invalid_auth")
+        if self.revoked:
+            return self.error("token_revoked")
+        if body["channel"] not in ((self.CHANNEL,) if is_update else (self.CHANNEL, "#alerts")):
+            return self.error("channel_not_found")
+        if (checked := super().answer(body, size)).status != 200:
+            return self.error(checked.body)
+        message, ts = dict(body), body.get("ts", f"1700000000.{len(self.attempts):06}")
+        if is_update and ts not in self.messages:
+            return self.error("message_not_found")
+        if "thread_ts" in body and body["thread_ts"] not in self.messages:
+            if self.orphan_error:
+                return self.error(self.orphan_error)
+            del message["thread_ts"]
+        self.messages[ts] = message
+        return Reply(200, json.dumps({"ok": True, "channel": self.CHANNEL, "ts": ts, "message": message}))
 
 
 class TeamsReceiver(Receiver):

@@ -28,6 +28,8 @@ class ChannelState(Record):
 
     last_sent: dict[str, LastSent] = {}
     """The last message about each incident, by the incident's id."""
+    threads: dict[str, str] = {}
+    """The thread of each incident, by the incident's id, if the channel keeps threads."""
     retries: dict[str, Retry] = {}
     """When to try an incident's failed message again, by the incident's id."""
     pause: Retry | None = None

@@ -117,6 +117,7 @@ class Dispatcher:
             for channel in self._channels.values():
                 channel.last_sent.pop(name, None)
                 channel.retries.pop(name, None)
+                channel.threads.pop(name, None)
             if expired or not any(failure.flagged for failure in incident.failures):
                 del state.incidents[name]
         oldest = (self.now - KEEP_ENDED).timestamp()

@@ -68,6 +68,8 @@ class ChannelSender:
     def notify(self, chains: Sequence[Sequence[Message]], compose: Compose) -> None:
         now = self._clock()
         chains = [chain for chain in chains if not waiting(self.channel.retries.get(chain[0].incident.id), now)]
+        replies = [chain[0] for chain in chains if self._stays_in_thread(chain[0])]
+        chains = [chain for chain in chains if not self._stays_in_thread(chain[0])]
         everything = [message for chain in chains for message in chain]
         sent = self.channel.sent
         flooded = len(sent) == MAX_SINGLE_MESSAGES and now - sent[0] < _FLOOD_WINDOW
@@ -76,6 +78,8 @@ class ChannelSender:
                 all(self._send([message], compose) for message in chain)  # Stops at the first that fails.
         elif len(everything) > MAX_SINGLE_MESSAGES or (everything and now - sent[-1] >= _BETWEEN_DIGESTS):
             self._send(everything, compose)
+        for message in replies:
+            self._send([message], compose)
 
     def send_summaries(self) -> None:
         """Sends the waiting summaries in order, and drops one that is refused."""
@@ -95,6 +99,10 @@ class ChannelSender:
             self._pause(MAX_WAIT.total_seconds() if outcome == "refused" else None)
         return outcome == "delivered"
 
+    def _stays_in_thread(self, message: Message) -> bool:
+        """Says whether a message adds nothing to the channel itself, and so is no part of a flood."""
+        return message.event in ("reminder", "resolved") and message.incident.id in self.channel.threads
+
     def _pause(self, seconds: float | None = None) -> None:
         if not waiting(self.channel.pause, self._clock()):
             self.channel.pause = next_retry(self.channel.pause, self._clock(), seconds)
@@ -102,17 +110,18 @@ class ChannelSender:
     def _send(self, messages: Sequence[Message], compose: Compose) -> bool:
         if not self.ready or self._failures >= _FAILURES_IN_A_ROW:
             return False
-        composed = []
+        composed, channel, is_reply = [], self.channel, all(map(self._stays_in_thread, messages))
 
         def deliver(route: Route) -> None:
             try:
                 composed.append(compose(messages))
             except Exception as error:  # One message that can't be worded must hold up no other.
                 raise RetryLater(f"the message could not be worded ({type(error).__name__})") from None
-            send(route, composed[0])
+            name = composed[0].incident
+            if (thread := send(route, composed[0], channel.threads.get(name))) and len(messages) == 1:
+                channel.threads[name] = thread
 
         outcome = self._attempt(deliver, f"The message was {listed((message.id for message in messages), most=1)}.")
-        channel = self.channel
         for message in messages:
             incident, sent = message.incident.id, message.sent
             if outcome == "failed":
@@ -125,12 +134,12 @@ class ChannelSender:
             elif len(messages) == 1 and not sent.title:
                 sent = sent.model_copy(update={"title": title(composed[0])})
             channel.last_sent[incident] = sent
-        if outcome == "delivered":
-            self.delivered += 1
+        self.delivered += outcome == "delivered"
+        if outcome == "delivered" and not is_reply:
             channel.sent = [*channel.sent, self._clock()][-MAX_SINGLE_MESSAGES:]
         return outcome == "delivered"
 
-    def _attempt(self, deliver: Callable[[Route], None], about: str) -> Literal["delivered", "refused", "failed"]:
+    def _attempt(self, deliver: Callable[[Route], object], about: str) -> Literal["delivered", "refused", "failed"]:
         route, channel = self.route, self.channel
         sleep(max(0, self._not_before - monotonic()))
         try:
