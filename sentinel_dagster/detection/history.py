@@ -125,7 +125,7 @@ def abridged(batch: Batch) -> Batch:
     profile = Profile(rows=whole.rows, seconds=whole.seconds, metrics=whole.metrics, metric_sql=digests)
     # Without its findings, a batch accepted for its columns would seem to be accepted for its volume.
     acceptance = batch.acceptance if findings or not batch.findings else None
-    return batch.model_copy(update={"profile": profile, "findings": findings, "acceptance": acceptance})
+    return batch.model_copy(update={"profile": profile, "findings": findings, "acceptance": acceptance, "code": None})
 
 
 def trimmed(history: Sequence[Batch], policy: Policy) -> list[Batch]:

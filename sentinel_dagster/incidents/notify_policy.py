@@ -136,7 +136,9 @@ def _is_reminder_due(last: LastSent, news: News, remind_after: timedelta | None,
     if remind_after is None or now < last.at + remind_after:
         return False
     spared = {"unmeasured", "late"} if last.messages >= LATE_MESSAGES else {"unmeasured"}
-    return not last.heard or any(kind_of(failure) not in spared for failure, _ in news)
+    return not last.heard or any(
+        kind_of(failure) not in spared and not batch.is_moderate_deploy for failure, batch in news
+    )
 
 
 def _what_got_worse(last: LastSent, severity: Severity, at_origin: Sequence[Failure]) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from .code import Code
 from .columns import find_column
 from .finding import Finding, anomalies_of
 from .old_findings import migrate_findings
@@ -74,6 +75,8 @@ class Batch(Record):
     """The storage id of the event that made the batch, which identifies it."""
     has_results: bool = True
     """False for a batch of a dbt source that has no checks in Dagster."""
+    code: Code | None = None
+    """The code that built it, where the asset is a dbt model or has a code version."""
     withdrawal_id: int | None = None
     """The storage id of the event that last withdrew an acceptance of it."""
 

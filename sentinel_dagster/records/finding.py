@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import ConfigDict, Field, with_config
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses the standard one.
 
+from .code import Deploy
 from .profile import LogicalType
 from .stored import Record
 from .wording import counted
@@ -150,6 +151,8 @@ class Finding(Record):
     """The first and the last day that the finding is about, or None if it is about the whole batch."""
     origin: str | None = None
     """The asset at fault, if that is not the one that was judged: a table that lost keys, or a view that changed."""
+    deploy: Deploy | None = None
+    """The change of code with which it began."""
     load_rows: int | None = None
     """The rows in an appended table's newest load, if the finding is about that load alone."""
     resolution: Literal["adopted", "accepted"] | None = None
@@ -194,6 +197,8 @@ class Finding(Record):
         if accepted := self.accepted:
             reason = f" ({accepted.reason})" if accepted.reason else ""
             text = f"Accepted by {accepted.by}{reason}: {text}"
+        if self.deploy:
+            return f"{(text + self.note).rstrip()} It began when the code of {self.deploy.model} changed."
         return text + self.note
 
     def accept(self, by: str, reason: str) -> Self:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from .batch import Acceptance, Batch, Window
+from .code import Code
 from .finding import Finding
 from .old_findings import migrate_findings
 from .stored import Stored
@@ -29,6 +30,7 @@ class Judgement(Stored):
     """The storage id of the event that made the batch, or None if that is the event which holds this judgement."""
     acceptance: Acceptance | None = None
     has_results: bool = True
+    code: Code | None = None
     withdraws: bool = False
     """Whether it undoes the batch's latest acceptance, so that only `acceptance` is left."""
 

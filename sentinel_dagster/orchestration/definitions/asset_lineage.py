@@ -41,8 +41,12 @@ class AssetLineage:
 
         The answer is yes wherever the SQL doesn't rule it out.
         """
-        reached = self._reached(origin, None if columns is None else frozenset(columns))
+        reached = self.reached(origin, columns)
         return asset in reached and is_hit(reached[asset], column)
+
+    def reached(self, origin: str, columns: Collection[str] | None) -> Mapping[str, Columns]:
+        """Gives the columns that are made from some of `origin`, for it and for each asset below."""
+        return self._reached(origin, None if columns is None else frozenset(columns))
 
     def _reach(self, origin: str, columns: Columns) -> Mapping[str, Columns]:
         return {origin: columns, **columns_hit(self._graph, origin, columns, {}, self.hit)}

@@ -18,6 +18,7 @@ from ..store.events import time_of
 from ..store.history import History, read_history
 from ..store.recent import last_written
 from .acquire import POSTPONED, Acquired, Measurement
+from .deploys import with_code, with_deploys
 from .evaluate import evaluate, holds_table, judge_table
 from .publish import Settled
 from .results import results_of
@@ -77,8 +78,9 @@ class _Judge:
         timeline = timeline_of(subject.project.specs[subject.asset].partitions_def, stored.partition)
         subject = replace(subject, checks=due, batch=_as_measured(acquired, timeline))
         history = self._history(subject, timeline)
-        subject = replace(subject, history=history.batches)
+        subject = with_code(replace(subject, history=history.batches))
         evaluation = _evaluated(subject, measurement)
+        evaluation = replace(evaluation, findings=with_deploys(subject, evaluation.findings))
         acceptance = subject.batch.acceptance or (_inherited(subject, evaluation.findings) if timeline else None)
         judged = self.slicer.located(subject, _judged(subject.batch, evaluation.findings, acceptance), acquired)
         standing = (finding for finding in stored.findings if finding.check not in due)

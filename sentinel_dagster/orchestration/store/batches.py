@@ -92,6 +92,7 @@ def _with_judgement(batch: Batch, judgement: Judgement, event: dg.EventLogRecord
             "at": batch.at if batch.at == judgement.at else judgement.at,  # Stored times keep no zone's name.
             "profile": remeasured or batch.profile,
             "window": judgement.window or batch.window,
+            "code": judgement.code or batch.code,
             "has_results": judgement.has_results,
             "findings": (*kept, *judgement.findings),
             "acceptance": judgement.acceptance or (None if remeasured or judgement.withdraws else batch.acceptance),

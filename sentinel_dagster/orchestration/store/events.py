@@ -24,6 +24,7 @@ PARTITION_ROW_COUNT = "dagster/partition_row_count"
 COLUMN_SCHEMA = "dagster/column_schema"
 COLUMN_LINEAGE = "dagster/column_lineage"
 LAST_UPDATED = "dagster/last_updated_timestamp"
+CODE_VERSION_TAG = "dagster/code_version"
 DATA_VERSION_TAG = "dagster/data_version"
 
 S = TypeVar("S", bound=Stored)

@@ -31,6 +31,11 @@ class FailedBatch(Record):
         return all(finding.status == "unknown" for finding in self.findings)
 
     @property
+    def is_moderate_deploy(self) -> bool:
+        """Whether all that failed is a moderate shift that began with a deploy, which people hear of only once."""
+        return all(finding.deploy and finding.deploy.is_moderate for finding in self.findings)
+
+    @property
     def cause(self) -> str | None:
         """The reason why the batch could not be measured, or None if it was. One cause always has the same text."""
         return self.findings[0].message if self.unmeasured else None
