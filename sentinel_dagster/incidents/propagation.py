@@ -5,6 +5,7 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from ..records.alerts.graph import ColumnLineage, Graph
+from ..records.finding import Finding
 from .correlation import Partitions
 
 Columns = frozenset[str] | None
@@ -63,6 +64,12 @@ def columns_hit(
                 hit[asset] = found
     del hit[origin]
     return hit
+
+
+def columns_of(fault: Finding) -> Columns:
+    """Gives the columns that a failure lies in, or None if it may be in whole rows."""
+    is_of_rows = fault.check in ("volume", "duplicates") or fault.rule == "total"
+    return None if is_of_rows or fault.column is None else frozenset([fault.column, *fault.column.split(", ")])
 
 
 def is_hit(columns: Columns, column: str | None) -> bool:

@@ -65,12 +65,12 @@ class SqlLineage:
         return Columns(found[0].node, tuple(column.name for column in found)) if whole else None
 
     def _through_views(self, made: Output) -> Output:
-        while made.of and self._config(made.of.node).get("materialized") in ("view", "ephemeral"):
-            if made.of.name == ANY:
-                query = self.query(made.of.node)
+        while (source := made.of) and self._config(source.node).get("materialized") in ("view", "ephemeral"):
+            if source.name == ANY:
+                query = self.query(source.node)
                 made = replace(made, of=Column(query.parents[0], ANY) if query and query.parents else None)
                 continue
-            above = self.column(*made.of) or Output()
+            above = self.column(source.node, source.name) or Output()
             kind = made.kind if above.kind == "copy" or (above.kind == "scaled" and made.kind != "copy") else above.kind
             made = replace(above, kind=kind, scale=made.scale * above.scale)
         return made
@@ -84,7 +84,7 @@ class SqlLineage:
 
         sql = model_sql(self._manifest, node)
         adapter = (self._manifest.get("metadata") or {}).get("adapter_type") or ""
-        query = sql and read_query(sql, adapter, self._table, self._has_column)
+        query = read_query(sql, adapter, self._table, self._has_column) if sql else None
         if query is None:
             return None
         # dbt merges the rows of an incremental model or a snapshot by columns that only its config names.

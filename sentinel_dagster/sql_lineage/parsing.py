@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from sqlglot import Dialect, exp, parse
-from sqlglot.errors import SqlglotError
 
 from .model import ANY, Columns, Join, Output, Query, Star, Unreadable
 from .rendering import ModelSql
@@ -21,8 +20,10 @@ def read_query(sql: ModelSql, adapter: str, table: Callable[[str], Query], has_c
     """Gives the lineage of a model's SQL, or None where it can't be told. `table` gives that of a parent."""
     try:
         (tree,) = filter(None, parse(sql.text, dialect=Dialect.get(_DIALECTS.get(adapter, adapter))))
-        return _Reader(sql, table, has_column).read(tree, None, {})  # type: ignore[arg-type]
-    except (Unreadable, SqlglotError, ValueError, RecursionError):
+        if any(each.alias.casefold() in sql.stand_ins for each in tree.find_all(exp.Table, exp.Subquery, exp.Alias)):
+            raise Unreadable("A macro that was taken for an alias may be a whole clause.")
+        return _Reader(sql, table, has_column).read(tree, None, {})
+    except Exception:  # On SQL that it half understands, sqlglot may raise anything.
         return None
 
 
@@ -163,7 +164,11 @@ class _Reader:
 
 def _row_clauses(sql: exp.Select, scope: Scope, selected: Query) -> Iterator[Output]:
     """Yields what WHERE, GROUP BY, DISTINCT and the like are made from. An order matters only where rows are cut."""
-    clauses = {key: each for key, each in sql.args.items() if isinstance(each, Sql) and key not in _NO_BEARING_ON_ROWS}
+    clauses = {
+        key: each
+        for key, each in sql.args.items()
+        if isinstance(each, exp.Expression) and key not in _NO_BEARING_ON_ROWS
+    }
     distinct_on = "distinct" in clauses and clauses["distinct"].args.get("on")
     if sql.args.get("order") and (distinct_on or "limit" in clauses):
         clauses["order"] = sql.args["order"]
@@ -193,7 +198,7 @@ def _parents_and_joins(queries: list[Query]) -> tuple[tuple[str, ...], tuple[Joi
     return tuple(parents), tuple(dict.fromkeys(join for query in queries for join in query.joins))
 
 
-def _equalities(condition: Sql | None, scope: Scope) -> Iterator[tuple[Output, Output]]:
+def _equalities(condition: "Sql | None", scope: Scope) -> Iterator[tuple[Output, Output]]:
     condition = condition and condition.unnest()
     if isinstance(condition, exp.And):
         for each in condition.flatten():

@@ -66,6 +66,10 @@ class _StandIn:
         if self._call == "dbt_utils.star" and not {"prefix", "suffix"} & kwargs.keys():
             return f"{kwargs['relation_alias']}.*" if kwargs.get("relation_alias") else "*"
         given = [*args, *kwargs.values()]
+        if self._call == "dbt_utils.group_by":
+            return "group by " + ", ".join(map(str, range(1, int(str(given[0])) + 1)))
+        if self._call.startswith("dbt.type_"):
+            return "numeric" if self._call.endswith(("numeric", "float", "int")) else "text"
         columns = (*self._columns, *_WORD.findall(str(given).casefold()))
         return _StandIn(self._words, f"{self._call}{given}", columns)
 

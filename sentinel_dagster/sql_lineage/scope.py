@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 from sqlglot import exp
 
 from .model import ANY, Column, Output, Query, Unreadable
 
-Sql = exp.Expression
+Sql: TypeAlias = "exp.Expr"
 HasColumn = Callable[[str, str], bool | None]
 """Says whether a node has a column, or gives None where that is unknown."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from ...detection.checks.schema.diff import same_type
-from ...incidents.propagation import columns_hit
+from ...incidents.propagation import SqlStep, columns_hit
 from ...records.alerts.consumers import ExternalConsumer
 from ...records.alerts.graph import ColumnLineage, Graph
 from ...records.profile import ColumnProfile, LogicalType, Profile
@@ -117,10 +117,14 @@ def _is_mostly_digits(text: ColumnProfile) -> bool:
 
 
 def assets_below(
-    graph: Graph, asset: str, changes: Sequence[ColumnChange], lineage: Mapping[str, ColumnLineage]
+    graph: Graph,
+    asset: str,
+    changes: Sequence[ColumnChange],
+    lineage: Mapping[str, ColumnLineage],
+    by_sql: SqlStep | None = None,
 ) -> tuple[tuple[AssetAtRisk, ...], tuple[str, ...]]:
     """Lists the assets at risk, nearest first, and those that the changes don't reach."""
-    hit = columns_hit(graph, asset, [change.column for change in changes if change.kind != "added"], lineage)
+    hit = columns_hit(graph, asset, [change.column for change in changes if change.kind != "added"], lineage, by_sql)
     at_risk, unaffected = [], []
     for name, distance in graph.downstream(asset).items():
         columns = hit[name]

@@ -47,26 +47,28 @@ class Ancestor:
         return [f for f in _faults(self.findings) if f.deploy is None and _identity(f) not in old]
 
 
-_read: WeakKeyDictionary[logging.Logger, dict[str, Ancestor]] = WeakKeyDictionary()
+_read: WeakKeyDictionary[logging.Logger, dict[tuple[str, str | None], Ancestor]] = WeakKeyDictionary()
 
 
 def ancestor(subject: Subject, asset: str) -> Ancestor:
-    """Gives the newest batches of an asset. One above the subject was judged before it, and so is remembered."""
+    """Gives an asset's newest batches, in the subject's partition if the two are partitioned alike."""
     known = _read.setdefault(subject.log, {})
-    if asset in known:
-        return known[asset]
+    specs = subject.project.specs
+    partition = subject.batch.partition if specs[asset].partitions_def == specs[subject.asset].partitions_def else None
+    if (asset, partition) in known:
+        return known[asset, partition]
     instance, key = subject.instance, subject.project.key(asset)
-    batches = last_written(instance, key, None, 2)
+    batches = last_written(instance, key, partition, 2)
     if any(_faults(batch.findings) for batch in batches):
-        batches = last_written(instance, key, None, MAX_BATCHES)
+        batches = last_written(instance, key, partition, MAX_BATCHES)
     # The step of a blocking check may run before that which judges the assets above it.
     code = batches and (batches[0].code or code_of(subject.project, asset, batches[:0:-1], None))
     change = code.change if code else None
     if change and change.storage_id is None:
         change = change.model_copy(update={"storage_id": batches[0].storage_id})
     found = Ancestor([each.model_copy(update={"profile": Profile(rows=each.profile.rows)}) for each in batches], change)
-    if asset in subject.project.graph.upstream(subject.asset):
-        known[asset] = found
+    if asset in subject.project.graph.upstream(subject.asset):  # Any other may yet be judged in this step.
+        known[asset, partition] = found
     return found
 
 

@@ -63,5 +63,7 @@ def included_models(project: Project, asset: str) -> list[str]:
         for parent in (nodes.get(each) or {}).get("depends_on", {}).get("nodes", ()):
             is_model = (nodes.get(parent) or {}).get("resource_type") == "model"
             if is_model and parent not in found and project.sql.asset(parent) not in project.checks:
-                found += [parent] * (len(found) <= MAX_INCLUDED)
-    return found[1:]
+                found.append(parent)
+        if len(found) > MAX_INCLUDED:
+            break
+    return found[1 : MAX_INCLUDED + 1]

@@ -9,7 +9,7 @@ from ...detection.findings import adopted
 from ...detection.history import OVERFLOW_RULE
 from ...detection.reruns import without_reruns
 from ...detection.stats.expectation import ADOPTED_AFTER
-from ...incidents.propagation import is_hit
+from ...incidents.propagation import columns_of, is_hit
 from ...records.batch import Batch
 from ...records.code import CodeChange, Deploy
 from ...records.finding import Finding, Severity
@@ -19,6 +19,8 @@ from ..guard import guarded
 from .ancestors import ancestor, monitored_above
 from .code import code_of, has_code, included_models
 from .subject import Subject
+
+_FROM_ABOVE = "It comes from the tables above."
 
 
 def with_code(subject: Subject) -> Subject:
@@ -97,7 +99,7 @@ class _Tracer:
     def _has_other_cause(self, finding: Finding, asset: str, before: Batch | None) -> bool:
         """Says whether a new fault above, which no deploy explains, can have led to the finding."""
         return any(
-            self._reaches(above, _columns_of(fault), finding, asset)
+            self._reaches(above, columns_of(fault), finding, asset)
             for above in (*([asset] if asset != self._asset else []), *monitored_above(self._subject, asset))
             for fault in ancestor(self._subject, above).faults_since(before)
         )
@@ -144,23 +146,22 @@ class _Tracer:
             return finding.replace(severity=Severity.LOW)
         seen = f"{listed(columns)} were added" if finding.rule == OVERFLOW_RULE else finding.seen
         note = finding.replace(status="pass", severity=None, seen=seen)
-        changes = self._changes(asset, before) if before else {}
-        if deployed := [each for each in changes if self._reaches(each, changes[each].columns, finding, asset)]:
-            return note.replace(deploy=Deploy(model=self._named(deployed[-1], changes[deployed[-1]])[1]))
         arrived = {
-            name.casefold()
+            name.casefold(): each.deploy
             for above in monitored_above(self._subject, asset)
             for each in ancestor(self._subject, above).findings
             if not each.failed or each.severity == Severity.LOW
             for name in _added_columns(each)
         }
+        if all(name.casefold() in arrived for name in columns):
+            deploy = arrived[columns[0].casefold()]
+            return note.replace(deploy=deploy, note="" if deploy else _FROM_ABOVE)
+        for changed, change in (self._changes(asset, before) if before else {}).items():
+            if self._reaches(changed, change.columns, finding, asset):
+                return note.replace(deploy=Deploy(model=self._named(changed, change)[1]))
         # An incremental model gains its parent's new column only with a full refresh, which may be weeks later.
-        if all(
-            name.casefold() in arrived or (node and project.sql.of(asset).column(node.unique_id, name))
-            for name in columns
-        ):
-            return note.replace(note="It comes from the tables above.")
-        return finding
+        is_selected = node and all(project.sql.of(asset).column(node.unique_id, name) for name in columns)
+        return note.replace(note=_FROM_ABOVE) if is_selected else finding
 
 
 def _added_columns(finding: Finding) -> list[str]:
@@ -170,9 +171,3 @@ def _added_columns(finding: Finding) -> list[str]:
     )
     is_added = finding.check == "schema" and all(rule == "added" for rule, _, _ in entries)
     return [column for _, column, _ in entries if column] if is_added else []
-
-
-def _columns_of(fault: Finding) -> list[str] | None:
-    """Gives the columns that a fault lies in, or None if it may be in whole rows."""
-    is_of_rows = fault.check in ("volume", "duplicates") or fault.rule == "total"
-    return None if is_of_rows or fault.column is None else fault.column.split(", ")

@@ -11,6 +11,7 @@ import time_machine
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.judging import ancestors
 from tests.orchestration.alerts.sites import Site
+from tests.support.projects import DAYS, day, monitored, orders, run
 
 START = datetime(2025, 3, 10, 6, tzinfo=UTC)
 
@@ -108,6 +109,18 @@ def test_a_table_that_is_built_days_after_the_deploy_still_names_it(shop):
     shop.play(only=["raw", "clean"])
     assert not shop.play()
     assert [(each.status, each.origin) for each in shop.newest("report")] == [("fail", "clean")]
+
+
+def test_a_partition_names_the_deploy_above_it(memory):
+    def build(version, rows, number):
+        clean = dg.asset(name="clean", code_version=version, partitions_def=DAYS)(lambda: orders(rows))
+        report = dg.asset(name="report", partitions_def=DAYS)(lambda clean: clean)
+        run(monitored(clean, report), memory, partition_key=day(number))
+
+    build("1", 100, 0)
+    build("2", 0, 1)
+    (empty,) = sentinel.history(memory, "report")[0].anomalies
+    assert (empty.rule, empty.origin, empty.deploy.is_moderate) == ("empty", "clean", False)
 
 
 def test_an_added_column_is_a_note_only_if_a_deploy_brought_it(shop):

@@ -35,7 +35,8 @@ def preflight(instance: dg.DagsterInstance, project: Project, plan: PlannedChang
         if model in below
         for partition in log.newest_partitions(model)
     ]
-    at_risk, unaffected = assets_below(project.graph, plan.asset, changes, column_lineage(below, instance, project))
+    reported = column_lineage(below, instance, project)
+    at_risk, unaffected = assets_below(project.graph, plan.asset, changes, reported, project.sql.hit)
     harmful = any(change.kind != "added" for change in changes)
     consumers = Catalogs(project).below([plan.asset, *(entry.asset for entry in at_risk)]) if harmful else Consumers()
     return Preflight(

@@ -7,7 +7,7 @@ import dagster as dg
 
 from ....incidents.correlation import Partitions, kind_of
 from ....incidents.message import Link, cut
-from ....incidents.propagation import Columns, columns_hit, parents_first
+from ....incidents.propagation import Columns, columns_hit, columns_of, parents_first
 from ....records.alerts.graph import Graph
 from ....records.alerts.incident import Incident
 from ....records.alerts.notification import AtRisk
@@ -74,12 +74,14 @@ def _widened(graph: Graph, deployment: Deployment | None, project: Project) -> t
 
 
 def _columns(incident: Incident, instance: dg.DagsterInstance, project: Project, graph: Graph) -> dict[str, Columns]:
-    flagged = {finding.column for f in incident.at_origin for s in (f.worst, f.latest) for finding in s.findings}
-    if None in flagged:  # Something is wrong with whole rows.
+    own = [failure for failure in incident.failures if failure.asset == incident.asset]
+    faults = [columns_of(finding) for f in own for batch in (f.worst, f.latest) for finding in batch.findings]
+    if not faults or None in faults:  # Something is wrong with whole rows, or shows only in other assets.
         return {}
+    flagged = frozenset[str]().union(*filter(None, faults))
     nearest = list(graph.downstream(incident.asset))[:MAX_LOOKUPS]
     reported = column_lineage(nearest, instance, project)
-    return columns_hit(graph, incident.asset, set(filter(None, flagged)), reported, project.sql.hit)
+    return columns_hit(graph, incident.asset, flagged, reported, project.sql.hit)
 
 
 def _consumed(
