@@ -35,7 +35,13 @@ SLOW_PARAMETERS = re.compile(r"\[.*\b(postgres|snowflake|spark|connect)\b", re.I
 
 
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if "trino_port" in item.fixturenames:
+            item.add_marker(pytest.mark.trino)
+    if "SENTINEL_TEST_TRINO" not in os.environ:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("trino")])
+        items[:] = [item for item in items if not item.get_closest_marker("trino")]
     for item in items:
         file = item.path.relative_to(Path(__file__).parent).as_posix()
         if (
@@ -62,6 +68,14 @@ def postgres_server():
 
     with postgres_server() as url:
         yield url
+
+
+@pytest.fixture(scope="session")
+def trino_port(tmp_path_factory):
+    from tests.support.trino import trino_server
+
+    with trino_server(tmp_path_factory.mktemp("trino")) as port:
+        yield port
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ UNMARKED = {
     "dagster:DagsterInstance": "from_config get_runs",
     "dagster:EnvVar": "get_value",
     "dagster:EventLogRecord": "asset_key asset_materialization asset_observation partition_key run_id timestamp",
+    "dagster:InitResourceContext": "replace_config",
     "dagster:MultiPartitionsDefinition": "partition_dimension_names partitions_defs",
     "dagster:PartitionsDefinition": "get_last_partition_key get_partition_keys_in_range has_partition_key",
     "dagster:TimeWindowPartitionsDefinition": (

@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from ..records.columns import find_column, no_column
 from ..records.errors import Unmeasurable
+from .translation import translated
 
 _READS_MORE = (exp.Query, exp.Table, exp.Command, exp.Columns, exp.PositionalColumn, exp.Placeholder)
 _HIDES_VALUES = (exp.Count, exp.CountIf, exp.ApproxDistinct, exp.Predicate, exp.Length)
@@ -67,8 +68,7 @@ class Aggregate:
             quoted = (exp.to_identifier(field, quoted=True).sql(dialect) for field in fields)
             return exp.var(".".join([columns[name], *quoted]))
 
-        tree = self.tree.transform(written)
-        return (_exact_percentiles(tree) if dialect == "spark" else tree).sql(dialect, comments=False)
+        return translated(self.tree.transform(written), dialect)
 
 
 def _statements(sql: str) -> list[exp.Expr]:
@@ -82,17 +82,3 @@ def _statements(sql: str) -> list[exp.Expr]:
     if statements := [each for each in parsed if each and not isinstance(each, exp.Semicolon)]:
         return statements
     raise Unmeasurable("The SQL can't be read: it holds no expression.")
-
-
-def _exact_percentiles(tree: exp.Expr) -> exp.Expr:
-    """Rewrites percentiles as Spark's exact ones, where sqlglot would write approximate ones."""
-    for call in list(tree.find_all(exp.PercentileCont, exp.PercentileDisc)):
-        name = "percentile_cont" if isinstance(call, exp.PercentileCont) else "percentile_disc"
-        if isinstance(call.parent, exp.WithinGroup):
-            whole, share, order = call.parent, call.this, call.parent.expression.sql("spark")
-        else:
-            whole, share, order = call, call.expression, f"order by {call.this.sql('spark')}"  # type: ignore[assignment]
-        exact = exp.var(f"{name}({share.sql('spark')}) within group ({order})")
-        tree = exact if whole is tree else tree
-        whole.replace(exact)
-    return tree

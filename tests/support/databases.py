@@ -6,11 +6,22 @@ from contextlib import closing, contextmanager
 
 import duckdb
 import pyarrow as pa
+import pytest
 from sqlglot import exp
 
 from sentinel_dagster import SqlTable
 
-DATABASES = ["duckdb", "postgres", "snowflake"]
+TRINO = [pytest.param("trino", marks=pytest.mark.trino)]
+"""Its tests are left out unless `.ci/trino` runs them."""
+DATABASES = ["duckdb", "postgres", "snowflake", *TRINO]
+
+_TRINO_TYPES = {
+    "text": "varchar",
+    "text[]": "array(varchar)",
+    "bytea": "varbinary",
+    "timestamp": "timestamp(6)",
+    "timestamptz": "timestamp(6) with time zone",
+}
 
 
 class Database:
@@ -22,7 +33,8 @@ class Database:
         cursor = self.connection if self.dialect == "duckdb" else self.connection.cursor()
         for statement in statements:
             cursor.execute(statement)
-        return cursor.fetchall() if cursor.description else None
+            rows = cursor.fetchall() if cursor.description else None  # Trino's ends only once it is fetched.
+        return rows
 
     def load(self, columns, name="t", **options):
         """A new table with these Arrow columns."""
@@ -42,6 +54,10 @@ class Database:
         return exp.to_identifier(name, quoted=True).sql(self.dialect)
 
     def _type(self, type):
+        name = self._postgres_type(type)
+        return _TRINO_TYPES.get(name, name) if self.dialect == "trino" else name
+
+    def _postgres_type(self, type):
         if pa.types.is_timestamp(type):
             return "timestamptz" if type.tz else "timestamp"
         if pa.types.is_list(type):
@@ -52,6 +68,12 @@ class Database:
     def _literal(self, value, type):
         if value is None:
             return "null"
+        if self.dialect == "trino" and isinstance(value, bytes):
+            return f"x'{value.hex()}'"
+        if self.dialect == "trino" and isinstance(value, list):
+            return f"array[{', '.join(self._literal(each, type.value_type) for each in value)}]"
+        if isinstance(value, float):
+            value = {"inf": "Infinity", "-inf": "-Infinity", "nan": "NaN"}.get(str(value), value)
         if isinstance(value, list | bytes):
             return self.connection.cursor().mogrify(f"%s::{self._type(type)}", [value]).decode()
         text = exp.Literal.string(value).sql(self.dialect)
@@ -71,6 +93,15 @@ def connected(dialect, request):
             database = Database(dialect, connection)
             database.url = url
             database.run(f"create schema {schema}")
+            yield database
+    elif dialect == "trino":
+        import trino
+
+        where = {"port": request.getfixturevalue("trino_port"), "schema": f"test_{uuid.uuid4().hex}"}
+        session = {"user": "test", "catalog": "memory", "timezone": "America/New_York"}
+        with closing(trino.dbapi.connect(host="127.0.0.1", **where, **session)) as connection:
+            database = Database(dialect, connection)
+            database.run(f"create schema {where['schema']}")
             yield database
     elif dialect == "snowflake":
         import fakesnow

@@ -1,7 +1,7 @@
 """Starts the project's resources inside a check step, which requires none of them."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -43,15 +43,22 @@ class Resources:
             known = suggestion(key, self._resources) or f" It has {listed(self._resources) or 'none'}."
             raise AttributeError(f"The project has no resource {key!r}.{known}")
         if key not in self._started:
-            self._started[key] = self._start(key)
+            self._started[key] = self.start(key)
         return self._started[key]
 
-    def _start(self, key: str) -> Started:
+    def config(self, key: str) -> Any:
+        """Gives a resource's config without starting the resource."""
+        return self.start(key, lambda make, context: None).config
+
+    def start(self, key: str, through: Callable[[Any, dg.InitResourceContext], Any] | None = None) -> Started:
+        """Starts a resource. `through` is called in place of the function that makes it, with that and its context."""
         definition, configs = resource_definition(self._resources[key]), []
         make = resource_fn(definition)
 
         def noting_config(context: dg.InitResourceContext) -> Any:
             configs.append(context.resource_config)
+            if through:
+                return through(make, context)
             return make(context) if inspect.signature(make).parameters else make()
 
         needed = self._with_dependencies(key)

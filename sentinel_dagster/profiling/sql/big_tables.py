@@ -1,16 +1,17 @@
 """Reads the recent days of a table that is too large to scan, where the database can skip the other rows."""
 
+import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 
 from sqlglot import exp
 
+from ...records.columns import find_column
 from ...records.errors import safe_cause
 from ..measurements import Measurements
-from ..periods.planning import columns_to_prune_by, plan_for, previous_periods
+from ..periods.planning import columns_to_prune_by, plan_for, previous_periods, wants_periods
 from ..periods.seconds import DAY
 from ..periods.tally import Plan, Tally
 from ..periods.turns import Window
@@ -43,13 +44,27 @@ def read_recent_days(
     return [note, why.advice] if whole.recent else []
 
 
+def required_time_column(selection: Selection) -> str | None:
+    """Gives the time column by which the table's owner wants every query limited, if its days can be read by that."""
+    scope, column = selection.scope, selection.database.required_filter
+    if column is None or column.type not in ("date", "timestamp") or not wants_periods(scope):
+        return None
+    is_wanted = not scope.policy.time_column or find_column(scope.policy.time_column, [column.name])
+    return column.name if is_wanted and column.name in scope.measured and column.name not in scope.private else None
+
+
 def _read(selection: Selection, whole: Measurements, entry: CatalogEntry, scan: Scan) -> Refusal | None:
     scope = replace(selection.scope, compared=[], metrics={}, segment_by=None)
     selection, previous = replace(selection, scope=scope), previous_periods(scope)
-    for column, found_by in columns_to_prune_by(scope, whole.types):
+    columns = dict(columns_to_prune_by(scope, whole.types))
+    if required := required_time_column(selection):
+        columns = {required: columns.get(required, "data")}
+    for column, found_by in columns.items():
         plan = plan_for(column, found_by, scope, whole.types)
         # The days since the last read are read too, however long ago that was.
         last = min(plan.today, previous.newest // DAY) if previous and previous.column == column else plan.today
+        partitions = selection.database.partitions(selection.columns[column]) or ()
+        last = min(last, max((each.end_day for each in partitions if 0 < each.first_day <= last), default=last))
         for first in (last - days for days in (plan.today - plan.recent // DAY, *FEWER_DAYS)):
             recent, size = _between(selection, entry, plan, first, None)
             if size and selection.database.is_too_large(size):
@@ -89,7 +104,10 @@ def _between(
     if start:
         days = exp.and_(column.reference >= start, column.reference < stop) if stop else column.reference >= start
         selection, database.scan_bytes = replace(selection, within=days), 0
-        with suppress(Exception):  # BigQuery refuses even to plan a query that lacks a required partition filter.
-            if database.may_skip_by(column) or plan.found_by != "data":
-                return selection, database.pruned_size(entry, selection.condition or days, selection.columns.values())
+        if (partitions := database.partitions(column)) is not None:
+            last = end + spare if end else math.inf
+            sizes = [each.size for each in partitions if each.end_day > first - spare and each.first_day < last]
+            return selection, Size(sum(size.rows for size in sizes), sum(size.bytes for size in sizes))
+        if database.may_skip_by(column) or plan.found_by != "data":
+            return selection, database.pruned_size(entry, selection.condition or days, selection.columns.values())
     return selection, None

@@ -13,7 +13,7 @@ from .syntax import Sql, Type
 _PARAMETERS = re.compile(r"(?is)[(<].*[)>]|(?<=^interval).*| collate .*")
 _ZONED = {Type.TIMESTAMPTZ, Type.TIMESTAMPLTZ}
 _TYPES: tuple[tuple[set[Type], LogicalType], ...] = (
-    ({Type.BIT, Type.MONEY, Type.SMALLMONEY}, "other"),  # Numbers to sqlglot, but they can't be cast to one.
+    ({Type.BIT}, "other"),  # A number to sqlglot, but it can't be cast to one.
     (set(exp.DataType.NUMERIC_TYPES), "number"),
     ({Type.BOOLEAN}, "boolean"),
     ({*exp.DataType.TEXT_TYPES, Type.BPCHAR, Type.ENUM, Type.UUID}, "text"),

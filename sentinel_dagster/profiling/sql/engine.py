@@ -18,7 +18,7 @@ from ..partitions import NO_PART
 from ..periods.planning import expected_plan
 from ..periods.tally import Plan
 from ..scope import Scope
-from .big_tables import read_recent_days
+from .big_tables import read_recent_days, required_time_column
 from .connections import Row
 from .counting import count, row_counts
 from .dialects import database_of
@@ -68,6 +68,8 @@ class SqlEngine(Engine):
             return refusal
         if entry.is_view and not database.sizes_views:
             return None
+        if scan == "auto" and selection.condition is None and required_time_column(selection):
+            return Refusal("it requires a partition filter", too_large=True)
         size = database.scan_size(entry, selection.condition, self._columns.values())
         if scan == "auto" and database.is_too_large(size):
             return Refusal("it is too large to scan by default", too_large=True)
@@ -123,6 +125,8 @@ def _read_catalog(selection: Selection, parts: Sequence[Measurements], entry: Ca
         rows = {0: entry.rows}
     elif (whole or refusal.may_count) and database.counts_cheaply(selection.rows.select("COUNT(*)")):
         rows = {selection.positions.get(cell, NO_PART): int(n) for cell, n in database.run(row_counts(selection))}
+    elif whole and entry.rows == 0:
+        rows = {0: 0} if database.is_empty() else None
     elif whole:
         estimate = entry.rows
     for position, part in enumerate(parts):

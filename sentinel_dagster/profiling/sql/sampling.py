@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from datetime import date
+from datetime import UTC, date
 from typing import Any
 
 import numpy as np
@@ -78,4 +78,6 @@ def _series(column: Column, values: Sequence[Any]) -> pl.Series:
         if isinstance(next(filter(None, values), None), str):
             return pl.Series(values, dtype=pl.String, strict=False)
         values = [value if isinstance(value, date) else None for value in values]
+        if column.type == "timestamp":  # Some drivers give each value its own zone, and a series has only one.
+            values = [value.astimezone(UTC) if getattr(value, "tzinfo", None) else value for value in values]
     return pl.Series(values, dtype=pl.Datetime("us", "UTC") if column.has_zone else _DTYPES[column.type], strict=False)

@@ -43,7 +43,7 @@ def test_a_stream_of_many_slices_agrees_with_a_frame():
 
 @on(*DATABASES)
 def test_databases_agree(database):
-    if database.dialect != "snowflake":
+    if database.dialect in ("duckdb", "postgres"):
         database.run("set timezone = 'America/New_York'")
     for form in FORMS:
         table = database.load(awkward(form))
@@ -103,7 +103,8 @@ def test_translated_to_duckdb_the_other_dialects_agree(database, dialect):
             zip(columns, [type, type, "FLOAT64" if dialect == "bigquery" else "float", "text"], strict=True)
         )
         catalog = {
-            **dict.fromkeys(["INFORMATION_SCHEMA.COLUMNS", "DESCRIBE", "svv_all_columns"], described),
+            **dict.fromkeys(["DESCRIBE", "svv_all_columns"], described),
+            "INFORMATION_SCHEMA.COLUMNS": [(*column, "NO", "NO") for column in described],
             **dict.fromkeys(["information_schema.tables", "svv_all_tables"], (("BASE TABLE",),)),
             "__TABLES__": [(1, 706, 100)],
             "SHOW STATS": [(None, None, None, None, 706.0, None, None)],

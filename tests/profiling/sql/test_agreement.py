@@ -2,21 +2,24 @@
 
 import math
 from datetime import UTC, date, datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 
-from sentinel_dagster import Policy, SqlTable, profile
+from sentinel_dagster import Policy, Sentinel, SqlTable, profile
+from sentinel_dagster.detection.checks.schema.diff import changes
 from sentinel_dagster.profiling import is_table, profile_partitions
 from sentinel_dagster.profiling.scope import SAMPLE_ROWS
 from sentinel_dagster.profiling.sql import counting, sampling
+from sentinel_dagster.profiling.sql.columns import Column
 from tests.profiling.engines import VARIED, assert_varied, cases, counts, reference
 from tests.profiling.splits import DAYS, SPLITS
-from tests.support.databases import DATABASES, Spy
+from tests.support.databases import DATABASES, TRINO, Spy
 
-UNLOADABLE = {"duckdb": [], "postgres": ["pair"], "snowflake": ["pair", "words", "bytes"]}
+UNLOADABLE = {"duckdb": [], "postgres": ["pair"], "snowflake": ["pair", "words", "bytes"], "trino": ["pair"]}
 
 
 def on(*dialects):
@@ -120,7 +123,7 @@ AWKWARD = {
         "point(1, %d)": "other",
         "'<a>%d</a>'::xml": "other",
         "array['[%d]'::json]": "list",
-        "%d::money": "other",
+        "%d::money": "number",
         "'%d days'::interval": "duration",
         "md5('%d')::uuid": "text",
         "'%d'::char(3)": "text",
@@ -129,6 +132,19 @@ AWKWARD = {
         "(array['infinity', '2024-01-01'])[%d]::date": "date",
     },
     "snowflake": {"parse_json('[%d]')": "other", "to_binary('0%d', 'hex')": "binary", "'10:0%d'::time": "time"},
+    "trino": {
+        "json '[%d]'": "other",
+        "map(array['k'], array[%d])": "struct",
+        "cast(row(%d, null) as row(a int, b int))": "struct",
+        "array[%d, null]": "list",
+        "interval '%d' day": "duration",
+        "uuid '00000000-0000-0000-0000-00000000000%d'": "text",
+        "cast('%d' as char(3))": "text",
+        "ipaddress '10.0.0.%d'": "other",
+        "cast(%d as real)": "number",
+        "date '1000%d-01-01'": "date",
+        "timestamp '2024-01-0%d 00:00:00.123456789 Asia/Tokyo'": "timestamp",
+    },
 }
 
 
@@ -148,6 +164,36 @@ def test_a_numeric_may_be_nan_or_infinite_and_has_no_scale(database):
     measured = profile(SqlTable("t", database.connection))
     column = measured.columns["x"]
     assert (measured.duplicates, column.nulls, column.infinite, column.summary.magnitude) == (2, 2, 1, 0)
+
+
+@on("postgres")
+def test_money_that_is_multiplied_by_100_fails_as_a_numeric_does(database):
+    watch = Sentinel()
+    for day, factor in enumerate([1] * 8 + [100]):
+        values = f"((20 + (n * 37 + {day}) % 50) * {factor})::numeric as plain from generate_series(1, 300) as g(n)"
+        database.run(
+            "drop table if exists t", f"create table t as select plain, plain::money as price from (select {values}) s"
+        )
+        batch = watch.record(SqlTable("t", database.connection), at=date(2024, 1, 1 + day))
+        assert batch.profile.columns["price"] == batch.profile.columns["plain"]
+        assert {each.column for each in batch.anomalies} == ({"plain", "price"} if factor > 1 else set())
+    assert not changes({"price": "other"}, {"price": "number"})  # As it was stored before money was measured.
+
+
+@on(*TRINO)
+def test_a_column_that_mixes_named_zones_is_measured(database):
+    """The first two are the same time on Berlin's clocks, which went back in between."""
+    moments = [datetime(2024, 10, 27, hour, 30, tzinfo=UTC) for hour in range(6)]
+    zones = ["Europe/Berlin", "Europe/Berlin", "Asia/Tokyo", "UTC", "+05:30", "America/New_York"]
+    rows = ", ".join(f"at_timezone(timestamp '{m}', '{zone}')" for m, zone in zip(moments, zones, strict=True))
+    database.run(f"create table t as select * from (values {rows}) as v(moment)")
+    assert without_notes(profile(SqlTable("t", database.connection))) == profile(pa.table({"moment": moments}))
+
+
+def test_values_that_a_driver_gives_in_several_zones_make_one_sample():
+    moments = [datetime(2024, 1, 1, tzinfo=UTC).astimezone(ZoneInfo(zone)) for zone in ("Asia/Tokyo", "Europe/Paris")]
+    for column in (Column.of("at", "timestamp with time zone", "trino"), Column("at", "timestamp")):
+        assert sampling._series(column, moments).dt.epoch("s").to_list() == [1704067200] * 2
 
 
 @on("postgres")

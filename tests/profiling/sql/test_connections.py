@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy
 
 from sentinel_dagster import Policy, SqlTable, profile
-from tests.support.databases import Spy
+from tests.support.databases import TRINO, Spy
 
 FAILING = Policy(metrics={"bad": "sum(cast(word as int))", "good": "count(*)"})
 SETTINGS = "select current_setting('statement_timeout'), current_setting('transaction_read_only')"
@@ -99,12 +99,31 @@ def test_a_slow_query_is_stopped_and_the_connection_still_works(database):
 
 
 @on("snowflake")
-def test_snowflake_gets_the_tag_and_the_timeout_with_each_statement(database, monkeypatch):
+@pytest.mark.parametrize("connector", [4, 5])
+def test_snowflake_gets_the_tag_and_the_timeout_with_each_statement(database, connector, monkeypatch):
     table, cursor, given = database.load({"n": [1]}), type(database.connection.cursor()), []
     execute = cursor.execute
-    monkeypatch.setattr(cursor, "execute", lambda self, sql, **options: given.append(options) or execute(self, sql))
+
+    def fourth(self, sql, timeout=None, _statement_params=None):
+        given.append((timeout, _statement_params))
+        return execute(self, sql)
+
+    def fifth(self, sql, *, statement_parameters=None, _statement_params=None, timeout=None, **others):
+        assert _statement_params is None, "It is deprecated."
+        return fourth(self, sql, timeout, statement_parameters)
+
+    monkeypatch.setattr(cursor, "execute", fifth if connector == 5 else fourth)
     profile(table, policy=Policy(query_timeout=7))
-    assert given[-1] == {"timeout": 7, "_statement_params": {"QUERY_TAG": "sentinel_dagster"}}
+    assert given[-4:] == [(7, {"QUERY_TAG": "sentinel_dagster"})] * 4
+
+
+@on(*TRINO)
+def test_trino_stops_a_slow_query_and_the_connection_still_works(database):
+    numbers = ", ".join(f"unnest(sequence(1, 9000)) as t{n}(n{n})" for n in range(3))
+    database.run(f"create view v as select n0 + n1 + n2 as n from {numbers}")
+    with pytest.raises(ValueError, match="was stopped after 5"):
+        profile(SqlTable("v", database.connection), policy=Policy(scan="full", query_timeout=5))
+    assert database.run("select count(*) from system.runtime.queries where state = 'RUNNING'") == [[1]]
 
 
 @on("postgres")

@@ -7,8 +7,9 @@ import pyarrow as pa
 import pytest
 import sqlglot
 
-from sentinel_dagster import Policy, SqlTable
+from sentinel_dagster import Policy, SqlTable, profile
 from sentinel_dagster.profiling import profile_partitions
+from sentinel_dagster.profiling.sql import dialects
 from sentinel_dagster.profiling.sql.columns import Column
 from tests.profiling.splits import DAYS
 from tests.support.spark import local_session
@@ -40,6 +41,24 @@ def test_databricks_sql_runs_on_spark():
     assert agrees(SqlTable("Profiled", run, dialect="databricks"), columns)
 
 
+@pytest.mark.parametrize(
+    ("provider", "probe"), [("parquet", "SELECT COUNT(*) AS n FROM `probed` /*"), ("csv", "EXPLAIN")]
+)
+def test_databricks_sizes_a_table_without_reading_or_shuffling_its_rows(provider, probe, tmp_path, monkeypatch):
+    spark, statements = local_session(), []
+    spark.range(5_000).write.format(provider).save(str(tmp_path / "t"))
+    spark.sql(f"create or replace temporary view probed (id long) using {provider} options (path '{tmp_path}/t')")
+
+    def run(sql):
+        statements.append(sql)
+        stored = [("", "", ""), ("Type", "EXTERNAL", ""), ("Provider", provider, "")]
+        return spark.sql(sql).collect() + stored * sql.startswith("DESCRIBE")
+
+    monkeypatch.setattr(dialects.base, "MAX_SCANNED_ROWS", 1_000)
+    assert "too large" in profile(SqlTable("probed", run, dialect="databricks")).notes[0]
+    assert len(statements) == 2 and statements[1].startswith(probe)
+
+
 @pytest.mark.parametrize("database", ["postgres"], indirect=True)
 def test_redshift_sql_runs_on_postgres(database, monkeypatch):
     database.load(COLUMNS)
@@ -63,7 +82,9 @@ def test_redshift_sql_runs_on_postgres(database, monkeypatch):
 
 CATALOGS = {
     "bigquery": {
-        "INFORMATION_SCHEMA.COLUMNS": list(zip(COLUMNS, ["INT64", "FLOAT64", "STRING", "TIMESTAMP"], strict=True)),
+        "INFORMATION_SCHEMA.COLUMNS": [
+            (*column, "NO", "NO") for column in zip(COLUMNS, ["INT64", "FLOAT64", "STRING", "TIMESTAMP"], strict=True)
+        ],
         "__TABLES__": [(1, 4, 100)],
     },
     "trino": {

@@ -1,5 +1,6 @@
 """How much of a table is read, and what the checks make of one that isn't scanned."""
 
+import uuid
 from datetime import date, timedelta
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ from sentinel_dagster import Policy, Profile, Sentinel, SqlTable, profile
 from sentinel_dagster.profiling import profile_partitions
 from sentinel_dagster.profiling.sql import dialects
 from tests.profiling.splits import DAYS
-from tests.support.databases import DATABASES, Spy
+from tests.support.databases import DATABASES, TRINO, Spy
 
 LIMIT = 5_000
 
@@ -85,6 +86,33 @@ def test_postgres_sizes_a_table_that_was_never_analysed(database):
     database.run("truncate t")
     assert profile(spy.table(), policy=Policy(scan="metadata")).rows == 0
     assert profile(fill(database, 100)).scan == "full"
+
+
+@on("postgres")
+@pytest.mark.parametrize("then", ["select 1", "analyze t", "vacuum (truncate false) t"])
+def test_a_catalog_that_counts_no_rows_after_a_delete_shows_an_empty_table(database, then):
+    table, policy, flush = fill(database, 1_000), Policy(scan="metadata"), "select pg_stat_force_next_flush()"
+    database.run("alter table t set (autovacuum_enabled = false)", flush, "delete from t", flush, then)
+    assert profile(table, policy=policy).rows == 0
+    role = f"reader_{uuid.uuid4().hex}"
+    [(schema,)] = database.run("select current_schema()")
+    database.run(f"create role {role}", f"grant usage on schema {schema} to {role}", f"set role {role}")
+    assert profile(table, policy=policy).rows == 0
+    database.run("reset role", "begin", "insert into t values (1)")  # The catalog hasn't counted this row yet.
+    assert profile(table, policy=policy).rows is None
+
+
+@on(*TRINO)
+def test_trinos_statistics_of_no_rows_show_an_empty_table(database):
+    database.run("create table t as select 1 as n with no data")
+
+    def run(sql):  # The memory connector keeps none.
+        return [(None, None, None, None, 0.0)] if sql.startswith("SHOW STATS") else database.run(sql)
+
+    table = SqlTable("t", run, dialect="trino")
+    assert profile(table, policy=Policy(scan="metadata")).rows == 0
+    database.run("insert into t values 1")
+    assert profile(table, policy=Policy(scan="metadata")).rows is None
 
 
 @on("postgres")
@@ -165,7 +193,7 @@ class BigQueryClient:
         self.jobs.append((sql, job_config))
         rows = []
         if "INFORMATION_SCHEMA" in sql:
-            rows = [("day", "DATE"), ("orders", "STRING")]
+            rows = [("day", "DATE", "NO", "NO"), ("orders", "STRING", "NO", "NO")]
         elif "__TABLES__" in sql:
             rows = [(1, LIMIT, self.size)]
         rows = [bigquery.Row(row, {f"f{n}": n for n in range(len(row))}) for row in rows]

@@ -36,6 +36,8 @@ class Change:
 
 def same_type(one: LogicalType | None, other: LogicalType | None) -> bool:
     """Says whether two types match. A wholly null column matches any, and pandas holds dates as timestamps."""
+    if (one, other) == ("other", "number"):  # Older profiles hold Postgres' money as "other".
+        return True
     return one == other or "unknown" in (one, other) or {one, other} == {"date", "timestamp"}
 
 

@@ -75,7 +75,7 @@ class DbtConnector:
         _make_paths_absolute(profile.credentials, folder)
         for name in ("retries", "connect_retries"):  # dbt would retry a refused login.
             if isinstance(getattr(profile.credentials, name, None), int):
-                setattr(profile.credentials, name, 0)
+                setattr(profile.credentials, name, int(profile.credentials.type == "trino"))  # It counts attempts.
         project = load_project(str(folder), False, profile, variables)
         config: Any = RuntimeConfig.from_parts(project, profile, get_flags())  # type: ignore[no-untyped-call]
         if config.credentials.type == "duckdb" and Path(config.credentials.path).suffix:
@@ -95,20 +95,32 @@ class AdapterConnection:
 
     def __init__(self, adapter: Any) -> None:
         self._adapter, self._connection = adapter, adapter.connections.get_thread_connection()
-        self._rows: list[tuple[Any, ...]] = []
-        self.description: list[tuple[str]] = []
+        self._rows: list[Any] = []
+        self._was_cancelled = False
+        self.description: list[Any] = []
 
     def cursor(self) -> Self:
+        """Connects anew after a statement was cancelled, for which Databricks' adapter closes the session."""
+        if self._was_cancelled:
+            self._adapter.connections.close(self._connection)
+            self._adapter.connections.open(self._connection)
+            self._was_cancelled = False
         return self
 
     def execute(self, sql: str) -> None:
-        _, table = self._adapter.execute(sql, fetch=True)
-        self._rows, self.description = list(map(tuple, table.rows)), [(name,) for name in table.column_names]
+        if any(hasattr(self._connection.handle, name) for name in ("cursor", "execute")):
+            _, cursor = self._adapter.connections.add_query(sql, auto_begin=False)
+            self.description = cursor.description or []
+            self._rows = cursor.fetchall() if self.description else []
+        else:  # ClickHouse's adapter has no cursor. An agate table is slow, and guesses its columns' types.
+            _, table = self._adapter.execute(sql, fetch=True)
+            self._rows, self.description = list(table.rows), [(name,) for name in table.column_names]
 
-    def fetchall(self) -> list[tuple[Any, ...]]:
+    def fetchall(self) -> list[Any]:
         return self._rows
 
     def cancel(self) -> None:
+        self._was_cancelled = True
         self._adapter.connections.cancel(self._connection)
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from ...definitions.project import Project
 from ...internals import managed_connection, managed_table, op_of, resource_classes
 from ..io_managers import manager_key
 from ..resources import Resources, resources_of
+from .bigquery import client_with_key, without_key
 from .location import Connection, Location, Metadata
 
 _DATABASE_MANAGERS = ("dagster_duckdb.io_manager", "dagster_snowflake.snowflake_io_manager", "dagster_gcp.bigquery.io_")
@@ -25,9 +26,13 @@ _SQLALCHEMY = "sqlalchemy.engine"
 class ResourceConnector:
     key: str
     locks_file: bool
+    is_bigquery: bool = False
 
     @contextmanager
     def open(self, resources: Resources, settings: list[Any]) -> Iterator[Connection]:
+        if self.is_bigquery and (client := client_with_key(resources.config(self.key), settings)):
+            yield Connection(lambda location: location.table(client))
+            return
         _, resource, config = resources[self.key]
         settings += [resource, config]
         with ExitStack() as stack:
@@ -66,10 +71,10 @@ class ManagerConnector:
 
     @contextmanager
     def open(self, resources: Resources, settings: list[Any]) -> Iterator[Connection]:
-        manager, _, config = resources[self.key]
+        manager, _, config = resources.start(self.key, without_key)
         settings.append(config)
         with ExitStack() as stack:
-            connections: list[Any] = []
+            connections = [client] if (client := client_with_key(config, settings)) else []
 
             def table(location: Location) -> Any:
                 output = _output(self.project.specs[location.name], config)
@@ -133,7 +138,8 @@ def used_resources(project: Project, asset: str) -> list[str]:
 
 
 def _connector(project: Project, asset: str, key: str) -> ResourceConnector:
-    return ResourceConnector(key, _is_duckdb(key, resource_classes(resources_of(project, asset)[key])))
+    classes = resource_classes(resources_of(project, asset)[key])
+    return ResourceConnector(key, _is_duckdb(key, classes), any(each.__module__ == _BIGQUERY for each in classes))
 
 
 def _is_sql(project: Project, asset: str, key: str) -> bool:

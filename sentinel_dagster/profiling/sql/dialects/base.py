@@ -69,6 +69,14 @@ class Size(NamedTuple):
     bytes: int
 
 
+class Partition(NamedTuple):
+    """A stretch of a table from one day up to another, counted from 1970."""
+
+    first_day: int
+    end_day: int
+    size: Size
+
+
 class Database:
     """Runs the queries about one table, and writes the expressions that differ between dialects.
 
@@ -87,12 +95,16 @@ class Database:
     """The SQL for a random number from 0 to 1. Without it, only a table that fits into the sample has summaries."""
     columnar = False
     """Whether counting rows costs next to nothing."""
+    limit_stops_scan = True
+    """Whether a LIMIT saves work. Some databases apply it to each worker, and then send all those rows to one."""
     gives_dicts = False
     """Whether its drivers return a struct as a dict, so that its fields can be measured in the sample."""
     plans_pruning = False
     """Whether `pruned_size` counts the rows that can't be skipped, and not only those that meet the condition."""
     sizes_views = False
     """Whether it can tell what a view would read without running it."""
+    required_filter: Column | None = None
+    """The partition column of a table whose owner forbids queries that don't filter by it."""
     transaction_id: str | None = None
     """A query whose result repeats only inside a transaction, for a database where a failure would abort one."""
 
@@ -151,11 +163,22 @@ class Database:
         """Estimates the size of the rows that meet the condition."""
         guess = sum(_BYTES_OF_TEXT if c.type == "text" or not c.is_plain else _BYTES_OF_OTHER_VALUES for c in columns)
         width, rows = entry.bytes / entry.rows if entry.bytes and entry.rows else guess, entry.rows
+        rows = rows if entry.exact else rows or None  # An estimate of no rows may date from before the first load.
         if rows is None or (condition is not None and (rows > MAX_SCANNED_ROWS or rows * width > SMALL_BYTES)):
-            # This count stops at the limit, and reads no column but those of the condition.
-            first = self.select("1 AS one", where=condition).limit(MAX_SCANNED_ROWS + 1)
-            rows = int(self.run(exp.select("COUNT(*) AS n").from_(first.subquery("t")))[0][0])
+            count = self.select("COUNT(*) AS n", where=condition)  # It reads no column but those of the condition.
+            if self.limit_stops_scan:
+                first = self.select("1 AS one", where=condition).limit(MAX_SCANNED_ROWS + 1)
+                count = exp.select("COUNT(*) AS n").from_(first.subquery("t"))
+            rows = int(self.run(count)[0][0])
         return Size(rows, int(rows * width))
+
+    def is_empty(self) -> bool:
+        """Confirms an estimate of no rows, which may lag behind a load, by looking for one row."""
+        return not self.run(self.select("1 AS one").limit(1))
+
+    def partitions(self, column: Column) -> Sequence[Partition] | None:
+        """Lists the table's partitions that have rows, if this column makes them and the catalog has their sizes."""
+        return None
 
     def is_too_large(self, size: Size) -> bool:
         """Says whether `scan="auto"` never reads this much."""

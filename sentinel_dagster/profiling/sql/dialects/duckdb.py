@@ -68,7 +68,7 @@ class DuckDB(Database):
             return super().pruned_size(entry, condition, columns)
         # Zone maps skip whole row groups, so a table that isn't in the order of this column has all of them read.
         groups = self.run(self.select(exp.var(f"COUNT(DISTINCT rowid // {_ROW_GROUP})"), where=condition))[0][0]
-        return self.scan_size(CatalogEntry(rows=groups * _ROW_GROUP), None, columns)
+        return self.scan_size(CatalogEntry(rows=groups * _ROW_GROUP, exact=True), None, columns)
 
     def sampled(self, column: Column, value: Sql) -> Sql:
         if column.type in ("date", "timestamp"):  # Python has no other years, and no infinity.

@@ -25,6 +25,7 @@ END, entry.*
 FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.atttypid CROSS JOIN (
     SELECT
         BOOL_AND(relkind IN ('r', 'p', 'm')) AS is_stored,
+        has_any_column_privilege(to_regclass(the_table), 'SELECT') AS may_read,
         SUM(pg_relation_size(oid)) AS heap_size,
         SUM(pg_table_size(oid)) AS size,
         SUM(CASE WHEN relkind <> 'p' THEN pg_stat_get_live_tuples(oid) ELSE 0 END) AS running_count,
@@ -32,7 +33,8 @@ FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.attt
         SUM(CASE WHEN relkind <> 'p' AND relpages > 0 AND reltuples > 0
             THEN reltuples / relpages * pg_relation_size(oid) / CAST(current_setting('block_size') AS INT)
             ELSE 0 END) AS by_pages,
-        SUM(CASE WHEN relkind <> 'p' THEN GREATEST(reltuples, 0) ELSE 0 END) AS analysed
+        SUM(CASE WHEN relkind <> 'p' THEN GREATEST(reltuples, 0) ELSE 0 END) AS analysed,
+        SUM(GREATEST(relpages, 0)) AS analysed_pages
     FROM pg_catalog.pg_class
     WHERE oid = ANY(ARRAY(SELECT CAST(relid AS OID) FROM pg_partition_tree(to_regclass(the_table))))
         OR oid = to_regclass(the_table)
@@ -95,7 +97,7 @@ class Postgres(PostgresSessions):
         return self.described(self._catalog)
 
     def catalog_entry(self) -> CatalogEntry:
-        stored, self._heap_size, size, *counts = self._catalog[0][2:]
+        stored, self._may_read, self._heap_size, size, *counts = self._catalog[0][2:]
         if not stored:
             return CatalogEntry(is_view=True)
         self.random = "hashtid(ctid) / 4294967296.0 + 0.5"  # The same sample every time.
@@ -119,6 +121,12 @@ class Postgres(PostgresSessions):
         query = self.select("*", where=condition)
         plan = self.run(f"EXPLAIN (FORMAT JSON) {query.sql(self.dialect)}")[0][0]
         return (json.loads(plan) if isinstance(plan, str) else plan)[0]["Plan"]
+
+    def is_empty(self) -> bool:
+        return not self._may_read or super().is_empty()
+
+    def value(self, column: Column) -> Sql:
+        return exp.cast(column.reference, Type.DECIMAL) if column.sql_type == Type.MONEY else super().value(column)
 
     def may_be_nan(self, column: Column) -> bool:
         return column.is_float or column.sql_type == Type.DECIMAL
@@ -162,9 +170,11 @@ class Postgres(PostgresSessions):
         return [*super().settings(), lock, "SET LOCAL transaction_read_only = on"]
 
 
-def _estimate(live: int, dead: int, by_pages: int, analysed: int) -> int | None:
+def _estimate(live: int, dead: int, by_pages: int, analysed: int, analysed_pages: int) -> int | None:
     """Gives the running count of rows, unless the last ANALYZE belies it, as when a new table was counted twice."""
-    if not (live and analysed):
-        return live or (None if dead else by_pages or None)
+    if not live:  # Its rows were deleted, or else nobody has counted them.
+        return 0 if dead or (analysed_pages and not analysed) else by_pages or None
+    if not analysed:
+        return live
     ratios = (by_pages / (live + dead), analysed / live)
     return live if any(1 / _MAX_DISAGREEMENT < ratio < _MAX_DISAGREEMENT for ratio in ratios) else None

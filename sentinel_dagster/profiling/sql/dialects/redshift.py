@@ -31,7 +31,7 @@ class Redshift(PostgresSessions):
 
     without_nan = "CASE WHEN CAST(x AS VARCHAR) <> 'NaN' THEN x END"
     epoch_seconds = _SECONDS
-    columnar = True
+    columnar, limit_stops_scan = True, False
     transaction_id = "SELECT SYSDATE"
 
     def columns(self) -> list[Column]:

@@ -1,5 +1,6 @@
 """Snowflake."""
 
+import inspect
 import json
 import math
 from collections.abc import Iterable, Sequence
@@ -58,5 +59,8 @@ class Snowflake(Database):
         if not is_function(connection):
             with closing(connection.cursor()) as cursor:
                 if hasattr(cursor, "sfqid"):  # Snowflake's own driver, which sets these for one statement alone.
-                    return fetch(cursor, sql, timeout=math.ceil(self.timeout), _statement_params={"QUERY_TAG": TAG})
+                    # Connector 4 has only the second name, and connector 5 warns of it.
+                    is_public = "statement_parameters" in inspect.signature(cursor.execute).parameters
+                    tag = {"statement_parameters" if is_public else "_statement_params": {"QUERY_TAG": TAG}}
+                    return fetch(cursor, sql, timeout=math.ceil(self.timeout), **tag)
         return super().execute(connection, sql)

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from ..columns import Column
+from ..syntax import Sql
 from .base import CatalogEntry, Database
 
 _TYPE = """
@@ -30,4 +31,13 @@ class Trino(Database):
             return CatalogEntry(is_view=True)
         # The row that names no column has the table's estimate, which is null where the connector has none.
         rows = next((row[4] for row in self.run(f"SHOW STATS FOR {self.name}") if row[0] is None), None)
-        return CatalogEntry(rows=int(rows or 0) or None)
+        return CatalogEntry(rows=None if rows is None else int(rows))
+
+    def value(self, column: Column) -> Sql:
+        # Each value has its own zone, in which the driver can't tell the two passes of an hour that repeats.
+        return self.sql("x AT TIME ZONE 'UTC'", x=column.reference) if column.has_zone else super().value(column)
+
+    def sampled(self, column: Column, value: Sql) -> Sql:
+        if column.type in ("date", "timestamp"):  # Python has no other years.
+            return self.sql("CASE WHEN x BETWEEN DATE '0001-01-02' AND DATE '9999-12-30' THEN x END", x=value)
+        return super().sampled(column, value)

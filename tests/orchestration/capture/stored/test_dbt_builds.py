@@ -120,7 +120,7 @@ def test_a_doubled_seed_that_fails_a_test_downstream_alerts_with_the_seed_as_ori
     assert {anomaly.check for anomaly in day(shop, "raw_orders", 5).anomalies} == {"volume", "duplicates"}
 
 
-def test_any_other_adapter_is_read_through_dbts_own_execute(postgres, monkeypatch):
+def test_any_other_adapter_is_read_through_its_cursor(postgres, monkeypatch):
     direct = sentinel.history(postgres.instance, "orders", limit=1)[0].profile
     monkeypatch.setattr(dbt_adapter, "_PLAIN_HANDLES", ())
     statements = []

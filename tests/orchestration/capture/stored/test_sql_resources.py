@@ -1,5 +1,8 @@
 """Assets that write their own table through a resource, or to where an IO manager would load it from."""
 
+import base64
+import json
+import os
 import sqlite3
 
 import dagster as dg
@@ -10,7 +13,7 @@ import pytest
 import sqlalchemy
 from dagster_duckdb import DuckDBResource
 from dagster_duckdb_pandas import DuckDBPandasIOManager, duckdb_pandas_io_manager
-from dagster_gcp import BigQueryIOManager, BigQueryResource
+from dagster_gcp import BigQueryIOManager, BigQueryResource, build_bigquery_io_manager
 from dagster_snowflake import SnowflakeResource
 from dagster_snowflake_pandas import SnowflakePandasIOManager
 
@@ -18,6 +21,7 @@ import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.capture.stored import pool
 from sentinel_dagster.profiling.sql.engine import SqlEngine
 from tests.profiling.sql.test_scans import BigQueryClient
+from tests.support.bigquery import BigQuery
 from tests.support.projects import DAYS, checks, day, failed, measured, monitored, orders, run, run_checks_only
 from tests.support.proxy import Postgres
 
@@ -225,6 +229,44 @@ def test_bigquerys_resource_and_io_manager_are_asked_for_the_right_table(memory,
     for dataset, asset in (("shop", "managed"), ("crm", "named")):
         assert list(newest(memory, asset).columns) == ["day", "orders"]
         assert any(f"my-project`.`{dataset}`" in sql and f"'{asset}'" in sql for sql, _ in client.jobs), client.jobs
+
+
+@pytest.mark.parametrize("legacy", [False, True])
+def test_bigquery_is_read_with_gcp_credentials_while_the_runs_io_manager_holds_them_open(legacy, memory, monkeypatch):
+    stand_in, tokens = BigQuery(), []
+    for name in ("managed", "named"):
+        stand_in.load(name, {"n": [1, 2, 3]})
+
+    def client(project, location, credentials=None):
+        tokens.append(credentials and credentials.refresh_token)
+        return stand_in
+
+    def key(token):
+        fields = {"type": "authorized_user", "client_id": "a", "client_secret": "b", "refresh_token": token}
+        return base64.b64encode(json.dumps(fields).encode()).decode()
+
+    class Manager(BigQueryIOManager):
+        @staticmethod
+        def type_handlers():
+            return []
+
+    @dg.asset
+    def managed() -> None: ...
+
+    monkeypatch.setattr("google.cloud.bigquery.Client", client)
+    monkeypatch.delenv("GOOGLE_APPLICATION_CREDENTIALS", raising=False)
+    monkeypatch.setenv("KEY", key("manager"))
+    settings = {"project": "p", "dataset": "shop"}
+    resources = {
+        "io_manager": build_bigquery_io_manager([]).configured({**settings, "gcp_credentials": {"env": "KEY"}})
+        if legacy
+        else Manager(**settings, gcp_credentials=dg.EnvVar("KEY")),
+        "bigquery": BigQueryResource(project="p", gcp_credentials=key("resource")),
+    }
+    named = writer("named", ["bigquery"], metadata={"dagster/table_name": "p.shop.named"})
+    assert not failed(run(monitored(managed, named, resources=resources), memory))
+    assert [newest(memory, asset).rows for asset in ("managed", "named")] == [3, 3]
+    assert set(filter(None, tokens)) == {"manager", "resource"} and "GOOGLE_APPLICATION_CREDENTIALS" not in os.environ
 
 
 def test_an_ignored_column_stays_out_of_the_schema_of_a_partition_that_is_not_scanned(file, memory):
