@@ -168,11 +168,15 @@ def _lead(n: Notification, characters: int = 400) -> str:
             flagged = len(n.partitions) + n.partitions_left_out
             still = f" Flagged data is still in {counted(flagged, 'partition')}." if flagged else ""
             return _ending(n) + still
-    failing = [a.finding.message for a in n.findings] or [f"{a.asset}: {a.finding.message}" for a in n.symptoms]
+    failing = [_seen_in(anomaly, n) + anomaly.finding.message for anomaly in n.findings or n.symptoms]
     worst = one_line(failing[0], characters) if failing else ""
     worst += "." if worst and not worst.endswith(".") else ""  # Another tool's description may have no full stop.
     at_risk = len(n.at_risk) + n.at_risk_left_out
     return f"{worst} {counted(at_risk, 'asset')} at risk.".strip() if at_risk else worst
+
+
+def _seen_in(anomaly: Anomaly, n: Notification) -> str:
+    return "" if anomaly.asset == n.asset else f"Seen in {anomaly.asset}: "
 
 
 _ENDINGS = {
@@ -203,9 +207,9 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
         yield notes
     yield "Likely cause", [Line("", cause) for cause in n.causes], 0
     if resolved:
-        yield "What was wrong", [_finding(anomaly, titled) for anomaly in n.findings], n.findings_left_out
+        yield "What was wrong", [_finding(a, titled, _seen_in(a, n)) for a in n.findings], n.findings_left_out
     else:
-        yield "More findings", [_finding(anomaly, titled) for anomaly in n.findings[1:]], n.findings_left_out
+        yield "More findings", [_finding(a, titled, _seen_in(a, n)) for a in n.findings[1:]], n.findings_left_out
         yield "To see the suspect rows", suspect_rows(n.findings), 0
     if set(n.partitions) - {titled}:
         heading = "Partitions that still hold flagged data" if resolved else "Flagged partitions"
@@ -227,10 +231,10 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
     yield "To accept it", [Line("", command, code=True) for command in n.commands], 0
 
 
-def _finding(anomaly: Anomaly, titled: str | None) -> Line:
+def _finding(anomaly: Anomaly, titled: str | None, seen_in: str = "") -> Line:
     finding = anomaly.finding
     details = ", ".join(filter(None, [finding.severity, None if anomaly.partition == titled else anomaly.partition]))
-    return Line(finding.check + (f" ({details})" if details else ""), finding.message, anomaly.url)
+    return Line(finding.check + (f" ({details})" if details else ""), seen_in + finding.message, anomaly.url)
 
 
 def suspect_rows(anomalies: Sequence[Anomaly]) -> list[Line]:

@@ -21,7 +21,7 @@ def each_finding(batches: Iterable[tuple[Failure, FailedBatch]]) -> Iterator[Acc
             is_alone = len(batch.findings) == 1 and finding.check != "metrics" and not finding.column
             name = accepted_as(finding)
             column = None if is_alone and name == finding.metric else name
-            yield _options(failure, column=column, partition=batch.partition)
+            yield _options(failure, column=column, partition=None if failure.origin else batch.partition)
 
 
 def each_flagged_partition(failures: Iterable[Failure]) -> Iterator[AcceptOptions]:
@@ -29,7 +29,7 @@ def each_flagged_partition(failures: Iterable[Failure]) -> Iterator[AcceptOption
     flagged: dict[tuple[str, str], AcceptOptions] = {}
     for failure in (failure for failure in failures if _acceptable(failure) and not failure.latest.unmeasured):
         for partition in sorted(failure.flagged):
-            options = _options(failure, partition=partition)
+            options = _options(failure, asset=failure.asset, partition=partition)
             if flagged.setdefault((failure.asset, partition), options) != options:
                 flagged[failure.asset, partition].pop("check", None)
     yield from flagged.values()
@@ -46,7 +46,7 @@ def _acceptable(failure: Failure) -> bool:
 
 
 def _options(failure: Failure, **more: str | None) -> AcceptOptions:
-    options = {"asset": failure.asset, "check": failure.latest.findings[0].check, **more}
+    options = {"asset": failure.blamed, "check": failure.latest.findings[0].check, **more}
     return {name: value for name, value in options.items() if value is not None}
 
 

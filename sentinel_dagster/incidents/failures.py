@@ -6,26 +6,31 @@ from datetime import datetime
 from ..records.alerts.incident import FailedBatch, Failure
 from ..records.alerts.notification import Ending
 from ..records.batch import Acceptance
-from ..records.finding import Finding, anomalies_of
+from ..records.finding import Finding, Severity, anomalies_of
 from ..records.judgement import Judgement
 from ..records.settings.checks import DATA_CHECKS, check_named
 from .check_event import CheckEvent
 from .repeats import Outcome
 
+MAX_ALSO = 100
 _UNJUDGED_RULES = {"skipped", "excused", "no_table"}
 """The rules whose findings judge nothing, and pass only so that Dagster shows no failure."""
 _RULES_WITHOUT_HISTORY = {"empty", "min_rows", "max_null_rate", "all_null", "max_seconds", "min", "max"}
 """The rules that need no history, so that a check applies them even while it is learning."""
 
 
-def new_failure(check_event: CheckEvent, check: str, anomalies: Sequence[Finding]) -> Failure:
+def new_failure(
+    check_event: CheckEvent, check: str, anomalies: Sequence[Finding], previous_id: int | None = None
+) -> Failure:
     judgement = check_event.judgement
     failed = FailedBatch(
-        findings=tuple(finding.model_copy(update={"evidence": {}}) for finding in anomalies),
+        findings=tuple(map(_without_evidence, anomalies)),
         at=judgement.at,
         seen_at=check_event.seen_at,
         partition=judgement.partition,
         run_id=judgement.run_id,
+        storage_id=judgement.storage_id,
+        previous_id=previous_id,
     )
     return Failure(
         asset=judgement.asset,
@@ -35,6 +40,33 @@ def new_failure(check_event: CheckEvent, check: str, anomalies: Sequence[Finding
         storage_id=judgement.storage_id,
         flagged={} if judgement.partition is None else {judgement.partition: check_event.seen_at},
         declared=check_event.declared,
+        told=(),
+    )
+
+
+def narrowed(failure: Failure, findings: Sequence[Finding], origin: str | None) -> Failure:
+    """Gives a failure with only some of its latest findings, which blame `origin`."""
+    latest = failure.latest.model_copy(update={"findings": tuple(findings)})
+    return failure.model_copy(update={"latest": latest, "origin": None if origin == failure.asset else origin})
+
+
+def without(failure: Failure, findings: Sequence[Finding]) -> Failure | None:
+    """Takes back some findings of which nobody was told. It gives None if nothing is left."""
+    subjects = {finding.subject for finding in findings}
+    kept = [finding for finding in failure.latest.findings if finding not in findings]
+    left = anomalies_of([*kept, *(finding for finding in failure.told or () if finding.subject in subjects)])
+    # If all that it told of has passed, it still has to end with a message.
+    return narrowed(failure, left or failure.told or (), failure.origin) if left or failure.told else None
+
+
+def is_known(finding: Finding, known: Sequence[Finding], *, same_rule: bool = False) -> bool:
+    """Says whether some findings already have this one's fault, at least as badly."""
+    return any(
+        each.subject == finding.subject
+        and (each.severity or Severity.LOW) >= (finding.severity or Severity.LOW)
+        and each.status == finding.status
+        and (each.rule == finding.rule or not same_rule)
+        for each in known
     )
 
 
@@ -53,6 +85,7 @@ def continued(failure: Failure, again: Failure) -> Failure:
             "latest": latest,
             "peak": None if worst is latest else worst,
             "flagged": failure.flagged | again.flagged,
+            "told": failure.latest.findings if failure.told is None else failure.told,
             "ending": None,
             "ended_at": None,
         }
@@ -60,18 +93,24 @@ def continued(failure: Failure, again: Failure) -> Failure:
 
 
 def after_result(
-    failure: Failure, event: CheckEvent, findings: Sequence[Finding], now: datetime, *, same_backfill: bool
+    failure: Failure,
+    event: CheckEvent,
+    findings: Sequence[Finding],
+    now: datetime,
+    elsewhere: Sequence[Finding],
+    *,
+    same_backfill: bool,
 ) -> Failure:
-    """Updates a failure with a result of its check that has no anomaly worth an incident.
+    """Updates a failure with a result of its check. `elsewhere` holds its anomalies, which are about other things.
 
-    Only a real pass counts. It clears its own partition, and ends the failure unless a later batch still fails, or
-    the failed partition is of the same backfill, whose other partitions say nothing of it.
+    Only a real pass counts. It clears its own partition. It ends the failure if it is of the failed batch, or of one
+    that comes later and was written later. The other partitions of the same backfill say nothing of it.
     """
     judgement, latest = event.judgement, failure.latest
     comparable = (judgement.partition is None) == (latest.partition is None)
     if comparable and event.series != failure.series:
         return failure
-    if (minor := anomalies_of(findings)) and not latest.unmeasured:
+    if (minor := anomalies_of(f for f in findings if f not in elsewhere)) and not latest.unmeasured:
         milder = new_failure(event, failure.check, minor).model_copy(update={"flagged": {}})
         return failure if failure.ending else continued(failure, milder)
     accepted = all(_covered(anomaly, judgement.acceptance) for anomaly in latest.findings)
@@ -81,9 +120,11 @@ def after_result(
         flagged = {key: seen_at for key, seen_at in failure.flagged.items() if key != judgement.partition}
         failure = failure.model_copy(update={"flagged": flagged})
     rerun = judgement.partition is not None and judgement.partition == latest.partition
-    elsewhere = same_backfill and judgement.partition is not None
+    is_sibling = same_backfill and judgement.partition is not None
     is_earlier = _is_earlier(judgement.partition, judgement.at, judgement.storage_id, failure)
-    if failure.ending or (comparable and not rerun and (is_earlier or elsewhere)):
+    # Execute reads a newer partition again, though that was written before the one that failed.
+    is_old = judgement.partition is not None and 0 < (judgement.storage_id or 0) < (latest.storage_id or 0)
+    if failure.ending or (comparable and not rerun and (is_earlier or is_sibling or is_old)):
         return failure
     resolution = next((finding.resolution for finding in findings if finding.resolution), None)
     return ended(failure, "accepted" if accepted else resolution or "recovered", now)
@@ -121,6 +162,12 @@ def _is_earlier(partition: str | None, at: datetime, storage_id: int | None, fai
     return at < failure.latest.at
 
 
+def _without_evidence(finding: Finding) -> Finding:
+    """Drops the evidence, which is large, but for the other columns that the finding stands for."""
+    also = finding.evidence.get("also")
+    return finding.replace(evidence={"also": also[:MAX_ALSO]} if also else {})
+
+
 def _fault(finding: Finding) -> tuple[str, str | None, str | None]:
     return finding.rule, finding.column, finding.segment
 
@@ -138,7 +185,7 @@ def _cleared(anomaly: Finding, findings: Sequence[Finding], judgement: Judgement
     def judges(finding: Finding) -> bool:
         if finding.status == "learning":
             return anomaly.rule in _RULES_WITHOUT_HISTORY
-        return finding.status == "pass" and finding.rule not in _UNJUDGED_RULES
+        return finding.status in ("pass", "fail") and finding.rule not in _UNJUDGED_RULES
 
     # A check may judge one column, segment or budget and not another, so the nearest findings decide.
     same_subject = [f for f in findings if _fault(f)[1:] == _fault(anomaly)[1:]]

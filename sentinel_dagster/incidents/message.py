@@ -14,7 +14,7 @@ from ..records.settings.checks import check_named
 from ..records.wording import listed
 from .commands import accept_commands, each_finding, each_flagged_partition
 from .correlation import kind_of
-from .notify_policy import LastSent, Message, News, first_news, still_failing
+from .notify_policy import LastSent, Message, News, first_news, is_muted, outlasts_origin, still_failing
 
 MAX_FINDINGS = 200
 MAX_PARTITIONS = 100
@@ -37,8 +37,8 @@ Link = Callable[[str, str | None], str | None]
 def notification_of(message: Message, graph: Graph, link: Link, now: datetime) -> Notification:
     """Builds a notification from the incident alone. The impact and the likely cause take queries, and come later."""
     incident, news = message.incident, _news(message, now)
-    origin = [(failure, batch) for failure, batch in news if failure.asset == incident.asset]
-    below = [(failure, batch) for failure, batch in news if failure.asset != incident.asset]
+    origin = [(failure, batch) for failure, batch in news if failure.blamed == incident.asset]
+    below = [(failure, batch) for failure, batch in news if failure.blamed != incident.asset]
     lead, lead_batch = (origin or below)[0]
     if message.event == "resolved":
         choices = each_flagged_partition([*incident.at_origin, *incident.failures])
@@ -112,7 +112,8 @@ def _news(message: Message, now: datetime) -> News:
         ended = sorted(incident.at_origin, key=lambda f: (f.ended_at or now, f.latest.severity), reverse=True)
         return [(failure, batch) for failure in ended for batch in (failure.latest, failure.worst)]
     news = first_news(incident, now) if message.event == "opened" else still_failing(incident)
-    return sorted(news, key=lambda each: -each[1].severity.rank)
+    audible = (each for each in news if not is_muted(each[0], message.original, message.silenced))
+    return sorted(audible, key=lambda each: (-each[1].severity.rank, bool(each[0].origin)))
 
 
 def _anomalies(news: News, link: Link, *, by_severity: bool = True) -> list[Anomaly]:
@@ -139,16 +140,14 @@ def _notes(message: Message) -> Iterable[str]:
     incident = message.incident
     if message.why:
         yield message.why
-    if incident.active and not incident.shared_cause and all(failure.ending for failure in incident.at_origin):
-        yield f"{incident.asset} no longer fails ({incident.ending}), but what is below it does: run that again."
+    if (began := message.original).lingering and not incident.shared_cause:
+        was_rebuilt = any(outlasts_origin(failure, began) for failure in incident.at_origin)
+        since = "has failed again since" if was_rebuilt else "still holds the bad data: run it again"
+        yield f"It began at {began.asset}, which no longer fails ({began.ending}). {incident.asset} {since}."
     if message.event == "resolved":
         below = [failure for failure in incident.failures if failure.asset != incident.asset]
         if accepted := incident.acceptance:
             yield f"Accepted by {accepted.by}" + (f": {accepted.reason}" if accepted.reason else ".")
-            if also := dict.fromkeys(
-                f.asset for f in below if f.ending == "accepted" and (f.flagged or not f.latest.partition)
-            ):
-                yield f"Accept {listed(also)} too, or the next batch there may open a new incident."
         left = dict.fromkeys(f"{f.asset} {partition}" for f in below for partition in sorted(f.flagged))
         if left:
             yield f"Below it, flagged data is still in {listed(left)}."

@@ -18,6 +18,8 @@ LATE_MESSAGES = 4
 """The number of messages after which an asset that is still late counts as retired, and reminders stop."""
 MAX_CAUSES = 5
 """The most causes of not being measured that one incident announces, in case an error's text is never the same."""
+_ROW_CHECKS = ("sentinel_volume", "sentinel_restatement")
+"""The checks whose failure at a table already tells that it lost keys."""
 _RECENT = timedelta(hours=1)
 
 News = list[tuple[Failure, FailedBatch]]
@@ -37,14 +39,34 @@ class ChannelFilter:
 
     def matching(self, incident: Incident, news: News) -> News:
         """Gives the part of the news that the channel wants. A silence on the origin covers its symptoms."""
-        least, muted = self.min_severity.rank, incident.asset in self.silenced and not incident.shared_cause
+        least = self.min_severity.rank
         return [
             (failure, batch)
-            for failure, batch in (() if muted else news)
+            for failure, batch in news
             if batch.severity.rank >= least
-            and failure.asset not in self.silenced
-            and (self.assets is None or failure.asset in self.assets)
+            and not is_muted(failure, incident, self.silenced)
+            and (self.assets is None or failure.asset in self.assets or failure.blamed in self.assets)
         ]
+
+
+def is_muted(failure: Failure, incident: Incident, silenced: Container[str]) -> bool:
+    """Says whether a silence covers a failure: one on its asset, on the asset that it blames, or on its cause."""
+    if failure.asset in silenced or failure.blamed in silenced:
+        return True
+    if incident.shared_cause:
+        return False
+    if failure.asset in incident.lingering and incident.lingering[0] in silenced:
+        return True
+    return incident.asset in silenced and not outlasts_origin(failure, incident)
+
+
+def outlasts_origin(failure: Failure, incident: Incident) -> bool:
+    """Says whether a symptom showed again after its cause was gone, and so is now the table's own fault."""
+    if not incident.lingering:
+        return False
+    causes, batch = incident.at_origin, failure.latest
+    is_mended = not any(batch.partition is None or batch.partition in each.flagged for each in causes if each.flagged)
+    return is_mended and all(each.ended_at and each.ended_at <= batch.seen_at for each in causes)
 
 
 class LastSent(Record):
@@ -53,12 +75,15 @@ class LastSent(Record):
     at: datetime
     messages: int
     severity: Severity
+    origin: str | None = None
     origins: SortedSet[tuple[str, str, str]]
     """The keys of the origin's failures."""
     unmeasured: SortedSet[tuple[str, str, str]] = frozenset()
     """The keys among `origins` whose batch could not be measured."""
     causes: SortedSet[str] = frozenset()
     """A hash of each reason for not being measured that the channel knows of."""
+    faults: SortedSet[str] | None = None
+    """A hash of each HIGH or CRITICAL fault that the channel knows of. An earlier release kept none."""
     title: str | None = None
     """The title of the first message."""
     heard: bool = True
@@ -68,11 +93,17 @@ class LastSent(Record):
 
 @dataclass(frozen=True)
 class Message:
-    incident: Incident
+    original: Incident
     event: Event
     sent: LastSent
     """What to remember as last sent, once the channel has this message."""
     why: str = ""
+    silenced: Container[str] = ()
+
+    @property
+    def incident(self) -> Incident:
+        """The incident as the message tells it: at the asset that still fails, if its origin no longer does."""
+        return self.original.as_it_stands
 
     @property
     def id(self) -> str:
@@ -111,13 +142,14 @@ def _alert(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now
     news = wanted.matching(incident, still_failing(incident) if last else first_news(incident, now))
     if not news:
         return None
-    own = [failure for failure, _ in news if failure.asset == incident.asset or incident.shared_cause]
+    own = [failure for failure, _ in news if failure.blamed == incident.asset or incident.shared_cause]
+    outlasting = [failure for failure, _ in news if outlasts_origin(failure, incident)]
     severity = max({batch.severity for _, batch in news})
-    worse = _what_got_worse(last, severity, own) if last else ""
+    worse = last and (_what_got_worse(last, severity, own) or _new_fault(last, [*own, *outlasting]))
     if last and not worse and not _is_reminder_due(last, news, wanted.remind_after, now):
         return None
     before = last or LastSent(at=now, messages=0, severity=severity, origins=frozenset())
-    keys = {failure.key for failure in own if failure.asset == incident.asset}
+    keys = {failure.key for failure in own if failure.blamed == incident.asset}
     sent = LastSent(
         at=now,
         messages=before.messages + 1,
@@ -125,11 +157,13 @@ def _alert(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now
         origins=before.origins | keys,
         unmeasured=(before.unmeasured - keys) | {f.key for f in own if f.key in keys and f.latest.unmeasured},
         causes=before.causes | {short_hash(failure.latest.cause) for failure in own if failure.latest.cause},
+        faults=(before.faults or frozenset()) | {name for each in news for name in _grave_faults(*each)},
+        origin=incident.asset,
         title=before.title,
     )
     if not (last and last.heard):
-        return Message(incident, "opened", sent)
-    return Message(incident, "updated" if worse else "reminder", sent, worse)
+        return Message(incident, "opened", sent, silenced=wanted.silenced)
+    return Message(incident, "updated" if worse else "reminder", sent, worse or "", wanted.silenced)
 
 
 def _is_reminder_due(last: LastSent, news: News, remind_after: timedelta | None, now: datetime) -> bool:
@@ -154,8 +188,25 @@ def _what_got_worse(last: LastSent, severity: Severity, at_origin: Sequence[Fail
                 and short_hash(cause) not in last.causes
             ):
                 return f"{failure.asset} could not be measured, for a new reason."
+        elif failure.blamed not in ({last.origin} if last.origin else {asset for asset, _, _ in last.origins}):
+            return f"It starts further upstream, at {failure.blamed}."
         elif failure.key not in last.origins or failure.key in last.unmeasured:
-            if failure.asset not in {asset for asset, _, _ in last.origins}:
-                return f"It starts further upstream, at {failure.asset}."
-            return f"{failure.check} now fails too" + (f", in {failure.latest.partition}." if failure.series else ".")
+            if not failure.origin:
+                where = f", in {failure.latest.partition}" if failure.series else ""
+                return f"{failure.check} now fails too{where}."
+            if not any(asset != failure.origin or check in _ROW_CHECKS for asset, check, _ in last.origins):
+                return f"{failure.check} now fails in {failure.asset}, because of {failure.origin}."
     return ""
+
+
+def _new_fault(last: LastSent, failures: Sequence[Failure]) -> str:
+    """Gives the sentence for a grave fault that no message had, though its check was already failing, or ""."""
+    for failure in () if last.faults is None else failures:
+        if not failure.origin and not (last.faults or frozenset()).issuperset(_grave_faults(failure, failure.latest)):
+            return f"{failure.check} fails in a new way in {failure.asset}."
+    return ""
+
+
+def _grave_faults(failure: Failure, batch: FailedBatch) -> set[str]:
+    grave = (each for each in batch.findings if each.status == "fail" and each.severity and each.severity.is_error)
+    return {short_hash((failure.key, finding.subject)) for finding in grave}

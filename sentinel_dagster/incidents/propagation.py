@@ -5,11 +5,9 @@ from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 
 from ..records.alerts.graph import ColumnLineage, Graph
-from ..records.finding import Finding
 from .correlation import Partitions
+from .faults import Columns
 
-Columns = frozenset[str] | None
-"""Some column names, or None where all are hit or nothing is known."""
 SqlStep = Callable[[str, Mapping[str, frozenset[str]]], Columns]
 """A function from an asset, and its parents' flagged columns, to its own. It raises `LookupError` if no SQL tells."""
 
@@ -64,21 +62,6 @@ def columns_hit(
                 hit[asset] = found
     del hit[origin]
     return hit
-
-
-def columns_of(fault: Finding) -> Columns:
-    """Gives the columns that a failure lies in, or None if it may be in whole rows."""
-    is_of_rows = fault.check in ("volume", "duplicates") or fault.rule == "total"
-    return None if is_of_rows or fault.column is None else frozenset([fault.column, *fault.column.split(", ")])
-
-
-def is_hit(columns: Columns, column: str | None) -> bool:
-    """Says whether a column, or a field of it, is among those hit. None asks about whole rows."""
-    if columns is None or column is None:
-        return columns is None
-    names = {name.casefold().split(".")[0] for name in columns}
-    # The database names an expression that has no alias, so it may be any column.
-    return column.casefold().split(".")[0] in names or any("(" in name for name in columns)
 
 
 def _made_from(sources: Mapping[str, frozenset[str]], lineage: ColumnLineage) -> Columns:

@@ -32,11 +32,15 @@ class SeenResults(Record):
             self.failures.pop(short_hash((batch, findings[0].check)), None)
         return False
 
+    def last_judged(self, judgement: Judgement, check: str) -> int | None:
+        """Gives the storage id of the newest batch of the same partition that a check has judged."""
+        return self.newest.get(_timeline(judgement), {}).get(check, (None,))[0]
+
     def newer_outcome(self, judgement: Judgement, check: str, outcome: Outcome | None) -> Outcome | None:
         """Gives a check's outcome on a newer batch of the same partition. If there is none, it notes this outcome."""
         if not judgement.storage_id:
             return None
-        checks = _remember(self.newest, f"{judgement.asset} {judgement.partition or ''}", {})
+        checks = _remember(self.newest, _timeline(judgement), {})
         storage_id, newer = checks.get(check, (0, None))
         if storage_id > judgement.storage_id:
             return newer
@@ -56,6 +60,10 @@ def was_recorded(recorded: dict[str, str], judgement: Judgement) -> bool:
 def short_hash(value: object) -> str:
     """Gives twelve characters that stand for a value's `repr`."""
     return sha256(repr(value).encode()).hexdigest()[:12]
+
+
+def _timeline(judgement: Judgement) -> str:
+    return f"{judgement.asset} {judgement.partition or ''}"
 
 
 def _identity(judgement: Judgement) -> object | None:

@@ -35,11 +35,17 @@ class Acceptance(Record):
     check: str | None = None
     column: str | None = None
     """Where set, only the findings of this check and column are accepted."""
+    origin: str | None = None
+    """The asset that was named, if this batch was accepted along with it."""
+    subjects: tuple[tuple[str, str | None, str | None], ...] = ()
+    """Where set, only the findings with one of these checks and `Finding.subject`s are accepted."""
     earlier: "Acceptance | None" = None
     """The acceptance of the same batch before this one, which still holds."""
 
     def covers(self, finding: Finding) -> bool:
         """Says whether a finding is one of those that this accepts."""
+        if self.subjects:
+            return (finding.check, *finding.subject) in self.subjects
         name = accepted_as(finding)
         return self.check in (None, finding.check) and (
             self.column is None or (name is not None and find_column(self.column, [name]) is not None)

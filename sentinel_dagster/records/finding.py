@@ -180,6 +180,11 @@ class Finding(Record):
         return self.status in ("fail", "unknown")
 
     @property
+    def subject(self) -> tuple[str | None, str | None]:
+        """What it is about within its check: a column or a custom metric, and a segment."""
+        return self.column or (self.metric if self.check == "metrics" else None), self.segment
+
+    @property
     def message(self) -> str:
         """The finding in plain text, for people. Code reads the fields, and never this."""
         text = "" if self.load_rows is None else f"In the {counted(self.load_rows, 'row')} added: "

@@ -49,6 +49,8 @@ class Snapshot:
         for incident in self.incidents:
             for anomaly in anomalies_in(incident):
                 found.setdefault(anomaly.asset, []).append(anomaly)
+                if origin := anomaly.finding.origin:  # It may have no failure of its own, and is not healthy.
+                    found.setdefault(origin, []).append(anomaly)
         return {name: _distinct(anomalies) for name, anomalies in found.items()}
 
     @cached_property

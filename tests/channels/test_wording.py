@@ -92,7 +92,7 @@ def test_a_digest_has_one_line_for_each_alert():
     text = plain_text(digest)
 
     assert text.startswith("Digest: 5,000 alerts, the worst HIGH")
-    assert "- HIGH: a2, 2013-02-08 (nulls): dep_time is 51% null" in text
+    assert "- HIGH: a2, 2013-02-08 (nulls): Seen in bronze/flights: dep_time is 51% null" in text
     assert "… and 4,997 more" in text
 
 

@@ -139,7 +139,6 @@ def test_accepting_the_origin_ends_its_symptoms_too_and_accepting_a_symptom_does
     world.judge("source", passed(), day=8, acceptance=acceptance)
     (end,) = world.tick()
     assert (end.ending, end.notes[0]) == ("accepted", "Accepted by ana: new market")
-    assert end.notes[1].startswith("Accept silver too")
 
 
 def test_it_stays_open_while_a_symptom_fails_and_the_reminder_says_so(world):
@@ -149,8 +148,10 @@ def test_it_stays_open_while_a_symptom_fails_and_the_reminder_says_so(world):
     world.judge("source", passed(), hour=1)
     assert world.tick() == []
     (reminder,) = world.tick(hour=25)
-    assert (reminder.findings, reminder.symptoms[0].asset) == ((), "silver")
-    assert "source no longer fails (recovered)" in reminder.notes[0]
+    assert (reminder.asset, reminder.findings[0].asset, reminder.symptoms) == ("silver", "silver", ())
+    assert reminder.notes == (
+        "It began at source, which no longer fails (recovered). silver still holds the bad data: run it again.",
+    )
 
 
 def test_a_relapse_is_a_new_incident_even_while_an_old_symptom_lingers(world):

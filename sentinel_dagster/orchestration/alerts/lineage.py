@@ -6,7 +6,8 @@ from functools import cache, cached_property
 import dagster as dg
 
 from ...incidents.correlation import Partitions
-from ...incidents.propagation import partitions_reached
+from ...incidents.faults import Columns
+from ...incidents.propagation import columns_hit, partitions_reached
 from ...records.alerts.graph import Graph
 from ..definitions.project import Project
 from ..internals import partitions_below
@@ -19,6 +20,7 @@ class Lineage:
         self._instance = instance
         self._project = project
         self.reach = cache(self._reach)
+        self.column_reach = cache(self._column_reach)
         self._step = cache(self._cross)
 
     @cached_property
@@ -31,6 +33,10 @@ class Lineage:
 
     def _reach(self, asset: str, partitions: Partitions) -> Mapping[str, Partitions]:
         return partitions_reached(self.graph, asset, partitions, self._step)
+
+    def _column_reach(self, asset: str, columns: frozenset[str]) -> Mapping[str, Columns]:
+        # Dagster's own column lineage doesn't tell of filters and joins, so only the SQL can rule a symptom out.
+        return columns_hit(self.graph, asset, columns, {}, self._project.sql.hit)
 
     def _cross(self, parent: str, child: str, partitions: frozenset[str]) -> Partitions:
         above, below = self._project.specs.get(parent), self._project.specs.get(child)

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 
-from ...incidents.propagation import Columns, columns_hit, is_hit
+from ...incidents.faults import Columns, is_hit
+from ...incidents.propagation import columns_hit
 from ...records.alerts.graph import Graph
 from ...sql_lineage.manifest import SqlLineage
 from .dbt_nodes import DbtNode

@@ -9,7 +9,7 @@ from ...detection.findings import adopted
 from ...detection.history import OVERFLOW_RULE
 from ...detection.reruns import without_reruns
 from ...detection.stats.expectation import ADOPTED_AFTER
-from ...incidents.propagation import columns_of, is_hit
+from ...incidents.faults import columns_of, is_hit
 from ...records.batch import Batch
 from ...records.code import CodeChange, Deploy
 from ...records.finding import Finding, Severity

@@ -118,7 +118,7 @@ class SensorState(Stored):
 
     def worst_first(self) -> list[Incident]:
         """Lists the incidents in which something still fails, by severity and then by age."""
-        failing = (each for each in self.incidents.values() if not all(f.ending for f in each.failures))
+        failing = (each.as_it_stands for each in self.incidents.values() if not all(f.ending for f in each.failures))
         return sorted(failing, key=lambda incident: (-incident.severity.rank, incident.opened_at, incident.asset))
 
     def rewind(self, now: datetime) -> None:

@@ -21,6 +21,9 @@ class FailedBatch(Record):
     """When the check ran."""
     partition: str | None = None
     run_id: str | None = None
+    storage_id: int | None = None
+    previous_id: int | None = None
+    """The storage id of the batch of the same partition that the check judged before, if it is known."""
 
     @property
     def severity(self) -> Severity:
@@ -45,6 +48,9 @@ class Failure(Record):
     """One check failing on one batch after another."""
 
     asset: str
+    """The asset whose check failed."""
+    origin: str | None = None
+    """The asset that its findings blame, if that is another."""
     check: str
     """The check's name in Dagster, such as "sentinel_volume"."""
     series: str = ""
@@ -60,6 +66,17 @@ class Failure(Record):
     ended_at: datetime | None = None
     declared: bool = True
     """False for another tool's check that no definition declares, such as a dbt source test."""
+    told: tuple[Finding, ...] | None = None
+    """While its incident's messages are held back, the findings that it had before. Newer ones may yet move."""
+
+    @property
+    def blamed(self) -> str:
+        return self.origin or self.asset
+
+    @property
+    def slot(self) -> tuple[str | None, ...]:
+        """What tells it from the other failures of its incident."""
+        return self.asset, self.check, self.series, self.origin
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -77,7 +94,7 @@ class Incident(Stored):
 
     id: str
     asset: str
-    """The origin: the most upstream asset that failed."""
+    """The origin: the most upstream asset that failed, or that a failure blames."""
     opened_at: datetime
     failures: list[Failure] = []
     held_since: datetime | None = None
@@ -91,20 +108,28 @@ class Incident(Stored):
     """Whether every channel knows of its end. It is then kept only so that rerunning a flagged partition is no news."""
     shared_cause: bool = False
     """Whether it gathers tables that could not be measured for one cause. They needn't lie below the origin."""
+    lingering: tuple[str, ...] = ()
+    """Once the origin no longer fails: the most upstream asset that still does, and then those below that one."""
+
+    @property
+    def as_it_stands(self) -> "Incident":
+        """The incident with the asset that it is now about as its origin."""
+        return self.model_copy(update={"asset": self.lingering[0]}) if self.lingering else self
 
     @property
     def active(self) -> list[Failure]:
         """The failures that have not ended: the origin's first, then the worst."""
         failing = [failure for failure in self.failures if not failure.ending]
-        return sorted(failing, key=lambda f: (f.asset != self.asset, -f.latest.severity.rank))
+        return sorted(failing, key=lambda f: (f.blamed != self.asset, -f.latest.severity.rank, bool(f.origin)))
 
     @property
     def at_origin(self) -> list[Failure]:
-        return [failure for failure in self.failures if failure.asset == self.asset]
+        """The origin's own failures, and those that blame it."""
+        return [failure for failure in self.failures if failure.blamed == self.asset]
 
     @property
     def symptoms(self) -> list[str]:
-        """The assets below the origin that still fail."""
+        """The other assets that still fail."""
         return list(dict.fromkeys(failure.asset for failure in self.active if failure.asset != self.asset))
 
     @property
@@ -120,12 +145,12 @@ class Incident(Stored):
     def headline(self) -> str:
         """The sentence of what fails now, or else of what failed last."""
         first = (self.active or [max(self.at_origin, key=lambda f: f.ended_at or self.opened_at)])[0]
-        return ("" if first.asset == self.asset else f"{first.asset}: ") + first.latest.findings[0].message
+        return ("" if first.asset == self.asset else f"Seen in {first.asset}: ") + first.latest.findings[0].message
 
     @property
     def partitions(self) -> list[str]:
         """The origin's partitions that hold flagged data."""
-        return sorted({partition for failure in self.at_origin for partition in failure.flagged})
+        return sorted({partition for each in self.at_origin if not each.origin for partition in each.flagged})
 
     @property
     def ending(self) -> Ending:

@@ -121,7 +121,7 @@ def _in_full(
 ) -> str:
     """Gives the alert as Markdown. Without the webserver's address, links are relative to this asset's page."""
     alert = as_it_stands(incident, project.graph, partial(link_to, project, otherwise=".."), now)
-    choices = each_finding((f, f.latest) for f in incident.active if f.asset == incident.active[0].asset)
+    choices = each_finding((f, f.latest) for f in incident.active if f.blamed == incident.asset)
     named = {" on ".join(filter(None, map(each.get, ("check", "column")))): each for each in choices}
     links = [Line(name, url=accept_link(project, state.name, each)) for name, each in named.items()]
 

@@ -6,8 +6,9 @@ from typing import Any
 import dagster as dg
 
 from ....incidents.correlation import Partitions, kind_of
+from ....incidents.faults import Columns, columns_of
 from ....incidents.message import Link, cut
-from ....incidents.propagation import Columns, columns_hit, columns_of, parents_first
+from ....incidents.propagation import columns_hit, parents_first
 from ....records.alerts.graph import Graph
 from ....records.alerts.incident import Incident
 from ....records.alerts.notification import AtRisk

@@ -63,6 +63,7 @@ class Ingester:
             self.state.incidents,
             graph=self.lineage.graph,
             reach=self.lineage.reach,
+            column_reach=self.lineage.column_reach,
             min_severity=min_tracked_severity(self.project),
             now=self.now,
             same_launch=lambda one, other: not self._launch(one).isdisjoint(self._launch(other)),
