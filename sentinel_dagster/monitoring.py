@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from .orchestration import alerts
 from .orchestration.actions import accept as feedback
 from .orchestration.actions import report_job as reporting
 from .orchestration.capture.io_managers import capturing_managers
+from .orchestration.capture.stored.locating import possible_connectors
 from .orchestration.check_step import external
 from .orchestration.check_step.asset_step import judge_in_step
 from .orchestration.check_step.definitions import catch_up_definitions, check_definitions
@@ -21,6 +23,7 @@ from .orchestration.definitions.feature import all_features
 from .orchestration.definitions.lineage import assets_of, graph_of, specs_of
 from .orchestration.definitions.policies import PolicyLike, Selection, checks_for, resolve_policies
 from .orchestration.definitions.project import Project, Settings
+from .orchestration.definitions.references import declared_references
 from .orchestration.definitions.registry import is_monitored, register
 from .orchestration.definitions.user_jobs import UserJobs, jobs_of
 from .orchestration.private_names import moved_names
@@ -80,7 +83,7 @@ def monitor(
         # The features that we use, such as partitioned checks, are no concern of the user's.
         warnings.simplefilter("ignore", dg.PreviewWarning)
         warnings.simplefilter("ignore", dg.BetaWarning)
-        project = _project(defs, selection, policy, overrides or {}, settings)
+        project = _with_references(_project(defs, selection, policy, overrides or {}, settings))
         checks = check_definitions(project)
         additions = _additions(project, checks)
     jobs = UserJobs(project, {each.op.name for each in checks})
@@ -153,6 +156,18 @@ def _project(
         undeclared=undeclared,
         features=[each for each in features if any(check in own for own in checks.values() for check in each.checks)],
     )
+
+
+def _with_references(project: Project) -> Project:
+    """Adds the check of references to each table that is read in a database, where its orphans can be counted."""
+    policies, checks = dict(project.policies), dict(project.checks)
+    for name, policy in project.policies.items():
+        declared_references(name, policy, project.specs)
+        if policy.references is None and possible_connectors(project, name):
+            policies[name] = policy.model_copy(update={"references": {}})
+            definition, node = project.definitions.get(name), project.dbt_nodes.get(name)
+            checks[name] = checks_for(policies[name], definition, project.key(name), node)
+    return replace(project, policies=policies, checks=checks)
 
 
 def _can_have_checks(asset: str) -> bool:

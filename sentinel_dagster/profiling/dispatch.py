@@ -12,6 +12,7 @@ import polars as pl
 from ..records.profile import Profile
 from ..records.settings.policy import Policy
 from .engines import Engine
+from .keys import with_keys
 from .kinds import kind_of, type_of
 from .local.fields import profile_with_fields
 from .measurements import Measurements
@@ -30,9 +31,9 @@ def measure(table: Any, policy: Policy, split: Split | None) -> list[Profile]:
     """Measures a table, and gives one profile for each partition of the split, or one for all of it."""
     with without_panics():
         engine = engine_for(table, split, policy)
-        return [
-            profile_with_periods(part, _profile_of) for part in engine.measure(Scope.of(engine.names, policy, split))
-        ]
+        scope = Scope.of(engine.names, policy, split)
+        profiles = [with_keys(profile_with_periods(part, _profile_of), part) for part in engine.measure(scope)]
+        return engine.with_references(scope, profiles)
 
 
 def _profile_of(part: Measurements) -> Profile:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from ..records.profile import Profile
 from .measurements import Measurements
 from .scope import Scope
 
@@ -19,3 +20,7 @@ class Engine(Protocol):
 
     def measure(self, scope: Scope) -> Sequence[Measurements]:
         """Read the table, and return one result for each of `scope.parts`."""
+
+    def with_references(self, scope: Scope, profiles: list[Profile]) -> list[Profile]:
+        """Adds the orphans of each reference to the measured profiles. Only a database can count those."""
+        return profiles

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import polars as pl
 
 from ..records.errors import safe_cause
 from ..records.profile import MAX_SEGMENTS, ColumnProfile, LogicalType, NotScanned, Profile, Segment
+from ..records.relations import Key
 from ..records.rounding import safe_number, spread_of
 from ..records.summary import SEVERAL, Summary
 from .added import with_added
@@ -65,6 +66,11 @@ class Measurements:
     """The totals by period that were taken along with the counts."""
     group: Callable[[Plan], Tally] | None = None
     """Reads the table again for other totals by period, unless it is a stream."""
+    count_repeats: Callable[[Sequence[Key]], list[int]] | None = None
+    """Reads the table again for the repeats of some keys, where that is cheap."""
+    repeats_query: Callable[[Key], str] | None = None
+    sums: dict[str, float] = field(default_factory=dict)
+    """The signed sum of each number column, where the hints ask for it."""
     recent: "Measurements | None" = None
     """The measurements of a big table's recent days, whose `window` says which those are."""
     window: Window | None = None
@@ -103,6 +109,7 @@ class Measurements:
             segment_by=scope.policy.segment_by if segmented else None,
             segments=self._largest_segments() if segmented else {},
             segments_left_out=max(0, len(self.segment_rows) - MAX_SEGMENTS) if segmented else 0,
+            exact_sums=self.sums,
             metrics=self.metrics,
             metric_sql={name: scope.policy.metrics[name].sql for name in self.metrics},
             metric_problems={**scope.metric_problems, **self.metric_problems},

@@ -12,6 +12,7 @@ from .errors import without_values
 from .old_profiles import round_column
 from .periods import Periods
 from .private import Private, guess_from_categories, guess_from_name
+from .relations import Key, Reference, Total
 from .stored import Record, Stored
 from .summary import FEW_VALUES, Summary, Times
 
@@ -134,6 +135,13 @@ class Profile(Stored):
     duplicates: int | None = None
     """Rows that repeat an earlier row: in the `key` columns, or in all of them where there is no key."""
     key: tuple[str, ...] = ()
+    keys: tuple[Key, ...] | None = None
+    """The undeclared keys that hold or nearly hold, or None if none was looked for."""
+    references: tuple[Reference, ...] | None = None
+    """The references to other tables and the refuted candidates, or None if none was looked for."""
+    totals: tuple[Total, ...] = ()
+    exact_sums: dict[str, float] = Field(default={}, exclude=True)
+    """The unrounded sum of each public number column, where the hints ask for it. It is never stored."""
     seconds: float | None = None
     watermark: Watermark | None = None
     periods: Periods | None = None

@@ -152,7 +152,8 @@ class Asset:
             return Gap("never ran", "No run has written it since monitoring began.", "Materialize it.")
         if not latest.findings:
             return Gap("could not be checked", _NOT_JUDGED, again)
-        due = (check for check in self.checks if check != "restatement" or latest.profile.periods)
+        applies = {"restatement": latest.profile.periods, "references": latest.profile.references}
+        due = (check for check in self.checks if applies.get(check, True))
         if missing := [check for check in due if all(f.check != check for f in latest.findings)]:
             return Gap("could not be checked", f"Its newest batch has no result for {listed(missing)}.", again)
         if partitions := sorted(set(self.past.unjudged)):

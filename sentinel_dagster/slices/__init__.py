@@ -58,4 +58,6 @@ def located(
 
 
 def _has_rows(finding: Finding) -> bool:
+    if finding.check == "duplicates" and finding.column:  # A learned key brings its own query.
+        return False
     return finding.status == "fail" and finding.check in _CHECKS and finding.rule not in _ABOUT_ABSENT_ROWS

@@ -17,6 +17,7 @@ from ..profiling.kinds import NoPartitionColumn, is_in_memory, kind_of
 from ..profiling.partitions import Split
 from ..profiling.scope import Scope
 from ..profiling.sql.engine import SqlEngine
+from ..profiling.sql.keys import ROWS_SHOWN
 from ..profiling.sql.partitions import time_literal
 from ..profiling.sql.syntax import Sql
 from ..profiling.times import seconds_of
@@ -28,8 +29,6 @@ from ..records.settings.policy import Policy
 from .sample import Sample
 
 Partition = tuple[str | tuple[str, ...], Mapping[str, Any]]
-
-ROWS_SHOWN = 100
 
 
 class Source:

@@ -1,4 +1,4 @@
-"""The duplicates check fails on any repeat of a declared key, or on more repeated rows than usual."""
+"""The duplicates check fails on any repeat of a declared or learned key, or on more repeated rows than usual."""
 
 from ...records.finding import Finding, Severity
 from ...records.profile import Profile
@@ -9,6 +9,7 @@ from ..history import Past, floats
 from ..stats.expectation import LEARNING, Tolerance
 from ..stats.forecast import expectations
 from ..stats.rates import Rate, angle, share_of
+from .learned_keys import judge_learned_keys
 
 MIN_EFFECT = 0.01
 HARMFUL = 0.2
@@ -30,8 +31,10 @@ class Duplicates:
         if profile.duplicates is None or profile.rows is None:
             return [skipped("duplicates", "No count of duplicates was reported.")]
         if profile.key:
-            return [_by_key(profile.duplicates, profile.rows, profile.key)]
-        return [self._by_history(profile.duplicates, profile.rows, tolerance)]
+            finding = _by_key(profile.duplicates, profile.rows, profile.key)
+        else:
+            finding = self._by_history(profile.duplicates, profile.rows, tolerance)
+        return [finding, *judge_learned_keys(profile, self._past)]
 
     def _by_history(self, count: int, rows: int, tolerance: Tolerance) -> Finding:
         share, expectation = count / rows, self._expectation

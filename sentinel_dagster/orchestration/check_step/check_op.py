@@ -33,7 +33,7 @@ def run_checks(context: dg.AssetCheckExecutionContext, project: Project) -> Iter
         sources = dict(sources_to_read(context, project, due))
     checks = due | {source: list(project.checks[source]) for source in sources}
     assets = [asset for asset in project.graph.parents_first if asset in checks]
-    with TableReader(context, project) as reader:
+    with TableReader(context, project, assets) as reader:
         started: dict[str, Callable[[], list[Acquired]] | str] = {}
         for asset in assets:
             with guarded(context.log, f"check {asset}", project.policies[asset]) as attempt:

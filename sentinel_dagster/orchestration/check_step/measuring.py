@@ -19,6 +19,7 @@ from ..capture.io_managers import is_captured, seconds_in_step
 from ..capture.stored.locating import locate_source
 from ..capture.stored.location import Location
 from ..capture.stored.reader import Reading, TableReader
+from ..capture.stored.related import RelatedTables
 from ..definitions.partitions import partitions_in_run
 from ..definitions.policies import is_table_type, output_type
 from ..definitions.project import Project
@@ -74,7 +75,9 @@ def start_source(
     location = locate_source(project, source, build) if project.policies[source].source is None else None
     if location is None and project.policies[source].source is None:
         return lambda: []
-    return _start(context, project, source, [acquire(context.instance, project, source, None, None)], location, reader)
+    return _start(
+        context, project, source, [acquire(context.instance, project, source, None, None)], location, reader, build
+    )
 
 
 def _start(
@@ -84,17 +87,19 @@ def _start(
     batches: Sequence[Acquired],
     location: Location | None,
     reader: TableReader,
+    build: dg.EventLogRecord | None = None,
 ) -> Callable[[], list[Acquired]]:
     """Queues the reading of batches whose rows lie in one place, or in none that is known."""
     partitions = [each.stored.partition for each in batches]
     wait: Callable[[], Reading] = partial(Reading, {})
     if location:
-        wait = reader.start(asset, location, partitions, must_scan=_must_scan(context, project, asset, batches))
+        must_scan, build = _must_scan(context, project, asset, batches), build or batches[0].materialization
+        wait = reader.start(asset, location, partitions, must_scan=must_scan, build=build)
     elif project.policies[asset].source is not None:
         wait = reader.start_source(asset, partitions[0], must_scan=_must_scan(context, project, asset, batches))
     if location and location.is_optional:
         wait = partial(_if_allowed, wait, partitions, project.policies[asset])
-    return lambda: list(_measured(context, project, asset, batches, wait))
+    return lambda: list(_measured(context, project, asset, batches, wait, reader.related))
 
 
 def _if_allowed(wait: Callable[[], Reading], partitions: Sequence[str | None], policy: Policy) -> Reading:
@@ -142,6 +147,7 @@ def _measured(
     asset: str,
     batches: Sequence[Acquired],
     wait: Callable[[], Reading],
+    related: RelatedTables,
 ) -> Iterator[Acquired]:
     """Waits for a reading, and adds its measurement to each of the batches."""
     policy, reading = project.policies[asset], Reading({})
@@ -162,6 +168,7 @@ def _measured(
         with guarded(context.log, f"measure {asset}", policy) as attempt:
             seconds = seconds or _run_time(context, project, asset, event)
             profile = profile or _read_table(context, project, asset, batch.partition, event)
+            profile = profile and related.compared(asset, profile, event, batch.profile)
         if cause := shared.cause or attempt.cause:
             profile = failed_measurement(cause)
         elif profile and profile.scan == "schema" and not is_total:

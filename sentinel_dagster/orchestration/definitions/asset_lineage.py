@@ -6,6 +6,7 @@ from functools import lru_cache
 from ...incidents.faults import Columns, is_hit
 from ...incidents.propagation import columns_hit
 from ...records.alerts.graph import Graph
+from ...relations.from_dbt import DbtRelations
 from ...sql_lineage.manifest import SqlLineage
 from .dbt_nodes import DbtNode
 
@@ -17,11 +18,19 @@ class AssetLineage:
         self._nodes, self._graph = nodes, graph
         self._assets = {node.unique_id: asset for asset, node in nodes.items()}
         self._projects = {id(node.manifest): SqlLineage(node.manifest) for node in nodes.values()}
+        self._relations: dict[int, DbtRelations] = {}
         self._reached = lru_cache(maxsize=64)(self._reach)
 
     def of(self, asset: str) -> SqlLineage:
         """Gives the lineage of the dbt project that an asset belongs to."""
         return self._projects[id(self._nodes[asset].manifest)]
+
+    def relations(self, asset: str) -> DbtRelations:
+        """Gives the keys and references that the dbt project of an asset suggests."""
+        manifest = self._nodes[asset].manifest
+        if id(manifest) not in self._relations:
+            self._relations[id(manifest)] = DbtRelations(manifest, self.of(asset))
+        return self._relations[id(manifest)]
 
     def asset(self, unique_id: str) -> str | None:
         """Names the asset of a dbt node, if it has one."""

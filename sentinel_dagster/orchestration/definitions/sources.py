@@ -10,7 +10,7 @@ from .dbt_nodes import DbtNode
 
 _GENERAL_FIELDS = {
     *("skip", "sensitivity", "z_threshold", "max_history", "ignore_dates", "holidays", "allow_empty"),
-    *("private", "public", "ignore", "connection", "scan", "query_timeout"),
+    *("private", "public", "ignore", "never_learn", "connection", "scan", "query_timeout"),
 }
 """What a source takes from the project's policy. A key or a budget there was written with the models in mind."""
 

@@ -7,6 +7,7 @@ import dagster as dg
 
 from ...records.batch import DETAILED_BATCHES, Batch
 from ...records.coverage import extent_of
+from ...records.profile import Profile
 from ...records.settings.policy import Policy
 from .batches import assemble
 from .events import SEED, SEED_PARTITION, in_partition, metadata_of, newest_first
@@ -52,15 +53,31 @@ def is_failing(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | 
 
 
 def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: Policy) -> Policy:
-    """Gives the policy with the last profile that can tell an unpartitioned table's time column and new rows."""
-    if spec.partitions_def is not None:  # A partition is compared with other partitions, and needs no periods.
-        return policy.model_copy(update={"time_column": False})
+    """Gives the policy with the last profile of an unpartitioned table, which tells its time column and new rows."""
+    return guided_by(None if spec.partitions_def else last_profile(instance, spec.key), spec, policy)
+
+
+def guided_by(last: Profile | None, spec: dg.AssetSpec, policy: Policy) -> Policy:
+    """Gives the policy with what an asset's last profile can tell about its next."""
+    if spec.partitions_def is None:
+        return policy.after(last)
+    # A partition is compared with other partitions. It needs no periods, and shares only their keys.
+    keys = last and Profile(keys=last.keys)
+    return policy.model_copy(update={"time_column": False}).after(keys)
+
+
+def last_profile(instance: dg.DagsterInstance, key: dg.AssetKey) -> Profile | None:
+    """Gives an asset's last profile that knows of its times, its keys or its references."""
     # The newest may be that of the materialization which is about to be measured.
-    profiles = [batch.profile for batch in last_written(instance, spec.key, None, 2)]
+    profiles = [batch.profile for batch in last_written(instance, key, None, 2)]
     if any(each.scanned_today for each in profiles):
-        profiles = [batch.profile for batch in last_written(instance, spec.key, None, DETAILED_BATCHES)]
-    timed = (each for each in profiles if each.periods or any(column.times for column in each.columns.values()))
-    return policy.after(next(timed, None))
+        profiles = [batch.profile for batch in last_written(instance, key, None, DETAILED_BATCHES)]
+    return next(filter(_can_guide, profiles), None)
+
+
+def _can_guide(profile: Profile) -> bool:
+    is_timed = profile.periods or any(column.times for column in profile.columns.values())
+    return bool(is_timed) or profile.keys is not None or profile.references is not None
 
 
 def _distinct_batches(events: list[dg.EventLogRecord]) -> list[Batch]:

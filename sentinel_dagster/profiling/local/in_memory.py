@@ -53,6 +53,7 @@ class InMemoryEngine(Engine):
 
 def _measure(frame: Frame, scope: Scope) -> Measurements:
     measured, reservoir = Measurements(scope, group=partial(tally_of, frame)), Reservoir(scope)
+    measured.count_repeats = lambda keys: [_repeats(frame.select(key.columns)) for key in keys]
     count(frame, measured)
     measured.duplicates = count_duplicates(frame.select(scope.compared))
     size, random = scope.sample_rows(), np.random.default_rng(SEED)
@@ -61,3 +62,9 @@ def _measure(frame: Frame, scope: Scope) -> Measurements:
         reservoir.add(piece)
     measured.sample = reservoir.sample()
     return measured
+
+
+def _repeats(key: Frame) -> int:
+    """Counts the repeats among the rows that have no null."""
+    missing = [column.missing() for column in key.columns.values() if column.nulls()]
+    return count_duplicates(key.take(np.flatnonzero(~np.any(missing, axis=0))) if missing else key)

@@ -191,7 +191,7 @@ def lateness(plan: Plan, sample: Mapping[str, pl.Series], quantiles: Sequence[fl
 
 def _known_column(scope: Scope, types: Types) -> Found | None:
     policy, previous = scope.policy, previous_periods(scope)
-    named: dict[FoundBy, str | None] = {"dbt": policy.dbt_time_column, "data": previous.column if previous else None}
+    named: dict[FoundBy, str | None] = {"dbt": policy.hints.time_column, "data": previous.column if previous else None}
     if policy.time_column:
         named = {"policy": policy.time_column}
     for found_by, name in named.items():

@@ -31,6 +31,8 @@ _TEMPLATES = {
     "sum": "SUM(ABS(x))",
     # Some databases raise where a sum overflows.
     "finite sum": "SUM(CASE WHEN ABS(x) < CAST('1e290' AS DOUBLE PRECISION) THEN ABS(x) END)",
+    "signed": "SUM(x)",
+    "finite signed": "SUM(CASE WHEN ABS(x) < CAST('1e290' AS DOUBLE PRECISION) THEN x END)",
     "length": "SUM(LENGTH(x))",
     "last": "MAX(CASE WHEN x < bound THEN past END)",
 }
@@ -57,14 +59,14 @@ def count(selection: Selection, parts: Sequence[Measurements], grouping: Groupin
                     if isinstance(value, date):
                         part.newest[name] = max(part.newest.get(name, -math.inf), _seconds(value))
                     continue
-                found[position][what][name] += (float if what == "sum" else int)(value or 0)  # type: ignore[assignment]
+                found[position][what][name] += (float if what in ("sum", "signed") else int)(value or 0)  # type: ignore[assignment]
                 if what == "nulls" and value:
                     part.segment_nulls[name][segment] += int(value)
             if len(values) > len(batch):
                 part.duplicates = part.rows - int(values[-1])
     for part, sums in zip(parts, found, strict=True):
         part.nulls, part.infinite, part.zeros = sums["nulls"], sums["infinite"], sums["zeros"]
-        part.abs_sums = dict(sums["sum"])
+        part.abs_sums, part.sums = dict(sums["sum"]), dict(sums["signed"])
     return [sums["length"] for sums in found]
 
 
@@ -84,8 +86,9 @@ def _aggregates(selection: Selection) -> dict[Total, Sql]:
         if database.may_be_nan(column):
             aggregates["infinite", name] = database.sql(_TEMPLATES["infinite"], x=value)
         if scope.sums(name, column.type):
-            template = _TEMPLATES["finite sum" if database.may_be_nan(column) else "sum"]
-            aggregates["sum", name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
+            for total in ("sum", "signed") if scope.policy.hints.exact_sums else ("sum",):
+                template = _TEMPLATES[f"finite {total}" if database.may_be_nan(column) else total]
+                aggregates[total, name] = database.sql(template, x=exp.cast(value, Type.DOUBLE))
             aggregates["zeros", name] = database.sql(_TEMPLATES["zeros"], x=value)
         if scope.summarises and (bound := time_literal(database, column, future)):
             past = database.sampled(column, value)

@@ -23,8 +23,10 @@ from .connections import Row
 from .counting import count, row_counts
 from .dialects import database_of
 from .dialects.base import CatalogEntry
+from .keys import count_repeats, repeats_query
 from .metering import METER, Refusal
 from .periods import Grouping, tally_of
+from .references import with_references
 from .sampling import add_samples
 from .selection import CELL, Selection
 from .table import SqlTable
@@ -38,6 +40,7 @@ class SqlEngine(Engine):
         self._database = database_of(table, query_timeout)
         self._columns = {column.name: column for column in self._database.columns()}
         self.names = list(self._columns)
+        self._scanned_bytes = 0
 
     def measure(self, scope: Scope) -> list[Measurements]:
         database, selection = self._database, self.selection(scope)
@@ -49,13 +52,20 @@ class SqlEngine(Engine):
             if refusal.too_large and not entry.is_view:
                 notes = read_recent_days(selection, parts[0], entry, refusal, _scan) or notes
         else:
+            self._scanned_bytes = database.scan_bytes
             _scan(selection, parts, expected_plan(scope, types))
+            if scope.parts == 1:
+                parts[0].count_repeats = partial(count_repeats, selection, self._scanned_bytes)
+                parts[0].repeats_query = partial(repeats_query, selection)
             notes = ["Every row was scanned in the database."]
         if isinstance(database.failure, TryLater):  # A later try may measure all of it.
             raise database.failure
         for part in parts:
             part.notes, part.not_scanned = [*part.notes, *notes], refusal.recorded(notes[0]) if refusal else None
         return parts
+
+    def with_references(self, scope: Scope, profiles: list[Profile]) -> list[Profile]:
+        return with_references(self.selection(scope), self._scanned_bytes, profiles)
 
     def _reserve_scan(self, selection: Selection, entry: CatalogEntry, passes: int = 2) -> Refusal | None:
         """Sets aside the cost of reading the rows so many times, or says why they may not be read."""

@@ -8,7 +8,6 @@ from ...records.errors import Unmeasurable
 from ..periods.grouped_sql import MAX_GROUPS, GroupedSql, TimeSql, Total
 from ..periods.tally import Plan, Tally
 from .connections import Row
-from .metering import METER
 from .selection import CELL, Selection
 from .syntax import Sql, Type
 
@@ -72,8 +71,6 @@ def _time_sql(selection: Selection, name: str) -> TimeSql:
 
 def tally_of(selection: Selection, size: int, plan: Plan) -> Tally:
     """Groups the selected rows, of so many bytes, in a statement of its own, unless that would pass a daily limit."""
-    if refusal := METER.get().reserve(size, passes=1):
-        raise Unmeasurable(refusal.reason)
-    selection.database.scan_bytes = size
+    selection.database.reserve(size)
     grouping = Grouping(selection, plan)
     return grouping.read(selection.database.run(grouping.query({})), 0)[0]

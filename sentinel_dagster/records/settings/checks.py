@@ -95,6 +95,14 @@ _ALL = (
         "restatement.check:Restatement",
     ),
     Check(
+        "references",
+        "Fails when rows refer to keys that another table lacks, or a total parts from its parent's.",
+        "references.check:References",
+        default=False,
+        requested=lambda policy: policy.references is not None,
+        budget=lambda policy: bool(policy.references),
+    ),
+    Check(
         "duration",
         "Fails when the run takes much longer than usual, or than its budget.",
         "duration:Duration",

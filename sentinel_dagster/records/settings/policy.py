@@ -1,6 +1,7 @@
 """An asset's settings."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -20,6 +21,7 @@ from ..private import Private
 from ..profile import Profile
 from ..wording import suggestion
 from .checks import CHECK_PREFIX, CHECKS
+from .hints import Hints
 from .options import Options
 from .public_holidays import holidays_of
 from .spark_budget import SparkBudget
@@ -76,6 +78,8 @@ class Policy(Options):
     holidays: Names = ()
 
     key: Names = ()
+    references: Annotated[Mapping[str, str], Field(max_length=100)] | None = None
+    never_learn: Names = ()
     time_column: str | Literal[False] | None = None
     loaded_at: str | None = None
     segment_by: str | None = None
@@ -110,9 +114,7 @@ class Policy(Options):
 
     _shared: frozenset[str] = frozenset()
     _marked: Mapping[str, str] = {}
-    _previous: Profile | None = None
-    _now: datetime | None = None
-    _dbt_time_column: str | None = None
+    _hints: Hints = Hints()
 
     @field_validator("blocking", "skip")
     @classmethod
@@ -176,35 +178,31 @@ class Policy(Options):
         """Says whether the user has asked for a column's values, by `public` or by `segment_by`."""
         return any(covers(name, column) for name in (*self.public, self.segment_by) if name)
 
-    def after(self, previous: Profile | None) -> "Policy":
-        """A copy that also measures the rows appended since a table's previous profile."""
+    def with_hints(self, **hints: Any) -> "Policy":
+        """Gives a copy that has these fields of `Hints`, besides those that it had."""
         copy = self.model_copy()
-        copy._previous = previous
+        copy._hints = replace(self._hints, **hints)
         return copy
+
+    @property
+    def hints(self) -> Hints:
+        return self._hints
+
+    def after(self, previous: Profile | None) -> "Policy":
+        """Gives a copy that also measures the rows appended since a table's previous profile."""
+        return self.with_hints(previous=previous)
 
     @property
     def previous(self) -> Profile | None:
-        return self._previous
+        return self._hints.previous
 
     def as_of(self, now: datetime) -> "Policy":
         """Gives a copy under which a table is measured as if it were this time, as a replay of its past needs."""
-        copy = self.model_copy()
-        copy._now = now
-        return copy
+        return self.with_hints(now=now)
 
     @property
     def now(self) -> datetime | None:
-        return self._now
-
-    def with_dbt_time_column(self, name: str | None) -> "Policy":
-        """Gives a copy that tries this time column first, unless it has a `time_column` of its own."""
-        copy = self.model_copy()
-        copy._dbt_time_column = name
-        return copy
-
-    @property
-    def dbt_time_column(self) -> str | None:
-        return self._dbt_time_column
+        return self._hints.now
 
     def private_names(self, columns: Collection[str]) -> list[str]:
         """The private names that concern a table. A shared one does only if some column's name is like it."""

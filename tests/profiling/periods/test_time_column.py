@@ -55,7 +55,7 @@ def test_the_policy_comes_before_dbt_and_dbt_before_the_data():
     table = before(geladen=LOADED, stand=LOADED + DAY)
 
     def found(policy, hint):
-        periods = profile(table, policy=policy.with_dbt_time_column(hint).as_of(NOW)).periods
+        periods = profile(table, policy=policy.with_hints(time_column=hint).as_of(NOW)).periods
         return periods and (periods.column, periods.found_by)
 
     assert found(Policy(time_column="STAND"), "geladen") == ("stand", "policy")

@@ -31,7 +31,7 @@ Profiles = Mapping[str | None, Profile]
 
 def policy_at(location: Location, policy: Policy) -> Policy:
     """Gives the policy with the key, and the partition, time and ignored columns, that dbt or a loader adds."""
-    return policy.with_dbt_time_column(location.time_column).model_copy(
+    return policy.with_hints(time_column=location.time_column).model_copy(
         update={
             "key": policy.key or location.key,
             "ignore": (*policy.ignore, *location.bookkeeping),

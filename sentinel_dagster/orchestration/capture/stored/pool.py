@@ -33,9 +33,9 @@ OUT_OF_TIME = "The step ran out of time for reading tables"
 
 @dataclass(eq=False)
 class Read:
-    """One piece of work on a table. It gets the table on an open connection or, without a connector, None."""
+    """One piece of work on a table. It gets the table and its `Connection` or, without a connector, two Nones."""
 
-    work: Callable[[Any], Any]
+    work: Callable[[Any, Any], Any]
     location: Location
     resources: Callable[[ExitStack], Resources]
     query_timeout: float
@@ -166,11 +166,11 @@ class Pool:
     def _work(self, session: _Session, read: Read) -> Any:
         worker, connection = session.worker, session.connection
         if connection is None:
-            return self._call(worker, lambda: read.work(None), read.seconds, took_too_long(read.seconds))
+            return self._call(worker, lambda: read.work(None, None), read.seconds, took_too_long(read.seconds))
         table = self._call(worker, lambda: connection.table(read.location), _connect_seconds(read), NoAnswer())
         with self._in_use[id(table.connection)]:
             self._raise_if_hopeless(session.connector)
-            return self._call(worker, lambda: read.work(table), read.seconds, took_too_long(read.seconds))
+            return self._call(worker, lambda: read.work(table, connection), read.seconds, took_too_long(read.seconds))
 
     def _call(self, worker: Worker, work: Callable[[], Any], seconds: float, late: TryLater) -> Any:
         with self._changed:

@@ -1,7 +1,7 @@
 """Reads the tables of one check step, several at a time and within deadlines."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from importlib import import_module
 from time import monotonic
@@ -13,14 +13,14 @@ from ....records.heavy_imports import collector_paused
 from ....records.settings.policy import Policy
 from ...definitions.project import Project
 from ...guard import guarded
-from ...store.recent import measuring_policy
 from ...workers import patience
 from ..bill import Bill
 from ..resources import Resources, resources_of
 from .files import opened
-from .location import Location
+from .location import Connection, Location
 from .measure import Profiles, measure_files, measure_table, policy_at
 from .pool import Pool, Read
+from .related import RelatedTables
 from .sql_resources import sqlite_connection
 
 T = TypeVar("T")
@@ -51,8 +51,9 @@ class Reading(NamedTuple):
 class TableReader:
     """Connects when a table is first read, and at its end gives up on what is left and closes everything."""
 
-    def __init__(self, context: dg.AssetCheckExecutionContext, project: Project) -> None:
+    def __init__(self, context: dg.AssetCheckExecutionContext, project: Project, assets: Collection[str] = ()) -> None:
         self._context, self._project = context, project
+        self.related = RelatedTables(context.instance, project, context.run.run_id, assets)
         self._bill = Bill(context.instance, project)
         self._pools: dict[object, Pool] = {}
         self._started, self._seconds = monotonic(), float(STEP_SECONDS)
@@ -67,25 +68,31 @@ class TableReader:
             self._bill.store()
 
     def start(
-        self, asset: str, location: Location, partitions: Sequence[str | None], *, must_scan: bool = False
+        self,
+        asset: str,
+        location: Location,
+        partitions: Sequence[str | None],
+        *,
+        must_scan: bool = False,
+        build: dg.EventLogRecord | None = None,
     ) -> Callable[[], Reading]:
         """Queues the read of a table, and gives the function that waits for it.
 
         That function raises `TryLater` where another try may work. With `must_scan`, a large table is scanned even
-        if it was already scanned today.
+        if it was already scanned today. `build` tells for which dbt target its parents are looked up.
         """
         spec, connector = self._project.specs[asset], location.connector
         pool = _LOCAL if connector and connector.locks_file else connector
 
         def revisit(function: Callable[[Any], T]) -> T:
-            def work(table: Any) -> T:
+            def work(table: Any, _: object) -> T:
                 with self._bill.metering(asset, (), must_scan=True):
                     return function(table or opened(location.name))
 
             return self._queue(pool, asset, location, work, REVISIT_SECONDS, first=True)()
 
-        def read(table: Any) -> Reading:
-            policy = measuring_policy(self._context.instance, spec, self._project.policies[asset])
+        def read(table: Any, connection: Connection) -> Reading:
+            policy = self.related.policy(asset, location, build, lambda other: connection.table(other))
             measure = partial(measure_table, table) if table else measure_files
             with self._bill.metering(asset, partitions, must_scan=must_scan):
                 profiles = measure(location, spec, policy, partitions)
@@ -103,9 +110,9 @@ class TableReader:
 
         def revisit(function: Callable[[Any], T]) -> T:
             path = source_path(str(policy.source), spec, partition)
-            return self._queue(pool, asset, nowhere, lambda _: function(path), REVISIT_SECONDS, first=True)()
+            return self._queue(pool, asset, nowhere, lambda *_: function(path), REVISIT_SECONDS, first=True)()
 
-        def read(_: None) -> Reading:
+        def read(*_: None) -> Reading:
             with self._bill.metering(asset, [partition], must_scan=must_scan):
                 profile = measure_source(self._context, self._project, asset, partition)
             return Reading({partition: profile}, policy, None if callable(policy.source) else revisit)
@@ -113,10 +120,16 @@ class TableReader:
         return self._queue(pool, asset, nowhere, read, patience(3 * policy.query_timeout))
 
     def _queue(
-        self, pool: object, asset: str, where: Location, work: Callable[[Any], T], seconds: float, first: bool = False
+        self,
+        pool: object,
+        asset: str,
+        where: Location,
+        work: Callable[[Any, Any], T],
+        seconds: float,
+        first: bool = False,
     ) -> Callable[[], T]:
         if connection := sqlite_connection(self._project, asset, where.connector):
-            return lambda: work(where.table(connection))
+            return lambda: work(where.table(connection), Connection(lambda other: other.table(connection)))
         if pool not in self._pools:
             with collector_paused():  # Two threads that import the same packages can see them half loaded.
                 import_module("....profiling.sql.engine" if where.connector else "....profiling.dispatch", __package__)

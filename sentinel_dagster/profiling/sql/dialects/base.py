@@ -234,6 +234,12 @@ class Database:
 
     # Running
 
+    def reserve(self, size: int) -> None:
+        """Sets aside the cost of one more statement, of so many bytes. Raises if that would pass a daily limit."""
+        if refusal := METER.get().reserve(size, passes=1):
+            raise Unmeasurable(refusal.reason)
+        self.scan_bytes = size
+
     def run(self, query: Sql | str) -> list[Row]:
         return self.result(query).rows
 
