@@ -56,6 +56,8 @@ class Reference(Record):
     parent_columns: Columns
     """The parent's key. It is empty until the parent's columns are known, where a policy names only the asset."""
     found_by: FoundBy
+    as_text: bool = False
+    """Whether the two sides have different types, and so are compared as text."""
     count: OrphanCount | None = None
     problem: str | None = None
     """Why there is no count."""

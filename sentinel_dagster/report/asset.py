@@ -10,10 +10,11 @@ from typing import Literal, Self
 from ..records.alerts.incident import Silence
 from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
-from ..records.coverage import Coverage
+from ..records.coverage import Coverage, extent_of
 from ..records.finding import Finding
 from ..records.settings.policy import Policy
 from ..records.wording import listed
+from ..relations.learned import Learned, learned_in
 from .periods import period_series
 from .series import Series, series_of
 
@@ -58,6 +59,8 @@ class HistorySummary:
     series: Sequence[Series] = ()
     schema_changes: Sequence[tuple[datetime, Finding]] = ()
     """The schema's changes, each with its batch's time, newest first."""
+    learned: Sequence[Learned] = ()
+    """The time column, keys, references and totals of the newest batch that was scanned."""
     unjudged: Sequence[str] = ()
     """The partitions whose last run no check judged, though monitoring had begun."""
 
@@ -78,7 +81,10 @@ class HistorySummary:
         changes = (change for batches in timelines.values() for change in _schema_changes(batches))
         began = min((b.storage_id or 0 for batches in timelines.values() for b in batches if b.findings), default=inf)
         read = next((batch for batch in reversed(timelines.get("", ())) if batch.profile.periods), None)
+        scans = (b for batches in timelines.values() for b in batches if b.findings and extent_of(b.profile) == "full")
+        scanned = max(scans, key=lambda batch: batch.at, default=None)
         return cls(
+            learned=learned_in(scanned) if scanned else (),
             unjudged=[b.partition for b in current if b.partition and _was_missed(b, began)],
             latest=latest.model_copy(update={"profile": latest.profile.model_copy(update={"columns": {}})}),
             anomalies=[Anomaly(asset=asset, finding=f, partition=b.partition) for b in current for f in b.anomalies],

@@ -21,7 +21,7 @@ _OF_A_DELIVERY = ("version", "id", "event", "at", "ending")
 @project_options
 @json_option
 def command(key: str, location: CodeLocation, as_json: bool) -> None:
-    """Show what is wrong with the asset KEY: the findings, their slice, what changed upstream, and who is at risk."""
+    """Show what is wrong with the asset KEY, why, and who is at risk, and what was learned of its table."""
     instance = open_instance()
 
     from ...orchestration.actions.explain import explain
@@ -38,6 +38,7 @@ def explanation_json(explanation: "Explanation") -> dict[str, Any]:
         "health": explanation.health,
         "summary": explanation.summary,
         "incidents": [{name: each[name] for name in each if name not in _OF_A_DELIVERY} for each in incidents],
+        "learned": [{"kind": e.kind, "text": e.text, "overrule": e.overrule} for e in explanation.learned],
         "other_findings": [anomaly_json(anomaly) for anomaly in explanation.anomalies],
     }
 
@@ -54,3 +55,5 @@ def _show(explanation: "Explanation") -> None:
     for alert in explanation.alerts:
         title, *lines = plain_text(alert).split("\n")
         show("", text(title, "bold"), *lines)
+    if explanation.learned:
+        show("", table("Learned", "", "To overrule it", rows=(each[:3] for each in explanation.learned)))

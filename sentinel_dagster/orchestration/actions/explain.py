@@ -9,6 +9,7 @@ from ...incidents.message import reminder_of
 from ...records.alerts.incident import Incident
 from ...records.alerts.notification import Anomaly, Notification
 from ...records.wording import counted, listed
+from ...relations.learned import Learned
 from ...report.snapshot import Health, Snapshot
 from ..alerts.enrich.compose import Composer
 from ..alerts.lineage import Lineage
@@ -28,6 +29,7 @@ class Explanation:
     """The messages of the open incidents that the asset fails in, and then of those above it."""
     anomalies: Sequence[Anomaly]
     """The asset's other failed findings: symptoms of an incident upstream, and those too mild to alert."""
+    learned: Sequence[Learned]
 
 
 def explain(instance: dg.DagsterInstance, project: Project, key: KeyLike) -> Explanation:
@@ -43,6 +45,7 @@ def explain(instance: dg.DagsterInstance, project: Project, key: KeyLike) -> Exp
         health=snapshot.health[asset],
         summary=" ".join(_summary(asset, snapshot, own, above)),
         alerts=alerts,
+        learned=snapshot.assets[asset].past.learned,
         anomalies=[a for a in snapshot.anomalies[asset] if (asset, a.partition, a.finding.message) not in told],
     )
 

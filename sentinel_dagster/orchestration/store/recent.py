@@ -52,6 +52,12 @@ def is_failing(instance: dg.DagsterInstance, key: dg.AssetKey, partition: str | 
     return False
 
 
+def last_scanned(instance: dg.DagsterInstance, key: dg.AssetKey) -> Batch | None:
+    """Gives an asset's newest batch whose rows were read and judged, if that is among its last few."""
+    batches = last_written(instance, key, None, MAX_UNSCANNED)
+    return next((batch for batch in batches if batch.findings and extent_of(batch.profile) == "full"), None)
+
+
 def measuring_policy(instance: dg.DagsterInstance, spec: dg.AssetSpec, policy: Policy) -> Policy:
     """Gives the policy with the last profile of an unpartitioned table, which tells its time column and new rows."""
     return guided_by(None if spec.partitions_def else last_profile(instance, spec.key), spec, policy)

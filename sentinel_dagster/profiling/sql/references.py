@@ -110,7 +110,14 @@ def _count(
         for n in range(selection.scope.parts)
     ]
     spelt = {"columns": tuple(c.name for c in own), "parent_columns": tuple(c.name for c in keys)}
-    update = {**spelt, "problem": None, "retry_on": None, "query": _orphans_query(selection, other, pairs)}
+    as_text = any(isinstance(value, exp.Cast) for value, _ in pairs)
+    update = {
+        **spelt,
+        "as_text": as_text,
+        "problem": None,
+        "retry_on": None,
+        "query": _orphans_query(selection, other, pairs),
+    }
     return reference.model_copy(update=update), counts, parent_rows
 
 
