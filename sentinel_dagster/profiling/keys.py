@@ -34,7 +34,7 @@ _PAIRED_COLUMNS, _PROBED_ROWS = 12, 2000
 def with_keys(profile: Profile, part: Measurements) -> Profile:
     """Gives the profile with its possible keys, each with the count of its repeats."""
     policy = part.scope.policy
-    if not (part.rows and part.sample and part.scope.counts_duplicates):
+    if not (part.rows and part.scope.counts_duplicates):
         return profile
     earlier = {key.columns: key for key in (policy.previous.keys or () if policy.previous else ())}
     taken = [set(declared)] if (declared := find_columns(policy.key, profile.columns)) else []

@@ -66,10 +66,11 @@ def _no_orphans(reference: Reference, table: Node, parent: Node) -> str:
 
 
 def _equal_totals(total: Total, table: Node, parent: Node) -> str:
-    own, other = (
-        f"(select {'count(*)' if name is None else f'coalesce(sum({_column(name)}), 0)'} as total from {_relation(node)})"
-        for name, node in ((total.column, table), (total.parent_column, parent))
-    )
+    def summed(name: str | None, node: Node) -> str:
+        value = "count(*)" if name is None else f"coalesce(sum({_column(name)}), 0)"
+        return f"(select {value} as total from {_relation(node)})"
+
+    own, other = summed(total.column, table), summed(total.parent_column, parent)
     return (
         f"select child.total, parent.total as parent_total\nfrom {own} as child\ncross join {other} as parent\n"
         f"where abs(child.total - parent.total) > {TOTAL_MARGIN} * abs(parent.total)"

@@ -44,7 +44,8 @@ FILES = {
     "models/sources.yml": json.dumps(
         {"sources": [{"name": "raw", "schema": "related_raw", "tables": [{"name": n} for n in SOURCES | LOADS]}]}
     ),
-    "models/stg_plans.sql": "{{ config(materialized='view') }} select id as plan_id, tier from {{ source('raw', 'plans') }}",
+    "models/stg_plans.sql": "{{ config(materialized='view') }} "
+    "select id as plan_id, tier from {{ source('raw', 'plans') }}",
     "models/sales.sql": "select o.*, p.kind from {{ source('raw', 'orders') }} o "
     "join {{ source('raw', 'products') }} p using (sku)",
     "models/tiers.sql": "select s.signup_id, p.tier from {{ source('raw', 'signups') }} s "
@@ -103,7 +104,7 @@ def warehouse(request, dbt_on_path, tmp_path_factory):
     sql("create schema related_raw", *(f"create table related_raw.{name} as {rows}" for name, rows in tables.items()))
     with sqlite_instance(folder / "home") as instance:
         # Builds that are seconds apart make no daily series, so only the rules between tables are judged.
-        policy = sentinel.Policy(skip=["volume", "nulls", "distribution", "restatement", "duration"])
+        policy = sentinel.Policy(skip=["volume", "nulls", "restatement", "duration"])
         site = Site(instance, [models], resources={"dbt": DbtCliResource(project_dir=str(folder))}, policy=policy)
         for day in (1, 2, 3):
             build(day, f"update related_raw.people set level = level + 1 where id <= {20 * day}")
@@ -162,15 +163,10 @@ def test_a_child_that_gains_unknown_keys_is_blamed_through_a_renaming_view(wareh
 
 def test_small_numbers_are_no_reference_a_timestamp_is_no_key_and_usual_orphans_pass(warehouse):
     """Case 84."""
-    assert [(each.kind, each.text) for each in warehouse.learned["raw/visits"] if each.kind != "time column"] == [
-        (
-            "reference",
-            "customer_id refers to customer_id of raw/customers, with 1% orphans (from its name); not enforced in its newest batch",
-        )
-    ]
-    assert [
-        f.rule for f in sentinel.history(warehouse.instance, "raw/visits")[0].findings if f.check == "references"
-    ] == ["orphans"]
+    [learned] = (each for each in warehouse.learned["raw/visits"] if each.kind != "time column")
+    assert learned.text.startswith("customer_id refers to customer_id of raw/customers, with 1% orphans")
+    newest = sentinel.history(warehouse.instance, "raw/visits")[0]
+    assert [(f.rule, f.status) for f in newest.findings if f.check == "references"] == [("orphans", "pass")]
 
 
 def test_a_summary_whose_total_parts_from_its_parents_fails_with_the_ratio(warehouse):
