@@ -108,7 +108,7 @@ def _is_identifier(name: str, column: ColumnProfile, part: Measurements, found_b
 
 def _pairs(profile: Profile, part: Measurements) -> Iterator[tuple[str, str]]:
     """Yields the pairs of columns whose values repeat far less together than they would by chance."""
-    counts = {}
+    counts: dict[str, tuple[int, float]] = {}
     for name, column in ((name, profile.columns[name]) for name in part.sample):
         if (summary := column.summary) and not (summary.decimals and summary.decimals[0]) and not column.times:
             counts[name] = summary.distinct, summary.commonest
@@ -160,7 +160,8 @@ def _counted(profile: Profile, part: Measurements, keys: Sequence[Key]) -> Profi
     """Counts the repeats in the sample if that is the whole table, and otherwise has the engine count them."""
     repeats, wanted, notes = dict[Key, int](), [], profile.notes
     for key in keys:
-        is_sampled = all(len(part.sample.get(name, ())) == part.rows for name in {*key.columns, key.valid_to} - {None})  # type: ignore[arg-type]
+        names = filter(None, [*key.columns, key.valid_to])
+        is_sampled = all(len(part.sample.get(name, ())) == part.rows for name in names)
         if is_sampled and _is_exact(rows := _sampled(key, part)):
             repeats[key] = _repeats(rows)
         elif key.has_held or (key.repeats or 0) < RECOUNTED * part.rows:

@@ -10,7 +10,7 @@ from ..records.alerts.graph import Graph
 from ..records.columns import find_column, find_columns
 from ..records.personal import words_of
 from ..records.profile import ColumnProfile, Profile
-from ..records.relations import Reference
+from ..records.relations import FoundBy, Reference
 
 MAX_LEARNED = 8
 """The most references that are learned for one table, each of which costs a statement in every build."""
@@ -50,7 +50,7 @@ class Candidates:
         held = [each for each in earlier or () if each.retry_on is None and each.found_by != "policy"]
         chosen = {each.identity[0]: each for each in suggested if each.found_by == "policy"}
         most, barred = len(chosen) + MAX_LEARNED, find_columns(never_learn, profile.columns)
-        new = (each for each in suggested if each.found_by == "dbt" or self._is_likely(table, profile, each))
+        new = (each for each in suggested if each.found_by != "join" or self._is_likely(table, profile, each))
         for each in (*held, *new, *(() if earlier is None else self._by_name_or_look(table, profile))):
             columns = find_columns(each.columns, profile.columns)
             is_usable = len(columns) == len(each.columns) and set(barred).isdisjoint(columns)
@@ -82,7 +82,7 @@ class Candidates:
             for parent, key in parents:
                 fits = parent != table and _may_hold(column, self._profiles[parent], key, words_of(name))
                 if fits and parent not in self._graph.downstream(table):
-                    found_by = "name" if by_name else "data"
+                    found_by: FoundBy = "name" if by_name else "data"
                     yield Reference(columns=(name,), parent=parent, parent_columns=(key,), found_by=found_by)
                     break
 

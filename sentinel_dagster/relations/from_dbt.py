@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from ..records.relations import Columns, Key, Reference
+from ..records.relations import Columns, FoundBy, Key, Reference
 from ..sql_lineage.manifest import SqlLineage
 
 _COLUMN = re.compile(r'\w+|"[^"]+"|`[^`]+`')
@@ -45,9 +45,10 @@ class DbtRelations:
         for own, constraint in _constraints(self._nodes[node]):
             to = constraint.get("to") if constraint["type"] == "foreign_key" else None
             declared += [(own, parent, _names(constraint.get("to_columns"))) for parent in self._named(node, to)]
+        links_by: dict[FoundBy, Iterable[tuple[Columns, str, Columns]]] = {"dbt": declared, "join": self._joins(node)}
         return [
             Reference(columns=own, parent=stored[0], parent_columns=stored[1], found_by=found_by)
-            for found_by, links in (("dbt", declared), ("join", self._joins(node)))
+            for found_by, links in links_by.items()
             for own, parent, key in links
             if len(own) == len(key) and (stored := self._stored(parent, key))
         ]

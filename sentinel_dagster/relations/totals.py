@@ -82,7 +82,10 @@ def _rounded(ratio: float) -> float:
 def _figures(profile: Profile, parent: Profile, by_period: bool) -> tuple[Figures, Figures]:
     """Gives both tables' totals: whole, or over the periods that both hold, without the first and the newest."""
     if not by_period:
-        return {None: profile.rows or 0, **profile.exact_sums}, {None: parent.rows or 0, **parent.exact_sums}
+        one_whole, other_whole = (
+            dict([(None, each.rows or 0), *each.exact_sums.items()]) for each in (profile, parent)
+        )
+        return one_whole, other_whole
     if not (profile.periods and parent.periods):
         return {}, {}
     one, other = profile.periods.table, parent.periods.table

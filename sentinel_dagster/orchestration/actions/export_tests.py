@@ -21,7 +21,7 @@ def learned_tests(instance: dg.DagsterInstance, project: Project, assets: Iterab
         batch = last_scanned(instance, project.key(asset))
         for kind, _, _, rule in learned_in(batch) if batch else ():
             parent = None if rule is None or isinstance(rule, Key) else nodes.get(rule.parent)
-            if rule and (sql := dbt_test(rule, nodes[asset].properties, parent and parent.properties)):
+            if rule and (sql := dbt_test(rule, nodes[asset].properties, parent.properties if parent else None)):
                 columns = [rule.column or "rows"] if isinstance(rule, Total) else rule.columns
                 name = re.sub(r"\W+", "_", "_".join(["sentinel", kind, asset, *columns]), flags=re.ASCII)[:120]
                 tests[f"{name}_{zlib.crc32(sql.encode()):x}" if name in tests else name] = sql

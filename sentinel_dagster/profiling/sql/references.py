@@ -50,14 +50,21 @@ def with_references(selection: Selection, size: int, profiles: Sequence[Profile]
     propose, fullest = selection.scope.policy.hints.references, max(profiles, key=lambda each: each.rows or 0)
     if propose is None or fullest.scan != "full" or not fullest.rows:
         return list(profiles)
-    found = [_measured(selection, size, reference, parent) for reference, parent in propose(fullest)]
+    try:
+        proposed = propose(fullest)
+    except Exception as error:  # The table's own checks need none of this.
+        problem = {
+            "references": f"Its references could not be looked for. {safe_cause(error, selection.scope.policy)}."
+        }
+        return [each.model_copy(update={"problems": each.problems | problem}) for each in profiles]
+    found = [_measured(selection, size, reference, parent) for reference, parent in proposed]
     return [each.model_copy(update={"references": tuple(f[n] for f in found)}) for n, each in enumerate(profiles)]
 
 
 def _measured(selection: Selection, size: int, reference: Reference, parent: ParentTable | None) -> list[Reference]:
     """Gives the reference as each partition shows it. One that has never held is refuted by what is found."""
     policy, parts = selection.scope.policy, selection.scope.parts
-    is_new, today = reference.count is reference.problem is None, (policy.now or datetime.now(UTC)).date()
+    is_new, today = not (reference.count or reference.problem), (policy.now or datetime.now(UTC)).date()
     refuted = reference.model_copy(update={"retry_on": today + RETRY_AFTER, "problem": None})
     if parent is None:
         return [reference] * parts

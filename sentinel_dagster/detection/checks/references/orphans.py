@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ....records.finding import Finding, Severity
 from ....records.relations import OrphanCount, Reference, joined
@@ -47,7 +47,7 @@ def judge_orphans(reference: Reference, past: Past) -> Finding:
     found = f"{count.orphan_rows:,} of {counted(count.rows, 'row')} ({percent(share)})"
     verb = "have" if count.orphan_rows > 1 else "has"
     lacking = f"{verb} a value of {listed(reference.columns)} that {reference.parent} lacks"
-    fields = {"column": name, "metric": f"{name} orphans", "value": count.orphan_rows}
+    fields: dict[str, Any] = {"column": name, "metric": f"{name} orphans", "value": count.orphan_rows}
     seen = f"{found} {lacking}" if count.orphan_rows else f"{subject}, with no orphans"
     if not count.orphan_rows:
         return passed("references", "orphans", seen, **fields)
@@ -55,7 +55,9 @@ def judge_orphans(reference: Reference, past: Past) -> Finding:
         if reference.found_by == "policy" and reference.lag is None and share > BROKEN and not earlier:
             return failed("references", "orphans", Severity.HIGH, seen, query=reference.query, **fields)
         if reference.lag is None:
-            return Finding(check="references", rule="history", status="learning", seen=seen, note=_LEARNING, **fields)
+            return Finding(
+                check="references", rule="history", status="learning", seen=seen, message=_LEARNING, **fields
+            )
         return passed("references", "excused", seen, note=_APART, **fields)
 
     usual, most = _expected(earlier[-1].count_of, count), _most(earlier, count)

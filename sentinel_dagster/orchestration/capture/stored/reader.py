@@ -53,7 +53,7 @@ class TableReader:
 
     def __init__(self, context: dg.AssetCheckExecutionContext, project: Project, assets: Collection[str] = ()) -> None:
         self._context, self._project = context, project
-        self.related = RelatedTables(context.instance, project, context.run.run_id, assets)
+        self.related = RelatedTables(context, project, assets)
         self._bill = Bill(context.instance, project)
         self._pools: dict[object, Pool] = {}
         self._started, self._seconds = monotonic(), float(STEP_SECONDS)

@@ -11,10 +11,11 @@ import dagster as dg
 
 from ....profiling.sql import SqlTable
 from ....records.profile import Profile
-from ....records.relations import Reference, Total
+from ....records.relations import Key, Reference, Total
 from ....records.settings.policy import Policy
 from ...definitions.project import Project
 from ...definitions.references import declared_references
+from ...guard import guarded
 from ...store.materializations import latest_materialization
 from ...store.recent import guided_by, last_profile
 from .dbt import locate_loaded_source
@@ -31,8 +32,9 @@ Event = dg.EventLogRecord | None
 class RelatedTables:
     """Knows the last profile of each table of a step, and the new one of each that was read. Threads share it."""
 
-    def __init__(self, instance: dg.DagsterInstance, project: Project, run_id: str, assets: Collection[str]) -> None:
-        self._instance, self._project, self._run_id = instance, project, run_id
+    def __init__(self, context: dg.AssetCheckExecutionContext, project: Project, assets: Collection[str]) -> None:
+        instance = context.instance
+        self._project, self._run_id, self._log = project, context.run.run_id, context.log
         self._assets = [asset for asset in assets if "references" in project.checks[asset]]
         self._last = cache(lambda asset: last_profile(instance, project.key(asset)))
         self._latest = cache(lambda asset: latest_materialization(instance, project.key(asset), None))
@@ -46,12 +48,11 @@ class RelatedTables:
         policy = guided_by(self._last(asset), project.specs[asset], project.policies[asset])
         if location.connector is None:
             return policy
-        with self._lock:  # The SQL's lineage is worked out as it is asked for.
-            keys = (
-                project.sql.relations(asset).keys(project.dbt_nodes[asset].unique_id)
-                if asset in project.dbt_nodes
-                else ()
-            )
+        keys: Sequence[Key] = ()
+        # The SQL's lineage is worked out as it is asked for, by one thread at a time.
+        with self._lock, guarded(self._log, f"read the keys of {asset} from dbt's manifest"):
+            if node := project.dbt_nodes.get(asset):
+                keys = project.sql.relations(asset).keys(node.unique_id)
         if "references" not in project.checks[asset]:
             return policy.with_hints(keys=keys)
         references = partial(self._references, asset, location, build, table_at)
@@ -63,14 +64,15 @@ class RelatedTables:
             self._read[asset] = profile, event
         if profile.references is None:
             return profile.model_copy(update={"exact_sums": {}})
-        lags = [None if each.retry_on else self._lag(each.parent, event) for each in profile.references]
-        references = tuple(
-            each.model_copy(update={"lag": lag}) for each, lag in zip(profile.references, lags, strict=True)
-        )
         # A batch that is read again keeps the ratios of its first reading, when its sources had not yet moved on.
         first = {total.identity: total for total in stored.totals if stored.rows == profile.rows}
-        totals = tuple(first.get(t.identity, t) if t.ratio is None else t for t in self._totals(asset, profile, event))
-        return profile.model_copy(update={"references": references, "totals": totals, "exact_sums": {}})
+        with guarded(self._log, f"compare {asset} with other tables") as attempt:
+            lags = ((each, None if each.retry_on else self._lag(each.parent, event)) for each in profile.references)
+            references = tuple(each.model_copy(update={"lag": lag}) for each, lag in lags)
+            totals = (first.get(t.identity, t) if t.ratio is None else t for t in self._totals(asset, profile, event))
+            return profile.model_copy(update={"references": references, "totals": tuple(totals), "exact_sums": {}})
+        problems = profile.problems | {"references": f"It could not be compared with other tables. {attempt.cause}."}
+        return profile.model_copy(update={"references": None, "exact_sums": {}, "problems": problems})
 
     def _new_candidates(self) -> "Candidates":
         from ....relations.candidates import Candidates

@@ -99,10 +99,13 @@ def test_each_partition_of_a_backfill_has_its_own_orphans(memory, tmp_path):
             "n % 100 + (n >= 300)::int * 40 as client_id from range(400) t(n)"
         )
     policy = {"table": "orders", "partition_column": "day", "references": {"client_id": "clients"}}
-    single_run = dg.BackfillPolicy.single_run()
-    orders = dg.asset(name="orders", partitions_def=DAYS, backfill_policy=single_run, metadata={"sentinel": policy})
+
+    @dg.asset(partitions_def=DAYS, backfill_policy=dg.BackfillPolicy.single_run(), metadata={"sentinel": policy})
+    def orders() -> None:
+        pass
+
     clients = dg.AssetSpec("clients", metadata={"sentinel": {"table": "clients"}})
-    defs = monitored(orders(lambda: None), clients, resources={"db": DuckDBResource(database=file)})
+    defs = monitored(orders, clients, resources={"db": DuckDBResource(database=file)})
     assert run(defs, memory, partitions=(day(0), day(3))).success
     batches = sentinel.history(memory, "orders")[::-1]
     assert [each.profile.references[0].count.orphan_rows for each in batches] == [0, 0, 0, 40]
