@@ -14,12 +14,22 @@ from ..csv_files.reader import FileTable, log
 from ..records.backtest import last_day
 from ..records.columns import find_column, no_column
 from ..records.wording import counted, listed
+from .clock_changes import COMMON_ZONES, without_clock_changes
 
 Period = Literal["hour", "day", "week", "month"]
 
 MAX_PERIODS = 20_000
+MAX_GAP = timedelta(days=366)
+"""A row that lies longer than this before the next is taken for a placeholder, such as 1970, and opens no gap."""
 
 _INTERVALS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo"}
+
+
+class RowTimes(NamedTuple):
+    at: pl.Series
+    """Each row's time, in the zone that cuts the periods."""
+    clock_zones: Sequence[str] = ()
+    """If the column has no zone of its own, the zones whose clocks it may show."""
 
 
 class Periods(NamedTuple):
@@ -39,7 +49,7 @@ def column_named(name: str, columns: Sequence[str]) -> str:
 
 def row_times(
     file: FileTable, column: str | None, time_format: str | None, zone: str | None, warn: Warn = log.warning
-) -> pl.Series:
+) -> RowTimes:
     """Reads each row's time, in the zone that cuts the periods: `zone`, else the column's own, else UTC."""
     table = file.table
     if table.is_empty():
@@ -55,7 +65,8 @@ def row_times(
         if missing == times.len():
             raise ValueError(f"The column {name!r} is empty.")
         warn(f"Left out {counted(missing, 'row')} with no {name!r}.")
-    return _in_zone(times, zone)
+    is_wall_clock = times.dtype == pl.Datetime and not getattr(times.dtype, "time_zone", None)
+    return RowTimes(_in_zone(times, zone), ([zone] if zone else COMMON_ZONES) if is_wall_clock else ())
 
 
 def _as_times(name: str, column: pl.Series, rows: pl.Series, time_format: str | None) -> pl.Series:
@@ -116,35 +127,35 @@ def cut(table: pl.DataFrame, times: pl.Series, edges: Sequence[datetime]) -> lis
 
 def split(
     table: pl.DataFrame,
-    times: pl.Series,
+    row_times: RowTimes,
     period: Period,
     since: date | None = None,
     until: date | None = None,
     warn: Warn = log.warning,
 ) -> Periods:
-    """Splits a table into periods, from its first row to its last, or to `until` if the table goes on later."""
-    days = times.dt.date()
-    # A date in the future is a placeholder, and doesn't show that the table goes on.
-    before = days.filter(days < (since or date.min))
+    """Splits a table into periods, from its first row to its last, or from `since` and to `until` if it goes on."""
+    days = row_times.at.dt.date()
+    table, times = between(table, row_times.at, since, until)
+    # A date in the future or the distant past is a placeholder, and doesn't show that the table goes on.
+    earliest = max(times[0].date(), date.min + MAX_GAP) - MAX_GAP
+    before = days.filter(days.is_between(earliest, since or date.min, closed="left"))
     after = days.filter(days.is_between(until or date.max, date.today(), closed="right"))
-    table, times = between(table, times, since, until)
+    begin = datetime.combine(since, time.min, times[0].tzinfo) if since and before.len() else times[0]
     end = times[-1]
     if until and after.len():
         end = datetime.combine(until, time.max, end.tzinfo)
     elif until and until > end.date():
         warn(f"The table ends on {end.date()}, so the days from then to {until} are not judged.")
-    every = _period_starts(times[0], end, period)
-    edges = list(map(_with_fixed_offset, every))
+    edges = list(map(_with_fixed_offset, _period_starts(begin, end, period)))
     tables = cut(table, times, [*edges, end + timedelta(hours=2)])
-    # Wall-clock times cannot tell the hour that autumn repeats from the one before it, so it is no gap.
-    batches = {
-        edge: rows for edge, start, rows in zip(edges, every, tables, strict=True) if rows.height or not start.fold
-    }
+    batches = dict(zip(edges, tables, strict=True))
+    if period == "hour":
+        batches = without_clock_changes(batches, row_times.clock_zones, warn)
     if period in ("week", "month") and len(batches) > 2:
         _drop_partial_ends(batches, times, before, after, period, warn)
     if (empty := sum(rows.is_empty() for rows in batches.values())) > len(batches) / 2:
         warn(f"{empty:,} of {counted(len(batches), period)} have no rows. Would a longer --period fit?")
-    return Periods(batches, max(min(batches).date(), times[0].date()), min(last_day(max(batches), period), end.date()))
+    return Periods(batches, max(min(batches).date(), begin.date()), min(last_day(max(batches), period), end.date()))
 
 
 def _with_fixed_offset(start: datetime) -> datetime:
@@ -182,7 +193,7 @@ def _drop_partial_ends(
     for start, beyond, option in ((min(batches), before, "--since"), (max(batches), after, "--until")):
         if beyond.is_between(start.date(), last_day(start, period)).any():
             warn(f"Left out the {period} of {start.date()}, which {option} cuts in two.")
-        elif (option == "--since" or beyond.is_empty()) and spans[start] < 0.9 * median(spans.values()):
+        elif beyond.is_empty() and spans[start] < 0.9 * median(spans.values()):
             warn(f"Left out the {period} of {start.date()}: the table covers {counted(spans[start], 'day')} of it.")
         else:
             continue

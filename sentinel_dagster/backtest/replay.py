@@ -12,12 +12,12 @@ import polars as pl
 from ..csv_files.column_types import Warn
 from ..detection import judge, trimmed
 from ..incidents.check_event import CheckEvent
-from ..incidents.notify_policy import ChannelFilter, LastSent, due
+from ..incidents.notify_policy import ChannelFilter, LastSent, Message, due
 from ..incidents.tracker import Tracker
 from ..profiling import profile
 from ..records.alerts.graph import Graph
 from ..records.alerts.incident import Incident
-from ..records.backtest import Backtest, Step, Trial, last_day
+from ..records.backtest import Backtest, OpenFinding, Step, Trial, last_day
 from ..records.batch import DETAILED_BATCHES, Batch
 from ..records.errors import safe_cause
 from ..records.finding import Severity
@@ -122,9 +122,10 @@ def _without_later_metrics(policy: Policy, measured: Profile) -> Policy:
 def _with_alerts(steps: Sequence[Step], channel: ChannelFilter) -> list[Step]:
     incidents: dict[str, Incident] = {}
     told: dict[str, LastSent] = {}
+    severities: dict[str, Severity] = {}
     graph, least, alerted = Graph({_ASSET: ()}), min(Severity.MEDIUM, channel.min_severity), []
     for step in steps:
-        now, alert = step.batch.at.astimezone(UTC), None
+        now = step.batch.at.astimezone(UTC)
         if incidents or step.batch.anomalies:
             tracker = Tracker(incidents, graph=graph, reach=lambda *_: {}, min_severity=least, now=now)
             tracker.observe(CheckEvent(judgement=Judgement.of(_ASSET, step.batch), seen_at=now, series=step.timeline))
@@ -132,7 +133,22 @@ def _with_alerts(steps: Sequence[Step], channel: ChannelFilter) -> list[Step]:
         for incident in incidents.values():
             for message in due(incident, told.get(incident.id), channel, now):
                 told[incident.id] = message.sent
-                alert = alert if message.event == "resolved" else message.event
+                if message.event != "resolved":
+                    is_worse = incident.severity > severities.get(incident.id, incident.severity)
+                    severities[incident.id] = incident.severity
+                    step = _with_alert(step, message, is_worse)
         incidents = {name: incident for name, incident in incidents.items() if not incident.resolved_at}
-        alerted.append(replace(step, alert=alert))
+        alerted.append(step)
     return alerted
+
+
+def _with_alert(step: Step, message: Message, is_worse: bool) -> Step:
+    """Adds a message to a step. If several are due at once, they count as one, and news comes before a reminder."""
+    earlier = [
+        OpenFinding(finding, failure.latest.at, failure.series)
+        for failure in message.incident.active
+        if (failure.latest.at, failure.series) != (step.batch.at, step.timeline)
+        for finding in failure.latest.findings
+    ]
+    event = step.alert if step.alert and message.event == "reminder" else message.event
+    return replace(step, alert=event, is_worse=step.is_worse or is_worse, still_open=(*step.still_open, *earlier))

@@ -14,7 +14,7 @@ from .terminal import show_on_stderr
 if TYPE_CHECKING:
     import polars as pl
 
-    from ..backtest.periods import Period, Periods
+    from ..backtest.periods import Period, Periods, RowTimes
 
 _DAY = click.DateTime(["%Y-%m-%d"])
 
@@ -39,7 +39,7 @@ class FileOptions:
     def days(self) -> tuple[date | None, date | None]:
         return self.since and self.since.date(), self.until and self.until.date()
 
-    def rows(self, path: Path, warn: Callable[[str], None] = show_on_stderr) -> tuple["pl.DataFrame", "pl.Series"]:
+    def rows(self, path: Path, warn: Callable[[str], None] = show_on_stderr) -> tuple["pl.DataFrame", "RowTimes"]:
         """Reads all of the file's rows, and each one's time."""
         from ..backtest.periods import row_times
         from ..backtest.table_files import read_table

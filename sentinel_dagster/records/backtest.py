@@ -4,10 +4,11 @@ from calendar import monthrange
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from .alerts.notification import Event
 from .batch import Batch
-from .finding import Severity
+from .finding import Finding, Severity
 from .wording import counted
 
 
@@ -15,6 +16,14 @@ def last_day(start: datetime, period: str | None) -> date:
     """Gives the last day of the period that begins at `start`."""
     days = {"week": 7, "month": monthrange(start.year, start.month)[1]}.get(period or "", 1)
     return start.date() + timedelta(days=days - 1)
+
+
+class OpenFinding(NamedTuple):
+    """A finding that fails at some step, and the earlier batch that it is from, unless it is the step's own."""
+
+    finding: Finding
+    since: datetime | None = None
+    timeline: str = ""
 
 
 @dataclass(frozen=True)
@@ -26,16 +35,25 @@ class Step:
     """The name that it shares with the batches that it was compared with, such as a static partition."""
     alert: Event | None = None
     """The kind of message that a channel would have got for this batch, if any."""
+    is_worse: bool = False
+    """Whether that message has a higher severity than its incident's last."""
+    still_open: Sequence[OpenFinding] = ()
+    """The earlier failures that the message repeats, since no batch has ended them: an empty one judges no column."""
+
+    @property
+    def failing(self) -> list[OpenFinding]:
+        """The batch's own anomalies and the earlier ones that its alert repeats, worst first."""
+        found = [*map(OpenFinding, self.batch.anomalies), *self.still_open]
+        return sorted(found, key=lambda each: each.finding.severity or Severity.LOW, reverse=True)
 
     @property
     def worst(self) -> Severity | None:
-        return next((anomaly.severity for anomaly in self.batch.anomalies), None)
+        return next((each.finding.severity for each in self.failing), None)
 
     @property
     def outcome(self) -> str:
-        return {"opened": "new incident", "updated": "got worse", "reminder": "reminder"}.get(
-            self.alert or "", "no alert"
-        )
+        update = "got worse" if self.is_worse else "new finding"
+        return {"opened": "new incident", "updated": update, "reminder": "reminder"}.get(self.alert or "", "no alert")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Every row lands in exactly one period, by the right calendar."""
 
 from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 import pytest
@@ -37,9 +38,38 @@ def test_the_hour_that_autumn_repeats_is_two_batches():
     assert list(sizes(hours, "hour", "America/New_York").values()) == [1, 1, 1, 1]
 
 
-def test_wall_clock_times_give_the_repeated_hour_no_empty_batch():
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize(
+    ("zone", "day", "hour"),
+    [
+        ("America/New_York", datetime(2024, 11, 3), 1),
+        ("Europe/Berlin", datetime(2024, 10, 27), 2),
+        ("Europe/Berlin", datetime(2024, 3, 31), None),
+    ],
+)
+def test_local_times_give_no_double_and_no_empty_hour_when_the_clocks_change(zone, day, hour, is_named, caplog):
+    instants = (day.replace(tzinfo=UTC) + timedelta(minutes=10 * n) for n in range(-72, 72))
+    local = [at.astimezone(ZoneInfo(zone)).replace(tzinfo=None) for at in instants]
+    assert set(sizes(local, "hour", zone if is_named else None).values()) == {6}
+    assert hour is None or f"Left out the hour of {day:%Y-%m-%d} 0{hour}:00" in caplog.text
+
+
+def test_an_hour_that_only_could_be_a_change_of_clocks_is_judged():
     hours = [datetime(2024, 11, 3, hour, 30) for hour in range(4)]
-    assert list(sizes(hours, "hour", "America/New_York").values()) == [1, 1, 1, 1]
+    assert list(sizes(hours, "hour").values()) == [1, 1, 1, 1]
+    zoned = [datetime(2024, 11, 3, hour, 30, tzinfo=UTC) for hour in (4, 5, 7)]
+    assert list(sizes(zoned, "hour", "America/New_York").values()) == [1, 1, 0, 1]
+
+
+@pytest.mark.parametrize(("period", "first_sizes"), [("day", [0] * 10 + [1]), ("week", [0, 4, 7])])
+def test_since_inside_a_gap_keeps_the_empty_periods_from_it(period, first_sizes):
+    days = [date(2024, 1, 1) + timedelta(days=n) for n in (*range(10), *range(24, 49))]
+    assert list(sizes(days, period, since=date(2024, 1, 15)).values())[: len(first_sizes)] == first_sizes
+
+
+@pytest.mark.parametrize("before", [[], [date(1970, 1, 1)]], ids=["no row", "a placeholder"])
+def test_since_before_the_tables_start_invents_no_gap(before):
+    assert len(sizes([*before, date(2024, 3, 1), date(2024, 3, 2)], since=date(2024, 1, 1))) == 2
 
 
 @given(

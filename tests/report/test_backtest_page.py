@@ -1,5 +1,6 @@
 """The backtest's page in Chromium."""
 
+import re
 from datetime import date, timedelta
 
 import pytest
@@ -7,9 +8,11 @@ import pytest
 import sentinel_dagster as sentinel
 from sentinel_dagster.backtest.replay import replay
 from sentinel_dagster.records.backtest import Step
+from sentinel_dagster.records.batch import Batch
 from sentinel_dagster.report.pages import backtest_page
-from tests.report.samples import HOSTILE, histories
+from tests.report.samples import HOSTILE, NOW, histories
 from tests.support.cli import sentinel as command
+from tests.support.projects import orders
 
 
 def page_of(batches):
@@ -91,3 +94,46 @@ def test_a_files_alert_names_its_slice_and_gives_its_sql(backtest, tmp_path):
     alerts = backtest(tmp_path / "sales.csv").locator(".alerts")
     assert "price is 33% null: all of it where shop = 'O''Hare' (40 rows)" in alerts.inner_text()
     assert alerts.locator("code").first.inner_text() == """WHERE "shop" = 'O''Hare' AND "price" IS NULL"""
+
+
+def test_since_inside_a_gap_lists_its_empty_days(backtest, tmp_path):
+    page = backtest(sales(tmp_path, [50] * 7 + [0] * 4 + [50] * 7), "--since", "2024-01-10")
+    assert "Wed 10 Jan 2024 to Thu 18 Jan 2024" in page.locator("h1 + p").inner_text()
+    assert page.locator("#alerts time").first.inner_text().startswith("Wed 10 Jan 2024")
+
+
+def test_the_headline_the_list_the_terminal_and_the_json_agree_over_a_weekend(visit, tmp_path):
+    """A weekend with no rows can't end Friday's incident, so it has reminders and no anomaly of its own."""
+    days = [day for n in range(29) if (day := date(2024, 1, 1) + timedelta(days=n)).weekday() < 5]
+    lines = (f"{day},{'' if day == date(2024, 1, 26) else n}\n" for day in days for n in range(60))
+    (file := tmp_path / "sales.csv").write_text("day,price\n" + "".join(lines))
+    printed = command("backtest", file, "--html", tmp_path / "page.html").stdout
+    found, page = command("backtest", file, "--json").json, visit((tmp_path / "page.html").read_text("utf-8"))
+
+    count = found["sensitivities"]["medium"]["alerts"]
+    rows = re.findall(r"^\w{3} (2024-\S+) +([A-Z]+) ", printed, re.MULTILINE)
+    assert rows == [(alert["at"][:10], alert["severity"]) for alert in found["alerts"]]
+    assert count == len(rows) == page.locator("#alerts time").count()
+    assert page.locator("h1").inner_text() == f"{count} alerts in 29 days"
+    assert printed.count("Still open from Fri 2024-01-26: price is 100% null") == 2
+    sunday = page.locator("#alerts .alerts > li").last.inner_text()
+    assert "Sun 28 Jan 2024\nReminder" in sunday and "Still open from Fri 26 Jan 2024: price is 100% null" in sunday
+
+
+def test_only_an_alert_whose_severity_rose_got_worse(visit):
+    def outcomes(*faults):
+        tables = [orders(seed=n) for n in range(8)] + [fault(orders(seed=9)) for fault in faults]
+        at = (NOW + timedelta(weeks=n) for n in range(len(tables)))
+        steps = [Step(Batch(at=next(at), profile=sentinel.profile(table))) for table in tables]
+        page = visit(backtest_page(replay(steps, sentinel.Policy(), period="week")))
+        badges = page.locator("#alerts .rows > li:first-child .badge").all_inner_texts()
+        return list(zip(page.locator("#alerts time small").all_inner_texts(), badges, strict=True))
+
+    def emptied(table):
+        return table.head(0)
+
+    def widened(table):
+        return table.assign(note="new")
+
+    assert outcomes(emptied, widened) == [("New incident", "CRITICAL"), ("New finding", "MEDIUM")]
+    assert outcomes(widened, emptied)[1] == ("Got worse", "CRITICAL")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -153,6 +154,20 @@ def _as_json(backtest: Backtest) -> dict[str, Any]:
             name: {"alerts": len(trial.alerts), "incidents": trial.incidents, "flagged": len(trial.flagged)}
             for name, trial in backtest.trials.items()
         },
+        "alerts": [
+            {
+                "at": step.batch.at.isoformat(),
+                "partition": step.batch.partition,
+                "alert": step.alert,
+                "outcome": step.outcome,
+                "severity": step.worst,
+                "findings": [
+                    {"since": each.since and each.since.isoformat()} | finding_json(each.finding)
+                    for each in step.failing
+                ],
+            }
+            for step in backtest.own.alerts
+        ],
         "anomalies": [
             {"at": step.batch.at.isoformat(), "partition": step.batch.partition, "alert": step.alert}
             | finding_json(anomaly)
@@ -179,14 +194,17 @@ def _show(backtest: Backtest) -> None:
 
 def _alert_rows(backtest: Backtest) -> Iterator[list[object]]:
     timed = is_timed(step.batch.at for step in backtest.own.steps)
-    for step in backtest.own.alerts[:MAX_LISTED]:
-        when = f"{step.batch.at:%a %Y-%m-%d}" + (f" {step.batch.at:%H:%M}" if timed else "")
+
+    def when(at: datetime, timeline: str) -> str:
         if backtest.period in ("week", "month"):
-            when = f"{step.batch.at.date()} to {last_day(step.batch.at, backtest.period)}"
-        anomalies = step.batch.anomalies
-        message = text(anomalies[0].message if anomalies else "Another partition is still failing.")
-        message.append(f" (+{len(anomalies) - 1} more)" if anomalies[1:] else "", "dim")
-        yield [f"{when} {step.timeline}".strip(), severity_text(step.worst), step.outcome, message]
+            return f"{at.date()} to {last_day(at, backtest.period)}"
+        return " ".join(filter(None, [f"{at:%a %Y-%m-%d}", f"{at:%H:%M}" if timed else "", timeline]))
+
+    for step in backtest.own.alerts[:MAX_LISTED]:
+        (finding, since, timeline), *others = step.failing
+        message = text((f"Still open from {when(since, timeline)}: " if since else "") + finding.message)
+        message.append(f" (+{len(others)} more)" if others else "", "dim")
+        yield [when(step.batch.at, step.timeline), severity_text(step.worst), step.outcome, message]
 
 
 def _comparison(backtest: Backtest) -> Table:

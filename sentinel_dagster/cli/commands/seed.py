@@ -73,7 +73,8 @@ def _by_partition(file: Path, options: FileOptions, timeline: "Timeline", most: 
 
     if options.period or options.timezone:
         raise click.UsageError("The asset's time partitions set the period and the zone: leave out those options.")
-    rows, times = between(*replace(options, timezone=timeline.windows.timezone).rows(file), *options.days)
+    table, row_times = replace(options, timezone=timeline.windows.timezone).rows(file)
+    rows, times = between(table, row_times.at, *options.days)
     windows = windows_between(timeline, times[0], times[-1], most)
     starts, ends = zip(*windows.values(), strict=True)
     return dict(zip(windows, cut(rows, times, [*starts, ends[-1]]), strict=True))
