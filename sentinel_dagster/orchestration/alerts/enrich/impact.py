@@ -93,7 +93,7 @@ def _consumed(
     partitions: Mapping[str, Partitions],
 ) -> dict[str, bool]:
     """Says for each asset downstream whether it has read the bad batch. An asset is left out where that is unknown."""
-    firsts = [f.storage_id for f in incident.at_origin if f.storage_id and kind_of(f) == "data"]
+    firsts = [f.storage_id for f in incident.at_origin if f.storage_id and not f.origin and kind_of(f) == "data"]
     if not firsts or incident.asset not in project.definitions:  # An external table changed before it was seen to.
         return {}
     tainted = {incident.asset: min(firsts)}
