@@ -61,6 +61,13 @@ def step_key(context: dg.AssetExecutionContext, output: dg.OutputContext | None 
     return step.step.key if output is None or output.step_context is step else None
 
 
+def running_instance() -> dg.DagsterInstance | None:
+    """Gives the instance of the step whose body is running. There is none at load, or in a sensor."""
+    with suppress(dg.DagsterInvariantViolationError):
+        return dg.OpExecutionContext.get().instance
+    return None
+
+
 def logged_metadata(context: dg.OutputContext) -> Mapping[str, Any]:
     """Gives the metadata that an IO manager has added to its output so far."""
     return context.get_logged_metadata()

@@ -16,6 +16,7 @@ UNMARKED = {
     "dagster:EventLogRecord": "asset_key asset_materialization asset_observation partition_key run_id timestamp",
     "dagster:InitResourceContext": "replace_config",
     "dagster:MultiPartitionsDefinition": "partition_dimension_names partitions_defs",
+    "dagster:OpExecutionContext": "get",
     "dagster:PartitionsDefinition": "get_last_partition_key get_partition_keys_in_range has_partition_key",
     "dagster:TimeWindowPartitionsDefinition": (
         "get_partition_key_for_timestamp start_time_for_partition_key time_window_for_partition_key"

@@ -25,6 +25,7 @@ from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUN
 from ..store.recent import measuring_policy
 from ..workers import within_patience
 from .bill import billed
+from .dbt_artifacts import record_commands
 from .proxy import observed
 
 Measure = Callable[[Policy, Split | None], Profile | Mapping[str, Profile] | None]
@@ -102,6 +103,7 @@ def seconds_in_step(instance: dg.DagsterInstance, run_id: str, step_key: str, un
 
 
 def _on_start(project: Project, context: dg.InitResourceContext) -> None:
+    record_commands(project, context)
     for feature in project.features:
         feature.on_start(project, context)
 

@@ -5,6 +5,7 @@ import dagster as dg
 from ...records.batch import Batch
 from ...records.coverage import Coverage, Extent, extent_of
 from ..capture.stored.dlt import PIPELINE
+from ..capture.stored.loaders import is_loaded
 from ..capture.stored.locating import locate
 from ..capture.stored.location import TABLE_NAME, Location
 from ..capture.stored.sling import REPLICATION
@@ -21,7 +22,7 @@ TABLE = 'Policy(table="schema.name")'
 TABLE_AND_CONNECTION = 'Policy(table="schema.name", connection="resource_key")'
 NO_ADAPTER = (
     "dbt has no connection to lend: it is Fusion or dbt Cloud, its adapter isn't installed in this environment, "
-    "or the asset has no DbtCliResource."
+    "or the asset has no DbtCliResource. Nor has the project exactly one resource for that warehouse."
 )
 
 
@@ -105,8 +106,9 @@ def _missing_table(project: Project, asset: str) -> tuple[str, str]:
     node, metadata = project.dbt_nodes.get(asset), project.specs[asset].metadata
     if node:
         return NO_ADAPTER, CONNECTION
-    if REPLICATION in metadata and project.policies[asset].connection is None:
-        return "Sling has no connection to lend.", CONNECTION
+    if is_loaded(metadata) and project.policies[asset].connection is None:
+        advice = CONNECTION if REPLICATION in metadata or TABLE_NAME in metadata else TABLE_AND_CONNECTION
+        return "Its loader has no connection to lend, and no one resource is known to reach its table.", advice
     if TABLE_NAME in metadata and PIPELINE not in metadata:
         return "It names its table, but uses no resource with get_connection().", CONNECTION
     return "No table of it is known.", TABLE if len(sql_resources(project, asset)) == 1 else TABLE_AND_CONNECTION

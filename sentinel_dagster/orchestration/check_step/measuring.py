@@ -107,7 +107,7 @@ def _if_allowed(wait: Callable[[], Reading], partitions: Sequence[str | None], p
     try:
         return wait()
     except Exception as error:
-        note = f"Its dbt source could not be read. {safe_cause(error, policy)}."
+        note = f"Its table could not be read. {safe_cause(error, policy)}."
         profile = Profile(scan="schema", notes=(note,), not_scanned=NotScanned(reason=note))
         return Reading(dict.fromkeys(partitions, profile))
 

@@ -12,6 +12,7 @@ from .events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, ROW_COUNT, metadata_of
 COUNT_KEYS = ("row_count", "num_rows", "num_records", "records", "rows_loaded")
 """The metadata keys under which assets commonly report their rows. Letter case and spaces don't matter."""
 DBT_SECONDS = "Execution Duration"
+DBT_CLOUD_SECONDS = "execution_duration"
 SLING_SECONDS = "elapsed_time"
 WHOLE_TABLE = (
     f"{ROW_COUNT} counts the whole table: report {PARTITION_ROW_COUNT} to have each partition's volume judged."
@@ -62,6 +63,8 @@ def common_count(event: dg.EventLogRecord) -> float | None:
 def reported_seconds(event: dg.EventLogRecord) -> float | None:
     """Gives the time that dbt took for this node, or Sling for this stream. With no count, Sling's is of them all."""
     metadata = metadata_of(event)
+    if {"unique_id", DBT_CLOUD_SECONDS} <= metadata.keys():
+        return _number(metadata[DBT_CLOUD_SECONDS])
     return _number(metadata.get(SLING_SECONDS if {"stream_name", "row_count"} <= metadata.keys() else DBT_SECONDS))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+DBT = dg.AssetKey(["sentinel", "dbt"])
 INCIDENTS = dg.AssetKey(["sentinel", "incidents"])
 SILENCES = dg.AssetKey(["sentinel", "silences"])
 OUTBOX = dg.AssetKey(["sentinel", "outbox"])
@@ -15,6 +16,7 @@ SPENDING = dg.AssetKey(["sentinel", "spending"])
 STATE = dg.AssetKey(["sentinel", "state"])
 
 _PURPOSES = {
+    DBT: "The target and the tables of a dbt command, by which the checks find them.",
     INCIDENTS: "The newest event here shows what is wrong with your data now, worst first.",
     SILENCES: "This asset lists who muted which alerts. The job sentinel_silence sets or lifts a silence.",
     OUTBOX: "A check result, or other news, on its way to the sensor sentinel_alerts.",

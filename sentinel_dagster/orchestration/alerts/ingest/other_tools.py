@@ -17,7 +17,8 @@ from ....records.settings.checks import CHECK_PREFIX
 from ....records.wording import counted
 from ...definitions.project import Project
 from ...internals import evaluation_in, location_of_run
-from ...store.events import time_of
+from ...store.dbt_commands import DBT_COMMAND, DbtCommand
+from ...store.events import stored_in, time_of
 from .check_events import check_event_of, series_and_start
 
 _MAX_SENTENCE = 500
@@ -63,6 +64,8 @@ def _results(events: Iterable[dg.EventLogRecord], project: Project) -> Iterator[
     """Yields each check's result. dagster-dbt observes a test on every table that it reads, and it counts only once."""
     tests: dict[str, list[_Result]] = defaultdict(list)
     for event in events:
+        if command := stored_in(event, DBT_COMMAND, DbtCommand):
+            yield from ((result, event) for result in _unit_tests(command, project))
         content = event.asset_observation or evaluation_in(event)
         test, status = _entry(content, "unique_id"), _entry(content, "status")
         if content is None or (test and status == "skipped"):
@@ -76,6 +79,19 @@ def _results(events: Iterable[dg.EventLogRecord], project: Project) -> Iterator[
     for results in tests.values():
         declared = [r for r in results if (r[0].asset_key.to_user_string(), r[0].check_name) in project.other_checks]
         yield (declared or results)[-1]  # dbt lists the tested table last.
+
+
+def _unit_tests(command: DbtCommand, project: Project) -> Iterator[dg.AssetCheckEvaluation]:
+    """Yields the results of a command's unit tests, for which dagster-dbt has no event."""
+    for asset, node in project.dbt_nodes.items() if command.unit_tests else ():
+        for name, status in command.unit_tests.get(node.unique_id, {}).items():
+            yield dg.AssetCheckEvaluation(
+                project.key(asset),
+                name,
+                passed=status in ("pass", "success"),
+                severity=dg.AssetCheckSeverity.ERROR,
+                description="it is a unit test of dbt's, whose log has the details.",
+            )
 
 
 def _entry(content: dg.AssetObservation | dg.AssetCheckEvaluation | None, name: str) -> Any:

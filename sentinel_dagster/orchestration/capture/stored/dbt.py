@@ -1,37 +1,35 @@
 """Finds the table that dbt built for a node, and the connection to read it with."""
 
 import json
-import os
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import dagster as dg
 
 from ...definitions.dbt_nodes import PROJECT, DbtNode
 from ...definitions.policies import POLICY_METADATA
 from ...definitions.project import Project
-from ...internals import resource_classes
-from ..resources import resources_of
+from ...internals import running_instance
+from ...store.dbt_commands import DbtCommand, stored_command
+from ...store.events import metadata_of
+from ...store.materializations import latest_materialization
+from ..dbt_artifacts import command_on_disk, project_folder, resource_key
 from .dbt_adapter import DbtConnector
-from .location import Location, Metadata
-from .sql_resources import named_connector, used_resources
+from .dbt_settings import NO_RECORD, Assumption, Place
+from .location import Connector, Location, Metadata
+from .sql_resources import NoConnector, named_connector
+from .warehouses import resource_for
 
 RUN_ID = "sentinel/run_id"
 """The key under which locators find the id of the run that wrote a materialization."""
+IN_MEMORY = "dbt runs DuckDB in memory, so only an external model in Parquet or CSV outlives the command"
 
 _REBUILT = ("table", "seed", "view", "materialized_view", "dynamic_table", "external")
 
-
-class Invocation(NamedTuple):
-    """The target and variables of one dbt command, and the table that it built for each node."""
-
-    target: str | None = None
-    variables: str = "{}"
-    relations: Mapping[str, str] = {}
+_commands: WeakKeyDictionary[dg.DagsterInstance, dict[str, DbtCommand]] = WeakKeyDictionary()
 
 
 def locate_dbt_node(project: Project, asset: str, metadata: Metadata) -> Location | None:
@@ -44,12 +42,12 @@ def locate_dbt_source(project: Project, asset: str, metadata: Metadata) -> Locat
     node = project.dbt_nodes.get(asset)
     if node and node.is_source and (POLICY_METADATA in node.meta or asset not in project.definitions):
         location = _locate(project, asset, node, metadata)
-        return location and replace(location, is_optional=asset in project.undeclared)
+        return location and replace(location, is_optional=location.is_optional or asset in project.undeclared)
     return None
 
 
 def locate_loaded_source(project: Project, asset: str, metadata: Metadata) -> Location | None:
-    """Locates the table of a loader that names none, by the dbt source that stands for it."""
+    """Locates the table of a loader by the dbt source that stands for it."""
     node = project.dbt_nodes.get(asset)
     location = _locate(project, asset, node, {}) if node and node.is_source else None
     return location and replace(location, is_optional=True)
@@ -57,24 +55,40 @@ def locate_loaded_source(project: Project, asset: str, metadata: Metadata) -> Lo
 
 def dbt_connector(project: Project, node: DbtNode, metadata: Metadata) -> DbtConnector | None:
     """Gives dbt's own connection. dbt Fusion and dbt Cloud have none in Python."""
+    return _connector(project, node, _command(project, node, _build(node, metadata)))
+
+
+def _connector(project: Project, node: DbtNode, command: DbtCommand | None) -> DbtConnector | None:
     adapter, version = node.manifest_metadata.get("adapter_type"), node.manifest_metadata.get("dbt_version", "1.")
-    key, dbt_project = _resource_key(project, node), node.owner.metadata.get(PROJECT)
+    key, dbt_project = resource_key(project, node), node.owner.metadata.get(PROJECT)
     if not (key or dbt_project) or not version.startswith("1.") or not _is_installed(adapter):
         return None
-    invocation = _invocation(project, node, metadata)
-    return DbtConnector(str(adapter), key, dbt_project, invocation.target, invocation.variables)
+    if command is None:
+        return DbtConnector(str(adapter), key, dbt_project)
+    variables = json.dumps(command.variables)
+    return DbtConnector(
+        str(adapter), key, dbt_project, command.target, variables, command.profile, command.profiles_dir
+    )
 
 
 def _locate(project: Project, asset: str, node: DbtNode, metadata: Metadata) -> Location | None:
-    connector = named_connector(project, asset) or dbt_connector(project, node, metadata)
-    if connector is None or not node.properties.get("relation_name"):
+    if not node.properties.get("relation_name"):
         return None
-    relations, materialized = _invocation(project, node, metadata).relations, node.config.get("materialized")
+    build, materialized = _build(node, metadata), node.config.get("materialized")
+    command, adapter = _command(project, node, build), node.manifest_metadata.get("adapter_type")
+    named, own = named_connector(project, asset), _connector(project, node, command)
+    connector: Connector | None = named or own or resource_for(project, adapter)
+    if connector is None:
+        return None
+    if command is None and own and not named:
+        connector = replace(own, assumption=Assumption(_places(project)[id(node.manifest)], was_built=bool(build)))
+    elif command is None and build and project_folder(project, node):  # There is no profile to hold the manifest to.
+        connector = NoConnector(NO_RECORD)
     by_time = materialized not in _REBUILT and isinstance(
         project.specs[asset].partitions_def, dg.TimeWindowPartitionsDefinition
     )
-    return Location(
-        relations.get(node.properties["unique_id"]) or node.properties["relation_name"],
+    location = Location(
+        (command.relations if command else {}).get(node.unique_id) or node.properties["relation_name"],
         connector,
         is_view=materialized == "view",
         is_one_batch=materialized in _REBUILT,
@@ -82,14 +96,21 @@ def _locate(project: Project, asset: str, node: DbtNode, metadata: Metadata) -> 
         time_column=node.time_column,
         loaded_at=node.properties.get("loaded_at_field"),
         key=node.key,
+        is_optional=not (named or own),
     )
+    if adapter != "duckdb" or named:
+        return location
+    return _in_duckdb(project, asset, node, location, command.files.get(node.unique_id) if command else None)
 
 
-def _resource_key(project: Project, node: DbtNode) -> str | None:
-    owner = node.owner.key.to_user_string()
-    resources = resources_of(project, owner)
-    classes = {key: resource_classes(resources[key]) for key in used_resources(project, owner)}
-    return next((key for key in classes if any(each.__name__ == "DbtCliResource" for each in classes[key])), None)
+def _in_duckdb(project: Project, asset: str, node: DbtNode, location: Location, file: str | None) -> Location:
+    """Gives an external model's file in place of its view, and no table where the database was only in memory."""
+    is_gone = location.name.replace('"', "").startswith("memory.")
+    # The view has the profile's credentials for a remote file, and nothing else has.
+    if file and (is_gone or ("://" not in file and project.policies[asset].scan != "full")):
+        path = file if "://" in file else str((project_folder(project, node) or Path()) / file)
+        return replace(location, name=path, connector=None, is_optional=True)
+    return replace(location, connector=NoConnector(IN_MEMORY), is_optional=True) if is_gone else location
 
 
 @lru_cache
@@ -97,26 +118,42 @@ def _is_installed(adapter: str | None) -> bool:
     return all(map(find_spec, ("dbt", "dbt.config", "dbt.adapters", f"dbt.adapters.{adapter}")))
 
 
-def _invocation(project: Project, node: DbtNode, metadata: Metadata) -> Invocation:
-    """Gives what the run's dbt command used, which may differ from the manifest of the definitions."""
-    if not (metadata.get(RUN_ID) and metadata.get("invocation_id")):
-        return Invocation()
-    resource = resources_of(project, node.owner.key.to_user_string()).get(_resource_key(project, node) or "")
-    folder = getattr(node.owner.metadata.get(PROJECT) or resource, "project_dir", None)
-    return _read_invocation(Path(folder), metadata[RUN_ID], metadata["invocation_id"]) if folder else Invocation()
+@lru_cache(maxsize=8)
+def _places(project: Project) -> dict[int, frozenset[Place]]:
+    """Gives the schemas in which each manifest has its models and seeds, by the manifest's identity."""
+    places: dict[int, set[Place]] = {}
+    for node in project.dbt_nodes.values():
+        found = places.setdefault(id(node.manifest), set())
+        if node.properties["resource_type"] in ("model", "seed"):
+            found.add(
+                Place(
+                    *(
+                        str(each.get(part) or "").lower()
+                        for each in (node.properties, node.config)
+                        for part in ("database", "schema")
+                    )
+                )
+            )
+    return {manifest: frozenset(found) for manifest, found in places.items()}
 
 
-@lru_cache(maxsize=64)
-def _read_invocation(project_dir: Path, run_id: str, invocation_id: str) -> Invocation:
-    """Reads the artifacts that dagster-dbt has dbt write for each command. Another machine doesn't have them."""
-    target = project_dir / os.getenv("DBT_TARGET_PATH", "target")
-    # The last is where they are after `dbt.cli(…, target_path=Path("target"))`.
-    for path in (*target.glob(f"*-{run_id[:7]}-*/run_results.json"), *target.glob("run_results.json")):
-        if invocation_id.encode() in (results := path.read_bytes()):  # Another command's may be half written.
-            manifest, arguments = json.loads(path.with_name("manifest.json").read_bytes()), json.loads(results)["args"]
-            relations = {
-                unique_id: node.get("relation_name")
-                for unique_id, node in (manifest["nodes"] | manifest["sources"]).items()
-            }
-            return Invocation(arguments.get("target"), json.dumps(arguments.get("vars") or {}), relations)
-    return Invocation()
+def _build(node: DbtNode, metadata: Metadata) -> tuple[str, str] | None:
+    """Gives the ids of the run and the command of this materialization, or else of the node's or a reader's last."""
+    if metadata.get(RUN_ID) and metadata.get("invocation_id"):
+        return metadata[RUN_ID], metadata["invocation_id"]
+    instance = running_instance()
+    event = latest_materialization(instance, node.owner.key, None) if instance else None
+    invocation = metadata_of(event).get("invocation_id") if event else None
+    return (event.run_id, str(invocation.value)) if event and invocation else None
+
+
+def _command(project: Project, node: DbtNode, build: tuple[str, str] | None) -> DbtCommand | None:
+    """Gives what a dbt command used, which may differ from the manifest of the definitions. Only a step needs it."""
+    if build is None or (instance := running_instance()) is None or (folder := project_folder(project, node)) is None:
+        return None
+    known, (run_id, invocation_id) = _commands.setdefault(instance, {}), build
+    if invocation_id not in known and (
+        found := stored_command(instance, invocation_id) or command_on_disk(folder, node, run_id, invocation_id)
+    ):
+        known[invocation_id] = found
+    return known.get(invocation_id)

@@ -14,6 +14,7 @@ from typing import Any, Self
 
 from ....records.errors import Unmeasurable
 from ..resources import Resources
+from .dbt_settings import Assumption, DbtSettings, settings_of
 from .location import Connection
 
 _PLAIN_HANDLES = ("bigquery", "duckdb", "postgres", "redshift", "snowflake")
@@ -30,8 +31,13 @@ class DbtConnector:
     resource_key: str | None
     """The key of the DbtCliResource. It is None under the dbt component, which makes its own."""
     project: Any
-    target: str | None
-    variables: str
+    """The DbtProject, or any object with its `project_dir`, `profiles_dir`, `profile` and `target`."""
+    target: str | None = None
+    variables: str = "{}"
+    profile: str | None = None
+    profiles_dir: str | None = None
+    """These four are what a command used, which goes before the resource and the environment."""
+    assumption: Assumption | None = None
 
     @property
     def locks_file(self) -> bool:
@@ -40,14 +46,18 @@ class DbtConnector:
     @contextmanager
     def open(self, resources: Resources, settings: list[Any]) -> Iterator[Connection]:
         options = resources[self.resource_key].parameter if self.resource_key else self.project
+        chosen = self._settings(options)
         folder = Path((self.project or options).project_dir).absolute()
         with _LOADING:
-            adapter = self._adapter(folder, options)
+            adapter = self._adapter(folder, chosen)
         settings.append(credentials := adapter.config.credentials)
         dialect = adapter.type()
         try:
             with adapter.connection_named("sentinel"):
                 handle = adapter.connections.get_thread_connection().handle
+                if self.assumption:
+                    is_certain = bool(options.target) or _count_targets(chosen, adapter.config.profile_name) == 1
+                    self.assumption.verify(credentials, is_target_certain=is_certain)
                 if dialect == "duckdb":
                     handle.cursor().execute("SET file_search_path = ?", [str(folder)])
                 if dialect == "bigquery":
@@ -58,17 +68,25 @@ class DbtConnector:
             if dialect == "duckdb":  # It would keep the file's lock for as long as the process lives.
                 adapter.connections.close_all_connections()
 
-    def _adapter(self, folder: Path, options: Any) -> Any:
+    def _settings(self, options: Any) -> DbtSettings:
+        usual = settings_of((self.project or options).project_dir, options)
+        # The command may have run on a machine with other folders.
+        is_here = self.profiles_dir and Path(self.profiles_dir, "profiles.yml").exists()
+        profiles_dir = Path(self.profiles_dir or "") if is_here else usual.profiles_dir
+        profile, target = self.profile or usual.profile, self.target or usual.target
+        return DbtSettings(usual.folder, profiles_dir, profile, target, usual.environment)
+
+    def _adapter(self, folder: Path, chosen: DbtSettings) -> Any:
         from dbt.adapters.factory import get_adapter_class_by_name
         from dbt.config.runtime import RuntimeConfig, load_profile, load_project
         from dbt.flags import get_flags, set_from_args
         from dbt_common.context import set_invocation_context
 
-        set_invocation_context(os.environ)
-        set_from_args(Namespace(profiles_dir=str(_profiles_dir(folder, options))), None)
+        set_invocation_context(chosen.environment)
+        set_from_args(Namespace(profiles_dir=str(chosen.profiles_dir)), None)
         variables = json.loads(self.variables)
         try:
-            profile = load_profile(str(folder), variables, options.profile, self.target or options.target)
+            profile = load_profile(str(chosen.folder), variables, chosen.profile, chosen.target)
         except Exception as error:  # Its text quotes the file.
             why = f"{type(error).__name__}; `dbt debug` says why"
             raise Unmeasurable(f"dbt's profiles.yml could not be loaded: {why}") from None
@@ -76,7 +94,7 @@ class DbtConnector:
         for name in ("retries", "connect_retries"):  # dbt would retry a refused login.
             if isinstance(getattr(profile.credentials, name, None), int):
                 setattr(profile.credentials, name, int(profile.credentials.type == "trino"))  # It counts attempts.
-        project = load_project(str(folder), False, profile, variables)
+        project = load_project(str(chosen.folder), False, profile, variables)
         config: Any = RuntimeConfig.from_parts(project, profile, get_flags())  # type: ignore[no-untyped-call]
         if config.credentials.type == "duckdb" and Path(config.credentials.path).suffix:
             # Other readers can then share the file, and a missing one isn't created.
@@ -156,7 +174,7 @@ def _make_paths_absolute(settings: Any, folder: Path) -> None:
     vars(settings).update({name: absolute(name, value) for name, value in vars(settings).items()})
 
 
-def _profiles_dir(folder: Path, options: Any) -> Path:
-    """Gives the folder of profiles.yml, looking in the same order as dbt."""
-    given = options.profiles_dir or os.getenv("DBT_PROFILES_DIR")
-    return folder / (given or (folder if (folder / "profiles.yml").exists() else Path.home() / ".dbt"))
+def _count_targets(settings: DbtSettings, profile: str) -> int:
+    from dbt.config.profile import read_profile
+
+    return len(read_profile(str(settings.profiles_dir))[profile]["outputs"])

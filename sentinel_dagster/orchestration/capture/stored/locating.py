@@ -12,8 +12,9 @@ from ..io_managers import is_captured
 from .dbt import RUN_ID, dbt_connector, locate_dbt_node, locate_dbt_source, locate_loaded_source
 from .dlt import PIPELINE, locate_dlt_resource
 from .files import locate_file
+from .loaders import locate_loaded_table
 from .location import TABLE_NAME, Connector, Location, Metadata
-from .sling import REPLICATION, locate_sling_stream
+from .sling import REPLICATION
 from .sql_resources import locate_in_manager, named_connector, only_connector, sql_resources
 
 
@@ -85,7 +86,7 @@ _LOCATORS: tuple[Callable[[Project, str, Metadata], Location | None], ...] = (
     _locate_declared,
     locate_dbt_node,
     locate_dlt_resource,
-    locate_sling_stream,
+    locate_loaded_table,
     _locate_named,
     locate_dbt_source,
     locate_file,

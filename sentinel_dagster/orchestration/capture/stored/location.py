@@ -34,6 +34,17 @@ class Connector(Protocol):
         """Connects. It first adds whatever holds its credentials to `settings`, so that no error quotes them."""
 
 
+class Destination(NamedTuple):
+    """Where a loader says that it puts a table. What it doesn't say is None."""
+
+    kind: str | None
+    database: str | None
+    table: str | None
+    """The table's name with its schema, as SQL spells it."""
+    is_one_batch: bool = False
+    bookkeeping: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Location:
     name: str

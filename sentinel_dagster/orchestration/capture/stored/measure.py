@@ -44,7 +44,7 @@ def policy_at(location: Location, policy: Policy) -> Policy:
 def measure_table(
     table: Any, location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]
 ) -> Profiles:
-    """Measures the partitions of a table in a database in one pass, by the asset's own policy."""
+    """Measures the partitions of an opened table in one pass, by the asset's own policy."""
     try:
         profiles = _measure(table, location, spec, policy_at(location, policy), partitions)
     except Exception as error:
@@ -74,7 +74,7 @@ def measure_files(location: Location, spec: dg.AssetSpec, policy: Policy, partit
         why, today = refusal.recorded(notes[0]), refusal.scanned_today
         return dict.fromkeys(partitions, Profile(scan="schema", notes=notes, not_scanned=why, scanned_today=today))
     location = replace(location, is_one_batch=not listing.is_shared(partitions))
-    return _measure(opened(location.name), location, spec, policy, partitions)
+    return measure_table(opened(location.name), replace(location, is_guess=False), spec, policy, partitions)
 
 
 def _measure(

@@ -117,10 +117,21 @@ def locate_in_manager(project: Project, asset: str, metadata: Metadata) -> Locat
     if asset not in project.definitions:
         return None
     key, resources = manager_key(project, asset), resources_of(project, asset)
-    classes = resource_classes(resources[key]) if key in resources else []
-    if not any(each.__module__.startswith(_DATABASE_MANAGERS) for each in classes):
+    if key not in resources or not is_database_manager(resources[key]):
         return None
-    return Location(asset, ManagerConnector(key, _is_duckdb(key, classes), project), is_guess=True)
+    return Location(
+        asset, ManagerConnector(key, _is_duckdb(key, resource_classes(resources[key])), project), is_guess=True
+    )
+
+
+def is_database_manager(resource: Any) -> bool:
+    return any(each.__module__.startswith(_DATABASE_MANAGERS) for each in resource_classes(resource))
+
+
+def is_sql_resource(resource: Any) -> bool:
+    """Says whether a resource's class shows that it connects to a database."""
+    classes = resource_classes(resource)
+    return any(hasattr(c, "get_connection") or c.__module__.startswith((_SQLALCHEMY, _BIGQUERY)) for c in classes)
 
 
 def sqlite_connection(project: Project, asset: str, connector: object) -> Any:
@@ -143,10 +154,7 @@ def _connector(project: Project, asset: str, key: str) -> ResourceConnector:
 
 
 def _is_sql(project: Project, asset: str, key: str) -> bool:
-    return any(
-        hasattr(each, "get_connection") or each.__module__.startswith((_SQLALCHEMY, _BIGQUERY))
-        for each in resource_classes(resources_of(project, asset)[key])
-    )
+    return is_sql_resource(resources_of(project, asset)[key])
 
 
 def _is_duckdb(key: str, classes: list[Any]) -> bool:

@@ -143,10 +143,12 @@ def test_a_partition_is_measured_by_its_event_time_and_never_by_a_whole_incremen
     assert (log.measured, log.advice) == ("schema", 'Policy(partition_column="column")')
 
 
-def test_fusion_is_not_measured_until_a_connection_is_named(built, memory):
+def test_fusion_with_two_resources_for_its_warehouse_is_not_measured_until_one_is_named(built, memory):
     manifest = json.loads(built[0].manifest_path.read_text())
     manifest["metadata"]["dbt_version"] = "2.0.0"
-    resources = {"warehouse": DuckDBResource(database=str(built[0].project_dir / "shop.duckdb"))}
+    resources = dict.fromkeys(
+        ["warehouse", "other"], DuckDBResource(database=str(built[0].project_dir / "shop.duckdb"))
+    )
     defs = replayed(
         built, manifest=manifest, resources=resources, options={"overrides": {"log": {"connection": "warehouse"}}}
     )
