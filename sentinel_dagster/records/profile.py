@@ -52,6 +52,8 @@ class ColumnProfile(Record):
     times: Times | None = None
     fields: dict[str, "ColumnProfile"] = Field(default_factory=dict)
     """A struct's fields, by their paths. They are measured in the sample, so their nulls may be estimates."""
+    is_nested: bool = False
+    """Whether it stands for one of dlt's nested tables, or a column of one. Only its share of nulls is known."""
     problem: str | None = None
     """Why the column has counts but no summary."""
     private: Private | None = None
@@ -146,6 +148,8 @@ class Profile(Stored):
     watermark: Watermark | None = None
     periods: Periods | None = None
     """The rows, nulls and sums by period, where the table has a time column and holds its own past."""
+    partitioned_by: str | None = None
+    """The time column that was found to tell the asset's partitions apart, where no setting names one."""
     segment_by: str | None = None
     segments: dict[str, Segment] = {}
     """The `MAX_SEGMENTS` largest segments, by their values."""

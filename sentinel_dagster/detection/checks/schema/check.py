@@ -19,6 +19,8 @@ class Schema:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._ignored = policy.ignore
         self._past = Past(past.unfiltered, past.at).newest(lambda profile: profile.rows != 0 and profile.columns)
+        self._was_reported = any(_is_reported(batch.profile) for batch in self._past.batches[-1:])
+        self._past = self._past.newest(lambda profile: _is_reported(profile) == self._was_reported)
         batches = self._past.batches
         judged = next((i for i in reversed(range(len(batches))) if _schema_was_judged(batches[i])), None)
         self._open = [] if judged is None else _failures(batches[judged])
@@ -38,7 +40,7 @@ class Schema:
         if not profile.columns:
             return self._open or [skipped("schema", "No columns were reported.")]
         columns = counted(len(profile.columns), "column")
-        if not self._allowed:
+        if not self._allowed or _is_reported(profile) != self._was_reported:
             message = f"Still learning: 0 of 1 batch. Later schemas will be compared with this one, of {columns}."
             return [Finding(check="schema", rule="history", status="learning", message=message)]
         differences = [changes(expected, _types(profile)) for expected in self._allowed]
@@ -84,7 +86,12 @@ class Schema:
 
 
 def _types(profile: Profile) -> dict[str, LogicalType]:
-    return {name: column.type for name, column in profile.columns.items()}
+    return {name: column.type for name, column in profile.columns.items() if not column.is_nested}
+
+
+def _is_reported(profile: Profile) -> bool:
+    """Says whether the schema is only what a loader reported, which leaves out its own columns and has other types."""
+    return profile.scan == "full" and all(column.nulls is None for column in profile.columns.values())
 
 
 def _schema_was_judged(batch: Batch) -> bool:

@@ -58,6 +58,8 @@ class Location:
     is_one_batch: bool = False
     """Whether one run wrote all of these rows, so that they need no partition column."""
     partition_column: str | None = None
+    is_partition_column_found: bool = False
+    """Whether the partition column was found in the data, and so has to be remembered."""
     time_column: str | None = None
     """The column that dbt names as the time of a row, or partitions the table by."""
     loaded_at: str | None = None

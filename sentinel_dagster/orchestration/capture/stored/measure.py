@@ -14,6 +14,7 @@ from ....records.columns import find_column
 from ....records.profile import NotScanned, Profile
 from ....records.settings.policy import Policy
 from ...definitions.partitions import split_of
+from .dlt import DltTable
 from .files import listing_of, most_bytes, opened
 from .location import Location
 
@@ -45,12 +46,16 @@ def measure_table(
     table: Any, location: Location, spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str | None]
 ) -> Profiles:
     """Measures the partitions of an opened table in one pass, by the asset's own policy."""
+    if isinstance(table, DltTable) and table.is_load:
+        location = replace(location, is_one_batch=True)
     try:
         profiles = _measure(table, location, spec, policy_at(location, policy), partitions)
     except Exception as error:
         if location.is_guess and _ABSENT.search(str(error)):
             return {}
         raise
+    if location.is_partition_column_found:
+        profiles = {key: _found_by(each, str(location.partition_column)) for key, each in profiles.items()}
     if len(location.key) == 1 and not policy.key:
         return {partition: _without_null_keys(each) for partition, each in profiles.items()}
     return profiles
@@ -91,13 +96,26 @@ def _measure(
             if not location.is_one_batch:
                 raise
     if not keys or (len(keys) == 1 and (location.is_one_batch or policy.scan == "full")):
-        return {partitions[0]: profile(table, policy=policy)}
+        return {partitions[0]: _with_nested(profile(table, policy=policy), table, policy)}
     # To scan the whole table for each partition would make a backfill cost the square of its length.
     unscanned = Policy(scan="metadata", ignore=policy.ignore, query_timeout=policy.query_timeout)
     columns = profile(table, policy=unscanned).columns if location.connector else {}
     why = NotScanned(reason=NO_PARTITION_COLUMN, remedy="partition_column")
     notes = (NO_PARTITION_COLUMN, NAME_THE_COLUMN)
     return dict.fromkeys(partitions, Profile(columns=columns, scan="schema", notes=notes, not_scanned=why))
+
+
+def _with_nested(measured: Profile, table: Any, policy: Policy) -> Profile:
+    if not isinstance(table, DltTable) or measured.scan != "full" or "nulls" in policy.skip:
+        return measured
+    from ....profiling.sql.side_queries import with_nested_tables
+
+    return with_nested_tables(measured, table.nested, policy)
+
+
+def _found_by(measured: Profile, column: str) -> Profile:
+    note = f"The partition's rows were told by {column}, whose times fit the partitions."
+    return measured.model_copy(update={"partitioned_by": column, "notes": (*measured.notes, note)})
 
 
 def _without_null_keys(measured: Profile) -> Profile:

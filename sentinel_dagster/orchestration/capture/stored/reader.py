@@ -19,6 +19,7 @@ from ..resources import Resources, resources_of
 from .files import opened
 from .location import Connection, Location
 from .measure import Profiles, measure_files, measure_table, policy_at
+from .partition_column import with_partition_column
 from .pool import Pool, Read
 from .related import RelatedTables
 from .sql_resources import sqlite_connection
@@ -95,8 +96,9 @@ class TableReader:
             policy = self.related.policy(asset, location, build, lambda other: connection.table(other))
             measure = partial(measure_table, table) if table else measure_files
             with self._bill.metering(asset, partitions, must_scan=must_scan):
-                profiles = measure(location, spec, policy, partitions)
-            return Reading(profiles, policy_at(location, policy), revisit if profiles else None)
+                found = with_partition_column(self._context.instance, self._project, asset, table, location, partitions)
+                profiles = measure(found, spec, policy, partitions)
+            return Reading(profiles, policy_at(found, policy), revisit if profiles else None)
 
         seconds = math.inf if connector else patience(self._project.policies[asset].query_timeout)
         return self._queue(pool, asset, location, read, seconds)

@@ -1,5 +1,7 @@
 """Real dlt, into DuckDB and Postgres."""
 
+from datetime import UTC, datetime, timedelta
+
 import dlt
 import pytest
 from dagster_dlt import DagsterDltResource, dlt_assets
@@ -69,3 +71,57 @@ def test_a_resource_that_has_never_given_a_row_has_no_table_and_is_no_fault(load
     loads.rows = []
     result = run(loads(dlt.destinations.duckdb(str(tmp_path / "lake.duckdb"))), memory)
     assert result.success and not failed(result) and "volume" not in measured(result)
+
+
+def nested_orders(load, items=2, sku="a", tags=1):
+    """Orders of the last 20 days, and a tenth of them with no items."""
+    return [
+        {
+            "id": 1000 * load + n,
+            "placed": datetime.now(UTC) - timedelta(days=n % 20),
+            "items": [{"sku": sku, "count": 1, "tags": [{"tag": "new"}] * tags}] * (items if n % 10 else 0),
+        }
+        for n in range(100)
+    ]
+
+
+def resources(destination, folder, rows, **dispositions):
+    @dlt.source
+    def shop():
+        for name, disposition in dispositions.items():
+            key = "id" if disposition == "merge" else None
+            yield dlt.resource(lambda: rows[-1], name=name, write_disposition=disposition, primary_key=key)
+
+    @dlt_assets(dlt_source=shop(), dlt_pipeline=dlt.pipeline("nested", str(folder), destination=destination))
+    def assets(context, loader: DagsterDltResource):
+        yield from loader.run(context=context, dlt_source=shop())
+
+    return monitored(assets, resources={"loader": DagsterDltResource()})
+
+
+def test_a_nested_table_that_gets_no_rows_or_nulls_fails_its_resource_whatever_its_name(memory, tmp_path):
+    rows, kinds = [], {"crm__orders": "append", "replaced": "replace", "merged": "merge"}
+    defs = resources(dlt.destinations.duckdb(str(tmp_path / "lake.duckdb")), tmp_path, rows, **kinds)
+
+    def null_columns(**fault):
+        rows.append(nested_orders(len(rows), **fault))
+        result = run(defs, memory)
+        assert not failed(result) - {"nulls"}
+        batches = {name: sentinel.history(memory, f"dlt_shop_{name}", limit=1)[0] for name in kinds}
+        return [{each.column.removeprefix(name) for each in batch.anomalies} for name, batch in batches.items()]
+
+    assert [null_columns() for _ in range(3)] == [[set()] * 3] * 3
+    assert null_columns(sku=None, tags=0) == [{"__items.sku", "__items__tags"}] * 3
+    assert ["__items" in found for found in null_columns(items=0)] == [True] * 3
+    assert [newest(memory, name).rows for name in kinds] == [100, 100, 500]
+    rows.append([])
+    run(defs, memory)
+    assert newest(memory, "crm__orders").rows == 0
+
+
+def test_two_underscores_and_nested_tables_in_postgres(memory, postgres_server, tmp_path):
+    url = f"{postgres_server}/postgres".replace("postgres@", "postgres:unused@")
+    defs = resources(dlt.destinations.postgres(url), tmp_path, [nested_orders(0)], crm__orders="append")
+    assert not failed(run(defs, memory)) and not failed(run(defs, memory))
+    profile = newest(memory, "crm__orders")
+    assert (profile.rows, profile.columns["crm__orders__items"].nulls) == (100, 10)
