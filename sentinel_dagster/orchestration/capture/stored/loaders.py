@@ -48,7 +48,7 @@ def _destination(project: Project, asset: str, metadata: Metadata) -> Destinatio
         return sling_destination(project, asset, metadata)
     # Fivetran's materializations give the kind of the connector's source, and its definitions that of the warehouse.
     spec = project.specs[asset]
-    kind = kind_in([*sorted(spec.kinds), spec.metadata.get("dagster/storage_kind")])
+    kind = kind_in(spec.metadata.get("dagster/storage_kind") or [t for t in spec.tags if t.startswith("dagster/kind/")])
     database, schema, table = [None, None, None, *str(metadata.get(TABLE_NAME) or "").rsplit(".", 2)][-3:]
     if f"{_FIVETRAN}connector_id" in metadata:
         schema = metadata.get(f"{_FIVETRAN}destination_schema_name") or schema
