@@ -150,7 +150,7 @@ def test_a_range_of_partitions_is_one_pass_and_with_no_column_nothing_is_scanned
     resources = {"warehouse": DuckDBResource(database=file)}
     run(monitored(asset, resources=resources, policy={"partition_column": "day"}), memory, partitions=(day(0), day(1)))
     assert [newest(memory, partition=day(n)).rows for n in (0, 1)] == [3, 2]
-    result = run(monitored(asset, resources=resources), memory, partition_key=day(2))
+    result = run(monitored(asset, resources=resources, policy={"time_column": False}), memory, partition_key=day(2))
     assert newest(memory, partition=day(2)).rows is None and "volume" not in measured(result)
     assert passes == ["auto", "metadata"]
 
