@@ -6,6 +6,8 @@ from functools import partial
 
 import polars as pl
 
+from ..records.profile import Notation
+
 Warn = Callable[[str], None]
 
 MAX_PLACEHOLDERS = 3
@@ -68,6 +70,21 @@ def typed(
             else:
                 warn(f"In {name!r}, {strays.len():,} of {column.len():,} cells are read as missing: {found}.")
     return pl.DataFrame(columns)
+
+
+def notation_of(cells: pl.Series, parsed: pl.Series) -> Notation | None:
+    """Tells how the cells were written that became a column's numbers or times. Other columns have no notation."""
+    cells = cells.filter(parsed.is_not_null())
+    if parsed.dtype.is_temporal():
+        return "plain" if cells.str.contains(r"^\d{4}-\d\d-\d\d").all() else "formatted"
+    if not parsed.dtype.is_numeric():
+        return None
+    numbers = parsed.drop_nulls().cast(pl.Float64)
+    if cells.cast(pl.Float64, strict=False).equals(numbers):
+        return "plain"
+    return (
+        "decimal comma" if cells.str.replace(",", ".").cast(pl.Float64, strict=False).equals(numbers) else "formatted"
+    )
 
 
 def _are_placeholders(strays: pl.Series, cells: int) -> bool:

@@ -6,6 +6,7 @@ import logging
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
+from ..records.profile import Notation
 from ..records.wording import counted
-from .column_types import Warn, typed
+from .column_types import Warn, notation_of, typed
 
 MAX_BYTES = 2_000_000_000
 MAX_ROW_BYTES = 16 * 2**20
@@ -31,6 +33,8 @@ class FileTable(NamedTuple):
     table: pl.DataFrame
     row_numbers: pl.Series
     """The number of each row in the file, counted from 1 as a spreadsheet does."""
+    notations: Mapping[str, Notation | None] = {}
+    """How each column's numbers or times were written."""
 
 
 def read_csv(
@@ -71,7 +75,9 @@ def read_csv(
                 f"{row.text[:80]!r}. Is the file cut short, or a quote missing?"
             )
     *cells, numbers = _without_units_and_total(rows[header + 1 :], warn)
-    return FileTable(typed(_by_unique_name(names, cells), numbers, separator, time_format, warn), numbers)
+    text = _by_unique_name(names, cells)
+    table = typed(text, numbers, separator, time_format, warn)
+    return FileTable(table, numbers, {column.name: notation_of(text[column.name], column) for column in table})
 
 
 def _as_utf8(path: Path, encoding: str | None, max_bytes: int) -> bytes:

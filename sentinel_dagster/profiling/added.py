@@ -28,7 +28,7 @@ def with_added(whole: Profile, sample: Mapping[str, pl.Series], scope: Scope) ->
         return whole
     watermark, rows = found
     added = {
-        name: summarise(sample[name].filter(rows).drop_nulls(), column.type, name)
+        name: summarise(sample[name].filter(rows).drop_nulls(), column.type)
         for name, column in whole.columns.items()
         if column.summary
     }

@@ -129,7 +129,7 @@ class Measurements:
         counted = ColumnProfile(type=type, nulls=nulls, infinite=infinite, zeros=zeros, abs_sum=abs_sum)
         if sample is None or type == "struct" or not self.scope.samples(type):
             return counted
-        return column_profile(counted, sample, name, self.scope)
+        return column_profile(counted, sample, self.scope)
 
     def _largest_segments(self) -> dict[str, Segment]:
         largest = sorted(self.segment_rows.items(), key=lambda item: (-item[1], item[0]))[:MAX_SEGMENTS]
@@ -146,11 +146,11 @@ def _shortened(segment: str) -> str:
     return segment if fits else f"{segment[: LONGEST_SEGMENT_NAME - 9]}…{zlib.crc32(segment.encode()):08x}"
 
 
-def column_profile(counted: ColumnProfile, sample: pl.Series, name: str, scope: Scope) -> ColumnProfile:
+def column_profile(counted: ColumnProfile, sample: pl.Series, scope: Scope) -> ColumnProfile:
     """Adds the summary of a column's sample to its counts. A failure becomes the column's `problem`."""
     try:
         values = sample.drop_nulls() if sample.null_count() else sample
-        summary = summarise(values, counted.type, name)
+        summary = summarise(values, counted.type)
         times = None if counted.type == "number" else times_of(values)
         found = {
             "summary": summary,

@@ -26,18 +26,18 @@ MANY_VALUES = 5_000
 _SCALES = 10.0 ** np.array(DECIMALS[1:])
 
 
-def summarise(values: "pl.Series", type: LogicalType, name: str) -> Summary | None:
+def summarise(values: "pl.Series", type: LogicalType) -> Summary | None:
     """Summarises a column's numbers, text or booleans, which hold no null. Gives None for anything else."""
     if values.is_empty():
         return None
     if type == "number":
-        return _of_numbers(values.to_numpy(), name)
+        return _of_numbers(values.to_numpy())
     if type in ("text", "boolean"):
         return _of_text(values.cast(str) if type == "boolean" else values, type == "boolean")
     return None
 
 
-def _of_numbers(numbers: np.ndarray, name: str) -> Summary | None:
+def _of_numbers(numbers: np.ndarray) -> Summary | None:
     ordered = np.sort(numbers)
     ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
     if not (sampled := len(ordered)):
@@ -51,7 +51,7 @@ def _of_numbers(numbers: np.ndarray, name: str) -> Summary | None:
     sizes = np.log10(np.abs(filled[:: 1 + sampled // 2500]))
     magnitude = float(sizes.sum()) / max(len(sizes), 1)
     spread = math.sqrt(float(np.square(sizes - magnitude).sum()) / max(len(sizes), 1))
-    quantiles, few = safe_quantiles(ordered, name), len(filled) < SEVERAL
+    quantiles, few = safe_quantiles(ordered), len(filled) < SEVERAL
     return Summary(
         sampled=sampled,
         distinct=len(repeats),

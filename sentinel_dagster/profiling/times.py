@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..records.rounding import safe_times
-from ..records.summary import TIME_QUANTILES, Times
+from ..records.summary import TIME_QUANTILES, Times, is_placeholder_time
 
 MAX_PARSED = 250
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?")
@@ -21,21 +21,28 @@ def times_of(values: pl.Series) -> Times | None:
     if values.is_empty() or not isinstance(values.dtype, pl.Date | pl.Datetime):
         return None
     zoned = values.dtype.time_zone is not None if isinstance(values.dtype, pl.Datetime) else None
-    seconds = np.sort(values.to_numpy().astype("datetime64[s]").view(np.int64))
-    ranks = np.rint(np.array(TIME_QUANTILES) * (len(seconds) - 1)).astype(int)
-    distinct = 1 + int(np.count_nonzero(np.diff(seconds)))
-    return Times(zoned=zoned, seconds=safe_times(seconds[ranks].tolist(), len(seconds)), distinct=distinct)
+    seconds = values.to_numpy().astype("datetime64[s]").view(np.int64)
+    real = np.sort(seconds[~is_placeholder_time(seconds)])
+    ranks = np.rint(np.array(TIME_QUANTILES) * (len(real) - 1)).astype(int)
+    return Times(
+        zoned=zoned,
+        seconds=safe_times(real[ranks].tolist(), len(real)) if len(real) else (),
+        distinct=1 + int(np.count_nonzero(np.diff(real))),
+        sampled=len(seconds),
+        placeholders=len(seconds) - len(real),
+    )
 
 
 def seconds_of(values: pl.Series) -> pl.Series:
-    """Converts times to seconds since 1970, keeping nulls. Gives an empty series if the values are no times."""
+    """Converts times to seconds since 1970, and placeholders to null. Gives an empty series if they are no times."""
     if values.dtype == pl.String and len(filled := values.drop_nulls()) and len(parsed := _parsed(filled)):
         return pl.Series([None] * len(values), dtype=pl.Int64).scatter(
             values.is_not_null().arg_true(), seconds_of(parsed)
         )
     if not isinstance(values.dtype, pl.Date | pl.Datetime):
         return pl.Series(dtype=pl.Int64)
-    return values.dt.epoch("ms") // 1000
+    seconds = values.dt.epoch("ms") // 1000
+    return seconds.set(is_placeholder_time(seconds).fill_null(False), None)
 
 
 def _parsed(text: pl.Series) -> pl.Series:

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 Fields = dict[str, Any]
 
 
-def round_column(name: str, column: Fields, rows: int) -> None:
+def round_column(column: Fields, rows: int) -> None:
     """Rounds a stored column's numbers in place, as if its rows were measured today."""
     for summary in filter(None, (column.get("summary"), column.get("added"))):
-        _round_summary(name, summary)
+        _round_summary(summary)
     summary, values = column.get("summary") or {}, rows - (column.get("nulls") or 0)
     filled = summary.get("sampled", values) - summary.get("blanks", 0)
     if (mean := column.pop("mean", None)) is not None and not 0 < filled < SEVERAL:
@@ -25,10 +25,10 @@ def round_column(name: str, column: Fields, rows: int) -> None:
         times["seconds"] = safe_times(times["seconds"], values)
 
 
-def _round_summary(name: str, summary: Fields) -> None:
+def _round_summary(summary: Fields) -> None:
     sampled, quantiles = summary["sampled"], summary.get("quantiles", ())
     if len(quantiles) == QUANTILES:
-        summary["quantiles"] = safe_quantiles(_rows_behind(quantiles, sampled), name)
+        summary["quantiles"] = safe_quantiles(_rows_behind(quantiles, sampled))
     if isinstance(mode := summary.get("mode"), int | float):
         summary["mode"] = safe_mode(float(mode), summary.get("commonest", 0), spread_of(summary.get("quantiles", ())))
     if summary.get("magnitude") is not None and sampled - summary.get("blanks", 0) < SEVERAL:

@@ -112,7 +112,7 @@ class Periods(Record):
     undated_rows: int = 0
     """The rows whose time is null, unreadable or over thirty years ago. They are in no period."""
     load_column: str | None = None
-    """The column that tells when a row was loaded or last changed. It is `column` if the table has no other time."""
+    """The column that tells when a row was loaded or last changed. It is `column` once rows were seen to move."""
     newest_load: int | None = None
     """The exact newest time in `load_column`."""
     lateness: tuple[int, ...] = ()

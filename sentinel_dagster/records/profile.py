@@ -32,6 +32,9 @@ LogicalType = Literal[
 ]
 """A column's type, which is the same in every engine. A column that is all null is "unknown"."""
 
+Notation = Literal["plain", "decimal comma", "formatted"]
+"""How a CSV file writes values, from what every loader reads to what none does, such as "$1,520.50" or "31/01/24"."""
+
 MAX_SEGMENTS = 100
 
 
@@ -54,6 +57,8 @@ class ColumnProfile(Record):
     """A struct's fields, by their paths. They are measured in the sample, so their nulls may be estimates."""
     is_nested: bool = False
     """Whether it stands for one of dlt's nested tables, or a column of one. Only its share of nulls is known."""
+    notation: Notation | None = None
+    """How a CSV file wrote the column's numbers or times."""
     problem: str | None = None
     """Why the column has counts but no summary."""
     private: Private | None = None
@@ -76,7 +81,7 @@ class ColumnProfile(Record):
                 "zeros": None if total is None else self.zeros,
                 "summary": self.summary and self.summary.without_values(private),
                 "added": self.added and self.added.without_values(private),
-                "times": self.times and Times(zoned=self.times.zoned),
+                "times": self.times and self.times.model_copy(update={"seconds": (), "distinct": 1}),
             }
         )
 
@@ -171,7 +176,7 @@ class Profile(Stored):
         segment_by = fields.get("segment_by")
 
         def scrubbed(name: str, stored: dict[str, Any], inherited: Private | None) -> ColumnProfile:
-            round_column(name, stored, fields.get("rows") or 0)
+            round_column(stored, fields.get("rows") or 0)
             column = ColumnProfile.model_validate(stored).with_rounded_sum(fields.get("rows") or 0)
             private = inherited or guess_from_name(name, column.type) or column.guess_from_values(name)
             inner = {path: scrubbed(f"{name}.{path}", each, private) for path, each in stored.get("fields", {}).items()}

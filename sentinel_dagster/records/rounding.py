@@ -2,11 +2,11 @@
 
 import math
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from .personal import words_of
 from .summary import QUANTILES, SEVERAL, TIME_QUANTILES
 
 if TYPE_CHECKING:
@@ -16,16 +16,18 @@ MIN_QUANTILE_ROWS = 3 * SEVERAL
 """Fewer rows than this have no quantiles, unless each of their values fills several rows."""
 
 _LARGEST = 1.79e308
+_FORMS = [f"%.{digits}g" for digits in range(3, 11)]
 _DAY = 86_400
 _TIME_UNITS = (1, 60, 600, 3600, _DAY)
-_CALENDAR_NAME = re.compile(r"(?<!per)(^|_)(hour|(week)?day|dow|doy|week|month|quarter|year)(_?(no$|num|of)\w*)?$")
+_LONG = 10**7
+"""Numbers from this size on may be account or telephone numbers."""
 
 
 def safe_number(value: float, rows: int, *, spread: float = 0, private: bool = False) -> float:
     """Rounds a sum, a mean or another number that comes from a column's values, so that it may be stored or sent.
 
-    It keeps three significant digits, or more where a tenth of the column's spread is finer, but never more than five,
-    which are too few for an account or telephone number. A number of fewer than five rows, or of a private column,
+    It keeps three significant digits, or more where a tenth of the column's spread is finer, but never more than five
+    of a number as long as an account or telephone number. A number of fewer than five rows, or of a private column,
     keeps only its order of magnitude, to a tenth of a power of ten.
 
     Args:
@@ -42,10 +44,10 @@ def safe_number(value: float, rows: int, *, spread: float = 0, private: bool = F
 
 
 def _rounded(values: Sequence[float], spread: float) -> tuple[float, ...]:
-    # From these sizes on, a tenth of the spread takes a fourth and a fifth digit.
-    fourth = 100 * 10.0 ** min(math.floor(math.log10(spread)), 300) if 0 < spread < math.inf else math.inf
-    fifth = 10 * fourth
-    forms = ["%.3g" if -fourth < v < fourth else "%.4g" if -fifth < v < fifth else "%.5g" for v in values]
+    # From each of these sizes on, a tenth of the spread takes one more digit.
+    fourth = 100 * 10.0 ** min(math.floor(math.log10(spread)), 290) if 0 < spread < math.inf else math.inf
+    steps = [fourth * 10**n for n in range(2 if max(map(abs, values)) >= _LONG else len(_FORMS) - 1)]
+    forms = [_FORMS[bisect(steps, abs(v))] for v in values]
     rounded = map(float, (" ".join(forms) % tuple(values)).split())  # One call for all is much faster.
     return tuple([v + 0.0 if -math.inf < v < math.inf else math.copysign(_LARGEST, v) for v in rounded])
 
@@ -62,14 +64,12 @@ def spread_of(quantiles: Sequence[float]) -> float:
     return ((quantiles[-4] - quantiles[3]) / 2 or (quantiles[-1] - quantiles[0]) / 4) if quantiles else 0
 
 
-def safe_quantiles(ordered: "np.ndarray", name: str) -> tuple[float, ...]:
+def safe_quantiles(ordered: "np.ndarray") -> tuple[float, ...]:
     """Gives the rounded quantiles of a column's sorted numbers. None of them is the value of fewer than five rows."""
     import numpy as np
 
     rows = len(ordered)
     found = ordered[np.arange(1, 2 * QUANTILES, 2) * rows // (2 * QUANTILES)]
-    if _CALENDAR_NAME.search(words_of(name)) and found[0] >= 0 and found[-1] <= 2100 and not (found % 1).any():
-        return tuple(found.tolist())  # Parts of dates, by which the checks know a column that only labels its batch.
     rare = ordered.searchsorted(found, "right") - ordered.searchsorted(found) < SEVERAL
     if rare_count := np.count_nonzero(rare):
         if rows < MIN_QUANTILE_ROWS or np.count_nonzero(ordered) < SEVERAL:

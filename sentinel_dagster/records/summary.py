@@ -1,6 +1,6 @@
 """The shape of one column's values."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field
 
@@ -76,5 +76,14 @@ class Times(Record):
     zoned: bool | None = None
     """Whether the timestamps have a zone. None for dates."""
     seconds: tuple[int, ...] = ()
-    """The `TIME_QUANTILES`, since 1970. Times with no zone are read as UTC. Empty for a private column."""
+    """The `TIME_QUANTILES` of the real times, since 1970. No zone is read as UTC. Empty for a private column."""
     distinct: int = 1
+    sampled: int = 0
+    """The count of sampled times. It is 0 in a profile that didn't count placeholders."""
+    placeholders: int = 0
+    """How many of them only stand for "unknown" or "never"."""
+
+
+def is_placeholder_time(seconds: Any) -> Any:
+    """Says which seconds since 1970 mean 1900-01-01 or before, 1970-01-01, or 2099-12-31 or after, in any zone."""
+    return (seconds < -2_208_902_400) | (abs(seconds) <= 14 * 3600) | (seconds >= 4_102_272_000)

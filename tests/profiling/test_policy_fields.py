@@ -72,9 +72,7 @@ def test_an_id_as_the_segment_is_refused():
 
 def test_a_column_that_cannot_be_summarised_keeps_its_counts_and_spoils_no_other(monkeypatch):
     summarise = measurements.summarise
-    monkeypatch.setattr(
-        measurements, "summarise", lambda v, type, name: 1 / 0 if type == "text" else summarise(v, type, name)
-    )
+    monkeypatch.setattr(measurements, "summarise", lambda v, type: 1 / 0 if type == "text" else summarise(v, type))
     columns = profile(ORDERS).columns
     assert (columns["country"].nulls, columns["country"].problem) == (5, "ZeroDivisionError: division by zero")
     assert columns["amount"].summary.sampled == 10

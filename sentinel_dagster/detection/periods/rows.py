@@ -103,7 +103,11 @@ def _count(
     if not proven:
         low, high = min(low, UNPROVEN * expected), max(high, whole / UNPROVEN)
         before = recent.rows[used]
-        if recent.periods.load_column == recent.periods.column or before[-1] > before[:-1].max():
+        # A table's only time may be that of each row's last change, unless repeated rows explain the excess.
+        is_repeated = 2 * (recent.profile.duplicates or 0) >= rows - whole
+        if (recent.periods.load_column in (None, recent.periods.column) and not is_repeated) or before[-1] > before[
+            :-1
+        ].max():
             high = max(high, rows)  # It may be a table that is always fullest at its newest end.
     high = max(high, rows) if _empties_with_age(recent) else high
     least, most = max(math.ceil(low), 0), math.floor(high)

@@ -43,7 +43,7 @@ def profile_with_fields(part: Measurements) -> Profile:
                 values = pl.concat(
                     piece.columns[path].sample() for piece in Frame(len(sample), {path: column}).slices()
                 )
-                fields[path] = column_profile(fields[path], values, f"{name}.{path}", part.scope)
+                fields[path] = column_profile(fields[path], values, part.scope)
                 summarised += 1
         taken += len(fields)
         columns[name] = columns[name].model_copy(update={"fields": fields})

@@ -20,6 +20,7 @@ from .tally import FUTURE, UNDATED, Plan, Tally
 MAX_PACKED_BYTES = 6_000
 LONGEST_MEMBER = 60
 _LEAST_MEASURES = 3
+_RECENT_PERIODS = 14
 
 
 def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previous: Periods | None) -> Periods | None:
@@ -31,8 +32,11 @@ def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previo
     grain = grain_of(totals.filled, previous.grain if previous else None)
     latest = tally.latest[plan.column][1:-1]
     has_clock = not plan.day_offset and bool((latest % DAY > 0).any())
+    details = _tables(totals, plan, grain)
+    if previous and not plan.load_column and _rows_have_moved(previous.table, totals):
+        plan = replace(plan, load_column=plan.column)
     loads = _load_times(tally, plan)
-    details = replace(_tables(totals, plan, grain), loads=np.unique(loads[loads >= plan.recent] // HOUR) * HOUR)
+    details = replace(details, loads=np.unique(loads[loads >= plan.recent] // HOUR) * HOUR)
     if grain == "day" and len(totals.recent_bounds) > 1:
         details = _with_recent_days(details, totals, plan, has_clock)
     elif grain != "day" and plan.dimensions and len(sample[plan.column]) == tally.rows.sum():
@@ -54,6 +58,13 @@ def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previo
         dimensions=plan.dimensions,
         packed=packed_within_limit(details),
     )
+
+
+def _rows_have_moved(before: PeriodTable, totals: "DailyTotals") -> bool:
+    """Says whether many recent periods lost rows while the table didn't, as when it is dated by its last changes."""
+    after = totals.between(before.bounds, totals.tally.rows)
+    shrunk = np.count_nonzero((after < before.rows)[-_RECENT_PERIODS:])
+    return bool(3 * shrunk > _RECENT_PERIODS and totals.tally.rows.sum() >= before.rows.sum())
 
 
 def packed_within_limit(details: PeriodDetails) -> str:

@@ -17,7 +17,7 @@ from ..scope import Scope
 from .seconds import DATE_KEYS, DAY, looks_like_time, seconds_in
 from .shapes import MAX_DIMENSIONS, may_be_dimension, measures_among, summary_dimensions
 from .tally import Plan
-from .time_columns import MAX_CANDIDATES, day_offset, event_column, is_named_as_change, load_column, times_in
+from .time_columns import MAX_CANDIDATES, day_offset, event_column, load_column, times_in
 
 MAX_COUNTED = 100
 MAX_MEASURES = 8
@@ -78,7 +78,7 @@ def stream_plans(scope: Scope, types: Types, first_values: Callable[[str], pl.Se
         small = (
             name
             for name in _public(scope)[:_COLUMNS_TRIED]
-            if is_daily and types[name] in _MAY_LABEL and may_be_dimension(name, first_values(name))
+            if is_daily and types[name] in _MAY_LABEL and may_be_dimension(first_values(name))
         )
         dimensions = dict.fromkeys([*plan.dimensions, *islice((n for n in small if n not in times), MAX_DIMENSIONS)])
         measures = measures_among({name: first_values(name) for name in plan.measures}, is_summary=is_daily)
@@ -94,7 +94,7 @@ def columns_to_prune_by(scope: Scope, types: Types) -> list[Found]:
         return []
     known = _known_column(scope, types)
     typed = _typed_times(scope, types)
-    others = [] if scope.policy.time_column else sorted(typed, key=is_named_as_change)[:_COLUMNS_PLANNED]
+    others = [] if scope.policy.time_column else typed[:_COLUMNS_PLANNED]
     found: list[Found] = [(name, "data") for name in others if not known or name != known[0]]
     return [known, *found] if known and known[0] in typed else found
 
@@ -143,7 +143,7 @@ def chosen_plan(
         known = (column, "data") if column else None
     if known is None:
         return None
-    if not previous and len(np.unique(times[known[0]] // DAY)) == 1 and times[known[0]][0] < future:
+    if not previous and np.ptp(times[known[0]] // DAY) == 0 and times[known[0]][0] < future:
         return None
     plan = plan_for(*known, scope, types)
     offset = day_offset(times[plan.column]) if is_zoned(sample[plan.column]) else 0

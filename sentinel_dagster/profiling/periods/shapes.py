@@ -16,7 +16,8 @@ MAX_MEMBERS = 60
 MAX_DIMENSIONS = 6
 """A summary's dimensions are looked for among so many columns."""
 
-_ID_NAME = re.compile(r"(?i:(.*[_ ])?(id|key|sk|pk|fk|no|nr|code|zip))|.*[a-z](Id|ID|Key|No)")
+_PRIVATE_ID = re.compile(r"(?i:(.*[_ ])?(id|key|sk|pk|fk|no|nr|code|zip))|.*[a-z](Id|ID|Key|No)")
+"""Names that declare each row to be about one person or thing, whose numbers are private. No values can show that."""
 _MIN_ROWS_FOR_IDS = 200
 _DAYS_IN = {"day": 1, "week": 7, "month": 31}
 _MIN_PERIODS = {"day": 14, "week": 4, "month": 3}
@@ -25,16 +26,21 @@ _MIN_PERIODS = {"day": 14, "week": 4, "month": 3}
 def measures_among(numbers: Mapping[str, pl.Series], *, is_summary: bool) -> list[str]:
     """Picks the number columns whose sums mean something.
 
-    Those with fractions, such as money, come first. Those with few values, which are often codes, come last.
+    Those with fractions, such as money, come first. Then the fullest and most lopsided do, since amounts have a
+    long tail, and the keys of other tables have none. A table's own ids are left out.
     """
     ranks = {}
     for name, values in numbers.items():
-        if not _is_whole(values):
-            ranks[name] = 0
-        elif values.count() and not _ID_NAME.fullmatch(name):
-            distinct = values.n_unique()
-            if is_summary or len(values) < _MIN_ROWS_FOR_IDS or distinct < 0.99 * len(values):
-                ranks[name] = 1 if distinct > MAX_MEMBERS else 2
+        ordered = np.sort(values.to_numpy())
+        if not len(ordered := ordered[np.isfinite(ordered)]):
+            continue
+        distinct = ordered[np.append(True, ordered[1:] > ordered[:-1])]
+        is_whole, width = not (distinct % 1).any(), float(distinct[-1]) - float(distinct[0])
+        is_id = len(distinct) >= 0.99 * len(values) and (len(values) >= _MIN_ROWS_FOR_IDS or width < 2 * len(values))
+        if is_summary or not (is_whole and is_id):
+            lopsided = abs((float(distinct[len(distinct) // 2]) - float(distinct[0])) / (width or 1) - 0.5)
+            # The last two only make the order the same however the columns are arranged.
+            ranks[name] = (is_whole, -len(ordered), -lopsided * (len(distinct) > 2), -width, ordered[len(ordered) // 2])
     return sorted(ranks, key=ranks.__getitem__)
 
 
@@ -64,14 +70,14 @@ def summary_dimensions(
         return None
     members = {}
     for name, values in others.items():
-        if _is_label(name, values):
-            members[name] = values.n_unique()
-            if name in private or members[name] > min(MAX_MEMBERS, len(days) / 2):
+        if _is_label(values) or (values.dtype.is_numeric() and _PRIVATE_ID.fullmatch(name)):
+            if name in private or values.n_unique() > min(MAX_MEMBERS, len(days) / 2):
                 return None  # Its rows are about single people or things.
+            members |= {name: values.n_unique()} if _is_label(values) else {}
     codes = {
         name: values.n_unique()
         for name, values in others.items()
-        if name not in members and name not in private and may_be_dimension(name, values)
+        if name not in members and name not in private and may_be_dimension(values)
     }
     members |= codes
     tried = list(members)[:MAX_DIMENSIONS]
@@ -83,18 +89,18 @@ def summary_dimensions(
     return None
 
 
-def may_be_dimension(name: str, values: pl.Series) -> bool:
+def may_be_dimension(values: pl.Series) -> bool:
     may_be_code = (
         values.dtype.is_numeric()
         and values.head(2 * _MIN_ROWS_FOR_IDS).n_unique() <= MAX_MEMBERS
         and values.count() > 0
         and _is_whole(values)
     )
-    return (_is_label(name, values) or may_be_code) and values.n_unique() <= MAX_MEMBERS
+    return (_is_label(values) or may_be_code) and values.n_unique() <= MAX_MEMBERS
 
 
-def _is_label(name: str, values: pl.Series) -> bool:
-    return values.dtype in (pl.String, pl.Boolean) or (values.dtype.is_numeric() and bool(_ID_NAME.fullmatch(name)))
+def _is_label(values: pl.Series) -> bool:
+    return values.dtype in (pl.String, pl.Boolean)
 
 
 def _is_whole(values: pl.Series) -> bool:

@@ -1,9 +1,8 @@
 """Tells from a sample which column says when a row happened, and which when it was loaded or last changed.
 
-It goes by what the values do. Names count only where tools fix them, or where a table has a single time.
+It goes by what the values do, whatever the columns are called.
 """
 
-import re
 from collections.abc import Collection, Mapping
 
 import numpy as np
@@ -21,8 +20,9 @@ MIN_FILLED = 0.8
 _MAX_SPAN_YEARS = 20
 """Dates that spread over more, such as birth dates, describe the rows rather than place them."""
 _SHORT_LAG = 14 * DAY
-_TOOL_NAME = re.compile(r"(?i)_.*|dbt_.*")
-_CHANGE_NAME = re.compile(r"(?i).*(updat|modif|chang|load|ingest|sync|extract|last).*")
+_ROWS_PER_STAMP = 100
+"""Times that so many rows share, on average, are the stamps of loads."""
+
 
 Times = Mapping[str, np.ndarray]
 """The sampled rows' seconds, by column."""
@@ -42,10 +42,9 @@ def times_in(sample: Mapping[str, pl.Series], names: Collection[str]) -> dict[st
 def event_column(times: Times, sample: Mapping[str, pl.Series], future: int) -> str | None:
     """Finds the column that tells when a row happened. There is none in a table that is a single load."""
     filled = {name: seconds for name, seconds in times.items() if np.isfinite(seconds).mean() >= MIN_FILLED}
-    if any(_fills_one_day(seconds) for name, seconds in filled.items() if not _TOOL_NAME.fullmatch(name)):
+    if any(map(_fills_one_day, filled.values())):
         return None
     usable = {name: seconds for name, seconds in filled.items() if _holds_a_past(seconds, future)}
-    usable = {name: seconds for name, seconds in usable.items() if not _TOOL_NAME.fullmatch(name)} or usable
     if len(usable) < 2:
         return next(iter(usable), None)
     # A column that stopped long before the others, such as the date of a migration, dates no new row.
@@ -53,7 +52,7 @@ def event_column(times: Times, sample: Mapping[str, pl.Series], future: int) -> 
     current = {name: seconds for name, seconds in usable.items() if newest[name] > max(newest.values()) - 90 * DAY}
     own = [name for name in current if not _is_joined_in(name, current, sample)]
     # Things happen before they are shipped, changed or loaded. Of a date and its timestamp, the latter says more.
-    return min(own or current, key=lambda name: (-_columns_after(name, current), not _has_clock(current[name])))
+    return min(own or current, key=lambda n: (-_columns_after(n, current), not _has_clock(current[n]), newest[n]))
 
 
 def load_column(column: str, times: Times, future: int) -> str | None:
@@ -66,14 +65,8 @@ def load_column(column: str, times: Times, future: int) -> str | None:
         and _follows(seconds, times[column])
         and (seconds // DAY != times[column] // DAY if not _has_clock(seconds) else seconds != times[column]).any()
     }
-    if not later:
-        return column if is_named_as_change(column) else None
-    return min(later, key=lambda name: (not _TOOL_NAME.fullmatch(name), _columns_after(name, later)))
-
-
-def is_named_as_change(name: str) -> bool:
-    """Says whether a name is that of a load or change time, for a column that has no other to be compared with."""
-    return bool(_TOOL_NAME.fullmatch(name) or _CHANGE_NAME.fullmatch(name))
+    # No load lies in the future, as a due date may.
+    return min(later, key=lambda name: ((later[name] >= future).any(), _columns_after(name, later)), default=None)
 
 
 def day_offset(seconds: np.ndarray) -> int:
@@ -90,14 +83,16 @@ def _has_clock(seconds: np.ndarray) -> bool:
 
 
 def _fills_one_day(seconds: np.ndarray) -> bool:
-    """Says whether times spread over the hours of about one day, unlike the stamp of a single load."""
-    first, last = np.nanquantile(seconds, (0.01, 0.99))
-    return bool(last - first < 2 * DAY and len(np.unique(seconds // HOUR)) > 3)
+    """Says whether times spread over the hours of about one day, unlike the stamps of a few loads."""
+    known = np.sort(seconds[np.isfinite(seconds)])
+    if known[-1 - len(known) // 100] - known[len(known) // 100] >= 2 * DAY:
+        return False
+    return len(np.unique(known // HOUR)) > 3 and len(known) < _ROWS_PER_STAMP * len(np.unique(known))
 
 
 def _holds_a_past(seconds: np.ndarray, future: int) -> bool:
     past = np.sort(seconds[(seconds < future) & (seconds > max(future - OLDEST_DAYS * DAY, DAY))])
-    if len(past) < len(seconds) / 2 or len(np.unique(past // DAY)) < 3:
+    if len(past) < len(seconds) / 2 or np.count_nonzero(np.diff(past // DAY)) < 2:
         return False
     early, late = past[len(past) // 10], past[-1 - len(past) // 10]
     # A few stragglers don't make a day's load a table with a past.

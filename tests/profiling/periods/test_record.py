@@ -56,12 +56,20 @@ def test_a_wide_old_table_is_stored_in_a_few_kilobytes_and_keeps_its_columns():
 
 
 def test_ids_and_private_columns_have_no_sums():
-    table = orders().assign(kunde_id=7, salary=5000.5, bonus=1.5, menge=3)
+    table = orders().assign(salary=5000.5, bonus=1.5, menge=3)
     found = measured(table, private="bonus")
     assert list(found.periods.table.sums) == list(found.periods.details.magnitudes) == ["betrag", "menge"]
     assert {"salary", "bonus"} <= found.periods.table.nulls.keys()
     assert without_private(found, Policy(private="bonus")).periods == found.periods
     assert without_private(found, Policy(private="betrag")).periods is None
+
+
+def test_measures_are_picked_by_their_values_whatever_their_names_and_order():
+    table, random = orders(), np.random.default_rng(0)
+    table = table.assign(**{f"amount_{n}": random.integers(0, 900, len(table)) for n in range(9)})
+    table = table.assign(box_id=random.geometric(0.1, len(table)))
+    summed, backwards = (list(measured(each).periods.table.sums) for each in (table, table[table.columns[::-1]]))
+    assert summed == backwards and summed[:2] == ["betrag", "box_id"]
 
 
 def test_a_thin_day_has_its_rows_but_no_sum():

@@ -47,8 +47,16 @@ def test_when_a_row_happened_is_told_from_when_it_was_loaded(name):
     assert chosen(table) == chosen(table[table.columns[::-1]]) == ("zeit", load_column)
 
 
-def test_a_table_whose_only_time_is_that_of_a_load_says_so():
-    assert chosen(ORDERS.rename(columns={"zeit": "_geladen"})) == ("_geladen", "_geladen")
+def test_a_table_is_known_to_be_dated_by_its_last_changes_once_its_rows_move():
+    first = measured(ORDERS)
+    changed = ORDERS.assign(zeit=ORDERS.zeit.mask(CUSTOMER < 30, TODAY))
+    assert chosen(changed, first) == chosen(changed, measured(changed, first)) == ("zeit", "zeit")
+    assert chosen(ORDERS[CUSTOMER >= 30], first) == ("zeit", None)
+    assert chosen(ORDERS.rename(columns={"zeit": "updated_at"})) == ("updated_at", None)
+
+
+def test_a_reload_that_takes_hours_leaves_the_table_its_past():
+    assert chosen(before(geladen=TODAY + pd.to_timedelta(CUSTOMER % 6, "h"))) == ("zeit", "geladen")
 
 
 def test_the_policy_comes_before_dbt_and_dbt_before_the_data():

@@ -148,6 +148,15 @@ AWKWARD = {
 }
 
 
+@on("duckdb", "postgres")
+@pytest.mark.parametrize("type", ["date", "timestamp", "timestamptz"])
+def test_case_97_infinite_and_placeholder_dates_are_counted_apart_from_real_ones(database, type):
+    values = ["infinity", "-infinity", "9999-12-31", "1970-01-01", "2024-01-02", "2024-01-03"]
+    database.run(f"create table t (x {type})", f"insert into t values {', '.join(f'({each!r})' for each in values)}")
+    times = profile(SqlTable("t", database.connection)).columns["x"].times
+    assert (times.placeholders, times.sampled, times.seconds[-1] - times.seconds[0]) == (4, 6, 86_400)
+
+
 def test_types_that_cannot_be_compared_still_give_duplicates(database):
     for value, type in AWKWARD[database.dialect].items():
         rows = " union all ".join(f"select {value.replace('%d', n)} as c" for n in "112")

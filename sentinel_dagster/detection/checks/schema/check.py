@@ -13,6 +13,7 @@ from ...history import Past
 from ...stats.expectation import ADOPTED_AFTER, LEARNING, Tolerance
 from ...stats.forecast import Mark
 from .diff import Change, Types, changes
+from .notation import notation_changes
 
 
 class Schema:
@@ -43,7 +44,8 @@ class Schema:
         if not self._allowed or _is_reported(profile) != self._was_reported:
             message = f"Still learning: 0 of 1 batch. Later schemas will be compared with this one, of {columns}."
             return [Finding(check="schema", rule="history", status="learning", message=message)]
-        differences = [changes(expected, _types(profile)) for expected in self._allowed]
+        rewritten = list(notation_changes(profile, self._past))
+        differences = [changes(expected, _types(profile)) + rewritten for expected in self._allowed]
         if not all(differences):
             return [passed("schema", "unchanged", f"The schema is unchanged: {columns}")]
         findings = [self._finding(change) for change in differences[0]]

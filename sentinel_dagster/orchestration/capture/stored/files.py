@@ -1,12 +1,13 @@
 """Finds and opens the Parquet, CSV and Delta tables whose path an asset reports."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ....profiling import is_table
 from ....records.errors import Unmeasurable
+from ....records.profile import Notation, Profile
 from ....records.wording import without_secrets
 from ...definitions.project import Project
 from ..secrets import cause_without_secrets
@@ -82,19 +83,32 @@ def most_bytes(path: str) -> int:
     return MAX_FILE_BYTES // (10 if name.endswith((".csv", ".tsv")) else 50 if name.endswith(_CSV) else 1)
 
 
-def opened(path: str) -> Any:
+class Opened(NamedTuple):
+    """A table to measure, and how a CSV file wrote its values."""
+
+    table: Any
+    notations: Mapping[str, Notation | None]
+
+    def described(self, profile: Profile) -> Profile:
+        """Adds the notations to a profile of the table, so that the schema check sees them change."""
+        columns = {n: c.model_copy(update={"notation": self.notations.get(n)}) for n, c in profile.columns.items()}
+        return profile.model_copy(update={"columns": columns})
+
+
+def opened(path: str) -> Opened:
     """Reads a CSV file into memory. Any other path is given back as it is, since the profiler streams it."""
     from pyarrow import fs
 
     from ....csv_files.reader import read_csv
 
     if not _file_name(path).endswith(_CSV):
-        return path
+        return Opened(path, {})
     with tempfile.TemporaryDirectory() as folder:
         local = Path(folder, _file_name(path)) if "://" in path else Path(path).expanduser()
         if "://" in path:
             fs.copy_files(path, str(local))
-        return read_csv(local, warn=lambda message: None).table  # Its warnings may quote a cell.
+        file = read_csv(local, warn=lambda message: None)  # Its warnings may quote a cell.
+        return Opened(file.table, file.notations)
 
 
 def _file_name(path: str) -> str:

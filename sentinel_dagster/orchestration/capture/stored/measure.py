@@ -79,7 +79,9 @@ def measure_files(location: Location, spec: dg.AssetSpec, policy: Policy, partit
         why, today = refusal.recorded(notes[0]), refusal.scanned_today
         return dict.fromkeys(partitions, Profile(scan="schema", notes=notes, not_scanned=why, scanned_today=today))
     location = replace(location, is_one_batch=not listing.is_shared(partitions))
-    return measure_table(opened(location.name), replace(location, is_guess=False), spec, policy, partitions)
+    files = opened(location.name)
+    profiles = measure_table(files.table, replace(location, is_guess=False), spec, policy, partitions)
+    return {partition: files.described(each) for partition, each in profiles.items()}
 
 
 def _measure(

@@ -88,7 +88,7 @@ class TableReader:
         def revisit(function: Callable[[Any], T]) -> T:
             def work(table: Any, _: object) -> T:
                 with self._bill.metering(asset, (), must_scan=True):
-                    return function(table or opened(location.name))
+                    return function(table or opened(location.name).table)
 
             return self._queue(pool, asset, location, work, REVISIT_SECONDS, first=True)()
 

@@ -137,8 +137,9 @@ class Postgres(PostgresSessions):
         return self.sql("CAST(MD5(CAST(x AS TEXT)) AS UUID)", x=exp.Anonymous(this="ROW", expressions=fields))
 
     def sampled(self, column: Column, value: Sql) -> Sql:
-        if column.type in ("date", "timestamp"):  # Python has no other years.
-            return self.sql("CASE WHEN x BETWEEN '0001-01-02' AND '9999-12-30' THEN x END", x=value)
+        if column.type in ("date", "timestamp"):  # Python has no other years, and no infinity.
+            within = "CASE WHEN x > '9999-12-30' THEN '9999-12-30' WHEN x < '0001-01-03' THEN '0001-01-03' ELSE x END"
+            return self.sql(within, x=value)
         return super().sampled(column, value)
 
     def execute_safely(self, connection: Any, sql: str) -> Result:

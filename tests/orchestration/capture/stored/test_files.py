@@ -107,3 +107,18 @@ def test_an_address_that_cannot_be_parsed_is_not_quoted_with_its_secrets(memory)
     result = run(monitored(reporting({"path": "s3://me:correct-horse@no bucket[/a.parquet?sig=staple"})), memory)
     said = checks(result)["volume"].description
     assert "a.parquet" in said and "correct-horse" not in said and "staple" not in said
+
+
+def test_case_98_a_csv_column_that_turns_to_text_fails_the_schema(tmp_path, memory):
+    path = tmp_path / "a.csv"
+    defs = monitored(reporting({"path": str(path)}))
+
+    def schema(amount, fee):
+        path.write_text(f'amount,fee\n"{amount}","{fee}"\n7,7\n')
+        return checks(run(defs, memory))["schema"]
+
+    assert schema("1520.5", "$1.50").passed and schema("1520.5", "2").passed
+    for _ in range(2):
+        assert "amount changed type from number to text" in (found := schema("$1,520.50", "$1,000")).description
+        assert not found.passed and "fee" not in found.description
+    assert schema("1520.5", "$1.50").passed
