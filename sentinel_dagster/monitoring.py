@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from .orchestration import alerts
-from .orchestration.actions import accept as feedback
 from .orchestration.actions import report_job as reporting
+from .orchestration.actions.accept_job import accept_job
 from .orchestration.capture.io_managers import capturing_managers
 from .orchestration.capture.stored.locating import possible_connectors
 from .orchestration.check_step import external
@@ -179,7 +179,7 @@ def _can_have_checks(asset: str) -> bool:
 
 def _additions(project: Project, checks: Sequence[dg.AssetChecksDefinition]) -> list[dg.Definitions]:
     additions = [
-        dg.Definitions(asset_checks=checks, jobs=[feedback.accept_job(project)]),
+        dg.Definitions(asset_checks=checks, jobs=[accept_job(project)]),
         alerts.definitions(project),
         catch_up_definitions(project),
         external.definitions(project),

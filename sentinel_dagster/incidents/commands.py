@@ -16,7 +16,9 @@ def each_finding(batches: Iterable[tuple[Failure, FailedBatch]]) -> Iterator[Acc
     """Yields the options that accept one finding and no other."""
     for failure, batch in batches:
         # The finding that counts the rest has no column, and its options would accept every one.
-        for finding in (f for f in batch.findings if f.status == "fail" and f.rule != "more" and _acceptable(failure)):
+        for finding in (
+            f for f in batch.findings if f.status == "fail" and f.rule != "more" and is_acceptable(failure)
+        ):
             # Where one of our own metrics is all that fails, the check's name is enough.
             is_alone = len(batch.findings) == 1 and finding.check != "metrics" and not finding.column
             name = accepted_as(finding)
@@ -27,7 +29,7 @@ def each_finding(batches: Iterable[tuple[Failure, FailedBatch]]) -> Iterator[Acc
 def each_flagged_partition(failures: Iterable[Failure]) -> Iterator[AcceptOptions]:
     """Yields the options that accept a partition which still holds flagged data: its one check, or all of it."""
     flagged: dict[tuple[str, str], AcceptOptions] = {}
-    for failure in (failure for failure in failures if _acceptable(failure) and not failure.latest.unmeasured):
+    for failure in (failure for failure in failures if is_acceptable(failure) and not failure.latest.unmeasured):
         for partition in sorted(failure.flagged):
             options = _options(failure, asset=failure.asset, partition=partition)
             if flagged.setdefault((failure.asset, partition), options) != options:
@@ -40,7 +42,8 @@ def accept_commands(choices: Iterable[AcceptOptions]) -> list[str]:
     return list(dict.fromkeys(map(_command, choices)))[:MAX_COMMANDS]
 
 
-def _acceptable(failure: Failure) -> bool:
+def is_acceptable(failure: Failure) -> bool:
+    """Says whether a person can accept a failure: its check is one of ours that allows it, and still exists."""
     check = check_named(failure.check)
     return check is not None and check.acceptable and failure.ending != "removed"
 

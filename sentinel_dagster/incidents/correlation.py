@@ -79,6 +79,6 @@ class Causality:
     def _is_timely(self, cause: Failure, seen_at: datetime, symptom: Failure) -> bool:
         """Says whether a symptom came soon after its cause, in the same launch, or in the first batch since."""
         delay, previous = symptom.latest.seen_at - seen_at, symptom.latest.previous_id
-        is_first = previous is not None and previous < (cause.storage_id or 0)
+        is_first = 0 < (previous or 0) < (cause.storage_id or 0)
         soon = delay >= -CHECK_LAG and (delay <= WINDOW or is_first)
         return soon or self.same_launch(cause.latest.run_id, symptom.latest.run_id)

@@ -99,12 +99,12 @@ def after_result(
     now: datetime,
     elsewhere: Sequence[Finding],
     *,
-    same_backfill: bool,
+    is_aside: bool,
 ) -> Failure:
     """Updates a failure with a result of its check. `elsewhere` holds its anomalies, which are about other things.
 
-    Only a real pass counts. It clears its own partition. It ends the failure if it is of the failed batch, or of one
-    that comes later and was written later. The other partitions of the same backfill say nothing of it.
+    Only a real pass counts. It clears its own partition. It ends the failure if it is of the failed batch, or of a
+    later one. `is_aside` rules the latter out: the batch is of the same backfill, or an old one that was read again.
     """
     judgement, latest = event.judgement, failure.latest
     comparable = (judgement.partition is None) == (latest.partition is None)
@@ -120,11 +120,9 @@ def after_result(
         flagged = {key: seen_at for key, seen_at in failure.flagged.items() if key != judgement.partition}
         failure = failure.model_copy(update={"flagged": flagged})
     rerun = judgement.partition is not None and judgement.partition == latest.partition
-    is_sibling = same_backfill and judgement.partition is not None
     is_earlier = _is_earlier(judgement.partition, judgement.at, judgement.storage_id, failure)
-    # Execute reads a newer partition again, though that was written before the one that failed.
-    is_old = judgement.partition is not None and 0 < (judgement.storage_id or 0) < (latest.storage_id or 0)
-    if failure.ending or (comparable and not rerun and (is_earlier or is_sibling or is_old)):
+    is_later = not (is_earlier or (is_aside and judgement.partition is not None))
+    if failure.ending or (comparable and not (rerun or is_later)):
         return failure
     resolution = next((finding.resolution for finding in findings if finding.resolution), None)
     return ended(failure, "accepted" if accepted else resolution or "recovered", now)

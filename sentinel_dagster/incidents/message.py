@@ -112,7 +112,8 @@ def _news(message: Message, now: datetime) -> News:
         ended = sorted(incident.at_origin, key=lambda f: (f.ended_at or now, f.latest.severity), reverse=True)
         return [(failure, batch) for failure in ended for batch in (failure.latest, failure.worst)]
     news = first_news(incident, now) if message.event == "opened" else still_failing(incident)
-    audible = (each for each in news if not is_muted(each[0], message.original, message.silenced))
+    began = incident.as_it_began
+    audible = (each for each in news if not is_muted(each[0], began, message.silenced))
     return sorted(audible, key=lambda each: (-each[1].severity.rank, bool(each[0].origin)))
 
 
@@ -140,7 +141,7 @@ def _notes(message: Message) -> Iterable[str]:
     incident = message.incident
     if message.why:
         yield message.why
-    if (began := message.original).lingering and not incident.shared_cause:
+    if (began := incident.as_it_began).lingering and not incident.shared_cause:
         was_rebuilt = any(outlasts_origin(failure, began) for failure in incident.at_origin)
         since = "has failed again since" if was_rebuilt else "still holds the bad data: run it again"
         yield f"It began at {began.asset}, which no longer fails ({began.ending}). {incident.asset} {since}."

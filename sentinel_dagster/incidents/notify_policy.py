@@ -1,13 +1,13 @@
 """Decides whether a channel is due a message about an incident."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Annotated, TypeVar
 
 from pydantic import PlainSerializer
 
-from ..records.alerts.incident import FailedBatch, Failure, Incident
+from ..records.alerts.incident import FailedBatch, Failure, Incident, Silence
 from ..records.alerts.notification import Event
 from ..records.finding import Severity
 from ..records.stored import Record
@@ -60,6 +60,15 @@ def is_muted(failure: Failure, incident: Incident, silenced: Container[str]) -> 
     return incident.asset in silenced and not outlasts_origin(failure, incident)
 
 
+def silence_on(incident: Incident, silences: Mapping[str, Silence]) -> Silence | None:
+    """Gives the silence that keeps an incident from being told, if all that fails in it is muted."""
+    began, active = incident.as_it_began, incident.active if silences else []
+    if not (active and all(is_muted(failure, began, silences) for failure in active)):
+        return None
+    assets = (incident.asset, began.asset, active[0].asset, active[0].blamed)
+    return next(silences[asset] for asset in assets if asset in silences)
+
+
 def outlasts_origin(failure: Failure, incident: Incident) -> bool:
     """Says whether a symptom showed again after its cause was gone, and so is now the table's own fault."""
     if not incident.lingering:
@@ -93,17 +102,13 @@ class LastSent(Record):
 
 @dataclass(frozen=True)
 class Message:
-    original: Incident
+    incident: Incident
+    """The incident as the message tells it: at the asset that still fails, if its origin no longer does."""
     event: Event
     sent: LastSent
     """What to remember as last sent, once the channel has this message."""
     why: str = ""
     silenced: Container[str] = ()
-
-    @property
-    def incident(self) -> Incident:
-        """The incident as the message tells it: at the asset that still fails, if its origin no longer does."""
-        return self.original.as_it_stands
 
     @property
     def id(self) -> str:
@@ -162,8 +167,8 @@ def _alert(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now
         title=before.title,
     )
     if not (last and last.heard):
-        return Message(incident, "opened", sent, silenced=wanted.silenced)
-    return Message(incident, "updated" if worse else "reminder", sent, worse or "", wanted.silenced)
+        return Message(incident.as_it_stands, "opened", sent, silenced=wanted.silenced)
+    return Message(incident.as_it_stands, "updated" if worse else "reminder", sent, worse or "", wanted.silenced)
 
 
 def _is_reminder_due(last: LastSent, news: News, remind_after: timedelta | None, now: datetime) -> bool:

@@ -33,14 +33,17 @@ class SeenResults(Record):
         return False
 
     def last_judged(self, judgement: Judgement, check: str) -> int | None:
-        """Gives the storage id of the newest batch of the same partition that a check has judged."""
+        """Gives the storage id of the partition's newest batch that a check judged, or 0 if that batch had none."""
         return self.newest.get(_timeline(judgement), {}).get(check, (None,))[0]
 
     def newer_outcome(self, judgement: Judgement, check: str, outcome: Outcome | None) -> Outcome | None:
         """Gives a check's outcome on a newer batch of the same partition. If there is none, it notes this outcome."""
-        if not judgement.storage_id:
+        if not (judgement.storage_id or judgement.partition):
             return None
         checks = _remember(self.newest, _timeline(judgement), {})
+        if not judgement.storage_id:  # Each reading is a new batch, so all there is to note is that there was one.
+            checks |= {check: (0, outcome)} if outcome and check not in checks else {}
+            return None
         storage_id, newer = checks.get(check, (0, None))
         if storage_id > judgement.storage_id:
             return newer

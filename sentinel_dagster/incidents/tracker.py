@@ -55,8 +55,9 @@ class Tracker:
                 self._grouping.add(failure, event.run_id, withdrawn=judgement.withdraws)
             elif anomalies and (newer, outcome) == ("pass", "fail"):
                 self._grouping.add_recovered(new_failure(event, check, anomalies))
-            if newer is None and (outcome == "fail" or not anomalies):
-                self._clear(check, findings, anomalies, event)
+            is_current = newer is None or (newer == "unknown" and judgement.acceptance is not None)
+            if is_current and (outcome == "fail" or not anomalies):
+                self._clear(check, findings, anomalies, event, was_judged=previous_id is not None)
         if (acceptance := event.judgement.acceptance) and not event.judgement.withdraws:
             self._accept(event.judgement.asset, acceptance)
 
@@ -99,13 +100,21 @@ class Tracker:
         first = next((a for a in failing if failing.keys().isdisjoint(self.graph.upstream(a))), next(iter(failing)))
         return first, *(asset for asset in self.graph.downstream(first) if asset in failing)
 
-    def _clear(self, check: str, findings: Sequence[Finding], anomalies: Sequence[Finding], event: CheckEvent) -> None:
+    def _clear(
+        self,
+        check: str,
+        findings: Sequence[Finding],
+        anomalies: Sequence[Finding],
+        event: CheckEvent,
+        *,
+        was_judged: bool,
+    ) -> None:
         """Applies a result to those failures of its check whose faults are not among its anomalies."""
         failing = {anomaly.subject for anomaly in anomalies}
         for incident, failure in self._index.at(event.judgement.asset, resolved_too=True):
             if failure.check == check and failing.isdisjoint(each.subject for each in failure.latest.findings):
-                same_backfill = self._same_backfill(incident, failure, event)
-                after = after_result(failure, event, findings, self.now, anomalies, same_backfill=same_backfill)
+                is_aside = self._same_backfill(incident, failure, event) or _is_reread(failure, event, was_judged)
+                after = after_result(failure, event, findings, self.now, anomalies, is_aside=is_aside)
                 if after is not failure:
                     self._index.put(incident, after, event.run_id)
 
@@ -123,3 +132,9 @@ class Tracker:
                 incident.acceptance = acceptance
                 if origin == incident.asset:
                     incident.failures = [f if f.ending else ended(f, "accepted", self.now) for f in incident.failures]
+
+
+def _is_reread(failure: Failure, event: CheckEvent, was_judged: bool) -> bool:
+    """Says whether a batch is older than a failure and was only read again, as by Dagster's Execute."""
+    written, failed = event.judgement.storage_id, failure.latest.storage_id
+    return written < failed if written and failed else was_judged and not written

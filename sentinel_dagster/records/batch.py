@@ -104,11 +104,20 @@ class Batch(Record):
         findings = tuple(f.without_values() if hidden & {f.column, *f.where} else f for f in self.findings)
         return self.model_copy(update={"profile": profile, "findings": findings})
 
-    def without_last_acceptance(self) -> "Batch":
-        """Gives this batch with the findings of its latest acceptance failing again."""
-        earlier = self.acceptance and self.acceptance.earlier
-        bare = self.model_copy(update={"findings": tuple(f.unaccept() for f in self.findings), "acceptance": None})
-        return bare.accepted(earlier) if earlier else bare
+    @property
+    def acceptances(self) -> list[Acceptance]:
+        """The acceptances that hold, the earliest first."""
+        chain = [self.acceptance] if self.acceptance else []
+        while chain and chain[0].earlier:
+            chain.insert(0, chain[0].earlier)
+        return chain
+
+    def without(self, accepted_at: datetime) -> "Batch":
+        """Gives this batch with the findings of one of its acceptances failing again."""
+        batch = self.model_copy(update={"findings": tuple(f.unaccept() for f in self.findings), "acceptance": None})
+        for each in (each for each in self.acceptances if each.at != accepted_at):
+            batch = batch.accepted(each.model_copy(update={"earlier": batch.acceptance}))
+        return batch
 
 
 class Backup(Stored):

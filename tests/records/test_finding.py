@@ -44,7 +44,7 @@ def test_undoing_an_acceptance_gives_back_the_very_finding(failure):
     batch = Batch(at=AT, profile=Profile(), findings=(failure,))
     accepted = batch.accepted(Acceptance(by="Ann", reason="it (really): is fine", at=AT))
     assert not accepted.anomalies
-    assert Batch.model_validate_json(accepted.as_json()).without_last_acceptance() == batch
+    assert Batch.model_validate_json(accepted.as_json()).without(accepted.acceptance.at) == batch
 
 
 @pytest.mark.parametrize(

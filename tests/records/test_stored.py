@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from pydantic_core import to_jsonable_python
 
+from sentinel_dagster.orchestration.store.acceptances import AcceptedBelow
 from sentinel_dagster.orchestration.store.dbt_commands import DbtCommand
 from sentinel_dagster.records.batch import Backup, Checkpoint, Seed
 from sentinel_dagster.records.finding import Finding
@@ -23,7 +24,7 @@ def holds(whole, part):
     return to_jsonable_python(whole) == part
 
 
-@pytest.mark.parametrize("kind", [Profile, Judgement, Seed, Checkpoint, Backup, DbtCommand])
+@pytest.mark.parametrize("kind", [Profile, Judgement, Seed, Checkpoint, Backup, DbtCommand, AcceptedBelow])
 def test_every_released_format_opens_whole(kind):
     for version in range(1, kind.FORMAT + 1):
         packed = json.loads((FIXTURES / f"{kind.__name__.lower()}_v{version}.json").read_text())

@@ -6,7 +6,9 @@ from datetime import timedelta
 import dagster as dg
 
 from ..definitions.project import Project
-from ..jobs import job_of
+from ..jobs import job_of, refusing
+
+MAX_HOURS = 366 * 24
 
 
 def silence_job(project: Project) -> dg.JobDefinition:
@@ -23,7 +25,10 @@ def silence_job(project: Project) -> dg.JobDefinition:
         from ..store.silences import lift, silence
 
         config = context.op_config
-        asset = project.name(config["asset"])
+        with refusing():
+            asset = project.name(config["asset"])
+            if not 0 <= config["hours"] <= MAX_HOURS:
+                raise ValueError(f"hours takes a number from 0 to {MAX_HOURS}, a year, not {config['hours']:g}.")
         if config["hours"] == 0:
             lift(context.instance, asset, by=config["by"])
             context.log.info(f"{asset} is no longer silenced.")

@@ -50,6 +50,11 @@ def project_with(key: KeyLike, context: dg.AssetExecutionContext | dg.OpExecutio
     return _last_owner[known_name(key, _last_owner)]
 
 
+def known_project(key: dg.AssetKey) -> Project | None:
+    """Gives the project that this process last monitored an asset in, if there is one."""
+    return _last_owner.get(key.to_user_string())
+
+
 def policy_of(key: KeyLike, context: dg.AssetExecutionContext | None = None) -> Policy:
     """Gives the asset's own policy, or the default where this process doesn't know the asset."""
     name = as_key(key).to_user_string()

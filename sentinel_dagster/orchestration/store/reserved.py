@@ -11,6 +11,7 @@ import dagster as dg
 DBT = dg.AssetKey(["sentinel", "dbt"])
 INCIDENTS = dg.AssetKey(["sentinel", "incidents"])
 SILENCES = dg.AssetKey(["sentinel", "silences"])
+ACCEPTANCES = dg.AssetKey(["sentinel", "acceptances"])
 OUTBOX = dg.AssetKey(["sentinel", "outbox"])
 SPENDING = dg.AssetKey(["sentinel", "spending"])
 STATE = dg.AssetKey(["sentinel", "state"])
@@ -19,6 +20,7 @@ _PURPOSES = {
     DBT: "The target and the tables of a dbt command, by which the checks find them.",
     INCIDENTS: "The newest event here shows what is wrong with your data now, worst first.",
     SILENCES: "This asset lists who muted which alerts. The job sentinel_silence sets or lifts a silence.",
+    ACCEPTANCES: "This asset lists the symptoms that were accepted with an origin, so that an undo finds them.",
     OUTBOX: "A check result, or other news, on its way to the sensor sentinel_alerts.",
     SPENDING: "What our queries cost, which the daily limits go by. `sentinel coverage` gives the sum.",
     STATE: "The memory of the sensor sentinel_alerts. Wiping it repeats the last day's alerts.",

@@ -68,6 +68,8 @@ def active_silences(instance: dg.DagsterInstance) -> list[Silence]:
 
 def _moment(until: datetime | date | timedelta, now: datetime) -> datetime:
     match until:
+        case timedelta() if abs(until) > timedelta(days=365_000):
+            raise ValueError(f"A silence can't last {until.days:,} days.")
         case timedelta():
             return now + until
         case datetime():

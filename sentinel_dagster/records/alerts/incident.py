@@ -110,11 +110,21 @@ class Incident(Stored):
     """Whether it gathers tables that could not be measured for one cause. They needn't lie below the origin."""
     lingering: tuple[str, ...] = ()
     """Once the origin no longer fails: the most upstream asset that still does, and then those below that one."""
+    began_at: str | None = None
+    """The origin that no longer fails, in the copy that `as_it_stands` gives."""
+
+    @property
+    def as_it_began(self) -> "Incident":
+        return self.model_copy(update={"asset": self.began_at, "began_at": None}) if self.began_at else self
 
     @property
     def as_it_stands(self) -> "Incident":
         """The incident with the asset that it is now about as its origin."""
-        return self.model_copy(update={"asset": self.lingering[0]}) if self.lingering else self
+        return (
+            self.model_copy(update={"asset": self.lingering[0], "began_at": self.began_at or self.asset})
+            if self.lingering
+            else self
+        )
 
     @property
     def active(self) -> list[Failure]:
@@ -168,3 +178,8 @@ class Silence(Stored):
     reason: str
     by: str
     at: datetime
+
+    @property
+    def sentence(self) -> str:
+        until = f"{self.asset} is silenced until {self.until:%Y-%m-%d %H:%M} UTC, by {self.by}"
+        return f"{until}: {self.reason}" if self.reason else f"{until}."

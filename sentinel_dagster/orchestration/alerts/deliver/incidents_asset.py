@@ -13,6 +13,7 @@ from ....channels.markdown import markdown
 from ....channels.wording import Line, MessageText, Section, fit_to_limits, one_line, plain_text
 from ....incidents.commands import each_finding
 from ....incidents.message import as_it_stands
+from ....incidents.notify_policy import silence_on
 from ....incidents.repeats import short_hash
 from ....records.alerts.incident import Incident
 from ....records.alerts.notification import Notification
@@ -53,7 +54,10 @@ class TickLog:
 
 def status_line(state: SensorState, failing: Sequence[Incident]) -> str:
     """Names the worst of the open incidents, and the channels in trouble, in a few hundred characters."""
-    names = [f"{one_line(incident.asset, 60)} ({incident.severity})" for incident in failing[:3]]
+    names = [
+        f"{one_line(each.asset, 60)} ({each.severity}{', silenced' if silence_on(each, state.silences) else ''})"
+        for each in failing[:3]
+    ]
     names += [f"{len(failing) - 3:,} more"] * (len(failing) > 3)
     first = f"{counted(len(failing), 'open incident')}: {listed(names)}." if failing else "No open incident."
     return one_line(" ".join([first, *_problems(state)]), 500)
@@ -87,7 +91,8 @@ def show(
     for number, incident in enumerate(first, start=1):
         metadata[f"origin {number}"] = dg.MetadataValue.asset(project.key(incident.asset))
     metadata["code location"] = _location(state.name)
-    description = f"{counted(len(entries), 'open incident')}."
+    silenced = sum(silence_on(incident, state.silences) is not None for incident in entries)
+    description = counted(len(entries), "open incident") + (f", {silenced:,} silenced." if silenced else ".")
     if elsewhere := _open_elsewhere(instance, state):
         metadata[_ELSEWHERE] = elsewhere
         description += f" Other code locations have {sum(elsewhere.values()):,}: see their earlier events."
@@ -121,14 +126,18 @@ def _in_full(
 ) -> str:
     """Gives the alert as Markdown. Without the webserver's address, links are relative to this asset's page."""
     alert = as_it_stands(incident, project.graph, partial(link_to, project, otherwise=".."), now)
-    choices = each_finding((f, f.latest) for f in incident.active if f.blamed == incident.asset)
-    named = {" on ".join(filter(None, map(each.get, ("check", "column")))): each for each in choices}
+    if silence := silence_on(incident, state.silences):
+        alert = alert.model_copy(update={"notes": (silence.sentence, *alert.notes)})
+    choices = list(each_finding((f, f.latest) for f in incident.at_origin if not f.ending))
+    named = {"the whole incident": {"asset": incident.asset}} if choices[1:] else {}
+    named |= {" on ".join(filter(None, map(each.get, ("check", "column")))): each for each in choices}
     links = [Line(name, url=accept_link(project, state.name, each)) for name, each in named.items()]
 
     def render(words: MessageText) -> str:
         shown = [line for line in links[:_MAX_LINKS] if len(line.url or "") < room // _MAX_LINKS]
         launchpad = [Section("Or accept it in the Launchpad", shown)] if shown else []
-        return markdown(replace(words, sections=[*words.sections, *launchpad]))
+        title = f"Silenced, {words.title}" if silence else words.title
+        return markdown(replace(words, title=title, sections=[*words.sections, *launchpad]))
 
     return fit_to_limits(alert.model_copy(update={"causes": causes}), render, lambda text: len(text) <= room)
 
@@ -152,7 +161,7 @@ def _row(incident: Incident, state: SensorState) -> dict[str, str]:
 def _status(incident: Incident, state: SensorState) -> str:
     if incident.resolved_at:
         return incident.ending
-    silence = state.silences.get(incident.asset)
+    silence = silence_on(incident, state.silences)
     return f"silenced until {silence.until:%Y-%m-%d %H:%M} UTC" if silence else "open"
 
 
