@@ -44,6 +44,18 @@ def test_a_flood_of_duplicates_fails():
     assert finding(Daily(about(1000)).check(counts(duplicates=900)), "duplicates").severity == "HIGH"
 
 
+@pytest.mark.parametrize("since", [[], [90, 90], [90, 0, 0, 0, 0]], ids=["next day", "it lasted", "it came and went"])
+@pytest.mark.parametrize(("check", "name"), [("duplicates", "duplicates"), ("nulls", "x")])
+def test_an_acceptance_covers_the_size_that_was_accepted(check, name, since):
+    daily = Daily([counts()] * 20)
+    assert failures(daily.record(counts(**{name: 90}))) == {check}
+    daily.watch.accept()
+    assert not daily.check(counts(**{name: 95})).anomalies
+    for count in since:
+        assert not daily.record(counts(**{name: count})).anomalies
+    assert failures(daily.check(counts(**{name: 300}))) == {check}
+
+
 def test_duplicates_that_are_usual_pass():
     assert not Daily(counts(duplicates=n) for n in about(100, noise=0.1)).check(counts(duplicates=115)).anomalies
 

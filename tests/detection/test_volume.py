@@ -161,3 +161,16 @@ def test_a_growing_table_adopts_a_new_pace_once(pace):
 )
 def test_daily_batches_that_happen_to_rise_are_no_growing_table(rows):
     assert not any(result.anomalies for result in Daily(map(rows, range(60))).results)
+
+
+@pytest.mark.parametrize("ending", ["the rows come back", "it is accepted"])
+@pytest.mark.parametrize("weekend", [1, 0.2], ids=["steady", "quiet weekends"])
+def test_rows_that_a_growing_table_lost_stay_a_failure_however_long_it_grows_on(weekend, ending):
+    gains = [gain * (weekend if n % 7 > 4 else 1) for n, gain in enumerate(about(1000, length=75, noise=0.05))]
+    sizes = [round(10_000 + sum(gains[:n])) for n in range(75)]
+    daily, lost = Daily(sizes[:30]), sizes[29] // 7
+    assert {finding(daily.record(rows - lost), "volume").status for rows in sizes[30:70]} == {"fail"}
+    if ending == "it is accepted":
+        daily.watch.accept()
+    after = [daily.record(rows - lost * (ending == "it is accepted")) for rows in sizes[70:]]
+    assert not any(result.anomalies for result in after)

@@ -12,6 +12,8 @@ from .forecast import Mark, Series
 from .robust import Floats, Indices
 
 STRAYS = 3
+COVERED = 1.5
+"""The multiple of an accepted or adopted share up to which a later one may pass."""
 LASTING_BATCHES = 28
 
 
@@ -70,7 +72,16 @@ class Rate:
         surprising = usual + expectation.reach(total**-0.5, tolerance)
         large = share_of(usual) + expectation.least(self.effect, tolerance)
         by_chance = self._most_by_chance(share_of(usual), total, tolerance) / total
-        return Band(0, expectation.expected, max(surprising, angle(large - 1e-9), angle(by_chance)))
+        high = min(max(surprising, angle(by_chance)), self._most_tolerated(total, tolerance))
+        return Band(0, expectation.expected, max(high, angle(large - 1e-9)))
+
+    def _most_tolerated(self, total: int, tolerance: Tolerance) -> float:
+        """Limits the range after an accepted or adopted rise, which covers its own size and is no sign of noise."""
+        if not (self.marks >= Mark.ADOPTED).any():
+            return math.pi
+        highest = float(np.fmax.reduce((self.counts / self.totals)[self.marks != Mark.FLAGGED], initial=0))
+        by_chance = replace(self, dispersion=1)._most_by_chance(min(highest, 1), total, tolerance) / total
+        return angle(max(COVERED * highest, by_chance))
 
     def _most_by_chance(self, share: float, total: int, tolerance: Tolerance) -> float:
         """Gives the highest count that chance explains, by the Cornish-Fisher bound for a skewed binomial."""

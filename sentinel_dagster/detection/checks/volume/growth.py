@@ -26,7 +26,6 @@ LASTING_SPIKE = 3.0
 QUIET = 0.4
 """At a time when a table is expected to gain less than this share of its usual gain, it may gain nothing."""
 MIN_ROWS, MIN_ROWS_WHEN_CONSTANT = 10, 3
-LOSS_RULES = ("shrink", "still_lost")
 MENDED = 0.75
 """The share of the lost rows that must come back. The loss is known only as well as that day's load."""
 FULL_STEP = 0.75
@@ -81,9 +80,9 @@ class Growth:
     def judge(self, rows: int, tolerance: Tolerance) -> Finding:
         """Judges the gain since the last good batch, so that a loss stays failed and its repair passes."""
         good, last = self.measured[self.marks[self.measured] != Mark.FLAGGED][-1], self.measured[-1]
-        finding = self._since(good, rows, tolerance)
         if loss := self._lasting_loss(good, rows):
             return loss
+        finding = self._since(good, rows, tolerance)
         if not finding.severity or good == last:
             return finding
         resumed = self._since(last, rows, tolerance)
@@ -98,19 +97,19 @@ class Growth:
         positions = self.measured[self.measured >= good]
         gains = np.diff([*self.past.rows[positions], rows])
         steps = np.diff([*self.past.schedule.steps[positions], self.past.schedule.steps[-1]])
-        shrank = np.array([self.past.failed_rule(each, "volume") in LOSS_RULES for each in positions[1:]] + [False])
-        surplus = gains - self.usual_gain * np.minimum(steps, np.where(gains < 0, 1, np.inf))
-        if not (shrank & (gains < 0)).any():
+        shrank = [each for each in positions[1:][gains[:-1] < 0] if self.past.failed_rule(each, "volume") == "shrink"]
+        if not shrank:
             return None
+        surplus = gains - self.usual_gain * steps
         lost = -float(surplus[gains < 0].sum())
         is_repair = (gains > FASTEST * self.busiest * np.maximum(steps, 1)) | (surplus >= MENDED * lost)
         if (back := float(surplus[is_repair].sum())) >= MENDED * lost:
             return None
-        missing, first = round(lost - back), self.past.batches[positions[1:][gains[:-1] < 0][0]]
+        missing, first = round(lost - back), self.past.batches[shrank[0]]
         seen = f"The table has {counted(rows, 'row')}, and still lacks about {missing:,} that it lost"
         numbers = {"metric": "rows", "value": rows, "expected": rows + missing, "low": rows + round(MENDED * missing)}
         severity = harm(rows, rows + missing)
-        return failed("volume", "still_lost", severity, seen, norm=f"it shrank on {first.at.date()}", **numbers)
+        return failed("volume", "shrink", severity, seen, norm=f"it shrank on {first.at.date()}", **numbers)
 
     def _since(self, position: int, rows: int, tolerance: Tolerance) -> Finding:
         before = int(self.past.rows[position])
