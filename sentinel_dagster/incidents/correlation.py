@@ -57,6 +57,9 @@ class Causality:
         # Bad data can also block a step or slow it down. A slow or unmeasured step harms no data.
         if kind_of(cause) not in ("data", kind_of(symptom)):
             return False
+        is_earlier = above == cause.asset and 0 < (symptom.latest.storage_id or 0) < (cause.storage_id or 0)
+        if is_earlier and not self.same_launch(cause.latest.run_id, symptom.latest.run_id):
+            return False
         if cause.latest.partition is None or above != cause.asset:
             was_read = not cause.ending and self._is_timely(cause, cause.latest.seen_at, symptom)
         else:

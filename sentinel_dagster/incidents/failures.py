@@ -88,6 +88,8 @@ def continued(failure: Failure, again: Failure) -> Failure:
             "told": failure.latest.findings if failure.told is None else failure.told,
             "ending": None,
             "ended_at": None,
+            "cleared_at": None,
+            "cleared_id": None,
         }
     )
 
@@ -125,7 +127,9 @@ def after_result(
     if failure.ending or (comparable and not (rerun or is_later)):
         return failure
     resolution = next((finding.resolution for finding in findings if finding.resolution), None)
-    return ended(failure, "accepted" if accepted else resolution or "recovered", now)
+    is_new = (judgement.storage_id or 0) > (latest.storage_id or 0)
+    cleared = {"cleared_at": event.seen_at, "cleared_id": judgement.storage_id if is_new else None}
+    return ended(failure.model_copy(update=cleared), "accepted" if accepted else resolution or "recovered", now)
 
 
 def ended(failure: Failure, ending: Ending, now: datetime) -> Failure:

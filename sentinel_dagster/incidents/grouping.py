@@ -149,8 +149,7 @@ class Grouping:
                 continue
             failures = [each for each in incident.at_origin if not each.ending] or incident.at_origin
             explained = [(each, list(self._explained(cause, each))) for each in failures]
-            # One that was failing well before the supposed cause has a cause of its own.
-            older = cause.latest.seen_at - incident.opened_at > CHECK_LAG and incident.asset != cause.asset
+            older = incident.asset != cause.asset and _began_before(incident, failures, cause)
             is_whole = all(len(found) == len(each.latest.findings) for each, found in explained)
             if is_whole and not (incident.announced and (older or home.announced)):
                 home = self.index.merge(home, incident)
@@ -202,6 +201,13 @@ class Grouping:
 def _blames_code(failure: Failure) -> bool:
     """Says whether a failure blames a deploy, which unlike lost keys can't be the symptom of anything above."""
     return any(each.deploy or (failure.origin and each.check != "references") for each in failure.latest.findings)
+
+
+def _began_before(incident: Incident, failures: Iterable[Failure], cause: Failure) -> bool:
+    """Says whether an incident was failing before its supposed cause, and so has a cause of its own."""
+    written = cause.storage_id if not cause.origin else None
+    earlier = (f for f in failures if f.storage_id != f.latest.storage_id and 0 < (f.storage_id or 0) < (written or 0))
+    return cause.latest.seen_at - incident.opened_at > CHECK_LAG or any(earlier)
 
 
 def _needs_a_cause(part: Failure, earlier: Failure, incident: Incident) -> bool:

@@ -75,7 +75,13 @@ def outlasts_origin(failure: Failure, incident: Incident) -> bool:
         return False
     causes, batch = incident.at_origin, failure.latest
     is_mended = not any(batch.partition is None or batch.partition in each.flagged for each in causes if each.flagged)
-    return is_mended and all(each.ended_at and each.ended_at <= batch.seen_at for each in causes)
+    return is_mended and all(_comes_after(batch, each) for each in causes)
+
+
+def _comes_after(batch: FailedBatch, ended: Failure) -> bool:
+    if batch.storage_id and ended.cleared_id:  # Checks run in no fixed order, but batches are written in one.
+        return batch.storage_id > ended.cleared_id
+    return batch.seen_at >= (ended.cleared_at or ended.ended_at or batch.seen_at)
 
 
 class LastSent(Record):

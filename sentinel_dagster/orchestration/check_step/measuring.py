@@ -173,6 +173,8 @@ def _measured(
             profile = failed_measurement(cause)
         elif profile and profile.scan == "schema" and not is_total:
             profile = _with_reported_rows(profile, event)
+        elif profile and profile.rows == 0 and batch.partition and event is None and asset in project.definitions:
+            profile = None  # Execute was pressed for a partition that has yet to be built.
         profile = (profile or known).model_copy(update={"seconds": seconds})
         yield replace(each, measurement=Measurement(profile, reading.revisit, reading.policy, postponed))
 

@@ -64,6 +64,10 @@ class Failure(Record):
     """The partitions that hold flagged data, and when each was judged."""
     ending: Ending | None = None
     ended_at: datetime | None = None
+    cleared_at: datetime | None = None
+    """When the check ran that ended it. `ended_at` is when the sensor learned of that."""
+    cleared_id: int | None = None
+    """The storage id of the batch that ended it, if that was a new one."""
     declared: bool = True
     """False for another tool's check that no definition declares, such as a dbt source test."""
     told: tuple[Finding, ...] | None = None

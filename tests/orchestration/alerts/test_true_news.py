@@ -151,7 +151,10 @@ def test_a_table_that_goes_on_failing_after_its_origin_recovered_is_what_reminde
     (reminder,) = chain.news(hours=25)
     assert summary(reminder).startswith("Still open, HIGH: b (volume). 300 rows, 70% fewer")
     assert reminder.notes == ("It began at a, which no longer fails (recovered). b has failed again since.",)
-    assert (reminder.commands, chain.tick(hours=25)) == (("sentinel accept b --check volume",), "1 open incident: b (HIGH).")
+    assert (reminder.commands, chain.tick(hours=25)) == (
+        ("sentinel accept b --check volume",),
+        "1 open incident: b (HIGH).",
+    )
     sentinel.accept(memory, "b")
     assert events(chain.news(hours=25)) == [("resolved", "a")]
 
@@ -160,7 +163,7 @@ def test_accepting_an_origin_accepts_its_symptoms_and_no_other_fault_and_undo_ta
     chain, home = Chain(instance), {"home": instance.root_directory, "cwd": "/"}
     chain.play(b=widened)
     chain.play(a=lambda table: narrowed(fewer(table)), b=widened)
-    assert "Also accepted: b." in cli.sentinel("accept", "a", **home).out
+    assert "Also accepted: b." in cli.sentinel("accept", "a", **home).stdout
     assert (chain.is_green("a"), chain.is_green("b"), chain.is_green("b", "schema")) == (True, True, False)
     assert [(each.asset, each.ending) for each in chain.news()] == [("a", "accepted")]
 
