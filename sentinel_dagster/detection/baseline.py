@@ -1,6 +1,6 @@
 """Runs each wanted check on a profile, and divides the false-alarm budget among them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from pkgutil import resolve_name
 from typing import Literal, Protocol
@@ -27,6 +27,8 @@ FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
 EFFECT_SCALES = {"low": 1.5, "medium": 1.0, "high": 0.6}
 """The factor by which each sensitivity multiplies the smallest change that is reported."""
 Z_THRESHOLD_EFFECT_SCALE = 0.25
+STRICTER_EFFECT = 0.15
+"""The smallest reported change grows with this power of the strictness, as real tails are heavier than any model's."""
 
 
 class Judge(Protocol):
@@ -42,7 +44,12 @@ class Baseline:
     """Holds what the checks learned from a history. That is most of the work, so one baseline judges many profiles."""
 
     def __init__(self, history: Sequence[Batch], policy: Policy, *, at: datetime, window: Window | None = None) -> None:
-        batches = without_reruns([_with_fields(batch, policy) for batch in history[-policy.max_history :]], at)
+        # To the checks a watched batch is a failed one, so it teaches nothing.
+        batches = without_reruns(
+            [_with_fields(each.unwatched(), policy) for each in history[-policy.max_history :]], at
+        )
+        self.earlier_batches = batches
+        """The history, without the attempts that this batch or another is a rerun of."""
         past = Past(batches, at, set(policy.ignore_dates))
         alike, self._excuse = comparable_past(past, policy, window or Window())
         if self._excuse:
@@ -61,8 +68,18 @@ class Baseline:
                 if tables:
                     self._loads[check.name] = Loads(check.name, tables, read, policy)
 
-    def judge(self, profile: Profile, *, sensitivity: Literal["low", "medium", "high"] | None = None) -> list[Finding]:
-        """Gives at least one finding for each profile check that the policy wants."""
+    def judge(
+        self,
+        profile: Profile,
+        *,
+        sensitivity: Literal["low", "medium", "high"] | None = None,
+        only: Container[str] = CHECKS,
+        strictness: float = 1,
+    ) -> list[Finding]:
+        """Gives at least one finding for each profile check that the policy wants, or for `only` some of them.
+
+        `strictness` divides the chance of a false alarm.
+        """
         policy, sensitivity = self._policy, sensitivity or self._policy.sensitivity
         profile = profile.with_fields(policy.ignore)
         if ignored := find_columns(policy.ignore, profile.columns):
@@ -70,10 +87,12 @@ class Baseline:
             profile = profile.model_copy(update={"columns": columns})
         scale = Z_THRESHOLD_EFFECT_SCALE if policy.z_threshold else EFFECT_SCALES[sensitivity]
         shares = max(1, sum(CHECKS[name].share for name in self._judges))
-        budget = Tolerance(FALSE_ALARMS[sensitivity] / shares / self._per_day, scale, policy.z_threshold)
+        chance = FALSE_ALARMS[sensitivity] / shares / self._per_day / strictness
+        budget = Tolerance(chance, scale * strictness**STRICTER_EFFECT, policy.z_threshold)
         profile = profile.model_copy(update={"periods": None}) if self._is_partition else profile
         by_period = ByPeriod.of(profile, self._past, policy)
-        return [finding for check in self._judges for finding in self._findings(check, profile, budget, by_period)]
+        checks = (check for check in self._judges if check in only)
+        return [finding for check in checks for finding in self._findings(check, profile, budget, by_period)]
 
     def _findings(self, check: str, profile: Profile, budget: Tolerance, by_period: ByPeriod | None) -> list[Finding]:
         tolerance = budget.part(CHECKS[check].share)

@@ -117,7 +117,7 @@ def abridged(batch: Batch) -> Batch:
     """Shrinks an old batch to its numbers for the whole table, and to the outcomes of the checks on those."""
     findings = tuple(
         Finding(**f.model_dump(include={"check", "rule", "status", "severity", "resolution", "metric"}))
-        for f in batch.findings
+        for f in batch.unwatched().findings
         if f.check in _LONG_HISTORY and f.segment is None and f.rule != OVERFLOW_RULE and _marks_its_batch(f)
     )
     whole = batch.profile

@@ -187,7 +187,7 @@ def _cleared(anomaly: Finding, findings: Sequence[Finding], judgement: Judgement
     def judges(finding: Finding) -> bool:
         if finding.status == "learning":
             return anomaly.rule in _RULES_WITHOUT_HISTORY
-        return finding.status in ("pass", "fail") and finding.rule not in _UNJUDGED_RULES
+        return finding.status in ("pass", "fail") and finding.rule not in _UNJUDGED_RULES and not finding.watched
 
     # A check may judge one column, segment or budget and not another, so the nearest findings decide.
     same_subject = [f for f in findings if _fault(f)[1:] == _fault(anomaly)[1:]]

@@ -1,6 +1,6 @@
 """One batch with what was found in it, and the stored records that hold or place batches."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -52,8 +52,8 @@ class Acceptance(Record):
         )
 
     def applied(self, finding: Finding) -> Finding:
-        """Gives the finding as a pass, if it failed and this covers it."""
-        return finding.accept(self.by, self.reason) if finding.failed and self.covers(finding) else finding
+        """Gives the finding as a pass, if it failed or is watched, and this covers it."""
+        return finding.accept(self.by, self.reason) if finding.unwatch().failed and self.covers(finding) else finding
 
 
 class Window(Record):
@@ -95,6 +95,13 @@ class Batch(Record):
         """Gives this batch with the anomalies that an acceptance, or one before it, covers turned into passes."""
         findings = (self.accepted(acceptance.earlier) if acceptance.earlier else self).findings
         return self.model_copy(update={"findings": tuple(map(acceptance.applied, findings)), "acceptance": acceptance})
+
+    def unwatched(self, checks: Container[str] | None = None) -> "Batch":
+        """Gives this batch with the watched findings of some checks, or of all, turned into failures."""
+        if not any(finding.watched for finding in self.findings):
+            return self
+        findings = tuple(f.unwatch() if checks is None or f.check in checks else f for f in self.findings)
+        return self.model_copy(update={"findings": findings})
 
     def hiding(self, named: Mapping[str, Private]) -> "Batch":
         """Removes the values of columns that were still public when this batch was measured and judged."""

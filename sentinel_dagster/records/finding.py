@@ -110,6 +110,7 @@ class Accepted(Record):
     reason: str = ""
     status: Literal["fail", "unknown"] = "fail"
     severity: Severity | None = None
+    watched: Severity | None = None
 
 
 class Finding(Record):
@@ -139,6 +140,8 @@ class Finding(Record):
     """Whole sentences that end the message. They are all that a plain finding says."""
     severity: Severity | None = None
     """How harmful the failure is, or None if the finding didn't fail."""
+    watched: Severity | None = None
+    """The severity at which it will fail once it is confirmed, if it passes only because a large project doubts it."""
     column: str | None = None
     segment: str | None = None
     metric: str | None = None
@@ -202,21 +205,32 @@ class Finding(Record):
         if accepted := self.accepted:
             reason = f" ({accepted.reason})" if accepted.reason else ""
             text = f"Accepted by {accepted.by}{reason}: {text}"
+        if self.watched:
+            text = f"Unusual, watching. {text}"
         if self.deploy:
             return f"{(text + self.note).rstrip()} It began when the code of {self.deploy.model} changed."
         return text + self.note
 
+    def watch(self) -> Self:
+        """Turns a doubtful failure into a pass that awaits confirmation."""
+        return self.replace(status="pass", severity=None, watched=self.severity)
+
+    def unwatch(self) -> Self:
+        """Gives the finding as it was before `watch`."""
+        return self.replace(status="fail", severity=self.watched, watched=None) if self.watched else self
+
     def accept(self, by: str, reason: str) -> Self:
         """Turns a failed finding into a pass that remembers how it failed."""
         status: Literal["fail", "unknown"] = "unknown" if self.status == "unknown" else "fail"
-        accepted = Accepted(by=by, reason=reason, status=status, severity=self.severity)
-        return self.replace(status="pass", severity=None, resolution="accepted", accepted=accepted)
+        accepted = Accepted(by=by, reason=reason, status=status, severity=self.severity, watched=self.watched)
+        return self.replace(status="pass", severity=None, watched=None, resolution="accepted", accepted=accepted)
 
     def unaccept(self) -> Self:
         """Gives the finding as it was before `accept`."""
         if (was := self.accepted) is None:
             return self
-        return self.replace(status=was.status, severity=was.severity, resolution=None, accepted=None)
+        status = "pass" if was.watched else was.status
+        return self.replace(status=status, severity=was.severity, watched=was.watched, resolution=None, accepted=None)
 
     def without_values(self) -> Self:
         """Removes what may quote a column's values: the slice, and what the distribution check saw."""

@@ -111,6 +111,11 @@ class Project:
         keys = (key for definition in self.assets for key in definition.check_keys)
         return frozenset((key.asset_key.to_user_string(), key.name) for key in keys)
 
+    @cached_property
+    def table_count(self) -> int:
+        """The number of tables that share the project's false-alarm budget."""
+        return sum(map(self.has_table_checks, self.checks))
+
     def has_table_checks(self, asset: str) -> bool:
         return any(check in DATA_CHECKS for check in self.checks.get(asset, ()))
 

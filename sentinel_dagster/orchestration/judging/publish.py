@@ -33,8 +33,8 @@ class Settled:
     batch: Batch
     results: Mapping[str, Result]
     """What Dagster's UI is to show, by the check's short name."""
-    events: Sequence[dg.AssetObservation] = ()
-    """The records that features want stored."""
+    events: Sequence[Event] = ()
+    """The records that features want stored, and the failures of related tables that this batch confirms."""
     upkeep: Upkeep = field(default_factory=Upkeep)
     is_history: bool = True
     """False if the findings tell of a failure of ours, and must not replace those that the history holds."""

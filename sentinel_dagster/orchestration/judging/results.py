@@ -76,10 +76,10 @@ def result_of(
 ) -> Result:
     """Gives one check's result from its findings. `at_risk` has the distance of each asset downstream.
 
-    The sentence is that of the worst anomaly, or of an accepted or adopted change, or else of the first finding.
+    The sentence is that of the worst anomaly, of a watched, accepted or adopted change, or else of the first finding.
     """
     anomalies = anomalies_of(findings)
-    lead = (anomalies or [finding for finding in findings if finding.resolution] or findings)[0]
+    lead = (anomalies or [f for f in findings if f.watched] or [f for f in findings if f.resolution] or findings)[0]
     pending = {PENDING: True} if lead.rule == POSTPONED else {}
     if all(finding.status == "unchecked" for finding in findings):
         return replace(Result.not_measured(" ".join([lead.message, *notes]), yet=bool(pending)), metadata=pending)
@@ -160,7 +160,7 @@ def _rounded(value: Any) -> int | float:
 def _findings_table(findings: Sequence[Finding]) -> dg.TableMetadataValue:
     return table_of(
         [
-            {"result": f.severity.value if f.severity else f.resolution or f.status, "finding": f.message}
+            {"result": str(f.severity or (f.watched and "watched") or f.resolution or f.status), "finding": f.message}
             for f in findings
         ]
     )

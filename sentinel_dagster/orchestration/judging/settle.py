@@ -24,6 +24,7 @@ from .publish import Settled
 from .results import results_of
 from .slicing import Slicer
 from .subject import Evaluation, Subject
+from .watching import Watcher
 
 MAX_UNJUDGED = 10
 """The most batches that ran without their checks and are judged before they serve as history."""
@@ -65,6 +66,7 @@ class _Judge:
 
     histories: dict[Timeline, History] = field(default_factory=dict)
     slicer: Slicer = field(default_factory=Slicer)
+    watcher: Watcher = field(default_factory=Watcher)
 
     def settle(self, subject: Subject, acquired: Acquired) -> Settled:
         stored, measurement, checks = acquired.stored, acquired.measurement, subject.checks
@@ -82,7 +84,8 @@ class _Judge:
         evaluation = _evaluated(subject, measurement)
         evaluation = replace(evaluation, findings=with_deploys(subject, evaluation.findings))
         acceptance = subject.batch.acceptance or (_inherited(subject, evaluation.findings) if timeline else None)
-        judged = self.slicer.located(subject, _judged(subject.batch, evaluation.findings, acceptance), acquired)
+        judged, confirmations = self.watcher.watched(subject, _judged(subject.batch, evaluation.findings, acceptance))
+        judged = self.slicer.located(subject, judged, acquired)
         standing = (finding for finding in stored.findings if finding.check not in due)
         judged = judged.model_copy(update={"findings": (*standing, *judged.findings), "acceptance": acceptance})
         if timeline:
@@ -91,7 +94,7 @@ class _Judge:
         skipped = history.unreadable
         notes = [f"Skipped {counted(len(skipped), 'earlier record')}: {skipped[-1]}."] if skipped else []
         results = results_of(judged, checks, subject.asset, subject.project, notes, evaluation.metadata)
-        return Settled(acquired, judged, results, evaluation.events, history.upkeep())
+        return Settled(acquired, judged, results, [*evaluation.events, *confirmations], history.upkeep())
 
     def _history(self, subject: Subject, timeline: Timeline | None) -> History:
         if timeline and timeline in self.histories:

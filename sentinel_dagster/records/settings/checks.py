@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 
 CHECK_PREFIX = "sentinel_"
 """The start of each of our checks' names in Dagster."""
+SMALL_PROJECT = 5
+"""The most tables that each have a false-alarm budget of their own. More tables share the budget of this many."""
 
 Unit = Literal["count", "share", "seconds", "number"]
 
