@@ -137,7 +137,7 @@ def _title(n: Notification) -> str:
         case "summary":
             return n.heading or "Summary"
         case "resolved":
-            return f"{(n.ending or 'resolved').capitalize()}: {n.asset}"
+            return f"{(n.ending or 'resolved').capitalize()}: {n.heading or n.asset}"
         case "updated":
             return f"Worse, {n.severity}: {_subject(n)}"
         case "reminder":
@@ -148,6 +148,8 @@ def _title(n: Notification) -> str:
 
 def _subject(n: Notification) -> str:
     """Names what failed, such as "bronze/flights, 2013-02-08 (nulls, volume)"."""
+    if n.heading:
+        return n.heading
     checks = _some(list(dict.fromkeys(anomaly.finding.check for anomaly in n.findings)), 0, 3)
     return ", ".join(filter(None, [n.asset, _titled_partition(n)])) + (f" ({checks})" if checks else "")
 
@@ -162,7 +164,7 @@ def _lead(n: Notification, characters: int = 400) -> str:
             return "This channel works. Nothing is wrong."
         case "digest":
             return "Too many came at once to send one by one."
-        case "summary":
+        case _ if n.event == "summary" or n.heading:
             return one_line(n.notes[0], characters) if n.notes else ""
         case "resolved":
             flagged = len(n.partitions) + n.partitions_left_out
@@ -202,6 +204,8 @@ def _sections(n: Notification) -> Iterable[tuple[str, Sequence[Line], int]]:
         yield "Open incidents", entries, n.entries_left_out
         return
     yield "Alerts", entries, n.entries_left_out
+    if n.heading:  # It is about many tables, whose entries say it all.
+        return
     notes = "Notes", [Line("", note) for note in n.notes], 0
     if n.event != "opened":  # They hold the news: what got worse, or who accepted it.
         yield notes

@@ -10,6 +10,7 @@ from ...incidents.backoff import Retry
 from ...incidents.cadence import MIN_DELAY
 from ...incidents.notify_policy import LastSent
 from ...incidents.repeats import SeenResults
+from ...incidents.widespread import Group
 from ...records.alerts.incident import Incident, Silence
 from ...records.alerts.notification import Ending, Notification
 from ...records.judgement import Judgement
@@ -28,6 +29,8 @@ class ChannelState(Record):
 
     last_sent: dict[str, LastSent] = {}
     """The last message about each incident, by the incident's id."""
+    groups: dict[str, Group] = {}
+    """The incidents that it hears of together, by their group's id."""
     threads: dict[str, str] = {}
     """The thread of each incident, by the incident's id, if the channel keeps threads."""
     retries: dict[str, Retry] = {}

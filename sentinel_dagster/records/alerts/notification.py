@@ -89,12 +89,12 @@ class Notification(Record):
     commands: tuple[str, ...] = ()
     """Shell commands, each of which accepts one finding as the new normal."""
     heading: str | None = None
-    """A summary's title. Its text is in `notes`."""
+    """The title of a summary, or of a message about many tables at once. Its text is in `notes`."""
 
     ending: Ending | None = None
     """How the incident ended, or None while it is open."""
     entries: tuple["Notification", ...] = ()
-    """The messages that a digest stands for, worst first. People see one line of each."""
+    """The messages that a digest, or one about many tables, stands for, worst first. People see one line of each."""
     entries_left_out: int = 0
 
     @property

@@ -12,9 +12,11 @@ import dagster as dg
 from ....channels.channel import Route
 from ....incidents.notify_policy import ChannelFilter, Message
 from ....incidents.summaries import RunSummary, run_notification
+from ....incidents.widespread import Grouper
 from ....records.alerts.incident import Incident
 from ....records.alerts.notification import Notification
 from ....records.judgement import Judgement
+from ....records.settings.checks import SMALL_PROJECT
 from ....records.wording import counted, listed
 from ...definitions.project import Project
 from ...store.notices import Notice
@@ -89,7 +91,7 @@ class Dispatcher:
         def serve(route: Route) -> int:
             sender = ChannelSender(route, self._channels[route.id], self.log, self.clock, deadline)
             if not route.records:
-                sender.notify(self._due[route.id], compose)
+                sender.notify(self._due[route.id], compose, self._grouper(route))
                 sender.send_summaries()
                 self._due[route.id] = self._due_to(route, (first.incident for first, *_ in self._due[route.id]))
             elif not send_backlog(self.instance, self.project, sender, self.now):
@@ -144,11 +146,20 @@ class Dispatcher:
                 channel.summaries = [*channel.summaries, message][-MAX_SUMMARIES:]
 
     def _due_to(self, route: Route, incidents: Iterable[Incident]) -> list[list[Message]]:
+        return due_messages(incidents, self._channels[route.id], self._wanted_by(route), self.now)
+
+    def _grouper(self, route: Route) -> Grouper | None:
+        """Gives what groups a channel's messages about many tables. The log has every one, as has a small project."""
+        channel = self._channels[route.id]
+        if isinstance(route.channel, TickLog) or (self.project.table_count <= SMALL_PROJECT and not channel.groups):
+            return None
+        return Grouper(channel.groups, channel.last_sent, self.state.incidents, self._wanted_by(route), self.now)
+
+    def _wanted_by(self, route: Route) -> ChannelFilter:
         settings = self.project.settings
-        wanted = ChannelFilter(
+        return ChannelFilter(
             min_severity=route.min_severity or settings.min_severity,
             assets=route.assets,
             silenced=self.state.silences,
             remind_after=settings.remind_after,
         )
-        return due_messages(incidents, self._channels[route.id], wanted, self.now)

@@ -14,6 +14,7 @@ from ....channels.errors import Refused, RetryLater
 from ....channels.wording import one_line, title
 from ....incidents.backoff import MAX_WAIT, next_retry, waiting
 from ....incidents.notify_policy import ChannelFilter, Message, due
+from ....incidents.widespread import Grouper, GroupMessage
 from ....records.alerts.incident import Incident
 from ....records.alerts.notification import Notification
 from ....records.judgement import Judgement
@@ -30,6 +31,7 @@ SENDING_SECONDS = 25
 _FAILURES_IN_A_ROW = 5
 """The number of failed sends after which the whole channel is paused."""
 
+Outcome = Literal["delivered", "refused", "failed"]
 Clock = Callable[[], datetime]
 Compose = Callable[[Sequence[Message]], Notification]
 
@@ -65,9 +67,13 @@ class ChannelSender:
     def ready(self) -> bool:
         return monotonic() < self._last_start and not waiting(self.channel.pause, self._clock())
 
-    def notify(self, chains: Sequence[Sequence[Message]], compose: Compose) -> None:
+    def notify(self, chains: Sequence[Sequence[Message]], compose: Compose, grouper: Grouper | None = None) -> None:
+        """Sends each incident's due messages: in a group, one by one, in a digest, or in the incident's thread."""
         now = self._clock()
         chains = [chain for chain in chains if not waiting(self.channel.retries.get(chain[0].incident.id), now)]
+        chains, about_groups = grouper.split(chains) if grouper else (chains, [])
+        for about_group in about_groups:
+            self._send_group(about_group, compose)
         replies = [chain[0] for chain in chains if self._stays_in_thread(chain[0])]
         chains = [chain for chain in chains if not self._stays_in_thread(chain[0])]
         everything = [message for chain in chains for message in chain]
@@ -75,7 +81,7 @@ class ChannelSender:
         flooded = len(sent) == MAX_SINGLE_MESSAGES and now - sent[0] < _FLOOD_WINDOW
         if not (self.route.digests and (flooded or len(everything) > MAX_SINGLE_MESSAGES)):
             for chain in chains:
-                all(self._send([message], compose) for message in chain)  # Stops at the first that fails.
+                all(self._send([each], compose) == "delivered" for each in chain)  # Stops at the first that fails.
         elif len(everything) > MAX_SINGLE_MESSAGES or (everything and now - sent[-1] >= _BETWEEN_DIGESTS):
             self._send(everything, compose)
         for message in replies:
@@ -107,9 +113,24 @@ class ChannelSender:
         if not waiting(self.channel.pause, self._clock()):
             self.channel.pause = next_retry(self.channel.pause, self._clock(), seconds)
 
-    def _send(self, messages: Sequence[Message], compose: Compose) -> bool:
+    def _send_group(self, message: GroupMessage, compose: Compose) -> None:
+        group, channel = message.group, self.channel
+
+        def word(_: Sequence[Message]) -> Notification:
+            notification = message.notification(compose(message.lists) if message.lists else None)
+            group.title = group.title or title(notification)
+            return notification
+
+        outcome = self._send(message.replaces, word)
+        if outcome != "failed" and message.event == "resolved":
+            del channel.groups[group.id]
+            channel.threads.pop(group.id, None)
+        elif outcome == "delivered" or (outcome == "refused" and message.event == "reminder"):
+            channel.groups[group.id] = group
+
+    def _send(self, messages: Sequence[Message], compose: Compose) -> Outcome:
         if not self.ready or self._failures >= _FAILURES_IN_A_ROW:
-            return False
+            return "failed"
         composed, channel, is_reply = [], self.channel, all(map(self._stays_in_thread, messages))
 
         def deliver(route: Route) -> None:
@@ -118,7 +139,7 @@ class ChannelSender:
             except Exception as error:  # One message that can't be worded must hold up no other.
                 raise RetryLater(f"the message could not be worded ({type(error).__name__})") from None
             name = composed[0].incident
-            if (thread := send(route, composed[0], channel.threads.get(name))) and len(messages) == 1:
+            if (thread := send(route, composed[0], channel.threads.get(name))) and composed[0].event != "digest":
                 channel.threads[name] = thread
 
         outcome = self._attempt(deliver, f"The message was {listed((message.id for message in messages), most=1)}.")
@@ -137,9 +158,9 @@ class ChannelSender:
         self.delivered += outcome == "delivered"
         if outcome == "delivered" and not is_reply:
             channel.sent = [*channel.sent, self._clock()][-MAX_SINGLE_MESSAGES:]
-        return outcome == "delivered"
+        return outcome
 
-    def _attempt(self, deliver: Callable[[Route], object], about: str) -> Literal["delivered", "refused", "failed"]:
+    def _attempt(self, deliver: Callable[[Route], object], about: str) -> Outcome:
         route, channel = self.route, self.channel
         sleep(max(0, self._not_before - monotonic()))
         try:
