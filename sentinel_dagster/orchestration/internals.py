@@ -49,10 +49,12 @@ def io_manager_key(definition: dg.AssetsDefinition, key: dg.AssetKey) -> str:
     return definition.get_io_manager_key_for_asset_key(key)
 
 
-def latest_materializations(instance: dg.DagsterInstance, keys: Sequence[dg.AssetKey]) -> list[dg.AssetMaterialization]:
-    """Reads the newest materialization of many assets in one query. The public way takes one query for each."""
-    events = (record.asset_entry.last_materialization for record in instance.get_asset_records(keys))
-    return [event.asset_materialization for event in events if event and event.asset_materialization]
+def last_materialization_records(
+    instance: dg.DagsterInstance, keys: Sequence[dg.AssetKey] | None = None
+) -> list[dg.EventLogRecord]:
+    """Reads the newest materialization of many assets, or of all, in one public query whose records aren't public."""
+    records = (record.asset_entry.last_materialization_record for record in instance.get_asset_records(keys))
+    return [record for record in records if record]
 
 
 def step_key(context: dg.AssetExecutionContext, output: dg.OutputContext | None = None) -> str | None:

@@ -11,7 +11,7 @@ UNMARKED = {
     "dagster:AssetObservation": "with_metadata",
     "dagster:AssetSelection": "from_string resolve",
     "dagster:AssetsDefinition": "check_keys is_materializable is_subset specs specs_by_key",
-    "dagster:DagsterInstance": "from_config get_runs",
+    "dagster:DagsterInstance": "from_config",
     "dagster:EnvVar": "get_value",
     "dagster:EventLogRecord": "asset_key asset_materialization asset_observation partition_key run_id timestamp",
     "dagster:InitResourceContext": "replace_config",
@@ -29,8 +29,7 @@ WRAPPED = {
     "dagster:AssetRecordsFilter": "_replace",
     "dagster:AssetsDefinition": "get_io_manager_key_for_asset_key get_output_name_for_asset_key node_def",
     "dagster:DagsterInstance": (
-        "add_event_listener get_asset_records get_materialized_partitions get_records_for_run get_run_step_stats "
-        "report_dagster_event"
+        "add_event_listener get_materialized_partitions get_records_for_run get_run_step_stats report_dagster_event"
     ),
     "dagster:AutomationCondition": "children",
     "dagster:DagsterRun": "job_code_origin remote_job_origin",

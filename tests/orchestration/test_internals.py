@@ -101,5 +101,5 @@ def test_an_io_manager_can_see_its_step(memory):
     dg.materialize([a], resources={"io_manager": manager, "other": 5}, instance=memory)
     assert list(internals.resources_needed(manager, {})) == ["other"]
     assert isinstance(internals.resource_fn(manager)(None), Manager)
-    assert "mine" in internals.latest_materializations(memory, [a.key])[0].metadata
+    assert "mine" in internals.last_materialization_records(memory, [a.key])[0].asset_materialization.metadata
     assert internals.narrowed(dg.AssetRecordsFilter(a.key), after_storage_id=3).after_storage_id == 3

@@ -23,6 +23,7 @@ from ..guard import guarded
 from ..internals import default_io_manager, metadata_added, nested_by_identity, resource_definition, step_starts
 from ..store.events import COLUMN_SCHEMA, PARTITION_ROW_COUNT, PROFILE, ROW_COUNT, as_metadata
 from ..store.recent import measuring_policy
+from ..store.refusals import unless_refused
 from ..workers import within_patience
 from .bill import billed
 from .dbt_artifacts import record_commands
@@ -97,7 +98,8 @@ def unsplittable(partitions: int) -> Profile:
 def seconds_in_step(instance: dg.DagsterInstance, run_id: str, step_key: str, until: float) -> float | None:
     """Gives how long a step had run by some time. A graph asset counts from its first step."""
     graph, dot, _ = step_key.partition(".")
-    starts = step_starts(instance, run_id, None if dot else [step_key])
+    read = partial(step_starts, instance, run_id, None if dot else [step_key])
+    starts = unless_refused(instance, read, "the times of steps") or {}
     own = [start for step, start in starts.items() if step.partition(".")[0] == graph]
     return round(max(until - min(own), 0), 3) if own else None
 

@@ -125,7 +125,9 @@ class _Tick:
                     if feed is not RUNLESS_MATERIALIZATIONS:
                         self._run_ended(event.run_id, None)
                     elif (
-                        event.asset_key and (asset := event.asset_key.to_user_string()) in self._project.declared_checks
+                        not event.run_id
+                        and event.asset_key
+                        and (asset := event.asset_key.to_user_string()) in self._project.declared_checks
                     ):
                         self._deal_with(Owed(asset, self._project.declared_checks[asset], event.event_log_entry), None)
             self._launch(None)

@@ -9,16 +9,19 @@ from typing import Any
 
 import dagster as dg
 
+from ...records.judgement import Judgement
 from ...records.settings.checks import CHECK_PREFIX
 from ..capture.stored.reader import TableReader
 from ..definitions.partitions import partitions_in_run
 from ..definitions.project import Project
 from ..guard import guarded
-from ..internals import evaluation_in, run_events, with_fields
+from ..internals import evaluation_in, with_fields
 from ..judging.acquire import Acquired, acquire
 from ..judging.publish import Event, Settled, publish, summaries_of
 from ..judging.settle import settle
 from ..store.backups import belongs_outside_runs
+from ..store.events import JUDGEMENT, stored_in
+from ..store.run_logs import events_of_run, materializations_of_run
 from .measuring import start_acquiring, start_source
 from .sources import sources_to_read
 
@@ -51,13 +54,25 @@ def _without_result(context: dg.AssetCheckExecutionContext, project: Project) ->
     """Gives the selected checks that have no result in this run yet, by asset."""
     keys = set(context.selected_asset_check_keys)
     with guarded(context.log, "read this run's results"):
-        events = run_events(context.instance, context.run.run_id, {dg.DagsterEventType.ASSET_CHECK_EVALUATION})
+        events = events_of_run(context.instance, context.run.run_id, {dg.DagsterEventType.ASSET_CHECK_EVALUATION})
         # A blocking check has to block again when its step is retried.
-        keys -= {each.asset_check_key for each in map(evaluation_in, events) if each and not each.blocking}
+        keys -= {each.asset_check_key for each in map(evaluation_in, events or ()) if each and not each.blocking}
+        keys -= _judged_in_own_steps(context, project) if events is None else set()
     names = defaultdict(set)
     for key in keys:
         names[key.asset_key.to_user_string()].add(key.name)
     return {a: [check for check in project.checks[a] if CHECK_PREFIX + check in names[a]] for a in names}
+
+
+def _judged_in_own_steps(context: dg.AssetCheckExecutionContext, project: Project) -> set[dg.AssetCheckKey]:
+    """Gives the checks that need no further result, going by the findings in this run's materializations."""
+    events = materializations_of_run(context.instance, context.run)
+    return {
+        dg.AssetCheckKey(project.key(judgement.asset), CHECK_PREFIX + finding.check)
+        for judgement in filter(None, (stored_in(event, JUDGEMENT, Judgement) for event in events))
+        for finding in judgement.findings
+        if not project.policy(judgement.asset).blocks(finding.check)
+    }
 
 
 def _events(

@@ -8,10 +8,11 @@ import dagster as dg
 from ...records.settings.checks import CHECK_PREFIX
 from ..definitions.project import Project
 from ..definitions.runs import partitions_of_run
-from ..internals import evaluation_in, failure_in, planned_check, run_events
+from ..internals import evaluation_in, failure_in, planned_check
 from ..judging.acquire import acquire
 from ..judging.results import PENDING
 from ..store.materializations import as_indexed
+from ..store.run_logs import events_of_run, materializations_of_run
 
 _Type = dg.DagsterEventType
 _READ = {
@@ -40,12 +41,14 @@ class EndedRun:
 
     def __init__(self, instance: dg.DagsterInstance, project: Project, run: dg.DagsterRun) -> None:
         self.run, self._instance, self._project = run, instance, project
-        self._events = run_events(instance, run.run_id, _READ)
+        events = events_of_run(instance, run.run_id, _READ)
+        self._has_log, self._events = events is not None, events or ()
 
     def owed(self) -> list[Owed]:
         """Lists the checks that lack a final result, parents first."""
         order = {asset: n for n, asset in enumerate(self._project.graph.parents_first)}
-        return sorted((each for each in self._owed() if each.checks), key=lambda each: order[each.asset])
+        owed = self._owed() if self._has_log else self._unjudged()
+        return sorted((each for each in owed if each.checks), key=lambda each: order[each.asset])
 
     def partitions(self, asset: str) -> Sequence[str]:
         """Lists the asset's partitions that the run was for."""
@@ -80,6 +83,20 @@ class EndedRun:
         for key in unwritten:
             checks = self._project.declared_checks.get(asset := key.to_user_string(), ())
             yield Owed(asset, [check for check in checks if (key, CHECK_PREFIX + check) in pending])
+
+    def _unjudged(self) -> Iterator[Owed]:
+        """Goes by the history of each batch that the run wrote, where the instance won't give its log."""
+        selection = self.run.asset_check_selection
+        for event in materializations_of_run(self._instance, self.run):
+            key = event.asset_key
+            assert key
+            if checks := self._project.declared_checks.get(asset := key.to_user_string()):
+                batch = acquire(self._instance, self._project, asset, event.partition_key, event)
+                for_run = [
+                    c for c in checks if selection is None or dg.AssetCheckKey(key, CHECK_PREFIX + c) in selection
+                ]
+                yield Owed(asset, [check for check in for_run if not batch.is_judged(check)], event.event_log_entry)
+                yield Owed(asset, [c for c in checks if c not in for_run], event.event_log_entry, is_left_out=True)
 
     def _of(self, kind: dg.DagsterEventType) -> list[dg.EventLogRecord]:
         return [event for event in self._events if event.event_log_entry.dagster_event_type == kind]

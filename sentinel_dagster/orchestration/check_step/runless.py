@@ -9,11 +9,12 @@ from uuid import uuid4
 import dagster as dg
 
 from ..definitions.project import Project
-from ..internals import add_to_run, is_planned_for, planned_check, run_events
+from ..internals import add_to_run, is_planned_for, planned_check
 from ..judging.acquire import Acquired
 from ..judging.publish import Event, Settled, evaluations_of
 from ..judging.results import PENDING, Result, results_of
 from ..store.materializations import latest_materialization
+from ..store.run_logs import events_of_run
 
 MAX_RUNS = 200
 """The most started runs, and the most queued ones, that are searched for a check."""
@@ -75,11 +76,11 @@ class RunlessWriter:
     @cached_property
     def _unfinished(self) -> Sequence[dg.DagsterRun]:
         filters = (dg.RunsFilter(statuses=statuses) for statuses in _UNFINISHED)
-        return [run for each in filters for run in self._instance.get_runs(each, limit=MAX_RUNS)]
+        return [run.dagster_run for each in filters for run in self._instance.get_run_records(each, limit=MAX_RUNS)]
 
     def _read_planned(self, run_id: str) -> dict[tuple[dg.AssetKey, str], dg.EventLogRecord]:
-        planned = run_events(self._instance, run_id, {dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED})
-        return {planned_check(event): event for event in planned}
+        planned = events_of_run(self._instance, run_id, {dg.DagsterEventType.ASSET_CHECK_EVALUATION_PLANNED})
+        return {planned_check(event): event for event in planned or ()}
 
 
 def results_so_far(

@@ -13,7 +13,9 @@ import dagster as dg
 from ...incidents.repeats import short_hash
 from ...records.stored import Record
 from ..internals import runless_events
+from .refusals import unless_refused
 from .reserved import OUTBOX, SILENCES
+from .run_logs import last_materialization_before, materializations_after
 
 SETTLE_SECONDS = 300
 """On Postgres id 49 can commit after id 50, so each event's place in the log is read again after this long."""
@@ -36,7 +38,8 @@ class Feed:
     ) -> Sequence[dg.EventLogRecord]:
         """Gives the first events after a storage id. Given none, it gives the newest events, newest first."""
         if isinstance(self.source, frozenset):
-            return runless_events(instance, self.source, limit, after)
+            events = self._runless(instance, limit, after=after)
+            return materializations_after(instance, limit, after) if events is None else events
         return self._query(instance, limit, after is not None, after_storage_id=after)
 
     def last_before(self, instance: dg.DagsterInstance, time: float, storage_id: int | None) -> int:
@@ -46,11 +49,20 @@ class Feed:
         if not isinstance(self.source, frozenset):
             found = self._query(instance, 1, False, before_timestamp=time, before_storage_id=storage_id)
             return found[0].storage_id if found else 0
-        while page := runless_events(instance, self.source, _PAGE, before=storage_id):
+        while page := self._runless(instance, _PAGE, before=storage_id):
             if older := [event.storage_id for event in page if event.timestamp < time]:
                 return older[0]
             storage_id = page[-1].storage_id
-        return 0
+        return last_materialization_before(instance, time, storage_id) if page is None else 0
+
+    def _runless(
+        self, instance: dg.DagsterInstance, limit: int, **bounds: int | None
+    ) -> Sequence[dg.EventLogRecord] | None:
+        """Gives None if the instance refuses. The feed then holds every materialization, also those of runs."""
+        types: Any = self.source
+        return unless_refused(
+            instance, lambda: runless_events(instance, types, limit, **bounds), "the events outside runs"
+        )
 
     def _query(self, instance: dg.DagsterInstance, limit: int, up: bool, **bounds: Any) -> Sequence[dg.EventLogRecord]:
         source: Any = self.source

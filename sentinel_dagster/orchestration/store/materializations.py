@@ -7,6 +7,7 @@ import dagster as dg
 from ..definitions.partitions import start_of
 from ..internals import materialized_partitions, narrowed
 from .events import in_partition, newest_first
+from .refusals import unless_refused
 
 MAX_SEARCHED = 1000
 """The most events of one asset that a search reads."""
@@ -52,9 +53,17 @@ def written_since(instance: dg.DagsterInstance, key: dg.AssetKey, since: float) 
     return list(newest.values())
 
 
+def written_partitions(instance: dg.DagsterInstance, key: dg.AssetKey, before: int | None = None) -> set[str]:
+    """Gives an asset's materialized partitions, or those before a storage id. If refused, those of its last events."""
+    if (written := unless_refused(instance, lambda: materialized_partitions(instance, key, before))) is not None:
+        return written
+    events = instance.fetch_materializations(dg.AssetRecordsFilter(key, before_storage_id=before), MAX_SEARCHED)
+    return {event.partition_key for event in events.records if event.partition_key}
+
+
 def newest_partitions(instance: dg.DagsterInstance, spec: dg.AssetSpec) -> list[str]:
     """Lists an asset's materialized partitions: the latest in time first, or else the one that was written last."""
-    written = sorted(materialized_partitions(instance, spec.key))
+    written = sorted(written_partitions(instance, spec.key))
     if starts := {key: start for key in written if (start := start_of(spec.partitions_def, key))}:
         return sorted(starts, key=starts.__getitem__, reverse=True)
     last = latest_materialization(instance, spec.key, None) if written else None

@@ -15,7 +15,7 @@ class Notice(Stored):
     key: str
     """The message's id. Notices with the same key are sent only once."""
     asset: str
-    """Any monitored asset, which tells the code location whose sensor is to send it."""
+    """Any monitored asset, which tells the code location whose sensor is to send it. With none, each sends it."""
     title: str
     text: str
 

@@ -14,9 +14,10 @@ import dagster as dg
 
 from ....orchestration.definitions.partitions import timeline_of
 from ....orchestration.definitions.project import Project
-from ....orchestration.internals import asset_graph, materialized_partitions, partitions_read
+from ....orchestration.internals import asset_graph, partitions_read
 from ....orchestration.store.batches import batch_of
 from ....orchestration.store.events import COLUMN_SCHEMA, PROFILE, SEED, metadata_of, newest_first
+from ....orchestration.store.materializations import written_partitions
 from ....records.profile import Profile
 from ....records.stored import UnreadableRecord
 
@@ -152,7 +153,7 @@ class EventLog:
     def partitions(self, asset: str, until: int | None = None) -> set[str]:
         """Lists the partitions that had been written or, for an external asset, observed."""
         key, before = self.project.key(asset), None if until is None else until + 1
-        if written := materialized_partitions(self.instance, key, before):
+        if written := written_partitions(self.instance, key, before):
             return written
         observed = dg.AssetRecordsFilter(key, before_storage_id=before)
         events = self.instance.fetch_observations(observed, OBSERVED_PARTITIONS).records

@@ -21,10 +21,11 @@ from ....records.judgement import Judgement
 from ....records.wording import cause
 from ...check_step.owed import awaits_catch_up
 from ...definitions.project import Project
-from ...internals import run_events, wiped_in
+from ...internals import wiped_in
 from ...store.events import stored_in, time_of
 from ...store.feeds import JUDGEMENTS, RUN_ENDS, RUNLESS_EVENTS, SILENCINGS, Feed, Position, Reader, fingerprint
 from ...store.notices import NOTICE, Notice
+from ...store.run_logs import materializations_of_run, results_of_run
 from ...store.sensor_state import SensorState
 from ...store.silences import SILENCE
 from ..lineage import Lineage
@@ -41,7 +42,7 @@ T = TypeVar("T")
 def events_fingerprint(instance: dg.DagsterInstance) -> str:
     """Gives a hash that changes with every new event that the sensor reads."""
     feeds = [JUDGEMENTS, *RUN_ENDS]  # A silence leaves an event in the outbox too.
-    with suppress(Exception):  # The ingester reports it.
+    with suppress(dg.DagsterEventLogInvalidForRun):  # The ingester reports it.
         return fingerprint(instance, [RUNLESS_EVENTS, *feeds])
     return fingerprint(instance, feeds)
 
@@ -89,7 +90,7 @@ class Ingester:
         self._read(RUN_ENDS, self._run_ended, seconds_each, since)
         try:
             self._read([RUNLESS_EVENTS], self._outside_run, seconds_each, since)
-        except Exception as error:  # They have no public reader, so Dagster+ may refuse. The next tick tries again.
+        except dg.DagsterEventLogInvalidForRun as error:  # The next tick tries again.
             self.report(f"The events that were reported outside a run could not be read. {cause(error)}.")
         self._look_for_late_data(seconds_each)
         self._tracker.end_removed(lambda failure: still_defined(failure, self.project, self.now))
@@ -147,7 +148,7 @@ class Ingester:
             self.state.silences[silence.asset] = silence
 
     def _judged(self, event: dg.EventLogRecord) -> None:
-        if (notice := stored_in(event, NOTICE, Notice)) and notice.asset in self.project.checks:
+        if (notice := stored_in(event, NOTICE, Notice)) and notice.asset in {"", *self.project.checks}:
             self.notices.append(notice)
         if judgement := own_judgement(event, self.project):
             self._tracker.observe(check_event_of(judgement, event, self.project))
@@ -162,9 +163,9 @@ class Ingester:
             return
         run, timers = record.dagster_run, self.state.late_timers
         if types := other_tools.event_types(self.project):
-            self._other_checks(run_events(self.instance, run.run_id, types), run)
+            self._other_checks(results_of_run(self.instance, run.run_id, types), run)
         if self.project.settings.late_data and (late.automated(run) or any(t.late_since for t in timers.values())):
-            arrivals = run_events(self.instance, run.run_id, {dg.DagsterEventType.ASSET_MATERIALIZATION})
+            arrivals = materializations_of_run(self.instance, run)
             late.note_arrivals(arrivals, run, self.project, self.state)
 
     def _outside_run(self, event: dg.EventLogRecord) -> None:
