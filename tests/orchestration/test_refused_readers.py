@@ -53,7 +53,7 @@ def test_tables_are_judged_once_and_alert_and_each_loss_is_told_once(plus):
         site.tick()
         site.tick()
     assert [each.event for each in site.inbox if each.event != "summary"] == ["opened", "resolved"]
-    told = sorted(each.title.rpartition("read ")[2] for each in site.inbox if each.event == "summary")
+    told = sorted(each.heading.rpartition("read ")[2] for each in site.inbox if each.event == "summary")
     assert told == ["the events outside runs", "the logs of runs", "the times of steps"]
 
 

@@ -47,7 +47,7 @@ def project_folder(project: Project, node: DbtNode) -> Path | None:
 
 def command_on_disk(folder: Path, node: DbtNode, run_id: str, invocation_id: str) -> DbtCommand | None:
     """Finds a command among the artifacts on this machine."""
-    for path in _results_files(folder, run_id):
+    for path in _results_files(folder, f"*-{run_id[:7]}-*"):
         if invocation_id.encode() in path.read_bytes():  # Another command's may be half written.
             return _read_command(path, folder, node.manifest)
     return None
@@ -83,29 +83,33 @@ class _Recorder:
     def _commands(self, step: str) -> Iterator[DbtCommand]:
         """Yields the step's commands. One that a unit test stopped may have materialized nothing."""
         project, nodes = self._project, self._project.dbt_nodes
-        own = (
-            asset
-            for asset, definition in project.definitions.items()
-            if asset in nodes and not nodes[asset].is_source and op_of(definition, project.key(asset)).name == step
-        )
-        assets = filter(nodes.__contains__, [next(own, ""), *self._unrecorded.values()])
+        models = {id(each): a for a, each in project.definitions.items() if a in nodes and not nodes[a].is_source}
+        own = (a for a in models.values() if op_of(project.definitions[a], project.key(a)).name == step)
+        assets = filter(nodes.__contains__, [*own, *self._unrecorded.values()])
         for folder, node in {project_folder(project, nodes[asset]): nodes[asset] for asset in assets}.items():
             if folder:
-                paths = (path for path in _results_files(folder, self._run.run_id) if self._is_of(step, path))
+                paths = (path for path in _results_files(folder, "*") if self._is_of(step, path, folder))
                 for path in sorted(paths, key=os.path.getmtime):
                     yield _read_command(path, folder, node.manifest)
 
-    def _is_of(self, step: str, path: Path) -> bool:
-        return path.parent.name.startswith(f"{step}-") or path.stat().st_mtime >= self._since
+    def _is_of(self, step: str, path: Path, folder: Path) -> bool:
+        """Says whether the step wrote these results. Other runs may share the disk."""
+        if path.parent.name.startswith(f"{step}-{self._run.run_id[:7]}-"):
+            return True
+        if path.stat().st_mtime < self._since:
+            return False
+        return path.parent in _targets(folder) or any(each.encode() in path.read_bytes() for each in self._unrecorded)
 
 
-def _results_files(folder: Path, run_id: str) -> list[Path]:
-    """Lists the results in the folders that dagster-dbt makes for a run, and in the usual fixed one."""
-    targets = {
-        folder / path for path in (os.getenv("DBT_TARGET_PATH", "target"), os.getenv("DBT_ENGINE_TARGET_PATH")) if path
-    }
-    patterns = (f"*-{run_id[:7]}-*/run_results.json", "run_results.json")
-    return [path for target in targets for pattern in patterns for path in target.glob(pattern)]
+def _targets(folder: Path) -> set[Path]:
+    paths = (os.getenv("DBT_TARGET_PATH", "target"), os.getenv("DBT_ENGINE_TARGET_PATH"))
+    return {folder / path for path in paths if path}
+
+
+def _results_files(folder: Path, pattern: str) -> list[Path]:
+    """Lists the results in `target/` itself, and in those of its folders that match a pattern."""
+    patterns = (f"{pattern}/run_results.json", "run_results.json")
+    return [path for target in _targets(folder) for each in patterns for path in target.glob(each)]
 
 
 def _read_command(path: Path, folder: Path, defined: Mapping[str, Any]) -> DbtCommand:

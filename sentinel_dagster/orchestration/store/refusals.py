@@ -13,8 +13,8 @@ T = TypeVar("T")
 
 LOST = {
     "the logs of runs": (
-        "Other tools' checks and dbt's data tests raise no alert, and a check of ours that a failed run planned for an "
-        "asset that it never wrote stays without a result."
+        "Other tools' checks and dbt's data tests raise no alert, a catch-up run that fails is not repeated, and our "
+        "checks get no result where a run never wrote their asset."
     ),
     "the events outside runs": "Checks that are reported outside a run raise no alert, and a wipe ends no incident.",
     "the times of steps": "An asset's run time is judged only where dbt or Sling reports it.",
@@ -33,7 +33,7 @@ def unless_refused(instance: dg.DagsterInstance, read: Callable[[], T], records:
     except dg.DagsterEventLogInvalidForRun:
         raise
     except Exception:
-        mark = f"(refused: {records})"
+        mark = f"refused {records}".replace(" ", "-")
         was_said = bool(instance.fetch_observations(in_partition(STATE, mark), limit=1).records)
     try:
         return read()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ....records.errors import Unmeasurable
 
-NO_RECORD = "Nothing says which tables dbt built, since its step was cut short or has a target_path of its own"
+NO_RECORD = "Nothing says which tables dbt built, since its step was cut short or wrote its artifacts outside target/"
 
 
 class DbtSettings(NamedTuple):

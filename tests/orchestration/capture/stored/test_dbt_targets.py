@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 from types import SimpleNamespace
 
 import dagster as dg
@@ -166,7 +167,7 @@ def test_in_memory_only_external_models_are_measured_and_nothing_alerts(dbt_on_p
 
     @dbt_assets(manifest=tmp_path / "target/manifest.json")
     def models(context, dbt: DbtCliResource):
-        yield from dbt.cli(["build"], context=context).stream()
+        yield from dbt.cli(["build"], context=context, target_path=Path("target/mine")).stream()
 
     site = Site(memory, [models], resources={"dbt": DbtCliResource(tmp_path)})
     result = site.run()

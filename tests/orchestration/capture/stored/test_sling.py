@@ -85,14 +85,13 @@ def test_with_no_resource_the_count_and_the_time_that_sling_reports_are_judged(d
     assert (coverage.measured, coverage.advice) == ("counts", 'Policy(connection="resource_key")')
 
 
-@pytest.mark.parametrize("stream", [False, True])
-def test_the_table_is_measured_through_the_one_resource_with_no_setting(databases, replicate, stream):
-    profile, coverage, _ = replicate({"db": databases["warehouse"]}, stream=stream)
+def test_the_table_is_measured_through_the_one_resource_with_no_setting(databases, replicate):
+    profile, coverage, _ = replicate({"db": databases["warehouse"]})
     assert (profile.rows, profile.columns["id"].nulls, coverage.measured) == (25, 0, "full")
 
 
 def test_of_two_resources_the_named_one_is_used(databases, replicate):
-    assert replicate(databases, connection="warehouse")[1].measured == "full"
+    assert replicate(databases, stream=True, connection="warehouse")[1].measured == "full"
 
 
 def test_the_sources_table_of_the_same_name_never_passes_for_the_copy(databases, replicate):
