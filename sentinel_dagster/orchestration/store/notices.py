@@ -7,6 +7,7 @@ from .events import as_metadata
 from .reserved import OUTBOX, reserved_observation
 
 NOTICE = "sentinel/notice"
+EVERY_LOCATION = "sentinel/incidents"
 
 
 class Notice(Stored):
@@ -15,7 +16,7 @@ class Notice(Stored):
     key: str
     """The message's id. Notices with the same key are sent only once."""
     asset: str
-    """Any monitored asset, which tells the code location whose sensor is to send it. With none, each sends it."""
+    """Any monitored asset, which tells the code location whose sensor is to send it. With `EVERY_LOCATION`, each does."""
     title: str
     text: str
 

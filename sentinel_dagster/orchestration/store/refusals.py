@@ -6,7 +6,7 @@ from typing import TypeVar
 import dagster as dg
 
 from .events import in_partition
-from .notices import Notice, post_notice
+from .notices import EVERY_LOCATION, Notice, post_notice
 from .reserved import STATE, reserved_observation
 
 T = TypeVar("T")
@@ -41,6 +41,6 @@ def unless_refused(instance: dg.DagsterInstance, read: Callable[[], T], records:
         if records and not was_said:
             text = f"{LOST[records]} Everything else works as usual. The error was {type(error).__name__}."
             title = f"This Dagster instance doesn't let us read {records}"
-            post_notice(instance, Notice(key=mark, asset="", title=title, text=text))
+            post_notice(instance, Notice(key=mark, asset=EVERY_LOCATION, title=title, text=text))
             instance.report_runless_asset_event(reserved_observation(STATE, {}, news=f"{title}.", partition=mark))
         return None

@@ -24,7 +24,7 @@ from ...definitions.project import Project
 from ...internals import wiped_in
 from ...store.events import stored_in, time_of
 from ...store.feeds import JUDGEMENTS, RUN_ENDS, RUNLESS_EVENTS, SILENCINGS, Feed, Position, Reader, fingerprint
-from ...store.notices import NOTICE, Notice
+from ...store.notices import EVERY_LOCATION, NOTICE, Notice
 from ...store.run_logs import materializations_of_run, results_of_run
 from ...store.sensor_state import SensorState
 from ...store.silences import SILENCE
@@ -148,7 +148,7 @@ class Ingester:
             self.state.silences[silence.asset] = silence
 
     def _judged(self, event: dg.EventLogRecord) -> None:
-        if (notice := stored_in(event, NOTICE, Notice)) and notice.asset in {"", *self.project.checks}:
+        if (notice := stored_in(event, NOTICE, Notice)) and notice.asset in {EVERY_LOCATION, *self.project.checks}:
             self.notices.append(notice)
         if judgement := own_judgement(event, self.project):
             self._tracker.observe(check_event_of(judgement, event, self.project))
