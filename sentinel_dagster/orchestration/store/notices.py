@@ -16,7 +16,7 @@ class Notice(Stored):
     key: str
     """The message's id. Notices with the same key are sent only once."""
     asset: str
-    """Any monitored asset, which tells the code location whose sensor is to send it. With `EVERY_LOCATION`, each does."""
+    """Any monitored asset, which tells the code location whose sensor is to send it, or else `EVERY_LOCATION`."""
     title: str
     text: str
 
