@@ -113,7 +113,7 @@ class Grouper:
                 group.members.remove(incident.id)
                 group.endings.append(_APART)
                 del self.last_sent[incident.id]
-                chain, group = due(chain[0].original, None, self.wanted, self.now), None
+                chain, group = due(chain[0].incident.as_it_began, None, self.wanted, self.now), None
             if group:
                 grouped[group.id] += chain
             elif chain:
