@@ -2,15 +2,14 @@
 
 import importlib.util
 import os
-import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from tests.support.machine import free_port, wait_for
+from tests.support.daemon import dagster_dev
+from tests.support.machine import wait_for
 from tests.support.projects import failed
 from tests.support.receivers import Receiver
 
@@ -18,37 +17,9 @@ ROOT = Path(__file__).parent.parent
 BELOW_BRONZE = {"silver/departures", "silver/rejected", "gold/carrier_miles", "gold/route_delays"}
 
 
-@contextmanager
-def dagster_dev(folder, **environment):
-    port = free_port()
-    command = [
-        Path(sys.executable).parent / "dagster",
-        "dev",
-        "-w",
-        "workspace.yaml",
-        "-h",
-        "127.0.0.1",
-        "-p",
-        str(port),
-    ]
-    with (folder / "dev.log").open("w") as log:
-        server = subprocess.Popen(
-            command, cwd=ROOT, env={**os.environ, **environment}, stdout=log, stderr=log, start_new_session=True
-        )
-        try:
-            yield f"http://127.0.0.1:{port}"
-        finally:
-            server.send_signal(signal.SIGINT)
-            try:
-                server.wait(30)
-            except subprocess.TimeoutExpired:
-                os.killpg(server.pid, signal.SIGKILL)
-            print((folder / "dev.log").read_text()[-5000:])
-
-
 def test_dagster_dev_shows_the_blizzard_alerts_once_and_then_recovers(browser, instance, tmp_path):
     environment = {"DAGSTER_HOME": instance.root_directory, "DEMO_STORAGE": str(tmp_path / "delta")}
-    with Receiver() as receiver, dagster_dev(tmp_path, DEMO_WEBHOOK_URL=receiver.url, **environment) as url:
+    with Receiver() as receiver, dagster_dev(ROOT, tmp_path, DEMO_WEBHOOK_URL=receiver.url, **environment) as url:
         alert = wait_for(lambda: receiver.received, 300)[0]
         assert (alert["event"], alert["asset"]) == ("opened", "bronze/flights")
         assert set(alert["at_risk"]) == BELOW_BRONZE

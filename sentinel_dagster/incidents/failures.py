@@ -86,6 +86,7 @@ def continued(failure: Failure, again: Failure) -> Failure:
             "peak": None if worst is latest else worst,
             "flagged": failure.flagged | again.flagged,
             "told": failure.latest.findings if failure.told is None else failure.told,
+            "recalled": (failure.recalled and repeats(again, failure)) or (again.recalled and bool(failure.ending)),
             "ending": None,
             "ended_at": None,
             "cleared_at": None,

@@ -30,7 +30,9 @@ class Grouping:
         opened: dict[str, Incident] = {}
         for finding in failure.latest.findings:
             part = narrowed(failure, [finding], finding.origin)
-            if (known := self._continued(part)) is None and not withdrawn and self._is_repeat(part):
+            known = self._continued(part)
+            is_rerun = known is not None and part.latest.partition in known[1].flagged
+            if not (is_rerun or withdrawn) and self._is_repeat(part):
                 continue
             home, origin = (known[0], known[1].origin) if known else (self._home(part), part.origin)
             home = home or opened.get(part.blamed) or opened.setdefault(part.blamed, self.index.open(part))
@@ -63,14 +65,14 @@ class Grouping:
             if not incident.shared_cause
             and part.origin in (None, earlier.origin)
             and is_known(finding, earlier.latest.findings, same_rule=part.origin != earlier.origin)
-            and not _needs_a_cause(part, earlier, incident)
+            and not _is_fresh_symptom(part, earlier, incident)
         ]
         return min(known, key=lambda each: each[1].latest.severity, default=None)
 
     def _is_repeat(self, part: Failure) -> bool:
         """Says whether a rerun only shows what is known, and notes that it did, for the sake of what reads it next."""
         for incident, earlier in self.index.at(part.asset, resolved_too=True):
-            if repeats(part, earlier):
+            if repeats(part, earlier) and not incident.unheard:
                 self.index.put(incident, earlier.model_copy(update={"flagged": earlier.flagged | part.flagged}))
                 return True
         return False
@@ -82,15 +84,17 @@ class Grouping:
         own = self._own(part)
         if _blames_code(part) or (own and any(_blames_code(f) and not f.ending for f in own.at_origin)):
             return own
-        (finding,), current = part.latest.findings, self._current(part.asset)
-        milder = (
-            incident
-            for incident, earlier in current
-            if earlier.slot == part.slot
-            and not (incident.shared_cause or _needs_a_cause(part, earlier, incident))
-            and finding.subject in (each.subject for each in earlier.latest.findings)
-        )
-        return self._explaining(part) or own or next(milder, None)
+        return self._explaining(part) or self._gone_on_from(part, own)
+
+    def _gone_on_from(self, part: Failure, own: Incident | None) -> Incident | None:
+        """Finds the incident of a fault that has no cause above: its asset's own, or one in which it is a symptom."""
+        for incident, earlier in self.index.at(part.asset) if own is None else ():
+            subjects = {finding.subject for finding in earlier.latest.findings}
+            if earlier.slot == part.slot and not earlier.ending and part.latest.findings[0].subject in subjects:
+                is_later = part.latest.at >= earlier.latest.at and all(each.ending for each in incident.at_origin)
+                if not incident.shared_cause and (is_later or not _is_fresh_symptom(part, earlier, incident)):
+                    return incident
+        return own
 
     def _own(self, part: Failure) -> Incident | None:
         """Finds the incident that starts at the blamed asset, or in which that asset has bad rows as a symptom."""
@@ -125,19 +129,26 @@ class Grouping:
 
     def _explaining(self, part: Failure) -> Incident | None:
         """Finds the incident of a cause upstream. One that has ended opens again if its bad partition was read."""
-        (finding,), over = part.latest.findings, None
+        (finding,) = part.latest.findings
+        over: _Found | None = None
         for above in self.graph.upstream(part.blamed):
             for incident, cause in self.index.about(above, resolved_too=True):
                 if cause.key != part.key and self.causality.explains(cause, above, part, finding):
                     if not incident.resolved_at:
                         return incident
-                    over = cause if over is None or cause.blamed == incident.asset else over
-        return self._reopened(over, part) if over and not part.latest.unmeasured else None
+                    over = (incident, cause) if over is None or cause.blamed == incident.asset else over
+        return self._reopened(*over, part) if over and not part.latest.unmeasured else None
 
-    def _reopened(self, cause: Failure, symptom: Failure) -> Incident:
+    def _reopened(self, over: Incident, cause: Failure, symptom: Failure) -> Incident:
+        """Makes an ended failure active again, since its flagged partition has now spoilt another table."""
         batch = cause.worst if cause.worst.partition == symptom.latest.partition else cause.latest
         latest = batch.model_copy(update={"seen_at": symptom.latest.seen_at, "storage_id": symptom.latest.storage_id})
-        again = cause.model_copy(update={"latest": latest, "peak": None, "ending": None, "ended_at": None})
+        again = Failure(
+            **{name: getattr(cause, name) for name in ("asset", "origin", "check", "series", "storage_id", "declared")},
+            latest=latest,
+            flagged=cause.flagged,
+            recalled=not over.unheard,
+        )
         home = self._own(again) or self.index.open(again)
         self.index.join(home, again)
         return home
@@ -210,9 +221,8 @@ def _began_before(incident: Incident, failures: Iterable[Failure], cause: Failur
     return cause.latest.seen_at - incident.opened_at > CHECK_LAG or any(earlier)
 
 
-def _needs_a_cause(part: Failure, earlier: Failure, incident: Incident) -> bool:
-    """Says whether a symptom shows in another partition, which the origin's fault may never have reached."""
+def _is_fresh_symptom(part: Failure, earlier: Failure, incident: Incident) -> bool:
+    """Says whether a symptom is back after it passed, or is in another partition. Its cause may then be another."""
     partition = part.latest.partition
-    if earlier.blamed == incident.asset or partition is None or partition in earlier.flagged:
-        return False
-    return part.latest.at < earlier.latest.at or any(not each.ending for each in incident.at_origin)
+    is_elsewhere = partition is not None and partition not in earlier.flagged
+    return earlier.blamed != incident.asset and (is_elsewhere or earlier.ending is not None)

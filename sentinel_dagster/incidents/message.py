@@ -144,6 +144,8 @@ def _notes(message: Message) -> Iterable[str]:
     if (began := incident.as_it_began).lingering and not incident.shared_cause:
         was_rebuilt = any(outlasts_origin(failure, began) for failure in incident.at_origin)
         since = "has failed again since" if was_rebuilt else "still holds the bad data: run it again"
+        if began.partitions and not was_rebuilt:
+            since = f"still fails, and flagged data is still in {began.asset} {listed(began.partitions)}"
         yield f"It began at {began.asset}, which no longer fails ({began.ending}). {incident.asset} {since}."
     if message.event == "resolved":
         below = [failure for failure in incident.failures if failure.asset != incident.asset]

@@ -40,13 +40,15 @@ class ChannelFilter:
     def matching(self, incident: Incident, news: News) -> News:
         """Gives the part of the news that the channel wants. A silence on the origin covers its symptoms."""
         least = self.min_severity.rank
-        return [
+        wanted = [
             (failure, batch)
             for failure, batch in news
             if batch.severity.rank >= least
             and not is_muted(failure, incident, self.silenced)
             and (self.assets is None or failure.asset in self.assets or failure.blamed in self.assets)
         ]
+        has_symptom = any(failure.blamed != incident.asset for failure, _ in wanted)
+        return [(failure, batch) for failure, batch in wanted if has_symptom or not failure.recalled]
 
 
 def is_muted(failure: Failure, incident: Incident, silenced: Container[str]) -> bool:
@@ -156,7 +158,8 @@ def _alert(incident: Incident, last: LastSent | None, wanted: ChannelFilter, now
     own = [failure for failure, _ in news if failure.blamed == incident.asset or incident.shared_cause]
     outlasting = [failure for failure, _ in news if outlasts_origin(failure, incident)]
     severity = max({batch.severity for _, batch in news})
-    worse = last and (_what_got_worse(last, severity, own) or _new_fault(last, [*own, *outlasting]))
+    fresh = [failure for failure in own if not failure.recalled]
+    worse = last and (_what_got_worse(last, severity, fresh) or _new_fault(last, [*fresh, *outlasting]))
     if last and not worse and not _is_reminder_due(last, news, wanted.remind_after, now):
         return None
     before = last or LastSent(at=now, messages=0, severity=severity, origins=frozenset())

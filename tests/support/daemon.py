@@ -5,6 +5,9 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
+
+from tests.support.machine import free_port
 
 DAEMON = """
 from dagster._daemon import cli, sensor
@@ -24,3 +27,32 @@ def daemon(project, home, url, **variables):
             yield lambda: os.killpg(process.pid, signal.SIGKILL)
         finally:
             os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextmanager
+def dagster_dev(project, folder, **environment):
+    """Runs `dagster dev` on the workspace.yaml in `project`, and gives its address. Its log goes into `folder`."""
+    port = free_port()
+    command = [
+        Path(sys.executable).parent / "dagster",
+        "dev",
+        "-w",
+        "workspace.yaml",
+        "-h",
+        "127.0.0.1",
+        "-p",
+        str(port),
+    ]
+    with (folder / "dev.log").open("w") as log:
+        server = subprocess.Popen(
+            command, cwd=project, env={**os.environ, **environment}, stdout=log, stderr=log, start_new_session=True
+        )
+        try:
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.send_signal(signal.SIGINT)
+            try:
+                server.wait(30)
+            except subprocess.TimeoutExpired:
+                os.killpg(server.pid, signal.SIGKILL)
+            print((folder / "dev.log").read_text()[-5000:])

@@ -70,6 +70,8 @@ class Failure(Record):
     """The storage id of the batch that ended it, if that was a new one."""
     declared: bool = True
     """False for another tool's check that no definition declares, such as a dbt source test."""
+    recalled: bool = False
+    """Whether it had ended, and is active again only as the cause of a new symptom. Alone it is no news."""
     told: tuple[Finding, ...] | None = None
     """While its incident's messages are held back, the findings that it had before. Newer ones may yet move."""
 
@@ -110,6 +112,8 @@ class Incident(Stored):
     resolved_at: datetime | None = None
     closed: bool = False
     """Whether every channel knows of its end. It is then kept only so that rerunning a flagged partition is no news."""
+    unheard: bool = False
+    """Whether it was closed with no message at all, as under a silence. A rerun that fails is then news."""
     shared_cause: bool = False
     """Whether it gathers tables that could not be measured for one cause. They needn't lie below the origin."""
     lingering: tuple[str, ...] = ()

@@ -115,6 +115,7 @@ class Dispatcher:
                 self.log.error(f"Gave up telling {listed(untold)} of {incident.asset}, after a week.")
             if not incident.closed:
                 state.ended[name] = incident.resolved_at.timestamp(), incident.asset, incident.ending
+                incident.unheard = not any(name in channel.last_sent for channel in self._channels.values())
             incident.closed = True
             for channel in self._channels.values():
                 channel.last_sent.pop(name, None)
