@@ -13,6 +13,7 @@ import dagster as dg
 from .orchestration import alerts
 from .orchestration.actions import report_job as reporting
 from .orchestration.actions.accept_job import accept_job
+from .orchestration.actions.summary_job import summary_definitions
 from .orchestration.capture.io_managers import capturing_managers
 from .orchestration.capture.stored.locating import possible_connectors
 from .orchestration.check_step import external
@@ -181,6 +182,7 @@ def _additions(project: Project, checks: Sequence[dg.AssetChecksDefinition]) -> 
     additions = [
         dg.Definitions(asset_checks=checks, jobs=[accept_job(project)]),
         alerts.definitions(project),
+        summary_definitions(project),
         catch_up_definitions(project),
         external.definitions(project),
         reporting.definitions(project),

@@ -45,10 +45,11 @@ def project_summary(
     problems: Sequence[str],
     url: str | None,
     spending: Sequence[str] = (),
+    doubts: Sequence[str] = (),
 ) -> Notification:
     """Words the state of a project, and what has happened in it since a time.
 
-    `measured` gives each asset's coverage, and `endings` how each incident ended.
+    `measured` gives each asset's coverage, `doubts` what else isn't healthy, and `endings` how each incident ended.
     """
     unchecked = [asset for asset, how in measured.items() if how == "none"]
     partly = sum(how in ("counts", "schema") for how in measured.values())
@@ -59,7 +60,10 @@ def project_summary(
         f": {tally(endings)}." if endings else "."
     )
     heading = f"Summary: {counted(len(open_incidents), 'open incident') if open_incidents else 'no open incident'}"
-    notes, entries = (*problems, coverage, ended, *spending, *feature_lines), cut("entries", open_incidents, MAX_OPEN)
+    notes, entries = (
+        (*problems, coverage, *doubts, ended, *spending, *feature_lines),
+        cut("entries", open_incidents, MAX_OPEN),
+    )
     return Notification.for_summary(name, "sentinel/incidents", now, heading, notes, url=url, **entries)
 
 

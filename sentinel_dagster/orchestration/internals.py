@@ -57,6 +57,20 @@ def last_materialization_records(
     return [record for record in records if record]
 
 
+def last_runs(
+    instance: dg.DagsterInstance, keys: Sequence[dg.AssetKey]
+) -> dict[str, tuple[str | None, dg.EventLogEntry | None]]:
+    """Reads, for many assets in one query, the id of the last run that planned each, and its last materialization."""
+    entries = (record.asset_entry for record in instance.get_asset_records(keys))
+    return {entry.asset_key.to_user_string(): (entry.last_run_id, entry.last_materialization) for entry in entries}
+
+
+def planned_asset(event: dg.EventLogRecord) -> tuple[str, str | None, str | None]:
+    """Gives the asset that a run planned, its partition unless the run has a range of them, and its step."""
+    planned: Any = event.event_log_entry.get_dagster_event()
+    return planned.asset_key.to_user_string(), planned.partition, planned.step_key
+
+
 def step_key(context: dg.AssetExecutionContext, output: dg.OutputContext | None = None) -> str | None:
     """Gives the running step's key, or None if `output` is of another step, as in a run inside an asset's body."""
     step = context.get_step_execution_context()

@@ -1,25 +1,19 @@
-"""Defines what the report says of one asset: its history in brief, and why it isn't fully checked."""
+"""Defines what the report says of one asset: why it isn't fully checked, and what else needs a look."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
-from math import inf
-from typing import Literal, Self
+from typing import Literal, get_args
 
 from ..records.alerts.incident import Silence
-from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
-from ..records.coverage import Coverage, extent_of
+from ..records.coverage import Coverage
+from ..records.failed_run import FailedRun
 from ..records.finding import Finding
-from ..records.settings.policy import Policy
 from ..records.wording import listed
-from ..relations.learned import Learned, learned_in
-from .periods import period_series
-from .series import Series, series_of
-
-MAX_LONE_PARTITIONS = 12
-"""The most partitions with a single run that get charts of their own. More share their charts."""
+from .formatting import moment
+from .history import HistorySummary
 
 Shortfall = Literal[
     "could not be checked",
@@ -31,7 +25,8 @@ Shortfall = Literal[
     "not monitored",
 ]
 """The ways in which an asset can fall short of being fully checked, worst first."""
-
+RECENT_TIMELINES = 10
+"""The number of dynamic partitions, newest first, that count. One for each delivery would else learn for ever."""
 
 _NOT_JUDGED = "Its newest batch was never judged: its checks crashed or were left out, or it is older than they are."
 _EXECUTE = "Execute its checks in Dagster, and read that run's log."
@@ -46,73 +41,38 @@ class Gap:
     kind: Shortfall
     why: str
     fix: str = ""
+    partitions: tuple[str, ...] = ()
+    """The partitions that have this gap, unless the whole asset has it."""
+
+    @property
+    def label(self) -> str:
+        """The words that follow a number of assets, as in "2 with partitions still learning"."""
+        that = "that " if self.kind in ("could not be checked", "never ran") else ""
+        return f"with partitions {that}{self.kind}" if self.partitions else self.kind
+
+    @property
+    def rank(self) -> int:
+        return get_args(Shortfall).index(self.kind)
+
+    def of_partitions(self, names: Sequence[str]) -> "Gap":
+        """Narrows the gap to some partitions, which its sentence then names."""
+        return replace(self, why=f"{_partitions(names)}: {self.why}", partitions=tuple(names))
 
 
-@dataclass(frozen=True, kw_only=True)
-class HistorySummary:
-    """What a page needs of an asset's history: far less than the profiles, which would not fit in memory."""
+@dataclass(frozen=True)
+class Concern:
+    """Why an asset isn't healthy, though no check of its newest batch may fail."""
 
-    latest: Batch | None = None
-    """The newest batch, with the columns of its profile left out."""
-    anomalies: Sequence[Anomaly] = ()
-    """The anomalies of each timeline's newest batch, and of the batch that was written last."""
-    series: Sequence[Series] = ()
-    schema_changes: Sequence[tuple[datetime, Finding]] = ()
-    """The schema's changes, each with its batch's time, newest first."""
-    learned: Sequence[Learned] = ()
-    """The time column, keys, references and totals of the newest batch that was scanned."""
-    unjudged: Sequence[str] = ()
-    """The partitions whose last run no check judged, though monitoring had begun."""
-
-    @classmethod
-    def of(cls, asset: str, timelines: Mapping[str, Sequence[Batch]], policy: Policy | None = None) -> Self:
-        """Sums up an asset's timelines. Each is a named list of comparable batches, oldest first.
-
-        With a policy, the table's periods get series too.
-        """
-        newest = [batches[-1] for batches in timelines.values() if batches]
-        if not newest:
-            return cls()
-        latest = max(newest, key=lambda batch: batch.at)
-        rerun = max((batch for batches in timelines.values() for batch in batches), key=lambda b: b.storage_id or 0)
-        if latest.run_id is None and not latest.findings and rerun.run_id:  # Its newest days were only seeded.
-            latest = rerun
-        current = [*newest, rerun] if rerun.storage_id else newest
-        changes = (change for batches in timelines.values() for change in _schema_changes(batches))
-        began = min((b.storage_id or 0 for batches in timelines.values() for b in batches if b.findings), default=inf)
-        read = next((batch for batch in reversed(timelines.get("", ())) if batch.profile.periods), None)
-        scans = (b for batches in timelines.values() for b in batches if b.findings and extent_of(b.profile) == "full")
-        scanned = max(scans, key=lambda batch: batch.at, default=None)
-        return cls(
-            learned=learned_in(scanned) if scanned else (),
-            unjudged=[b.partition for b in current if b.partition and _was_missed(b, began)],
-            latest=latest.model_copy(update={"profile": latest.profile.model_copy(update={"columns": {}})}),
-            anomalies=[Anomaly(asset=asset, finding=f, partition=b.partition) for b in current for f in b.anomalies],
-            series=[*(period_series(read, policy) if read and policy else ()), *_series(timelines)],
-            schema_changes=sorted(changes, key=lambda change: change[0], reverse=True),
-        )
+    kind: Literal["flagged data", "old data", "unusual data"]
+    why: str
+    fix: str = ""
+    partitions: tuple[str, ...] = ()
+    run_id: str | None = None
+    """The run that failed."""
 
 
-def _was_missed(batch: Batch, began: float) -> bool:
-    return batch.run_id is not None and not batch.findings and (batch.storage_id or 0) > began
-
-
-def _series(timelines: Mapping[str, Sequence[Batch]]) -> list[Series]:
-    lone = {name: batches[0] for name, batches in timelines.items() if name and len(batches) == 1}
-    if len(lone) <= MAX_LONE_PARTITIONS:
-        return [one for name, batches in timelines.items() if batches for one in series_of(batches, name)]
-    together = series_of(sorted(lone.values(), key=lambda batch: batch.at), "by partition")
-    others = _series({name: batches for name, batches in timelines.items() if name not in lone})
-    return [*(replace(one, by_partition=True) for one in together), *others]
-
-
-def _schema_changes(batches: Sequence[Batch]) -> Iterator[tuple[datetime, Finding]]:
-    """Yields each schema change once, at the batch that first had it, though later batches fail for it too."""
-    before: set[tuple[str, str | None]] = set()
-    for batch in batches:
-        changes = [f for f in batch.findings if f.check == "schema" and (f.status == "fail" or f.resolution)]
-        yield from ((batch.at, f) for f in changes if (f.rule, f.column) not in before)
-        before = {(f.rule, f.column) for f in changes}
+def _partitions(names: Sequence[str]) -> str:
+    return f"{'Partitions' if names[1:] else 'Partition'} {listed(names)}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,11 +103,73 @@ class Asset:
     """The address of its page in the Dagster UI."""
     is_source: bool = False
     """Whether it is a dbt source with no checks in Dagster, which is read when its models are built."""
+    timelines: Sequence[str] = ()
+    """The static partitions that it declares, or the static parts of its partition keys."""
+    flagged: Mapping[str, str] = field(default_factory=dict)
+    """The partitions that hold flagged data and that no open incident names, each with its finding, if known."""
+    failed_runs: Sequence[FailedRun] = ()
+    """The runs that failed to write it since it was last written, newest first."""
 
     @cached_property
+    def concerns(self) -> list[Concern]:
+        """Lists what needs a look beside the failed checks, worst first."""
+        return list(filter(None, [self._flagged_data(), self._old_data(), self._unusual_data()]))
+
+    @property
     def gap(self) -> Gap | None:
-        """Says why the asset isn't fully checked, or gives None if its newest batch was measured and judged in full."""
-        latest, coverage = self.past.latest, self.coverage
+        """The worst reason why it isn't fully checked, or None if all that is newest was measured and judged."""
+        return next(iter(self.gaps), None)
+
+    @cached_property
+    def gaps(self) -> list[Gap]:
+        """Lists why it isn't fully checked, worst first. Where its partitions differ, each gap names its own."""
+        names = self.timelines or list(self.past.newest)[:RECENT_TIMELINES]
+        having: dict[Gap | None, list[str]] = defaultdict(list)
+        for name in names:
+            having[self._gap_of(self.past.newest.get(name))].append(name)
+        if len(having) > 1:
+            gaps = [gap.of_partitions(sorted(own)) for gap, own in having.items() if gap and all(own)]
+        else:
+            gaps = list(filter(None, having or [self._gap_of(self.past.latest)]))
+        if self.past.unjudged:
+            missed = Gap("could not be checked", "No check judged its last run.", _EXECUTE)
+            gaps.append(missed.of_partitions(sorted(self.past.unjudged, reverse=True)))
+        return sorted(gaps, key=lambda gap: gap.rank)
+
+    def _flagged_data(self) -> Concern | None:
+        if not (names := sorted(self.flagged, reverse=True)):
+            return None
+        told = next((name for name in names if self.flagged[name]), None)
+        finding = (f" In {told}: " if names[1:] else " ") + self.flagged[told] if told else ""
+        why = f"{_partitions(names)} {'were' if names[1:] else 'was'} flagged and never mended.{finding}"
+        return Concern(
+            "flagged data", why, f"Rerun {'or accept them' if names[1:] else 'it, or accept it'}.", tuple(names)
+        )
+
+    def _old_data(self) -> Concern | None:
+        if not self.failed_runs:
+            return None
+        last, runs = self.failed_runs[0], len({each.run_id for each in self.failed_runs})
+        names = sorted({each.partition for each in self.failed_runs if each.partition}, reverse=True)
+        if names:
+            why = f"{_partitions(names)} failed to be written. In the last such run {last.why}."
+        else:
+            failed = f"Its last {runs} runs failed, and in the newest" if runs > 1 else "Its last run failed:"
+            latest = self.past.latest if self.past.latest and self.past.latest.run_id else None
+            age = latest and f" Its data is that of {latest.partition or moment(latest.at) + ' UTC'}."
+            why = f"{failed} {last.why}.{age or ''}"
+        return Concern("old data", why, "Read the run's log, and run it again.", tuple(names), last.run_id)
+
+    def _unusual_data(self) -> Concern | None:
+        watched = [(b.partition, f) for b in self.past.newest.values() for f in b.findings if f.watched]
+        if not watched:
+            return None
+        (partition, finding), names = watched[0], {partition for partition, _ in watched if partition}
+        why = (f"{_partitions([partition])}: " if partition else "") + finding.message
+        return Concern("unusual data", why, "It alerts if the next batch confirms it.", tuple(sorted(names)))
+
+    def _gap_of(self, latest: Batch | None) -> Gap | None:
+        coverage = self.coverage
         lack = coverage.reason, f"Add {coverage.advice}." if coverage.advice else ""
         if not coverage.monitored:
             return Gap("not monitored", *lack)
@@ -162,8 +184,6 @@ class Asset:
         due = (check for check in self.checks if applies.get(check, True))
         if missing := [check for check in due if all(f.check != check for f in latest.findings)]:
             return Gap("could not be checked", f"Its newest batch has no result for {listed(missing)}.", again)
-        if partitions := sorted(set(self.past.unjudged)):
-            return Gap("could not be checked", f"No check judged the last run of {listed(partitions)}.", _EXECUTE)
         if unknown := next((f for f in latest.findings if f.status == "unknown"), None):
             return Gap("could not be checked", unknown.message)
         if coverage.measured in ("none", "schema") and not self.sections:

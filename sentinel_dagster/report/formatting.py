@@ -50,11 +50,11 @@ def moment(at: date, timed: bool = True, period: str | None = None) -> str:
 
 def short_moment(at: datetime, first: datetime, last: datetime) -> str:
     """Writes an axis label with as little as tells the times between `first` and `last` apart."""
-    if last - first > timedelta(days=400):
+    if last - first > timedelta(days=120):
         return f"{at:%b %Y}"
     if last - first < timedelta(days=1) and is_timed([first, last]):
         return f"{at:%H:%M}"
-    return f"{at.day} {at:%b}"
+    return f"{at.day} {at:%b}" + (f" {at.year}" if first.year != last.year and at in (first, last) else "")
 
 
 def ago(at: datetime, now: datetime) -> str:

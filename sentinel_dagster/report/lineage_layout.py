@@ -6,10 +6,15 @@ from graphlib import CycleError, TopologicalSorter
 from statistics import fmean
 
 from ..records.alerts.graph import Graph
+from .labels import distinct_labels
 
-NODE_WIDTH, NODE_HEIGHT = 188, 46
-_COLUMN, _ROW = 228, 62
-_COLUMNS_ON_A_PAGE = 5
+NODE_HEIGHT, _ROW, _GAP = 46, 62, 40
+_PAGE_WIDTH = 1110
+_ICON_WIDTH, _LETTER_WIDTH = 44, 7.8
+_MIN_LETTERS, _MAX_LETTERS = 18, 30
+"""The room for a name. All boxes have that of the longest, within these bounds."""
+_STATE_LETTERS = 9
+"""The room that the state takes from the key's prefix, on a line whose letters are smaller."""
 
 Cells = dict[str, tuple[int, float]]
 """Each asset's column and row."""
@@ -19,7 +24,10 @@ Cells = dict[str, tuple[int, float]]
 class Layout:
     width: int
     height: int
+    node_width: int
     corners: dict[str, tuple[int, int]]
+    labels: dict[str, tuple[str, str]]
+    """Each asset's name and its key's prefix, shortened so that no two assets look alike."""
     edges: list[tuple[str, str, str]]
     """The parent, the child and the SVG path of each edge."""
 
@@ -28,13 +36,22 @@ def layout(graph: Graph, shown: Collection[str]) -> Layout:
     """Lays out the `shown` assets. Connected parts come in the order of their first asset in `shown`."""
     kept = set(shown)
     part = Graph({asset: [p for p in graph.parents[asset] if p in kept and p != asset] for asset in shown})
-    cells = _side_by_side([_arrange(part, assets) for assets in _connected_parts(part)])
-    corners = {asset: (column * _COLUMN, round(row * _ROW)) for asset, (column, row) in cells.items()}
+    split = {asset: asset.rpartition("/")[::2] for asset in shown}
+    longest = max((max(len(name), len(prefix) + _STATE_LETTERS) for prefix, name in split.values()), default=0)
+    letters = min(max(longest, _MIN_LETTERS), _MAX_LETTERS)
+    names = distinct_labels({name for _, name in split.values()}, letters)
+    prefixes = distinct_labels({prefix for prefix, _ in split.values()}, letters - _STATE_LETTERS)
+    node = round(_ICON_WIDTH + letters * _LETTER_WIDTH)
+    parts = [_arrange(part, assets) for assets in _connected_parts(part)]
+    cells = _side_by_side(parts, (_PAGE_WIDTH + _GAP) // (node + _GAP))
+    corners = {asset: (column * (node + _GAP), round(row * _ROW)) for asset, (column, row) in cells.items()}
     return Layout(
-        width=max((x + NODE_WIDTH for x, _ in corners.values()), default=0),
+        width=max((x + node for x, _ in corners.values()), default=0),
         height=max((y + _ROW for _, y in corners.values()), default=0),
+        node_width=node,
         corners=corners,
-        edges=[(p, child, _path(corners[p], corners[child])) for child in shown for p in part.parents[child]],
+        labels={asset: (names[name], prefixes[prefix]) for asset, (prefix, name) in split.items()},
+        edges=[(p, child, _path(corners[p], corners[child], node)) for child in shown for p in part.parents[child]],
     )
 
 
@@ -100,13 +117,13 @@ def _without_overlap(wanted: dict[str, float]) -> dict[str, float]:
     return {asset: row - shift for asset, row in rows.items()}
 
 
-def _side_by_side(parts: list[Cells]) -> Cells:
+def _side_by_side(parts: list[Cells], columns: int) -> Cells:
     """Places the connected parts on the page, with small ones side by side."""
     cells: Cells = {}
     left, top, bottom = 0, 0.0, 0.0
     for part in parts:
         width = 1 + max(column for column, _ in part.values())
-        if left and left + width > _COLUMNS_ON_A_PAGE:
+        if left and left + width > columns:
             left, top = 0, bottom
         cells.update({asset: (left + column, top + row) for asset, (column, row) in part.items()})
         left += width
@@ -114,14 +131,13 @@ def _side_by_side(parts: list[Cells]) -> Cells:
     return cells
 
 
-def _path(parent: tuple[int, int], child: tuple[int, int]) -> str:
-    start, end = (parent[0] + NODE_WIDTH, parent[1] + NODE_HEIGHT // 2), (child[0], child[1] + NODE_HEIGHT // 2)
-    gap = _COLUMN - NODE_WIDTH
-    if end[0] - start[0] == gap:
-        return f"M{start[0]} {start[1]}{_bend(gap, end[1] - start[1])}"
+def _path(parent: tuple[int, int], child: tuple[int, int], width: int) -> str:
+    start, end = (parent[0] + width, parent[1] + NODE_HEIGHT // 2), (child[0], child[1] + NODE_HEIGHT // 2)
+    if end[0] - start[0] == _GAP:
+        return f"M{start[0]} {start[1]}{_bend(_GAP, end[1] - start[1])}"
     # A longer edge runs between two rows, so that it doesn't seem to touch the assets that it passes.
     lane = end[1] + (_ROW // 2 if start[1] >= end[1] else -_ROW // 2)
-    return f"M{start[0]} {start[1]}{_bend(gap, lane - start[1])}H{end[0] - gap}{_bend(gap, end[1] - lane)}"
+    return f"M{start[0]} {start[1]}{_bend(_GAP, lane - start[1])}H{end[0] - _GAP}{_bend(_GAP, end[1] - lane)}"
 
 
 def _bend(across: int, down: int) -> str:

@@ -1,9 +1,10 @@
 """Renders the two HTML pages. Every value is escaped, and a page may load nothing from the network."""
 
 from base64 import b64encode
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from uuid import uuid4
@@ -11,14 +12,16 @@ from uuid import uuid4
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ..records.alerts.notification import Anomaly
+from ..incidents.check_event import LATE
+from ..records.alerts.incident import Incident
+from ..records.alerts.notification import Anomaly, Notification
 from ..records.backtest import Backtest
 from ..records.batch import Batch
 from ..records.finding import Severity
 from ..records.wording import counted, listed, percent, printable
 from .chart import STEPS, Chart, chart, sparkline
 from .formatting import ago, is_timed, moment, tone
-from .lineage_layout import NODE_HEIGHT, NODE_WIDTH, Layout, layout
+from .lineage_layout import NODE_HEIGHT, Layout, layout
 from .series import Series, series_of
 from .snapshot import HEALTH, Snapshot, anomalies_in
 
@@ -29,6 +32,8 @@ MAX_POINTS = 25_000
 
 _POINTS_FOR_AXES = 15
 _WHOLE_GRAPH_UP_TO = 40
+_RARE = ("stale", "watching")
+"""The states of health that get a tile only while some asset is in them."""
 MAX_CHARTS = 60
 
 
@@ -41,15 +46,14 @@ def health_page(snapshot: Snapshot) -> str:
         "health.html",
         snapshot=snapshot,
         places={name: place for place, name in enumerate(snapshot.health)},
-        counts=Counter(snapshot.health.values()),
-        incidents=[(each, anomalies_in(each)) for each in snapshot.incidents],
-        incident_charts=[_chart_of(snapshot, anomalies_in(each)) for each in snapshot.incidents[:MAX_FULL_INCIDENTS]],
+        incident_charts=[_chart_of(snapshot, each) for each in snapshot.worst_first[:MAX_FULL_INCIDENTS]],
         charts=_charts(series, snapshot.anomalies),
         sparklines={name: _sparkline(found) for name, found in series.items()},
         focus=focus,
         whole=whole,
         HEALTH=HEALTH,
-        NODE=(NODE_WIDTH, NODE_HEIGHT),
+        tiles=[(each, label) for each, label in HEALTH.items() if snapshot.counts[each] or each not in _RARE],
+        NODE_HEIGHT=NODE_HEIGHT,
     )
 
 
@@ -66,11 +70,28 @@ def _worst_first(series: Sequence[Series], anomalies: Sequence[Anomaly]) -> list
     return sorted((one.focused_on(anomalies) for one in series), key=rank)
 
 
-def _chart_of(snapshot: Snapshot, anomalies: Sequence[Anomaly]) -> Chart | None:
+def _chart_of(snapshot: Snapshot, incident: Incident) -> Chart | None:
     """Draws the chart of an incident's leading finding, or else of another in the same asset."""
-    asset = snapshot.assets.get(anomalies[0].asset)
-    shown = _worst_first(asset.past.series, [each for each in anomalies if each.asset == asset.name]) if asset else []
-    return chart(shown[0].window(120)) if shown and shown[0].focus is not None else None
+    anomalies = anomalies_in(incident)
+    if not (asset := snapshot.assets.get(anomalies[0].asset)):
+        return None
+    shown = _worst_first(asset.past.series, [each for each in anomalies if each.asset == asset.name])
+    if not shown or shown[0].focus is None:
+        return None
+    title = shown[0].title if asset.name == incident.asset else f"{shown[0].title} · {asset.name}"
+    return chart(replace(shown[0], title=title).window(120))
+
+
+def _next_step(alert: Notification) -> str:
+    """Gives an alert's advice. One that has none, since its sentence says enough in a chat, gets the obvious step."""
+    findings = [each.finding for each in alert.findings or alert.symptoms]
+    if alert.advice:
+        return alert.advice
+    if all(finding.status == "unknown" for finding in findings):
+        return "Remove the cause, and then execute the asset's checks in Dagster."
+    if all(finding.check == LATE for finding in findings):
+        return "Find out why the schedule, the sensor or the run that writes it didn't, and materialize it."
+    return "Open the check in Dagster. Fix the cause, and then rerun the asset and what consumed it."
 
 
 def _charts(series: Mapping[str, list[Series]], anomalies: Mapping[str, Sequence[Anomaly]]) -> dict[str, list[Chart]]:
@@ -150,20 +171,15 @@ def render(template: str, **values: object) -> str:
     )
     environment.globals.update(STEPS=STEPS)
     environment.filters.update(
-        abridged=_abridged,
         ago=ago,
         counted=counted,
         digest=lambda text: Markup(b64encode(sha256(text.encode()).digest()).decode()),
         grouped="{:,}".format,
         listed=listed,
         moment=moment,
+        next_step=_next_step,
         percent=percent,
         tone=tone,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(template).render(values)
-
-
-def _abridged(name: str, most: int) -> str:
-    """Shortens a name in the middle, since names that are alike usually differ at their end."""
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"

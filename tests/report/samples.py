@@ -1,5 +1,6 @@
 """Snapshots of any size, from histories that the real checks judged."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 
@@ -9,7 +10,8 @@ import sentinel_dagster as sentinel
 from sentinel_dagster.records.alerts.graph import Graph
 from sentinel_dagster.records.alerts.incident import FailedBatch, Failure, Incident
 from sentinel_dagster.records.coverage import Coverage
-from sentinel_dagster.report.asset import Asset, HistorySummary
+from sentinel_dagster.report.asset import Asset
+from sentinel_dagster.report.history import HistorySummary
 from sentinel_dagster.report.snapshot import Snapshot
 from tests.support.projects import orders
 
@@ -33,14 +35,17 @@ def histories(column="note", days=20):
 
 def snapshot(parents, broken=(), *, owners=None, history=histories, **fields):
     """Each of the `broken` assets has an incident of its own. `fields` go to every asset."""
-    good, bad = (HistorySummary.of("", {"": batches}) for batches in history())
+    good, bad = (HistorySummary.of("", {"": batches}).with_charts({"": batches}) for batches in history())
     failed = FailedBatch(findings=tuple(bad.latest.anomalies), at=bad.latest.at, seen_at=NOW)
     failures = (Failure(asset=name, check="sentinel_volume", latest=failed) for name in broken)
+
+    def past(name):
+        own = [anomaly.model_copy(update={"asset": name}) for anomaly in bad.anomalies]
+        return replace(bad, anomalies=own) if name in broken else good
+
     return Snapshot(
         at=NOW,
-        assets={
-            name: Asset(name=name, coverage=FULL, past=bad if name in broken else good, **fields) for name in parents
-        },
+        assets={name: Asset(name=name, coverage=FULL, past=past(name), **fields) for name in parents},
         graph=Graph(parents, owners or {}),
         incidents=[
             Incident(id=f"{n:012}", asset=f.asset, opened_at=NOW, failures=(f,)) for n, f in enumerate(failures)

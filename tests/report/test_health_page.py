@@ -31,7 +31,7 @@ def listed(page, which=".asset"):
 
 def test_incidents_come_first_then_lineage_then_assets_with_the_healthy_ones_folded(visit, shop):
     page = visit(shop)
-    assert page.locator("h1").inner_text() == "1 open incident, 1 asset at risk"
+    assert page.locator("h1").inner_text() == "1 open incident: 1 asset failing and 1 at risk"
     assert page.locator("h2").all_inner_texts() == ["Open incidents", "Lineage", "Coverage", "Assets"]
     assert "note is 100% null" in page.locator(".incident .lead").inner_text()
     assert (listed(page), listed(page, ".asset[open]")) == (["raw/orders", "revenue", "raw/users"], ["raw/orders"])
@@ -55,9 +55,9 @@ def test_each_state_has_its_own_word_and_shape_besides_its_colour(visit, shop):
 
 def test_the_filter_takes_words_and_health_and_a_link_opens_what_it_hid(visit, shop):
     page = visit(shop)
-    page.get_by_role("searchbox").fill("RAW growth")
+    page.get_by_role("searchbox", name="Filter").fill("RAW growth")
     assert listed(page) == ["raw/users"]
-    page.get_by_role("searchbox").fill("nothing like it")
+    page.get_by_role("searchbox", name="Filter").fill("nothing like it")
     assert page.get_by_text("No asset matches.").is_visible()
     page.locator(".tile", has_text="Failing").click()
     assert listed(page) == ["raw/orders"]
@@ -123,8 +123,8 @@ def test_500_assets_stay_under_5_mb_and_one_is_found_in_a_few_steps(visit):
     assert len(html.encode()) < 5_000_000
     page = visit(html)
     assert page.locator("#lineage > .map a").count() == 25
-    assert page.locator("#lineage > .map a.error text").first.text_content() == "customer_o…r_lines_50"
-    page.get_by_role("searchbox").fill("marts lines_77")
+    assert page.locator("#lineage > .map a.error text").first.text_content() == "customer_order_lines_50"
+    page.get_by_role("searchbox", name="Filter").fill("marts lines_77")
     assert listed(page) == ["marts/customer_order_lines_77"]
     page.locator(".asset:visible > summary").click()
     assert page.locator(".asset:visible figure .band").first.is_visible()

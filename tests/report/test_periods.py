@@ -12,8 +12,8 @@ import pytest
 from sentinel_dagster import Policy, Sentinel
 from sentinel_dagster.orchestration.actions.snapshot import snapshot_of
 from sentinel_dagster.orchestration.definitions.registry import project_of
-from sentinel_dagster.report.asset import HistorySummary
 from sentinel_dagster.report.chart import chart, small_image
+from sentinel_dagster.report.history import HistorySummary
 from sentinel_dagster.report.pages import health_page
 from sentinel_dagster.report.periods import period_series, picture_of
 from tests.detection.shop import ON, Builds, changed, day, morning, some, until, without

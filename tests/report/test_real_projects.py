@@ -66,7 +66,7 @@ def test_a_rerun_of_an_old_partition_is_charted_among_the_days_before_it(instanc
     run(defs, instance, partition_key=day(12))
 
     page = report_of(defs, batches=10)
-    assert page.locator("h1").inner_text() == "1 open incident"
+    assert page.locator("h1").inner_text() == "1 open incident: 1 asset failing"
     chart = page.locator(".incident figure")
     assert chart.locator(".reading").inner_text().startswith("Sat 13 Jan 2024: 100, expected ")
     assert chart.locator("figcaption b").inner_text() == "100"
@@ -113,7 +113,7 @@ def test_a_partition_that_no_check_judged_is_not_hidden_by_a_later_one_that_pass
 
     page = report_of(defs)
     assert states(page) == {"orders": "Not checked"}
-    assert "No check judged the last run of north." in page.locator("#coverage").inner_text()
+    assert "Partition north: Its newest batch was never judged" in page.locator("#coverage").inner_text()
 
 
 def test_counts_or_a_schema_alone_are_no_full_check(instance, report_of):

@@ -1,7 +1,6 @@
 """Defines `sentinel status`, which lists what is failing now."""
 
 import sys
-from collections import Counter
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -16,9 +15,7 @@ from ..options import CodeLocation, json_option, open_instance, project_options
 from ..terminal import GATE_FAILED, finding_json, severity_text, show, show_json, table, text, with_progress
 from .silence import silence_table
 
-MAX_GAPS = 10
-BATCHES = 10
-"""The number of batches read of each asset. Failures further back are known from open incidents."""
+MAX_GAPS, MAX_CONCERNS = 10, 20
 
 
 @click.command()
@@ -30,7 +27,7 @@ def command(location: CodeLocation, as_json: bool) -> None:
 
     from ...orchestration.actions.snapshot import snapshot_of
 
-    snapshot = snapshot_of(instance, project, batches=BATCHES, progress=partial(with_progress, "Reading"))
+    snapshot = snapshot_of(instance, project, progress=partial(with_progress, "Reading"))
     show_json(status_json(snapshot)) if as_json else _show(snapshot)
     if "error" in snapshot.health.values():
         sys.exit(GATE_FAILED)
@@ -47,15 +44,17 @@ def status_json(snapshot: Snapshot) -> dict[str, Any]:
                 "message": incident.headline,
                 "partitions": incident.partitions,
                 "symptoms": incident.symptoms,
-                "at_risk": list(snapshot.graph.downstream(incident.asset)),
+                "at_risk": [each.asset for each in snapshot.at_risk[incident.id]],
             }
-            for incident in snapshot.incidents
+            for incident in snapshot.worst_first
         ],
         "assets": [
             {
                 "asset": name,
                 "health": health,
                 "gap": snapshot.assets[name].gap,
+                "other_gaps": snapshot.assets[name].gaps[1:],
+                "concerns": snapshot.assets[name].concerns,
                 "silenced_until": silence.until if (silence := snapshot.assets[name].silence) else None,
                 "anomalies": [{"partition": a.partition} | finding_json(a.finding) for a in snapshot.anomalies[name]],
             }
@@ -65,16 +64,20 @@ def status_json(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _show(snapshot: Snapshot) -> None:
-    counts = Counter(snapshot.health.values())
-    tally = ", ".join(f"{count:,} {HEALTH[health].lower()}" for health, count in counts.items())
+    tally = ", ".join(f"{count:,} {HEALTH[health].lower()}" for health, count in snapshot.counts.items())
     show(text(snapshot.headline, "bold"), f"{counted(len(snapshot.assets), 'asset')}: {tally}")
-    for incident in snapshot.incidents:
+    for incident in snapshot.worst_first:
         _show_incident(incident, snapshot)
-    told = {failure.asset for incident in snapshot.incidents for failure in incident.active}
+    told = {name for incident in snapshot.incidents for name in (incident.asset, *incident.symptoms)}
     others = [(name, found[0].finding) for name, found in snapshot.anomalies.items() if found and name not in told]
     if others:
         rows = ([name, severity_text(f.severity), f.message] for name, f in others)
         show("", table("In no incident", "Severity", "Finding", rows=rows))
+    if snapshot.concerns:
+        concerns = ([each.kind, name, f"{each.why} {each.fix}"] for name, each in snapshot.concerns)
+        show("", table("Needs a look", "Asset", "Why, and what to do", rows=islice(concerns, MAX_CONCERNS)))
+    if len(snapshot.concerns) > MAX_CONCERNS:
+        show(f"… and {len(snapshot.concerns) - MAX_CONCERNS:,} more, which --json lists.")
     if snapshot.gaps:
         gaps = ([gap.kind, listed(names, 3), f"{gap.why} {gap.fix}"] for gap, names in snapshot.gaps.items())
         show("", table("Not fully checked", "Assets", "Why, and what to do", rows=islice(gaps, MAX_GAPS)))
@@ -91,6 +94,6 @@ def _show_incident(incident: Incident, snapshot: Snapshot) -> None:
         "Partitions": incident.partitions,
         "Owners": snapshot.graph.owners.get(incident.asset, ()),
         "Also failing": incident.symptoms,
-        "At risk": list(snapshot.graph.downstream(incident.asset)),
+        "At risk": [each.asset for each in snapshot.at_risk[incident.id] if each.asset not in incident.symptoms],
     }
     show(*(text(f"  {label}: ", "dim") + text(listed(names), "not dim") for label, names in facts.items() if names))

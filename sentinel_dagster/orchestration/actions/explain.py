@@ -5,19 +5,15 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from ...incidents.message import reminder_of
 from ...records.alerts.incident import Incident
 from ...records.alerts.notification import Anomaly, Notification
 from ...records.wording import counted, listed
 from ...relations.learned import Learned
 from ...report.snapshot import Health, Snapshot
-from ..alerts.enrich.compose import Composer
-from ..alerts.lineage import Lineage
 from ..definitions.project import KeyLike, Project
 from .snapshot import snapshot_of
 
 MAX_INCIDENTS = 3
-BATCHES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +30,10 @@ class Explanation:
 
 def explain(instance: dg.DagsterInstance, project: Project, key: KeyLike) -> Explanation:
     asset = project.name(key)
-    snapshot = snapshot_of(instance, project, batches=BATCHES, only=asset)
-    own = [each for each in snapshot.incidents if asset in (each.asset, *each.symptoms)]
-    above = [each for each in snapshot.incidents if each not in own and asset in snapshot.graph.downstream(each.asset)]
-    composer = Composer(instance, project, Lineage(instance, project), snapshot.at, alone=lambda: True)
-    alerts = [composer.compose([reminder_of(incident, snapshot.at)]) for incident in [*own, *above][:MAX_INCIDENTS]]
+    snapshot = snapshot_of(instance, project, only=asset)
+    incidents = snapshot.incidents_of(asset)
+    own = [each for each in incidents if asset in (each.asset, *each.symptoms)]
+    above, alerts = incidents[len(own) :], list(map(snapshot.alert_of, incidents[:MAX_INCIDENTS]))
     told = {(a.asset, a.partition, a.finding.message) for alert in alerts for a in alert.findings}
     return Explanation(
         asset=asset,
@@ -59,11 +54,13 @@ def _summary(name: str, snapshot: Snapshot, own: Sequence[Incident], above: Sequ
     elif snapshot.anomalies[name]:
         sentences.append(f"{name} has a failed check, which is in no open incident.")
     else:
-        sentences.append(f"No check of {name} fails.")
+        sentences.append(
+            f"No check fails on the newest batch of {name}." if asset.flagged else f"No check of {name} fails."
+        )
     if above:
         sentences.append(f"It is downstream of an open incident at {listed(i.asset for i in above)}.")
-    if asset.gap:
-        sentences.append(f"Not fully checked ({asset.gap.kind}). {asset.gap.why} {asset.gap.fix}".strip())
+    sentences += [f"{concern.why} {concern.fix}" for concern in asset.concerns]
+    sentences += [f"Not fully checked ({gap.kind}). {gap.why} {gap.fix}".strip() for gap in asset.gaps]
     if asset.silence:
         sentences.append(f"Its alerts are silenced until {asset.silence.until:%Y-%m-%d %H:%M %Z}.")
     if left_out := len([*own, *above][MAX_INCIDENTS:]):

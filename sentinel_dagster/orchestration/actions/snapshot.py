@@ -2,28 +2,41 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
+from math import inf
 
 import dagster as dg
 
-from ...records.alerts.incident import Silence
+from ...incidents.message import reminder_of
 from ...records.batch import Batch
-from ...report.asset import Asset, HistorySummary
+from ...report.asset import Asset
+from ...report.history import HistorySummary
 from ...report.series import with_ranges
 from ...report.snapshot import Snapshot
-from ..alerts.enrich.locations import link_to
+from ..alerts.enrich.compose import Composer
+from ..alerts.enrich.locations import home_page, link_to
 from ..alerts.ingest.check_events import series_and_start
 from ..alerts.lineage import Lineage
-from ..alerts.status import open_incidents
+from ..alerts.status import current_state
 from ..check_step.coverage import coverage_of
-from ..definitions.partitions import start_of, timeline_of
+from ..definitions.partitions import start_of, static_parts, timeline_of
 from ..definitions.project import Project
+from ..store.failed_runs import failed_runs
+from ..store.materializations import written_partitions
 from ..store.recent import last_written
+from ..store.sensor_state import SensorState
 from ..store.silences import active_silences
+from ..store.spending import recent_spending
 
+RECENT_BATCHES, RECENT_PARTITIONS = 10, 60
+"""The number of batches that tell how an asset stands, without and with partitions."""
+MAX_IN_FULL = 20
+"""The most incidents whose cause and impact are looked up, which can take a hundred queries each."""
 MAX_WITH_RANGES = 10
 """The most assets whose seeded batches get expected ranges, which take about a second an asset."""
 MAX_PARTITIONS = 100
+"""The most partitions of an asset that are read one by one."""
 MAX_RERUNS, MAX_BEFORE_RERUN = 5, 30
 """The most failing time partitions of an asset that get a chart of their own past, and the length of that past."""
 
@@ -32,41 +45,94 @@ def snapshot_of(
     instance: dg.DagsterInstance,
     project: Project,
     *,
-    batches: int,
+    batches: int = RECENT_PARTITIONS,
     for_charts: bool = False,
     only: str | None = None,
+    state: SensorState | None = None,
+    in_full: int = MAX_IN_FULL,
     progress: Callable[[Sequence[str]], Iterable[str]] = iter,
 ) -> Snapshot:
-    """Reads the open incidents, and the newest `batches` of each monitored asset or of `only` one."""
-    graph = Lineage(instance, project).graph
+    """Reads the open incidents, and how each asset or `only` one stands. Charts show the newest `batches`."""
+    lineage, now = Lineage(instance, project), datetime.now(UTC)
+    graph, state = lineage.graph, state or current_state(instance, project)[0]
+    names, incidents = [only] if only else list(project.specs), state.worst_first()
     silences = {silence.asset: silence for silence in active_silences(instance)}
-    names, incidents = [only] if only else list(project.specs), open_incidents(instance, project)
+    crashes = failed_runs(instance, {name: project.key(name) for name in names if name in project.policies})
     failing: dict[str, list[str]] = defaultdict(list)
     for failure in (failure for incident in incidents for failure in incident.active):
         failing[failure.asset] += [failure.latest.partition] if failure.latest.partition else []
-    with_bands = list(failing)[:MAX_WITH_RANGES] if for_charts else []
+    with_bands, flagged = list(failing)[:MAX_WITH_RANGES], _flagged(state)
+    named = {(incident.asset, partition) for incident in incidents for partition in incident.partitions}
 
     def asset(name: str) -> Asset:
-        read = last_written(instance, project.key(name), None, batches) if name in project.policies else []
-        if for_charts and read:
+        limit = RECENT_PARTITIONS if project.specs[name].partitions_def else RECENT_BATCHES
+        recent = last_written(instance, project.key(name), None, limit) if name in project.policies else []
+        timelines = _by_timeline(project, name, [*recent, *_other_timelines(instance, project, name, recent, limit)])
+        found = _asset(instance, project, name, timelines)
+        past, told = found.past, {anomaly.partition for anomaly in found.past.anomalies}
+        if for_charts and recent:
+            read = recent if batches == limit else last_written(instance, project.key(name), None, batches)
             read += _older_batches_for_charts(instance, project, name, read, failing.get(name, []), batches)
-        timelines = _by_timeline(project, name, read)
-        if name in with_bands:
-            timelines = {line: with_ranges(past, project.policies[name]) for line, past in timelines.items()}
-        return _asset(instance, project, name, timelines, silences.get(name), for_charts)
+            drawn, policy = _by_timeline(project, name, read), project.policies[name]
+            if name in with_bands:
+                drawn = {line: with_ranges(each, policy) for line, each in drawn.items()}
+            past = past.with_charts(drawn, policy)
+        unmended = {**flagged.get(name, {}), **past.flagged}
+        return replace(
+            found,
+            past=past,
+            silence=silences.get(name),
+            failed_runs=crashes.get(name, ()),
+            flagged={key: why for key, why in unmended.items() if key not in told and (name, key) not in named},
+        )
 
-    return Snapshot(
-        at=datetime.now(UTC),
+    snapshot = Snapshot(
+        at=now,
         incidents=incidents,
         assets={name: asset(name) for name in progress(names)},
         graph=graph,
         observed={(p, child) for child in names for p in graph.parents[child] if p not in project.graph.parents[child]},
+        spending=[spent.sentence(when) for when, spent in recent_spending(instance, project).items()],
+        home=home_page(project.settings.webserver_url),
     )
+    composer = Composer(instance, project, lineage, now, alone=lambda: True)
+    wanted = snapshot.incidents_of(only) if only else snapshot.worst_first
+    return replace(snapshot, alerts={each.id: composer.compose([reminder_of(each, now)]) for each in wanted[:in_full]})
 
 
 def timelines_of(instance: dg.DagsterInstance, project: Project, asset: str, limit: int) -> dict[str, list[Batch]]:
     """Reads the newest batches, oldest first, grouped with those that they are compared with."""
     return _by_timeline(project, asset, last_written(instance, project.key(asset), None, limit))
+
+
+def _flagged(state: SensorState) -> dict[str, dict[str, str]]:
+    """Gives each asset's partitions that the sensor knows to be flagged, with the finding where it has kept that."""
+    flagged: dict[str, dict[str, str]] = defaultdict(dict)
+    for failure in (failure for incident in state.incidents.values() for failure in incident.failures):
+        if failure.ending != "removed" and not failure.latest.unmeasured:
+            for partition in failure.flagged:
+                kept = (each for each in (failure.worst, failure.latest) if each.partition == partition)
+                finding = next((each.findings[0].message for each in kept), "")
+                flagged[failure.asset][partition] = flagged[failure.asset].get(partition) or finding
+    return flagged
+
+
+def _other_timelines(
+    instance: dg.DagsterInstance, project: Project, asset: str, recent: Sequence[Batch], limit: int
+) -> list[Batch]:
+    """Reads the newest batch of each static partition, and of the newest time, where `recent` has none."""
+    key, partitions = project.key(asset), project.specs[asset].partitions_def
+    if len(recent) < limit or partitions is None:
+        return []
+    declared = static_parts(partitions)
+    written = written_partitions(instance, key) if asset in project.definitions else declared
+    newest: dict[str, tuple[float, str]] = {}
+    for partition in written:
+        name, start = series_and_start(project, asset, partition)
+        if start or declared:
+            newest[name] = max(newest.get(name, (-inf, "")), (start.timestamp() if start else 0, partition))
+    unread = sorted({partition for _, partition in newest.values()} - {batch.partition for batch in recent})
+    return [batch for partition in unread[:MAX_PARTITIONS] for batch in last_written(instance, key, partition, 1)]
 
 
 def _older_batches_for_charts(
@@ -98,28 +164,19 @@ def _by_timeline(project: Project, asset: str, newest: Sequence[Batch]) -> dict[
     return {name: [batches[at] for at in sorted(batches)] for name, batches in sorted(timelines.items())}
 
 
-def _asset(
-    instance: dg.DagsterInstance,
-    project: Project,
-    name: str,
-    timelines: dict[str, list[Batch]],
-    silence: Silence | None,
-    for_charts: bool,
-) -> Asset:
-    spec, past = (
-        project.specs[name],
-        HistorySummary.of(name, timelines, project.policies.get(name) if for_charts else None),
-    )
+def _asset(instance: dg.DagsterInstance, project: Project, name: str, timelines: dict[str, list[Batch]]) -> Asset:
+    spec, past = project.specs[name], HistorySummary.of(name, timelines)
     whole = {batch.storage_id: batch for batches in timelines.values() for batch in batches}
     sections = (feature.page_section(instance, project, name) for feature in project.features)
+    declared = static_parts(spec.partitions_def)
     return Asset(
         name=name,
         group="" if spec.group_name in (None, "default") else str(spec.group_name),
         coverage=coverage_of(project, name, past.latest and whole[past.latest.storage_id]),
         checks=project.checks.get(name, ()),
         past=past,
+        timelines=declared if len(declared) <= MAX_PARTITIONS else (),
         sections=list(filter(None, sections)),
-        silence=silence,
         url=link_to(project, name, None),
         is_source=name in project.undeclared,
     )

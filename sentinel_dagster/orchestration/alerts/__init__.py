@@ -3,7 +3,7 @@
 import dagster as dg
 
 from ..definitions.project import SENSOR_NAME, Project
-from .jobs import silence_job, summary_definitions, test_alert_job
+from .jobs import silence_job, test_alert_job
 
 TICK_SECONDS = 25
 """The time between two ticks. An idle tick makes three calls to the instance, and on Dagster+ each is a request."""
@@ -28,5 +28,4 @@ def definitions(project: Project) -> dg.Definitions:
 
         return dg.SkipReason(evaluate(context, project))
 
-    own = dg.Definitions(sensors=[alerts], jobs=[silence_job(project), test_alert_job(project)])
-    return dg.Definitions.merge(own, summary_definitions(project))
+    return dg.Definitions(sensors=[alerts], jobs=[silence_job(project), test_alert_job(project)])

@@ -1,4 +1,4 @@
-"""The jobs that silence an asset, send a test alert and send the summary from the Dagster UI."""
+"""The jobs that silence an asset and send a test alert from the Dagster UI."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -50,40 +50,12 @@ def test_alert_job(project: Project) -> dg.JobDefinition:
             context.log.warning(NO_CHANNEL)
         for channel in (channel for channel, error in outcomes.items() if error is None):
             context.log.info(f"{channel} works.")
-        _fail_if_undelivered("The test alert", outcomes)
+        fail_if_undelivered("The test alert", outcomes)
 
     return job_of(send, "sentinel_test_alert", "Sends a test alert through every channel.")
 
 
-def summary_definitions(project: Project) -> dg.Definitions:
-    """Gives the job that sends the summary, and its schedule, if the project asked for one."""
-    if (cron := project.settings.summary) is None:
-        return dg.Definitions()
-
-    @dg.op(name="sentinel_send_summary")
-    def send(context: dg.OpExecutionContext) -> None:
-        from ...channels.wording import plain_text
-        from .summary import send_summary
-
-        summary, outcomes = send_summary(context.instance, project, context.run)
-        context.log.info("%s", plain_text(summary))
-        if not outcomes:
-            context.log.warning("No channel takes summaries, so this one is in the log only.")
-        _fail_if_undelivered("The summary", outcomes)
-
-    job = job_of(send, "sentinel_summary", "Sends a short summary: coverage, incidents and budgets. It pages nobody.")
-    try:
-        schedule = dg.ScheduleDefinition(
-            job=job,
-            cron_schedule=str(cron),
-            default_status=dg.DefaultScheduleStatus.RUNNING,
-            description=job.description,
-        )
-    except dg.DagsterInvalidDefinitionError:
-        raise ValueError(f"summary takes a cron expression such as '0 9 * * 1-5', not {cron!r}.") from None
-    return dg.Definitions(jobs=[job], schedules=[schedule])
-
-
-def _fail_if_undelivered(what: str, outcomes: Mapping[str, str | None]) -> None:
+def fail_if_undelivered(what: str, outcomes: Mapping[str, str | None]) -> None:
+    """Fails the step if any channel gave an error."""
     if errors := [f"{channel}: {error}" for channel, error in outcomes.items() if error is not None]:
         raise dg.Failure("\n".join([f"{what} did not get through.", *errors]), allow_retries=False)

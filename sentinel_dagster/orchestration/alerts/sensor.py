@@ -10,13 +10,14 @@ import dagster as dg
 
 from ...incidents.repeats import short_hash
 from ...records.stored import Record, UnreadableRecord
-from ...records.wording import counted, listed
+from ...records.wording import cause, counted, listed
 from ..definitions.project import Project
 from ..internals import code_location_of
 from ..store.sensor_state import LOOKBACK, SensorState
 from ..store.state_store import StateStore
+from .deliver.coverage_asset import Refresh, show_coverage
 from .deliver.dispatch import Dispatcher
-from .deliver.incidents_asset import show, status_line
+from .deliver.incidents_asset import location_of, show, status_line
 from .deliver.sender import Clock
 from .enrich.compose import Composer
 from .ingest.ingester import Ingester, events_fingerprint
@@ -41,13 +42,15 @@ class Cursor(Record):
     wake_at: datetime
     """The time at which something is due, even if the fingerprint stays the same."""
     status: str
+    coverage: Refresh = Refresh()
 
 
 def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock = lambda: datetime.now(UTC)) -> str:
     """Runs one tick, and gives the sentence that the UI shows for it."""
     deadline, now, instance = monotonic() + TICK_BUDGET, clock(), context.instance
     cursor, preview = _cursor(context), _is_preview(context)
-    fingerprint = events_fingerprint(instance) + _definitions_hash(project)
+    events, definitions = events_fingerprint(instance), _definitions_hash(project)
+    fingerprint = events + definitions
     if cursor and cursor.fingerprint == fingerprint and cursor.written_at <= now < cursor.wake_at and not preview:
         return cursor.status
 
@@ -75,11 +78,35 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
         is_minor = ingester.reads < MAX_UNSAVED_READS and now - (state.saved_at or now) < MAX_UNSAVED_TIME
         store.save(state, now, progress_too=ingester.behind or not is_minor)
 
-    wake_at = min([now + MAX_SLEEP, *ingester.wake_times(), *dispatcher.wake_times()])
+    coverage = cursor.coverage if cursor else Refresh()
+    due = coverage.due_at(definitions, events, now)
+    if due and due <= now and not ingester.behind:
+        shown = _show_coverage(context, project, state, coverage.shown, deadline)
+        if shown is not None:
+            coverage, due = coverage.following(definitions, events, now, shown), None
+
+    wake_at = min([now + MAX_SLEEP, *ingester.wake_times(), *dispatcher.wake_times(), *filter(None, [due])])
     status = status_line(state, failing)
-    cursor = Cursor(state_name=state.name, fingerprint=fingerprint, written_at=now, wake_at=wake_at, status=status)
+    cursor = Cursor(
+        state_name=state.name,
+        fingerprint=fingerprint,
+        written_at=now,
+        wake_at=wake_at,
+        status=status,
+        coverage=coverage,
+    )
     context.update_cursor(cursor.as_json())
     return (f"Sent {counted(delivered, 'message')}. " if delivered else "") + status
+
+
+def _show_coverage(
+    context: dg.SensorEvaluationContext, project: Project, state: SensorState, shown: str, deadline: float
+) -> str | None:
+    try:
+        return show_coverage(context.instance, project, location_of(state.name), shown, deadline)
+    except Exception as error:  # It must not cost the tick its cursor, nor be tried again on every tick.
+        context.log.error(f"The asset sentinel/coverage could not be brought up to date. {cause(error)}.")
+        return shown
 
 
 def _is_preview(context: dg.SensorEvaluationContext) -> bool:

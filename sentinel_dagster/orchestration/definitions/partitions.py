@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -92,6 +93,16 @@ def start_of(partitions: dg.PartitionsDefinition[Any] | None, partition: str | N
         if partition and (timeline := timeline_of(partitions, partition)):
             return timeline.start_of(partition)
     return None
+
+
+def static_parts(partitions: dg.PartitionsDefinition[Any] | None) -> list[str]:
+    """Lists the partition keys without their time. There are none if a dimension is dynamic, or none is static."""
+    dimensions = [partitions]
+    if isinstance(partitions, dg.MultiPartitionsDefinition):
+        dimensions = [each.partitions_def for each in partitions.partitions_defs]
+    timeless = [each for each in dimensions if not isinstance(each, dg.TimeWindowPartitionsDefinition)]
+    static = [each.get_partition_keys() for each in timeless if isinstance(each, dg.StaticPartitionsDefinition)]
+    return list(map("|".join, product(*static))) if static and len(static) == len(timeless) else []
 
 
 def split_of(spec: dg.AssetSpec, policy: Policy, partitions: Sequence[str]) -> Split | None:

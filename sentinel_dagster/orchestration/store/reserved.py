@@ -10,6 +10,7 @@ import dagster as dg
 
 DBT = dg.AssetKey(["sentinel", "dbt"])
 INCIDENTS = dg.AssetKey(["sentinel", "incidents"])
+COVERAGE = dg.AssetKey(["sentinel", "coverage"])
 SILENCES = dg.AssetKey(["sentinel", "silences"])
 ACCEPTANCES = dg.AssetKey(["sentinel", "acceptances"])
 OUTBOX = dg.AssetKey(["sentinel", "outbox"])
@@ -19,10 +20,11 @@ STATE = dg.AssetKey(["sentinel", "state"])
 _PURPOSES = {
     DBT: "The target and the tables of a dbt command, by which the checks find them.",
     INCIDENTS: "The newest event here shows what is wrong with your data now, worst first.",
+    COVERAGE: "This asset shows what is checked and learned. It follows a build within six hours.",
     SILENCES: "This asset lists who muted which alerts. The job sentinel_silence sets or lifts a silence.",
     ACCEPTANCES: "This asset lists the symptoms that were accepted with an origin, so that an undo finds them.",
     OUTBOX: "A check result, or other news, on its way to the sensor sentinel_alerts.",
-    SPENDING: "What our queries cost, which the daily limits go by. `sentinel coverage` gives the sum.",
+    SPENDING: "What our queries cost, which the daily limits go by. The asset sentinel/coverage gives the sum.",
     STATE: "The memory of the sensor sentinel_alerts. Wiping it repeats the last day's alerts.",
 }
 

@@ -1,5 +1,6 @@
-"""What a run wrote before it failed, under the real daemon and its run launcher."""
+"""What a run wrote before it failed, and the scheduled report of it, under the real daemon and its run launcher."""
 
+from sentinel_dagster.orchestration.store.reserved import COVERAGE
 from tests.support.daemon import daemon
 from tests.support.machine import wait_for
 from tests.support.projects import day, report_usual, run
@@ -35,11 +36,15 @@ defs = sentinel.monitor(
     overrides={"stored": sentinel.Policy(source=lambda: few)},
     channels=[sentinel.Webhook(url=dg.EnvVar("HOOK"))],
     late_data=False,
+    report_path="health.html",
+    report_schedule="* * * * *",
 )
 """
 
 
-def test_a_multi_asset_that_writes_bad_tables_and_then_raises_gets_its_alerts(instance, tmp_path):
+def test_a_multi_asset_that_writes_bad_tables_and_then_raises_gets_its_alerts_and_a_scheduled_report(
+    instance, tmp_path
+):
     project = tmp_path / "project.py"
     project.write_text(HASTY + PROJECT)
     for asset in ("returned", "stored"):
@@ -57,3 +62,6 @@ def test_a_multi_asset_that_writes_bad_tables_and_then_raises_gets_its_alerts(in
             return {(each["asset"], each["partition"]) for each in found if each["message"].startswith("2 rows")}
 
         wait_for(lambda: alerted() == {("returned", day(8)), ("stored", day(8))}, seconds=240)
+        wait_for(lambda: instance.fetch_observations(COVERAGE, limit=1).records)
+        page = tmp_path / "health.html"
+        wait_for(lambda: page.exists() and "its step raised ValueError" in page.read_text("utf-8"), seconds=240)

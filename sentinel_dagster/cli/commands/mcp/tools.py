@@ -19,7 +19,7 @@ from ....records.batch import Batch
 from ...terminal import finding_json
 from ..explain import explanation_json
 from ..preflight import new_type
-from ..status import BATCHES, status_json
+from ..status import status_json
 
 MAX_BATCHES = 100
 
@@ -32,9 +32,10 @@ class Tools:
     project: Project
 
     def status(self) -> object:
-        """Lists the open incidents and the health of every asset, worst first."""
-        snapshot = snapshot_of(self.instance, self.project, batches=BATCHES)
-        return {"summary": snapshot.headline, "counts": Counter(snapshot.health.values()), **status_json(snapshot)}
+        """Lists the open incidents and the health of every asset, worst first. An asset's concerns are
+        flagged partitions that were never mended, runs that failed to write it, and unusual data being watched."""
+        snapshot = snapshot_of(self.instance, self.project)
+        return {"summary": snapshot.headline, "counts": snapshot.counts, **status_json(snapshot)}
 
     def explain(self, asset: Asset) -> object:
         """Says what is wrong with an asset: the findings, the slice of rows that explains them with SQL that selects

@@ -90,7 +90,7 @@ def show(
         metadata["incidents"] = table_of([_row(incident, state) for incident in [*worst, *ended][:MAX_ROWS]])
     for number, incident in enumerate(first, start=1):
         metadata[f"origin {number}"] = dg.MetadataValue.asset(project.key(incident.asset))
-    metadata["code location"] = _location(state.name)
+    metadata["code location"] = location_of(state.name)
     silenced = sum(silence_on(incident, state.silences) is not None for incident in entries)
     description = counted(len(entries), "open incident") + (f", {silenced:,} silenced." if silenced else ".")
     if elsewhere := _open_elsewhere(instance, state):
@@ -100,7 +100,8 @@ def show(
     state.shown = shown
 
 
-def _location(state_name: str) -> str:
+def location_of(state_name: str) -> str:
+    """Gives the name of a state's code location, as the UI shows it."""
     return state_name.removesuffix("/__repository__")
 
 
@@ -110,7 +111,7 @@ def _open_elsewhere(instance: dg.DagsterInstance, state: SensorState) -> dict[st
     for event in instance.fetch_observations(INCIDENTS, limit=1).records:
         last: dict[str, Any] = {name: entry.value for name, entry in metadata_of(event).items()}
         counts = {**last.get(_ELSEWHERE, {}), last.get("code location", ""): last.get("open incidents", 0)}
-    own = set(map(_location, (state.name, *state.former_names)))
+    own = set(map(location_of, (state.name, *state.former_names)))
     return {location: count for location, count in counts.items() if count and location not in own}
 
 

@@ -1,5 +1,6 @@
 """Gathers and sends the project's summary."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
@@ -11,17 +12,27 @@ from ...incidents.message import as_it_stands
 from ...incidents.summaries import period_since, project_summary
 from ...records.alerts.notification import Notification
 from ...records.judgement import Judgement
-from ..check_step.coverage import coverage
+from ...records.wording import listed
+from ...report.snapshot import Snapshot
+from ..alerts.deliver.direct import send_now
+from ..alerts.enrich.locations import link_to
+from ..alerts.routing import project_routes
+from ..alerts.status import current_state
 from ..definitions.feature import Feature
 from ..definitions.project import SENSOR_NAME, Project
 from ..internals import location_of_run
 from ..store.events import JUDGEMENT, newest_first, stored_in
 from ..store.spending import recent_spending
-from .deliver.direct import send_now
-from .enrich.locations import link_to
-from .routing import project_routes
-from .status import current_state
+from .snapshot import snapshot_of
 
+_DOUBTS = {
+    "flagged data": "Flagged and never mended",
+    "old data": "Old data, since a run failed",
+    "unusual data": "Unusual, and being watched",
+    "could not be checked": "Could not be checked",
+    "never ran": "Never ran",
+    "still learning": "Still learning",
+}
 _STALLED_AFTER = timedelta(hours=2)
 """The age of an unread result at which the sensor counts as stopped. It saves its place about once an hour."""
 
@@ -36,8 +47,9 @@ def send_summary(
     problems = [channel.problem for channel in state.channels.values() if channel.problem]
     if state.saved_at is None or (unread_since and now.timestamp() - unread_since > _STALLED_AFTER.total_seconds()):
         problems.insert(0, f"No alerts are being sent: the sensor {SENSOR_NAME} is not reading results. Is it running?")
-    measured = {each.asset: each.measured for each in coverage(instance, project) if each.monitored}
-    incidents = [as_it_stands(each, project.graph, link, now) for each in state.worst_first()]
+    snapshot = snapshot_of(instance, project, state=state, in_full=0)
+    measured = {name: each.coverage.measured for name, each in snapshot.assets.items() if each.coverage.monitored}
+    incidents = [as_it_stands(each, project.graph, link, now) for each in snapshot.worst_first]
     spending = recent_spending(instance, project)
     judged = cache(lambda asset: _judgements_since(instance, project.key(asset), since))
 
@@ -59,10 +71,22 @@ def send_summary(
             feature_lines=[line for feature in project.features for line in lines_of(feature, wants)],
             spending=[spent.sentence(when, wants) for when, spent in spending.items()],
             problems=problems,
+            doubts=_doubts(snapshot, wants),
             url=link("sentinel/incidents", None),
         )
 
     return summary(None), send_now([route for route in project_routes(project) if route.summaries], summary, tries=3)
+
+
+def _doubts(snapshot: Snapshot, wants: Callable[[str], bool]) -> list[str]:
+    """Names the measured assets that no incident is about and that aren't healthy, in a sentence for each reason."""
+    named: dict[str, list[str]] = defaultdict(list)
+    for name in filter(wants, snapshot.health):
+        asset = snapshot.assets[name]
+        for doubt in (*asset.concerns, *(asset.gaps if asset.coverage.measured != "none" else ())):
+            if doubt.kind in _DOUBTS:
+                named[doubt.kind].append(f"{name} ({listed(doubt.partitions, 3)})" if doubt.partitions else name)
+    return [f"{words}: {listed(named[kind], 3)}." for kind, words in _DOUBTS.items() if named[kind]]
 
 
 def _last_sent(instance: dg.DagsterInstance, run: dg.DagsterRun) -> datetime | None:
