@@ -53,16 +53,23 @@ def cadence_of(
         return None
 
     last = max(start + gap for start, gap in gaps.items())
-    if by_hand > arrivals[-1]:
-        last += period * round((by_hand - last) / period)
-    echoes = ({**_gaps(arrivals_from(last - cycle - _leeway(period)), burst), **known_pauses} for cycle in (DAY, WEEK))
-    pauses = [_gap_around(last - cycle, echo, period) for cycle, echo in zip((DAY, WEEK), echoes, strict=True)]
-    wait = max([period, *(pause for pause in pauses if pause <= MAX_PAUSE)])
+    expected, wait = last, period
+    # A run by hand can only put the next arrival off: one in the usual night leaves that night as long.
+    for start in [last, *([last + period * round((by_hand - last) / period)] if by_hand > arrivals[-1] else [])]:
+        pauses = (
+            _gap_around(
+                start - cycle, {**_gaps(arrivals_from(start - cycle - _leeway(period)), burst), **known_pauses}, period
+            )
+            for cycle in (DAY, WEEK)
+        )
+        pause = max([period, *(each for each in pauses if each <= MAX_PAUSE)])
+        if start + pause > expected:
+            last, expected, wait = start, start + pause, pause
     # One long gap was an outage. Two show that the asset sometimes takes that long.
     tolerated = sorted(gap for start, gap in gaps.items() if start not in paused)[-2:-1]
     slack = max(MIN_DELAY, 0.1 * wait, 4 * median_low(abs(gap - period) for gap in gaps.values()))
     deadline = max(last + max([wait, *tolerated]), arrivals[-1]) + slack
-    return Cadence(period=period, expected=last + wait, deadline=deadline)
+    return Cadence(period=period, expected=expected, deadline=deadline)
 
 
 def _usual_wait(arrivals: Sequence[float]) -> float:

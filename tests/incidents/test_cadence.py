@@ -84,3 +84,8 @@ def test_a_run_by_hand_stands_in_for_the_turn_that_was_missed():
     arrivals = [day * DAY for day in range(10)]
     assert cadence(arrivals, by_hand=10 * DAY + HOUR).expected == 11 * DAY
     assert cadence(arrivals, by_hand=9 * DAY + HOUR).expected == 10 * DAY
+
+
+def test_a_run_by_hand_does_not_shorten_the_usual_pause():
+    arrivals = [day * DAY + hour * HOUR for day in range(4) for hour in (3, 6)]
+    assert cadence(arrivals, by_hand=3 * DAY + 10.5 * HOUR).expected == 4 * DAY + 3 * HOUR
