@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -10,7 +11,6 @@ from ...records.columns import find_column, find_columns
 from ...records.personal import is_personal_name
 from ...records.profile import ColumnProfile, Profile
 from ...records.settings.policy import Policy
-from ..periods.time_columns import is_named_as_change
 from .columns import Column
 from .dialects import database_of
 from .dialects.base import Database
@@ -38,6 +38,20 @@ class NestedTable:
     parent: str | None
     """The name of the nested table that it lies in, or None if that is the measured table."""
     parent_column: str
+
+
+class _Times(NamedTuple):
+    """The rows that a column dates: in all, and from the start and the end of the new and the written partitions."""
+
+    dated: int
+    from_new: int
+    after_new: int
+    from_written: int
+    after_written: int
+
+    @property
+    def new(self) -> int:
+        return self.from_new - self.after_new
 
 
 def with_nested_tables(profile: Profile, nested: Sequence[NestedTable], policy: Policy) -> Profile:
@@ -74,7 +88,7 @@ def fitting_column(
     """Finds the time column that tells partitions apart: it has rows in the `new` ones, and none beyond the `written`.
 
     A `known` column has fitted before, and is kept so that a partition with no rows is noticed. Older rows may be
-    history from before the first partition, but only in the column that is `named` or is the table's only time.
+    history from before the first partition, but only in the column that is `named` or is the only one left.
     """
     database = database_of(table, policy.query_timeout)
     columns = {c.name: c for c in database.columns() if time_literal(database, c, new[0])}
@@ -85,7 +99,7 @@ def fitting_column(
     if named and (name := find_column(named, columns)):
         times = [columns[name]]
     times = [c for c in times if c.type != "date" or new[1] - new[0] >= timedelta(hours=23)]
-    times = sorted(times, key=lambda c: is_named_as_change(c.name))[:MAX_TIME_COLUMNS]
+    times = times[:MAX_TIME_COLUMNS]
 
     def rows_from(column: Column, moment: datetime) -> Sql:
         return exp.Count(this=exp.case().when(column.reference >= time_literal(database, column, moment), "1"))
@@ -95,14 +109,14 @@ def fitting_column(
     ]
     if not (counts := times and _counted(database, times, ["COUNT(*)", *values], policy)):
         return None
-    events = [c for c in times if not is_named_as_change(c.name)]
-    for position, column in enumerate(times):
-        dated, from_new, after_new, from_first, later = counts[1 + 5 * position : 6 + 5 * position]
-        inside, may_be_older = from_new - after_new, (events or times) == [column]
-        outside = counts[0] - (dated if may_be_older else from_first)
-        if inside and later <= STRAYS * inside and outside <= STRAYS * counts[0]:
-            return column.name
-    return None
+    found = {c.name: _Times(*counts[1 + 5 * position : 6 + 5 * position]) for position, c in enumerate(times)}
+    # The time of a load, or of anything else that follows the row's own, runs ahead of the partitions.
+    found = {name: each for name, each in found.items() if each.after_written <= STRAYS * each.new}
+    least = (1 - STRAYS) * counts[0]
+    fitting = [
+        n for n, each in found.items() if each.new and (each.from_written if len(found) > 1 else each.dated) >= least
+    ]
+    return max(fitting, key=lambda name: found[name].new, default=None)
 
 
 def _counted(database: Database, columns: Collection[Column], counts: Sequence[Sql | str], policy: Policy) -> list[int]:

@@ -29,14 +29,14 @@ def sling_destination(project: Project, asset: str, metadata: Metadata) -> Desti
     fields = {"stream_schema": schema, "stream_table": table}
     name = _FIELD.sub(lambda field: fields.get(field[1], field[0]), config.get("object", ""))
     if not name or _FIELD.search(name):  # What Sling reports has lost its quotes, so it comes second.
-        name = metadata.get("destination_table")
+        name = metadata.get("destination_table", "")
     source, target = (_database(project, asset, str(replication.get(end))) for end in ("source", "target"))
     # A resource for the source would pass for the target's if nothing but their hosts told them apart.
-    is_distinct = target[1] is not None and (source != target or str(name).replace('"', "").lower() != stream.lower())
+    is_distinct = target[1] is not None and (source != target or name.replace('"', "").lower() != stream.lower())
     return Destination(
         target[0] if is_distinct else None,
-        target[1] if str(name).count(".") == 1 else None,
-        name,
+        target[1] if name.count(".") == 1 else None,
+        name or None,
         is_one_batch=config.get("mode", "full-refresh") in ("full-refresh", "truncate"),
         bookkeeping=("_sling_loaded_at", "_sling_exec_id"),
     )
