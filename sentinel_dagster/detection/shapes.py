@@ -11,15 +11,15 @@ from .stats.expectation import SETTLED
 from .stats.forecast import Mark
 
 SHORT_LIST = 25
-"""The usual rows of a short list, at most. In longer tables a count and a mix of values say something."""
+"""The most rows that a short list usually has. More would excuse tables whose count and mix of values say something."""
 LOOSE, LOOSE_WHILE_YOUNG = 0.2, 0.08
-"""The least spread of a list's length, as a share of its mean. A steadier table has a row for each of some things."""
+"""The least spread of a list's length, over its mean. Less would excuse a table with a row for each of some things."""
 FEW = 6
-"""A list that has been this short may be empty by chance."""
+"""A list that has been this short may be empty by chance. More would hide an outage, and less fail on a quiet day."""
 FLOOD = 5
-"""A list fails at this many times its greatest length, as when its filter breaks."""
+"""A list fails at this many times its greatest length. Less would fail on a busy day, and more miss a broken filter."""
 RESET_DAYS = 5
-"""A row of totals may restart in the first so many days of a month."""
+"""A row of totals may restart in the first so many days of a month. Each more is a day blind to a new unit."""
 
 
 def for_shape(check: str, findings: list[Finding], profile: Profile, past: Past) -> list[Finding]:
@@ -68,7 +68,7 @@ def _is_ordinary_in_list(finding: Finding, profile: Profile, counts: np.ndarray,
             return rows <= FEW or (finding.severity or Severity.LOW) < Severity.HIGH
     return (
         finding.check == "distribution"
-        and finding.rule not in ("time_zone", "respelt", "infinite")
+        and finding.rule not in ("time_zone", "respelt", "infinite", "placeholder_dates")
         and not (finding.rule == "rescaled" and finding.severity == Severity.HIGH and rows > FEW)
     )
 

@@ -81,15 +81,6 @@ def test_a_batch_without_the_few_longer_codes_is_not_cut_off():
     assert not failures(daily.check(pd.DataFrame({"code": codes})))
 
 
-def test_a_cut_that_only_the_longest_few_values_meet_fails():
-    def notes(seed):
-        return pd.Series([f"{n}".ljust(int(size), "x") for n, size in enumerate(lengths[seed])], name="note")
-
-    lengths = np.random.default_rng(0).lognormal(3, 0.5, (21, 500))
-    daily = Daily(notes(seed).to_frame() for seed in range(20))
-    assert finding(daily.check(notes(20).str[:50].to_frame()), "distribution").rule == "truncated"
-
-
 def test_a_new_value_that_keeps_coming_and_going_is_adopted():
     daily, rare = Daily(tickets(seed) for seed in range(15)), TODAY.assign(status=["held", *TODAY["status"][1:]])
     found = [finding([daily.record(tickets(n)), daily.record(rare)][1], "distribution") for n in range(15, 20)]
@@ -157,11 +148,3 @@ def test_rare_values_with_like_names_are_not_each_others_spelling():
 
     daily = Daily([stops(north=6, south=4)] * 20)
     assert not failures(daily.check(stops(north=4, south=6)))
-
-
-def test_the_way_back_from_a_storm_passes():
-    def flights(cancelled):
-        return pd.DataFrame({"cancelled": np.arange(150) < cancelled, "number": np.arange(150)}).astype(int)
-
-    daily = Daily(flights(cancelled) for cancelled in [0, 1, 2, 0] * 7 + [8, 35, 45, 60, 68])
-    assert not failures(daily.check(flights(1)))

@@ -39,7 +39,6 @@ THIRD = TODAY.index % 3 == 0
         ({"age": TODAY["age"] + 12}, "age has shifted: its median is 58, and was 45"),
         ({"age": TODAY["age"].mask(THIRD, 0)}, "age is 0 in 33% of its values"),
         ({"age": TODAY["age"].mask(THIRD, -999)}, "age is -999 in 33% of its values"),
-        ({"age": TODAY["age"].mask(TODAY.index < 80, -1)}, "age is -1 in 8% of its values, which usually range"),
         ({"age": TODAY["age"].mask(THIRD, np.inf)}, "age is infinite in 33% of its rows"),
         ({"age": np.inf}, "age is infinite in 100% of its rows"),
         ({"email": TODAY["email"].mask(THIRD, "n/a")}, 'email is "n/a" in 33% of its values'),

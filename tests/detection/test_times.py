@@ -34,7 +34,6 @@ TODAY = events(30)["at"]
     [
         (events(29)["at"], "is no newer than in the batch of 24 h before, so the same batch may have been delivered"),
         (day(30) + (TODAY - day(30)) * 14 / 24, "at ends at 2024-01-31 13:5"),
-        (day(31) - (day(31) - TODAY) * 16 / 24, "UTC, about 8 h late"),
         (TODAY - timedelta(hours=5), "at is shifted: its times are about 5 h early"),
         (TODAY.dt.tz_localize(None), "at has lost its time zone"),
     ],

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...records.batch import Batch
 from ...records.profile import ColumnProfile, Profile, Segment
+from ...records.summary import Times
 from ..checks.volume.growth import MIN_CHANGES, is_cumulative
 from ..history import detailed_part, floats
 
@@ -68,7 +69,16 @@ def _column(before: ColumnProfile, after: ColumnProfile, rows: int, table_rows: 
         zeros=_gain(before.zeros, after.zeros, rows),
         abs_sum=abs_sum,
         summary=after.added if summarised else None,
+        times=_placeholder_times(before.times, after.times, rows, table_rows),
     )
+
+
+def _placeholder_times(before: Times | None, after: Times | None, rows: int, table_rows: int) -> Times | None:
+    """Counts a load's placeholder dates, if the table had none. Otherwise they can't be told from the older ones."""
+    if not (before and after and before.sampled) or before.placeholders:
+        return None
+    sampled = max(round(after.sampled * rows / table_rows), after.placeholders)
+    return Times(sampled=sampled, placeholders=after.placeholders)
 
 
 def _segments(before: Profile, after: Profile) -> dict[str, Segment]:

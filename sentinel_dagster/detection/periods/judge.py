@@ -94,7 +94,7 @@ class ByPeriod:
                 return self._follows_the_day(finding)
             case "nulls", "rate" | "companion" if in_load and finding.segment is None:
                 return self._in_step and finding.column in recent.periods.nulls
-            case "distribution", "stale" | "ends_early" | "starts_late":
+            case "distribution", "stale" | "ends_early":
                 return self._in_step or self._is_closed
             case "distribution", "rescaled" if in_load:
                 return self._in_step and finding.column in recent.periods.table.sums

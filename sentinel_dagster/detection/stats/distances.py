@@ -7,19 +7,28 @@ import numpy as np
 from ...records.summary import QUANTILES
 from .robust import Floats
 
-NEGLIGIBLE = 0.005
-"""Numbers this close, in proportion, count as the same."""
+NEGLIGIBLE = 0.01
+"""Numbers this close, as a share of their range, count as the same. Less would take rounding for a shift."""
 
 
 def quantile_distance(one: Floats, other: Floats) -> Floats:
     """Gives the Kolmogorov-Smirnov distance of two sets of quantiles: the largest gap in cumulative share, 0 to 1."""
     ranks = np.arange(1, QUANTILES + 1)
+    width = np.minimum(*(each[..., -2] / 2 - each[..., 1] / 2 for each in (one, other)))
+    slack = np.maximum(2 * NEGLIGIBLE * width, np.maximum(_rounding(one), _rounding(other)))[..., None]
 
     def lead(ahead: Floats, behind: Floats) -> Floats:
-        reached = behind[..., None, :] <= (ahead + NEGLIGIBLE * np.abs(ahead))[..., None]
+        reached = behind[..., None, :] <= (ahead + slack)[..., None]
         return np.asarray((ranks - reached.sum(-1, np.int8)).max(-1))
 
     return np.maximum(np.maximum(lead(one, other), lead(other, one)), 0) / QUANTILES
+
+
+def _rounding(quantiles: Floats) -> Floats:
+    """Gives the unit of the fifth digit where quantiles have no more, since their spread may have been rounded away."""
+    unit = 10 ** (np.floor(np.log10(np.abs(quantiles[..., QUANTILES // 2]) + 1)) - 4)
+    steps = quantiles[..., QUANTILES // 2 :] / unit[..., None]
+    return np.where((unit > 1) & (steps == np.rint(steps)).all(-1), unit, 0)
 
 
 def quantile_noise(sampled: Floats) -> Floats:

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....records.summary import SEVERAL, Summary
-from ...stats import robust
-from ...stats.rates import angle
 from ...stats.robust import Flags, Floats
 from .references import References
 
 REGULAR = 0.8
-"""A category is missed only if at least this share of the earlier batches named it."""
+"""A category is regular if this share of the batches held it. With less, one that comes and goes would be missed."""
 MIN_MISSED = 12
+"""The rows that a lost category must have been due. With fewer, chance would leave it out too often."""
 
 
 def most_unnamed(summary: Summary) -> int:
@@ -55,10 +54,6 @@ class Categories:
         self.seen = {value: float(usual[-1, i]) for value, i in index.items() if seen[-1, i]}
         """The usual share of each category seen so far, which is zero for one that comes and goes."""
         self._hidden = hidden[-1]
-        good = counts[references.good] / sampled[references.good, None]
-        angles = 2 * np.arcsin(np.sqrt(np.where(good > 0, good, np.nan))).T
-        share_spread = np.sqrt(robust.mean((angles - robust.mean(angles)[:, None]) ** 2))
-        self._share_spread = dict(zip(index, share_spread.tolist(), strict=True))
 
     def new_in(self, summary: Summary) -> dict[str, int]:
         unseen = ((value, count) for value, count in summary.categories.items() if value not in self.seen)
@@ -66,16 +61,10 @@ class Categories:
             v: count for v, count in unseen if too_common_to_be_unnamed(np.array(count), self._hidden * summary.sampled)
         }
 
-    def missing_from(self, summary: Summary, deviations: float = 0) -> dict[str, float]:
-        """Gives the usual share of each regular category that is unnamed now, and fell by so many `deviations`."""
-        unnamed = most_unnamed(summary)
-        least = _fewest_missed(np.array(unnamed)) / summary.sampled
-        return {
-            value: share
-            for value, share in self.seen.items()
-            if share >= least and value not in summary.categories
-            if angle(share) - angle(unnamed / summary.sampled) > deviations * self._share_spread[value]
-        }
+    def missing_from(self, summary: Summary) -> dict[str, float]:
+        """Gives the usual share of each regular category that is unnamed now."""
+        least = _fewest_missed(np.array(most_unnamed(summary))) / summary.sampled
+        return {v: share for v, share in self.seen.items() if share >= least and v not in summary.categories}
 
 
 def _fewest_missed(unnamed: Floats) -> Floats:

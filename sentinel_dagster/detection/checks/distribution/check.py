@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from datetime import datetime
-from itertools import pairwise
+from itertools import compress, pairwise
 
-import numpy as np
-
+from ....records.batch import Batch
 from ....records.finding import Finding, Severity
 from ....records.profile import Profile
 from ....records.settings.policy import Policy
@@ -19,36 +17,23 @@ from ...stats.forecast import Mark, expectations
 from .appearance import judge_appearance
 from .clock import judge_clock, judge_zone
 from .column import Column
-from .diagnosis import Diagnosis, diagnose
-from .infinities import judge_infinities
-from .label_columns import is_label
+from .diagnosis import Diagnosis, diagnose, reformatted
+from .label_columns import follows_calendar, numbers_the_rows, rolls_over
 from .stale import judge_staleness
+from .stand_ins import judge_stand_ins
 from .swaps import swapped
 from .timeline import Moment, moments, slot_of
 from .unchanged import resembles
 
-NOISY_SERIES = 2
-"""About how many of a column's metrics need a share of the false-alarm budget."""
-VAGUE_RULES = ("format", "drift", "replaced", "vanished_category")
+VAGUE_RULES = ("format", "drift", "vanished_category")
 """The rules whose diagnosis gives way to a more specific one from `appearance`."""
-RULES_WITHOUT_RANGE = (
-    "stray_values",
-    "truncated",
-    "decimals_lost",
-    "decimals_gained",
-    "partly_rescaled",
-    "ends_early",
-    "starts_late",
-)
-"""The rules that go by the most extreme earlier batch. They have no range to widen, so only adoption teaches them."""
-MAX_EPISODES = 3
 
 
 class Distribution:
     def __init__(self, past: Past, policy: Policy) -> None:
         self._past = past.detailed
         self._columns: dict[str, Column] = {}
-        self._good: dict[tuple[str, str], list[Summary]] = {}
+        self._known: dict[tuple[str, str], list[Summary]] = {}
         self._expectations: dict[str, dict[str, Expectation]] = defaultdict(dict)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
@@ -59,8 +44,10 @@ class Distribution:
         findings = self._by_history(profile, tolerance)
         if self._past.on_ignored_date:
             return unmeasured + findings
-        others = capped([*self._times(profile, tolerance), *judge_infinities(profile, self._past, tolerance)])
-        return unmeasured + others + [finding for finding in findings if finding.failed or not others]
+        others = capped([*self._times(profile, tolerance), *judge_stand_ins(profile, self._past, tolerance)])
+        # A column gets one finding, and a failure of its times leaves no place for the check's plain pass.
+        told = {finding.column for finding in others} - {None}
+        return unmeasured + others + [f for f in findings if (f.failed or not others) and f.column not in told]
 
     def _times(self, profile: Profile, tolerance: Tolerance) -> Iterator[Finding]:
         """Yields the anomalies and adoptions of the date and time columns."""
@@ -83,77 +70,51 @@ class Distribution:
             return [skipped("distribution", "No number or text column was summarised.")]
         if self._past.on_ignored_date:
             return [on_ignored_date("distribution")]
-        recent = {name: self._recent(name, profile.columns[name].type) for name in summaries}
-        known = [name for name in summaries if len(recent[name]) == LEARNING]
-        if not known:
-            return [learning("distribution", max(map(len, recent.values())))]
-        at, rows = self._past.at, profile.rows or 0
-        labels = {name for name in known if is_label(name, summaries[name], at, rows, recent[name])}
-        changed = {
-            name: summaries[name]
-            for name in known
-            if name not in labels
-            and not resembles(summaries[name], list(recent[name].values()), tolerance.effect_scale)
-        }
+        good = {name: self._good(name, profile.columns[name].type) for name in summaries}
+        now = {name: summary for name, summary in summaries.items() if len(good[name]) >= LEARNING}
+        if not now:
+            return [learning("distribution", max(map(len, good.values())))]
+        tolerance = tolerance.part(1, among=2 * len(now))  # About two metrics of a column are noisy enough to count.
+        changed = {name: each for name, each in now.items() if not resembles(each, good[name], tolerance.effect_scale)}
         self._learn({name: profile.columns[name].type for name in changed if name not in self._columns})
-        tolerance = tolerance.part(1, among=NOISY_SERIES * len(known))
-        looks = {
-            name: found
-            for name in known
-            if name not in labels
-            and (found := self._appearance(name, summaries[name], profile.columns[name].type, tolerance))
-        }
-        findings = capped(self._anomalies(changed, looks, tolerance))
-        usual = f"Values are as usual in {counted(len(known), 'column')}"
-        return findings or [
-            passed("distribution", "drift", f"{usual}, from {self._past.basis(len(self._past.batches))}")
-        ]
+        diagnoses = {n: found for n in now if (found := self._diagnosis(n, now[n], profile, n in changed, tolerance))}
+        pairs = swapped([name for name in diagnoses if name in changed], changed, self._columns)
+        findings = [self._swap(name, other) for name, other in pairs.items()]
+        findings += [self._finding(n, found) for n, found in diagnoses.items() if n not in {*pairs, *pairs.values()}]
+        usual, basis = f"Values are as usual in {counted(len(now), 'column')}", self._past.basis(len(self._past.rows))
+        return capped(findings) or [passed("distribution", "drift", f"{usual}, from {basis}")]
 
-    def _recent(self, name: str, type: str) -> dict[datetime, Summary]:
-        """Gives a column's summaries in its last few good batches, oldest first, as far back as it had this type."""
-        flagged = (self._past.marks("distribution", name) == Mark.FLAGGED) | (
-            self._past.marks("schema", name) == Mark.FLAGGED
-        )
-        found: dict[datetime, Summary] = {}
-        for position in np.flatnonzero(~flagged)[::-1].tolist():
-            batch = self._past.batches[position]
-            if (column := batch.profile.columns.get(name)) and column.summary:
-                if column.type != type or len(found) == LEARNING:
-                    break
-                found[batch.at] = column.summary
-        return dict(reversed(found.items()))
+    def _summaries(self, name: str, type: str) -> list[Summary | None]:
+        columns = (batch.profile.columns.get(name) for batch in self._past.batches)
+        return [column.summary if column and column.type == type else None for column in columns]
 
-    def _appearance(self, name: str, now: Summary, type: str, tolerance: Tolerance) -> Diagnosis | None:
-        if (name, type) not in self._good:
-            marked = zip(self._past.batches, self._past.marks("distribution", name).tolist(), strict=True)
-            columns = (batch.profile.columns.get(name) for batch, mark in marked if mark != Mark.FLAGGED)
-            self._good[name, type] = [past.summary for past in columns if past and past.summary and past.type == type]
-        return None if type == "boolean" else judge_appearance(now, self._good[name, type], tolerance)
+    def _good(self, name: str, type: str) -> list[Summary]:
+        """Gives a column's summaries in the good batches in which it had this type, oldest first."""
+        if (name, type) not in self._known:
+            passing = (self._past.marks("distribution", name) != Mark.FLAGGED).tolist()
+            self._known[name, type] = list(filter(None, compress(self._summaries(name, type), passing)))
+        return self._known[name, type]
+
+    def _diagnosis(self, name: str, now: Summary, profile: Profile, moved: bool, limits: Tolerance) -> Diagnosis | None:
+        """Gives the most specific account of a column's fault, unless it is only a label that has moved on."""
+        type, past = profile.columns[name].type, self._past
+        departures = self._columns[name].departures(now, self._expectations[name], limits) if moved else {}
+        found, good = diagnose(self._columns[name], now, departures) if moved else None, self._good(name, type)
+        if type != "boolean" and (not found or found.rule in VAGUE_RULES):
+            found = judge_appearance(now, good, limits) or found
+        if not found or numbers_the_rows(now, good[-1], profile.rows or 0):
+            return None
+        if profile.columns[name].times or rolls_over(now, list(filter(None, self._summaries(name, type)))):
+            found = reformatted(self._columns[name], now, departures) if departures else None  # Only its look counts.
+        batches = [*compress(past.batches, past.marks("distribution", name) != Mark.FLAGGED)]
+        return None if found and follows_calendar(name, [*batches, Batch(at=past.at, profile=profile)]) else found
 
     def _learn(self, types: Mapping[str, str]) -> None:
         for name, type in types.items():
-            columns = (batch.profile.columns.get(name) for batch in self._past.batches)
-            summaries = [column.summary if column and column.type == type else None for column in columns]
-            self._columns[name] = Column(summaries, self._past.marks("distribution", name))
+            self._columns[name] = Column(self._summaries(name, type), self._past.marks("distribution", name))
         series = {(name, metric): one for name in types for metric, one in self._columns[name].series.items()}
         for (name, metric), expectation in expectations(self._past.schedule, series).items():
             self._expectations[name][metric] = expectation
-
-    def _anomalies(
-        self, now: Mapping[str, Summary], looks: Mapping[str, Diagnosis], tolerance: Tolerance
-    ) -> list[Finding]:
-        diagnoses = {}
-        for name, summary in now.items():
-            column = self._columns[name]
-            if diagnosis := diagnose(column, summary, column.departures(summary, self._expectations[name], tolerance)):
-                diagnoses[name] = diagnosis
-        pairs = swapped(list(diagnoses), now, self._columns)
-        diagnoses |= {
-            name: found for name, found in looks.items() if name not in diagnoses or diagnoses[name].rule in VAGUE_RULES
-        }
-        findings = [self._swap(name, other) for name, other in pairs.items()]
-        paired = {*pairs, *pairs.values()}
-        return findings + [self._finding(name, found) for name, found in diagnoses.items() if name not in paired]
 
     def _swap(self, name: str, other: str) -> Finding:
         seen = f"{name} and {other} seem to be swapped: each holds what the other usually does"
@@ -166,14 +127,14 @@ class Distribution:
         fields = {"column": name, "norm": found.norm, "evidence": {key: each for key, each in evidence.items() if each}}
         anomaly = failed("distribution", found.rule, found.severity, f"{name} {found.seen}", **fields)
         if (departure := found.departure) is None:
-            return adopted(anomaly, self._lasted(name, found.severity) or self._recurred(name, found.rule))
+            return adopted(anomaly, self._lasted(name, found.severity) or self._recurred(name, found))
         return adopted(anomaly, departure.expectation.adoption_reason(departure.value, departure.band, found.severity))
 
-    def _recurred(self, name: str, rule: str) -> str | None:
-        """Gives a reason to adopt a fault that keeps coming and going, since that is the column's nature."""
-        failures = [self._past.failed_rule(n, "distribution", name) == rule for n in range(len(self._past.batches))]
+    def _recurred(self, name: str, found: Diagnosis) -> str | None:
+        """Adopts a moderate fault that keeps coming and going, for the rules that have no range to widen."""
+        failures = [self._past.failed_rule(n, "distribution", name) == found.rule for n in range(len(self._past.rows))]
         episodes = sum(before and not after for before, after in pairwise(failures))
-        return "recurred" if rule in RULES_WITHOUT_RANGE and episodes >= MAX_EPISODES else None
+        return "recurred" if found.severity < Severity.HIGH and episodes >= ADOPTED_AFTER[found.severity] else None
 
     def _lasted(self, name: str, severity: Severity) -> str | None:
         return "lasted" if self._past.has_failed(ADOPTED_AFTER[severity], "distribution", name) else None

@@ -1,4 +1,4 @@
-"""Finds timestamps that are shifted, end early, start late, or have lost their zone.
+"""Finds timestamps that are shifted, end early, or have lost their zone.
 
 A time is read as an offset from the batch's own time, and also from that day's midnight. A run that starts late
 moves only one of the two, and a fault in the data moves both.
@@ -16,14 +16,14 @@ from ...stats.schedule import DAY, SUB_DAILY
 from .diagnosis import Diagnosis
 from .timeline import Moment, shown
 
+HOUR = DAY // 24
+"""An hour in seconds."""
 MIN_BATCHES = 7
-HOUR = 3600
+"""The batches that must have shown where the times lie. Fewer wouldn't hold each weekday's hours."""
 MIN_SHIFT = 1.5 * HOUR
-"""The smallest shift that is reported, which is more than the hour of daylight saving time."""
+"""The smallest shift that is reported. A smaller one would fail when daylight saving time begins."""
 MIN_CUT = 0.12
-"""The share of its usual time span that a batch must lack, to end early or start late."""
-MIN_CUT_SECONDS = 900
-MIN_DISTINCT = 10
+"""The share of its usual span that a batch must lack, to end early. With less, a quiet evening would fail."""
 
 
 def judge_zone(now: Moment, past: Sequence[Moment]) -> Diagnosis | None:
@@ -37,11 +37,8 @@ def judge_zone(now: Moment, past: Sequence[Moment]) -> Diagnosis | None:
 
 def judge_clock(now: Moment, past: Sequence[Moment], gap_days: float, tolerance: Tolerance) -> Diagnosis | None:
     """Fails times that lie well outside where every earlier batch had them."""
-    alike = [moment for moment in past if moment.slot == now.slot]
-    # What recurs by the calendar is usual, even if it was flagged.
-    recurs = len(alike) >= 2 and 2 * sum(moment.good for moment in alike) < len(alike)
-    known = [moment for moment in past if moment.good or (recurs and moment.slot == now.slot)]
-    if len(known) < MIN_BATCHES or not alike or not gap_days:
+    known = [moment for moment in past if moment.good]
+    if len(known) < MIN_BATCHES or not gap_days or all(moment.slot != now.slot for moment in past):
         return None
     seconds = np.array([moment.times.seconds for moment in (*known, now)], float)
     at = np.array([moment.at.timestamp() for moment in (*known, now)])
@@ -61,20 +58,13 @@ def judge_clock(now: Moment, past: Sequence[Moment], gap_days: float, tolerance:
     if together and abs(shift) >= MIN_SHIFT and beyond.max() >= max(MIN_SHIFT, MIN_CUT * span) * young + by_chance:
         seen = f"is shifted: its times are about {_about(shift)} {'late' if shift > 0 else 'early'}"
         return Diagnosis("time_shift", Severity.MEDIUM, seen)
-    least = max(MIN_CUT * span, MIN_CUT_SECONDS) * young + by_chance
-    if usual_distinct < MIN_DISTINCT and span < 2 * DAY:
+    least = max(MIN_CUT * span, HOUR / 4) * young + by_chance
+    # Daylight saving time moves both ends alike.
+    shrunk = abs(move[-1] - move[0]) if follows[0] else -move[-1] - HOUR
+    if min(-move[-1], shrunk, beyond[-1]) < least:
         return None
-    for end, other, rule, verb, word in (
-        (-1, 0, "ends_early", "ends", "early"),
-        (0, -1, "starts_late", "starts", "late"),
-    ):
-        lost = move[end] if end == 0 else -move[end]
-        # Daylight saving time moves both ends alike.
-        shrunk = abs(move[end] - move[other]) if follows[other] else lost - HOUR
-        if follows[end] and min(lost, shrunk, beyond[end]) >= least:
-            seen = f"{verb} at {shown(seconds[-1, end], now.times)}, about {_about(lost)} {word}"
-            return Diagnosis(rule, Severity.MEDIUM, seen)
-    return None
+    seen = f"ends at {shown(seconds[-1, -1], now.times)}, about {_about(move[-1])} early"
+    return Diagnosis("ends_early", Severity.MEDIUM, seen)
 
 
 def _follows(seconds: Floats, at: Floats) -> Flags:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
+from statistics import median
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from ...stats.robust import Floats, Indices
 from .categories import Categories
 from .references import Mix, References, Shape
 
+LETTERS = ("upper", "lower", "digits")
 MIN_EFFECTS = {
     "blanks": 0.1,
     "commonest": 0.2,
@@ -22,18 +24,15 @@ MIN_EFFECTS = {
     "missed": 0.05,
     "magnitude": math.log10(2),
     "length": 0.3,
-    "upper": 0.2,
-    "lower": 0.2,
-    "digits": 0.2,
+    **dict.fromkeys(LETTERS, 0.2),
     "shape": 0.18,
     "mix": 0.15,
 }
-"""The smallest reported change of each metric: a logarithm for magnitude and length, otherwise a share or distance."""
-MIN_COUNTER_JUMP = math.log10(30)
+"""The smallest reported change, as a share, a distance or a logarithm. Less finds finer faults, and real events too."""
 UNIT_CHANGE = math.log10(7)
+"""From this factor on, a change of size is taken for a new unit and is HIGH. Less would block on a few big orders."""
 MIN_LENGTHS = 10
-DISTANCES = ("shape", "mix")
-FOLLOW_THE_MIX = ("new", "missed", "length", "upper", "lower", "digits")
+"""The values that a mean length needs. With fewer, one long text would fail a batch."""
 _FIELDS = ("sampled", "blanks", "commonest", "magnitude", "magnitude_spread", "length", "upper", "lower", "digits")
 _fields_of = attrgetter(*_FIELDS)
 _ABSENT = (None,) * len(_FIELDS)
@@ -55,6 +54,7 @@ class Column:
         self.good = [s for s, mark in zip(summaries, marks.tolist(), strict=True) if s and mark != Mark.FLAGGED]
         fields = np.array([_fields_of(s) if s else _ABSENT for s in summaries], float).T
         sampled, blanks, commonest = fields[:3]
+        self._usual_spread = median(each.magnitude_spread for each in self.good)
         # A distance is measured from the batches since the last adopted change, so it has no level to move.
         unmoved = np.where(marks >= Mark.ADOPTED, Mark.GOOD, marks)
 
@@ -75,7 +75,7 @@ class Column:
             self._rates["new"] = Rate(self.categories.new, sampled, unmoved, MIN_EFFECTS["new"])
             self._rates["missed"] = Rate(self.categories.missed, sampled, unmoved, MIN_EFFECTS["missed"])
         self.series = {metric: rate.series for metric, rate in self._rates.items()}
-        for metric, (values, noise) in _averages(fields).items():
+        for metric, (values, noise) in _averages(fields, self._usual_spread).items():
             self.series[metric] = Series(values, noise, marks, MIN_EFFECTS[metric], sampled)
         for metric, distance in (("shape", self.shape), ("mix", self.mix)):
             if distance:
@@ -85,56 +85,54 @@ class Column:
         self, summary: Summary, expectations: Mapping[str, Expectation], tolerance: Tolerance
     ) -> dict[str, Departure]:
         found = {}
-        for metric, value, noise in self._readings(summary, tolerance):
+        for metric, value, noise in self._readings(summary):
             expectation = expectations.get(metric)
             if expectation is None or expectation.count < LEARNING - 1:
                 continue
             # Most readings are within the least effect, which is cheap to tell.
             if abs(value - expectation.expected) < MIN_EFFECTS[metric] * tolerance.effect_scale:
                 continue
-            # Where one value leaps from a few rows to most, so does all that depends on which values are there.
-            leap = expectations["commonest"].leap if metric in FOLLOW_THE_MIX else 0
-            if abs(value - expectation.expected) < leap * noise * tolerance.z_limit(len(self.good) + SETTLED):
-                continue
             band = self._band(metric, expectation, summary, noise, tolerance)
+            if metric in LETTERS and expectation.constant and expectation.count >= SETTLED:
+                # A look that has never varied has no sampling noise, however few the rows.
+                least = expectation.least(MIN_EFFECTS[metric], tolerance)
+                band = Band(band.expected - least, band.expected, band.expected + least)
+            elif metric in (*LETTERS, "length", "new", "missed"):
+                # Where one value leaps from a few rows to most, so does all that depends on which values are there.
+                reach = expectations["commonest"].leap * noise * tolerance.z_limit(len(self.good) + SETTLED)
+                if abs(value - expectation.expected) < reach:
+                    continue
             if value == value and value not in band:
                 found[metric] = Departure(value, band, expectation)
         return found
 
     def _band(self, metric: str, expectation: Expectation, now: Summary, noise: float, tolerance: Tolerance) -> Band:
         if rate := self._rates.get(metric):
-            # A fall is no anomaly, and so is learned at once. Nor is the way back from it.
-            usual = max(expectation.expected, rate.median_angle)
-            return rate.band(replace(expectation, expected=usual), now.sampled, tolerance)
-        if metric in DISTANCES:
+            if metric == "commonest" and now.mode is not None and any(past.mode == now.mode for past in self.good):
+                rate = replace(rate, effect=2 * rate.effect)  # A burst of a value that has led before is ordinary.
+            return rate.band(expectation, now.sampled, tolerance)
+        if metric in ("shape", "mix"):
             # Some drift is always there, so a distance must be surely beyond the least effect, and not just beyond it.
             width = expectation.reach(noise, tolerance) + expectation.least(MIN_EFFECTS[metric], tolerance)
             return Band(-math.inf, expectation.expected, expectation.expected - min(expectation.tentative, 0) + width)
-        return expectation.band(noise, self._least_rescale if metric == "magnitude" else MIN_EFFECTS[metric], tolerance)
+        # Widely ranging numbers can double in size with no change of unit.
+        least_rescale = min(max(1.5 * self._usual_spread, MIN_EFFECTS["magnitude"]), UNIT_CHANGE)
+        return expectation.band(noise, least_rescale if metric == "magnitude" else MIN_EFFECTS[metric], tolerance)
 
-    @property
-    def _least_rescale(self) -> float:
-        """The smallest change of magnitude to report. Widely ranging values can double with no change of unit."""
-        if self._counts_up:
-            return MIN_COUNTER_JUMP
-        return min(max(1.5 * self.good[-1].magnitude_spread, MIN_EFFECTS["magnitude"]), UNIT_CHANGE)
-
-    @property
-    def _counts_up(self) -> bool:
-        return bool(self.shape and self.shape.counts_up)
-
-    def _readings(self, summary: Summary, tolerance: Tolerance) -> Iterator[tuple[str, float, float]]:
+    def _readings(self, summary: Summary) -> Iterator[tuple[str, float, float]]:
         counts: dict[str, float] = {"blanks": summary.blanks, "commonest": summary.commonest}
         if self.categories:
             counts["new"] = sum(self.categories.new_in(summary).values())
-            missing = self.categories.missing_from(summary, tolerance.z_limit(len(self.good) + SETTLED))
-            counts["missed"] = sum(missing.values()) * summary.sampled
+            counts["missed"] = sum(self.categories.missing_from(summary).values()) * summary.sampled
         for metric, count in counts.items():
             yield metric, angle(count / summary.sampled), summary.sampled**-0.5
-        readings = _averages(np.array(_fields_of(summary), float))
-        # One value a batch, such as a day's exchange rate, has a size but no shape.
-        single = summary.distinct == self.good[-1].distinct == 1
-        if self.shape and summary.quantiles and not self._counts_up and not single:
+        readings = _averages(np.array(_fields_of(summary), float), self._usual_spread)
+        if summary.sampled == 1 < median(each.sampled for each in self.good):  # One outlier would decide.
+            readings.pop("magnitude", None)
+        # One value a batch, such as a day's exchange rate, may wander, unless it has never moved.
+        is_fixed = len(self.good) >= SETTLED and all(past.quantiles == self.good[-1].quantiles for past in self.good)
+        wanders = summary.distinct == self.good[-1].distinct == 1 and not is_fixed
+        if self.shape and summary.quantiles and not wanders and not self.shape.counts_up:
             readings["shape"] = self.shape.read(summary)
         if self.mix and summary.buckets:
             readings["mix"] = self.mix.read(summary)
@@ -142,12 +140,12 @@ class Column:
             yield metric, float(value), float(noise)
 
 
-def _averages(fields: Floats) -> dict[str, tuple[Floats, Floats]]:
+def _averages(fields: Floats, usual_spread: float) -> dict[str, tuple[Floats, Floats]]:
     """Gives the metrics that are means over the sample, each with its sampling error."""
     sampled, blanks, _, magnitude, magnitude_spread, length, upper, lower, digits = fields
     filled = np.maximum(sampled - blanks, 1)
     if not np.isnan(magnitude).all():
-        return {"magnitude": (magnitude, np.maximum(magnitude_spread, 0.1) / np.sqrt(filled))}
+        return {"magnitude": (magnitude, np.maximum(magnitude_spread, max(usual_spread, 0.1)) / np.sqrt(filled))}
     if np.isnan(length).all():
         return {}
     # The most that one value's length (as a logarithm) and one value's share of a kind of character commonly vary.

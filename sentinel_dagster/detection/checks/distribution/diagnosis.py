@@ -1,21 +1,17 @@
 """Explains what happened to a column, from the metrics that left their ranges. The most specific explanation wins."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 import numpy as np
 
 from ....records.finding import Severity
+from ....records.rounding import spread_of
 from ....records.summary import Summary
 from ....records.wording import listed, number, percent, quoted, times
-from ...stats.expectation import SETTLED
 from ...stats.rates import share_of
 from .column import UNIT_CHANGE, Column, Departure
-
-MIN_REPLACED = 0.03
-MIN_STAND_IN = 0.05
-ALIKE = 0.8
 
 
 @dataclass(frozen=True)
@@ -38,64 +34,25 @@ Departures = Mapping[str, Departure]
 
 
 def diagnose(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
-    explanations: tuple[Callable[[Column, Summary, Departures], Diagnosis | None], ...] = (
-        _respelt,
-        _placeholder_number,
-        _one_value_dominates,
-        _rescaled,
-        _new_or_vanished,
-        _reformatted,
-        _drifted,
-        _replaced,
-    )
+    explanations = (_respelt, _one_value_dominates, _rescaled, _new_or_vanished, reformatted, _drifted)
     return next(filter(None, (explain(column, now, departures) for explain in explanations)), None)
 
 
 def _respelt(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     """Finds a category that gave way to one which is spelt nearly the same. That needs no statistics."""
     seen = column.categories.seen if column.categories else {}
-    # Among rare values with like names, one is often just too rare to be named as another just becomes common enough.
-    surely_new = column.categories.new_in(now) if column.categories else {}
-    pairs = [
-        (old, new)
-        for new, count in now.categories.items()
-        if new not in seen
-        for old, share in seen.items()
-        if old not in now.categories
-        and _alike(old, new, loosely=new in surely_new and 1 / 3 < share * now.sampled / count < 3)
-    ]
-    if not pairs:
+    new, gone = [v for v in now.categories if v not in seen], [v for v in seen if v not in now.categories]
+    changes = [f"{quoted(old)} is now {quoted(value)}" for value in new for old in gone if _alike(old, value)]
+    if not changes:
         return None
-    changes = listed((f"{quoted(old)} is now {quoted(value)}" for old, value in pairs), most=3)
-    return Diagnosis("respelt", Severity.MEDIUM, f"is spelt differently: {changes}", departures.get("new"))
+    return Diagnosis("respelt", Severity.MEDIUM, f"is spelt differently: {listed(changes, 3)}", departures.get("new"))
 
 
-def _alike(old: str, new: str, *, loosely: bool) -> bool:
-    """Says whether two values are spellings of one. Those that differ in a digit, as two dates do, are not."""
-    if list(filter(str.isdigit, old)) != list(filter(str.isdigit, new)):
-        return False
+def _alike(old: str, new: str) -> bool:
+    """Says whether two values differ only in case, in outer spaces or in one doubled letter."""
     short, long = sorted((old.strip().casefold(), new.strip().casefold()), key=len)
-    if short == long or any(long[i] == long[i - 1] and long[:i] + long[i + 1 :] == short for i in range(1, len(long))):
-        return True
-    return loosely and SequenceMatcher(None, short, long).ratio() >= ALIKE
-
-
-def _placeholder_number(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
-    """Finds one number far outside the usual range, such as -999, in part of a column that is otherwise as it was."""
-    if not column.shape or not now.quantiles or not isinstance(now.mode, float) or "commonest" in departures:
-        return None
-    low, high, share = column.shape.usual[0], column.shape.usual[-1], now.commonest / now.sampled
-    is_far = not low - (high - low) / 2 <= now.mode <= high + 2 * (high - low)
-    is_new = all(past.mode != now.mode for past in column.good) and len(column.good) >= SETTLED
-    # Ids and dates repeat a new value in every batch, but never turn negative.
-    first_negative = now.mode < 0 and not any(past.negatives for past in column.good)
-    usual_share = 0 if first_negative else column.good[-1].commonest / column.good[-1].sampled
-    stands_out = share >= max(MIN_STAND_IN, 2 * usual_share)
-    if not (is_far and is_new and stands_out and low <= now.quantiles[len(now.quantiles) // 2] <= high):
-        return None
-    usual = f"{number(low)} to {number(high)}"
-    seen = f"is {quoted(now.mode)} in {percent(share)} of its values, which usually range from {usual}"
-    return Diagnosis("placeholder", Severity.MEDIUM, seen) if "blanks" not in departures else None
+    doubled = (i for i in range(1, len(long)) if long[i] == long[i - 1] and not long[i].isdigit())
+    return short == long or any(long[:i] + long[i + 1 :] == short for i in doubled)
 
 
 def _one_value_dominates(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
@@ -119,6 +76,11 @@ def _rescaled(column: Column, now: Summary, departures: Departures) -> Diagnosis
     if not (departure := departures.get("magnitude")):
         return None
     powers = max(-300, min(departure.value - departure.band.expected, 300))
+    # A new unit stretches the numbers too. Those that only moved are judged by their spread, wherever zero lies.
+    spreads = spread_of(now.quantiles), spread_of(column.shape.usual.tolist() if column.shape else ())
+    only_moved = min(spreads) > 0 and (math.log10(spreads[0]) - math.log10(spreads[1])) / powers < 0.5
+    if only_moved and ("shape" in departures or abs(powers) < UNIT_CHANGE):
+        return None
     severity = Severity.HIGH if abs(powers) >= UNIT_CHANGE else Severity.MEDIUM
     return Diagnosis("rescaled", severity, f"is {times(10**powers)} its usual size", departure)
 
@@ -143,7 +105,7 @@ def _new_or_vanished(column: Column, now: Summary, departures: Departures) -> Di
     return Diagnosis(rule, Severity.MEDIUM, ", and ".join(parts), departures[metric], named=lost[:3], share=share)
 
 
-def _reformatted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
+def reformatted(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
     for metric, kind in (("upper", "capitals"), ("digits", "digits"), ("lower", "small letters")):
         if departure := departures.get(metric):
             share, usual = percent(departure.value), percent(min(max(departure.band.expected, 0), 1))
@@ -165,18 +127,6 @@ def _drifted(column: Column, now: Summary, departures: Departures) -> Diagnosis 
         named = [] if value is None else [value]
         return Diagnosis("drift", Severity.MEDIUM, remixed(column.good[-1], now), departure, named=named)
     return None
-
-
-def _replaced(column: Column, now: Summary, departures: Departures) -> Diagnosis | None:
-    """Finds that some values were replaced, in a list of labels that had never changed."""
-    mix, usual = column.mix, column.good[-1]
-    if not mix or not mix.frozen or mix.frozen_for < SETTLED or not now.buckets or now.sampled != sum(mix.frozen):
-        return None
-    changed = sum(max(new - old, 0) for new, old in zip(now.buckets, mix.frozen, strict=True))
-    if changed < MIN_REPLACED * now.sampled or usual.distinct < usual.sampled / 2:
-        return None
-    seen = f"had never changed, and now differs in at least {changed:,} of its {now.sampled:,} values"
-    return Diagnosis("replaced", Severity.LOW, seen)
 
 
 def shifted(before: Summary, after: Summary) -> str:

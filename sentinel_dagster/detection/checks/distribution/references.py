@@ -10,6 +10,7 @@ from ...stats.forecast import Mark
 from ...stats.robust import Flags, Floats, Indices
 
 REFERENCE = 7
+"""The batches that a distance is measured from. Fewer are noisier, and more lag behind a slow drift."""
 
 Reading = tuple[Floats, Floats]
 """A metric's values, and their sampling errors."""

@@ -16,11 +16,11 @@ from .diagnosis import Diagnosis
 from .timeline import Moment, shown
 
 MIN_ADVANCES = 5
+"""The advances that show a feed to move on. With fewer, a lookup table that was edited twice would go stale."""
 MIN_RISES_PER_FALL = 9
+"""How steadily times must advance. With less, dates of birth would seem to. With more, one late load would blind it."""
 USUAL_PAUSES = 3
-"""After this many pauses that the calendar doesn't explain, pauses count as usual for the table."""
-USUAL_PAUSED_SHARE = 0.1
-RECENT_CYCLES = 5
+"""After this many unexplained pauses, short ones pass. With fewer, one outage would excuse the next."""
 
 
 def judge_staleness(now: Moment, past: Sequence[Moment], gap_days: float, tolerance: Tolerance) -> Diagnosis | None:
@@ -55,20 +55,15 @@ def _pause_is_usual(now: Moment, past: Sequence[Moment], tolerance: Tolerance) -
     by_slot = defaultdict(list)
     for slot, stalled in steps:
         by_slot[slot].append(stalled)
-    quiet = {slot for slot, stalls in by_slot.items() if _mostly(stalls if slot is None else stalls[-RECENT_CYCLES:])}
+    quiet = {slot for slot, stalls in by_slot.items() if 2 * sum(stalls) > len(stalls)}
     stalls = [stalled for slot, stalled in steps if slot not in quiet]
     if now.slot in quiet or now.slot not in by_slot or stalls.count(False) < MIN_ADVANCES:
         return True
     *pauses, current = [len(list(run)) for stalled, run in groupby([*stalls, True]) if stalled]
     share = sum(pauses) / (stalls.count(False) + sum(pauses))
-    often = len(pauses) >= USUAL_PAUSES or share > USUAL_PAUSED_SHARE
-    return often and (current <= max(pauses) or share**current > tolerance.chance)
+    return len(pauses) >= USUAL_PAUSES and (current <= max(pauses) or share**current > tolerance.chance)
 
 
 def _stalled(before: Times, after: Times) -> bool:
     """Says whether none of the median, 90th percentile and newest time advanced. The newest alone could be a stray."""
     return all(new <= old for old, new in zip(before.seconds[2:], after.seconds[2:], strict=True))
-
-
-def _mostly(flags: Sequence[bool]) -> bool:
-    return 2 * sum(flags) > len(flags)

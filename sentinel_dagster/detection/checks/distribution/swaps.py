@@ -11,9 +11,11 @@ from ...stats.expectation import SETTLED
 from .column import Column
 
 CLOSER = 0.4
-"""The most that a swapped column may differ from the other's history, as a share of its difference from its own."""
+"""How much nearer each column must be to the other's history than to its own. Nearer to 1, lookalikes would pair."""
 MAX_SUSPECTS = 20
+"""The columns that are tried. Each is compared with all others, so more would slow a wide table's bad day."""
 MIN_MOVE = 0.12
+"""The distance from which a passing column is a suspect. With less, two noisy columns would seem swapped."""
 
 
 def swapped(flagged: list[str], now: Mapping[str, Summary], columns: Mapping[str, Column]) -> dict[str, str]:

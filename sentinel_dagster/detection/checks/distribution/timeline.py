@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from ....records.summary import Times
+from ....records.summary import Times, is_placeholder_time
 from ...history import Past
 from ...stats.forecast import Mark
 from ...stats.schedule import DAY, SUB_DAILY, WEEKLY, Schedule
@@ -29,10 +29,15 @@ def moments(past: Past, name: str) -> list[Moment]:
     start = int(max(np.flatnonzero(past.marks("distribution", name) >= Mark.ADOPTED), default=0))
     found = []
     for position, batch in enumerate(past.batches[start:], start):
-        if (column := batch.profile.columns.get(name)) and column.times:
+        if (column := batch.profile.columns.get(name)) and (times := column.times) and not _has_placeholders(times):
             rule = past.failed_rule(position, "distribution", name)
-            found.append(Moment(batch.at, slot_of(batch.at, past.schedule), column.times, not rule, rule == "stale"))
+            found.append(Moment(batch.at, slot_of(batch.at, past.schedule), times, not rule, rule == "stale"))
     return found
+
+
+def _has_placeholders(times: Times) -> bool:
+    """Says whether a span includes placeholder dates, as that of a profile which didn't count them may."""
+    return not times.sampled and any(map(is_placeholder_time, times.seconds))
 
 
 def slot_of(at: datetime, schedule: Schedule) -> object:
@@ -43,8 +48,6 @@ def slot_of(at: datetime, schedule: Schedule) -> object:
 
 def shown(seconds: float, times: Times) -> str:
     """Writes a time as the column holds it: as a date, as a local time, or in UTC."""
-    if abs(seconds) > 700_000 * DAY:
-        return "a time far from ours"
     moment = datetime(1970, 1, 1) + timedelta(seconds=seconds)
     dates = all(each % DAY == 0 for each in times.seconds)
     return f"{moment:%Y-%m-%d}" if dates else f"{moment:%Y-%m-%d %H:%M}{' UTC' if times.zoned else ''}"

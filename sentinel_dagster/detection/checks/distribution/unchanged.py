@@ -7,26 +7,21 @@ import numpy as np
 
 from ....records.summary import Summary
 from ...stats.distances import divergence_by_chance, jensen_shannon, quantile_distance
+from ...stats.expectation import LEARNING
 from .column import MIN_EFFECTS
-from .diagnosis import MIN_STAND_IN
 
 MARGIN = 0.5
-"""The share of its smallest reported change by which a metric may move, and still count as unchanged."""
+"""The share of its least effect by which an unchanged metric may move. More is faster, and may skip a real change."""
 
 
-def resembles(now: Summary, recent: Sequence[Summary], effect_scale: float) -> bool:
+def resembles(now: Summary, good: Sequence[Summary], effect_scale: float) -> bool:
     """Says whether every metric of a column is close to that of the last good batch."""
-    last = recent[-1]
+    last, recent = good[-1], good[-LEARNING:]
     if _kind(now) != _kind(last) or now.categories.keys() - {value for past in recent for value in past.categories}:
-        return False
-    if 2 * now.distinct > now.sampled and now.buckets != last.buckets:  # In a list of labels, a few changes matter.
-        return False
-    commoner = now.commonest / now.sampled - last.commonest / last.sampled
-    if now.mode != last.mode and commoner >= MARGIN * MIN_STAND_IN:
         return False
     gaps = {
         "blanks": now.blanks / now.sampled - last.blanks / last.sampled,
-        "commonest": commoner,
+        "commonest": now.commonest / now.sampled - last.commonest / last.sampled,
         "missed": sum(count for value, count in last.categories.items() if value not in now.categories) / last.sampled,
         "magnitude": (now.magnitude or 0) - (last.magnitude or 0),
         "length": math.log1p(now.length or 0) - math.log1p(last.length or 0),
