@@ -184,9 +184,9 @@ def _is_reminder_due(last: LastSent, news: News, remind_after: timedelta | None,
     if remind_after is None or now < last.at + remind_after:
         return False
     spared = {"unmeasured", "late"} if last.messages >= LATE_MESSAGES else {"unmeasured"}
-    return not last.heard or any(
-        kind_of(failure) not in spared and not batch.is_moderate_deploy for failure, batch in news
-    )
+    if any(batch.is_moderate_deploy for _, batch in news):  # Mild symptoms that show later wait along with it.
+        news = [(f, batch) for f, batch in news if batch.severity.is_error and not batch.is_moderate_deploy]
+    return not last.heard or any(kind_of(failure) not in spared for failure, _ in news)
 
 
 def _what_got_worse(last: LastSent, severity: Severity, at_origin: Sequence[Failure]) -> str:

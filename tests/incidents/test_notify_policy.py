@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from sentinel_dagster.incidents.backoff import next_retry
+from sentinel_dagster.records.code import Deploy
 from sentinel_dagster.records.finding import Finding, Severity
 from tests.incidents.world import START, World
 from tests.support.incidents import failed, passed
@@ -113,3 +114,13 @@ def test_retries_back_off_to_five_minutes_and_obey_a_sane_retry_after():
     assert waits[:6] + waits[-1:] == [0, 0, 0, 10, 20, 40, 300]
     assert next_retry(retry, START, 30).at - START == timedelta(seconds=30)
     assert next_retry(None, START, 1e300).at - START == timedelta(hours=1)
+
+
+def test_a_moderate_deploy_has_no_reminders_unless_something_grave_fails_below_it():
+    world, shift = World(), failed().replace(deploy=Deploy(model="source", is_moderate=True))
+    sent = []
+    for hour, below in ((0, Severity.MEDIUM), (25, Severity.MEDIUM), (50, Severity.HIGH)):
+        world.judge("source", shift.replace(severity=Severity.HIGH), hour=hour)
+        world.judge("silver", failed().replace(severity=below))
+        sent.append(world.events())
+    assert sent == [[("opened", "source")], [], [("reminder", "source")]]

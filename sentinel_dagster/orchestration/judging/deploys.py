@@ -52,12 +52,12 @@ class _Tracer:
         return [batch for batch in history if batch.code] or history
 
     def traced(self, finding: Finding) -> Finding:
-        before, earlier = course_of(finding, self._history)
+        before, last, lasted = course_of(finding, self._history)
         if added := _added_columns(finding):
             return self._added(finding, added, before)
-        if earlier and (deploy := earlier[-1].deploy):
-            return self._continued(finding.replace(origin=earlier[-1].origin), deploy, before, len(earlier))
-        if earlier or before is None:
+        if last and last.deploy:
+            return self._continued(finding.replace(origin=last.origin), last.deploy, before, lasted)
+        if last or before is None:
             return finding
         # A parent that lost keys is at fault for its orphans, so the deploy is sought above that parent.
         asset = finding.origin or self._asset
