@@ -79,7 +79,8 @@ def monitored_above(subject: Subject, asset: str) -> list[str]:
 
 
 def _faults(findings: tuple[Finding, ...]) -> list[Finding]:
-    return [f for f in findings if f.status == "fail" and f.severity != Severity.LOW and f.check != "duration"]
+    failures = map(Finding.unwatch, findings)
+    return [f for f in failures if f.status == "fail" and f.severity != Severity.LOW and f.check != "duration"]
 
 
 def _identity(finding: Finding) -> object:

@@ -48,7 +48,7 @@ class _Tracer:
     @cached_property
     def _history(self) -> list[Batch]:
         """The earlier batches. Reruns don't count towards adoption, nor do batches that ran without their checks."""
-        history = without_reruns(self._subject.history, self._subject.batch.at)
+        history = without_reruns([batch.unwatched() for batch in self._subject.history], self._subject.batch.at)
         return [batch for batch in history if batch.code] or history
 
     def traced(self, finding: Finding) -> Finding:

@@ -104,7 +104,7 @@ def test_a_deploy_that_moves_nothing_says_nothing_and_takes_no_later_blame(shop,
 
 
 def test_a_table_that_is_built_days_after_the_deploy_still_names_it(shop):
-    shop.deploy(filtered)
+    shop.deploy(lambda table: table[table.id % 5 > 0])
     shop.play(only=["raw", "clean"])
     shop.play(only=["raw", "clean"])
     assert not shop.play()
