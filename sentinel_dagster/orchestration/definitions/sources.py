@@ -67,8 +67,8 @@ def _max_age_hours(node: DbtNode) -> float | None:
     """Gives dbt's `error_after`, unless it goes by a query, a filter or an expression, which we don't run."""
     freshness = node.properties.get("freshness") or {}
     limit, column = freshness.get("error_after") or {}, node.properties.get("loaded_at_field") or ""
-    if not (limit.get("count") and limit.get("period") and column.strip('"`').isidentifier()) or freshness.get(
-        "filter"
-    ):
+    name = column.strip('"`').upper()
+    is_column = name.isidentifier() and name not in ("_PARTITIONTIME", "_PARTITIONDATE")  # BigQuery's pseudocolumns
+    if not (limit.get("count") and limit.get("period") and is_column) or freshness.get("filter"):
         return None
     return timedelta(**{f"{limit['period']}s": limit["count"]}) / timedelta(hours=1)

@@ -33,7 +33,9 @@ def repeats_query(selection: Selection, key: Key) -> str:
 
 def _repeated(selection: Selection, key: Key) -> exp.Select:
     columns = [selection.columns[name].reference for name in key.columns]
-    conditions: list[Sql] = [column.is_(exp.null()).not_() for column in columns]
+    conditions: list[Sql] = [
+        selection.database.value(selection.columns[name]).is_(exp.null()).not_() for name in key.columns
+    ]
     if key.valid_to:
         column, future = selection.columns[key.valid_to], datetime.fromtimestamp(future_of(selection.scope), UTC)
         is_open, bound = column.reference.is_(exp.null()), time_literal(selection.database, column, future)

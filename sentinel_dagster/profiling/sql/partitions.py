@@ -75,7 +75,7 @@ def _search(value: Sql, windows: Sequence[tuple[Sql, Sql]], low: int, high: int)
 
 
 def _value(database: Database, column: Column) -> Sql:
-    as_it_is = column.type == "number" or column.sql_type in exp.DataType.TEXT_TYPES
+    as_it_is = column.type == "number" or column.sql_type in {*exp.DataType.TEXT_TYPES, Type.ENUM}
     return column.reference if as_it_is else database.text(column.reference)
 
 

@@ -17,7 +17,7 @@ from .dialects.base import Database
 from .keys import ROWS_SHOWN
 from .metering import METER
 from .selection import CELL, Selection
-from .syntax import Sql
+from .syntax import Sql, Type
 from .table import SqlTable
 
 MAX_ORPHANS = {"dbt": 0.5, "join": 0.1, "name": 0.05, "data": 0.01}
@@ -102,7 +102,7 @@ def _count(
         parent.known[reference.parent] = _described(other)
     columns, column_bytes = parent.known[reference.parent]
     if column_bytes is None:
-        raise Unmeasurable(f"{reference.parent} is a view, or too large to scan")
+        raise Unmeasurable(f"{reference.parent} is a view, needs a partition filter, or is too large to scan")
     own = [_column(name, selection.columns, "") for name in reference.columns]
     guessed = [name for name in (*reference.columns, "id") if find_column(name, columns)][: len(own)]
     keys = [_column(name, columns, reference.parent) for name in reference.parent_columns or guessed or ["id"]]
@@ -117,7 +117,7 @@ def _count(
         for n in range(selection.scope.parts)
     ]
     spelt = {"columns": tuple(c.name for c in own), "parent_columns": tuple(c.name for c in keys)}
-    as_text = any(isinstance(value, exp.Cast) for value, _ in pairs)
+    as_text = any(map(_needs_text, own, keys))
     update = {
         **spelt,
         "as_text": as_text,
@@ -132,7 +132,7 @@ def _described(database: Database) -> Description:
     if refusal := METER.get().reserve(0):
         raise Unmeasurable(refusal.reason)
     columns, entry = {column.name: column for column in database.columns()}, database.catalog_entry()
-    size = None if entry.is_view else database.scan_size(entry, None, columns.values())
+    size = None if entry.is_view or database.required_filter else database.scan_size(entry, None, columns.values())
     return Description(columns, None if size is None or database.is_too_large(size) else size.bytes // len(columns))
 
 
@@ -144,11 +144,28 @@ def _column(name: str, columns: Mapping[str, Column], table: str) -> Column:
 
 def _comparable(database: Database, own: Column, key: Column) -> tuple[Sql, Sql]:
     """Gives both columns in forms that can be compared. Text is never cast to a number, since that may fail."""
-    if own.sql_type == key.sql_type or (
-        own.type == key.type and exp.DataType.Type.UUID not in (own.sql_type, key.sql_type)
-    ):
-        return own.reference, key.reference
-    return database.text(own.reference), database.text(key.reference)
+    values = database.value(own), database.value(key)
+    if {own.type, key.type} == {"date", "timestamp"}:  # BigQuery compares no date with a timestamp.
+        return exp.cast(values[0], Type.DATE), exp.cast(values[1], Type.DATE)
+    if not _needs_text(own, key):
+        return values
+    return _as_text(database, own), _as_text(database, key)
+
+
+def _needs_text(own: Column, key: Column) -> bool:
+    """Says whether two columns can only be compared as text. Postgres compares an enum with nothing but its own."""
+    types = {own.sql_type, key.sql_type}
+    is_alike = own.type == key.type or {own.type, key.type} == {"date", "timestamp"}
+    return not is_alike or Type.ENUM in types or (Type.UUID in types and len(types) > 1)
+
+
+def _as_text(database: Database, column: Column) -> Sql:
+    """Writes a column as text. A whole number loses its decimals, which databases write as 1.0, 1.00 or 1.0E0."""
+    value = database.value(column)
+    if column.sql_type not in exp.DataType.REAL_TYPES:
+        return database.text(value)
+    is_whole = database.sql("x = FLOOR(x) AND ABS(x) < 1e18", x=value)
+    return exp.case().when(is_whole, database.text(exp.cast(value, Type.BIGINT))).else_(database.text(value))
 
 
 def _counting_query(selection: Selection, parent: Database, pairs: Sequence[tuple[Sql, Sql]]) -> exp.Select:
@@ -190,5 +207,5 @@ def _orphans_query(selection: Selection, parent: Database, pairs: Sequence[tuple
     matching = exp.select("1").from_(parent.relation.as_("parent"))
     matching = matching.where(*(of("parent", key).eq(of("child", own)) for own, key in pairs))
     filled = (of("child", own).is_(exp.null()).not_() for own, _ in pairs)
-    rows = exp.select("*").from_(database.relation.as_("child")).where(selection.condition, *filled)
+    rows = selection.rows.select("*").from_(database.relation.as_("child")).where(*filled)
     return rows.where(exp.not_(exp.Exists(this=matching))).limit(ROWS_SHOWN).sql(database.dialect)

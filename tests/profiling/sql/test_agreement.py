@@ -71,6 +71,7 @@ def test_the_fields_of_a_struct_are_measured(database):
 @on(*DATABASES, "sqlite")
 def test_quotes_reserved_words_and_mixed_case_are_plain_names(database):
     names = ["select", 'a"b', "it's", "Mixed Case", "a.b", "100%s", "x", "c0", "cell_no", "rowid", "ünï", "*/ --"]
+    names = [name.lower() for name in names] if database.dialect == "trino" else names  # It keeps no letter case.
     columns = {name: [None] * n + [1] * (14 - n) for n, name in enumerate(names)}
     measured = profile(database.load(columns), policy=Policy(key='a"b', segment_by="it's"))
     assert {name: each.nulls for name, each in measured.columns.items()} == dict(zip(names, range(12), strict=True))
@@ -142,7 +143,6 @@ AWKWARD = {
         "cast('%d' as char(3))": "text",
         "ipaddress '10.0.0.%d'": "other",
         "cast(%d as real)": "number",
-        "date '1000%d-01-01'": "date",
         "timestamp '2024-01-0%d 00:00:00.123456789 Asia/Tokyo'": "timestamp",
     },
 }
@@ -197,6 +197,13 @@ def test_a_column_that_mixes_named_zones_is_measured(database):
     rows = ", ".join(f"at_timezone(timestamp '{m}', '{zone}')" for m, zone in zip(moments, zones, strict=True))
     database.run(f"create table t as select * from (values {rows}) as v(moment)")
     assert without_notes(profile(SqlTable("t", database.connection))) == profile(pa.table({"moment": moments}))
+
+
+@on(*TRINO)
+def test_a_year_that_python_lacks_stays_out_of_the_sample(database):
+    database.run("create table t as select * from (values date '10001-01-01', date '2024-01-01') as v(day)")
+    measured = profile(SqlTable("t", database.connection))
+    assert (measured.rows, measured.columns["day"].nulls, measured.problems) == (2, 0, {})
 
 
 def test_values_that_a_driver_gives_in_several_zones_make_one_sample():

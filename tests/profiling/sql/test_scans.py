@@ -102,6 +102,14 @@ def test_a_catalog_that_counts_no_rows_after_a_delete_shows_an_empty_table(datab
     assert profile(table, policy=policy).rows is None
 
 
+@on("postgres")
+def test_the_rows_of_tables_that_inherit_count_towards_the_size(database):
+    fill(database, 10 * LIMIT)
+    database.run("create table hypertable (like t)", "alter table t inherit hypertable", "analyze t")
+    measured = profile(SqlTable("hypertable", database.connection))
+    assert measured.rows is None and "too large" in measured.notes[0]
+
+
 @on(*TRINO)
 def test_trinos_statistics_of_no_rows_show_an_empty_table(database):
     database.run("create table t as select 1 as n with no data")
@@ -125,6 +133,7 @@ def test_postgres_scans_a_partition_only_where_it_can_skip_the_rest(database):
         "create table early partition of parted for values from (minvalue) to ('2024-03-01')",
         "create table late partition of parted for values from ('2024-03-01') to (maxvalue)",
         "insert into parted select * from t",
+        "select pg_stat_force_next_flush()",  # Rows that are reported after the analysis are counted twice.
         "analyze parted",
     )
     parted = SqlTable("parted", database.connection)
@@ -224,3 +233,9 @@ def test_bigquery_is_not_scanned_past_a_limit_in_bytes():
     assert profile(SqlTable("shop.orders", client)).periods is None
     assert profile_partitions(SqlTable("shop.orders", client), "day", DAYS)["2024-03-30"].scan == "schema"
     assert client.billed() == []
+
+
+def test_bigquerys_dry_run_of_no_bytes_under_row_level_security_is_not_believed():
+    client = BigQueryClient(size=50 << 30, partition_size=0)
+    profile_partitions(SqlTable("shop.orders", client), "day", DAYS)
+    assert not any("`orders` AS c" in sql for sql in client.billed())

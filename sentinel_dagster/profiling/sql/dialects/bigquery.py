@@ -88,7 +88,8 @@ class BigQuery(Database):
     def scan_size(self, entry: CatalogEntry, condition: Sql | None, columns: Iterable[Column]) -> Size:
         whole = entry.bytes or 0
         billed = self._dry_run(self.select("*", where=condition)) if condition or entry.is_view else None
-        billed = whole if billed is None else billed
+        # Under row-level security a dry run always gives 0 bytes, even for the whole table.
+        billed = whole if billed is None or not (billed or self._dry_run(self.select("*"))) else billed
         return Size((entry.rows or 0) * billed // max(whole, 1), billed)
 
     def is_too_large(self, size: Size) -> bool:
@@ -108,7 +109,7 @@ class BigQuery(Database):
             return None
         with self.watched() as client:
             job = client.query(query.sql(self.dialect), job_config=self._job_config(client, dry_run=True))
-        return int(job.total_bytes_processed)
+        return int(job.total_bytes_processed or 0)
 
     def execute(self, connection: Any, sql: str) -> Result:
         if not _is_client(connection):

@@ -15,11 +15,13 @@ from .base import SMALL_BYTES, TAG, CatalogEntry, Database, Size
 
 # The columns and the size come in one statement, since each round trip counts in a step with hundreds of tables.
 # The running counts follow every insert and delete, but are lost in a crash and absent on a replica.
+# A table's rows may lie in its partitions, or in tables that inherit from it, as under TimescaleDB.
 _CATALOG = """
 SELECT a.attname, CASE
     WHEN t.typcategory = 'A' THEN 'array'
     WHEN t.typcategory = 'C' THEN 'struct'
-    WHEN t.typcategory IN ('E', 'S') THEN 'text'
+    WHEN t.typcategory = 'E' THEN 'enum'
+    WHEN t.typcategory = 'S' THEN 'text'
     ELSE format_type(COALESCE(NULLIF(t.typbasetype, 0), t.oid), NULL)
 END, entry.*
 FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.atttypid CROSS JOIN (
@@ -36,8 +38,13 @@ FROM pg_catalog.pg_attribute AS a JOIN pg_catalog.pg_type AS t ON t.oid = a.attt
         SUM(CASE WHEN relkind <> 'p' THEN GREATEST(reltuples, 0) ELSE 0 END) AS analysed,
         SUM(GREATEST(relpages, 0)) AS analysed_pages
     FROM pg_catalog.pg_class
-    WHERE oid = ANY(ARRAY(SELECT CAST(relid AS OID) FROM pg_partition_tree(to_regclass(the_table))))
-        OR oid = to_regclass(the_table)
+    WHERE oid = ANY(ARRAY(
+        WITH RECURSIVE tree AS (
+            SELECT CAST(to_regclass(the_table) AS OID) AS id
+            UNION SELECT inhrelid FROM pg_catalog.pg_inherits JOIN tree ON inhparent = id
+        )
+        SELECT id FROM tree
+    ))
 ) AS entry
 WHERE a.attrelid = to_regclass(the_table) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attnum
@@ -101,8 +108,8 @@ class Postgres(PostgresSessions):
         if not stored:
             return CatalogEntry(is_view=True)
         self.random = "hashtid(ctid) / 4294967296.0 + 0.5"  # The same sample every time.
-        if not self._heap_size:
-            return CatalogEntry(rows=0, exact=True, bytes=0)
+        if not self._heap_size:  # It is not exact, since an extension such as Citus may keep the rows elsewhere.
+            return CatalogEntry(rows=0, bytes=0)
         return CatalogEntry(rows=_estimate(*map(int, counts)), bytes=int(size))
 
     def scan_size(self, entry: CatalogEntry, condition: Sql | None, columns: Iterable[Column]) -> Size:

@@ -34,7 +34,8 @@ sources:
       - name: events
         config: {loaded_at_field: loaded, freshness: {error_after: {count: 2, period: day}}}
       - {name: missing}
-      - {name: empty}
+      - name: empty
+        config: {loaded_at_field: _PARTITIONTIME, freshness: {error_after: {count: 2, period: day}}}
       - {name: "off", config: {meta: {sentinel: false}}}
 """,
 }
@@ -135,6 +136,10 @@ def test_a_source_gets_checks_only_on_request_and_the_selection_holds(folder):
     assert checked(overrides={"raw/events": True}) == {"stg", "facts", "unused", "raw/events"}
     assert not project_of(project(folder, selection=["facts"])).source_readers
     assert project_of(project(folder, selection=["facts", "raw/events"])).source_readers == {"raw/events": ["facts"]}
+
+
+def test_freshness_by_a_pseudocolumn_of_bigquery_is_left_to_dbt(folder):
+    assert project_of(project(folder)).policies["raw/empty"].max_age_hours is None
 
 
 def test_a_source_takes_no_budget_from_the_projects_policy(folder):
