@@ -70,7 +70,7 @@ def main() -> NoReturn:
 
 def _explained(error: Exception) -> str:
     match error:
-        case click.exceptions.NoArgsIsHelpError():
+        case click.UsageError() if error.format_message().startswith("Usage:"):  # Its help, from click 8.2.
             return error.format_message()
         case click.Abort():
             return "Interrupted."

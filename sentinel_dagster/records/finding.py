@@ -5,7 +5,7 @@ from datetime import date
 from enum import StrEnum
 from typing import Literal, NamedTuple, Self
 
-from pydantic import ConfigDict, Field, with_config
+from pydantic import ConfigDict, Field, SerializeAsAny, with_config
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic refuses the standard one.
 
 from .code import Deploy
@@ -119,7 +119,7 @@ class Finding(Record):
     A plain finding needs only its text: `Finding(check=…, rule=…, status=…, message="It has arrived.")`.
     """
 
-    model_config = ConfigDict(validate_by_name=True)
+    model_config = ConfigDict(populate_by_name=True)
 
     check: str
     """The check's short name, such as "volume"."""
@@ -163,7 +163,7 @@ class Finding(Record):
     adopted_because: str = ""
     """The reason for an adoption, as a clause: "it lasted 4 batches"."""
     accepted: Accepted | None = None
-    evidence: Evidence = Field(default_factory=Evidence)
+    evidence: SerializeAsAny[Evidence] = Field(default_factory=Evidence)  # Pydantic before 2.12 drops unlisted keys.
     where: dict[str, SliceValue] = Field(default_factory=dict)
     """The slice of the rows that explains an anomaly, as a value for each column. It is empty if none does."""
     slice: str = ""

@@ -205,9 +205,9 @@ def test_equal_objects_are_duplicates():
 def test_a_uuid_is_text_wherever_it_is_held(tmp_path):
     table = pa.table({"x": pa.array([ONE.bytes, TWO.bytes], pa.uuid())})
     duckdb.from_arrow(table).write_parquet(path := str(tmp_path / "table.parquet"))
-    assert all(
-        profile(held) == profile(pd.DataFrame({"x": [ONE, TWO]})) for held in (table, duckdb.from_arrow(table), path)
-    )
+    files = [] if pa.__version__.startswith("20.") else [path]  # It doesn't read Parquet's own mark for a UUID.
+    for held in (table, duckdb.from_arrow(table), *files):
+        assert profile(held) == profile(pd.DataFrame({"x": [ONE, TWO]}))
 
 
 @pytest.mark.parametrize("hold", [lambda table: table, pa.table, pl.from_pandas], ids=["pandas", "arrow", "polars"])

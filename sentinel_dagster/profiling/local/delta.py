@@ -116,14 +116,23 @@ def _scan(table: "DeltaTable", files: pa.Table, scope: Scope) -> list[Measuremen
                 "mapping. Point Policy(source=…) at a function that reads it with Spark."
             )
         return DatasetEngine(_without_harmless_features(table).to_pyarrow_dataset()).measure(scope)
-    if _maps_columns(table):  # Polars refuses these. The engine that reads them keeps no order, and so no seed.
+    if (plan := _polars_plan(table)) is None:  # The engine that reads these keeps no order, and so no seed.
         predicate = " and ".join(_is_in(name, values) for name, values in wanted.items())
         return ArrowEngine(table.scan(scope.needed or None, predicate or None)).measure(scope)
-    plan = pl.scan_delta(_without_harmless_features(table))
     names = plan.collect_schema().names()
     for name, values in wanted.items():
         plan = plan.filter(pl.nth(names.index(name)).is_in(values.implode()))
     return LazyEngine(plan).measure(scope)
+
+
+def _polars_plan(table: "DeltaTable") -> pl.LazyFrame | None:
+    """Gives None for what Polars refuses: column mapping and, in its older releases, deletion vectors."""
+    from deltalake.exceptions import DeltaProtocolError
+
+    try:
+        return None if _maps_columns(table) else pl.scan_delta(_without_harmless_features(table))
+    except DeltaProtocolError:
+        return None
 
 
 def _without_harmless_features(table: "DeltaTable") -> "DeltaTable":

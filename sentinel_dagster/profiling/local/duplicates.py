@@ -1,6 +1,6 @@
 """Counts the rows that repeat an earlier row: exactly in memory, and by fingerprints in a stream."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from tempfile import SpooledTemporaryFile
 
@@ -50,7 +50,32 @@ def _repeats(hashes: np.ndarray) -> np.ndarray:
 
 
 def _hashes(frame: Frame) -> np.ndarray:
-    return frame.comparable().hash_rows().to_numpy()
+    return _row_hashes(frame.comparable(), 0).to_numpy()
+
+
+def _row_hashes(values: Iterable[pl.Series], seed: int) -> pl.Series:
+    columns = {str(n): each for n, each in enumerate(values)}
+    try:
+        return pl.DataFrame(columns).hash_rows(seed)
+    except pl.exceptions.InvalidOperationError:  # Older releases of Polars hash no lists or structs.
+        return pl.DataFrame({name: _flat(each, seed) for name, each in columns.items()}).hash_rows(seed)
+
+
+def _flat(values: pl.Series, seed: int) -> pl.Series:
+    """Replaces lists and structs with their hashes."""
+    if values.dtype == pl.Struct:
+        hashes = _row_hashes([values.is_null(), *(values.struct.unnest() if values.struct.fields else ())], seed)
+    elif values.dtype in (pl.List, pl.Array):
+        lists = values if values.dtype == pl.List else values.arr.to_list()
+        lengths = lists.list.len().fill_null(0).cast(pl.Int64).to_numpy()
+        ends = lengths.cumsum()
+        places = np.arange(lengths.sum()) - np.repeat(ends - lengths, lengths)
+        items = _row_hashes([lists.filter(lengths > 0).explode().head(len(places)), pl.Series(places)], seed)
+        sums = np.append(np.uint64(0), items.hash(seed).to_numpy().cumsum())
+        hashes = pl.Series(sums[ends] - sums[ends - lengths])
+    else:
+        return values.cast(pl.String) if values.dtype == pl.Categorical else values
+    return hashes.zip_with(values.is_not_null(), hashes.clear(len(hashes)))
 
 
 def _rounds(frame: Frame) -> Iterator[list[str]]:
@@ -90,7 +115,7 @@ def fingerprints_of(frame: Frame, parts: np.ndarray | int) -> list[bytes]:
     if not (frame.rows and frame.columns):
         return []
     values, records = frame.comparable(), np.empty(frame.rows, _FINGERPRINT)
-    records["high"], records["low"] = (values.hash_rows(seed).to_numpy() for seed in (1, 2))
+    records["high"], records["low"] = (_row_hashes(values, seed).to_numpy() for seed in (1, 2))
     records["part"] = parts
     chosen = (records["high"] % BUCKETS).astype(np.uint8)
     return [records.take(rows).tobytes() for rows in rows_by_part(chosen, BUCKETS)]

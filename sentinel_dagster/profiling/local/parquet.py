@@ -16,10 +16,10 @@ from ...records.columns import find_column
 from ...records.wording import cause, without_secrets
 from ..partitions import NO_PART, Split
 
+# pyarrow 20 lacks this option, and reads a UUID as bytes unless Arrow wrote the file.
+_UUIDS = {name: True for name in ["arrow_extensions_enabled"] if hasattr(ds.ParquetFragmentScanOptions, name)}
 # Reading ahead would hold a whole row group's bytes, and a row group may be the whole file.
-_FORMAT = ds.ParquetFileFormat(
-    pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20, arrow_extensions_enabled=True
-)
+_FORMAT = ds.ParquetFileFormat(pre_buffer=False, use_buffered_stream=True, buffer_size=1 << 20, **_UUIDS)
 _FOLDER = re.compile(r"([^/=]+)=([^/]*)/")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 

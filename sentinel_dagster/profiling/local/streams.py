@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -36,7 +37,7 @@ class LazyEngine(Engine):
         needed = scope.needed or names[:1]
         if len(needed) < len(names):
             plan = plan.select(pl.nth([names.index(name) for name in needed]))
-        return measure_stream(map(frame_of_polars, plan.collect_batches(chunk_size=slice_rows(len(needed)))), scope)
+        return measure_stream(map(frame_of_polars, _slices(plan, slice_rows(len(needed)))), scope)
 
 
 class ArrowEngine(Engine):
@@ -45,6 +46,8 @@ class ArrowEngine(Engine):
     def __init__(self, source: Any) -> None:
         if hasattr(source, "to_arrow_reader"):  # Left to itself, DuckDB hands over a million rows at a time.
             source = source.to_arrow_reader(DUCKDB_BATCH_ROWS)
+        elif hasattr(source, "fetch_arrow_reader"):  # Before DuckDB 1.5. It would close the user's own relation.
+            source = source.select("*").fetch_arrow_reader(DUCKDB_BATCH_ROWS)
         self._reader = pa.RecordBatchReader.from_stream(source)
         self.names = _names(self._reader.schema)
 
@@ -67,9 +70,30 @@ class DatasetEngine(Engine):
             batch_readahead=2,
             fragment_readahead=1,
         )
-        row_bytes = scan(batch_size=100).head(100).nbytes // 100
+        row_bytes = _bytes(scan(batch_size=100).head(100)) // 100
         batches = scan(batch_size=min(65_536, 1 + SLICE_BYTES // (1 + row_bytes))).to_batches()
         return measure_stream(_frames(batches), scope)
+
+
+def _slices(plan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    """Runs a plan once, and yields its rows in order. Before Polars 1.34 they can only stream into a file."""
+    if hasattr(plan, "collect_batches"):
+        yield from plan.collect_batches(chunk_size=rows)
+        return
+    if not plan.collect_schema():
+        return
+    with TemporaryDirectory() as folder:
+        plan.sink_parquet(file := f"{folder}/rows.parquet", compression="lz4", statistics=False, row_group_size=rows)
+        stored = pl.scan_parquet(file)
+        for start in range(0, stored.select(pl.len()).collect().item(), rows):
+            yield stored.slice(start, rows).collect()
+
+
+def _bytes(rows: Any) -> int:
+    try:
+        return int(rows.nbytes)
+    except pa.ArrowTypeError:  # Older releases can't size a slice of string views.
+        return int(rows.get_total_buffer_size())
 
 
 def _names(schema: Any) -> list[str]:
@@ -82,7 +106,7 @@ def _frames(batches: Iterable[Any]) -> Iterator[Frame]:
     held, rows, size = [], 0, 0
     for batch in (whole.slice(n, 250_000) for whole in batches for n in range(0, whole.num_rows, 250_000)):
         held.append(batch)
-        rows, size = rows + batch.num_rows, size + batch.nbytes
+        rows, size = rows + batch.num_rows, size + _bytes(batch)
         if 2 * rows >= slice_rows(batch.num_columns) or size >= SLICE_BYTES:
             yield frame_of_arrow(pa.Table.from_batches(held))
             held, rows, size = [], 0, 0
