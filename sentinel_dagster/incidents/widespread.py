@@ -66,7 +66,7 @@ class GroupMessage:
         group, entries = self.group, (digest.entries or (digest,)) if digest else ()
         total = counted(group.told_before + len(group.members) + len(group.endings), "table")
         lead = {
-            "opened": "Unrelated tables changed alike, as on a holiday. Others that do so today get no message.",
+            "opened": "Unrelated tables changed alike, as on a holiday. The asset sentinel/incidents lists them.",
             "reminder": f"{len(group.members):,} of them still {'fails' if len(group.members) == 1 else 'fail'}.",
             "resolved": f"{tally(group.endings)}.",
         }[self.event]
@@ -138,8 +138,8 @@ class Grouper:
         """Makes a group of new incidents, if enough of them and of those that were told today are alike."""
         if not news:
             return None
-        told = [self.incidents[name] for name, sent in self.last_sent.items() if sent.heard and name not in grouped]
-        told = [each for each in told if self.now - each.opened_at < ONE_DAY]
+        heard = {name for name, sent in self.last_sent.items() if sent.heard and name not in grouped}
+        told = [each for name, each in self.incidents.items() if name in heard and self.now - each.opened_at < ONE_DAY]
         counts = Counter(kind for each in (*told, *(message.incident for message in news)) for kind in _kinds(each))
         kinds = tuple(sorted(kind for kind, count in counts.items() if count >= MANY))
         members = [message for message in news if _is_explained(message.incident, kinds)]
