@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, get_args
 
@@ -56,7 +56,12 @@ class Gap:
 
     def of_partitions(self, names: Sequence[str]) -> "Gap":
         """Narrows the gap to some partitions, which its sentence then names."""
-        return replace(self, why=f"{_partitions(names)}: {self.why}", partitions=tuple(names))
+        which, them = _partitions(names), "them" if names[1:] else "it"
+        why, fix = {
+            "never ran": (f"{which} never ran while monitored.", f"Materialize {them}."),
+            "still learning": (f"{which} {'are' if names[1:] else 'is'} still learning.", self.fix),
+        }.get(self.kind, (f"{which}: {self.why}", self.fix))
+        return Gap(self.kind, why, fix, tuple(names))
 
 
 @dataclass(frozen=True)
@@ -166,7 +171,7 @@ class Asset:
             return None
         (partition, finding), names = watched[0], {partition for partition, _ in watched if partition}
         why = (f"{_partitions([partition])}: " if partition else "") + finding.message
-        return Concern("unusual data", why, "It alerts if the next batch confirms it.", tuple(sorted(names)))
+        return Concern("unusual data", why, "Nothing is due: it alerts once it is confirmed.", tuple(sorted(names)))
 
     def _gap_of(self, latest: Batch | None) -> Gap | None:
         coverage = self.coverage

@@ -68,8 +68,9 @@ def chart(series: Series, period: str | None = None) -> Chart:
 
     last_index, last, last_value = measured[-1]
     marks = [mark(index, value, kind=tone(point.severity)) for index, point, value in measured if point.severity]
-    thirds = (round(step * span / 3) for step in range(4))
-    dated = {short_moment(points[index].at, points[0].at, last.at): index for index in thirds}
+    parts = 3 if points[0].at.year == last.at.year else 2  # Labels with years are wider.
+    ticks = (round(step * span / parts) for step in range(parts + 1))
+    dated = {short_moment(points[index].at, points[0].at, last.at): index for index in ticks}
     read = {focus, *range(len(points) - len(series.points), len(points), span // MAX_READINGS + 1)}
     return Chart(
         title=series.title,

@@ -76,7 +76,7 @@ def _chart_of(snapshot: Snapshot, incident: Incident) -> Chart | None:
     if not (asset := snapshot.assets.get(anomalies[0].asset)):
         return None
     shown = _worst_first(asset.past.series, [each for each in anomalies if each.asset == asset.name])
-    if not shown or shown[0].focus is None:
+    if not shown or shown[0].focus is None or len(shown[0].points) == 1:  # One point says no more than the sentence.
         return None
     title = shown[0].title if asset.name == incident.asset else f"{shown[0].title} · {asset.name}"
     return chart(replace(shown[0], title=title).window(120))

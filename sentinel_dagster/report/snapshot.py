@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import Literal
 
 from ..incidents.message import as_it_stands
+from ..incidents.notify_policy import silence_on
 from ..records.alerts.graph import Graph
-from ..records.alerts.incident import Incident
+from ..records.alerts.incident import Incident, Silence
 from ..records.alerts.notification import Anomaly, AtRisk, Notification
 from ..records.finding import Severity
 from ..records.wording import counted, listed
@@ -59,6 +60,14 @@ class Snapshot:
         """Gives an incident's alert. One that wasn't looked into has no cause."""
         return self.alerts.get(incident.id) or as_it_stands(incident, self.graph, lambda *_: None, self.at)
 
+    def silence_of(self, incident: Incident) -> Silence | None:
+        """Gives the silence that keeps an incident from being told."""
+        return silence_on(incident, self._silences)
+
+    @cached_property
+    def _silences(self) -> dict[str, Silence]:
+        return {name: asset.silence for name, asset in self.assets.items() if asset.silence}
+
     @cached_property
     def at_risk(self) -> dict[str, Sequence[AtRisk]]:
         """Lists what each incident reaches, by its id: what its alert names or, failing that, all that lies below."""
@@ -77,9 +86,9 @@ class Snapshot:
         """Orders the incidents by severity, and then by how much is at risk. Silenced ones follow their equals."""
 
         def rank(incident: Incident) -> tuple[int, ...]:
-            origin, alert = self.assets.get(incident.asset), self.alerts.get(incident.id)
+            alert = self.alerts.get(incident.id)
             reached = len(self.at_risk[incident.id]) + len(alert.consumers if alert else ())
-            return -incident.severity.rank, bool(origin and origin.silence), -reached
+            return -incident.severity.rank, bool(self.silence_of(incident)), -reached
 
         return sorted(self.incidents, key=rank)
 
@@ -154,7 +163,7 @@ class Snapshot:
             (count, words), *others = troubled
             states = listed([f"{counted(count, 'asset')} {words}", *(f"{count:,} {words}" for count, words in others)])
             return (
-                f"{counted(len(self.incidents), 'open incident') if self.incidents else 'No open incident'}: {states}"
+                f"{counted(len(self.incidents), 'open incident') if self.incidents else 'No open incident'}; {states}"
             )
         if self.incidents:
             return counted(len(self.incidents), "open incident")

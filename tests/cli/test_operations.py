@@ -9,7 +9,7 @@ from tests.support.receivers import SECRET, Receiver, Reply
 def test_status_exits_2_and_shows_users_text_as_text(broken_shop):
     shown = broken_shop.sentinel("status", fresh=True)
     assert shown.status == 2
-    assert "1 open incident: 1 asset failing and 2 at risk" in shown.stdout
+    assert "1 open incident; 1 asset failing and 2 at risk" in shown.stdout
     assert r"[red]\x1b[2J<b> is 100% null" in shown.stdout
     assert "At risk: dashboard and revenue" in shown.stdout
     assert "\x1b" not in shown.stdout

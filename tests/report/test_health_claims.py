@@ -78,10 +78,10 @@ def told(no_webserver):
         )
 
 
-HEADLINE = "No open incident: 1 asset with a warning and 1 with old data. 1 with partitions that never ran"
+HEADLINE = "No open incident; 1 asset with a warning and 1 with old data. 1 with partitions that never ran"
 SENTENCES = {
     "daily": ["Partition 2024-01-09 was flagged and never mended. 100 rows"],
-    "shops": ["Partition west: No run has written it", "Partition south: It has too few batches"],
+    "shops": ["Partition west never ran", "Partition south is still learning"],
     "nightly": ["Its last 2 runs failed, and in the newest its step raised KeyError. Its data is that of "],
 }
 
@@ -127,7 +127,7 @@ def test_a_static_partition_is_called_what_it_is_however_long_ago_it_ran(memory,
     site.run(partition_key="south")
     report_usual(memory, "shops", partitions=["north"] * 6)
     site.run(partition_key="north")
-    assert health(site, "shops") == ("learning", "Partition south: It has too few batches to be compared with.")
+    assert health(site, "shops") == ("learning", "Partition south is still learning.")
 
 
 def test_a_failed_run_leaves_old_data_in_what_it_never_reached_until_that_is_written(memory, monkeypatch):
@@ -143,6 +143,15 @@ def test_a_failed_run_leaves_old_data_in_what_it_never_reached_until_that_is_wri
     assert health(site, "clean") == ("stale", "Its last run failed: the step raw failed before it.")
     site.run("raw")
     assert (health(site, "raw")[0], health(site, "clean")[0]) == ("learning", "stale")
+
+
+def test_a_failed_run_is_known_where_the_instance_refuses_its_log(memory, monkeypatch):
+    site = project(memory, {"raw": None, "other": None})
+    site.next["raw"] = OSError()
+    site.run()
+    monkeypatch.setattr(failed_runs, "events_of_run", lambda *_: None)
+    assert health(site, "raw") == ("stale", "Its last run failed: nothing was written.")
+    assert health(site, "other")[0] == "learning"
 
 
 def test_the_page_names_them_and_links_to_the_failed_run(told, visit):

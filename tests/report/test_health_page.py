@@ -31,7 +31,7 @@ def listed(page, which=".asset"):
 
 def test_incidents_come_first_then_lineage_then_assets_with_the_healthy_ones_folded(visit, shop):
     page = visit(shop)
-    assert page.locator("h1").inner_text() == "1 open incident: 1 asset failing and 1 at risk"
+    assert page.locator("h1").inner_text() == "1 open incident; 1 asset failing and 1 at risk"
     assert page.locator("h2").all_inner_texts() == ["Open incidents", "Lineage", "Coverage", "Assets"]
     assert "note is 100% null" in page.locator(".incident .lead").inner_text()
     assert (listed(page), listed(page, ".asset[open]")) == (["raw/orders", "revenue", "raw/users"], ["raw/orders"])

@@ -17,7 +17,7 @@ from sentinel_dagster.report.labels import distinct_labels
 from sentinel_dagster.report.pages import health_page
 from sentinel_dagster.report.series import Point, Series
 from tests.orchestration.alerts.sites import Site
-from tests.report.samples import NOW, snapshot, warehouse
+from tests.report.samples import NOW, histories, snapshot, warehouse
 from tests.support.projects import orders
 
 
@@ -74,7 +74,7 @@ def test_the_headline_the_tiles_and_the_filter_count_the_same_assets(visit):
     state = snapshot({"a": [], "b": ["a"], "c": ["b"], "d": ["b"], "e": [], "f": []}, ["a", "b"])
     unrun = {name: replace(state.assets[name], past=HistorySummary()) for name in "de"}
     page = visit(health_page(replace(state, assets=state.assets | unrun)))
-    headline = ["2 open incidents: 2 assets failing and 2 at risk", "1 never ran"]
+    headline = ["2 open incidents; 2 assets failing and 2 at risk", "1 never ran"]
     assert page.locator("h1").inner_text().splitlines() == headline
     counts = {}
     for tile in page.locator(".tile").all():
@@ -96,6 +96,15 @@ def test_an_origin_with_no_failure_of_its_own_says_where_it_was_seen(visit):
     assert page.locator(".incident .lead").inner_text().startswith("Seen in mart: ")
     assert page.locator(".incident figcaption span").inner_text().endswith(" · mart")
     assert "Failing · Seen in mart: " in page.locator(".asset[data-words^=view] > summary").inner_text()
+
+
+def test_a_finding_that_is_being_watched_is_neither_healthy_nor_an_incident(visit):
+    usual, broken = histories()
+    last = broken[-1].model_copy(update={"findings": tuple(f.watch() if f.failed else f for f in broken[-1].findings)})
+    page = visit(health_page(snapshot({"a": []}, history=lambda: ([*usual[:-1], last], broken))))
+    assert page.locator("h1").inner_text() == "No open incident; 1 asset being watched"
+    assert page.locator(".asset > summary span").inner_text().startswith("Watching · Unusual, watching. ")
+    assert page.locator(".tile", has_text="Watching").locator("b").inner_text() == "1"
 
 
 @pytest.fixture(scope="module")
@@ -165,6 +174,6 @@ def test_an_axis_over_many_months_or_a_new_year_has_years(visit):
     past = replace(state.assets["a"].past, series=[daily(range(365, -1, -1)), daily(range(167, 136, -1))])
     page = visit(health_page(replace(state, assets={"a": replace(state.assets["a"], past=past)})), anchor="#asset-0")
     assert [axis.locator("text").all_text_contents() for axis in page.locator(".dates").all()] == [
-        ["Jun 2023", "Oct 2023", "Jan 2024", "Jun 2024"],
-        ["17 Dec 2023", "27 Dec", "6 Jan", "16 Jan 2024"],
+        ["Jun 2023", "Dec 2023", "Jun 2024"],
+        ["17 Dec 2023", "1 Jan", "16 Jan 2024"],
     ]

@@ -66,7 +66,7 @@ def test_a_rerun_of_an_old_partition_is_charted_among_the_days_before_it(instanc
     run(defs, instance, partition_key=day(12))
 
     page = report_of(defs, batches=10)
-    assert page.locator("h1").inner_text() == "1 open incident: 1 asset failing"
+    assert page.locator("h1").inner_text() == "1 open incident; 1 asset failing"
     chart = page.locator(".incident figure")
     assert chart.locator(".reading").inner_text().startswith("Sat 13 Jan 2024: 100, expected ")
     assert chart.locator("figcaption b").inner_text() == "100"

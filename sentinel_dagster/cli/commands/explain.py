@@ -56,4 +56,4 @@ def _show(explanation: "Explanation") -> None:
         title, *lines = plain_text(alert).split("\n")
         show("", text(title, "bold"), *lines)
     if explanation.learned:
-        show("", table("Learned", "", "To overrule it", rows=(each[:3] for each in explanation.learned)))
+        show("", table("Learned", "What", "To overrule it", rows=(each[:3] for each in explanation.learned)))

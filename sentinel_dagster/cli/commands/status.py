@@ -44,6 +44,8 @@ def status_json(snapshot: Snapshot) -> dict[str, Any]:
                 "message": incident.headline,
                 "partitions": incident.partitions,
                 "symptoms": incident.symptoms,
+                "causes": snapshot.alert_of(incident).causes,
+                "silenced": snapshot.silence_of(incident) is not None,
                 "at_risk": [each.asset for each in snapshot.at_risk[incident.id]],
             }
             for incident in snapshot.worst_first
@@ -89,7 +91,9 @@ def _show(snapshot: Snapshot) -> None:
 
 def _show_incident(incident: Incident, snapshot: Snapshot) -> None:
     title = severity_text(incident.severity) + " " + text(incident.asset, "bold")
-    show("", title + text(f"  opened {ago(incident.opened_at, snapshot.at)}", "dim"), f"  {incident.headline}")
+    state = f"  opened {ago(incident.opened_at, snapshot.at)}" + (", silenced" if snapshot.silence_of(incident) else "")
+    show("", title + text(state, "dim"), f"  {incident.headline}")
+    show(*(text("  Likely cause: ", "dim") + text(cause, "not dim") for cause in snapshot.alert_of(incident).causes))
     facts = {
         "Partitions": incident.partitions,
         "Owners": snapshot.graph.owners.get(incident.asset, ()),

@@ -42,7 +42,7 @@ def failed_runs(instance: dg.DagsterInstance, keys: Mapping[str, dg.AssetKey]) -
         if (events := events_of_run(instance, run_id, _READ)) is not None:
             failures = list(_failures_in(events, run_id))
         else:  # The instance won't give the log, so only the last run of each asset is known.
-            untold = FailedRun(run_id=run_id, at=record.create_timestamp, why="it wrote nothing")
+            untold = FailedRun(run_id=run_id, at=record.create_timestamp, why="nothing was written")
             failures = [(asset, untold) for asset, (run, _) in last.items() if run == run_id and run in unwritten]
         for asset, failure in failures:
             is_open = asset in last and (failure.partition or last[asset][0] not in idle)

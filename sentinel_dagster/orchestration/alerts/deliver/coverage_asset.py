@@ -74,7 +74,7 @@ def show_coverage(
         rows[asset] = _row(instance, project, asset, project.key(asset) in with_events)
     _rows_read.cache_clear()
     costs = [spent.sentence(f"on {spent.day} (UTC)") for spent in recent_spending(instance, project).values()]
-    news, metadata = _summary(rows), _metadata(rows, costs) | {"code location": location}
+    news, metadata = _summary(rows), {"code location": location} | _metadata(rows, costs)
     if (digest := short_hash(metadata)) != shown:
         instance.report_runless_asset_event(reserved_observation(COVERAGE, metadata, news=news))
     return digest
@@ -115,15 +115,14 @@ def _metadata(rows: Mapping[str, _Row], costs: list[str]) -> dict[str, Any]:
     metadata: dict[str, Any] = {
         "measured in full": len(rows) - sum(map(len, lacking.values())),
         "learned": listed(counted(count, kind) for kind, count in kinds.items()) or "nothing yet",
-        "cost": " ".join(costs) or "No query of ours was counted in the two days up to this event.",
-        "every asset": dg.MetadataValue.md(_markdown(rows)),
+        "cost": " ".join(costs) or "We ran no warehouse query on this day or the day before.",
     }
     if lacking:
         commonest = sorted(lacking.items(), key=lambda pair: -len(pair[1]))
         metadata["not in full"] = table_of(
             [{"assets": listed(names), "measured": extent, "why": why} for (extent, why), names in commonest]
         )
-    return metadata
+    return metadata | {"every asset": dg.MetadataValue.md(_markdown(rows))}  # Last, since the UI shows it whole.
 
 
 def _markdown(rows: Mapping[str, _Row]) -> str:
