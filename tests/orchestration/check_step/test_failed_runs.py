@@ -53,7 +53,9 @@ def test_a_multi_asset_that_writes_bad_tables_and_then_raises_gets_its_alerts_an
     defs = loaded["defs"]
 
     with Receiver() as receiver, daemon(project, instance.root_directory, receiver.url):
-        wait_for(lambda: [state for state in instance.all_instigator_state() if state.instigator_data.cursor])
+        wait_for(
+            lambda: [each for each in instance.all_instigator_state() if getattr(each.instigator_data, "cursor", None)]
+        )
         selection = list(defs.resolve_assets_def("never").keys)
         assert not run(defs, instance, partition_key=day(8), asset_selection=selection).success
 

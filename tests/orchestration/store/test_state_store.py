@@ -61,7 +61,7 @@ def test_runs_catching_up_silences_acceptances_and_our_jobs_need_nothing_that_da
     source.table = orders(10)
     site.run()
     sentinel.silence(plus, "orders", until=timedelta(hours=1))
-    assert site.tick() == "1 open incident: orders (CRITICAL)."
+    assert site.tick() == "1 open incident: orders (CRITICAL, silenced)."
     assert site.inbox == []
     site.tick(hours=2)
     sentinel.accept(plus, "orders")
