@@ -140,7 +140,8 @@ def score(families, tables, verbose):
             caught[fault] += any(asset.startswith(f"{name}/") for each in news for asset, _, _ in each)
 
     def share(faults):
-        return f"{sum(caught[each] for each in faults) / max(sum(played[each] for each in faults), 1):.1%}"
+        total = sum(played[each] for each in faults)
+        return f"{sum(caught[each] for each in faults) / total:.1%}" if total else "not played"
 
     weeks, batches = len(heard) / 7, [batch for days in healthy.values() for each in days for batch in each.values()]
     on_holiday = teams[HOLIDAY].hear(HOLIDAY, holiday) if holiday else ()

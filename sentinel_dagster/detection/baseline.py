@@ -27,7 +27,7 @@ FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
 EFFECT_SCALES = {"low": 1.5, "medium": 1.0, "high": 0.6}
 """The factor by which each sensitivity multiplies the smallest change that is reported."""
 Z_THRESHOLD_EFFECT_SCALE = 0.25
-STRICTER_EFFECT = 0.15
+STRICTER_EFFECT = 0.2
 """The smallest reported change grows with this power of the strictness, as real tails are heavier than any model's."""
 
 

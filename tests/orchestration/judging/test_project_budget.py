@@ -93,7 +93,7 @@ def test_accepting_a_watched_batch_can_be_undone():
     orders.load(table(DOUBTFUL))
     accepted = orders.history[-1].accepted(Acceptance(by="ana", reason="", at=START))
     assert [(f.check, f.watched) for f in accepted.findings if f.resolution] == [("volume", None)]
-    assert accepted.without_last_acceptance() == orders.history[-1]
+    assert accepted.without(START) == orders.history[-1]
 
 
 class Shop(Site):
