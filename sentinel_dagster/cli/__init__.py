@@ -12,6 +12,7 @@ from .terminal import show_on_stderr
 
 # Each is `command` in commands/, in the module of its name. The summaries are here so that --help imports none of them.
 COMMANDS = {
+    "scan": "Find the bad days in a dbt project's tables, with nothing deployed.",
     "backtest": "Replay a table or stored history, and list the alerts.",
     "report": "Write the health of every asset to one HTML page.",
     "status": "List what is failing now. Exits 2 while an ERROR is open.",
@@ -22,7 +23,7 @@ COMMANDS = {
     "silence": "Mute an asset's alerts for a while.",
     "seed": "Load a table's past as an asset's history.",
     "test-alert": "Send a test alert through every channel.",
-    "export": "Write history and findings to Parquet or Delta, for SQL.",
+    "export": "Write the history as tables, or learned rules as dbt tests.",
     "spark": "Analyse a Spark event log. Exits 2 on a breached budget.",
     "model": "Show whether a trained model is still valid. Exits 2 on BLOCK.",
     "preflight": "Show what a planned change would break. Exits 2 on BLOCK.",

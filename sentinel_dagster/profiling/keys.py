@@ -1,6 +1,7 @@
 """Proposes a table's keys from its sample, and counts their repeats in all of its rows."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import combinations
 from math import prod
 
@@ -115,15 +116,15 @@ def _pairs(profile: Profile, part: Measurements) -> Iterator[tuple[str, str]]:
         elif column.times:
             counts[name] = column.times.distinct, part.sample[name].count() / column.times.distinct
     names = [name for name, (distinct, _) in counts.items() if distinct > 1][:_PAIRED_COLUMNS]
+    chance_of = cache(lambda name: _chance_of_equal(part.sample[name].drop_nulls()))
     for pair in combinations(names if part.rows >= MIN_ROWS["code"] else (), 2):
         (one, most_of_one), (other, most_of_other) = (counts[name] for name in pair)
         if most_of_one > other or most_of_other > one:  # Then some pair of values must repeat.
             continue
-        rows = _sampled(Key(columns=pair, found_by="data"), part)
-        if len(rows) > 1 and _repeats(rows.head(_PROBED_ROWS)) <= RECOUNTED * _PROBED_ROWS:
-            chance = prod(map(_chance_of_equal, rows.get_columns()))
-            is_grain = chance * part.rows / 2 >= MIN_PAIR_COLLISIONS
-            if is_grain and _repeats(rows) <= RECOUNTED * chance * len(rows) ** 2 / 2:
+        if (chance := prod(map(chance_of, pair))) * part.rows / 2 >= MIN_PAIR_COLLISIONS:
+            rows = _sampled(Key(columns=pair, found_by="data"), part)
+            tried = (rows.head(_PROBED_ROWS), rows)
+            if len(rows) and all(_repeats(each) <= RECOUNTED * chance * len(each) ** 2 / 2 + 1 for each in tried):
                 yield pair
 
 
@@ -177,7 +178,8 @@ def _counted(profile: Profile, part: Measurements, keys: Sequence[Key]) -> Profi
 
     def counted(key: Key) -> Key:
         count = repeats.get(key)
-        query = part.repeats_query(key) if count and key.has_held and part.repeats_query else None
+        is_shown = key.has_held or part.scope.policy.hints.in_depth
+        query = part.repeats_query(key) if count and is_shown and part.repeats_query else None
         return key.model_copy(update={"repeats": count, "has_held": key.has_held or count == 0, "query": query})
 
     found = tuple(counted(key) for key in keys if key in repeats or key.has_held)

@@ -66,7 +66,7 @@ def _periods(part: Measurements, scope: Scope, plan: Plan) -> Periods | None:
     if tally.rows[UNDATED] > part.rows / 2 or tally.rows[UNDATED] + tally.rows[FUTURE] == part.rows:
         raise Unmeasurable("most of its values are null, no times, in the future or over thirty years old")
     plan, previous = tally.narrowed(plan), previous_periods(scope)
-    periods = periods_of(tally, plan, part.sample, previous)
+    periods = periods_of(tally, plan, part.sample, previous, in_depth=scope.policy.hints.in_depth)
     if periods and part.window:
         return with_older_periods(periods, plan, part.window, previous) if periods.grain == "day" else None
     return periods

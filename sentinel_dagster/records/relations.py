@@ -86,6 +86,8 @@ class Total(Record):
     parent_column: str | None = None
     by_period: bool = False
     """Whether only the periods that both tables hold are compared."""
+    is_confirmed: bool = False
+    """Whether the two have matched in more than one batch."""
     ratio: float | None = None
     """This table's figure divided by the parent's, or None if the two batches don't belong together."""
 

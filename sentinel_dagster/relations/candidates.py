@@ -74,6 +74,8 @@ class Candidates:
     def _by_name_or_look(self, table: str, profile: Profile) -> Iterator[Reference]:
         own_keys = _keys_of(profile)
         for name, column in profile.columns.items():
+            if column.is_nested:
+                continue
             by_name, by_look = self._index.get(words_of(name), []), self._index.get(_look(column), [])
             # Many keys look alike, such as UUIDs. Then the look says nothing.
             parents = by_name or (by_look if len({key for _, key in by_look}) == 1 else [])

@@ -39,7 +39,10 @@ def matching_totals(
     for total in (each for each in earlier if each.parent in parents and each.column not in barred):
         parent = parents[total.parent]
         if total.column in (None, *profile.columns) and not (parent and _outlasts(profile, parent.profile, total)):
-            totals[total.column] = total.model_copy(update={"ratio": parent and _ratio(profile, parent, total)})
+            ratio = _ratio(profile, parent, total) if parent else None
+            if total.is_confirmed or ratio is None or _is_match(ratio):  # Otherwise they were equal by chance.
+                is_confirmed = total.is_confirmed or ratio is not None
+                totals[total.column] = total.model_copy(update={"ratio": ratio, "is_confirmed": is_confirmed})
     for name, parent in parents.items():
         for total in (
             _matches(profile, name, parent.profile) if parent and (parent.profile.rows or 0) >= MIN_ROWS else ()
@@ -72,7 +75,12 @@ def _ratio(profile: Profile, parent: Parent, total: Total) -> float | None:
     if total.column not in own or not other.get(total.parent_column):
         return None
     ratio = own[total.column] / other[total.parent_column]
-    return None if 1 - 2 * parent.unseen <= ratio < 1 - MATCHING and not total.by_period else _rounded(ratio)
+    may_be_unseen = 1 - 2 * parent.unseen <= ratio < 1 - MATCHING and not total.by_period
+    return None if may_be_unseen and _is_match(total.ratio) else _rounded(ratio)
+
+
+def _is_match(ratio: float | None) -> bool:
+    return ratio is not None and abs(ratio - 1) <= MATCHING
 
 
 def _rounded(ratio: float) -> float:

@@ -1,4 +1,4 @@
-"""Renders the two HTML pages. Every value is escaped, and a page may load nothing from the network."""
+"""Renders the HTML pages. Every value is escaped, and a page may load nothing from the network."""
 
 from base64 import b64encode
 from collections import defaultdict
@@ -18,10 +18,12 @@ from ..records.alerts.notification import Anomaly, Notification
 from ..records.backtest import Backtest
 from ..records.batch import Batch
 from ..records.finding import Severity
+from ..records.scan import Scan, in_bytes
 from ..records.wording import counted, listed, percent, printable
 from .chart import STEPS, Chart, chart, sparkline
 from .formatting import ago, is_timed, moment, tone
 from .lineage_layout import NODE_HEIGHT, Layout, layout
+from .periods import recent_series
 from .series import Series, series_of
 from .snapshot import HEALTH, Snapshot, anomalies_in
 
@@ -142,6 +144,12 @@ def backtest_page(backtest: Backtest) -> str:
         charts_left_out=len(series[MAX_CHARTS:]),
         timed=is_timed(step.batch.at for step in backtest.own.steps),
     )
+
+
+def scan_page(scan: Scan) -> str:
+    pictures = [recent_series(fault.findings[0]) for fault in scan.bad_days[:MAX_CHARTS]]
+    charts = defaultdict(type(None), {place: chart(each) for place, each in enumerate(pictures) if each})
+    return render("scan.html", scan=scan, charts=charts, size=in_bytes(scan.bytes))
 
 
 def save(page: str, path: Path) -> None:

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import dropwhile, pairwise
 
 from ..records.batch import Batch
-from ..records.finding import Finding, RecentPeriods, RestatedPeriods
+from ..records.finding import Finding, RestatedPeriods
 from ..records.settings.checks import Unit
 from ..records.settings.policy import Policy
 from .formatting import moment
@@ -37,7 +37,7 @@ def picture_of(finding: Finding, batch: Batch, policy: Policy) -> Series | None:
         return _rows(batch, policy, [finding])
     if restated := finding.evidence.get("restated"):
         return _before_and_after(finding, restated)
-    return _recent(finding, recent) if (recent := finding.evidence.get("recent")) else None
+    return recent_series(finding)
 
 
 def _is_of_rows(finding: Finding) -> bool:
@@ -60,7 +60,10 @@ def _rows(batch: Batch, policy: Policy, anomalies: Sequence[Finding]) -> Series 
     return _series(f"Rows by {periods.grain} of {periods.column}", "count", points, is_volume=True)
 
 
-def _recent(finding: Finding, recent: RecentPeriods) -> Series | None:
+def recent_series(finding: Finding) -> Series | None:
+    """Builds the series of the periods around a failed one, if the finding holds them."""
+    if (recent := finding.evidence.get("recent")) is None:
+        return None
     day, grain, flagged, points = date.fromisoformat(recent["first"]), recent["grain"], _flagged(finding), []
     for value in recent["values"]:
         label, failure = moment(day, False, grain), finding if day in flagged else None
@@ -69,7 +72,10 @@ def _recent(finding: Finding, recent: RecentPeriods) -> Series | None:
     while points and not (points[-1].value or points[-1].severity):  # These periods aren't due yet.
         points.pop()
     title, unit = _TITLES.get(finding.metric, ("{0.column}", "number"))
-    return _series(f"{title.format(finding)} by {grain}", unit, points)
+    if finding.column is None:
+        title = "Rows" if finding.check == "volume" else "Such rows"
+    series = _series(f"{title.format(finding)} by {grain}", unit, points)
+    return series and replace(series, focus=max((n for n, p in enumerate(series.points) if p.severity), default=None))
 
 
 def _before_and_after(finding: Finding, restated: RestatedPeriods) -> Series | None:

@@ -87,8 +87,12 @@ OUTSIDE_THE_CORE = (
 )
 # Spark is also an engine that profiles tables, and a catalog also knows of "models".
 OTHER_MEANINGS = {
-    "spark": ("profiling/", "slices/source.py", "orchestration/capture/read_back.py"),
-    "model": ("records/alerts/consumers.py",),
+    "spark": ("profiling/", "slices/source.py", "sql_lineage/", "orchestration/capture/read_back.py"),
+    "model": (
+        "records/alerts/consumers.py",
+        *("relations/", "orchestration/actions/scan/", "orchestration/capture/stored/dbt.py"),  # dbt's models
+        "orchestration/judging/code.py",
+    ),
 }
 
 

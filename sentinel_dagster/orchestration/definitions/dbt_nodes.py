@@ -98,6 +98,12 @@ def dbt_nodes(specs: Mapping[str, dg.AssetSpec]) -> dict[str, DbtNode]:
     return {asset: node for asset, node in (sources | nodes).items() if asset in specs}
 
 
+def nodes_of(manifest: Mapping[str, Any]) -> dict[str, DbtNode]:
+    """Gives a manifest's models, seeds, snapshots and sources by unique id, where there are no assets for them."""
+    ids = [*manifest["sources"], *(i for i in manifest["nodes"] if i.startswith(("model.", "seed.", "snapshot.")))]
+    return {unique_id: _node(manifest, unique_id, dg.AssetSpec("dbt"), {}) for unique_id in ids}
+
+
 def _node(
     manifest: Mapping[str, Any], unique_id: str, owner: dg.AssetSpec, keys: Mapping[str, tuple[str, ...]]
 ) -> DbtNode:

@@ -56,13 +56,13 @@ def resolve_policies(
             ("metadata", spec.metadata),
         ):
             if POLICY_METADATA in entries:
-                layers.setdefault(name, []).append(_as_policy(entries[POLICY_METADATA], f"the {where} of {name}"))
+                layers.setdefault(name, []).append(as_policy(entries[POLICY_METADATA], f"the {where} of {name}"))
     for target, override in sorted(overrides.items(), key=lambda item: _is_key(item[0])):
-        policy = _as_policy(override, f"overrides[{target!r}]")
+        policy = as_policy(override, f"overrides[{target!r}]")
         for name in select(target):
             layers.setdefault(name, []).append(policy)
 
-    base = _as_policy({} if default is None else default, "policy")
+    base = as_policy({} if default is None else default, "policy")
     if base is None:
         raise TypeError("In policy: False switches off one asset. To choose those to monitor, give selection=.")
     materializable = {key for asset in assets if asset.is_materializable for key in asset.keys}
@@ -155,7 +155,8 @@ def _may_be_table(annotation: Any) -> bool:
     return is_table_type(annotation) or (isinstance(annotation, type) and issubclass(annotation, PathLike))
 
 
-def _as_policy(given: Any, where: str) -> Policy | None:
+def as_policy(given: Any, where: str) -> Policy | None:
+    """Reads a policy as a user gave it. None means that the asset is switched off."""
     given = given.value if isinstance(given, dg.MetadataValue) else given
     if isinstance(given, bool):
         return Policy() if given else None

@@ -23,8 +23,10 @@ _LEAST_MEASURES = 3
 _RECENT_PERIODS = 14
 
 
-def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previous: Periods | None) -> Periods | None:
-    """Gives the record of a tally, or None if its rows are one day's load."""
+def periods_of(
+    tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previous: Periods | None, *, in_depth: bool = False
+) -> Periods | None:
+    """Gives the record of a tally, or None if its rows are one day's load. `in_depth` pools and drops nothing."""
     totals = DailyTotals(tally)
     previous = previous if previous and previous.column == plan.column else None
     if len(totals.filled) < (1 if previous else 2):
@@ -32,7 +34,7 @@ def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previo
     grain = grain_of(totals.filled, previous.grain if previous else None)
     latest = tally.latest[plan.column][1:-1]
     has_clock = not plan.day_offset and bool((latest % DAY > 0).any())
-    details = _tables(totals, plan, grain)
+    details = _tables(totals, plan, grain, in_depth and grain == "day")
     if previous and not plan.load_column and _rows_have_moved(previous.table, totals):
         plan = replace(plan, load_column=plan.column)
     loads = _load_times(tally, plan)
@@ -56,7 +58,7 @@ def periods_of(tally: Tally, plan: Plan, sample: Mapping[str, pl.Series], previo
         lateness=lateness(plan, sample, LATENESS_QUANTILES),
         is_summary=plan.is_summary,
         dimensions=plan.dimensions,
-        packed=packed_within_limit(details),
+        packed=pack_details(details) if in_depth else packed_within_limit(details),
     )
 
 
@@ -141,11 +143,10 @@ class DailyTotals:
         return PeriodTable(bounds, self.between(bounds, self.tally.rows).astype(int), nulls, sums)
 
 
-def _tables(totals: DailyTotals, plan: Plan, grain: Grain) -> PeriodDetails:
+def _tables(totals: DailyTotals, plan: Plan, grain: Grain, every_day: bool) -> PeriodDetails:
     first, last = totals.filled[0], totals.filled[-1]
-    table = totals.table(
-        period_bounds(first, last, grain), plan.counted, plan.measures, 1 if plan.is_summary else SEVERAL
-    )
+    bounds = np.arange(first, last + 2) if every_day else period_bounds(first, last, grain)
+    table = totals.table(bounds, plan.counted, plan.measures, 1 if plan.is_summary else SEVERAL)
     daily = table.rows[table.days == 1]
     if plan.is_summary or grain != "day" or not plan.measures or np.median(daily[daily > 0]) >= SEVERAL:
         return PeriodDetails(table)

@@ -99,7 +99,7 @@ def _count(
     """Gives the reference with its columns as the tables spell them, each partition's count, and the parent's rows."""
     database, other = selection.database, database_of(parent.table(), selection.database.timeout)
     if reference.parent not in parent.known:
-        parent.known[reference.parent] = _described(other)
+        parent.known[reference.parent] = described(other)
     columns, column_bytes = parent.known[reference.parent]
     if column_bytes is None:
         raise Unmeasurable(f"{reference.parent} is a view, needs a partition filter, or is too large to scan")
@@ -128,7 +128,8 @@ def _count(
     return reference.model_copy(update=update), counts, parent_rows
 
 
-def _described(database: Database) -> Description:
+def described(database: Database) -> Description:
+    """Asks the catalog for a table's columns and size."""
     if refusal := METER.get().reserve(0):
         raise Unmeasurable(refusal.reason)
     columns, entry = {column.name: column for column in database.columns()}, database.catalog_entry()

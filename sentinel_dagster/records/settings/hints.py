@@ -25,3 +25,5 @@ class Hints:
     references: Candidates | None = None
     exact_sums: bool = False
     """Whether to give `Profile.exact_sums`, with which totals are matched."""
+    in_depth: bool = False
+    """Whether the profile will not be stored, and so may hold every day, and a query for each key that repeats."""
