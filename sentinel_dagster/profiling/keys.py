@@ -78,6 +78,8 @@ def _candidates(
 
 
 def _is_plausible_hint(key: Key, profile: Profile, part: Measurements) -> bool:
+    if key.found_by == "dbt" and part.scope.policy.hints.in_depth:
+        return True
     if key.found_by == "join" and len(key.columns) == 1:
         return _is_identifier(key.columns[0], profile.columns[key.columns[0]], part, "join")
     rows = _sampled(key, part)

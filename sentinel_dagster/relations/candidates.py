@@ -47,7 +47,18 @@ class Candidates:
             today: The day, by which a refuted candidate may be due for another try.
         """
         refuted = {each.identity: each for each in earlier or () if each.retry_on and each.retry_on > today}
-        held = [each for each in earlier or () if each.retry_on is None and each.found_by != "policy"]
+        # What the project no longer says, of a column for which it now says something else, is forgotten.
+        said = {each.identity for each in suggested}
+        columns_said = {columns for columns, _ in said}
+        held = [
+            each
+            for each in earlier or ()
+            if each.retry_on is None
+            and each.found_by != "policy"
+            and (each.identity in said or each.found_by in ("name", "data") or each.identity[0] not in columns_said)
+        ]
+        by_dbt = {each.identity for each in suggested if each.found_by == "dbt"} - refuted.keys()
+        held = [each for each in held if each.identity in by_dbt or all(c != each.identity[0] for c, _ in by_dbt)]
         chosen = {each.identity[0]: each for each in suggested if each.found_by == "policy"}
         most, barred = len(chosen) + MAX_LEARNED, find_columns(never_learn, profile.columns)
         new = (each for each in suggested if each.found_by != "join" or self._is_likely(table, profile, each))

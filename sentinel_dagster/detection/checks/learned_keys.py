@@ -26,7 +26,7 @@ def judge_learned_keys(profile: Profile, past: Past) -> Iterator[Finding]:
     """Yields a finding for each key that has held for long enough. It alerts, but is too mild to block."""
     keys = {joined(key.columns): key for key in profile.keys or ()}
     for name, key in keys.items():
-        if (allowed := _allowed_share(key, past)) is not None:
+        if (allowed := _allowed_share(key, past)) is not None and not _is_second_day(key, profile, past):
             yield _finding(name, key, profile.rows or 1, *allowed, past)
     for finding in past.batches[-1].anomalies if past.batches and profile.keys is None else ():
         if finding.rule == "key" and finding.column:
@@ -60,6 +60,12 @@ def _allowed_share(key: Key, past: Past) -> tuple[float, int] | None:
     if acceptances > 1 or not (is_failing or (vouching >= needed and not is_guessed_pair)):
         return None
     return allowed, vouching
+
+
+def _is_second_day(key: Key, profile: Profile, past: Past) -> bool:
+    """Says whether a table that was only ever built on one day has gained a row for each key, as a daily copy does."""
+    is_doubled = 3 * (key.repeats or 0) > (profile.rows or 0) and not profile.duplicates
+    return key.found_by != "dbt" and is_doubled and len({batch.at.date() for batch in past.batches}) == 1
 
 
 def _share(key: Key, batch: Batch) -> float | None:

@@ -21,6 +21,8 @@ def learned_tests(instance: dg.DagsterInstance, project: Project, assets: Iterab
         batch = last_scanned(instance, project.key(asset))
         for kind, _, _, rule in learned_in(batch) if batch else ():
             parent = None if rule is None or isinstance(rule, Key) else nodes.get(rule.parent)
+            if isinstance(rule, Key) and project.specs[asset].partitions_def:
+                continue  # It holds within each partition, and a test reads them all.
             if rule and (sql := dbt_test(rule, nodes[asset].properties, parent.properties if parent else None)):
                 columns = [rule.column or "rows"] if isinstance(rule, Total) else rule.columns
                 name = re.sub(r"\W+", "_", "_".join(["sentinel", kind, asset, *columns]), flags=re.ASCII)[:120]

@@ -78,7 +78,14 @@ def last_profile(instance: dg.DagsterInstance, key: dg.AssetKey) -> Profile | No
     profiles = [batch.profile for batch in last_written(instance, key, None, 2)]
     if any(each.scanned_today for each in profiles):
         profiles = [batch.profile for batch in last_written(instance, key, None, DETAILED_BATCHES)]
+    elif not any(map(_can_guide, profiles)) and any(map(_is_gap, profiles)):
+        profiles = [batch.profile for batch in last_written(instance, key, None, MAX_UNSCANNED)]
     return next(filter(_can_guide, profiles), None)
+
+
+def _is_gap(profile: Profile) -> bool:
+    """Says whether a table was empty, unreadable or over a daily limit, which must not erase what was learned."""
+    return profile.rows == 0 or bool(profile.problems or (profile.not_scanned and not profile.not_scanned.remedy))
 
 
 def _can_guide(profile: Profile) -> bool:

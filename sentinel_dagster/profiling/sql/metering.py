@@ -3,6 +3,7 @@
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from ...records.errors import Unmeasurable
 from ...records.profile import NotScanned
 
 HOW_TO_SCAN = 'Policy(scan="full") would measure every row.'
@@ -25,6 +26,10 @@ class Refusal(NamedTuple):
         if self.advice is HOW_TO_SCAN:
             return NotScanned(reason=sentence, remedy="scan")
         return NotScanned(reason=f"{sentence} {self.advice}")
+
+
+class OverLimit(Unmeasurable):
+    """A statement was not run, since it would pass a limit on cost."""
 
 
 class Meter:

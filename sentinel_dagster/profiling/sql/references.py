@@ -15,7 +15,7 @@ from .columns import Column
 from .dialects import database_of
 from .dialects.base import Database
 from .keys import ROWS_SHOWN
-from .metering import METER
+from .metering import METER, OverLimit
 from .selection import CELL, Selection
 from .syntax import Sql, Type
 from .table import SqlTable
@@ -58,11 +58,11 @@ def with_references(selection: Selection, size: int, profiles: Sequence[Profile]
         }
         return [each.model_copy(update={"problems": each.problems | problem}) for each in profiles]
     found = [_measured(selection, size, reference, parent) for reference, parent in proposed]
-    return [each.model_copy(update={"references": tuple(f[n] for f in found)}) for n, each in enumerate(profiles)]
+    return [each.model_copy(update={"references": tuple(f[n] for f in found if f)}) for n, each in enumerate(profiles)]
 
 
 def _measured(selection: Selection, size: int, reference: Reference, parent: ParentTable | None) -> list[Reference]:
-    """Gives the reference as each partition shows it. One that has never held is refuted by what is found."""
+    """Gives the reference as each partition shows it. A new one may be refuted, or put off for its cost."""
     policy, parts = selection.scope.policy, selection.scope.parts
     is_new, today = not (reference.count or reference.problem), (policy.now or datetime.now(UTC)).date()
     refuted = reference.model_copy(update={"retry_on": today + RETRY_AFTER, "problem": None})
@@ -74,7 +74,7 @@ def _measured(selection: Selection, size: int, reference: Reference, parent: Par
         raise
     except Exception as error:
         if is_new and reference.found_by != "policy":
-            return [refuted] * parts
+            return [] if isinstance(error, OverLimit) else [refuted] * parts
         problem = str(error) if isinstance(error, Unmeasurable) else safe_cause(error, policy)
         return [reference.model_copy(update={"count": None, "query": None, "problem": problem.rstrip(".")})] * parts
     if is_new and not _holds(reference, max(counts, key=lambda count: count.rows), parent_rows):
@@ -107,7 +107,7 @@ def _count(
     guessed = [name for name in (*reference.columns, "id") if find_column(name, columns)][: len(own)]
     keys = [_column(name, columns, reference.parent) for name in reference.parent_columns or guessed or ["id"]]
     pairs = [_comparable(database, *pair) for pair in zip(own, keys, strict=True)]
-    database.reserve((size // len(selection.columns) + column_bytes) * len(own))
+    database.reserve((size // len(selection.columns) + 2 * column_bytes) * len(own))  # The parent is read twice.
     found = database.run(_counting_query(selection, other, pairs))
     by_part = {selection.positions.get(cell): [int(n or 0) for n in numbers] for cell, *numbers in found}
     *_, parent_keys, parent_rows = next(iter(by_part.values()), [0, 0])
@@ -131,7 +131,7 @@ def _count(
 def described(database: Database) -> Description:
     """Asks the catalog for a table's columns and size."""
     if refusal := METER.get().reserve(0):
-        raise Unmeasurable(refusal.reason)
+        raise OverLimit(refusal.reason)
     columns, entry = {column.name: column for column in database.columns()}, database.catalog_entry()
     size = None if entry.is_view or database.required_filter else database.scan_size(entry, None, columns.values())
     return Description(columns, None if size is None or database.is_too_large(size) else size.bytes // len(columns))

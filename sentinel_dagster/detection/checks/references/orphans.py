@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
 from typing import Any, NamedTuple
@@ -25,6 +26,14 @@ HARMFUL = 0.02
 BROKEN = 0.5
 """A declared reference fails at this share of orphans with no history."""
 SAME_LAG_SECONDS, SAME_LAG_SHARE = 3600, 0.25
+ERASED = 2e-5
+"""A learned reference ignores this share of new orphans, which erasing a few customers leaves in a large table."""
+MAX_WAIT = timedelta(hours=36)
+"""How long new orphans may wait for a parent that is loaded at another hour."""
+
+_RULES = ("orphans", "lost_keys")
+_LEARNING = "Their usual share is still being learned."
+_APART = "That isn't judged, since the two tables were not built together."
 
 
 class Earlier(NamedTuple):
@@ -32,6 +41,7 @@ class Earlier(NamedTuple):
 
     count_of: OrphanCount
     is_new_level: bool
+    at: datetime
 
 
 def judge_orphans(reference: Reference, past: Past) -> Finding:
@@ -51,39 +61,35 @@ def judge_orphans(reference: Reference, past: Past) -> Finding:
     seen = f"{found} {lacking}" if count.orphan_rows else f"{subject}, with no orphans"
     if not count.orphan_rows:
         return passed("references", "orphans", seen, **fields)
+    judged = (f for batch in reversed(past.batches) for f in batch.findings if f.rule in _RULES and f.column == name)
+    failing = last if (last := next(judged, None)) and last.failed else None
     if len(earlier) < (NEEDED if reference.lag is None else NEEDED_APART):
-        if reference.found_by == "policy" and reference.lag is None and share > BROKEN and not earlier:
+        if reference.lag is not None:
+            return passed("references", "excused", seen, note=_APART, **fields)
+        if failing and count.orphan_rows > (failing.high or 0):  # The sound batches have left the history.
+            return failing.replace(seen=seen, norm="they have not been mended", basis=None, **fields)
+        if reference.found_by == "policy" and share > BROKEN and not earlier:
             return failed("references", "orphans", Severity.HIGH, seen, query=reference.query, **fields)
-        if reference.lag is None:
-            return Finding(
-                check="references", rule="history", status="learning", seen=seen, message=_LEARNING, **fields
-            )
-        return passed("references", "excused", seen, note=_APART, **fields)
+        return Finding(check="references", rule="history", status="learning", seen=seen, message=_LEARNING, **fields)
 
-    usual, most = _expected(earlier[-1].count_of, count), _most(earlier, count)
-    new_values = count.orphan_values - earlier[-1].count_of.orphan_values
+    before, most = earlier[-1].count_of, _most(earlier, count)
+    usual, new_values = _expected(before, count), count.orphan_values - before.orphan_values
     fields |= {"expected": usual, "low": 0, "high": most}
-    if count.orphan_rows <= most or (new_values < MIN_VALUES and count.orphan_rows - usual < MIN_SHARE * count.rows):
+    least_share = MIN_SHARE if new_values < MIN_VALUES else 0 if reference.found_by == "policy" else ERASED
+    if count.orphan_rows <= most or count.orphan_rows - usual < least_share * count.rows:
         return passed("references", "orphans", seen, **fields)
     gains = [b.count_of.parent_keys - a.count_of.parent_keys for a, b in pairwise(earlier)]
-    gain = count.parent_keys - earlier[-1].count_of.parent_keys
-    if gain == 0 and new_values <= SWINGS * max(gains) and not past.has_failed(1, "references", name):
+    if not failing and past.at - earlier[-1].at < MAX_WAIT and _awaits_parent(count, before, gains):
         note = f"{reference.parent} has not been loaded since, and usually gains as many keys."
         return passed("references", "excused", seen, note=note, **fields)
     severity = Severity.HIGH if count.orphan_rows - usual >= HARMFUL * count.rows else Severity.MEDIUM
     norm = f"expected at most {math.floor(most):,}" if usual else "expected none"
     fields |= {"norm": norm, "basis": past.basis(len(earlier)), "query": reference.query}
-    if _parent_lost_keys(
-        count, earlier[-1].count_of, median(gains), past.failed_rule(len(past.batches) - 1, "references", name)
-    ):
+    if failing.rule == "lost_keys" if failing else _parent_lost_keys(count, before, median(gains)):
         lost = counted(max(new_values, 1), "value")
         seen = f"{reference.parent} has lost {lost} of {listed(reference.parent_columns)}, which {found} refer to"
         return failed("references", "lost_keys", severity, seen, origin=reference.parent, **fields)
     return failed("references", "orphans", severity, seen, **fields)
-
-
-_LEARNING = "Their usual share is still being learned."
-_APART = "That isn't judged, since the two tables were not built together."
 
 
 def _earlier(reference: Reference, past: Past) -> list[Earlier]:
@@ -99,7 +105,7 @@ def _earlier(reference: Reference, past: Past) -> list[Earlier]:
         was_excused = reference.lag is None and any(f.rule == "excused" and f.column == name for f in batch.findings)
         for other in () if mark == Mark.FLAGGED or was_excused else batch.profile.references or ():
             if other.identity == reference.identity and other.count and other.count.rows and is_comparable(other):
-                found.append(Earlier(other.count, mark in (Mark.ACCEPTED, Mark.ADOPTED)))
+                found.append(Earlier(other.count, mark in (Mark.ACCEPTED, Mark.ADOPTED), batch.at))
     return found
 
 
@@ -121,10 +127,17 @@ def _most(earlier: Sequence[Earlier], now: OrphanCount) -> float:
     return usual + max(MIN_ROWS - 1, SWINGS * max(swings, default=0), by_chance, unsure)
 
 
-def _parent_lost_keys(now: OrphanCount, last: OrphanCount, usual_gain: float, failing: str) -> bool:
-    """Says whether the parent is short of about as many keys as have become orphans. A verdict holds while it fails."""
-    if failing:
-        return failing == "lost_keys"
-    return last.parent_keys + max(usual_gain, 0) - now.parent_keys >= max(
-        (now.orphan_values - last.orphan_values) / 2, 1
-    ) and (now.parent_keys < last.parent_keys or now.values - now.orphan_values < last.values - last.orphan_values)
+def _awaits_parent(now: OrphanCount, last: OrphanCount, gains: Sequence[int]) -> bool:
+    """Says whether a parent that usually grows has not, and its next load would explain the new orphans."""
+    loads, values = [gain for gain in gains if gain > 0], now.orphan_values - last.orphan_values
+    if now.parent_keys != last.parent_keys or 3 * len(loads) < len(gains):
+        return False
+    usual_rows = values * now.rows / now.values
+    return 0 < values <= SWINGS * median(loads) and now.orphan_rows - last.orphan_rows <= SWINGS * usual_rows
+
+
+def _parent_lost_keys(now: OrphanCount, last: OrphanCount, usual_gain: float) -> bool:
+    """Says whether the parent has fewer keys, or fewer that match, and is short of about as many as are now orphans."""
+    has_fewer = now.parent_keys < last.parent_keys or now.values - now.orphan_values < last.values - last.orphan_values
+    short_of = last.parent_keys + max(usual_gain, 0) - now.parent_keys
+    return has_fewer and short_of >= max((now.orphan_values - last.orphan_values) / 2, 1)

@@ -12,6 +12,8 @@ from ...stats.forecast import Mark
 NEEDED = 2
 MIN_GAP = 0.01
 """The least gap that fails. Less would fail an incremental table that keeps the rows which its source has erased."""
+MAX_DRIFT = 0.05
+"""Two totals that have crept this far apart, by steps too small to fail, no longer match."""
 SWINGS = 4
 HARMFUL = 2
 
@@ -23,7 +25,8 @@ def judge_total(total: Total, past: Past) -> Finding | None:
     for batch, mark in zip(past.batches, past.marks("references", name, total.parent), strict=True):
         ratio = next((each.ratio for each in batch.profile.totals if each.identity == total.identity), None)
         if ratio is not None and not (is_failing := mark == Mark.FLAGGED):
-            ratios = [*ratios, ratio] if abs(ratio - 1) <= MATCHING else []
+            may_drift = len(ratios) >= NEEDED and mark not in (Mark.ACCEPTED, Mark.ADOPTED)
+            ratios = [*ratios, ratio] if abs(ratio - 1) <= (MAX_DRIFT if may_drift else MATCHING) else []
     if len(ratios) < NEEDED and not is_failing:
         return None
     fields = {"column": name, "segment": total.parent}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from ....records.alerts.graph import Graph
-from ....records.finding import Finding, anomalies_of
+from ....records.finding import Finding, Severity, anomalies_of
 from ....records.scan import BadDays
 
 
@@ -19,7 +19,7 @@ def at_their_origins(
         for finding in anomalies_of(findings):
             days = finding.periods or (date.min, date.max)
             places = ((each, n) for each in (node, *reversed(above)) for n in range(len(faults[each])))
-            origin, n = next((place for place in places if _overlap(faults[place[0]][place[1]].days, days)), (None, 0))
+            origin, n = next(((each, n) for each, n in places if _explains(faults[each][n], finding, days)), (None, 0))
             if origin is None:
                 faults[node].append(BadDays(names[node], days, (finding,)))
             elif origin == node:
@@ -28,8 +28,13 @@ def at_their_origins(
                 symptoms = tuple(dict.fromkeys([*faults[origin][n].symptoms, names[node]]))
                 faults[origin][n] = replace(faults[origin][n], symptoms=symptoms)
     everywhere = (fault for each in faults.values() for fault in each)
-    return tuple(sorted(everywhere, key=lambda fault: (fault.findings[0].severity or "LOW", fault.days), reverse=True))
+    return tuple(
+        sorted(everywhere, key=lambda fault: (fault.findings[0].severity or Severity.LOW, fault.days), reverse=True)
+    )
 
 
-def _overlap(one: tuple[date, date], other: tuple[date, date]) -> bool:
-    return one[0] <= other[1] and other[0] <= one[1]
+def _explains(fault: BadDays, finding: Finding, days: tuple[date, date]) -> bool:
+    """Says whether a fault is about the same days, and of the same kind or as severe. A dip explains no new unit."""
+    lead = fault.findings[0]
+    is_alike = (lead.severity or Severity.LOW) >= (finding.severity or Severity.LOW) or lead.check == finding.check
+    return is_alike and fault.days[0] <= days[1] and days[0] <= fault.days[1]

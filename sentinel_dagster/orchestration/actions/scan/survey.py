@@ -29,8 +29,8 @@ from ...capture.stored.location import Connection
 from .origins import at_their_origins
 from .tables import Table
 
-NEARLY = 0.05
-"""A key that repeats in more than this share of the rows is taken for no key, unless dbt names it."""
+NEARLY, NEARLY_IN_DBT = 0.05, 0.7
+"""The share of repeats up to which a key shows. dbt's `unique_key` may also be a date that rows are replaced by."""
 PASSES = 2
 Progress = Callable[[str, Sequence[str]], Iterable[str]]
 
@@ -104,7 +104,8 @@ class Survey:
 
     def _with_references(self, node: str, candidates: Candidates, relations: DbtRelations, today: date) -> Profile:
         def propose(measured: Profile) -> list[tuple[Any, Any]]:
-            suggested = [each for each in relations.references(node) if each.parent in self._described]
+            allowed = {name for name in self._described if self._tables[name].policy.scan != "metadata"}
+            suggested = [each for each in relations.references(node) if each.parent in allowed]
             never = self._tables[node].policy.never_learn
             chosen = candidates.of(node, measured, suggested=suggested, earlier=(), never_learn=never, today=today)
             table_of = partial(partial, self._connection.table)
@@ -122,7 +123,7 @@ class Survey:
             return f"{counted(count, 'row')} ({percent(count / rows)}) {verb if count > 1 else verbs}" if count else ""
 
         for key in measured.keys or ():
-            if key.repeats is not None and (key.found_by == "dbt" or key.repeats <= NEARLY * rows):
+            if key.repeats is not None and key.repeats <= (NEARLY_IN_DBT if key.found_by == "dbt" else NEARLY) * rows:
                 rule = Rule(name, f"{key} is a key", some(key.repeats, "repeat it", "repeats it"), key.query)
                 yield rule, ("duplicates", f"repeat the key {key}")
         for each in measured.references or ():

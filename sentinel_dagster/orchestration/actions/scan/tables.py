@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....records.alerts.graph import Graph
+from ....records.relations import Key
 from ....records.settings.policy import Policy
 from ....relations.from_dbt import DbtRelations
 from ...capture.stored.location import Location
@@ -34,7 +35,10 @@ def tables_of(
         policy = as_policy(node.meta.get(POLICY_METADATA, True), f"the dbt meta of {name}")
         if policy and node.config.get("materialized") not in ("view", "ephemeral"):
             location = Location(node.properties["relation_name"], time_column=node.time_column)
-            hinted = policy.with_hints(keys=relations.keys(unique_id), in_depth=True).with_marked(node.private_columns)
+            declared = [Key(columns=tuple(policy.key), found_by="dbt")] if policy.key else []
+            hinted = policy.with_hints(keys=[*declared, *relations.keys(unique_id)], in_depth=True).with_marked(
+                node.private_columns
+            )
             # A declared key is counted as a learned one is, so that its repeats can be told by day.
             tables[unique_id] = Table(name, location, policy_at(location, hinted).model_copy(update={"key": ()}))
     return tables, graph

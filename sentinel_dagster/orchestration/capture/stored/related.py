@@ -160,11 +160,11 @@ class RelatedTables:
         names: Sequence[str | None] = project.graph.parents[asset]
         if node and not node.is_source:
             names = list(map(project.sql.asset, project.sql.relations(asset).stored_parents(node.unique_id)))
-        parents = {name: self._built_from(name, asset, event) for name in names if name and name != asset}
+        parents = {name: self._built_from(name, event) for name in names if name and name != asset}
         last = self._last(asset)
         return matching_totals(profile, parents, last.totals if last else (), project.policies[asset].never_learn)
 
-    def _built_from(self, parent: str, asset: str, event: dg.EventLogRecord) -> "Parent | None":
+    def _built_from(self, parent: str, event: dg.EventLogRecord) -> "Parent | None":
         """Gives a parent's profile if this step has read the very batch that the table was built from."""
         from ....relations.totals import Parent
 
@@ -173,8 +173,6 @@ class RelatedTables:
             return None
         if built:
             return Parent(profile) if built.run_id == event.run_id or built.timestamp < event.timestamp else None
-        node, last = self._project.dbt_nodes.get(asset), self._last(parent)
-        # A table that is rebuilt whole can only lack its source's newest load if that came after the build.
-        is_rebuilt = not (node and node.config.get("materialized") == "incremental")
-        unseen = 1 - (last.rows or 0) / (profile.rows or 1) if last and is_rebuilt else 0
+        last = self._last(parent)
+        unseen = 1 - (last.rows or 0) / (profile.rows or 1) if last else 0
         return Parent(profile, max(unseen, 0)) if event.run_id == self._run_id else None

@@ -20,7 +20,7 @@ from ..columns import Column
 from ..connections import Result, Row, abort, cancelled_after, driver_connection, fetch, is_function, result_of
 from ..deadlines import WATCHDOG, NoAnswer, Watchdog, shortly_after
 from ..failures import ConnectionLost, is_lock, is_network_failure
-from ..metering import METER
+from ..metering import METER, OverLimit
 from ..names import relation_of
 from ..syntax import Sql, Type
 from ..table import SqlTable
@@ -237,7 +237,7 @@ class Database:
     def reserve(self, size: int) -> None:
         """Sets aside the cost of one more statement, of so many bytes. Raises if that would pass a daily limit."""
         if refusal := METER.get().reserve(size, passes=1):
-            raise Unmeasurable(refusal.reason)
+            raise OverLimit(refusal.reason)
         self.scan_bytes = size
 
     def run(self, query: Sql | str) -> list[Row]:
