@@ -17,6 +17,8 @@ MAX_LEARNED = 8
 MAX_REFUTED = 16
 MIN_COVERED = 0.1
 """Numbers that only share a name with a key must span this share of it, or they may be any small numbers."""
+LARGER = 1.02
+"""A table that is joined one to one is the parent only at this multiple of the rows. Twins say nothing of that."""
 _TABLE_PREFIX = re.compile(r"^(dim|fct|fact|stg|raw|src|base|int)_+")
 
 
@@ -73,9 +75,11 @@ class Candidates:
 
     def _is_likely(self, table: str, profile: Profile, join: Reference) -> bool:
         """Says whether a join leads from this table to a key, and not from its key to a table that refers to it."""
-        if {name.casefold() for name in join.columns} in _keys_of(profile):
-            return False
         parent = self._profiles.get(join.parent)
+        # Where both sides are keys, as with an invoice and its one payment, the larger table is the parent.
+        is_smaller = parent is not None and (parent.rows or 0) > LARGER * (profile.rows or 0)
+        if {name.casefold() for name in join.columns} in _keys_of(profile) and not is_smaller:
+            return False
         name = find_column(join.parent_columns[0], parent.columns) if parent and len(join.columns) == 1 else None
         summary = parent.columns[name].summary if parent and name else None
         return not (summary and 2 * summary.distinct < summary.sampled) and join.parent not in self._graph.downstream(
