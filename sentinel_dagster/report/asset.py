@@ -25,6 +25,7 @@ Shortfall = Literal[
     "not monitored",
 ]
 """The ways in which an asset can fall short of being fully checked, worst first."""
+
 RECENT_TIMELINES = 10
 """The number of dynamic partitions, newest first, that count. One for each delivery would else learn for ever."""
 
@@ -109,7 +110,7 @@ class Asset:
     is_source: bool = False
     """Whether it is a dbt source with no checks in Dagster, which is read when its models are built."""
     timelines: Sequence[str] = ()
-    """The static partitions that it declares, or the static parts of its partition keys."""
+    """The static partitions that it declares, or the static parts of its partition keys, less any that went unread."""
     flagged: Mapping[str, str] = field(default_factory=dict)
     """The partitions that hold flagged data and that no open incident names, each with its finding, if known."""
     failed_runs: Sequence[FailedRun] = ()
@@ -191,11 +192,17 @@ class Asset:
             return Gap("could not be checked", f"Its newest batch has no result for {listed(missing)}.", again)
         if unknown := next((f for f in latest.findings if f.status == "unknown"), None):
             return Gap("could not be checked", unknown.message)
-        if coverage.measured in ("none", "schema") and not self.sections:
-            return Gap("not measured" if coverage.measured == "none" else "measured by schema only", *lack)
+        measured = coverage.measured
+        if (
+            self.past.latest and latest.storage_id != self.past.latest.storage_id
+        ):  # The coverage is of another partition.
+            measured = self.past.extents.get(latest.storage_id, measured)
+            lack = lack if measured == coverage.measured else ("Its newest batch was not measured in full.", again)
+        if measured in ("none", "schema") and not self.sections:
+            return Gap("not measured" if measured == "none" else "measured by schema only", *lack)
         status = next((f.status for f in latest.findings if f.status != "unchecked"), None)
         if status is None and not self.sections:
             return Gap("not measured", latest.findings[0].message)
         if status == "learning":
             return Gap("still learning", "It has too few batches to be compared with.", _SEED)
-        return Gap("measured by counts only", *lack) if coverage.measured == "counts" else None
+        return Gap("measured by counts only", *lack) if measured == "counts" else None

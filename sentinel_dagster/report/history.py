@@ -8,7 +8,7 @@ from typing import Self
 
 from ..records.alerts.notification import Anomaly
 from ..records.batch import Batch
-from ..records.coverage import extent_of
+from ..records.coverage import Extent, extent_of
 from ..records.finding import Finding, Severity
 from ..records.settings.policy import Policy
 from ..relations.learned import Learned, learned_in
@@ -30,6 +30,8 @@ class HistorySummary:
     """The newest batch, with the columns of its profile left out."""
     newest: Mapping[str, Batch] = field(default_factory=dict)
     """The newest batch of each timeline in the same form, the one that was written last first."""
+    extents: Mapping[int | None, Extent] = field(default_factory=dict)
+    """How much of each of those batches was measured, by its storage id."""
     anomalies: Sequence[Anomaly] = ()
     """The anomalies of each timeline's newest batch, and of the batch that was written last."""
     flagged: Mapping[str, str] = field(default_factory=dict)
@@ -59,6 +61,7 @@ class HistorySummary:
         return cls(
             latest=_without_columns(_newest(every)),
             newest={name: _without_columns(newest[name]) for name in sorted(newest, key=lambda n: -_order(newest[n]))},
+            extents={batch.storage_id: extent_of(batch.profile) for batch in newest.values()},
             anomalies=[Anomaly(asset=asset, finding=f, partition=b.partition) for b in current for f in b.anomalies],
             flagged={name: fault.message for name, batch in earlier.items() if (fault := _worst_fault(batch))},
             unjudged=[batch.partition for batch in past if batch.partition and _was_missed(batch, began)],

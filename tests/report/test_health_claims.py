@@ -130,6 +130,19 @@ def test_a_static_partition_is_called_what_it_is_however_long_ago_it_ran(memory,
     assert health(site, "shops") == ("learning", "Partition south is still learning.")
 
 
+def test_one_partition_with_no_table_says_nothing_of_the_others(memory):
+    site = project(memory, {"shops": SHOPS})
+    site.run(partition_key="north")
+    site.next["shops"] = "no table"
+    site.run(partition_key="south")
+    gaps = snapshot_of(memory, site.project).assets["shops"].gaps
+    assert {gap.partitions: gap.kind for gap in gaps} == {
+        ("north",): "still learning",
+        ("south",): "not measured",
+        ("west",): "never ran",
+    }
+
+
 def test_a_failed_run_leaves_old_data_in_what_it_never_reached_until_that_is_written(memory, monkeypatch):
     site = project(memory, {"raw": None, "clean": None, "other": None, "daily": DAYS}, deps={"clean": ["raw"]})
     site.next = {"raw": OSError(), "daily": OSError()}

@@ -1,7 +1,7 @@
 """Reads the state of a whole project from the instance, as plain records."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from math import inf
@@ -66,12 +66,16 @@ def snapshot_of(
 
     def asset(name: str) -> Asset:
         limit = RECENT_PARTITIONS if project.specs[name].partitions_def else RECENT_BATCHES
-        recent = last_written(instance, project.key(name), None, limit) if name in project.policies else []
-        timelines = _by_timeline(project, name, [*recent, *_other_timelines(instance, project, name, recent, limit)])
-        found = _asset(instance, project, name, timelines)
+        key = project.key(name)
+        recent = last_written(instance, key, None, limit) if name in project.policies else []
+        others = _other_timelines(instance, project, name, recent) if len(recent) == limit else {}
+        older = (b for each in list(others.values())[:MAX_PARTITIONS] for b in last_written(instance, key, each, 1))
+        found = _asset(
+            instance, project, name, _by_timeline(project, name, [*recent, *older]), list(others)[MAX_PARTITIONS:]
+        )
         past, told = found.past, {anomaly.partition for anomaly in found.past.anomalies}
         if for_charts and recent:
-            read = recent if batches == limit else last_written(instance, project.key(name), None, batches)
+            read = recent if batches == limit else last_written(instance, key, None, batches)
             read += _older_batches_for_charts(instance, project, name, read, failing.get(name, []), batches)
             drawn, policy = _by_timeline(project, name, read), project.policies[name]
             if name in with_bands:
@@ -83,7 +87,7 @@ def snapshot_of(
             past=past,
             silence=silences.get(name),
             failed_runs=crashes.get(name, ()),
-            flagged={key: why for key, why in unmended.items() if key not in told and (name, key) not in named},
+            flagged={at: why for at, why in unmended.items() if at not in told and (name, at) not in named},
         )
 
     snapshot = Snapshot(
@@ -118,12 +122,12 @@ def _flagged(state: SensorState) -> dict[str, dict[str, str]]:
 
 
 def _other_timelines(
-    instance: dg.DagsterInstance, project: Project, asset: str, recent: Sequence[Batch], limit: int
-) -> list[Batch]:
-    """Reads the newest batch of each static partition, and of the newest time, where `recent` has none."""
+    instance: dg.DagsterInstance, project: Project, asset: str, recent: Sequence[Batch]
+) -> dict[str, str]:
+    """Gives the newest partition of each timeline that was written, where that is not among the `recent` batches."""
     key, partitions = project.key(asset), project.specs[asset].partitions_def
-    if len(recent) < limit or partitions is None:
-        return []
+    if partitions is None:
+        return {}
     declared = static_parts(partitions)
     written = written_partitions(instance, key) if asset in project.definitions else declared
     newest: dict[str, tuple[float, str]] = {}
@@ -131,8 +135,8 @@ def _other_timelines(
         name, start = series_and_start(project, asset, partition)
         if start or declared:
             newest[name] = max(newest.get(name, (-inf, "")), (start.timestamp() if start else 0, partition))
-    unread = sorted({partition for _, partition in newest.values()} - {batch.partition for batch in recent})
-    return [batch for partition in unread[:MAX_PARTITIONS] for batch in last_written(instance, key, partition, 1)]
+    read = {batch.partition for batch in recent}
+    return {name: partition for name, (_, partition) in sorted(newest.items()) if partition not in read}
 
 
 def _older_batches_for_charts(
@@ -164,18 +168,23 @@ def _by_timeline(project: Project, asset: str, newest: Sequence[Batch]) -> dict[
     return {name: [batches[at] for at in sorted(batches)] for name, batches in sorted(timelines.items())}
 
 
-def _asset(instance: dg.DagsterInstance, project: Project, name: str, timelines: dict[str, list[Batch]]) -> Asset:
+def _asset(
+    instance: dg.DagsterInstance,
+    project: Project,
+    name: str,
+    timelines: dict[str, list[Batch]],
+    unread: Collection[str],
+) -> Asset:
     spec, past = project.specs[name], HistorySummary.of(name, timelines)
     whole = {batch.storage_id: batch for batches in timelines.values() for batch in batches}
     sections = (feature.page_section(instance, project, name) for feature in project.features)
-    declared = static_parts(spec.partitions_def)
     return Asset(
         name=name,
         group="" if spec.group_name in (None, "default") else str(spec.group_name),
         coverage=coverage_of(project, name, past.latest and whole[past.latest.storage_id]),
         checks=project.checks.get(name, ()),
         past=past,
-        timelines=declared if len(declared) <= MAX_PARTITIONS else (),
+        timelines=sorted({*static_parts(spec.partitions_def)} - {*unread}),
         sections=list(filter(None, sections)),
         url=link_to(project, name, None),
         is_source=name in project.undeclared,

@@ -65,7 +65,9 @@ def send_summary(
             since=since,
             measured={asset: how for asset, how in measured.items() if wants(asset)},
             open_incidents=[
-                each for each in incidents if any(wants(a.asset) for a in (each, *each.findings, *each.symptoms))
+                each
+                for each in incidents
+                if wants(each.asset) or any(wants(a.asset) for a in (*each.findings, *each.symptoms))
             ],
             endings=[ending for at, asset, ending in state.ended.values() if at > since.timestamp() and wants(asset)],
             feature_lines=[line for feature in project.features for line in lines_of(feature, wants)],

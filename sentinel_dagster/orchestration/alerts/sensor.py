@@ -81,8 +81,10 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
     coverage = cursor.coverage if cursor else Refresh()
     due = coverage.due_at(definitions, events, now)
     if due and due <= now and not ingester.behind:
-        shown = _show_coverage(context, project, state, coverage.shown, deadline)
-        if shown is not None:
+        shown = _show_coverage(context, project, state, coverage, deadline)
+        if shown is None:
+            coverage = coverage.model_copy(update={"begun": coverage.begun or events})
+        else:
             coverage, due = coverage.following(definitions, events, now, shown), None
 
     wake_at = min([now + MAX_SLEEP, *ingester.wake_times(), *dispatcher.wake_times(), *filter(None, [due])])
@@ -100,13 +102,13 @@ def evaluate(context: dg.SensorEvaluationContext, project: Project, clock: Clock
 
 
 def _show_coverage(
-    context: dg.SensorEvaluationContext, project: Project, state: SensorState, shown: str, deadline: float
+    context: dg.SensorEvaluationContext, project: Project, state: SensorState, last: Refresh, deadline: float
 ) -> str | None:
     try:
-        return show_coverage(context.instance, project, location_of(state.name), shown, deadline)
+        return show_coverage(context.instance, project, location_of(state.name), last, deadline)
     except Exception as error:  # It must not cost the tick its cursor, nor be tried again on every tick.
         context.log.error(f"The asset sentinel/coverage could not be brought up to date. {cause(error)}.")
-        return shown
+        return last.shown
 
 
 def _is_preview(context: dg.SensorEvaluationContext) -> bool:

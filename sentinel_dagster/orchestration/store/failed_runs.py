@@ -22,6 +22,8 @@ _READ = {_PLANNED, _Type.STEP_FAILURE, _Type.STEP_SUCCESS, _Type.STEP_SKIPPED}
 
 def failed_runs(instance: dg.DagsterInstance, keys: Mapping[str, dg.AssetKey]) -> dict[str, list[FailedRun]]:
     """Lists each asset's failed runs since it, or the run's partition, was last written, newest first."""
+    if not keys:
+        return {}
     last = last_runs(instance, list(keys.values()))
     unwritten = {run for run, written in last.values() if run and not (written and written.run_id == run)}
     theirs = instance.get_run_records(dg.RunsFilter(run_ids=list(unwritten))) if unwritten else []

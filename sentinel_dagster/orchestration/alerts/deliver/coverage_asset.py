@@ -42,6 +42,8 @@ class Refresh(Record):
     at: datetime | None = None
     shown: str = ""
     """A hash of what the asset sentinel/coverage shows."""
+    begun: str = ""
+    """While a refresh takes several ticks, the hash of the events at its start. Later ones call for another."""
 
     def due_at(self, definitions: str, events: str, now: datetime) -> datetime | None:
         """Gives the time of the next refresh, or None while nothing has happened."""
@@ -52,7 +54,7 @@ class Refresh(Record):
 
     def following(self, definitions: str, events: str, now: datetime, shown: str) -> "Refresh":
         count = self.count + 1 if definitions == self.definitions else 1
-        return Refresh(definitions=definitions, events=events, count=count, at=now, shown=shown)
+        return Refresh(definitions=definitions, events=self.begun or events, count=count, at=now, shown=shown)
 
 
 class _Row(NamedTuple):
@@ -63,10 +65,12 @@ class _Row(NamedTuple):
 
 
 def show_coverage(
-    instance: dg.DagsterInstance, project: Project, location: str, shown: str, deadline: float
+    instance: dg.DagsterInstance, project: Project, location: str, last: Refresh, deadline: float
 ) -> str | None:
-    """Records the coverage unless its hash is `shown`, and gives that hash. None means that assets are left to read."""
+    """Records the coverage unless it is shown already, and gives its hash. None means that assets are left to read."""
     rows, deadline = _rows_read(project), min(deadline, monotonic() + SECONDS_A_TICK)
+    if not last.begun:
+        rows.clear()
     with_events = set(instance.get_asset_keys())
     for asset in (asset for asset in project.specs if asset not in rows):
         if monotonic() > deadline:
@@ -75,7 +79,7 @@ def show_coverage(
     _rows_read.cache_clear()
     costs = [spent.sentence(f"on {spent.day} (UTC)") for spent in recent_spending(instance, project).values()]
     news, metadata = _summary(rows), {"code location": location} | _metadata(rows, costs)
-    if (digest := short_hash(metadata)) != shown:
+    if (digest := short_hash(metadata)) != last.shown:
         instance.report_runless_asset_event(reserved_observation(COVERAGE, metadata, news=news))
     return digest
 
@@ -127,7 +131,8 @@ def _metadata(rows: Mapping[str, _Row], costs: list[str]) -> dict[str, Any]:
 
 def _markdown(rows: Mapping[str, _Row]) -> str:
     """Lists each asset with what was learned of it, as far as there is room. Those that have more to say come first."""
-    parts, room = [], MAX_CHARACTERS
+    parts: list[str] = []
+    room = MAX_CHARACTERS
     for asset in sorted(rows, key=lambda asset: (not rows[asset].learned, rows[asset].extent == _FULL, asset)):
         part = "\n".join(_lines(asset, rows[asset]))
         if (room := room - len(part)) < 0:
