@@ -69,11 +69,11 @@ def recent_series(finding: Finding) -> Series | None:
         label, failure = moment(day, False, grain), finding if day in flagged else None
         points.append(_point(day, label, failure, value, finding.low or None, finding.high))
         day = (day + timedelta(31)).replace(day=1) if grain == "month" else day + timedelta(7 if grain == "week" else 1)
-    while points and not (points[-1].value or points[-1].severity):  # These periods aren't due yet.
+    while finding.rule != "bad_day" and points and not (points[-1].value or points[-1].severity):  # Not due yet.
         points.pop()
     title, unit = _TITLES.get(finding.metric, ("{0.column}", "number"))
     if finding.column is None:
-        title = "Rows" if finding.check == "volume" else "Such rows"
+        title = {"duplicates": "Repeats", "references": "Orphans"}.get(finding.check, "Rows")
     series = _series(f"{title.format(finding)} by {grain}", unit, points)
     return series and replace(series, focus=max((n for n, p in enumerate(series.points) if p.severity), default=None))
 

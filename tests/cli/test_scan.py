@@ -71,7 +71,7 @@ def test_keys_and_references_that_hold_or_nearly_hold_are_listed_with_a_query_fo
 
 def test_a_table_that_was_not_read_is_named_with_the_reason(scanned):
     reasons = {table: each["reason"] for each in scanned[0]["left_out"] for table in each["tables"]}
-    assert "doesn't exist in this target" in reasons["never_built"] and "no days" in reasons["raw.shops"]
+    assert "no such table in this target" in reasons["never_built"] and "No days" in reasons["raw.shops"]
 
 
 @pytest.mark.parametrize("width", [1200, 390])

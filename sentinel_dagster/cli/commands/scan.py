@@ -67,7 +67,7 @@ def _announce(most: int, yes: bool, sizes: Mapping[str, int]) -> None:
     if total > COSTLY_BYTES:
         largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:5]
         show_on_stderr(f"The largest: {listed(f'{name} ({in_bytes(sizes[name])})' for name in largest)}.")
-        show_on_stderr(f"Keys, references and the recent days of larger tables add to that, up to {in_bytes(most)}.")
+        show_on_stderr(f"Of a table too large to scan, the recent days are read. The scan stops at {in_bytes(most)}.")
         if not (yes or sys.stdin.isatty()):
             raise ValueError("Nothing was read. Give --yes to read so much, or --select to read less.")
         if not yes:

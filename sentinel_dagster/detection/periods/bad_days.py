@@ -66,7 +66,7 @@ class _Days:
         bad = (expected >= MIN_ROWS) & (np.abs(gaps) > np.maximum(SPREADS * spread, MIN_VOLUME))
         for worst, fields in self._runs(bad, np.abs(gaps), rows, "period_rows"):
             seen = f"{self._days[worst]} has {counted(int(rows[worst]), 'row') if rows[worst] else 'no rows'}"
-            norm = f"the days around it lead to about {expected[worst]:,.0f}"
+            norm = f"expected about {expected[worst]:,.0f} from the days around it"
             severity = Severity.HIGH if abs(gaps[worst]) > 2 * MIN_VOLUME and rows[worst] else Severity.MEDIUM
             note = fields.pop("note") or ("" if rows[worst] else "It may have been a holiday.")
             yield failed("volume", "bad_day", severity, seen, norm=norm, note=note, **fields)

@@ -31,7 +31,8 @@ from .tables import Table
 
 NEARLY, NEARLY_IN_DBT = 0.05, 0.7
 """The share of repeats up to which a key shows. dbt's `unique_key` may also be a date that rows are replaced by."""
-PASSES = 2
+PASSES = 3.5
+"""How often a table is usually read: for its counts, its repeated rows, its sample, and some columns once more."""
 Progress = Callable[[str, Sequence[str]], Iterable[str]]
 
 
@@ -41,7 +42,7 @@ class Allowance(Meter):
     def __init__(self, gigabytes: float, minutes: float) -> None:
         self._gigabytes, self._minutes, self._seconds, self.bytes = gigabytes, minutes, 0.0, 0
 
-    def reserve(self, size: int, passes: int = PASSES) -> Refusal | None:
+    def reserve(self, size: int, passes: int = 2) -> Refusal | None:
         if self._seconds >= 60 * self._minutes:
             return Refusal(f"the scan has had its {self._minutes:g} minutes", "Raise --max-minutes.", may_count=False)
         if self.bytes + passes * size > self._gigabytes * GIB:
@@ -66,7 +67,7 @@ class Survey:
         for node in progress("Sizing", list(self._tables)):
             with self._attempt(node, "Not read."):
                 self._described[node] = described(self._database(node))
-        return {self._tables[node].name: PASSES * self._size(node) for node in self._described}
+        return {self._tables[node].name: int(PASSES * self._size(node)) for node in self._described}
 
     def run(self, project: str, graph: Graph, relations: DbtRelations, progress: Progress) -> Scan:
         now, found, rules = datetime.now(UTC), {}, list[Rule]()
@@ -97,7 +98,7 @@ class Survey:
         if measured.not_scanned:
             self._gaps[measured.not_scanned.reason].append(table.name)
         elif not (measured.periods and measured.periods.grain == "day"):
-            why = "It is empty." if measured.rows == 0 else "It has no days to compare, so only its keys were checked."
+            why = "No rows." if measured.rows == 0 else "No days to compare, so only keys and references were checked."
             self._gaps[why].append(table.name)
         if measured.scan == "full" or measured.periods:
             self._profiles[node] = measured
@@ -165,7 +166,7 @@ class Survey:
         except Exception as error:
             is_absent = any(words in str(error) for words in ("does not exist", "There is no table", "Not found"))
             cause = str(error) if isinstance(error, Unmeasurable | TryLater) else safe_cause(error, table.policy)
-            cause = "It doesn't exist in this target, or may not be read" if is_absent else cause
+            cause = "There is no such table in this target, or no right to read it" if is_absent else cause
             self._gaps[f"{outcome} {cause.rstrip('.')}."].append(table.name)
         finally:
             METER.reset(token)
