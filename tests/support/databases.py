@@ -33,7 +33,8 @@ class Database:
         cursor = self.connection if self.dialect == "duckdb" else self.connection.cursor()
         for statement in statements:
             cursor.execute(statement)
-            rows = cursor.fetchall() if cursor.description else None  # Trino's ends only once it is fetched.
+            # Trino's statement ends only once it is fetched, and its rows are lists.
+            rows = list(map(tuple, cursor.fetchall())) if cursor.description else None
         return rows
 
     def load(self, columns, name="t", **options):

@@ -123,7 +123,7 @@ def test_trino_stops_a_slow_query_and_the_connection_still_works(database):
     database.run(f"create view v as select n0 + n1 + n2 as n from {numbers}")
     with pytest.raises(ValueError, match="was stopped after 5"):
         profile(SqlTable("v", database.connection), policy=Policy(scan="full", query_timeout=5))
-    assert database.run("select count(*) from system.runtime.queries where state = 'RUNNING'") == [[1]]
+    assert database.run("select count(*) from system.runtime.queries where state = 'RUNNING'") == [(1,)]
 
 
 @on("postgres")

@@ -55,7 +55,7 @@ class BigQuery(Database):
     def columns(self) -> list[Column]:
         rows = self._about_table(_COLUMNS)
         columns = self.described([row for row in rows if row[2] == "NO"])
-        self._partitioned_by = next((Column.of(*row[:2], self.dialect) for row in rows if row[3] == "YES"), None)
+        self._partitioned_by = next((Column.of(row[0], row[1], self.dialect) for row in rows if row[3] == "YES"), None)
         if self._partitioned_by and ("true",) in self._about_table(_REQUIRES_FILTER):
             self.required_filter = self._partitioned_by
             return list(dict.fromkeys([*columns, self._partitioned_by]))
