@@ -95,7 +95,7 @@ TYPES = {
 @on("duckdb")
 @pytest.mark.parametrize("dialect", TYPES)
 def test_translated_to_duckdb_the_other_dialects_agree(database, dialect):
-    database.run("set timezone = 'UTC'")
+    database.run("set timezone = 'UTC'", "create macro at_timezone(moment, name) as moment")
     for form, type in TYPES[dialect].items():
         columns = awkward(form) | {"amount": [n % 7 - 2.5 for n in range(len(awkward(form)["at"]))]}
         database.load(columns)

@@ -98,6 +98,7 @@ CATALOGS = {
 @pytest.mark.parametrize("database", ["duckdb"], indirect=True)
 @pytest.mark.parametrize("dialect", CATALOGS)
 def test_translated_to_duckdb_it_gives_the_same_profile(database, dialect):
+    database.run("create macro at_timezone(moment, name) as moment")  # Trino's, which keeps the instant.
     database.load(COLUMNS)
 
     def run(sql):
