@@ -35,9 +35,9 @@ _ROUNDS_AVERAGES = ("trino", "athena", "redshift", "tsql")
 def translated(tree: exp.Expr, dialect: str) -> str:
     """Writes a metric's SQL in a dialect. Raises `Unmeasurable`, with what to write instead, where it can't."""
     root = exp.Paren(this=tree)  # The whole metric may be the call that is replaced.
-    for call in list(root.find_all(exp.Anonymous)):
-        if synonym := _SYNONYMS.get(call.name.lower()):
-            call.replace(synonym.from_arg_list(call.expressions))
+    for unknown in list(root.find_all(exp.Anonymous)):
+        if synonym := _SYNONYMS.get(unknown.name.lower()):
+            unknown.replace(synonym.from_arg_list(unknown.expressions))
     for call in reversed(list(root.find_all(exp.Func))):
         if isinstance(call, exp.Avg) and dialect in _ROUNDS_AVERAGES:
             value = call.this.expressions[0] if isinstance(call.this, exp.Distinct) else call.this
@@ -89,6 +89,6 @@ def _operand(call: exp.Expr) -> tuple[exp.Expr, exp.Expr, bool]:
         value = call.expressions[0] if isinstance(call, exp.Anonymous) else call.this
     if isinstance(value, exp.Distinct):
         raise Unmeasurable("This database has no median, percentile or mode of DISTINCT values. Leave that word out.")
-    if isinstance(whole.parent, exp.Filter):
-        whole, value = whole.parent, exp.case().when(whole.parent.expression.this, value)
+    if isinstance(clause := whole.parent, exp.Filter):
+        whole, value = clause, exp.case().when(clause.expression.this, value)
     return whole, value, descending
