@@ -14,7 +14,7 @@ from ..records.settings.policy import Policy
 from .appended.judge import Loads
 from .appended.loads import appended_tables
 from .comparable import comparable_past
-from .findings import excused
+from .findings import excused, not_yet_adopted
 from .freshness import judge_age
 from .history import Past
 from .periods.judge import ByPeriod, after_reset
@@ -27,6 +27,7 @@ FALSE_ALARMS = {"low": 0.003, "medium": 0.015, "high": 0.05}
 EFFECT_SCALES = {"low": 1.5, "medium": 1.0, "high": 0.6}
 """The factor by which each sensitivity multiplies the smallest change that is reported."""
 Z_THRESHOLD_EFFECT_SCALE = 0.25
+"""The same under a `z_threshold`. More would overrule the user's limit, and none would report a single row."""
 STRICTER_EFFECT = 0.2
 """The smallest reported change grows with this power of the strictness, as real tails are heavier than any model's."""
 
@@ -105,7 +106,7 @@ class Baseline:
         findings = for_shape(check, after_reset(check, findings, profile, self._past), profile, self._past)
         if check == "volume" and not is_excused:
             findings += judge_age(profile, self._policy, self._past.at)
-        findings = [excused(finding, self._excuse) for finding in findings]
+        findings = [excused(not_yet_adopted(finding, self._past), self._excuse) for finding in findings]
         if check not in profile.problems:
             return findings
         return [Finding.unknown(check, profile.problems[check]), *(f for f in findings if f.rule != "skipped")]

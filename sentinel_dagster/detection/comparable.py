@@ -10,12 +10,11 @@ from .stats.expectation import LEARNING
 from .stats.schedule import WEEKLY
 
 MAX_ELAPSED_GAP = 0.06
-"""The largest difference between the shares of their time windows that two comparable batches cover."""
-MAX_GRAIN_RATIO = 1.5
-MIN_SIBLINGS = 7
-MAX_SIBLING_RATIO = 1.6
-"""The factor by which a partition's row count may differ from the median, and still be like the others."""
-MIN_ALIKE_SIBLINGS = 0.8
+"""Batches whose windows had passed alike, to within this share, are compared. Less would leave a late run no peers."""
+ALIKE = 1.6
+"""Windows, or partitions' row counts, within this factor are alike. More would compare large customers with small."""
+MIN_SIBLINGS, MIN_ALIKE_SIBLINGS = 7, 0.8
+"""So many partitions, of which this share is alike, are one feed's. Fewer could be alike by chance."""
 
 _WHOLE = Window()
 
@@ -38,7 +37,7 @@ def comparable_past(past: Past, policy: Policy, window: Window) -> tuple[Past, s
 
 def same_grain(one: Window, other: Window) -> bool:
     """Says whether two partitions' windows are about equally long, or of unknown length."""
-    return not (one.days and other.days) or 1 / MAX_GRAIN_RATIO < one.days / other.days < MAX_GRAIN_RATIO
+    return not (one.days and other.days) or 1 / ALIKE < one.days / other.days < ALIKE
 
 
 def resemble_each_other(siblings: Sequence[Batch]) -> bool:
@@ -47,7 +46,7 @@ def resemble_each_other(siblings: Sequence[Batch]) -> bool:
     if len(profiles) < MIN_SIBLINGS:
         return False
     usual, schemas = median(p.rows or 0 for p in profiles), [p.columns.keys() for p in profiles]
-    similar = sum(1 / MAX_SIBLING_RATIO <= (p.rows or 0) / usual <= MAX_SIBLING_RATIO for p in profiles)
+    similar = sum(1 / ALIKE <= (p.rows or 0) / usual <= ALIKE for p in profiles)
     return min(similar, max(map(schemas.count, schemas))) >= MIN_ALIKE_SIBLINGS * len(profiles)
 
 

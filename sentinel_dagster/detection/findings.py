@@ -5,11 +5,11 @@ from typing import Any
 
 from ..records.finding import Finding, Severity, anomalies_of
 from ..records.wording import listed
-from .history import OVERFLOW_RULE
+from .history import OVERFLOW_RULE, Past
 from .stats.expectation import ADOPTED_AFTER, LEARNING
 
 MAX_FINDINGS = 10
-"""The most anomalies, and the most adoptions, that a check lists. One more finding sums up the rest."""
+"""A check lists so many anomalies or adoptions, and sums up the rest. More would grow every result."""
 
 
 def passed(check: str, rule: str, seen: str, **fields: Any) -> Finding:
@@ -49,6 +49,17 @@ def adopted(anomaly: Finding, reason: str | None) -> Finding:
     lasted = f"it lasted {ADOPTED_AFTER[anomaly.severity or Severity.LOW] + 1} batches"
     why = {"lasted": lasted, "recurred": "it keeps recurring"}.get(reason, "it is back at its earlier level")
     return anomaly.replace(status="pass", severity=None, resolution="adopted", adopted_because=why)
+
+
+def not_yet_adopted(finding: Finding, past: Past) -> Finding:
+    """Undoes an early adoption of a change that is moderate in the whole column, but was a new unit in one slice."""
+    if finding.check != "distribution" or finding.resolution != "adopted" or not past.batches:
+        return finding
+    last = (each for each in past.batches[-1].anomalies if (each.check, each.column) == (finding.check, finding.column))
+    is_unit = any(each.slice and each.severity == Severity.HIGH for each in last)
+    if not is_unit or past.has_failed(ADOPTED_AFTER[Severity.HIGH], finding.check, finding.column):
+        return finding
+    return finding.replace(status="fail", severity=Severity.HIGH, resolution=None, adopted_because="")
 
 
 def capped(findings: Iterable[Finding]) -> list[Finding]:

@@ -14,6 +14,7 @@ from ..records.finding import Basis, Finding
 from ..records.profile import Profile
 from ..records.settings.checks import CHECKS
 from ..records.settings.policy import Policy
+from .clusters import clusters_of
 from .stats.forecast import Mark
 from .stats.robust import Floats, Indices
 from .stats.schedule import Schedule
@@ -48,6 +49,11 @@ class Past:
     def detailed(self) -> "Past":
         """The part of this history that can teach about columns: its newest batches that had rows and read them."""
         return self.newest(lambda profile: profile.rows != 0 and not profile.scanned_today)
+
+    @cached_property
+    def cluster_size(self) -> float:
+        """The number of rows that say as much as one independent row, such as the lines of one order."""
+        return clusters_of([batch.profile for batch in self.batches]).size
 
     def newest(self, wanted: Callable[[Profile], object]) -> "Past":
         """Keeps the batches that still hold their columns, and for whose profile `wanted` is true."""

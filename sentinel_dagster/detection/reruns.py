@@ -8,11 +8,11 @@ from statistics import median_high
 from ..records.batch import Batch
 
 RECENT_GAPS = 30
-"""How many of the latest good batches set the usual wait between batches."""
+"""The latest good batches that set the usual wait. More would be slow to follow a new schedule."""
 TOO_SOON = 0.75
-"""A batch that follows a failed one within this share of the usual wait is a rerun."""
+"""A batch within this share of the usual wait after a failure is a rerun. More would swallow early runs."""
 SAME_DATA_WITHIN = timedelta(minutes=30)
-"""A batch that repeats a failed one's counts within this time is a rerun, however short the usual wait is."""
+"""A batch that repeats a failed one's counts this soon is a rerun. Longer would never adopt an hourly change."""
 
 
 def without_reruns(history: Sequence[Batch], at: datetime) -> list[Batch]:

@@ -18,7 +18,7 @@ from .loads import load_between, loads_of
 from .sums import judge_sums
 
 MAX_UPDATED = 0.1
-"""A column is left out if its older rows changed in more than this share of the loads."""
+"""A column whose older rows changed in more than this share of loads is left out. More would misread it."""
 
 
 class Loads:

@@ -17,7 +17,7 @@ from ..stats.forecast import Series, expectations
 from ..stats.rates import Rate, angle, share_of
 
 SIZE_SPREAD = 0.5
-"""How far the logarithm of one number's size is taken to vary, until the history shows more."""
+"""A number's logarithm varies this much until history shows more. Less would alarm on a load of few rows."""
 
 
 def judge_sums(load: Profile, past: Past, tolerance: Tolerance) -> Iterator[Finding]:

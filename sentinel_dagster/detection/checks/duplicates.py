@@ -12,7 +12,9 @@ from ..stats.rates import Rate, angle, share_of
 from .learned_keys import judge_learned_keys
 
 MIN_EFFECT = 0.01
+"""The smallest reported rise in the share of repeated rows. Less would report a few double clicks."""
 HARMFUL = 0.2
+"""A rise of this share is HIGH. Less would block more runs, and more would adopt a double load sooner."""
 METRIC = "duplicate_rate"
 
 
@@ -21,8 +23,13 @@ class Duplicates:
         self._past = past.detailed
         counts = floats(None if b.profile.key else b.profile.duplicates for b in self._past.batches)
         self._rate = Rate(
-            counts, self._past.rows, self._past.marks("duplicates"), MIN_EFFECT, fewest=1
-        ).with_dispersion()
+            counts,
+            self._past.rows,
+            self._past.marks("duplicates"),
+            MIN_EFFECT,
+            fewest=1,
+            cluster_size=self._past.cluster_size,
+        )
         self._expectation = expectations(self._past.schedule, {METRIC: self._rate.series}).get(METRIC)
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:

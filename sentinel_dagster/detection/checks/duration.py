@@ -16,12 +16,12 @@ from ..stats.expectation import LEARNING, Tolerance
 from ..stats.forecast import Series, expectations
 from ..stats.trend import crossing
 
-MIN_EFFECT = math.log(2)
-MIN_SECONDS = 5
+MIN_EFFECT, MIN_SECONDS = math.log(2), 5
+"""A run must be slower by this factor and these seconds. Less would report every busy machine."""
 JITTER = 0.2
-"""How much a run time is taken to vary until its history shows otherwise."""
-HEAVY_TAILS = 3
+"""A run time varies this much until its history shows otherwise. Less would alarm in the first week."""
 HARMFUL_FACTOR, HARMFUL_SECONDS = 10, 600
+"""A run this much slower, and this long, is HIGH. Less would let a short delay block the assets below."""
 METRIC = "seconds"
 
 
@@ -56,8 +56,8 @@ class Duration:
             return on_ignored_date("duration", metric=METRIC, value=seconds)
         if expectation is None or expectation.count < LEARNING:
             return learning("duration", expectation.count if expectation else 0, metric=METRIC, value=seconds)
-        # Jitter is no sampling error: a busy machine gives it heavy tails, whatever the history has shown so far.
-        band = replace(expectation, usual_noise=0, kurtosis=HEAVY_TAILS).band(0, MIN_EFFECT, tolerance)
+        # Jitter is no sampling error: a busy machine gives it the tails of a Laplace curve, whatever the history shows.
+        band = replace(expectation, usual_noise=0, kurtosis=3).band(0, MIN_EFFECT, tolerance)
         expected = max(math.expm1(band.expected), 0)
         high = max(math.expm1(min(band.high, 50)), expected + MIN_SECONDS * tolerance.effect_scale)
         took = f"The run took {lasting(seconds)}"

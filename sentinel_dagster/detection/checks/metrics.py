@@ -16,6 +16,7 @@ from ..stats.robust import Floats
 from .volume.counts import MIN_GAIN, MIN_LOSS, MIN_LOSS_WHEN_CONSTANT
 
 HARMFUL = math.log(2.5)
+"""A change by this factor is HIGH. Less would block more runs, and more would adopt a gross change sooner."""
 
 
 class Metrics:

@@ -33,9 +33,9 @@ from .same_age import share_due, shortfall
 MIN_ROWS = 10
 """The rows that a period needs before its nulls are judged. In fewer, one order or one device decides the rate."""
 UNPROVEN_NULLS = 0.15
-"""The rise in the null rate that may only be youth, until a batch has shown how a young period looks."""
+"""Until a batch shows how a young period looks, nulls may rise this much. Less would alarm on first builds."""
 YOUTH = 1.5
-"""A young period may be this many times further from its final value than is usual at its age."""
+"""A young period may be this many times further from its end than usual. More would hide new faults."""
 MIN_RESCALE = math.log10(2.5)
 """The least change in the typical size of a period's numbers. A smaller one comes with a day's mix of orders."""
 _MARKS: dict[int, dict[str, Any]] = {
@@ -155,9 +155,7 @@ def _zeros(recent: Recent, position: int, flagged: Flagged, name: str, tolerance
     band = rate.band(expectation, int(values[position]), tolerance)
     unfilled = shortfall(recent, position, flagged, (name, None), lambda each: -shares_of_zeros(recent, name, each))
     usual, high = share_of(band.expected), share_of(band.high)
-    # A count of days or of refunds starts at 0, so until a batch shows that, a rise over several periods is youth.
-    is_rising = shares[good][-1] > np.quantile(shares[good][:-1], 0.9) + MIN_EFFECT
-    high = (1 if is_rising else max(high, usual + UNPROVEN_NULLS)) if unfilled is None else high + YOUTH * unfilled
+    high = max(high, usual + UNPROVEN_NULLS) if unfilled is None else high + YOUTH * unfilled
     if share <= high:
         return None
     seen = f"{name} is 0 in {percent(share)} of its values in {named(recent.span(position, position))}"
@@ -180,9 +178,8 @@ def _size(recent: Recent, position: int, flagged: Flagged, name: str, tolerance:
     # Totals such as a customer's lifetime spending are smallest in the newest period, and counts of idle days too.
     growth = shortfall(recent, position, flagged, (name, None), lambda each: sizes_of(recent, name, each))
     if growth is None:
-        is_young = sizes[good][-1] < np.quantile(sizes[good], 0.25)
         is_open = recent.periods.is_summary and share_due(recent, position) < 1
-        growth = math.inf if is_open else UNIT_CHANGE * (0.6 if is_young else 0.2)
+        growth = math.inf if is_open else UNIT_CHANGE / 5
     lowest, highest = np.quantile(sizes[good], [0.03, 0.97])
     low, high = min(band.low, lowest - least / 2) - YOUTH * growth, max(band.high, highest + least / 2)
     if low <= size <= high or (size < low and _is_running_total(recent, sizes, good, position, least)):

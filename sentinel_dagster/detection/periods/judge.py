@@ -24,11 +24,11 @@ from .repeats import judge_repeats
 from .rows import MIN_PERIODS
 
 MIN_KEPT = 0.5
-"""A table holds its past if a batch usually keeps this share of the last one's rows, and doesn't replace them."""
+"""A table holds its past if it keeps this share of its last rows. Less would take snapshots for history."""
 SAME_PACE = 1.5
-"""Builds within this factor of one a period bring a period each. Other builds are still judged load by load."""
+"""Builds within this factor of one a period are judged by period alone. More would hide a bad hourly load."""
 MAX_SILENCE = 28
-"""A table whose newest row is more periods old than this is an archive, and is judged whole."""
+"""A table silent for more periods is an archive. Fewer would take a long outage for one."""
 FOLLOWS = 1.5
 """A segment follows its day if it moves with it to within this factor. More would hide a segment that is cut short."""
 CLUSTER_SHARES = {"new_category": 0.25, "vanished_category": 0.25, "placeholder": 0.75}

@@ -14,15 +14,15 @@ from ..stats.expectation import ADOPTED_AFTER, Tolerance
 from .columns import judge_nulls, judge_numbers, shares_of_zeros, sizes_of
 from .flagged import Flagged, Topic, topic_of
 from .recent import COMPARED, ROWS, Recent
-from .rows import judge_rows
+from .rows import has_had_holidays, judge_rows
 from .same_age import share_by
 
 MAX_NEW = 8
 """The newest periods that can begin to fail. Older faults are no news, and each period judged risks a false alarm."""
 CHANGED = 0.1
-"""A period whose rows have changed by this share since the last batch is judged again."""
+"""A period whose rows grew by this share is judged again. Less would give late rows more chances to alarm."""
 DRAWN = 21
-"""The periods that a failure's picture shows."""
+"""The periods that a failure's picture shows. More would grow every result."""
 
 Rule = Callable[[Recent, int, Flagged, Tolerance], Iterable[Finding]]
 RULES: dict[str, Rule] = {"volume": judge_rows, "nulls": judge_nulls, "distribution": judge_numbers}
@@ -86,6 +86,8 @@ def _joined(recent: Recent, findings: dict[int, Finding], flagged: Flagged, topi
             findings[position] = adopted(finding, "lasted")
         elif is_over and severity < Severity.HIGH:
             findings[position] = adopted(finding, "lasted").replace(adopted_because="later periods are as usual")
+        elif is_over and finding.rule == "drop" and has_had_holidays(recent, first):
+            findings[position] = adopted(finding, "recurred")
     for group in ({p: f for p, f in findings.items() if f.resolution}, {p: f for p, f in findings.items() if f.failed}):
         if group:
             yield _one(recent, group)

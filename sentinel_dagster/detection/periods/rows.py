@@ -24,11 +24,11 @@ from .same_age import SETTLING, is_load_overdue, most_due, share_due, shortfall
 MIN_PERIODS = 7
 """The earlier periods that are needed. With fewer, some weekday has never been seen."""
 UNPROVEN = 0.55
-"""Until a batch has shown how many rows come late, a period may have this share of its rows, or as many times more."""
+"""Until a batch shows how late rows come, a period may have this share. More would alarm on first builds."""
 PLENTY = 10
-"""A table whose quiet periods have this many rows is never empty by chance."""
+"""Periods of so many rows are never empty by chance. Fewer would alarm on sparse tables."""
 MAX_HOLIDAYS = 0.15
-"""Where a larger share of the periods is empty, that is the table's nature and no holidays."""
+"""Where a larger share of the periods is empty, that is the table's nature. More would alarm on each."""
 METRIC = "period_rows"
 
 
@@ -96,8 +96,6 @@ def _count(
     whole = max(math.exp(band.expected) - OFFSET, 1)
     used = usable & (marks != Mark.FLAGGED) & (recent.rows > 0)
     low, high = _as_seen_before(recent, position, used, whole, low, high)
-    if not expectation.constant:  # A few members or sign-ups come and go in any period.
-        low, high = min(low, whole - PLENTY), max(high, whole + PLENTY)
     # The less of a period is due, the less sure its share is.
     expected, low = whole * share, low * share**1.5 - (3 * math.sqrt(whole * share) if share < 0.9 else 0)
     if not proven:
@@ -170,17 +168,24 @@ def _empty(
     seen = f"{named(span)} has no rows"
     anomaly = failed("volume", "missing", Severity.HIGH, seen, norm=norm, periods=span, **numbers)
     # Later rows have come, so this may have been a holiday, if the table is known to have them.
-    if position > recent.newest or not _has_had_holidays(recent, run[0]):
+    if position > recent.newest or not has_had_holidays(recent, run[0]):
         yield anomaly
     elif position in flagged.failing.get(TABLE, ()):
         yield adopted(anomaly, "recurred")
 
 
-def _has_had_holidays(recent: Recent, before: int) -> bool:
-    """Says whether the table was empty on some earlier day, though its weekday usually has rows."""
+def has_had_holidays(recent: Recent, before: int) -> bool:
+    """Says whether the table holds an earlier day that lacks most of the rows which its weekday usually has."""
     table = recent.periods.table
-    empty = table.starts[(table.rows == 0) & (table.days == 1) & (table.starts < recent.bounds[before])]
-    return not recent.closed[(empty - recent.bounds[0]).astype(int) % 7].all()
+    earlier = (table.days == 1) & (table.starts < recent.bounds[before])
+    # A table's first day may be a part of one.
+    rows, weekdays = table.rows[earlier][1:], table.starts[earlier][1:].astype(int) % 7
+    return any(
+        (usual := np.median(alike := rows[weekdays == day])) > 0
+        and harm(alike.min(), usual).is_error
+        and (usual >= PLENTY or not alike.min())
+        for day in np.unique(weekdays)
+    )
 
 
 def _is_too_long(recent: Recent, run: list[int], usable: Flags, counts: Floats, tolerance: Tolerance) -> bool:

@@ -15,12 +15,10 @@ JITTER = 45 * 60
 """A build that is this many seconds early still counts as on time. More would expect loads that aren't due."""
 OBSERVED = 21
 """The earlier periods whose youth is looked at. Three weeks show a weekday's habit, and forget an old one."""
-WEEKDAYS_FOR_A_HABIT = 3
-"""Delays on so many weekdays are the table's habit. Fewer would let weekends excuse the whole week."""
 SETTLING = 0.15
 """A change of this much shows that a column is filled in later. A smaller one may come from late rows."""
 MAX_CLOCK_GAP = 14 * 3600
-"""How far a table's rows may trail the clock: its times may have no zone, or its loads end at local midnight."""
+"""How far rows may trail the clock, as their times may have no zone. Less would expect rows not yet due."""
 
 
 def shortfall(
@@ -55,12 +53,10 @@ def shortfall(
         if gap == gap:
             gaps[other] = max(float(gap), 0)
             trusted += [] if was else [gaps[other]]
-    # What was flagged and then mended itself teaches only by recurring: on this weekday, or on several.
+    # What was flagged and then mended itself teaches only by recurring on this weekday.
     weekday = [gap for other, gap in gaps.items() if (position - other) % 7 == 0]
-    worst = sorted(max(gap for other, gap in gaps.items() if other % 7 == day) for day in {each % 7 for each in gaps})
     habits = [median_high(trusted[-7:])] if trusted else []
     habits += [median_low(weekday)] if len(weekday) > 1 or set(weekday) & set(trusted) else []
-    habits += worst[-WEEKDAYS_FOR_A_HABIT:][:1] if len(worst) >= WEEKDAYS_FOR_A_HABIT else []
     return max(habits, default=None)
 
 

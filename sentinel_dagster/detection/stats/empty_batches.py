@@ -2,22 +2,21 @@
 
 import numpy as np
 
+from .expectation import LEARNING
 from .forecast import Mark
 from .robust import Flags, Floats, Indices
 from .schedule import WEEKLY, Schedule, Season
 
 RECENT_CYCLES = 4
+"""The latest cycles that say whether a slot is usually empty. More would be slow to learn a new closing day."""
 SPARSE = 6
-"""With at most this many rows a batch, some batches have none by chance."""
-MIN_LULLS = 3
+"""With up to so many rows a batch, two lulls show that some are empty by chance. More would excuse outages."""
 MIN_LULLS_A_DAY = 0.1
-"""Lulls that come more seldom than this are outages."""
-LULL_HISTORY_DAYS = 90
-"""The days of history in which lulls are counted."""
+"""Lulls that come more seldom are outages. Less would let old outages excuse a new one."""
 MAX_LULL_PERSISTENCE = 0.65
-"""The highest chance that a lull goes on for another batch, however often the table is empty."""
+"""The highest chance that a lull goes on for another batch. More would let a sparse feed stay silent for weeks."""
 UNLIKELY_LULL = 0.01
-PRIOR = 4
+"""A lull fails once it is this unlikely. Less would be quieter, and notice a silence later."""
 
 
 def usually_empty(schedule: Schedule, rows: Floats) -> bool:
@@ -37,7 +36,14 @@ def may_be_empty(schedule: Schedule, rows: Floats, marks: Indices, expected: flo
     if (marks[ongoing] == Mark.ACCEPTED).any() or usually_empty(schedule, rows):
         return True
     run = len(rows) - 1 - int(filled[-1]) if len(filled) else len(rows)
-    return _empty_by_chance(schedule, rows, run, 2 if expected is not None and expected <= SPARSE else MIN_LULLS)
+    return _empty_by_chance(schedule, rows, run, 2 if expected is not None and expected <= SPARSE else LEARNING)
+
+
+def is_usual_lull(rows: Floats, marks: Indices) -> bool:
+    """Says whether one more empty batch makes a lull no longer than earlier ones that passed."""
+    bounds = np.flatnonzero(np.append((rows != 0) | (marks == Mark.FLAGGED), True))
+    *earlier, present = np.diff(bounds, prepend=-1)
+    return bool(marks[-1] != Mark.FLAGGED and present < max(earlier, default=0))
 
 
 def _slot_is_empty(season: Season, schedule: Schedule, rows: Floats) -> bool:
@@ -66,7 +72,7 @@ def _empty_by_chance(schedule: Schedule, rows: Floats, run: int, least_lulls: in
     traffic = _traffic(schedule, rows)
     alike = (traffic[:-1] >= traffic[-1] / 2) & (traffic[:-1] <= 2 * traffic[-1]) & (rows == rows)
     ended = len(rows) - run
-    filled = rows[:ended][alike[:ended]][-LULL_HISTORY_DAYS * round(schedule.per_day) :] > 0
+    filled = rows[:ended][alike[:ended]] > 0
     lengths = np.diff(np.flatnonzero(np.concatenate([[True], filled, [True]]))) - 1
     lulls = lengths[lengths > 0]
     share = len(lulls) / max(filled.sum(), 1)
@@ -88,5 +94,5 @@ def _traffic(schedule: Schedule, rows: Floats) -> Floats:
         usual = (
             totals / np.maximum(np.bincount(slot[:-1], filled > 0, 24), 1) * (filled > 0).sum() / max(known.sum(), 1)
         )
-        traffic *= np.where(counts > 0, (totals + usual * PRIOR) / (counts + PRIOR), np.nan)[slot]
+        traffic *= np.where(counts > 0, (totals + usual * RECENT_CYCLES) / (counts + RECENT_CYCLES), np.nan)[slot]
     return traffic

@@ -9,16 +9,15 @@ from typing import Any, Literal, Self
 
 from ...records.finding import Severity
 from ...records.heavy_imports import collector_paused
-from .tails import TAIL, TAIL_MEAN
+from .robust import Floats
+from .spread import TAIL
 
 LEARNING = 3
-"""How many batches it takes before anything is judged against history."""
+"""Nothing is judged against fewer batches. With two, there would be no spread to go by."""
 SETTLED = 14
-"""Until a history has this many batches, a change must be larger to be reported."""
-CLUSTERED = 0.5
-"""The share of a long-tailed series' variance that comes from clusters of rows, and so grows as a batch shrinks."""
+"""In a shorter history a change must be larger to be reported. More would be quieter, and blind for longer."""
 ADOPTED_AFTER = {Severity.LOW: 3, Severity.MEDIUM: 3, Severity.HIGH: 10, Severity.CRITICAL: 30}
-"""How many batches in a row must fail at each severity, before the same change passes."""
+"""The batches in a row that fail at each severity before the change passes. Fewer would adopt an unmended fault."""
 
 
 @dataclass(frozen=True)
@@ -74,12 +73,18 @@ class Expectation:
     """The sampling error of a batch of the usual size."""
     kurtosis: float = 0
     """How much heavier than a normal curve's the tails of the errors are."""
+    clustering: float = 1
+    """The number of rows that say as much as one independent row."""
     tail: tuple[float, float] = (0, 0)
     """The size at which the largest errors start, and their mean excess over it. Only small batches have a tail."""
+    recurring: tuple[float, float] = (0, 0)
+    """The errors below and above that have come and gone several times, and so are usual."""
     shares_alarm_budget: bool = False
     """Whether noise alone could cause a change large enough to report, so that it needs a share of the budget."""
+    seasons: Floats | None = None
+    """The seasons' effect on each past value, and last on the next."""
     tentative: float = 0
-    """The part of `expected` that comes from a season which was seen only twice."""
+    """How far `expected` may be too high or too low, because of a season that was seen only twice."""
     constant: bool = False
     failing: tuple[float, ...] = ()
     """The errors of the latest batches, as far back as they all failed."""
@@ -89,12 +94,12 @@ class Expectation:
     @property
     def leap(self) -> float:
         """The size of the largest errors, as a multiple of what sampling explains, or zero with no long tail."""
-        return sum(self.tail) / (TAIL_MEAN * self.usual_noise) if self.tail[1] else 0
+        return sum(self.tail) / (2 * self.usual_noise) if self.tail[1] else 0
 
     def spread(self, noise: float) -> float:
         """Gives the error's standard deviation for a batch with this sampling noise. It is wider for a small batch."""
-        clustering = max(1, CLUSTERED * self.variance / self.usual_noise**2) if self.tail[1] else 1
-        return math.sqrt(max(self.variance + clustering * (noise**2 - self.usual_noise**2), self.variance / 2, 1e-18))
+        variance = self.variance + self.clustering * (noise**2 - self.usual_noise**2)
+        return math.sqrt(max(variance, self.variance / 2, 1e-18))
 
     def reach(self, noise: float, tolerance: Tolerance) -> float:
         """Gives the largest error that is no surprise."""
@@ -116,11 +121,13 @@ class Expectation:
 
     def band(self, noise: float, effect: float, tolerance: Tolerance) -> Band:
         width = max(self.reach(noise, tolerance), self.least(effect, tolerance))
-        return Band(
-            self.expected - max(self.tentative, 0) - width,
-            self.expected,
-            self.expected - min(self.tentative, 0) + width,
-        )
+        return self.around(width, width, tolerance)
+
+    def around(self, below: float, above: float, tolerance: Tolerance) -> Band:
+        """Gives the band that reaches so far to each side, widened for a young season and for recurring excursions."""
+        dips, surges = (0, 0) if tolerance.z_threshold else self.recurring
+        below, above = max(below + max(self.tentative, 0), -dips), max(above - min(self.tentative, 0), surges)
+        return Band(self.expected - below, self.expected, self.expected + above)
 
     def adoption_reason(self, value: float, band: Band, severity: Severity) -> Literal["lasted", "undone"] | None:
         """Gives the reason to adopt a value outside its range, if the change has lasted or undoes an adopted one."""

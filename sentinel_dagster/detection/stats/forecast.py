@@ -1,6 +1,6 @@
 """Forecasts series: it fits their seasons, then their levels, then the spread of the errors that those leave."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,20 +12,18 @@ from .levels import WINDOW, best_level
 from .robust import Flags, Floats, Indices
 from .schedule import Schedule
 from .seasons import seasonal_effects
-from .tails import MAX_SMALL_BATCH, recurring, tail_of
+from .spread import RECURRING, recurring, spread_of, tail_of
 
 ERRORS = 84
-"""How many of the latest errors set the spread, unless two cycles hold more."""
-RECENT_ERRORS = 14
-CALM_ERRORS, CALMED = 28, 0.1
-"""Where this many of the latest errors have under this share of the variance, the series has calmed for good."""
+"""The latest errors that set the spread, unless two cycles hold more. More are steadier, but forget more slowly."""
 OUTLIER = 8
-"""A batch that was never judged is left out if it lies this many robust standard deviations from its neighbours."""
+"""An unjudged batch this many deviations out doesn't teach. Fewer would drop real swings, and so cause alarms."""
 MAX_NOISE_DEVIATIONS = 6
-"""The number of standard deviations that noise is taken never to reach."""
-KURTOSIS_PRIOR = 40
-"""How many errors it takes to weigh as much as the assumption that their tails are heavy."""
+"""A series whose smallest effect lies further out needs no share of the budget. More would thin the others' shares."""
+MAX_SMALL_BATCH = 500
+"""In up to so many rows one cluster can matter, so a tail is fitted. In more, a tail would only hide faults."""
 UNDONE_WITHIN = 5
+"""For so many days or batches, the way back from an adopted change is no news. More would pass a second change."""
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -52,6 +50,8 @@ class Series:
     """The smallest change that matters, roughly."""
     rows: Floats | None = None
     """The number of rows behind each value, if the metric is a share or a mean."""
+    is_count: bool = False
+    """Whether the values are the logarithms of counts."""
 
 
 def expectations(schedule: Schedule, series: Mapping[Key, Series]) -> dict[Key, Expectation]:
@@ -60,9 +60,9 @@ def expectations(schedule: Schedule, series: Mapping[Key, Series]) -> dict[Key, 
         return {}
     values = np.array([one.values for one in series.values()])
     marks = np.array([one.marks for one in series.values()])
-    noise = np.where((marks == Mark.FLAGGED) | np.isnan(values), np.nan, [one.noise for one in series.values()])
-    effects = np.array([one.effect for one in series.values()])
-    keys, count, usual_noise = list(series), robust.counts(noise), robust.median(noise)
+    noise = np.array([one.noise for one in series.values()])
+    taught = np.where((marks == Mark.FLAGGED) | np.isnan(values), np.nan, noise)
+    keys, count, usual_noise = list(series), robust.counts(taught), robust.median(taught)
     moves = np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)
     found = {
         keys[i]: Expectation(
@@ -75,42 +75,46 @@ def expectations(schedule: Schedule, series: Mapping[Key, Series]) -> dict[Key, 
         for i in np.flatnonzero(~moves & (count > 0))
     }
     if len(rest := np.flatnonzero(moves & (count > 0))):
-        small = np.array([_is_small(series[keys[i]]) for i in rest])
-        fitted = _fit(schedule, values[rest], noise[rest], marks[rest], effects[rest, None], small)
+        fitted = _fit(schedule, [series[keys[i]] for i in rest], values[rest], noise[rest], marks[rest])
         found.update(zip([keys[i] for i in rest], fitted, strict=True))
     return found
 
 
-def _is_small(series: Series) -> bool:
-    return series.rows is not None and bool(robust.median(series.rows) <= MAX_SMALL_BATCH)
-
-
 def _fit(
-    schedule: Schedule, values: Floats, noise: Floats, marks: Indices, effects: Floats, small: Flags
+    schedule: Schedule, series: Sequence[Series], values: Floats, noise: Floats, marks: Indices
 ) -> list[Expectation]:
-    seasons = seasonal_effects(schedule, values)
-    plain = values - seasons.values[:, :-1]
-    good = np.where(marks == Mark.FLAGGED, np.nan, plain)
-    shifts = _shift_to_adopted_levels(good, marks)
-    count, usual_noise = robust.counts(good), robust.median(noise)
-    unjudged = marks == Mark.UNJUDGED
-    good[unjudged & _outlying(good - robust.centred_medians(good, WINDOW), noise, effects)] = np.nan
+    seasons, effects = seasonal_effects(schedule, values), np.array([[one.effect] for one in series])
+    plain, flagged, unjudged = values - seasons.values[:, :-1], marks == Mark.FLAGGED, marks == Mark.UNJUDGED
+    shifts = _shift_to_adopted_levels(plain, marks, UNDONE_WITHIN * schedule.per_day)
+    good = np.where(flagged, np.nan, plain)
+    count, departures = robust.counts(good), plain - robust.centred_medians(good, WINDOW)
+    # A count's noise follows from the rows that were due, or else every dip would excuse itself as a small batch.
+    is_count = np.array([one.is_count for one in series])
+    noise = np.where(is_count[:, None], noise * np.exp(np.nan_to_num(departures) / 2), noise)
+    usual_noise = robust.median(noise + 0 * good)
+    precision = np.fmin(usual_noise[:, None] / noise, 1)
+    good[unjudged & _outlying(departures + 0 * good, noise, effects)] = np.nan
 
     # Moving the gaps to the front makes a window hold as many good batches after an outage as before it.
     kept = max(ERRORS, 2 * schedule.cycle)
     order = np.argsort(good == good, axis=1, kind="stable")[:, -kept - WINDOW :]
     picked = (np.arange(len(good))[:, None], order)
-    level = best_level(good[picked], schedule.steps[order], schedule.steps[-1])
+    level = best_level(good[picked], precision[picked], schedule.steps[order], schedule.steps[-1])
     errors = np.where(marks[picked] >= Mark.ADOPTED, np.nan, level.errors * seasons.error_correction[picked])
     errors[unjudged[picked] & _outlying(errors, noise[picked], effects)] = np.nan
-    variance, kurtosis = _moments(errors[:, -kept:], noise[picked][:, -kept:], usual_noise)
-    variance *= level.widening**2
+    variance, kurtosis, clustering = spread_of(errors[:, -kept:], noise[picked][:, -kept:], usual_noise)
+    # A count can be steadier than chance, as a timetable is. One that is only a little steadier was lucky.
+    variance = np.maximum(variance, np.minimum(usual_noise**2, 4 * variance) * is_count) * level.widening**2
+    is_small = [[one.rows is not None and robust.median(one.rows) <= MAX_SMALL_BATCH] for one in series]
+    # In a small batch even a gross leap may be one order, so those that keep coming count in the tail.
+    leap = np.abs(recurring(departures * flagged, flagged, np.inf + effects)).max(1, keepdims=True)
+    leaps = np.hstack([errors[:, -kept:], *[np.where(leap > 0, leap, np.nan)] * RECURRING])
+    tail_start, tail_scale = tail_of(np.where(is_small, leaps, np.nan), usual_noise)
 
     constant = np.fmax.reduce(good, axis=1) == np.fmin.reduce(good, axis=1)
-    departures = plain - level.expected[:, None]
-    failing = _trailing_failures(departures, marks)
-    leaps = np.hstack([errors[:, -kept:], recurring(departures, marks == Mark.FLAGGED, schedule.per_day)])
-    tail_start, tail_scale = tail_of(np.where(small[:, None], leaps, np.nan), usual_noise)
+    failing = _trailing_failures(plain - level.expected[:, None], marks)
+    excursions = recurring((departures * precision)[:, -2 * kept :], flagged[:, -2 * kept :], effects)
+    tentative = seasons.tentative - _new_weekly_habit(schedule, departures, flagged)
     return [
         Expectation(
             expected=float(level.expected[i] + seasons.values[i, -1]),
@@ -118,9 +122,12 @@ def _fit(
             variance=float(variance[i]),
             usual_noise=float(usual_noise[i]),
             kurtosis=float(kurtosis[i]),
+            clustering=float(clustering[i]),
             tail=(float(tail_start[i]), float(tail_scale[i])),
+            recurring=(float(excursions[i, 0]), float(excursions[i, 1])),
             shares_alarm_budget=bool(MAX_NOISE_DEVIATIONS * variance[i] ** 0.5 > effects[i, 0]),
-            tentative=float(seasons.tentative[i]),
+            seasons=seasons.values[i],
+            tentative=float(tentative[i]),
             constant=bool(constant[i]),
             failing=failing[i],
             shift=shifts[i],
@@ -129,20 +136,31 @@ def _fit(
     ]
 
 
-def _shift_to_adopted_levels(good: Floats, marks: Indices) -> list[float]:
+def _new_weekly_habit(schedule: Schedule, departures: Floats, flagged: Flags) -> Floats:
+    """Gives the departure that the last two weeks shared at this time, if it raised an alarm.
+
+    A season is the median of many weeks, so one that has just begun, such as more nulls at weekends, isn't in it yet.
+    """
+    if len(weeks := schedule.weeks_before) < 2:
+        return np.zeros(len(departures))
+    return np.asarray(np.nan_to_num(np.clip(0, *np.sort(departures[:, weeks]).T)) * flagged[:, weeks].any(1))
+
+
+def _shift_to_adopted_levels(values: Floats, marks: Indices, undone_within: float) -> list[float]:
     """Shifts the values before each adopted change to the level after it, so that their seasons and spread still teach.
 
-    It changes `good` in place, and gives each series' latest change if that may yet be undone, or else zero.
+    It changes `values` in place, and gives each series' latest change if that may yet be undone, or else zero.
     """
-    recent = [0.0] * len(good)
-    resolved = (marks >= Mark.ADOPTED) & (good == good)
+    recent = [0.0] * len(values)
+    resolved = (marks >= Mark.ADOPTED) & (values == values)
     for row, start in zip(*np.nonzero(resolved), strict=True):
         later = start + 1 + np.flatnonzero(resolved[row, start + 1 :])
-        before, after = good[row, :start], good[row, start : later[0] if len(later) else None]
+        good = np.where(marks[row] == Mark.FLAGGED, np.nan, values[row])
+        before, after = good[:start], good[start : later[0] if len(later) else None]
         if len(before := before[before == before][-WINDOW:]):
             step = float(robust.median(after[:WINDOW]) - robust.median(before))
-            good[row, :start] += step
-            fresh = marks[row, start] == Mark.ADOPTED and good.shape[1] - start <= UNDONE_WITHIN
+            values[row, :start] += step
+            fresh = marks[row, start] == Mark.ADOPTED and len(good) - start <= undone_within
             recent[row] = step if fresh else 0.0
     return recent
 
@@ -150,22 +168,6 @@ def _shift_to_adopted_levels(good: Floats, marks: Indices) -> list[float]:
 def _outlying(errors: Floats, noise: Floats, effects: Floats) -> Flags:
     limit = np.maximum(OUTLIER * np.fmax(robust.spread(errors)[:, None], noise / 2), effects)
     return np.asarray(np.abs(errors) > limit)
-
-
-def _moments(errors: Floats, noise: Floats, usual_noise: Floats) -> tuple[Floats, Floats]:
-    """Estimates the variance and excess kurtosis of a usual batch's error, from priors that history outweighs."""
-    rough = np.maximum(robust.spread(errors, 0.9)[:, None], 1e-9)
-    weights = rough**2 / np.maximum(rough**2 + noise**2 - usual_noise[:, None] ** 2, rough**2 / 2)
-    squares = np.minimum(errors**2 * weights, (3 * np.maximum(rough, noise / 2)) ** 2)
-    calmed = robust.mean(squares[:, -CALM_ERRORS:]) < CALMED * robust.mean(squares)
-    squares[calmed, :-CALM_ERRORS] = np.nan
-    count, overall = robust.counts(squares), robust.mean(squares)
-    observed = np.maximum(overall, (overall + robust.mean(squares[:, -RECENT_ERRORS:])) / 2)
-    variance = (count * observed + usual_noise**2) / (count + 1)
-    # Sampling noise is close to normal. It is the world's own part of the variance that has heavy tails.
-    prior = np.maximum(1 - usual_noise**2 / variance, 0) ** 2
-    seen = np.maximum(robust.mean(squares**2) / np.maximum(overall**2, 1e-36) - 3, 0)
-    return variance, (count * seen + KURTOSIS_PRIOR * prior) / (count + KURTOSIS_PRIOR)
 
 
 def _trailing_failures(errors: Floats, marks: Indices) -> list[tuple[float, ...]]:

@@ -1,6 +1,7 @@
 """Forecasts a series' level in several ways, and picks the one that would have served it best."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,14 +9,15 @@ from . import robust
 from .robust import Floats
 
 WINDOW = 7
+"""The batches in the plain median. More would be steadier, but lag behind a change."""
 BACKTEST = 28
-"""How many of the latest forecasts the methods are compared by."""
+"""How many of the latest forecasts the methods are compared by. With fewer, luck picks the method."""
 SLOW, QUICK = 0.1, 0.4
-"""The weight of the latest value in a smoothed level."""
-PERSISTENCE = np.array([0, 0, SLOW, QUICK, 1, QUICK, 1])
+"""The weight of the latest value in a smoothed level. One suits a noisy series, and one a series that wanders."""
+PERSISTENCE = np.array([0, 0, SLOW, QUICK, 1])
 """The share of an error that each method, in turn, takes to be a lasting change of level."""
 ADVANTAGE = 1.5
-"""How much a method must gain over the plain median in the whole backtest, in mean errors."""
+"""The mean errors that a method must gain over the plain median in all. With less, a lucky one often wins."""
 
 
 @dataclass(frozen=True)
@@ -27,25 +29,24 @@ class Level:
     """The factor by which the spread grows after a gap in time, for a series that wanders."""
 
 
-def best_level(values: Floats, steps: Floats, now: float) -> Level:
-    """Forecasts each row of `values`, whose NaNs must come first. `steps` holds the time of each value."""
-    times = np.concatenate([steps, np.full((len(values), 1), now)], axis=1)
-    known = np.where(np.isnan(values), np.nan, steps)
-    usual, last = robust.trailing_medians(values, WINDOW), robust.trailing_medians(values, 1)
-    since_usual, since_last = times - robust.trailing_medians(known, WINDOW), times - robust.trailing_medians(known, 1)
+def best_level(values: Floats, precision: Floats, steps: Floats, now: float) -> Level:
+    """Forecasts each row of `values`, whose NaNs must come first.
+
+    `steps` holds each value's time, and `precision` is under 1 for a small batch, which says less.
+    """
+    last = robust.trailing_medians(values, 1)
+    since_last = np.column_stack([steps, np.full(len(values), now)]) - robust.trailing_medians(steps + 0 * values, 1)
     forecasts = np.array(
         [
-            usual,
+            robust.trailing_medians(values, WINDOW),
             robust.trailing_medians(values, 3 * WINDOW),
-            _smoothed(values, SLOW),
-            _smoothed(values, QUICK),
-            last,
-            usual + _slopes(values, steps, lag=WINDOW, window=2 * WINDOW) * since_usual,
-            last + _slopes(values, steps, lag=1, window=WINDOW) * since_last,
+            _smoothed(values, precision, SLOW),
+            _smoothed(values, precision, QUICK),
+            last + _slopes(values, steps) * since_last,
         ]
     )
     errors = values - forecasts[..., :-1]
-    recent = np.abs(errors[..., -BACKTEST:])
+    recent = np.abs(errors * precision)[..., -BACKTEST:]
     losses = robust.mean(recent)
     losses[1:] *= 1 + ADVANTAGE / np.maximum(robust.counts(recent[0]), 1)
     best, each = losses.argmin(0), np.arange(len(values))
@@ -53,18 +54,23 @@ def best_level(values: Floats, steps: Floats, now: float) -> Level:
     return Level(forecasts[best, each, -1], errors[best, each], widening)
 
 
-def _smoothed(values: Floats, weight: float) -> Floats:
+def _smoothed(values: Floats, precision: Floats, weight: float) -> Floats:
     """Gives the exponentially weighted mean before each value, and after the last."""
-    age = np.arange(values.shape[1] + 1) - np.arange(values.shape[1])[:, None] - 1
-    weights = np.where(age >= 0, (1 - weight) ** np.maximum(age, 0), 0)
-    total = (values == values) @ weights
-    return np.asarray(np.nan_to_num(values) @ weights / np.where(total > 0, total, np.nan))
+    weights = _decay(values.shape[1], weight)
+    total = np.where(values == values, precision**2, 0) @ weights
+    return np.asarray(np.nan_to_num(values * precision**2) @ weights / np.where(total > 0, total, np.nan))
 
 
-def _slopes(values: Floats, steps: Floats, *, lag: int, window: int) -> Floats:
+@lru_cache(maxsize=8)
+def _decay(length: int, weight: float) -> Floats:
+    age = np.arange(length + 1) - np.arange(length)[:, None] - 1
+    return np.where(age >= 0, (1 - weight) ** np.maximum(age, 0), 0)
+
+
+def _slopes(values: Floats, steps: Floats) -> Floats:
     """Gives the median change in a step, as known before each value. It is zero until three changes were seen."""
     changes = np.full_like(values, np.nan)
-    changes[:, lag:] = (values[:, lag:] - values[:, :-lag]) / np.maximum(steps[:, lag:] - steps[:, :-lag], lag / 2)
-    slopes = robust.trailing_medians(changes, window)
+    changes[:, 1:] = np.diff(values) / np.maximum(np.diff(steps), 0.5)
+    slopes = robust.trailing_medians(changes, WINDOW)
     slopes[:, 1:][np.cumsum(changes == changes, axis=1) < 3] = 0
     return slopes

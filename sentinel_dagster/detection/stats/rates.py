@@ -1,20 +1,19 @@
 """Judges shares of a batch's rows on the arcsine scale, where sampling noise depends on the batch's size alone."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from . import robust
 from .expectation import Band, Expectation, Tolerance
 from .forecast import Mark, Series
 from .robust import Floats, Indices
 
 STRAYS = 3
+"""So few rows are strays, and so few mishaps say little. More would be quieter, and miss faults in small batches."""
 COVERED = 1.5
-"""The multiple of an accepted or adopted share up to which a later one may pass."""
-LASTING_BATCHES = 28
+"""An accepted or adopted share covers up to this multiple of itself. Less would alarm on its noise."""
 
 
 def angle(share: float) -> float:
@@ -37,8 +36,8 @@ class Rate:
     """The least rise in the share that is worth reporting."""
     fewest: int = 2
     """The fewest rows that are worth reporting where there have never been any."""
-    dispersion: float = 1
-    """The variance of a count, as a multiple of what independent rows would give."""
+    cluster_size: float = 1
+    """The number of the table's rows that say as much as one independent row."""
 
     @property
     def series(self) -> Series:
@@ -52,27 +51,27 @@ class Rate:
         good = (self.marks != Mark.FLAGGED) & (self.counts < self.totals)
         return float(self.counts[good].sum() / max(self.totals[good].sum(), 1))
 
-    @property
-    def median_angle(self) -> float:
-        """The median share of the latest good batches, on the arcsine scale. A few unusual batches don't move it."""
-        shares = (self.counts / self.totals)[self.marks != Mark.FLAGGED]
-        return angle(float(robust.median(shares[shares == shares][-LASTING_BATCHES:])))
-
-    def with_dispersion(self) -> "Rate":
-        """Widens the rate's variance to what its history shows, as when each rare mishap touches several rows."""
+    @cached_property
+    def dispersion(self) -> float:
+        """The variance of a rare count, as a multiple of what independent rows would give."""
         good = (self.marks != Mark.FLAGGED) & (self.counts < self.totals)
         counts, due = self.counts[good], self.pooled * self.totals[good]
         if not self.pooled or np.median(counts) > 0:  # The spread of common counts already shows it.
-            return self
-        return replace(self, dispersion=max(1, float(((counts - due) ** 2).sum() / due.sum())))
+            return 1
+        # Differences of neighbours leave out a change of level.
+        # The table's clusters stand in for the mishaps that this count has been too rare to show.
+        own, seen = (np.diff(counts - due) ** 2).sum() / (2 * due.sum()), (counts > 0).sum()
+        return max(1, float(own), float(own * seen + self.cluster_size * STRAYS) / (seen + STRAYS))
 
     def band(self, expectation: Expectation, total: int, tolerance: Tolerance) -> Band:
         """Gives the passing range on the arcsine scale. A rise fails if it is surprising, large and beyond chance."""
         usual = max(expectation.expected, expectation.expected - expectation.tentative, 0)
-        surprising = usual + expectation.reach(total**-0.5, tolerance)
+        surprising = expectation.around(0, expectation.reach(total**-0.5, tolerance), tolerance).high
         large = share_of(usual) + expectation.least(self.effect, tolerance)
-        by_chance = self._most_by_chance(share_of(usual), total, tolerance) / total
-        high = min(max(surprising, angle(by_chance)), self._most_tolerated(total, tolerance))
+        by_chance = self._most_by_chance(
+            share_of(usual), total, max(self.dispersion, expectation.clustering), tolerance
+        )
+        high = min(max(surprising, angle(by_chance / total)), self._most_tolerated(total, tolerance))
         return Band(0, expectation.expected, max(high, angle(large - 1e-9)))
 
     def _most_tolerated(self, total: int, tolerance: Tolerance) -> float:
@@ -80,15 +79,13 @@ class Rate:
         if not (self.marks >= Mark.ADOPTED).any():
             return math.pi
         highest = float(np.fmax.reduce((self.counts / self.totals)[self.marks != Mark.FLAGGED], initial=0))
-        by_chance = replace(self, dispersion=1)._most_by_chance(min(highest, 1), total, tolerance) / total
+        by_chance = self._most_by_chance(min(highest, 1), total, 1, tolerance) / total
         return angle(max(COVERED * highest, by_chance))
 
-    def _most_by_chance(self, share: float, total: int, tolerance: Tolerance) -> float:
+    def _most_by_chance(self, share: float, total: int, dispersion: float, tolerance: Tolerance) -> float:
         """Gives the highest count that chance explains, by the Cornish-Fisher bound for a skewed binomial."""
-        # Stray rows that keep coming back are the table's nature, although each was flagged.
-        strays = (self.counts[self.marks == Mark.FLAGGED] <= STRAYS).sum()
-        if not self.pooled and not share and strays < 2:
+        if not self.pooled and not share:
             return self.fewest - 0.5
         share, z = max(share, min(self.pooled, 1 / total)), tolerance.z_limit(1000)
-        spread, skew = math.sqrt(self.dispersion * total * share * (1 - share)), self.dispersion * (1 - 2 * share)
+        spread, skew = math.sqrt(dispersion * total * share * (1 - share)), dispersion * (1 - 2 * share)
         return total * share + z * spread + (z * z - 1) / 6 * skew + 0.5

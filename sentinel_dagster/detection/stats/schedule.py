@@ -11,11 +11,11 @@ from .robust import Flags, Floats, Indices
 
 DAY = 86_400
 UNSCHEDULED = 60 / DAY
-"""Batches closer than this come from a loop or a test. Their order matters, and their times don't."""
+"""Closer batches come from a loop, and only their order matters. More would lose the seasons of fast feeds."""
 SUB_DAILY, WEEKLY = 0.7, 5
-"""The gaps in days below which batches have a time of day to compare, and a weekday."""
+"""Below these gaps in days, batches have an hour to compare, and a weekday. The margins allow for late runs."""
 CYCLES = 10
-"""A season is learned from this many of its latest cycles."""
+"""A season is learned from so many of its latest cycles. More are steadier, but slower to follow a change."""
 _PACES = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.4}
 
 
@@ -59,6 +59,12 @@ class Schedule:
         if not self.scheduled or self.gap > SUB_DAILY:
             return 1
         return float(np.median(np.unique(self.days.astype(int), return_counts=True)[1]))
+
+    @property
+    def weeks_before(self) -> Indices:
+        """The positions of the batches that came one and two weeks before the one being judged."""
+        apart = np.abs(self.days[:-1] - (self.days[-1] - [[7], [14]]))
+        return np.asarray(apart.argmin(1)[(apart.min(1) < self.gap / 2) & (self.gap < WEEKLY)])
 
     @property
     def unit(self) -> str:

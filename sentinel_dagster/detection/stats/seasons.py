@@ -8,10 +8,10 @@ from . import robust
 from .robust import Floats
 from .schedule import Schedule, Season
 
-SIGNIFICANT = 2.0
-"""A slot's effect is taken for noise if it is smaller than this many standard errors."""
+SIGNIFICANT = 1.5
+"""A slot's effect under this many standard errors is taken for noise. More would miss weak seasons, fewer fit luck."""
 ESTABLISHED = 3
-"""Once a slot has come round this often, its effect is required of a batch, and not only allowed."""
+"""Once a slot has come round this often, its effect is required and not only allowed. Two could be chance."""
 
 
 @dataclass(frozen=True)

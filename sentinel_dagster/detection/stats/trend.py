@@ -11,12 +11,10 @@ from ...records.wording import counted
 from .robust import Floats
 from .schedule import Schedule
 
-MIN_POINTS = 8
-MAX_POINTS = 60
-LOOK_BACK_DAYS = 28
-HORIZON_DAYS = 14
-HORIZON_BATCHES = 5
-SIGNIFICANT = 3.0
+MIN_POINTS, MAX_POINTS = 8, 60
+"""The points that a trend is fitted to. Fewer can rise by chance, and more cost time by their square."""
+HORIZON_DAYS, HORIZON_BATCHES = 14, 5
+"""A breach is announced so far ahead. Further would give more time, and more warnings that never come true."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing
     schedule = Schedule([at for at, _ in points])
     a_day = 1 / schedule.gap if schedule.scheduled else 1
     steps, values = schedule.steps - schedule.steps[-1], np.array([value for _, value in points])
-    recent = np.flatnonzero(steps > -LOOK_BACK_DAYS * max(a_day, 0.5))
+    recent = np.flatnonzero(steps > -2 * HORIZON_DAYS * max(a_day, 0.5))
     recent = recent[::-1][:: math.ceil(len(recent) / MAX_POINTS)][::-1]
     steps, values = steps[recent], values[recent]
     if len(recent) < MIN_POINTS or not _rises(values):
@@ -52,10 +50,10 @@ def crossing(points: Sequence[tuple[datetime, float]], limit: float) -> Crossing
 
 
 def _rises(values: Floats) -> bool:
-    """Says whether the values have a rising trend, by the Mann-Kendall test."""
+    """Says whether the values have a rising trend, by the Mann-Kendall test at three deviations."""
     earlier, later = np.triu_indices(n := len(values), 1)
     score = np.sign(values[later] - values[earlier]).sum()
-    return bool(score > SIGNIFICANT * math.sqrt(n * (n - 1) * (2 * n + 5) / 18))
+    return bool(score > 3 * math.sqrt(n * (n - 1) * (2 * n + 5) / 18))
 
 
 def _steps_to(limit: float, steps: Floats, values: Floats) -> float:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -19,9 +18,8 @@ from ...stats.rates import STRAYS, Rate, angle, share_of
 from .null_together import companions
 from .rate import METRIC, MIN_EFFECT, judge_null_rate, judge_segments
 
-MIN_SWINGING_EFFECT = 0.1
-"""The smallest reported rise in a null rate that swings with another column's, or from hour to hour."""
 MAX_CHARTED = 20
+"""The columns whose bounds are stored for the charts. More would grow every result."""
 
 
 class Nulls:
@@ -39,7 +37,9 @@ class Nulls:
     def _rate(self, name: str) -> Rate:
         columns = (batch.profile.columns.get(name) for batch in self._past.batches)
         counts = floats(column.nulls if column else None for column in columns)
-        return Rate(counts, self._past.rows, self._past.marks("nulls", name), MIN_EFFECT)
+        return Rate(
+            counts, self._past.rows, self._past.marks("nulls", name), MIN_EFFECT, cluster_size=self._past.cluster_size
+        )
 
     def judge(self, profile: Profile, tolerance: Tolerance) -> list[Finding]:
         if not (self._policy.segment_by and profile.segments) or self._past.on_ignored_date:
@@ -89,11 +89,7 @@ class Nulls:
             return failed("nulls", "all_null", Severity.CRITICAL, seen, column=name, metric=METRIC, value=1)
         if expectation is None or expectation.count < LEARNING:
             return learning("nulls", expectation.count if expectation else 0, column=name, metric=METRIC, value=share)
-        rate = self._rates[name]
-        swings = name in self._companions and expectation.variance > 1.5 * expectation.usual_noise**2
-        if swings or (self._past.schedule.per_day > 1 and not expectation.constant):
-            rate = replace(rate, effect=MIN_SWINGING_EFFECT)
-        band = rate.band(expectation, rows, tolerance)
+        band = self._rates[name].band(expectation, rows, tolerance)
         if self._cannot_be_all_null(name, expectation, rows, tolerance):
             band = Band(band.low, band.expected, min(band.high, angle(1 - 0.5 / rows)))
         finding = judge_null_rate(name, share, band, expectation, self._past)
@@ -134,7 +130,7 @@ class Nulls:
         ever = (rate.counts == rate.totals)[rate.marks != Mark.FLAGGED].any()
         likeliest = share_of(expectation.expected + expectation.spread(rows**-0.5))
         # Rows that go null in clusters are fewer draws than they seem: a quiet hour may hold one order.
-        draws = rows / max(1, expectation.variance / expectation.usual_noise**2)
+        draws = rows / max(rate.cluster_size, expectation.variance / expectation.usual_noise**2)
         return not ever and math.pow(likeliest, draws) < tolerance.chance / 10
 
     def _budget(self, name: str, columns: Collection[str]) -> float | None:

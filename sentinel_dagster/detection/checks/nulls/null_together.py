@@ -14,7 +14,7 @@ from ...stats.forecast import Mark, Series
 from ...stats.rates import Rate
 
 STEADIER = 0.3
-"""The gap's variance must be at most this share of the column's own."""
+"""The gap's variance must be under this share of the column's own. More would pair columns by chance."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from ...stats.rates import Rate, angle, share_of
 
 METRIC = "null_rate"
 MIN_EFFECT = 0.03
+"""The smallest reported rise in a null rate. Less would report every change in the mix of customers."""
 HARMFUL = 0.25
+"""A rise of this share is HIGH. Less would block more runs, and more would adopt a broken join sooner."""
 
 
 def judge_null_rate(
@@ -64,4 +66,4 @@ def _null_rate(past: Past, name: str, column: str) -> Rate:
     segments = [b.profile.segments.get(name) if column in b.profile.columns else None for b in past.batches]
     counts = floats(segment.nulls.get(column, 0) if segment else None for segment in segments)
     totals = floats((segment.rows or None) if segment else None for segment in segments)
-    return Rate(counts, totals, past.marks("nulls", column, name), MIN_EFFECT)
+    return Rate(counts, totals, past.marks("nulls", column, name), MIN_EFFECT, cluster_size=past.cluster_size)

@@ -1,5 +1,6 @@
 """Fails a table that is empty, has fewer rows than its budget, or has a count that its history makes unlikely."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -11,17 +12,18 @@ from ....records.settings.policy import Policy
 from ....records.wording import counted
 from ...findings import failed, learning, on_ignored_date, passed, skipped
 from ...history import Past, floats
-from ...stats.empty_batches import may_be_empty, usually_empty
+from ...stats.empty_batches import is_usual_lull, may_be_empty, usually_empty
 from ...stats.expectation import LEARNING, Tolerance
 from ...stats.forecast import expectations
 from .counts import count_series, expected_count, judge_count
 from .growth import Growth
 from .segments import SegmentVolume
+from .stretches import with_stretch
 
 ESTIMATE_ERROR = 0.1
-"""The share by which an estimate may differ from the true count."""
+"""The share by which an estimate may miss the true count. More would let a real breach of `min_rows` pass."""
 ESTIMATE_EFFECT_SCALE = 2.5
-"""The factor on the smallest reported change, since an estimate jumps whenever the table is analysed."""
+"""The factor on an estimate's smallest reported change. Less would report the jump when a table is analysed."""
 
 
 class Volume:
@@ -44,7 +46,7 @@ class Volume:
     def _whole(self, rows: int | None, tolerance: Tolerance) -> Finding:
         if rows is None:
             return skipped("volume", "No row count was reported.")
-        finding = self._by_history(rows, tolerance) if rows else self._empty()
+        finding = self._by_history(rows, tolerance) if rows else self._empty(tolerance)
         least = self._policy.min_rows
         if least is None or rows >= least or finding.rule == "allowed" or (finding.failed and not rows):
             return finding
@@ -61,20 +63,30 @@ class Volume:
             return learning("volume", expectation.count if expectation else 0, metric="rows", value=rows)
         if self._growth:
             return self._growth.judge(rows, tolerance)
+        is_sub_daily = past.schedule.per_day > 1
+        tolerance = tolerance.part(1, among=1 + is_sub_daily)
         finding = judge_count(rows, expectation, tolerance, past)
         if finding.rule == "drop" and usually_empty(past.schedule, past.rows):
             seen = f"{counted(rows, 'row')}, at a time when there are usually none"
             return passed("volume", "range", seen, metric="rows", value=rows)
-        return finding
+        return with_stretch(finding, expectation, past, tolerance) if is_sub_daily else finding
 
-    def _empty(self) -> Finding:
+    def _empty(self, tolerance: Tolerance) -> Finding:
         past = self._past
         if self._policy.allow_empty:
             return passed("volume", "allowed", "The table is empty, which the policy allows", metric="rows", value=0)
         if past.on_ignored_date:
             return on_ignored_date("volume", metric="rows", value=0)
         expected = round(expected_count(self._expectation)) if self._expectation else None
-        if may_be_empty(past.schedule, past.rows, self._marks, expected):
+        # An hour at the edge of the night expects so few clusters of rows that it may get none.
+        is_quiet_hour = (
+            expected
+            and past.schedule.per_day > 1
+            and math.exp(-expected / past.detailed.cluster_size) > tolerance.chance
+        )
+        if (is_quiet_hour and is_usual_lull(past.rows, self._marks)) or may_be_empty(
+            past.schedule, past.rows, self._marks, expected
+        ):
             return passed("volume", "empty", "The table is empty, as is usual at this time", metric="rows", value=0)
         norm = f"expected about {counted(expected, 'row')}" if expected else ""
         numbers = {"metric": "rows", "value": 0, "expected": expected, "low": 1}

@@ -1,7 +1,6 @@
 """Judges row counts on a logarithmic scale, with an offset so that tiny counts don't swing wildly."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,16 +13,17 @@ from ...stats.forecast import Series
 from ...stats.robust import Floats, Indices
 
 OFFSET = 3
+"""These rows are added to each count, and a change of no more is never reported. More would blind tiny tables."""
 MIN_LOSS, MIN_GAIN = -math.log(0.85), math.log(1.25)
+"""The smallest reported changes of a count. Smaller ones would be caught, along with every busy or quiet day."""
 MIN_LOSS_WHEN_CONSTANT = -math.log(0.95)
+"""The same for a count that never moved. Less would report a list that drops one entry."""
 SUB_DAILY_SCALE = 1.5
-"""The factor on the smallest reported change for batches faster than daily, whose rows move between hours."""
-MIN_ROWS = 3
-WIDE = math.log(3)
+"""The factor on those for batches faster than daily. Less would report rows that only moved to the next hour."""
 
 
 def count_series(rows: Floats, marks: Indices) -> Series:
-    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, MIN_GAIN)
+    return Series(np.log(rows + OFFSET), (rows + OFFSET) ** -0.5, marks, MIN_GAIN, is_count=True)
 
 
 def expected_count(expectation: Expectation) -> float:
@@ -33,12 +33,19 @@ def expected_count(expectation: Expectation) -> float:
 def count_range(expectation: Expectation, tolerance: Tolerance, scale: float = 1) -> tuple[Band, float, float]:
     """Gives the band of a count's logarithm, and the fewest and the most rows that are usual."""
     expected = expected_count(expectation)
-    noise, either_way = (expected + OFFSET) ** -0.5, tolerance.part(1, among=2)
+    below, above = skewed(expectation.reach((expected + OFFSET) ** -0.5, tolerance.part(1, among=2)))
     loss, gain = MIN_LOSS_WHEN_CONSTANT if expectation.constant else scale * MIN_LOSS, scale * MIN_GAIN
-    band = replace(expectation.band(noise, gain, either_way), low=expectation.band(noise, loss, either_way).low)
-    band = replace(band, low=_skewed(band))
-    slack = max(MIN_ROWS, math.sqrt(expected)) * min(tolerance.effect_scale, 1)
+    below, above = max(below, expectation.least(loss, tolerance)), max(above, expectation.least(gain, tolerance))
+    band, slack = (
+        expectation.around(below, above, tolerance),
+        max(OFFSET, math.sqrt(expected)) * min(tolerance.effect_scale, 1),
+    )
     return band, max(0, min(_count(band.low), expected - slack)), max(_count(band.high), expected + slack)
+
+
+def skewed(reach: float) -> tuple[float, float]:
+    """Gives how far a count's logarithm may fall and rise. As in a gamma curve, it falls further than it rises."""
+    return -3 * math.log(max(1 - reach / 3, 1e-9)), 0.9 * reach
 
 
 def judge_count(
@@ -63,12 +70,6 @@ def harm(rows: float, expected: float) -> Severity:
     if rows <= 0.05 * expected:
         return Severity.CRITICAL
     return Severity.HIGH if rows <= 0.4 * expected or rows >= 3 * expected else Severity.MEDIUM
-
-
-def _skewed(band: Band) -> float:
-    """Lowers a wide range's low end to that of a gamma curve, since a count of a few clusters can fall far."""
-    reach = band.expected - band.low
-    return band.low if reach < WIDE else band.expected + 3 * math.log(max(1 - reach / 3, 1e-9))
 
 
 def _count(logarithm: float) -> float:

@@ -16,20 +16,23 @@ from ...stats.robust import Floats, Indices
 from .counts import harm
 
 MIN_CHANGES = 6
+"""It takes so many changes to tell growth. Fewer would take a lucky run of separate batches for it."""
 RECENT_CHANGES = 60
+"""The latest changes that set the usual gain. More would lag behind a business that grows."""
 SLOW_CHANGES = 21
-"""How many changes it takes before gains within the count's sampling noise are taken for growth."""
+"""It takes so many changes to take gains within sampling noise for growth. Fewer could rise by chance."""
 SLOWEST, FASTEST = 0.75, 1.35
-"""Growth between these multiples of the expected is never reported."""
+"""Growth between these multiples of the expected is never reported. Closer would report each busy day."""
 LASTING_SPIKE = 3.0
-"""Rows beyond this multiple of the expected gain stay a failure, though the loads after them are usual."""
+"""Rows beyond this multiple of the gain stay a failure after usual loads. Less would keep a sale failing."""
 QUIET = 0.4
-"""At a time when a table is expected to gain less than this share of its usual gain, it may gain nothing."""
+"""When under this share of the usual gain is due, nothing may come. More would excuse a missed load."""
 MIN_ROWS, MIN_ROWS_WHEN_CONSTANT = 10, 3
+"""A gain may be off by so many rows. Fewer would alarm on tables that gain a handful."""
 MENDED = 0.75
 """The share of the lost rows that must come back. The loss is known only as well as that day's load."""
 FULL_STEP = 0.75
-"""A run that comes sooner than this share of the usual gap may find nothing new."""
+"""A run sooner than this share of the usual gap may find nothing new. More would excuse an early stall."""
 
 
 @dataclass(frozen=True)
