@@ -35,13 +35,16 @@ class Concentration:
 
 
 def concentration(
-    sample: Sample, suspects: Suspects, excluded: Collection[str | None], *, depth: int
+    sample: Sample, suspects: Suspects, excluded: Collection[str | None], *, depth: int, searches: int = 1
 ) -> Concentration | None:
-    """Finds the slice that best explains the suspect rows, by the values of at most `depth` columns."""
+    """Finds the slice that best explains the suspect rows, by the values of at most `depth` columns.
+
+    `searches` is the number of such searches from which the caller will pick the best.
+    """
     best = None
     for _ in range(depth):
         found = max(_slices(sample, suspects, excluded, best), key=lambda each: each.evidence, default=None)
-        if found is None or found.evidence < sample.min_evidence + (best.evidence if best else 0):
+        if found is None or found.evidence < sample.min_evidence(searches) + (best.evidence if best else 0):
             break
         best = found
     return best
@@ -55,25 +58,30 @@ def _slices(
     for name, (values, codes) in sample.categories.items():
         if name in excluded or name in where:
             continue
-        discount = NUMBER_DISCOUNT ** (sample.columns[name].dtype.is_numeric() + 2 * (None in values))
+        discount = NUMBER_DISCOUNT ** (
+            sample.columns[name].dtype.is_numeric() + 2 * (None in values)
+        ) / sample.cluster_size(name)
         sizes = np.bincount(codes[rows], minlength=len(values))
         hits = np.bincount(codes[rows & suspects.rows], minlength=len(values))
         for code, (value, size, inside) in enumerate(zip(values, sizes.tolist(), hits.tolist(), strict=False)):
-            if size >= MIN_ROWS and _explains(suspects, inside, size, total - inside, eligible - size):
-                fit = _likelihood(inside, size) + _likelihood(total - inside, eligible - size)
-                evidence = 2 * (fit - _likelihood(total, eligible)) * discount
-                yield Concentration({**where, name: value}, rows & (codes == code), inside, evidence)
+            outside, rest = total - inside, eligible - size
+            if size < MIN_ROWS or not _explains(suspects, inside, size, outside, rest):
+                continue
+            # We don't know where the usual suspects lie. They may all be in this slice, so they are no evidence for it.
+            new, room = inside - (usual := min(suspects.usual * eligible, inside)), size - usual
+            if new * rest > MIN_RISK_RATIO * outside * room:
+                fit = _likelihood(new, room) + _likelihood(outside, rest) - _likelihood(new + outside, room + rest)
+                yield Concentration({**where, name: value}, rows & (codes == code), inside, 2 * fit * discount)
 
 
 def _explains(suspects: Suspects, inside: int, size: int, outside: int, rest: int) -> bool:
+    """Says whether the rows outside a slice are left with no anomaly."""
     excess = inside + outside - suspects.usual * (size + rest)
-    if not rest or excess <= 0 or inside / size < MIN_RISK_RATIO * outside / rest:
-        return False
-    # We don't know where the usual suspects lie. If they are many, they could fill the slice and hide new ones outside.
+    # If the usual suspects are many, they could fill the slice and hide new ones outside.
     usual_outside = suspects.high * rest if suspects.high * (size + rest) <= excess else 0
-    return outside <= usual_outside + 2 * math.sqrt(usual_outside) + (1 - MIN_SUPPORT) * excess
+    return excess > 0 and outside <= usual_outside + 2 * math.sqrt(usual_outside) + (1 - MIN_SUPPORT) * excess
 
 
-def _likelihood(hits: int, rows: int) -> float:
+def _likelihood(hits: float, rows: float) -> float:
     """Gives the log-likelihood of so many hits among the rows, at their own rate."""
-    return sum(count * math.log(count / rows) for count in (hits, rows - hits) if count)
+    return sum(count * math.log(count / rows) for count in (hits, rows - hits) if count > 0)

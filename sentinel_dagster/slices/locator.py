@@ -1,12 +1,15 @@
 """Finds the slice of each kind of anomaly, in one sample of the table."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 from sqlglot import exp
 
+from ..detection.clusters import clusters_of
 from ..profiling.spelling import NULL, label
 from ..profiling.sql.syntax import Sql
 from ..records.batch import Batch
@@ -15,6 +18,7 @@ from ..records.finding import Finding, SliceValue
 from ..records.wording import percent
 from . import suspects
 from .concentration import concentration
+from .rescaled import with_own_factor
 from .shares import Shift, shifts
 from .source import Source
 from .suspects import Suspects
@@ -33,21 +37,26 @@ class Slice(NamedTuple):
 
     where: Mapping[str, SliceValue | None]
     clause: str
+    rows: np.ndarray | None = None
+    """Its rows in the sample, where their values have changed."""
 
 
 class Locator:
     """Explains a batch's anomalies by comparing one sample of its rows with its earlier sound batches."""
 
     def __init__(self, batch: Batch, source: Source, history: Sequence[Batch]) -> None:
-        self._source, self._sample, self._profile = source, source.sample, batch.profile
+        self._source, self._profile = source, batch.profile
         self._usual = [each.profile for each in history if each.profile.rows and not each.anomalies][-USUAL_BATCHES:]
+        self._sample = replace(source.sample, clusters=clusters_of(self._usual))
         # A number whose values have changed marks the spoiled rows, but says nothing of where they come from.
         changed = {finding.column for finding in batch.anomalies if finding.check == "distribution"}
         self._changed = {n for n, values in self._sample.columns.items() if n in changed and values.dtype.is_numeric()}
 
     def locate(self, finding: Finding) -> Finding:
         """Adds to a finding the slice that explains it, if there is one, and the SQL that selects its rows."""
-        found, clause = (self._slice(finding) if self._sample.rows else None) or ({}, "")
+        found, clause, rows = (self._slice(finding) if self._sample.rows else None) or Slice({}, "")
+        if rows is not None:
+            finding = with_own_factor(finding, self._sample.columns[finding.column or ""], rows, self._usual)
         where = {name: value for name, value in found.items() if value is not None}
         tests = [*self._source.bounds, *(self._sample.condition(name, value) for name, value in where.items())]
         if finding.check == "nulls" and _is_excess(finding) and (name := finding.column or "") in self._source.measured:
@@ -111,15 +120,16 @@ class Locator:
         ways = list(suspects.changed_values(self._sample, name, self._usual))
         # A slice that holds only a small part of what is unusual, such as the negative numbers, explains nothing.
         fewest = MIN_EXPLAINED * max((each.excess for each in ways), default=0)
-        found = (concentration(self._sample, each, {name, *self._changed}, depth=1) for each in ways)
+        found = (
+            concentration(self._sample, each, {name, *self._changed}, depth=1, searches=len(ways)) for each in ways
+        )
         candidates = (
             each for each in found if each and each.suspect_rows >= max(fewest, MIN_CHANGED * each.rows.sum())
         )
         if (best := max(candidates, key=lambda each: each.evidence, default=None)) is None:
             return None
-        return Slice(
-            best.where, f"the change is where {_in_words(best.where)} ({self._sample.in_table(best.rows.sum())})"
-        )
+        size = self._sample.in_table(best.rows.sum())
+        return Slice(best.where, f"the change is where {_in_words(best.where)} ({size})", best.rows)
 
     def _unusual_condition(self, name: str | None) -> list[Sql]:
         """Gives the SQL condition that a column's changed values meet, for when no slice holds them."""

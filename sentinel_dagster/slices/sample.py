@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from sqlglot import exp
 
+from ..detection.clusters import INDEPENDENT, Clusters
 from ..profiling.sql.syntax import Sql
 from ..profiling.summaries import LONGEST_CATEGORY
 from ..records.finding import SliceValue
@@ -40,6 +41,7 @@ class Sample:
     private: Collection[str]
     public: Collection[str] = ()
     """The columns whose values the user has asked for, however they look."""
+    clusters: Clusters = INDEPENDENT
 
     @property
     def rows(self) -> int:
@@ -51,10 +53,14 @@ class Sample:
         found = {name: self._categories(name) for name in self.columns}
         return {name: categories for name, categories in found.items() if categories}
 
-    @cached_property
-    def min_evidence(self) -> float:
-        """The G statistic that a slice must reach, given how many there are to choose from."""
-        return 2 * math.log((1 + sum(len(each.values) for each in self.categories.values())) / CHANCE)
+    def min_evidence(self, searches: int = 1) -> float:
+        """Gives the G statistic that a slice must reach to beat chance, among all the slices of so many searches."""
+        tried = searches * (1 + sum(len(each.values) for each in self.categories.values()))
+        return 2 * math.log(tried / CHANCE)
+
+    def cluster_size(self, name: str) -> float:
+        """Gives the rows that count as one in a column's slices. One order from Spain is that order, and not Spain."""
+        return 1 if name == self.clusters.column else self.clusters.size
 
     def condition(self, name: str, value: SliceValue) -> Sql:
         is_date = self.columns[name].dtype == pl.Date

@@ -71,7 +71,10 @@ def _shifts(sample: Sample, name: str, earlier: Sequence[dict[str, float]]) -> I
             continue
         *usually_left, left = _divergences(np.delete(shares, position, 1), rows * (1 - share))
         explained = evidence - left
-        if explained >= sample.min_evidence and left <= max(usually_left) + MAX_UNEXPLAINED * evidence:
+        if (
+            explained >= sample.min_evidence() * sample.cluster_size(name)
+            and left <= max(usually_left) + MAX_UNEXPLAINED * evidence
+        ):
             yield Shift(name, value, share, usual_share, rows * (share - usual_share) / (1 - usual_share), explained)
 
 

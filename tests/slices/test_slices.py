@@ -115,6 +115,40 @@ def test_no_slice_is_named_where_none_explains_it(watch, table, suspects):
     assert (predicate and len(duckdb.from_df(table).filter(predicate))) == suspects
 
 
+@pytest.mark.parametrize("factor, words", [(100, "about 100 times"), (0.01, "about 1/100 of")])
+def test_a_slices_new_unit_is_given_as_its_own_factor_and_is_as_slow_to_be_adopted(factor, words):
+    watch = watching()
+    for days in range(5):
+        table = sales(50 + days)
+        result = watch.record(priced(table, table[COLUMN] == "south", factor), at=TODAY + timedelta(days))
+        [found] = result.anomalies
+        assert (found.where, found.severity) == ({COLUMN: "south"}, "HIGH")
+        assert found.message.startswith(f"price is {words} its usual size in some rows: the change is where")
+
+
+def test_a_slice_that_always_had_nulls_is_not_blamed_for_new_ones_everywhere():
+    def unpriced_in_the_west(seed):
+        table = sales(seed, 200)
+        return priced(table, (table[COLUMN] == "west") & (table.id % 10 > 0), np.nan)
+
+    watch = watching(unpriced_in_the_west)
+    for seed in range(20, 30):
+        table = unpriced_in_the_west(seed)
+        assert anomaly(watch, priced(table, table.id % 4 == 0, np.nan), "nulls").where == {}
+
+
+def test_one_orders_lines_are_blamed_on_that_order_and_not_on_its_country():
+    def orders(seed):
+        order = np.arange(600) // 30
+        countries = np.where(order < 2, "Spain", "France")
+        codes = np.array(list(map("".join, np.random.default_rng(seed).choice(list("abcdefgh"), (20, 5)))))
+        return pd.DataFrame({"order": codes[order], "country": countries, "price": 1.5})
+
+    watch, table = watching(orders), orders(9)
+    assert anomaly(watch, priced(table, table.country == "Spain", np.nan), "nulls").where == {}
+    assert anomaly(watch, priced(table, table.index < 30, np.nan), "nulls").where == {"order": table.order[0]}
+
+
 def test_a_private_column_is_never_named():
     watch = watching(private=COLUMN)
     for _, table in FAULTS.values():
