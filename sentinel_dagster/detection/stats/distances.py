@@ -26,6 +26,8 @@ def quantile_distance(one: Floats, other: Floats) -> Floats:
 
 def _rounding(quantiles: Floats) -> Floats:
     """Gives the unit of the fifth digit where quantiles have no more, since their spread may have been rounded away."""
+    if np.abs(quantiles[..., QUANTILES // 2]).max() < 10**5 - 1:
+        return np.zeros(())
     unit = 10 ** (np.floor(np.log10(np.abs(quantiles[..., QUANTILES // 2]) + 1)) - 4)
     steps = quantiles[..., QUANTILES // 2 :] / unit[..., None]
     return np.where((unit > 1) & (steps == np.rint(steps)).all(-1), unit, 0)

@@ -130,8 +130,9 @@ class Column:
         if summary.sampled == 1 < median(each.sampled for each in self.good):  # One outlier would decide.
             readings.pop("magnitude", None)
         # One value a batch, such as a day's exchange rate, may wander, unless it has never moved.
-        is_fixed = len(self.good) >= SETTLED and all(past.quantiles == self.good[-1].quantiles for past in self.good)
-        wanders = summary.distinct == self.good[-1].distinct == 1 and not is_fixed
+        wanders = summary.distinct == self.good[-1].distinct == 1 and (
+            len(self.good) < SETTLED or len({past.quantiles for past in self.good}) > 1
+        )
         if self.shape and summary.quantiles and not wanders and not self.shape.counts_up:
             readings["shape"] = self.shape.read(summary)
         if self.mix and summary.buckets:
