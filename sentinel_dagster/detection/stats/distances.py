@@ -7,14 +7,14 @@ import numpy as np
 from ...records.summary import QUANTILES
 from .robust import Floats
 
-NEGLIGIBLE = 0.01
-"""Numbers this close, as a share of their range, count as the same. Less would take rounding for a shift."""
+NEGLIGIBLE = 0.02
+"""Numbers within this share of their interquartile range count as the same. Less would take rounding for a shift."""
 
 
 def quantile_distance(one: Floats, other: Floats) -> Floats:
     """Gives the Kolmogorov-Smirnov distance of two sets of quantiles: the largest gap in cumulative share, 0 to 1."""
     ranks = np.arange(1, QUANTILES + 1)
-    width = np.minimum(*(each[..., -2] / 2 - each[..., 1] / 2 for each in (one, other)))
+    width = np.minimum(*(each[..., 3 * QUANTILES // 4] / 2 - each[..., QUANTILES // 4] / 2 for each in (one, other)))
     slack = np.maximum(2 * NEGLIGIBLE * width, np.maximum(_rounding(one), _rounding(other)))[..., None]
 
     def lead(ahead: Floats, behind: Floats) -> Floats:
