@@ -73,7 +73,7 @@ def _new_values_expected(counts: Indices, sampled: int, rows_each: float) -> flo
     batches, growth = (counts > 0).sum(0), max(1, sampled / counts.sum(1).mean())
     rare = batches < REGULAR * len(counts)
     usual_rows = growth * (counts[:, rare].sum() + 0.5) / batches[rare].sum() if rare.any() else math.inf
-    as_many = (1 + (rows_each - 1) / (usual_rows - 1)) ** -2
+    as_many = (1 + (rows_each - 1) / (usual_rows - 1) / 3) ** -3  # Big clusters are rare, but not exponentially so.
     return float(growth * as_many * (1 / batches**3).sum() / len(counts))
 
 
