@@ -1,7 +1,9 @@
 """The backtest's page in Chromium."""
 
+import random
 import re
 from datetime import date, timedelta
+from itertools import product
 
 import pytest
 
@@ -137,3 +139,15 @@ def test_only_an_alert_whose_severity_rose_got_worse(visit):
 
     assert outcomes(emptied, widened) == [("New incident", "CRITICAL"), ("New finding", "MEDIUM")]
     assert outcomes(widened, emptied)[1] == ("Got worse", "CRITICAL")
+
+
+def test_one_shops_change_of_unit_is_shown_with_its_own_factor(visit, tmp_path):
+    rng, lines = random.Random(0), ["day,shop,amount"]
+    for day, shop, _ in product(range(1, 13), ["north", "east", "south", "west"], range(100)):
+        factor = 100 if (day, shop) == (12, "east") else 1
+        lines.append(f"2024-01-{day:02},{shop},{factor * rng.lognormvariate(3, 0.5):.2f}")
+    (tmp_path / "sales.csv").write_text("\n".join(lines))
+    printed = command("backtest", tmp_path / "sales.csv", "--html", tmp_path / "page.html").stdout
+    listed = visit((tmp_path / "page.html").read_text("utf-8")).locator("#alerts").inner_text()
+    for text in (printed, listed):
+        assert re.search(r"HIGH[\s\w]*amount is about 100 times its usual size.*shop = 'east'", text)
