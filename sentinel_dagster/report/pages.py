@@ -148,7 +148,7 @@ def backtest_page(backtest: Backtest) -> str:
 
 def scan_page(scan: Scan) -> str:
     pictures = [recent_series(fault.findings[0]) for fault in scan.bad_days[:MAX_CHARTS]]
-    charts = defaultdict(type(None), {place: chart(each) for place, each in enumerate(pictures) if each})
+    charts = {place: chart(each) for place, each in enumerate(pictures) if each}
     return render("scan.html", scan=scan, charts=charts, size=in_bytes(scan.bytes))
 
 

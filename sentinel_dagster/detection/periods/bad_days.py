@@ -125,7 +125,7 @@ def _usual(values: Floats) -> Floats:
 
 def _rolling_median(values: Floats) -> Floats:
     windows = np.ma.masked_invalid(sliding_window_view(np.pad(values, SIDE, constant_values=np.nan), 2 * SIDE + 1))
-    return np.asarray(np.ma.median(windows, axis=1).filled(np.nan))
+    return np.asarray(np.ma.median(windows, axis=1).filled(np.nan))  # type: ignore[no-untyped-call]
 
 
 def _spread(gaps: Floats) -> float:
