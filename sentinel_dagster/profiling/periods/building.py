@@ -63,10 +63,12 @@ def periods_of(
 
 
 def _rows_have_moved(before: PeriodTable, totals: "DailyTotals") -> bool:
-    """Says whether many recent periods lost rows while the table didn't, as when it is dated by its last changes."""
-    after = totals.between(before.bounds, totals.tally.rows)
-    shrunk = np.count_nonzero((after < before.rows)[-_RECENT_PERIODS:])
-    return bool(3 * shrunk > _RECENT_PERIODS and totals.tally.rows.sum() >= before.rows.sum())
+    """Says whether many recent periods lost rows that turn up later, as when a table is dated by its last changes."""
+    lost = np.maximum(before.rows - totals.between(before.bounds, totals.tally.rows), 0)
+    if 3 * np.count_nonzero(lost[-_RECENT_PERIODS:]) <= _RECENT_PERIODS:
+        return False
+    usual_gain = np.count_nonzero(totals.filled >= before.bounds[-1]) * np.median(before.rows[before.rows > 0])
+    return bool(totals.tally.rows[1:-1].sum() - before.rows.sum() >= max(usual_gain - lost.sum() / 2, 0))
 
 
 def packed_within_limit(details: PeriodDetails) -> str:

@@ -68,7 +68,7 @@ def summary_dimensions(
     grain = grain_of(filled)
     if len(filled) < _MIN_PERIODS[grain] or len(filled) * _DAYS_IN[grain] < 0.6 * np.ptp(filled).astype(int):
         return None
-    members = {}
+    members: dict[str, int] = {}
     for name, values in others.items():
         if _is_label(values) or (values.dtype.is_numeric() and _PRIVATE_ID.fullmatch(name)):
             if name in private or values.n_unique() > min(MAX_MEMBERS, len(days) / 2):

@@ -51,7 +51,8 @@ def test_a_table_is_known_to_be_dated_by_its_last_changes_once_its_rows_move():
     first = measured(ORDERS)
     changed = ORDERS.assign(zeit=ORDERS.zeit.mask(CUSTOMER < 30, TODAY))
     assert chosen(changed, first) == chosen(changed, measured(changed, first)) == ("zeit", "zeit")
-    assert chosen(ORDERS[CUSTOMER >= 30], first) == ("zeit", None)
+    a_week_ago = measured(ORDERS[ORDERS.zeit < TODAY - 7 * DAY], now=NOW - 7 * DAY)
+    assert chosen(ORDERS[CUSTOMER >= 30], first) == chosen(ORDERS[CUSTOMER >= 12], a_week_ago) == ("zeit", None)
     assert chosen(ORDERS.rename(columns={"zeit": "updated_at"})) == ("updated_at", None)
 
 
