@@ -1,10 +1,12 @@
 """Shares one false-alarm budget among a project's tables, by watching a doubtful finding until it is confirmed.
 
-A finding is doubtful if the same checks pass when they are run again with the project's stricter tolerance. So this
-module knows no rule, and a rule that ignores the tolerance, such as a repeated key, is never doubtful.
+A finding is doubtful if it passes when its check is run again with a stricter tolerance, so a rule that ignores the
+tolerance, such as a repeated key, never is. Every limit here grows from nothing with the project's size.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from functools import cache
 
 from ..records.batch import Batch
 from ..records.finding import Finding, Severity
@@ -12,23 +14,56 @@ from ..records.settings.checks import CHECKS, SMALL_PROJECT
 from ..records.settings.policy import Policy
 from .baseline import Baseline
 
+HARMFUL, MODERATE, REPEATED = 1, 1.5, 0.5
+"""The power of the project's strictness that a finding must withstand: if it is HIGH, if less, and the second time.
+
+Real tables have many moderate odd days, and they come in pairs, as rain does. Higher powers would tell of faults later.
+"""
+LASTING = 3
+"""So many batches in a row confirm any finding. With more, a change could be adopted before anyone was told."""
+FEW_ROWS, MOST_ROWS = 0.25, 0.5
+"""Odd values are doubtful below the first share of the rows for each tenfold of tables, and never above the second."""
+MINOR = 1 / 8
+"""New values in this part of that share are LOW. More would hide a bad value, and less report each new carrier."""
+
 
 def within_budget(batch: Batch, history: Sequence[Batch], policy: Policy, tables: int) -> list[Finding]:
-    """Gives a batch's findings, with the doubtful ones watched unless they confirm those of the batch before it."""
+    """Gives a batch's findings, with the doubtful ones watched unless they confirm those of the batches before it."""
     failures = [finding for finding in batch.findings if finding.status == "fail"]
     checks = {finding.check for finding in failures if _may_be_noise(finding.check, policy)}
     checks -= {finding.check for finding in failures if finding.severity == Severity.CRITICAL or finding.origin}
     # An open failure must not seem to recover because it has become a little milder.
-    checks -= {check for check in checks if any(each.status == "fail" for each in _last_findings(history, check))}
+    still_open = [each for check in checks for each in next(_failures(history, check), ())]
+    checks -= _alerting(still_open)
     if tables <= SMALL_PROJECT or not checks:
         return list(batch.findings)
 
-    baseline = Baseline(history, policy, at=batch.at, window=batch.window)
-    learned = {_subject(each) for each in baseline.judge(batch.profile, only=checks) if each.failed}
-    strict = baseline.judge(batch.profile, only=checks, strictness=tables / SMALL_PROJECT)
-    checks -= {finding.check for finding in strict if finding.status == "fail"}
-    checks -= {f.check for f in failures if _subject(f) not in learned or _has_lasted(f, baseline.earlier_batches)}
-    return [each.watch() if each.status == "fail" and each.check in checks else each for each in batch.findings]
+    baseline, strictness = Baseline(history, policy, at=batch.at, window=batch.window), tables / SMALL_PROJECT
+    few_rows = min(FEW_ROWS * math.log10(strictness), MOST_ROWS)
+
+    @cache
+    def failing(check: str, power: float) -> list[Finding]:
+        findings = baseline.judge(batch.profile, only=[check], strictness=strictness**power)
+        return [finding for finding in findings if finding.status == "fail"]
+
+    def is_doubtful(finding: Finding) -> bool:
+        if finding.status != "fail" or finding.check not in checks or _topic(finding) in map(_topic, still_open):
+            return False
+        if _topic(finding) not in map(_topic, failing(finding.check, 0)):
+            return False  # It comes from outside the baseline, which therefore can't doubt it.
+        batches, is_harmful = _batches_lasted(finding, baseline.earlier_batches), finding.severity == Severity.HIGH
+        if batches == 1 and not is_harmful and finding.evidence.get("share", 1) < few_rows:
+            return True  # One large order or one rare event can bring a value, or take it away.
+        power = REPEATED if batches > 1 else HARMFUL if is_harmful else MODERATE
+        return batches < LASTING and all(each.subject != finding.subject for each in failing(finding.check, power))
+
+    findings = [
+        each.replace(severity=Severity.LOW) if each.check in checks and _is_minor(each, MINOR * few_rows) else each
+        for each in batch.findings
+    ]
+    doubts = [is_doubtful(each) for each in findings]
+    sure = _alerting([each for each, doubt in zip(findings, doubts, strict=True) if not doubt])
+    return [f.watch() if doubt and f.check not in sure else f for f, doubt in zip(findings, doubts, strict=True)]
 
 
 def confirmed_checks(batch: Batch, related: Batch) -> set[str]:
@@ -38,8 +73,12 @@ def confirmed_checks(batch: Batch, related: Batch) -> set[str]:
     """
     if batch.partition and related.partition and batch.partition != related.partition:
         return set()
-    failing = {each.check for each in related.findings if each.status == "fail" and each.severity != Severity.LOW}
-    return {each.check for each in batch.findings if each.watched and each.check in failing}
+    return {each.check for each in batch.findings if each.watched} & _alerting(related.findings)
+
+
+def _alerting(findings: Sequence[Finding]) -> set[str]:
+    """Names the checks that fail above LOW."""
+    return {each.check for each in findings if each.status == "fail" and each.severity != Severity.LOW}
 
 
 def _may_be_noise(check: str, policy: Policy) -> bool:
@@ -47,24 +86,30 @@ def _may_be_noise(check: str, policy: Policy) -> bool:
     return bool(CHECKS[check].share) and not policy.blocks(check) and not policy.z_threshold
 
 
-def _has_lasted(finding: Finding, earlier: Sequence[Batch]) -> bool:
-    """Says whether the batch before showed the same. One odd period is seen by every later batch, and counts once."""
-    return any(
-        _subject(before) == _subject(finding)
-        and not (finding.periods and before.periods and finding.periods[1] <= before.periods[1])
-        for before in _last_findings(earlier, finding.check)
-        if before.status == "fail"
-    )
+def _is_minor(finding: Finding, share: float) -> bool:
+    """Says whether a column has only gained values, and in less than this share of its rows."""
+    is_gain = finding.rule in ("new_category", "stray_values") and "named" not in finding.evidence
+    return is_gain and finding.severity == Severity.MEDIUM and finding.evidence.get("share", 1) < share
 
 
-def _last_findings(history: Sequence[Batch], check: str) -> list[Finding]:
-    """Gives a check's findings on the last batch that it could judge."""
+def _batches_lasted(finding: Finding, earlier: Sequence[Batch]) -> int:
+    """Counts the batches in a row that showed the same, with this one. An odd period that is seen again counts once."""
+    batches = 1
+    for failures in _failures(earlier, finding.check):
+        if (before := next((each for each in failures if _topic(each) == _topic(finding)), None)) is None:
+            break
+        batches += not (finding.periods and before.periods and finding.periods[1] <= before.periods[1])
+        finding = before
+    return batches
+
+
+def _failures(history: Sequence[Batch], check: str) -> Iterator[list[Finding]]:
+    """Yields a check's failures in each batch that it could judge, newest first."""
     for batch in reversed(history):
         findings = [each for each in batch.findings if each.check == check]
         if any(each.status in ("pass", "fail") and each.rule != "skipped" for each in findings):
-            return findings
-    return []
+            yield [each for each in findings if each.status == "fail"]
 
 
-def _subject(finding: Finding) -> tuple[str | None, ...]:
-    return finding.check, finding.rule, finding.column, finding.segment
+def _topic(finding: Finding) -> tuple[str | None, ...]:
+    return finding.check, finding.rule, *finding.subject

@@ -16,7 +16,7 @@ from tests.orchestration.alerts.sites import Site, many
 
 START = datetime(2024, 1, 1, 6, tzinfo=UTC)
 USUAL = [1000, 1030, 980, 1010, 990, 1020, 970, 1000, 1015, 985, 1005, 995, 1025, 975, 1000]
-DOUBTFUL, GROSS = 810, 200
+SLIGHT, DOUBTFUL, GROSS = 820, 740, 200
 
 
 def table(rows):
@@ -47,6 +47,46 @@ def test_a_doubtful_batch_is_watched_and_the_next_confirms_it_but_a_rerun_does_n
     assert orders.load(table(DOUBTFUL), hours=1) == {"volume": "watched"}
     assert orders.load(table(DOUBTFUL)) == {"volume": "fail"}
     assert orders.load(table(DOUBTFUL + 20), hours=1) == {"volume": "fail"}
+
+
+def outcomes_of(frames, tables=300):
+    """Loads the frames in turn, and gives each one's worst severity, or "watched", or None."""
+    orders, outcomes = Table(tables), []
+    for frame in frames:
+        is_watched = "watched" in orders.load(frame).values()
+        outcomes.append(next((f.severity for f in orders.history[-1].anomalies), "watched" if is_watched else None))
+    return outcomes
+
+
+def with_new_kind(rows):
+    return table(1000).assign(kind=["b"] * rows + ["a"] * (1000 - rows))
+
+
+def test_a_slight_change_takes_three_batches_and_is_told_before_it_is_adopted():
+    assert outcomes_of([table(SLIGHT)] * 4) == ["watched", "watched", "MEDIUM", None]
+
+
+def test_a_change_in_the_other_direction_confirms_nothing():
+    assert outcomes_of([table(DOUBTFUL), table(1500), table(DOUBTFUL)]) == ["watched"] * 3
+
+
+@pytest.mark.parametrize(("rows", "largest_that_fails"), [(SLIGHT, 5), (DOUBTFUL, 18), (620, 100), (500, 300)])
+def test_the_larger_the_project_the_larger_a_moderate_change_must_be_to_fail_at_once(rows, largest_that_fails):
+    for tables in (5, 18, 100, 300):
+        assert outcomes_of([table(rows)], tables) == ["MEDIUM" if tables <= largest_that_fails else "watched"]
+
+
+def test_a_new_value_waits_for_a_second_batch_unless_it_fills_much_of_the_table():
+    assert outcomes_of([with_new_kind(180)] * 2) == ["watched", "MEDIUM"]
+    assert outcomes_of([with_new_kind(180)], tables=18) == ["MEDIUM"]
+    assert outcomes_of([with_new_kind(480)]) == ["MEDIUM"]
+
+
+def test_a_new_value_in_few_rows_is_low_in_a_large_project_until_it_spreads():
+    few = [with_new_kind(50)] * 2
+    assert outcomes_of([*few, with_new_kind(480)]) == ["watched", "LOW", "MEDIUM"]
+    assert outcomes_of([*few, few[0]]) == ["watched", "LOW", "LOW"]
+    assert outcomes_of(few, tables=18) == ["watched", "MEDIUM"]
 
 
 def test_a_watched_batch_teaches_no_more_than_a_failed_one_also_once_it_is_abridged():

@@ -61,7 +61,8 @@ def _strays(now: Summary, good: Sequence[Summary], tolerance: Tolerance) -> Diag
     names = {value for past in good for value in past.categories}
     usual = listed(map(quoted, sorted(names)), most=4) if len(names) == known else counted(known, "value")
     clause = f"has values never seen before in at least {counted(rows, 'row')} of {now.sampled:,}"
-    return Diagnosis("stray_values", Severity.MEDIUM, f"{clause}; it had only ever held {usual}")
+    clause += f"; it had only ever held {usual}"
+    return Diagnosis("stray_values", Severity.MEDIUM, clause, share=rows / now.sampled)
 
 
 def _new_values_expected(counts: Indices, sampled: int, rows_each: float) -> float:
