@@ -39,6 +39,15 @@ def can_cause(cause: Failure, above: str, symptom: Failure, finding: Finding, co
     return hit is None or not check_named(symptom.check) or any(_may_show(hit, each) for each in shown)
 
 
+def resembles(cause: Failure, finding: Finding) -> bool:
+    """Says whether a failure shows a finding's own fault: in whole rows, or by the same check in the same column."""
+
+    def kind(fault: Finding) -> tuple[str, str | None] | None:
+        return None if fault.check == "references" or columns_of(fault) is None else (fault.check, fault.column)
+
+    return kind(finding) in map(kind, cause.latest.findings)
+
+
 def columns_of(fault: Finding) -> Columns:
     """Gives the columns that a failure lies in, or None if it may be in whole rows."""
     is_of_rows = fault.check in ("volume", "duplicates") or fault.rule == "total"

@@ -9,6 +9,7 @@ from ..records.alerts.incident import Failure, Incident
 from ..records.finding import Finding
 from .correlation import CHECK_LAG, Causality
 from .failures import ended, is_known, narrowed, repeats, without
+from .faults import resembles
 from .index import FailureIndex
 
 _Found = tuple[Incident, Failure]
@@ -131,12 +132,14 @@ class Grouping:
         """Finds the incident of a cause upstream. One that has ended opens again if its bad partition was read."""
         (finding,) = part.latest.findings
         over: _Found | None = None
-        for above in self.graph.upstream(part.blamed):
-            for incident, cause in self.index.about(above, resolved_too=True):
-                if cause.key != part.key and self.causality.explains(cause, above, part, finding):
-                    if not incident.resolved_at:
-                        return incident
-                    over = (incident, cause) if over is None or cause.blamed == incident.asset else over
+        upstream = self.graph.upstream(part.blamed)
+        causes = [(above, *found) for above in upstream for found in self.index.about(above, resolved_too=True)]
+        # Of several causes that would do, one that shows the same fault is likelier than a nearer one.
+        for above, incident, cause in sorted(causes, key=lambda each: not resembles(each[2], finding)):
+            if cause.key != part.key and self.causality.explains(cause, above, part, finding):
+                if not incident.resolved_at:
+                    return incident
+                over = (incident, cause) if over is None or cause.blamed == incident.asset else over
         return self._reopened(*over, part) if over and not part.latest.unmeasured else None
 
     def _reopened(self, over: Incident, cause: Failure, symptom: Failure) -> Incident:

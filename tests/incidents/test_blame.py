@@ -35,6 +35,16 @@ def test_all_that_blames_an_asset_or_lies_below_is_one_incident_there_in_any_ord
         assert len([*alert.findings, *alert.symptoms]) == 3
 
 
+@pytest.mark.parametrize(("of_rows", "of_column"), [("other", "source"), ("source", "other")])
+def test_a_table_below_two_faults_gives_each_symptom_to_the_one_that_it_resembles(world, of_rows, of_column):
+    nulls = failed("nulls", column="name")
+    world.judge(of_rows, failed())
+    world.judge(of_column, nulls)
+    world.judge("gold", nulls, failed("restatement"))
+    symptoms = {alert.asset: [each.finding.check for each in alert.symptoms] for alert in world.tick()}
+    assert symptoms == {of_rows: ["restatement"], of_column: ["nulls"]}
+
+
 def test_the_message_says_where_it_was_seen_and_offers_to_accept_the_origin(world):
     world.judge("silver", ORPHANS, day=8)
     (alert,) = world.tick()
