@@ -1,75 +1,75 @@
-"""Builds a small dbt project on three usual days and a bad one, on which every dbt test still passes.
+"""Builds a small dbt project after each of its last three loads. The third is bad, but every dbt test still passes.
 
-    pip install sentinel-dagster dagster-dbt dbt-duckdb
+    pip install dagster-dbt dbt-duckdb
     python examples/dbt_shop/demo.py
 
-To look around afterwards, in this folder: export DAGSTER_HOME=$PWD/.demo, and then `sentinel coverage`,
-`sentinel report` or `dagster dev -f definitions.py`.
+Afterwards, `sentinel scan` in this folder finds an older bad day too. To look around, export DAGSTER_HOME=$PWD/.demo,
+and run `sentinel status`, `sentinel report` or `dagster dev -f definitions.py`.
 """
 
 import contextlib
 import io
+import os
+import re
 import shutil
 import subprocess
+import sysconfig
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
-import numpy as np
-import pandas as pd
-
-import sentinel_dagster as sentinel
+import loader
 
 HERE = Path(__file__).parent
-CUSTOMERS = 90
+QUIET = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
 
 
-def usual_orders(day):
-    random = np.random.default_rng(day)
-    rows = random.integers(590, 610)
-    return pd.DataFrame(
-        {
-            "order_id": 1000 * day + np.arange(rows),
-            "customer_id": random.integers(CUSTOMERS, size=rows),
-            "channel": random.choice(["web", "app", "phone"], rows),
-            "amount": random.lognormal(3.5, 0.4, rows).round(2),
-        }
-    )
-
-
-def bad_orders(day):
-    """Half of the rows are lost, a third of the rest have no channel, and amounts come in cents."""
-    orders = usual_orders(day).iloc[::2]
-    return orders.assign(channel=orders.channel.mask(orders.order_id % 3 == 0), amount=(orders.amount * 100).round())
-
-
-def deliver(orders, folder=HERE):
-    customers = pd.DataFrame({"customer_id": range(CUSTOMERS), "country": ["DE", "FR", "NL"] * (CUSTOMERS // 3)})
-    (folder / "seeds").mkdir(exist_ok=True)
-    customers.to_csv(folder / "seeds/raw_customers.csv", index=False)
-    orders.to_csv(folder / "seeds/raw_orders.csv", index=False)
-
-
-def main():
+def new_instance():
+    """Forgets any earlier run of this script."""
+    (HERE / "shop.duckdb").unlink(missing_ok=True)
     home = HERE / ".demo"
     shutil.rmtree(home, ignore_errors=True)
     home.mkdir()
     (home / "dagster.yaml").write_text("telemetry: {enabled: false}\n")
-    deliver(usual_orders(1))
+    return dg.DagsterInstance.from_config(str(home))
+
+
+def build(defs, instance):
+    """Runs `dbt build` and the checks, and says how they went."""
+    with contextlib.redirect_stdout(io.StringIO()):
+        run = defs.resolve_implicit_global_asset_job_def().execute_in_process(QUIET, instance=instance)
+    results = run.get_asset_check_evaluations()
+    tests = [each.passed for each in results if not each.check_name.startswith("sentinel_")]
+    failed = sum(not each.passed for each in results if each.check_name.startswith("sentinel_"))
+    return f"{sum(tests)} of dbt's {len(tests)} tests pass, and {failed or 'none'} of Sentinel's checks fail."
+
+
+def alerts(defs, instance):
+    """Runs the alert sensor once, as Dagster's daemon would. With no channel, it writes its alerts to the log."""
+    with (
+        contextlib.redirect_stderr(io.StringIO()) as log,
+        dg.build_sensor_context(instance, definitions=defs) as context,
+    ):
+        defs.resolve_sensor_def("sentinel_alerts").evaluate_tick(context)
+    return re.sub(r"(?m)^.* - dagster - [A-Z]+ - ", f"\n{'-' * 80}\n", log.getvalue())
+
+
+def main():
+    os.environ["PATH"] += os.pathsep + sysconfig.get_path("scripts")  # Finds dbt in an environment that isn't active.
+    today = datetime.now(UTC).date()
+    loader.export(loader.delivery(today, age=3)[1], HERE)
     subprocess.run(["dbt", "parse", "--quiet"], cwd=HERE, check=True)
 
     from definitions import defs
 
-    job = defs.resolve_implicit_global_asset_job_def()
-    quiet = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
-    with dg.DagsterInstance.from_config(str(home)) as instance:
-        for day in (1, 2, 3, 4):
-            deliver(bad_orders(day) if day == 4 else usual_orders(day))
-            with contextlib.redirect_stdout(io.StringIO()):
-                job.execute_in_process(quiet, instance=instance)
-            print(f"Day {day}: dbt build passed.")
-            for asset in ("raw_customers", "raw_orders", "orders", "revenue", "customer_history"):
-                for finding in sentinel.history(instance, asset, limit=1)[0].anomalies:
-                    print(f"  {finding.severity.value:8} {asset}: {finding.message}")
+    with new_instance() as instance:
+        for age in (3, 2, 1):
+            tables, customers = loader.delivery(today, age)
+            loader.load(tables, HERE)
+            loader.export(customers, HERE)
+            print(f"Loaded up to {today - timedelta(age)}: {build(defs, instance)}", flush=True)
+        print(alerts(defs, instance))
+    print(f"One more bad day lies in the source's past. To find it, run `sentinel scan` in {HERE}.")
 
 
 if __name__ == "__main__":

@@ -6,12 +6,24 @@ import shutil
 import subprocess
 import sysconfig
 from contextlib import contextmanager
+from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dbt_shop"
+_BAD_DAY = {("nulls", "channel"), ("distribution", "amount")}
+FOUND_IN_EXAMPLE = {
+    "raw/orders": {*_BAD_DAY, ("references", "customer_id")},
+    "orders": {*_BAD_DAY, ("restatement", None), ("references", "amount"), ("references", "rows")},
+    "raw/refunds": {("restatement", "amount")},
+    "daily_refunds": {("restatement", "refunded")},
+    "customers": set(),
+    "revenue": set(),
+}
+"""The check and the column of each anomaly in the example's third build."""
 
 
 @contextmanager
@@ -29,6 +41,24 @@ def offline_dbt(folder):
 def copy_of_example(folder):
     left_by_a_run = shutil.ignore_patterns(".demo", "target", "logs", "seeds", "shop.duckdb*")
     return Path(shutil.copytree(EXAMPLE, folder / "shop", ignore=left_by_a_run))
+
+
+def load_by_sql(tables, execute, cascade=False):
+    """Does what the example's loader does, in any database."""
+    execute("create schema if not exists raw")
+    types = {"day": "date", "amount": "double precision", "channel": "varchar"}
+
+    def literal(value):
+        kind = "date " if isinstance(value, date) else ""
+        return "null" if pd.isna(value) else f"{kind}'{value}'" if isinstance(value, str | date) else f"{value}"
+
+    for name, table in tables.items():
+        execute(f"drop table if exists raw.{name} {'cascade' * cascade}")
+        columns = ", ".join(f"{each} {types.get(each, 'bigint')}" for each in table)
+        execute(f"create table raw.{name} ({columns})")
+        rows = [f"({', '.join(map(literal, row))})" for row in table.itertuples(index=False)]
+        for start in range(0, len(rows), 2000):
+            execute(f"insert into raw.{name} values {', '.join(rows[start : start + 2000])}")
 
 
 def write_project(folder, files):

@@ -1,3 +1,3 @@
-select orders.order_id, orders.channel, orders.amount, customers.country
+select orders.order_id, orders.day, orders.channel, orders.amount, customers.country
 from {{ ref("stg_orders") }} as orders
-join {{ ref("raw_customers") }} as customers using (customer_id)
+join {{ ref("customers") }} as customers on orders.customer_id = customers.customer_id

@@ -1,3 +1,9 @@
+sources:
+  - name: raw
+    tables:
+      - name: orders
+      - name: refunds
+
 models:
   - name: orders
     config:
@@ -7,3 +13,9 @@ models:
     columns:
       - name: order_id
         data_tests: [unique, not_null]
+      - name: country
+        data_tests: [not_null]
+  - name: daily_refunds
+    columns:
+      - name: day
+        data_tests: [unique]

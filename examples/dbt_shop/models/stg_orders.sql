@@ -1,3 +1,3 @@
 {{ config(materialized="view") }}
 
-select order_id, customer_id, channel, amount from {{ ref("raw_orders") }}
+select order_id, day, customer_id, channel, amount from {{ source("raw", "orders") }}

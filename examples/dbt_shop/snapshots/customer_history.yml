@@ -1,6 +1,6 @@
 snapshots:
   - name: customer_history
-    relation: ref("raw_customers")
+    relation: ref("customers")
     config:
       unique_key: customer_id
       strategy: check
