@@ -3,6 +3,8 @@
 from dataclasses import replace
 from datetime import date, timedelta
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -191,3 +193,14 @@ def test_a_partition_is_not_compared_with_another():
 
 def test_blocking_everything_does_not_cover_it():
     assert not Policy(blocking=True).blocks("restatement")
+
+
+@pytest.mark.parametrize("gap", [1, 3, 7])
+def test_lost_rows_are_not_taken_for_moved_ones_in_a_table_that_is_built_every_few_days(gap):
+    def table(days):
+        ids = np.arange(100 * days)
+        return pd.DataFrame({"id": ids, "day": pd.Timestamp("2025-01-01") + pd.to_timedelta(ids // 100, "D")})
+
+    watch, first = Sentinel(), pd.Timestamp("2025-02-10 06:00", tz="UTC").to_pydatetime()
+    watch.record(table(41), at=first)
+    assert "restatement" in failures(watch.check(table(41 + gap).query("id % 20 > 0"), at=first + timedelta(gap)))

@@ -45,5 +45,6 @@ def _was_done(instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
     if run.root_run_id is None:
         return False
     first = instance.get_run_by_id(run.root_run_id)
-    others = instance.get_runs(dg.RunsFilter(tags={"dagster/root_run_id": run.root_run_id}))
+    records = instance.get_run_records(dg.RunsFilter(tags={"dagster/root_run_id": run.root_run_id}))
+    others = (record.dagster_run for record in records)
     return first is None or any(not each.is_failure for each in (first, *others) if each.run_id != run.run_id)

@@ -97,7 +97,10 @@ def test_an_origin_that_is_removed_leaves_its_symptom_open_until_that_passes(mem
     after.judge("b", passed())
     after.tick(hours=26)
     reminder, end = after.inbox
-    assert (reminder.notes[0].startswith("a no longer fails (removed)"), end.ending) == (True, "removed")
+    assert (reminder.notes[0].startswith("It began at a, which no longer fails (removed)"), end.ending) == (
+        True,
+        "removed",
+    )
 
 
 def test_postgres_restarting_between_a_delivery_and_its_record_loses_nothing(postgres_instance, postgres_server):
@@ -149,7 +152,7 @@ def test_an_odd_character_in_a_name_gets_from_the_table_to_every_channel(postgre
         assert site.run("orders").success
         sentinel.silence(postgres_instance, "b", until=pd.Timedelta(hours=1), reason=odd)
         site.judge("b", failed(message=odd))
-        assert site.tick() == "Sent 5 messages. 2 open incidents: orders (CRITICAL) and b (HIGH)."
+        assert site.tick() == "Sent 5 messages. 2 open incidents: orders (CRITICAL) and b (HIGH, silenced)."
     assert "b is 100% null" in hook.received[0]["findings"][0]["message"]
 
 

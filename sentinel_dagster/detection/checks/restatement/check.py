@@ -97,7 +97,7 @@ class Restatement:
                 is_summary=periods.is_summary and bool((now.rows > 0).mean() > 0.6),
             )
             if moved.any() and not (
-                _have_moved_on(subject, now, moved, periods) or is_routine(subject, now, moved, days)
+                _have_moved_on(subject, now, moved, periods, days) or is_routine(subject, now, moved, days)
             ):
                 findings.append(_finding(subject, now, moved, last))
         return findings
@@ -173,11 +173,12 @@ def _span(changes: Changes, moved: Flags) -> tuple[date, date]:
     return changes.bounds[positions[0]].item(), (changes.bounds[positions[-1] + 1] - 1).item()
 
 
-def _have_moved_on(subject: Subject, now: Changes, moved: Flags, periods: Periods) -> bool:
+def _have_moved_on(subject: Subject, now: Changes, moved: Flags, periods: Periods, days: int) -> bool:
     """Says whether lost rows have only moved to the newest periods, because they are dated by their last change."""
     if subject.rule != "rows_lost" or periods.load_column != periods.column:
         return False
-    gained = np.maximum(now.after - now.before, 0).sum() - np.median(now.before[now.before > 0])
+    usual_growth = np.median(now.before[now.before > 0]) * days / GRAIN_DAYS[periods.grain]
+    gained = np.maximum(now.after - now.before, 0).sum() - usual_growth
     return bool(gained > (now.before - now.after)[moved].sum() / 2)
 
 
