@@ -14,11 +14,10 @@ from ..records.settings.checks import CHECKS, SMALL_PROJECT
 from ..records.settings.policy import Policy
 from .baseline import Baseline
 
-HARMFUL, MODERATE, REPEATED = 1, 1.5, 0.5
-"""The power of the project's strictness that a finding must withstand: if it is HIGH, if less, and the second time.
-
-Real tables have many moderate odd days, and they come in pairs, as rain does. Higher powers would tell of faults later.
-"""
+MANY_TABLES = 40
+"""Beyond so many tables, a finding below HIGH needs a still wider range, as real tables have many moderate odd days."""
+REPEATED = 0.5
+"""The power of the strictness that a second batch must withstand. With less, two rainy days would alert."""
 LASTING = 3
 """So many batches in a row confirm any finding. With more, a change could be adopted before anyone was told."""
 FEW_ROWS, MOST_ROWS = 0.25, 0.5
@@ -42,20 +41,22 @@ def within_budget(batch: Batch, history: Sequence[Batch], policy: Policy, tables
     few_rows = min(FEW_ROWS * math.log10(strictness), MOST_ROWS)
 
     @cache
-    def failing(check: str, power: float) -> list[Finding]:
-        findings = baseline.judge(batch.profile, only=[check], strictness=strictness**power)
+    def failing(check: str, strictness: float) -> list[Finding]:
+        findings = baseline.judge(batch.profile, only=[check], strictness=strictness)
         return [finding for finding in findings if finding.status == "fail"]
 
     def is_doubtful(finding: Finding) -> bool:
         if finding.status != "fail" or finding.check not in checks or _topic(finding) in map(_topic, still_open):
             return False
-        if _topic(finding) not in map(_topic, failing(finding.check, 0)):
+        if _topic(finding) not in map(_topic, failing(finding.check, 1)):
             return False  # It comes from outside the baseline, which therefore can't doubt it.
         batches, is_harmful = _batches_lasted(finding, baseline.earlier_batches), finding.severity == Severity.HIGH
         if batches == 1 and not is_harmful and finding.evidence.get("share", 1) < few_rows:
             return True  # One large order or one rare event can bring a value, or take it away.
-        power = REPEATED if batches > 1 else HARMFUL if is_harmful else MODERATE
-        return batches < LASTING and all(each.subject != finding.subject for each in failing(finding.check, power))
+        needed = (
+            strictness**REPEATED if batches > 1 else strictness * (1 if is_harmful else max(1, tables / MANY_TABLES))
+        )
+        return batches < LASTING and all(each.subject != finding.subject for each in failing(finding.check, needed))
 
     findings = [
         each.replace(severity=Severity.LOW) if each.check in checks and _is_minor(each, MINOR * few_rows) else each
