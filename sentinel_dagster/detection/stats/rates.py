@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from .expectation import Band, Expectation, Tolerance
+from .expectation import LEARNING, Band, Expectation, Tolerance
 from .forecast import Mark, Series
+from .levels import WINDOW
 from .robust import Floats, Indices
 
 STRAYS = 3
@@ -42,6 +43,10 @@ class Rate:
     @property
     def series(self) -> Series:
         angles = 2 * np.arcsin(np.sqrt(np.minimum(self.counts / self.totals, 1)))
+        # Once a count is common, the time before it first appeared would only hide its seasons and its spread.
+        seen = (self.counts > 0) & (self.marks != Mark.FLAGGED)
+        if seen[-WINDOW:].sum() > LEARNING:
+            angles[: seen.argmax()] = np.nan
         usual = min(self.pooled, 1 - self.effect)
         return Series(angles, self.totals**-0.5, self.marks, angle(usual + self.effect) - angle(usual), self.totals)
 
