@@ -105,11 +105,11 @@ def _fit(
     variance, kurtosis, clustering = spread_of(errors[:, -kept:], noise[picked][:, -kept:], usual_noise)
     # A count can be steadier than chance, as a timetable is. One that is only a little steadier was lucky.
     variance = np.maximum(variance, np.minimum(usual_noise**2, 4 * variance) * is_count) * level.widening**2
-    is_small = [[one.rows is not None and robust.median(one.rows) <= MAX_SMALL_BATCH] for one in series]
+    is_small = np.array([one.rows is not None and robust.median(one.rows) <= MAX_SMALL_BATCH for one in series])
     # In a small batch even a gross leap may be one order, so those that keep coming count in the tail.
     leap = np.abs(recurring(departures * flagged, flagged, np.inf + effects)).max(1, keepdims=True)
     leaps = np.hstack([errors[:, -kept:], *[np.where(leap > 0, leap, np.nan)] * RECURRING])
-    tail_start, tail_scale = tail_of(np.where(is_small, leaps, np.nan), usual_noise)
+    tail_start, tail_scale = tail_of(np.where(is_small[:, None], leaps, np.nan), usual_noise)
 
     constant = np.fmax.reduce(good, axis=1) == np.fmin.reduce(good, axis=1)
     failing = _trailing_failures(plain - level.expected[:, None], marks)

@@ -54,8 +54,10 @@ def with_stretch(alone: Finding, expectation: Expectation, past: Past, tolerance
         seen=f"{seen}, {change_in(int(found[-1]), due[-1])}",
         norm=f"expected {due[-1] * math.exp(-below):,.0f} to {due[-1] * math.exp(above):,.0f}",
     )
+    if alone.severity and alone.severity > severity:
+        return alone
     if (past.at - first).days < 1:
-        return alone if alone.severity and alone.severity > severity else anomaly
+        return anomaly
     is_ending = marks[-1] == Mark.FLAGGED and not severity.is_error
     return adopted(anomaly, "lasted").replace(adopted_because="it lasted a day") if is_ending else alone
 
