@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from ...stats.rates import STRAYS, Rate, angle, share_of
 from .null_together import companions
 from .rate import METRIC, MIN_EFFECT, judge_null_rate, judge_segments
 
+MIN_SWINGING_EFFECT = 0.1
+"""The smallest reported rise in a null rate that swings with another column's. Less would report every storm."""
 MAX_CHARTED = 20
 """The columns whose bounds are stored for the charts. More would grow every result."""
 
@@ -89,7 +92,10 @@ class Nulls:
             return failed("nulls", "all_null", Severity.CRITICAL, seen, column=name, metric=METRIC, value=1)
         if expectation is None or expectation.count < LEARNING:
             return learning("nulls", expectation.count if expectation else 0, column=name, metric=METRIC, value=share)
-        band = self._rates[name].band(expectation, rows, tolerance)
+        rate = self._rates[name]
+        if name in self._companions and expectation.variance > 1.5 * expectation.usual_noise**2:
+            rate = replace(rate, effect=MIN_SWINGING_EFFECT)
+        band = rate.band(expectation, rows, tolerance)
         if self._cannot_be_all_null(name, expectation, rows, tolerance):
             band = Band(band.low, band.expected, min(band.high, angle(1 - 0.5 / rows)))
         finding = judge_null_rate(name, share, band, expectation, self._past)
