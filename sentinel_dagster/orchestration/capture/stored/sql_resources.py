@@ -148,9 +148,20 @@ def used_resources(project: Project, asset: str) -> list[str]:
     return sorted(key for key in resources_of(project, asset) if key in required)
 
 
+def engine_dialect(resource: Any) -> str | None:
+    """Names the dialect of a resource that is an SQLAlchemy engine or connection."""
+    is_engine = type(resource).__module__.startswith(_SQLALCHEMY) and hasattr(resource, "dialect")
+    return resource.dialect.name if is_engine else None
+
+
+def connector_of(key: str, resource: Any) -> ResourceConnector:
+    classes = resource_classes(resource)
+    locks_file = _is_duckdb(key, classes) or engine_dialect(resource) == "duckdb"
+    return ResourceConnector(key, locks_file, any(each.__module__ == _BIGQUERY for each in classes))
+
+
 def _connector(project: Project, asset: str, key: str) -> ResourceConnector:
-    classes = resource_classes(resources_of(project, asset)[key])
-    return ResourceConnector(key, _is_duckdb(key, classes), any(each.__module__ == _BIGQUERY for each in classes))
+    return connector_of(key, resources_of(project, asset)[key])
 
 
 def _is_sql(project: Project, asset: str, key: str) -> bool:

@@ -11,7 +11,7 @@ from ...definitions.project import Project
 from ...internals import resource_classes
 from ..resources import Resources
 from .location import Connection, Connector, Location
-from .sql_resources import ManagerConnector, ResourceConnector, is_database_manager, is_sql_resource
+from .sql_resources import ManagerConnector, connector_of, engine_dialect, is_database_manager, is_sql_resource
 
 _KINDS = ("snowflake", "bigquery", "databricks", "redshift", "postgres", "trino", "duckdb")
 
@@ -46,10 +46,10 @@ def resource_for(project: Project, kind: str | None) -> Connector | None:
     plain = [key for key in keys if is_sql_resource(project.resources[key])]
     managers = [key for key in keys if is_database_manager(project.resources[key])]
     if plain:
-        return ResourceConnector(plain[0], kind == "duckdb") if len(plain) == 1 else None
+        return connector_of(plain[0], project.resources[plain[0]]) if len(plain) == 1 else None
     return BorrowedConnector(ManagerConnector(managers[0], kind == "duckdb", project)) if len(managers) == 1 else None
 
 
 def _kind_of(resource: Any) -> str | None:
     names = [f"{each.__module__} {getattr(each, '__name__', '')}" for each in resource_classes(resource)]
-    return kind_in(resource.dialect.name if names[0].startswith("sqlalchemy.engine") else names)
+    return kind_in(engine_dialect(resource) or names)

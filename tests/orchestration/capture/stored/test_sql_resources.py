@@ -264,8 +264,10 @@ def test_bigquery_is_read_with_gcp_credentials_while_the_runs_io_manager_holds_t
         "bigquery": BigQueryResource(project="p", gcp_credentials=key("resource")),
     }
     named = writer("named", ["bigquery"], metadata={"dagster/table_name": "p.shop.named"})
-    assert not failed(run(monitored(managed, named, resources=resources), memory))
-    assert [newest(memory, asset).rows for asset in ("managed", "named")] == [3, 3]
+    fivetran = {"dagster-fivetran/connector_id": "a", "dagster/storage_kind": "big_query"}
+    loaded = writer("loaded", [], metadata={"dagster/table_name": "p.shop.named", **fivetran})
+    assert not failed(run(monitored(managed, named, loaded, resources=resources), memory))
+    assert [newest(memory, asset).rows for asset in ("managed", "named", "loaded")] == [3, 3, 3]
     assert set(filter(None, tokens)) == {"manager", "resource"} and "GOOGLE_APPLICATION_CREDENTIALS" not in os.environ
 
 
