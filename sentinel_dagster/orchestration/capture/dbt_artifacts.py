@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from ..definitions.project import Project
 from ..guard import guarded
 from ..internals import add_to_run, listen, op_of, resource_classes
 from ..store.dbt_commands import DbtCommand, command_event
+from .dbt_variables import needed_variables
 from .resources import resources_of
 
 _Type = dg.DagsterEventType
@@ -49,7 +51,7 @@ def command_on_disk(folder: Path, node: DbtNode, run_id: str, invocation_id: str
     """Finds a command among the artifacts on this machine."""
     for path in _results_files(folder, f"*-{run_id[:7]}-*"):
         if invocation_id.encode() in path.read_bytes():  # Another command's may be half written.
-            return _read_command(path, folder, node.manifest)
+            return _read_command(path, folder, node.manifest, with_secrets=True)
     return None
 
 
@@ -112,36 +114,41 @@ def _results_files(folder: Path, pattern: str) -> list[Path]:
     return [path for target in _targets(folder) for each in patterns for path in target.glob(each)]
 
 
-def _read_command(path: Path, folder: Path, defined: Mapping[str, Any]) -> DbtCommand:
+def _read_command(path: Path, folder: Path, defined: Mapping[str, Any], *, with_secrets: bool = False) -> DbtCommand:
     results, manifest = json.loads(path.read_bytes()), json.loads(path.with_name("manifest.json").read_bytes())
     arguments, statuses = results.get("args") or {}, {each["unique_id"]: each["status"] for each in results["results"]}
     built = {name: node for name, node in manifest["nodes"].items() if name in statuses}
-    known = {**defined["nodes"], **defined["sources"]}
+    needed, harmless = needed_variables(arguments, folder)
     unit_tests: dict[str, dict[str, str]] = {}
     for name, test in (manifest.get("unit_tests") or {}).items():
         if statuses.get(name) in ("pass", "success", "fail", "error"):
             unit_tests.setdefault(test["depends_on"]["nodes"][0], {})[test["name"]] = statuses[name]
-    return DbtCommand(
+    command = DbtCommand(
         invocation_id=results["metadata"]["invocation_id"],
         target=arguments.get("target"),
         profile=arguments.get("profile"),
         profiles_dir=arguments.get("profiles_dir"),
-        variables=_variables_mentioned(arguments, folder),
-        relations={
-            name: node["relation_name"]
-            for name, node in (built | manifest["sources"]).items()
-            if name in known and node.get("relation_name") not in (None, known[name].get("relation_name"))
-        },
+        variables=needed if with_secrets else harmless,
+        lacks_variables=not with_secrets and harmless != needed,
         files={name: file for name, node in built.items() if (file := _external_file(path.parent, node))},
         unit_tests=unit_tests,
     )
+    return _with_tables(command, _tables(defined), _tables(manifest))
 
 
-def _variables_mentioned(arguments: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    files = (folder / "dbt_project.yml", folder / (arguments.get("profiles_dir") or "") / "profiles.yml")
-    text = "".join(file.read_text(errors="replace") for file in files if file.is_file())
-    mentioned = set(re.findall(r"""var\(\s*['"]+([^'"]+)""", text))
-    return {name: value for name, value in (arguments.get("vars") or {}).items() if name in mentioned}
+def _tables(manifest: Mapping[str, Any]) -> dict[str, str]:
+    nodes = (*manifest["nodes"].items(), *manifest["sources"].items())
+    return {name: node["relation_name"] for name, node in nodes if node.get("relation_name")}
+
+
+def _with_tables(command: DbtCommand, defined: Mapping[str, str], actual: Mapping[str, str]) -> DbtCommand:
+    """Notes where every table is, since a built one may refer to any other. A schema mostly moves as a whole."""
+    known = [name for name in actual if name in defined]
+    moves = Counter((defined[name].rpartition(".")[0], actual[name].rpartition(".")[0]) for name in known)
+    commonest = dict(move for move, _ in reversed(moves.most_common()))
+    command = command.model_copy(update={"schemas": {old: new for old, new in commonest.items() if old != new}})
+    rest = {name: actual[name] for name in known if command.relation(name, defined[name]) != actual[name]}
+    return command.model_copy(update={"relations": rest})
 
 
 def _external_file(target: Path, node: Mapping[str, Any]) -> str | None:

@@ -23,6 +23,11 @@ def cause_without_secrets(error: BaseException, settings: Any) -> str:
     return f"{type(error).__name__}: {text[:MAX_LENGTH]}".rstrip(": .")
 
 
+def holds_secret(name: str, value: Any) -> bool:
+    """Says whether a setting has a secret's name, or holds something that has, or a login."""
+    return any(_secrets_in({name: value})) or bool(_IN_TEXT.search(str(value)))
+
+
 def _secrets_in(value: Any, is_secret: bool = False, depth: int = 0) -> Iterator[str]:
     if isinstance(value, str):
         # A driver that can't parse a connection string quotes a piece of it.

@@ -20,12 +20,21 @@ class DbtCommand(Stored):
     profiles_dir: str | None = None
     variables: dict[str, Any] = {}
     """The variables that dbt_project.yml or profiles.yml mention, without which they may not load."""
+    lacks_variables: bool = False
+    """Whether some of them were left out, since they may be credentials."""
+    schemas: dict[str, str] = {}
+    """The command's schema for each one of the definitions' manifest, where the two differ."""
     relations: dict[str, str] = {}
-    """The table of each built node and each source, by its id, where the definitions' manifest names another."""
+    """The table of each node, by its id, where `schemas` doesn't lead to it."""
     files: dict[str, str] = {}
     """The path of each of dbt-duckdb's external models, by its id."""
     unit_tests: dict[str, dict[str, str]] = {}
     """The status of each unit test that ran, by the id of its model and then by its name."""
+
+    def relation(self, unique_id: str, defined: str) -> str:
+        """Gives a node's table under this command, from the one that the definitions' manifest names."""
+        schema, dot, table = defined.rpartition(".")
+        return self.relations.get(unique_id) or f"{self.schemas.get(schema, schema)}{dot}{table}"
 
 
 def command_event(command: DbtCommand) -> dg.AssetObservation:
@@ -35,3 +44,7 @@ def command_event(command: DbtCommand) -> dg.AssetObservation:
 def stored_command(instance: dg.DagsterInstance, invocation_id: str) -> DbtCommand | None:
     events = instance.fetch_observations(in_partition(DBT, invocation_id), limit=1).records
     return stored_in(events[0], DBT_COMMAND, DbtCommand) if events else None
+
+
+def has_commands(instance: dg.DagsterInstance) -> bool:
+    return bool(instance.fetch_observations(DBT, limit=1).records)

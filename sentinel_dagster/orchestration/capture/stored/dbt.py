@@ -13,7 +13,7 @@ from ...definitions.dbt_nodes import PROJECT, DbtNode
 from ...definitions.policies import POLICY_METADATA
 from ...definitions.project import Project
 from ...internals import running_instance
-from ...store.dbt_commands import DbtCommand, stored_command
+from ...store.dbt_commands import DbtCommand, has_commands, stored_command
 from ...store.events import metadata_of
 from ...store.materializations import latest_materialization
 from ..dbt_artifacts import command_on_disk, project_folder, resource_key
@@ -80,15 +80,17 @@ def _locate(project: Project, asset: str, node: DbtNode, metadata: Metadata) -> 
     connector: Connector | None = named or own or resource_for(project, adapter)
     if connector is None:
         return None
+    is_lost = command is None and build is not None and _would_be_on_record(metadata)
     if command is None and own and not named:
-        connector = replace(own, assumption=Assumption(_places(project)[id(node.manifest)], was_built=bool(build)))
-    elif command is None and build and project_folder(project, node):  # There is no profile to hold the manifest to.
+        connector = replace(own, assumption=Assumption(_places(project)[id(node.manifest)], was_built=is_lost))
+    elif is_lost and project_folder(project, node):  # There is no profile to hold the manifest to.
         connector = NoConnector(NO_RECORD)
     by_time = materialized not in _REBUILT and isinstance(
         project.specs[asset].partitions_def, dg.TimeWindowPartitionsDefinition
     )
+    defined = node.properties["relation_name"]
     location = Location(
-        (command.relations if command else {}).get(node.unique_id) or node.properties["relation_name"],
+        command.relation(node.unique_id, defined) if command else defined,
         connector,
         is_view=materialized == "view",
         is_one_batch=materialized in _REBUILT,
@@ -147,13 +149,21 @@ def _build(node: DbtNode, metadata: Metadata) -> tuple[str, str] | None:
     return (event.run_id, str(invocation.value)) if event and invocation else None
 
 
+def _would_be_on_record(metadata: Metadata) -> bool:
+    """Says whether a command should have been recorded. A source may go by a build from before we were installed."""
+    instance = running_instance()
+    return bool(metadata.get("invocation_id")) or (instance is not None and has_commands(instance))
+
+
 def _command(project: Project, node: DbtNode, build: tuple[str, str] | None) -> DbtCommand | None:
     """Gives what a dbt command used, which may differ from the manifest of the definitions. Only a step needs it."""
     if build is None or (instance := running_instance()) is None or (folder := project_folder(project, node)) is None:
         return None
     known, (run_id, invocation_id) = _commands.setdefault(instance, {}), build
-    if invocation_id not in known and (
-        found := stored_command(instance, invocation_id) or command_on_disk(folder, node, run_id, invocation_id)
-    ):
-        known[invocation_id] = found
+    if invocation_id not in known:
+        found = stored_command(instance, invocation_id)
+        if found is None or found.lacks_variables:
+            found = command_on_disk(folder, node, run_id, invocation_id) or found
+        if found:
+            known[invocation_id] = found
     return known.get(invocation_id)

@@ -68,7 +68,7 @@ class Assumption(NamedTuple):
     def verify(self, credentials: Any, *, is_target_certain: bool) -> None:
         """Raises unless the assumption is safe, since the tables of another target would pass for these."""
         if not all(place.is_of(credentials) for place in self.places):
-            why = NO_RECORD if self.was_built else "No run has built dbt's models yet"
+            why = NO_RECORD if self.was_built else "No build of dbt's models is on record yet"
             raise Unmeasurable(f"{why}, and the manifest seems to be of another target than this run's")
         if self.was_built and not is_target_certain:
             raise Unmeasurable(f"{NO_RECORD}: name the target in DbtCliResource(target=…)")

@@ -118,6 +118,13 @@ def test_with_no_record_of_the_command_a_table_is_read_only_where_the_target_is_
     assert cause is None or cause in checks(result, "orders")["volume"].description
 
 
+def test_a_source_is_still_read_when_its_models_were_last_built_before_commands_were_recorded(folder, memory):
+    memory.report_runless_asset_event(dg.AssetMaterialization("orders", metadata={"invocation_id": "old"}))
+    defs = reported(folder / "target/manifest.json", {"dbt": DbtCliResource(folder)})
+    assert defs.resolve_job_def("sentinel_external").execute_in_process(instance=memory).success
+    assert rows(memory, "raw/events") == [3]
+
+
 @pytest.mark.parametrize(
     ("release", "shell", "dotenv", "resource", "expected"),
     [
