@@ -38,4 +38,5 @@ def with_own_factor(finding: Finding, values: pl.Series, rows: np.ndarray, usual
     when = f" of {named(finding.periods)}" if finding.periods else ""
     seen = f"{finding.column} is {times(10.0 ** max(-300, min(powers, 300)))} its usual size in some rows{when}"
     severity = max(finding.severity or Severity.LOW, Severity.HIGH if abs(powers) >= UNIT_CHANGE else Severity.LOW)
-    return finding.replace(seen=seen, severity=severity)
+    deploy = finding.deploy and finding.deploy.model_copy(update={"is_moderate": not severity.is_error})
+    return finding.replace(seen=seen, severity=severity, deploy=deploy)

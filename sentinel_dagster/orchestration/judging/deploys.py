@@ -56,7 +56,7 @@ class _Tracer:
         if added := _added_columns(finding):
             return self._added(finding, added, before)
         if last and last.deploy:
-            return self._continued(finding.replace(origin=last.origin), last.deploy, before, lasted)
+            return self._continued(finding.replace(origin=last.origin), last, last.deploy, before, lasted)
         if last or before is None:
             return finding
         # A parent that lost keys is at fault for its orphans, so the deploy is sought above that parent.
@@ -72,9 +72,11 @@ class _Tracer:
         origin, model = self._named(changed, changes[changed])
         return finding.replace(origin=origin, deploy=Deploy(model=model, is_moderate=is_moderate(finding)))
 
-    def _continued(self, finding: Finding, deploy: Deploy, before: Batch | None, failed: int) -> Finding:
+    def _continued(self, finding: Finding, last: Finding, deploy: Deploy, before: Batch | None, failed: int) -> Finding:
         """Adopts a moderate shift that has lasted, unless a fault above may have become part of it."""
-        is_small = is_moderate(finding)
+        # A new unit in one slice looks moderate in the whole column, until its rows are found again.
+        was_new_unit = last.check == "distribution" and bool(last.slice) and not is_moderate(last)
+        is_small = is_moderate(finding) and not was_new_unit
         finding = finding.replace(deploy=deploy.model_copy(update={"is_moderate": is_small}))
         if (
             is_small

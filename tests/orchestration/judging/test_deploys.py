@@ -11,6 +11,7 @@ import time_machine
 import sentinel_dagster as sentinel
 from sentinel_dagster.orchestration.judging import ancestors
 from tests.orchestration.alerts.sites import Site
+from tests.slices.test_slices import COLUMN, priced, sales
 from tests.support.projects import DAYS, day, monitored, orders, run
 
 START = datetime(2025, 3, 10, 6, tzinfo=UTC)
@@ -81,6 +82,21 @@ def test_a_change_of_unit_names_the_deploy_and_keeps_its_reminders(shop):
     assert "adopted" not in " ".join(opened.causes)
     assert "reminder" in [each.event for _ in range(3) for each in shop.play()]
     assert [(each.status, each.deploy.model) for each in shop.newest("clean")] == [("fail", "clean")]
+
+
+def test_a_new_unit_in_one_slice_is_no_moderate_shift(memory):
+    def build(number, version, factor):
+        table = sales(number)
+        table = priced(table, table[COLUMN] == "south", factor)
+        clean = dg.asset(name="clean", code_version=version, partitions_def=DAYS)(lambda: table)
+        run(monitored(clean), memory, partition_key=day(number))
+        return sentinel.history(memory, "clean")[0].anomalies
+
+    for number in range(10):
+        build(number, "1", 1)
+    for number in range(10, 14):
+        (found,) = build(number, "2", 100)
+        assert (found.severity, found.deploy.is_moderate) == ("HIGH", False)
 
 
 def test_a_fault_above_the_deploy_is_not_blamed_on_it_or_adopted(shop):
