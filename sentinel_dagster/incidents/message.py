@@ -151,6 +151,9 @@ def _notes(message: Message) -> Iterable[str]:
         below = [failure for failure in incident.failures if failure.asset != incident.asset]
         if accepted := incident.acceptance:
             yield f"Accepted by {accepted.by}" + (f": {accepted.reason}" if accepted.reason else ".")
+        kept = dict.fromkeys(f"{f.asset} ({f.ending})" for f in below if f.ending in ("accepted", "adopted"))
+        if kept and incident.ending == "recovered":
+            yield f"Below it, the data did not go back in {listed(kept)}."
         left = dict.fromkeys(f"{f.asset} {partition}" for f in below for partition in sorted(f.flagged))
         if left:
             yield f"Below it, flagged data is still in {listed(left)}."

@@ -65,6 +65,8 @@ class GroupMessage:
         """Builds the notification from that for the messages which it lists, if it lists any."""
         group, entries = self.group, (digest.entries or (digest,)) if digest else ()
         total = counted(group.told_before + len(group.members) + len(group.endings), "table")
+        if group.told_before and self.event != "opened":  # Those have their own reminders and endings.
+            total = f"{len(group.members) + len(group.endings):,} of {total}"
         lead = {
             "opened": "Unrelated tables changed alike, as on a holiday. The asset sentinel/incidents lists them.",
             "reminder": f"{len(group.members):,} of them still {'fails' if len(group.members) == 1 else 'fail'}.",

@@ -152,6 +152,10 @@ def test_it_stays_open_while_a_symptom_fails_and_the_reminder_says_so(world):
     assert reminder.notes == (
         "It began at source, which no longer fails (recovered). silver still holds the bad data: run it again.",
     )
+    world.judge("silver", passed(resolution="adopted"))
+    (end,) = world.tick()
+    assert (end.asset, end.ending) == ("source", "recovered")
+    assert end.notes == ("Below it, the data did not go back in silver (adopted).",)
 
 
 def test_a_relapse_is_a_new_incident_even_while_an_old_symptom_lingers(world):

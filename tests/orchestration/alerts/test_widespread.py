@@ -100,6 +100,9 @@ def test_tables_that_come_one_at_a_time_are_told_until_they_are_many(memory):
         quiet(site, [shop])
         site.tick(minutes=minutes)
     assert [each.heading or each.asset for each in site.inbox] == [*SHOPS[:2], "3 tables at once"]
+    recover(site, SHOPS[2:])
+    site.tick(hours=1)
+    assert title(site.inbox[-1]) == "Recovered: 12 of 14 tables at once"
 
 
 def test_without_reminders_no_table_joins_unnamed(memory):
