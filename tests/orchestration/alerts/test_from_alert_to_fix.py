@@ -114,5 +114,5 @@ def test_all_that_we_add_says_what_it_is_for(memory):
     site.tick()
     ours = [key for key in memory.get_asset_keys() if key.path[0] == "sentinel"]
     firsts = [memory.fetch_observations(key, 1, ascending=True).records[0].asset_observation for key in ours]
-    assert len(firsts) == 4
+    assert len(firsts) == 5
     assert all(each.description for each in (*firsts, *site.defs.jobs, *site.defs.sensors))
