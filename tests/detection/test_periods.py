@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 from sentinel_dagster import Policy, Sentinel, SqlTable, profile
+from sentinel_dagster.detection.checks.volume.counts import skewed
 from tests.detection.batches import failures, finding
 from tests.detection.shop import ON, Builds, changed, day, messages, morning, orders, some, until, without
 
@@ -287,3 +288,13 @@ def test_case_80_one_new_row_in_millions_keeps_a_table_fresh():
     )
     result = Sentinel(policy=Policy(max_age_hours=2)).check(SqlTable("events", connection), at=datetime(2024, 5, 21, 6))
     assert [(each.status, each.value) for each in result.findings if each.rule == "max_age"] == [("pass", 1)]
+
+
+def test_near_empty_weekends_excuse_no_empty_monday():
+    builds = Builds(lambda number: without((ON.dt.weekday() > 5) & some(0.95))(until(number)), count=14)
+    [anomaly] = builds.check(without(ON.eq(day(13)))).anomalies
+    assert anomaly.message.startswith("2024-06-03 has no rows")
+
+
+def test_a_very_noisy_count_still_has_a_low_end():
+    assert skewed(3.2)[0] == 3.2 and skewed(0.3)[0] > 0.3

@@ -18,7 +18,7 @@ from ..stats.robust import Flags, Floats
 from ..stats.schedule import Schedule
 from .flagged import TABLE, Flagged
 from .pauses import is_usual_pause
-from .recent import ROWS, Measure, Recent
+from .recent import RECENT_WEEKS, ROWS, Measure, Recent
 from .same_age import SETTLING, is_load_overdue, most_due, share_due, shortfall
 
 MIN_PERIODS = 7
@@ -154,6 +154,9 @@ def _empty(
         return
     usual, empty = float(np.median(counts[counts > 0])), float((counts == 0).mean())
     quiet = float(np.quantile(counts[counts > 0], 0.1))
+    alike = rows[position % 7 : filled[-1] + 1 : 7][usable[position % 7 : filled[-1] + 1 : 7]]
+    if recent.periods.grain == "day" and len(alike) >= RECENT_WEEKS and alike.min() >= PLENTY > quiet:
+        quiet, empty = float(alike.min()), 0  # Near-empty weekends excuse no Monday.
     is_steady = recent.periods.is_summary and 2 * quiet >= usual
     if (quiet >= PLENTY or is_steady) and empty <= MAX_HOLIDAYS:
         if share < 0.9 and quiet * share < PLENTY:

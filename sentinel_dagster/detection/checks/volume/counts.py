@@ -45,7 +45,8 @@ def count_range(expectation: Expectation, tolerance: Tolerance, scale: float = 1
 
 def skewed(reach: float) -> tuple[float, float]:
     """Gives how far a count's logarithm may fall and rise. As in a gamma curve, it falls further than it rises."""
-    return -3 * math.log(max(1 - reach / 3, 1e-9)), 0.9 * reach
+    fall = -3 * math.log(max(1 - reach / 3, 1e-9))
+    return min(fall, max(reach, math.log(3))), 0.9 * reach  # The skew alone never excuses losing two thirds.
 
 
 def judge_count(
