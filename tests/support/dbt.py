@@ -6,11 +6,9 @@ import shutil
 import subprocess
 import sysconfig
 from contextlib import contextmanager
-from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dbt_shop"
@@ -43,22 +41,16 @@ def copy_of_example(folder):
     return Path(shutil.copytree(EXAMPLE, folder / "shop", ignore=left_by_a_run))
 
 
-def load_by_sql(tables, execute, cascade=False):
-    """Does what the example's loader does, in any database."""
-    execute("create schema if not exists raw")
+def load_by_sql(tables, execute, *, is_postgres=False):
+    """Does what the example's loader does, in Trino or Postgres. Trino would take minutes to plan a list of values."""
+    split, cascade = ("string_to_array", "cascade") if is_postgres else ("split", "")
     types = {"day": "date", "amount": "double precision", "channel": "varchar"}
-
-    def literal(value):
-        kind = "date " if isinstance(value, date) else ""
-        return "null" if pd.isna(value) else f"{kind}'{value}'" if isinstance(value, str | date) else f"{value}"
-
+    execute("create schema if not exists raw")
     for name, table in tables.items():
-        execute(f"drop table if exists raw.{name} {'cascade' * cascade}")
-        columns = ", ".join(f"{each} {types.get(each, 'bigint')}" for each in table)
-        execute(f"create table raw.{name} ({columns})")
-        rows = [f"({', '.join(map(literal, row))})" for row in table.itertuples(index=False)]
-        for start in range(0, len(rows), 2000):
-            execute(f"insert into raw.{name} values {', '.join(rows[start : start + 2000])}")
+        columns = ", ".join(f"cast(nullif({each}, '') as {types.get(each, 'bigint')}) as {each}" for each in table)
+        arrays = ", ".join(f"{split}('{','.join(map(str, table[each].fillna('')))}', ',')" for each in table)
+        execute(f"drop table if exists raw.{name} {cascade}")
+        execute(f"create table raw.{name} as select {columns} from unnest({arrays}) as t({', '.join(table)})")
 
 
 def write_project(folder, files):

@@ -72,7 +72,7 @@ def postgres(dbt_on_path, postgres_server, tmp_path_factory):
         for age in (3, 2, 1):
             tables, customers = loader.delivery(today, age)
             with closing(psycopg2.connect(f"{postgres_server}/postgres")) as connection, connection:
-                load_by_sql(tables, connection.cursor().execute, cascade=True)
+                load_by_sql(tables, connection.cursor().execute, is_postgres=True)
             loader.export(customers, folder)
             assert run(shop.site.defs, instance).success
         yield shop
