@@ -99,13 +99,15 @@ class RelatedTables:
                 today=datetime.now(UTC).date(),
             )
         for reference in proposed:
+            has_held = reference.count or reference.problem
             if reference.retry_on:
                 found.append((reference, None))
             elif where := self._beside(reference, location, build):
                 found.append((self._with_key(reference), ParentTable(partial(table_at, where), self._described)))
-            elif reference.found_by == "policy":
+            # One that has held stays while its parent is monitored, or its failure would seem to have ended.
+            elif reference.found_by == "policy" or (has_held and self._may_read(reference.parent)):
                 problem = f"No table of {reference.parent} is known on the same connection"
-                found.append((reference.model_copy(update={"problem": problem}), None))
+                found.append((reference.model_copy(update={"problem": problem, "count": None}), None))
         return found
 
     def _suggested_by_dbt(self, asset: str) -> Sequence[Reference]:
