@@ -14,6 +14,8 @@ from ..records.settings.checks import CHECKS, SMALL_PROJECT
 from ..records.settings.policy import Policy
 from .baseline import Baseline
 
+FEW_LEFT = 0.1
+"""A batch with at most this share of its usual rows is never doubtful. More would alert on a small shop's quiet day."""
 MANY_TABLES = 40
 """Beyond so many tables, a finding below HIGH needs a still wider range, as real tables have many moderate odd days."""
 REPEATED = 0.5
@@ -30,7 +32,7 @@ def within_budget(batch: Batch, history: Sequence[Batch], policy: Policy, tables
     """Gives a batch's findings, with the doubtful ones watched unless they confirm those of the batches before it."""
     failures = [finding for finding in batch.findings if finding.status == "fail"]
     checks = {finding.check for finding in failures if _may_be_noise(finding.check, policy)}
-    checks -= {finding.check for finding in failures if finding.severity == Severity.CRITICAL or finding.origin}
+    checks -= {finding.check for finding in failures if _is_gross(finding) or finding.origin}
     # An open failure must not seem to recover because it has become a little milder.
     still_open = [each for check in checks for each in next(_failures(history, check), ())]
     checks -= _alerting(still_open)
@@ -85,6 +87,15 @@ def _alerting(findings: Sequence[Finding]) -> set[str]:
 def _may_be_noise(check: str, policy: Policy) -> bool:
     """Says whether a check spends the false-alarm budget, and the user has not fixed how strict it is."""
     return bool(CHECKS[check].share) and not policy.blocks(check) and not policy.z_threshold
+
+
+def _is_gross(finding: Finding) -> bool:
+    """Says whether a failure is too large to wait, however noisy its table: nearly no rows, or every row twice."""
+    if finding.severity != Severity.HIGH or finding.value is None or finding.expected is None:
+        return finding.severity == Severity.CRITICAL
+    if finding.metric == "duplicate_rate":
+        return finding.value >= max(1 / 2, 2 * finding.expected)
+    return finding.check == "volume" and finding.value <= FEW_LEFT * finding.expected
 
 
 def _is_minor(finding: Finding, share: float) -> bool:

@@ -116,6 +116,13 @@ def test_gross_faults_broken_rules_and_what_the_user_declared_fail_at_once(frame
     assert Table(tables=5000, **policy).load(frame)[check] == "fail"
 
 
+@pytest.mark.parametrize(
+    ("frame", "check"), [(table(80), "volume"), (pd.concat([table(500), table(500)]), "duplicates")]
+)
+def test_nearly_no_rows_or_every_row_twice_fails_at_once_however_wide_the_range(frame, check):
+    assert Table(tables=10**15).load(frame)[check] == "fail"
+
+
 def test_one_odd_day_in_a_table_that_holds_its_past_is_not_confirmed_by_being_seen_again():
     def outcomes(*newest):
         rows, events = [*USUAL, *USUAL, *newest], Table()
