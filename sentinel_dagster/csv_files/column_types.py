@@ -74,6 +74,7 @@ def typed(
 
 def notation_of(cells: pl.Series, parsed: pl.Series) -> Notation | None:
     """Tells how the cells were written that became a column's numbers or times. Other columns have no notation."""
+    cells, parsed = cells.alias(""), parsed.alias("")  # Polars takes a name such as `^a$` for a pattern.
     cells = cells.filter(parsed.is_not_null())
     if parsed.dtype.is_temporal():
         return "plain" if cells.str.contains(r"^\d{4}-\d\d-\d\d").all() else "formatted"
