@@ -23,9 +23,11 @@ SWINGS = 3
 MIN_ROWS, MIN_VALUES, MIN_SHARE = 5, 3, 0.005
 """New orphans must fill so many rows, and have several values or that share of the table. One stray order has not."""
 HARMFUL = 0.02
+"""New orphans in this share of the rows are HIGH. Less would page someone for a few late parents."""
 BROKEN = 0.5
 """A declared reference fails at this share of orphans with no history."""
 SAME_LAG_SECONDS, SAME_LAG_SHARE = 3600, 0.25
+"""Two counts compare if the time between the tables' builds differs by less. More would mix up their schedules."""
 ERASED = 2e-5
 """A learned reference ignores this share of new orphans, which erasing a few customers leaves in a large table."""
 MAX_WAIT = timedelta(hours=36)

@@ -10,12 +10,15 @@ from ...history import Past
 from ...stats.forecast import Mark
 
 NEEDED = 2
+"""Two totals must have matched in so many batches. One could be chance, and more would leave the first days unjudged."""
 MIN_GAP = 0.01
 """The least gap that fails. Less would fail an incremental table that keeps the rows which its source has erased."""
 MAX_DRIFT = 0.05
 """Two totals that have crept this far apart, by steps too small to fail, no longer match."""
 SWINGS = 4
+"""The ratio fails at this multiple of its earlier swing. Less would fail totals that always differ a little."""
 HARMFUL = 2
+"""A total that is off by this factor is HIGH. Less would page someone for a filter that was meant."""
 
 
 def judge_total(total: Total, past: Past) -> Finding | None:
