@@ -1,6 +1,6 @@
 """Builds a small dbt project after each of its last three loads. The third is bad, but every dbt test still passes.
 
-    pip install dagster-dbt dbt-duckdb
+    pip install dagster-dbt dbt-duckdb "dbt-core<1.12"
     python examples/dbt_shop/demo.py
 
 Afterwards, `sentinel scan` in this folder finds an older bad day too. To look around, export DAGSTER_HOME=$PWD/.demo,
