@@ -10,7 +10,7 @@ from ...history import Past
 from ...stats.forecast import Mark
 
 NEEDED = 2
-"""Two totals must have matched in so many batches. One could be chance, and more would leave the first days unjudged."""
+"""Two totals must have matched in so many batches. One could be chance, and more would leave days unjudged."""
 MIN_GAP = 0.01
 """The least gap that fails. Less would fail an incremental table that keeps the rows which its source has erased."""
 MAX_DRIFT = 0.05
